@@ -1,0 +1,1 @@
+"""Turns an unknown CMake project into a working matrix."""

@@ -1,0 +1,1 @@
+"""Narrows a finding down to a commit, a file, a flag or an assert."""

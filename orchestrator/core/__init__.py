@@ -1,0 +1,1 @@
+"""Pure logic: nothing here reads a file or starts a process."""

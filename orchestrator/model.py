@@ -1,0 +1,236 @@
+"""What is stored: cell results and reports. Every later release must open these, so only add fields with defaults."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+Settings = dict[str, str]
+Outcome = Literal["passed", "failed", "crashed", "timeout", "flaky", "skipped", "not-built", "not-run"]
+CellStatus = Literal["passed", "failed", "build-failed", "configure-failed", "missing"]
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["pass", "fail", "incomplete"]
+Behavior = Literal["check", "evaluates", "assume", "no-op", "error", "unknown"]
+FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", "test", "timeout"]
+
+FAILING: frozenset[Outcome] = frozenset({"failed", "crashed", "timeout", "not-run"})
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
+
+# Every kind of finding with its default severity, in the order that reports list them.
+KINDS: dict[str, Severity] = {
+    "configure": "error",
+    "compile": "error",
+    "link": "error",
+    "sanitizer": "error",
+    "assertion": "error",
+    "timeout": "error",
+    "test": "error",
+    "ndebug": "error",
+    "layout": "error",
+    "consumer": "error",
+    "macro-policy": "error",
+    "fails-everywhere": "error",
+    "flaky": "warning",
+    "abi-guard": "warning",
+    "inert-setting": "warning",
+    "vacuous-test": "note",
+    "absent": "note",
+}
+
+
+class Record(BaseModel):
+    # Validators are built on first use, which keeps start-up short.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Location(Record):
+    file: str
+    """Relative to the project's root; starts with `{build}/` in a build tree; otherwise as printed."""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Excerpt(Record):
+    """The source lines around a location."""
+
+    first_line: int
+    lines: list[str]
+    anchor: str = ""
+    """Identifies the located line wherever it moves in its file."""
+
+
+class Table(Record):
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    marked: list[int] = []
+    """The rows that show the fault."""
+
+
+class Failure(Record):
+    """One thing that went wrong in one cell."""
+
+    kind: FailureKind
+    message: str = ""
+    location: Location | None = None
+    exact: bool = False
+    """The location is the project's own line at fault, not a library's line or a mere hint."""
+    silent: bool = False
+    """Only a debugger found the location."""
+    excerpt: Excerpt | None = None
+    output: str = ""
+    details: list[str] = []
+    tests: list[str] = []
+    outputs: list[str] = []
+    """The build outputs that failed. Empty for a failure in a test."""
+
+
+class SourceState(Record):
+    commit: str | None = None
+    files: dict[str, str] = {}
+    """Digests of the files that differ from the commit or, without git, of all source files."""
+    written: list[str] = []
+    """Files that the cell's own build and tests wrote into the source tree."""
+
+
+class Compiled(Record):
+    """How a cell was really compiled."""
+
+    optimization: str = ""
+    files: int = 0
+    asserts_live: int | None = None
+    """In how many of the files asserts are live. None where that was not checked."""
+    compilations: int = 0
+    shared: int = 0
+    """How many of this run's compilations came from the compiler cache."""
+
+
+class CellResult(Record):
+    format: int = FORMAT
+    id: str
+    settings: Settings
+    status: CellStatus
+    definition: str = ""
+    """A digest of all that the matrix says about how this cell is built and tested."""
+    source: SourceState = SourceState()
+    finished: str = ""
+    seconds: float = 0
+    narrowed: str | None = None
+    """The `--tests` expression, if there was one."""
+    compiled: Compiled = Compiled()
+    flags: list[str] = []
+    tests: dict[str, Outcome] = {}
+    suites: dict[str, int] = {}
+    """How many tests ran in each suite that was due."""
+    groups: dict[str, list[str]] = {}
+    """The tests of each program or file that lists its own tests."""
+    stand_ins: dict[str, str] = {}
+    """Entries of `tests` that stand for a whole group which could not be listed, with that group."""
+    failures: list[Failure] = []
+    blocked: list[str] = []
+    """Build outputs that were not attempted, because something that they need failed."""
+    audits: dict[str, Any] = {}
+    notes: list[str] = []
+    problems: list[str] = []
+    """Why this result cannot support a verdict."""
+
+
+class Flags(Record):
+    failing: list[str] = []
+    passing: list[str] = []
+
+
+class Sighting(Record):
+    commit: str | None = None
+    date: str = ""
+
+
+class Finding(Record):
+    id: str
+    kind: str
+    severity: Severity
+    known: bool = False
+    status: Literal["new", "persisting", "fixed"] | None = None
+    title: str
+    location: Location | None = None
+    tests: list[str] = []
+    failing: list[str] = []
+    passing: list[str] = []
+    when: list[Settings] = []
+    also_fits: list[list[Settings]] = []
+    flags: Flags = Flags()
+    reproduce: str = ""
+    cause: str = ""
+    """Like `id`, but the same whichever cells are compared. Shared by all test failures that have no site."""
+    affected: dict[str, list[str]] = {}
+    """The tests that it affects in each failing cell."""
+    reasons: list[str] = []
+    """Why it is known."""
+    excerpt: Excerpt | None = None
+    output: str = ""
+    details: list[str] = []
+    tables: list[Table] = []
+    remedy: str = ""
+    next_steps: list[str] = []
+    """Commands that narrow it down."""
+    first_seen: Sighting | None = None
+    last_good: Sighting | None = None
+    introduced_by: str | None = None
+    """The commit that `bisect` blamed."""
+
+    def pairs(self) -> set[tuple[str, str]]:
+        """Its pairs of cell and test. The test is empty in a cell where it affects none."""
+        return {(cell, test) for cell in self.failing for test in self.affected.get(cell) or [""]}
+
+
+class CellSummary(Record):
+    id: str
+    settings: Settings
+    status: CellStatus
+    tests: dict[str, Outcome] = {}
+    seconds: float = 0
+    compiled: Compiled = Compiled()
+
+
+class MacroRow(Record):
+    name: str
+    settings: Settings
+    behavior: Behavior
+
+
+class PastRun(Record):
+    """One point in the plot of findings over time."""
+
+    date: str
+    commit: str | None = None
+    verdict: Verdict
+    errors: int = 0
+    warnings: int = 0
+    known: int = 0
+
+
+class Report(Record):
+    format: int = FORMAT
+    verdict: Verdict
+    version: str = ""
+    command: str = "run"
+    project: str = ""
+    date: str = ""
+    """ISO 8601, in UTC."""
+    commit: str | None = None
+    narrowed: str | None = None
+    cells: list[CellSummary]
+    findings: list[Finding]
+    fixed: list[Finding] = []
+    macros: list[MacroRow] = []
+    notes: list[str] = []
+    problems: list[str] = []
+    """Why there is no verdict."""
+    history: list[PastRun] = []
+    cheapest_cells: list[str] = []
+    """The cheapest cells that, together, would have caught every finding on record."""

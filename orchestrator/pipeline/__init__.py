@@ -1,0 +1,1 @@
+"""From a matrix to cell results, and from cell results to a report."""

@@ -1,0 +1,1 @@
+"""One outside program or file format a module."""

@@ -1,0 +1,1 @@
+"""Files that buildparity renders, or hands to other programs."""
