@@ -227,6 +227,8 @@ class Report(Record):
     cells: list[CellSummary]
     findings: list[Finding]
     fixed: list[Finding] = []
+    unverified: list[Finding] = []
+    """Earlier findings, cut down to the cells and tests where this run neither saw them nor showed them fixed."""
     macros: list[MacroRow] = []
     notes: list[str] = []
     problems: list[str] = []

@@ -1,0 +1,136 @@
+"""report.md: GitHub's step summary, differences first."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from orchestrator.model import Finding, Report, Table
+from orchestrator.reports import folding, tables, wording
+from orchestrator.reports.text import clipped, count, defused, ends, one_line, printable
+
+# GitHub drops a summary above 1 MiB. These add up to less, and leave room for other steps' text.
+BYTES_FOR_FULL_FINDINGS = 250_000
+BYTES_FOR_A_LIST = 60_000
+MOST_ROWS = 50
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
+_SIGNS = {"passed": "✅", "pass": "✅", "missing": "❔", "incomplete": "❔"}
+
+
+def render(report: Report) -> str:
+    text = "\n\n".join(filter(None, _parts(report)))
+    return "".join(f"{defused(line)}\n" for line in text.split("\n"))
+
+
+def _parts(report: Report) -> Iterator[str]:
+    yield f"## {_SIGNS.get(report.verdict, '❌')} {wording.headline(report)}"
+    origin = [report.project, (report.commit or "")[:10], report.date[:10]]
+    yield " · ".join([f"**{wording.verdict(report)}**", *(_text(part) for part in origin if part)])
+    yield _list("Why there is no verdict", map(_text, report.problems))
+    if len(report.history) > 1:
+        yield _list("New", map(_brief, wording.new_findings(report)))
+    for heading, blocks in folding.sections(report.findings):
+        yield f"### {heading}"
+        shown = _within(map(_block, blocks), BYTES_FOR_FULL_FINDINGS)
+        yield from shown
+        yield _list("More findings", (_brief(each) for block in blocks[len(shown) :] for each in block.findings))
+    yield _list("Fixed", map(_brief, report.fixed))
+    yield _list("Still open: not seen, but not shown to be fixed", map(_brief, wording.still_open(report)))
+    yield "### Cells"
+    yield _cells(report)
+    yield wording.sharing(report)
+    if report.macros:
+        yield "### Assert macros"
+        yield from _within(map(_table, tables.macro_tables(report.macros)), BYTES_FOR_A_LIST)
+        yield tables.macro_legend(report.macros)
+    yield _list("Notes", map(_text, wording.notes(report)))
+
+
+def _within(parts: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for part in parts:
+        room -= len(part.encode()) + 2
+        if room < 0:
+            break
+        kept.append(part)
+    return kept
+
+
+def _lines(lines: Sequence[str]) -> str:
+    kept = _within(lines, BYTES_FOR_A_LIST)
+    rest = [f"\n... and {len(lines) - len(kept):,} more in report.json."] if len(kept) < len(lines) else []
+    return "\n".join([*kept, *rest])
+
+
+def _list(heading: str, items: Iterable[str]) -> str:
+    lines = [f"- {item}" for item in items]
+    return f"### {heading}\n\n{_lines(lines)}" if lines else ""
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(clipped(text, 2000)).strip())
+
+
+def _longer_ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = one_line(clipped(text, 2000))
+    ticks = _longer_ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = _longer_ticks(printable(text), 3)
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def _brief(finding: Finding) -> str:
+    place = f" at {_code(str(finding.location))}" if finding.location else ""
+    return f"{_code(finding.id)} {_text(finding.kind)}{place}: {_text(clipped(finding.title, 200))}"
+
+
+def _block(block: folding.Block) -> str:
+    finding = block.lead
+    tags = [f"**{wording.label(finding)}**", _text(finding.kind)]
+    tags += [count(len(block.sites), "site") if block.sites else _code(finding.id)]
+    tags += ["**new**"] if finding.status == "new" else []
+    tags += [_code(str(finding.location))] if finding.location else []
+    parts = [f"#### {_text(clipped(finding.title, 300))}", " · ".join(tags)]
+    if block.sites:
+        parts.append(_lines([f"1. {_brief(site)}" for site in block.sites]))
+    if source := wording.source_line(finding):
+        parts.append(_fenced(clipped(source, 300), "cpp"))
+    facts = [f"- **{name}:** {_text(value)}" for name, value in wording.facts(finding, 12)]
+    facts += [f"- {_text(detail)}" for detail in finding.details]
+    facts += [f"- **remedy:** {_text(finding.remedy)}"] if finding.remedy else []
+    parts += [_lines(facts), *map(_table, finding.tables)]
+    if finding.output:
+        parts.append(f"<details><summary>Output</summary>\n\n{_fenced(ends(finding.output, 3000))}\n\n</details>")
+    parts += [_fenced(one_line(command), "sh") for _, command in wording.commands(finding)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _row(values: Iterable[str]) -> str:
+    return f"| {' | '.join(values)} |"
+
+
+def _table(table: Table) -> str:
+    lines = [_row(map(_text, table.columns)), _row("---" for _ in table.columns)]
+    for row, marked in tables.rows_to_show(table, MOST_ROWS):
+        lines.append(_row(f"**{text}**" if marked and text else text for text in map(_text, row)))
+    if len(table.rows) > MOST_ROWS:
+        lines.append(f"\n... and {count(len(table.rows) - MOST_ROWS, 'more row')} in report.json.")
+    title = f"**{_text(table.title)}**\n\n" if table.title.strip() else ""
+    return title + _lines(lines)
+
+
+def _cells(report: Report) -> str:
+    lines = [_row(["Cell", "Outcome", "Tests", "Compiled", "Time"]), _row(["---"] * 4 + ["--:"])]
+    for cell in report.cells:
+        compiled = ", ".join(filter(None, (cell.compiled.optimization, wording.asserts(cell))))
+        outcome = f"{_SIGNS.get(cell.status, '❌')} {wording.status(cell)}"
+        time = wording.duration(cell.seconds)
+        lines.append(_row([_text(cell.id), outcome, wording.test_counts(cell), _text(compiled), time]))
+    return _lines(lines)

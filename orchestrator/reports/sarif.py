@@ -1,0 +1,75 @@
+"""report.sarif: SARIF 2.1.0, one result a finding, with the finding's id as its fingerprint."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from orchestrator.model import Finding, Location, Report
+from orchestrator.reports import wording
+from orchestrator.reports.text import printable
+
+Json = dict[str, Any]
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_BASELINE_STATES = {"new": "new", "persisting": "unchanged"}
+
+
+def render(report: Report) -> str:
+    kinds = list(dict.fromkeys(finding.kind for finding in report.findings))
+    driver: Json = {
+        "name": "buildparity",
+        "rules": [{"id": kind, "shortDescription": {"text": f"buildparity: {kind}"}} for kind in kinds],
+    }
+    if report.version:
+        driver["version"] = report.version
+    notifications = [
+        {"level": level, "message": _message(text)}
+        for level, texts in (("error", report.problems), ("note", wording.notes(report)))
+        for text in texts
+    ]
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [
+            {"executionSuccessful": report.verdict != "incomplete", "toolExecutionNotifications": notifications}
+        ],
+        "results": [_result(finding, kinds.index(finding.kind)) for finding in report.findings],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
+
+
+def _result(finding: Finding, rule: int) -> Json:
+    result: Json = {
+        "ruleId": finding.kind,
+        "ruleIndex": rule,
+        "level": finding.severity,
+        "message": _message(wording.description(finding)),
+        "locations": [_location(finding.location)],
+        # GitHub tracks an alert by `primaryLocationLineHash` alone.
+        "partialFingerprints": {"buildparity/v1": finding.id, "primaryLocationLineHash": finding.id},
+        "properties": {"when": finding.when, "failing": finding.failing, "passing": finding.passing},
+    }
+    if finding.status in _BASELINE_STATES:
+        result["baselineState"] = _BASELINE_STATES[finding.status]
+    if finding.known:
+        result["suppressions"] = [{"kind": "external", "justification": printable("; ".join(finding.reasons))}]
+    return result
+
+
+def _message(text: str) -> Json:
+    # Even in plain text, SARIF reads [text](target) as a link.
+    return {"text": printable(text).replace("](", "] (")}
+
+
+def _location(location: Location | None) -> Json:
+    if location is None:
+        # GitHub refuses the whole file over one result that has no location.
+        return {**_location(Location(file="CMakeLists.txt")), "message": {"text": "No source line is known."}}
+    path = quote(location.file.removeprefix("{build}/"), errors="backslashreplace")
+    if location.file.startswith("/"):
+        artifact = {"uri": f"file://{path}"}
+    else:
+        artifact = {"uri": path, "uriBaseId": "%BUILDROOT%" if location.file.startswith("{build}/") else "%SRCROOT%"}
+    region = {"region": {"startLine": location.line}} if location.line else {}
+    return {"physicalLocation": {"artifactLocation": artifact, **region}}

@@ -1,0 +1,214 @@
+"""The last screen of a run. It wraps its own lines, so that places and commands stay whole at any width."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+
+from orchestrator.model import Finding, Report, Table
+from orchestrator.reports import folding, tables, wording
+from orchestrator.reports.text import clipped, count, defused, ends, one_line, printable
+
+# Pieces of text, each with its style.
+Line = list[tuple[str, str]]
+
+BLOCKS_IN_FULL = 50
+MOST_ROWS = 40
+MOST_NAMES = 8
+MOST_OUTPUT_LINES = 8
+_LABEL_WIDTH = 13
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+_STATUS_STYLES = {"passed": "green", "missing": "yellow"}
+_VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "incomplete": "bold yellow"}
+
+
+def show(report: Report, console: Console) -> None:
+    _print(_report(report, _width(console)), console)
+
+
+def show_findings(findings: Sequence[Finding], console: Console) -> None:
+    _print(_findings(findings, _width(console)), console)
+
+
+def _width(console: Console) -> int:
+    return max(40, min(console.width, 140))
+
+
+def _print(lines: Iterator[Line], console: Console) -> None:
+    segments = []
+    for line in lines:
+        pieces = [(one_line(text), style) for text, style in line]
+        whole = "".join(text for text, _ in pieces)
+        if defused(whole) != whole:
+            pieces = [(defused(whole), "")]
+        for text, style in pieces:
+            encodable = text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+            segments.append(Segment(encodable, Style.parse(style) if style else None))
+        segments.append(Segment.line())
+    console.print(Segments(segments), soft_wrap=True, end="")
+
+
+def _report(report: Report, width: int) -> Iterator[Line]:
+    yield []
+    yield from _grid(report, width)
+    if sharing := wording.sharing(report):
+        yield [(sharing, "dim")]
+    yield from _findings(report.findings, width)
+    yield from _brief_list("Fixed", report.fixed, width)
+    yield from _brief_list("Still open: not seen, but not shown to be fixed", wording.still_open(report), width)
+    if report.macros:
+        yield from _heading("Assert macros")
+        for table in tables.macro_tables(report.macros):
+            yield from _table(table, "  ")
+        yield from _wrapped(("  ", ""), tables.macro_legend(report.macros), width, "dim")
+    for heading, items in (("Notes", wording.notes(report)), ("Why there is no verdict", report.problems)):
+        if items:
+            yield from _heading(heading)
+        for item in items:
+            yield from _wrapped(("  - ", ""), item, width)
+    yield []
+    yield [(wording.verdict(report), _VERDICT_STYLES[report.verdict])]
+
+
+def _heading(text: str) -> Iterator[Line]:
+    yield []
+    yield [(text, "bold underline")]
+
+
+def _grid(report: Report, width: int) -> Iterator[Line]:
+    rows = [
+        [
+            (cell.id, "bold"),
+            (wording.status(cell), _STATUS_STYLES.get(cell.status, "red")),
+            (wording.test_counts(cell), ""),
+            (cell.compiled.optimization, "dim"),
+            (wording.asserts(cell), "dim"),
+            (wording.duration(cell.seconds), "dim"),
+        ]
+        for cell in report.cells
+    ]
+    lines = _aligned(rows)
+    if all(sum(cell_len(text) for text, _ in line) <= width for line in lines):
+        yield from lines
+        return
+    # Too narrow for one line a cell: how it was compiled goes under the outcome.
+    outcomes = _aligned([[*row[:2], row[5], row[2]] for row in rows])
+    for outcome, compiled in zip(outcomes, _aligned([row[3:5] for row in rows]), strict=True):
+        yield outcome
+        if compiled:
+            yield [("  ", ""), *compiled]
+
+
+def _aligned(rows: list[Line]) -> list[Line]:
+    """Pads the pieces into columns, and leaves out columns that are empty."""
+    widths: dict[int, int] = {}
+    for row in rows:
+        for index, (text, _) in enumerate(row):
+            widths[index] = max(widths.get(index, 0), cell_len(one_line(text)))
+    lines = []
+    for row in rows:
+        line, gap = [], 0
+        for index, (text, style) in enumerate(row):
+            if text:
+                line += [(" " * gap, ""), (text, style)]
+                gap = -cell_len(one_line(text))
+            gap += widths[index] + 2 if widths[index] else 0
+        lines.append(line)
+    return lines
+
+
+def _findings(findings: Sequence[Finding], width: int) -> Iterator[Line]:
+    for heading, blocks in folding.sections(findings):
+        yield from _heading(heading)
+        for block in blocks[:BLOCKS_IN_FULL]:
+            yield []
+            yield from _block(block, width)
+        rest = [finding for block in blocks[BLOCKS_IN_FULL:] for finding in block.findings]
+        yield from _brief_list(count(len(rest), "more finding"), rest, width)
+
+
+def _block(block: folding.Block, width: int) -> Iterator[Line]:
+    finding = block.lead
+    yield [
+        (wording.label(finding), "bold magenta" if finding.known else _SEVERITY_STYLES[finding.severity]),
+        (f"  {finding.kind}", "bold"),
+        (f"  {count(len(block.sites), 'site')}", "") if block.sites else (f"  {finding.id}", "dim"),
+        ("  NEW", "bold yellow") if finding.status == "new" else ("", ""),
+    ]
+    yield from _wrapped(("  ", ""), clipped(finding.title, 1000), width, "bold")
+    for site in block.findings[:MOST_ROWS]:
+        yield from _site(site, named=bool(block.sites))
+    yield from _left_out(len(block.sites), "site")
+    for name, value in wording.facts(finding, MOST_NAMES):
+        yield from _wrapped(_label(name), value, width, "bold" if name == "when" else "")
+    for index, detail in enumerate(finding.details[:MOST_ROWS]):
+        yield from _wrapped(_label("" if index else "details"), clipped(detail, 2000), width)
+    yield from _left_out(len(finding.details), "line")
+    if not (block.sites or wording.source_line(finding)):
+        yield from _output(finding.output)
+    for table in finding.tables:
+        yield from _table(table, "  ")
+    if finding.remedy:
+        yield from _wrapped(_label("remedy"), finding.remedy, width)
+    for name, command in wording.commands(finding):
+        yield [_label(name), (command, "green")]
+
+
+def _site(finding: Finding, named: bool) -> Iterator[Line]:
+    if finding.location:
+        yield [("  ", ""), (str(finding.location), "cyan"), (f"  {finding.id}" if named else "", "dim")]
+        if source := wording.source_line(finding):
+            yield [("    | ", "dim"), (clipped(source, 200), "")]
+        elif named:
+            yield [("    ", ""), (clipped(finding.title, 200), "")]
+
+
+def _output(output: str) -> Iterator[Line]:
+    lines = [line for line in printable(ends(output, 4000)).split("\n") if line.strip()]
+    if len(lines) > MOST_OUTPUT_LINES:
+        half = MOST_OUTPUT_LINES // 2
+        lines = [*lines[:half], "...", *lines[-half:]]
+    for index, line in enumerate(lines):
+        yield [_label("" if index else "output"), ("| ", "dim"), (clipped(line, 300), "")]
+
+
+def _label(name: str) -> tuple[str, str]:
+    return f"  {name}".ljust(_LABEL_WIDTH), "dim"
+
+
+def _wrapped(first: tuple[str, str], text: str, width: int, style: str = "") -> Iterator[Line]:
+    indent = len(first[0])
+    for paragraph in printable(text).split("\n"):
+        for line in textwrap.wrap(paragraph, width - indent, break_long_words=False, break_on_hyphens=False):
+            yield [first, (line, style)]
+            first = (" " * indent, "")
+
+
+def _table(table: Table, indent: str) -> Iterator[Line]:
+    shown = tables.rows_to_show(table, MOST_ROWS)
+    rows = [[(column, "dim") for column in table.columns]]
+    rows += [[(value, "yellow" if marked else "") for value in row] for row, marked in shown]
+    yield [(indent, ""), (table.title, "bold")]
+    for line, marked in zip(_aligned(rows), [False, *(marked for _, marked in shown)], strict=True):
+        yield [(indent + ("* " if marked else "  "), "yellow" if marked else ""), *line]
+    yield from _left_out(len(table.rows), "row")
+
+
+def _brief_list(heading: str, findings: Sequence[Finding], width: int) -> Iterator[Line]:
+    if findings:
+        yield from _heading(heading)
+    for finding in findings[:MOST_ROWS]:
+        place = f"  {finding.location}" if finding.location else ""
+        yield [(f"  {finding.id}", "dim"), (f"  {finding.kind}", "bold"), (place, "cyan")]
+        yield from _wrapped(("    ", ""), clipped(finding.title, 200), width)
+    yield from _left_out(len(findings), "finding")
+
+
+def _left_out(total: int, noun: str) -> Iterator[Line]:
+    if total > MOST_ROWS:
+        yield [(f"  ... and {count(total - MOST_ROWS, f'more {noun}')} in report.json", "dim")]

@@ -1,0 +1,159 @@
+"""The phrases that all reports share, so that they say the same thing in the same words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from orchestrator.model import CellSummary, Finding, Report, Settings, Sighting
+from orchestrator.reports.text import clipped, count, some
+
+_OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")
+_VERDICTS = {"pass": "PASS", "fail": "FAIL", "incomplete": "NO VERDICT"}
+
+
+def blocks(finding: Finding) -> bool:
+    """Whether it fails the run."""
+    return finding.severity == "error" and not finding.known
+
+
+def is_difference(finding: Finding) -> bool:
+    return finding.kind != "fails-everywhere"
+
+
+def label(finding: Finding) -> str:
+    return f"known {finding.severity}" if finding.known else finding.severity
+
+
+def headline(report: Report) -> str:
+    """Whether there is parity."""
+    if report.verdict == "incomplete":
+        return "No verdict"
+    if report.verdict == "fail":
+        errors = [finding for finding in report.findings if blocks(finding)]
+        if len(report.cells) < 2:
+            return f"Failed: {count(len(errors), 'error')}"
+        if errors and not any(map(is_difference, errors)):
+            return "The cells agree, but tests fail in all of them"
+        return f"No parity: {count(len(errors), 'error')}"
+    serious = [finding for finding in report.findings if finding.severity != "note"]
+    known = sum(finding.known for finding in serious)
+    caveats = [count(n, noun) for n, noun in ((known, "known finding"), (len(serious) - known, "warning")) if n]
+    if caveats:
+        return f"Passed, with {' and '.join(caveats)}"
+    return f"Parity across {len(report.cells):,} cells" if len(report.cells) > 1 else "Passed"
+
+
+def verdict(report: Report) -> str:
+    fresh = Counter(finding.severity for finding in report.findings if not finding.known)
+    parts = [count(fresh[severity], severity) for severity in ("error", "warning", "note") if fresh[severity]]
+    if known := sum(finding.known for finding in report.findings):
+        parts.append(count(known, "known finding"))
+    line = f"{_VERDICTS[report.verdict]}: {', '.join(parts) or 'no findings'} in {count(len(report.cells), 'cell')}"
+    if missing := sum(cell.status == "missing" for cell in report.cells):
+        line += f", {missing:,} of them missing"
+    if len(report.history) > 1:
+        line += f" ({len(new_findings(report)):,} new, {len(report.fixed):,} fixed)"
+    return line
+
+
+def new_findings(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.status == "new"]
+
+
+def still_open(report: Report) -> list[Finding]:
+    """Earlier findings that this run neither has nor shows to be fixed."""
+    present = {finding.id for finding in report.findings}
+    return [finding for finding in report.unverified if finding.id not in present]
+
+
+def notes(report: Report) -> list[str]:
+    narrowing = [f"This run was narrowed to: {report.narrowed}"] if report.narrowed else []
+    return [*narrowing, *report.notes]
+
+
+def condition(selectors: Sequence[Settings]) -> str:
+    terms = [" and ".join(f"{name}={value}" for name, value in each.items()) or "always" for each in selectors]
+    return " or ".join(f"({term})" if " and " in term and len(terms) > 1 else term for term in terms)
+
+
+def when(finding: Finding) -> str:
+    if finding.when:
+        return condition(finding.when)
+    return "in every cell compared" if len(finding.failing) > 1 and not finding.passing else ""
+
+
+def sighting(seen: Sighting) -> str:
+    return " at ".join(filter(None, (seen.date[:10], (seen.commit or "")[:10])))
+
+
+def facts(finding: Finding, most: int) -> list[tuple[str, str]]:
+    """What there is to say about a finding, as labelled lines, with lists cut to `most` items."""
+    flags = [
+        f"{some(side, most, ' ')} where it {verb}"
+        for side, verb in ((finding.flags.failing, "fails"), (finding.flags.passing, "passes"))
+        if side
+    ]
+    lines = [
+        ("when", when(finding)),
+        ("also fits", some([condition(other) for other in finding.also_fits], 4, "; ")),
+        ("cells", some(finding.failing, most)),
+        ("flags", "; ".join(flags)),
+        ("tests", some([clipped(test, 300) for test in finding.tests[: most + 1]] + finding.tests[most + 1 :], most)),
+        *(("known", reason) for reason in finding.reasons),
+        ("since", sighting(finding.first_seen) if finding.first_seen and finding.status != "new" else ""),
+        ("last good", sighting(finding.last_good) if finding.last_good else ""),
+        ("blame", finding.introduced_by or ""),
+    ]
+    return [(name, value) for name, value in lines if value]
+
+
+def commands(finding: Finding) -> list[tuple[str, str]]:
+    first = [("reproduce", finding.reproduce)] if finding.reproduce else []
+    return [*first, *(("next", step) for step in finding.next_steps)]
+
+
+def description(finding: Finding) -> str:
+    """A finding as plain text, for formats that have only a message."""
+    lines = [finding.title, *(f"{name}: {value}" for name, value in facts(finding, 10)), *finding.details[:10]]
+    if finding.remedy:
+        lines.append(f"remedy: {finding.remedy}")
+    return "\n".join([*(clipped(line, 1000) for line in lines), *(": ".join(each) for each in commands(finding))])
+
+
+def source_line(finding: Finding) -> str:
+    if not (finding.excerpt and finding.location and finding.location.line):
+        return ""
+    index = finding.location.line - finding.excerpt.first_line
+    return finding.excerpt.lines[index].strip() if 0 <= index < len(finding.excerpt.lines) else ""
+
+
+def status(cell: CellSummary) -> str:
+    return cell.status.replace("-", " ")
+
+
+def asserts(cell: CellSummary) -> str:
+    live, files = cell.compiled.asserts_live, cell.compiled.files
+    if live is None or not files:
+        return f"asserts {cell.settings['asserts']}" if "asserts" in cell.settings else ""
+    return f"asserts live in {live:,} of {count(files, 'file')}"
+
+
+def test_counts(cell: CellSummary) -> str:
+    counts: Counter[str] = Counter(cell.tests.values())
+    return ", ".join(f"{counts[name]:,} {name.replace('-', ' ')}" for name in _OUTCOME_ORDER if counts[name])
+
+
+def duration(seconds: float) -> str:
+    if seconds <= 0:
+        return ""
+    if seconds < 59.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def sharing(report: Report) -> str:
+    total = sum(cell.compiled.compilations for cell in report.cells)
+    shared = sum(cell.compiled.shared for cell in report.cells)
+    return f"{shared:,} of {count(total, 'compilation')} shared through the compiler cache." if total else ""
