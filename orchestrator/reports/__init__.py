@@ -34,6 +34,7 @@ def _on_demand(module: str) -> Callable[[Report], str]:
 FORMATS: dict[str, Callable[[Report], str]] = {
     "report.json": _json,
     "report.md": _on_demand("markdown"),
+    "report.html": _on_demand("html"),
     "junit.xml": _on_demand("junit"),
     "report.sarif": _on_demand("sarif"),
 }

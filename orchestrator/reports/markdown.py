@@ -13,7 +13,8 @@ from orchestrator.reports.text import clipped, count, defused, ends, one_line, p
 BYTES_FOR_FULL_FINDINGS = 250_000
 BYTES_FOR_A_LIST = 60_000
 MOST_ROWS = 50
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+](?=[- ]|$)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 _SIGNS = {"passed": "✅", "pass": "✅", "missing": "❔", "incomplete": "❔"}
 
 
@@ -24,7 +25,7 @@ def render(report: Report) -> str:
 
 def _parts(report: Report) -> Iterator[str]:
     yield f"## {_SIGNS.get(report.verdict, '❌')} {wording.headline(report)}"
-    origin = [report.project, (report.commit or "")[:10], report.date[:10]]
+    origin = [report.project, wording.origin(report)]
     yield " · ".join([f"**{wording.verdict(report)}**", *(_text(part) for part in origin if part)])
     yield _list("Why there is no verdict", map(_text, report.problems))
     if len(report.history) > 1:
@@ -68,7 +69,8 @@ def _list(heading: str, items: Iterable[str]) -> str:
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(clipped(text, 2000)).strip())
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(clipped(text, 2000)).strip())
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def _longer_ticks(text: str, fewest: int) -> str:
@@ -129,8 +131,7 @@ def _table(table: Table) -> str:
 def _cells(report: Report) -> str:
     lines = [_row(["Cell", "Outcome", "Tests", "Compiled", "Time"]), _row(["---"] * 4 + ["--:"])]
     for cell in report.cells:
-        compiled = ", ".join(filter(None, (cell.compiled.optimization, wording.asserts(cell))))
         outcome = f"{_SIGNS.get(cell.status, '❌')} {wording.status(cell)}"
         time = wording.duration(cell.seconds)
-        lines.append(_row([_text(cell.id), outcome, wording.test_counts(cell), _text(compiled), time]))
+        lines.append(_row([_text(cell.id), outcome, wording.test_counts(cell), _text(wording.compiled(cell)), time]))
     return _lines(lines)

@@ -97,11 +97,11 @@ def _grid(report: Report, width: int) -> Iterator[Line]:
         yield from lines
         return
     # Too narrow for one line a cell: how it was compiled goes under the outcome.
-    outcomes = _aligned([[*row[:2], row[5], row[2]] for row in rows])
-    for outcome, compiled in zip(outcomes, _aligned([row[3:5] for row in rows]), strict=True):
+    indent = min(max(len(cell.id) for cell in report.cells) + 2, max(2, width - 44))
+    for cell, outcome in zip(report.cells, _aligned([[*row[:2], row[5], row[2]] for row in rows]), strict=True):
         yield outcome
-        if compiled:
-            yield [("  ", ""), *compiled]
+        if compiled := wording.compiled(cell):
+            yield [(" " * indent, ""), (compiled, "dim")]
 
 
 def _aligned(rows: list[Line]) -> list[Line]:

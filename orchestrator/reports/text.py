@@ -42,9 +42,8 @@ def ends(output: str, limit: int) -> str:
 
 
 def some(items: Sequence[str], limit: int, separator: str = ", ") -> str:
-    if len(items) <= limit:
-        return separator.join(items)
-    return f"{separator.join(items[:limit])} and {len(items) - limit:,} more"
+    shown = separator.join(clipped(item, 1000) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
 def count(number: int, noun: str) -> str:

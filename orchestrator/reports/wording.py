@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.model import CellSummary, Finding, Report, Settings, Sighting
+from orchestrator.model import CellSummary, Finding, PastRun, Report, Settings, Sighting
 from orchestrator.reports.text import clipped, count, some
 
 _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")
@@ -22,7 +22,20 @@ def is_difference(finding: Finding) -> bool:
 
 
 def label(finding: Finding) -> str:
-    return f"known {finding.severity}" if finding.known else finding.severity
+    return f"known {finding.severity}" if tone(finding) == "known" else tone(finding)
+
+
+def tone(finding: Finding) -> str:
+    """The one word that decides how loudly it is shown."""
+    if finding.status == "fixed":
+        return "fixed"
+    return "known" if finding.known else finding.severity
+
+
+def gist(finding: Finding) -> str:
+    tests = count(len(finding.tests), "test") if finding.tests else ""
+    cause = f"when {condition(finding.when)}" if finding.when else when(finding)
+    return " · ".join(filter(None, (finding.kind, str(finding.location or ""), cause, tests)))
 
 
 def headline(report: Report) -> str:
@@ -59,6 +72,24 @@ def verdict(report: Report) -> str:
 
 def new_findings(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.status == "new"]
+
+
+def news(report: Report) -> str:
+    if len(report.history) < 2:
+        return "Worst first" if not report.history else "The first run on record"
+    new = len(new_findings(report))
+    changes = [f"{new:,} new" if new else "nothing new", *([f"{len(report.fixed):,} fixed"] if report.fixed else [])]
+    return f"Since {report.history[-2].date[:10] or 'the last run'}: {', '.join(changes)}"
+
+
+def origin(report: Report) -> str:
+    time = f"{report.date[:16].replace('T', ' ')} UTC" if report.date else ""
+    return " · ".join(filter(None, (time, (report.commit or "")[:10])))
+
+
+def past_run(run: PastRun) -> str:
+    counts = f"{count(run.errors, 'error')}, {count(run.warnings, 'warning')}, {run.known:,} known"
+    return f"{sighting(Sighting(date=run.date, commit=run.commit))}  {_VERDICTS[run.verdict]}: {counts}"
 
 
 def still_open(report: Report) -> list[Finding]:
@@ -99,13 +130,18 @@ def facts(finding: Finding, most: int) -> list[tuple[str, str]]:
         ("also fits", some([condition(other) for other in finding.also_fits], 4, "; ")),
         ("cells", some(finding.failing, most)),
         ("flags", "; ".join(flags)),
-        ("tests", some([clipped(test, 300) for test in finding.tests[: most + 1]] + finding.tests[most + 1 :], most)),
+        ("tests", some(finding.tests, most)),
         *(("known", reason) for reason in finding.reasons),
         ("since", sighting(finding.first_seen) if finding.first_seen and finding.status != "new" else ""),
         ("last good", sighting(finding.last_good) if finding.last_good else ""),
         ("blame", finding.introduced_by or ""),
     ]
     return [(name, value) for name, value in lines if value]
+
+
+def advice(finding: Finding, most: int) -> list[tuple[str, str]]:
+    details = some(finding.details, most, "\n")
+    return [(name, value) for name, value in (("details", details), ("remedy", finding.remedy)) if value]
 
 
 def commands(finding: Finding) -> list[tuple[str, str]]:
@@ -115,9 +151,7 @@ def commands(finding: Finding) -> list[tuple[str, str]]:
 
 def description(finding: Finding) -> str:
     """A finding as plain text, for formats that have only a message."""
-    lines = [finding.title, *(f"{name}: {value}" for name, value in facts(finding, 10)), *finding.details[:10]]
-    if finding.remedy:
-        lines.append(f"remedy: {finding.remedy}")
+    lines = [finding.title, *(f"{name}: {value}" for name, value in facts(finding, 10) + advice(finding, 10))]
     return "\n".join([*(clipped(line, 1000) for line in lines), *(": ".join(each) for each in commands(finding))])
 
 
@@ -137,6 +171,10 @@ def asserts(cell: CellSummary) -> str:
     if live is None or not files:
         return f"asserts {cell.settings['asserts']}" if "asserts" in cell.settings else ""
     return f"asserts live in {live:,} of {count(files, 'file')}"
+
+
+def compiled(cell: CellSummary) -> str:
+    return ", ".join(filter(None, (cell.compiled.optimization, asserts(cell))))
 
 
 def test_counts(cell: CellSummary) -> str:
