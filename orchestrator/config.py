@@ -77,13 +77,17 @@ Selector = dict[str, Texts]
 Selectors = Annotated[list[Selector], BeforeValidator(_listed, json_schema_input_type=list[Selector] | Selector)]
 
 
+class Blank(str):
+    """A scalar that YAML calls null. It keeps its spelling, because a CMake value may be the word `null`."""
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: Any) -> Any:
-        if data == "":
+        if isinstance(data, Blank):
             return {}
         if not isinstance(data, dict):
             return data
@@ -91,7 +95,7 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise UnknownKeyError(key, cls.model_fields)
         # A key with nothing after it, as when its items are commented out, has its default.
-        return {key: value for key, value in data.items() if value != ""}
+        return {key: value for key, value in data.items() if not isinstance(value, Blank)}
 
 
 class UnknownKeyError(ValueError):

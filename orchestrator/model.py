@@ -77,6 +77,8 @@ class Failure(Record):
 
     kind: FailureKind
     message: str = ""
+    symbol: str = ""
+    """For a link error. It identifies the error, as only some cells know the line."""
     location: Location | None = None
     exact: bool = False
     """The location is the project's own line at fault, not a library's line or a mere hint."""

@@ -1,0 +1,64 @@
+"""Audits find what no test can show. Each collects facts in a cell, and later judges the facts of all cells."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from orchestrator.audits import abi_guard, consumer, inert, layout, macros, ndebug, vacuous
+from orchestrator.audits.subject import NotCheckedError, Subject
+from orchestrator.config import Spec
+from orchestrator.core.drafts import Judgement
+from orchestrator.errors import UserError
+from orchestrator.model import CellResult
+
+
+class Audit(Protocol):
+    def collect(self, subject: Subject) -> Any:
+        """JSON-safe facts without this machine's paths, or None if the audit does not apply to the cell."""
+
+    def judge(self, facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+        """Pure. `facts` is by cell id, has only the cells that gave some, and is never empty."""
+
+
+# By the kind of finding that each raises.
+AUDITS: dict[str, Audit] = {
+    "ndebug": ndebug,
+    "vacuous-test": vacuous,
+    "inert-setting": inert,
+    "layout": layout,
+    "abi-guard": abi_guard,
+    "consumer": consumer,
+    "macro-policy": macros,
+}
+WITHOUT_BUILD = ("ndebug", "layout", "macro-policy")
+
+
+def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[str]]:
+    """The facts by audit, and a note for each audit that could not run."""
+    facts, notes = {}, []
+    for name in names:
+        if subject.bench.project.spec.severity.get(name) == "off":
+            continue
+        try:
+            if (found := AUDITS[name].collect(subject)) is not None:
+                facts[name] = found
+        except NotCheckedError as reason:
+            notes.append(f"{name}: not checked, because {reason}")
+    return facts, notes
+
+
+def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
+    whole = Judgement()
+    for name, audit in AUDITS.items():
+        if facts := {result.id: result.audits[name] for result in results if name in result.audits}:
+            try:
+                part = audit.judge(facts, results, spec)
+            except ValidationError as error:
+                raise UserError(f"a stored result has damaged `{name}` facts: {error.errors()[0]['msg']}") from None
+            whole.drafts += part.drafts
+            whole.macros += part.macros
+            whole.notes += part.notes
+    return whole

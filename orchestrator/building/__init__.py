@@ -1,0 +1,1 @@
+"""Configures and builds one cell's tree."""

@@ -1,0 +1,86 @@
+"""Shares compilations between cells through ccache, without changing what any cell builds."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from orchestrator.building.bench import Bench
+from orchestrator.core.cells import Cell
+from orchestrator.core.code import without_comments
+from orchestrator.core.digests import digest
+from orchestrator.tools.sources import COMPILED, HEADERS, read_text, suffix
+
+HINT = "Cells would share their compilations if ccache were on PATH."
+_NAMES_ITS_FILE = re.compile(r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE)
+
+
+def launcher(bench: Bench) -> str | None:
+    return None if "CCACHE_DISABLE" in bench.env else shutil.which("ccache", path=bench.env.get("PATH"))
+
+
+def _group(cell: Cell) -> str:
+    """Cells of one group differ in macros at most, so they have the same objects for files that ignore those."""
+    return digest([cell.cmake_type, cell.compilers, cell.sanitizer, cell.flags])
+
+
+def leaders_first(cells: Sequence[Cell]) -> list[Cell]:
+    """Orders cells so that those at work together come from different groups."""
+    seen: dict[str, int] = {}
+    rank = {}
+    for cell in cells:
+        rank[cell.id] = seen[_group(cell)] = seen.get(_group(cell), 0) + 1
+    return sorted(cells, key=lambda cell: rank[cell.id])
+
+
+def turn(bench: Bench) -> AbstractContextManager[None]:
+    """Two cells of a group that built at once would both miss the cache."""
+    return bench.project.out.lock(f"share-{_group(bench.cell)}") if launcher(bench) else nullcontext()
+
+
+def _generated_files(build: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(build):
+        folders[:] = [name for name in folders if name not in (".cmake", "Testing") and not re.match(r"\d+\.\d+\.", name)]
+        yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
+
+
+def _paths_may_show(build: Path) -> bool:
+    """Whether code in the build tree could expand `__FILE__`, which would tell a relative path from an absolute one."""
+    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(build / "build.ninja"), re.MULTILINE)
+    if any(suffix(name) in HEADERS | COMPILED for outputs in generating for name in outputs.split()):
+        return True
+    if f'"file": "{build}/' in read_text(build / "compile_commands.json"):
+        return True
+    text = without_comments("\n".join(read_text(path) for path in _generated_files(build) if suffix(path.name) in HEADERS))
+    own_macros = set(re.findall(r"#\s*define\s+(\w+)", text))
+    code = re.sub(r"^\s*#(?:.*\\\n)*.*", "", text, flags=re.MULTILINE)
+    calls = set(re.findall(r"\b([A-Z][A-Z0-9_]+)\s*\(", code))
+    return bool(calls - own_macros or _NAMES_ITS_FILE.search(re.sub(r"#\s*include.*", "", text) if calls else code))
+
+
+def cache_environment(bench: Bench) -> dict[str, str]:
+    """Nothing, where the user has chosen a launcher: then its settings are theirs too."""
+    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(bench.build / "CMakeCache.txt")):
+        return {}
+    return {
+        "CCACHE_DIR": bench.env.get("CCACHE_DIR") or str(bench.project.out.cache("ccache")),
+        # Otherwise -g ties each object to its build tree.
+        "CCACHE_NOHASHDIR": "1",
+        # Makes paths into the build tree relative, so that equal generated headers match across cells.
+        "CCACHE_BASEDIR": "" if _paths_may_show(bench.build) else str(bench.build),
+        # Direct mode overlooks a header that exists in one cell only and hides another.
+        "CCACHE_NODIRECT": "1",
+        "CCACHE_STATSLOG": str(bench.logs / "ccache.log"),
+    }
+
+
+def take_counts(bench: Bench) -> tuple[int, int]:
+    """How many compilations went through the cache since the last call, and how many it answered."""
+    log = bench.logs / "ccache.log"
+    events = read_text(log).splitlines()
+    log.unlink(missing_ok=True)
+    return sum(event.startswith("#") for event in events), sum(event.endswith("_cache_hit") for event in events)

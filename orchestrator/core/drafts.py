@@ -1,0 +1,39 @@
+"""A finding as its author states it, before it gets its id, its `when` and its place in the report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from orchestrator.model import Excerpt, Location, MacroRow, Settings, Severity, Table
+
+
+@dataclass
+class Draft:
+    kind: str
+    key: tuple[str, ...]
+    """Names the cause in a way that holds across machines, cells and moved lines. Empty for failures with no site."""
+    title: str
+    affected: dict[str, list[str]]
+    """The failing cells, each with the tests that are affected there, if any."""
+    passing: list[str]
+    location: Location | None = None
+    excerpt: Excerpt | None = None
+    severity: Severity | None = None
+    """Where it is not the kind's default. The matrix's `severity` wins over it."""
+    when: list[Settings] | None = None
+    """Where the cells do not tell it."""
+    variant: str = ""
+    """Tells apart findings that share a key."""
+    output: str = ""
+    details: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    remedy: str = ""
+
+
+@dataclass
+class Judgement:
+    """What an audit concludes from the facts of all cells."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    macros: list[MacroRow] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,181 @@
+"""Reads matrix.yaml. Every mistake is reported with its file and line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError, events
+
+from orchestrator.config import Blank, Overlay, Spec, UnknownKeyError
+from orchestrator.core.expand import expand
+from orchestrator.core.selectors import KeyPath, MatrixError
+from orchestrator.errors import UserError
+from orchestrator.project import Project
+from orchestrator.store.out import DEFAULT_NAME, Out
+
+DEFAULT_FILE = "matrix.yaml"
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # with aliases written out
+
+_PLAIN_WORDS = {
+    "dict_type": "expected a map of `key: value`",
+    "model_type": "expected a map of `key: value`",
+    "list_type": "expected a list, such as [a, b]",
+    "string_type": "expected one value, not a list or map. Quote text that starts with { or [",
+    "too_short": "must not be empty",
+}
+
+
+class _Document:
+    """YAML as maps, lists and the text that was typed, with the line of each."""
+
+    def __init__(self, data: bytes) -> None:
+        self.lines: dict[KeyPath, int] = {(): 1}
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(data)
+
+    def read(self) -> Any:
+        documents = []
+        for event in self._events:
+            if isinstance(event, events.NodeEvent):
+                documents.append(self._value(event, ("---",) * bool(documents)))
+        if not all(isinstance(extra, Blank) for extra in documents[1:]):
+            raise MatrixError(("---",), "a second document starts here, and a matrix is one")
+        return documents[0] if documents else Blank()
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        self.lines.setdefault(path, event.start_mark.line + 1)
+        before = self._values
+        value: Any
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise MatrixError(path, f"no anchor is called '{event.anchor}'. Quote text that starts with *")
+            value, size = self._anchors[event.anchor]
+            self._count(size, path)
+            return value
+        self._count(1, path)
+        if isinstance(event, events.ScalarEvent):
+            if "\0" in event.value:
+                raise MatrixError(path, "a value holds a NUL character")
+            is_null = not event.style and event.value in ("", "~", "null")
+            value = Blank(event.value) if is_null else event.value
+        elif isinstance(event, events.SequenceStartEvent):
+            value = [self._value(item, (*path, index)) for index, item in enumerate(self._items())]
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _count(self, values: int, path: KeyPath) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise MatrixError(path, f"with its aliases written out, the file has more than {MAX_VALUES} values")
+        if len(path) > MAX_DEPTH:
+            raise MatrixError(path[:1], f"nested deeper than the limit of {MAX_DEPTH}")
+
+    def _items(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key in self._items():
+            if not isinstance(key, events.ScalarEvent):
+                raise MatrixError(path, "a key must be a plain name. Quote text that starts with { or [")
+            self.lines[(*path, key.value)] = key.start_mark.line + 1
+            if key.value in own:
+                raise MatrixError((*path, key.value), f"the key '{key.value}' is given twice")
+            own[key.value] = self._value(next(self._events), (*path, key.value))
+        merged = own.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, dict):
+                raise MatrixError((*path, "<<"), "only maps can be merged with <<")
+            own = other | own
+        return own
+
+    def line(self, path: KeyPath) -> int:
+        """pydantic's paths have extra steps, for unions and for lists of one, which are passed over."""
+        found: KeyPath = ()
+        for step in path:
+            if (*found, step) in self.lines:
+                found = (*found, step)
+        return self.lines[found]
+
+
+def _first_mistake(error: ValidationError) -> MatrixError:
+    mistake = error.errors()[0]
+    path = tuple(step for step in mistake["loc"] if not (isinstance(step, str) and "[" in step))
+    cause = mistake.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKeyError):
+        return MatrixError((*path, cause.key), str(cause))
+    if mistake["type"] == "missing":
+        return MatrixError(path, f"the key `{path[-1]}` is missing")
+    message = str(cause) if isinstance(cause, ValueError) else _PLAIN_WORDS.get(mistake["type"], mistake["msg"])
+    names = ".".join(step for step in path if isinstance(step, str))
+    return MatrixError(path, f"{names}: {message}" if names else message)
+
+
+def _read(file: Path, named: bool) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        if named or not isinstance(error, FileNotFoundError):
+            raise UserError(f"{file}: {error.strerror}") from None
+        if file.with_suffix(".yml").exists():
+            raise UserError(f"there is no {file}, but a matrix.yml. Rename it, or pass --matrix.") from None
+        return b""
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{file}: larger than the limit of 1 MiB")
+    return data
+
+
+def _folder(base: Path, name: str, key: str) -> Path:
+    if not (folder := (base / Path(name).expanduser()).resolve()).is_dir():
+        raise MatrixError((key,), f"the folder '{name}' does not exist")
+    return folder
+
+
+def _git_top(source: Path) -> Path:
+    return next((folder for folder in (source, *source.parents) if (folder / ".git").exists()), source)
+
+
+def load(
+    matrix: Path | None = None,
+    source: Path | None = None,
+    out: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Project:
+    """The arguments are the command line's --matrix, --source, --out and -D."""
+    file = matrix or Path(DEFAULT_FILE)
+    document = _Document(_read(file, named=matrix not in (None, Path(DEFAULT_FILE))))
+    folder = file.parent.resolve()
+    try:
+        try:
+            spec = Spec.model_validate(document.read())
+        except ValidationError as error:
+            raise _first_mistake(error) from None
+        cells = expand(spec, Overlay(cmake=dict(variables or {})))
+        top = source.resolve() if source else _folder(folder, spec.source, "source")
+        root = _folder(folder, spec.root, "root") if spec.root else _git_top(top)
+        if not (top / "CMakeLists.txt").is_file():
+            advice = f"{top} has no CMakeLists.txt. Name the project's folder with `source` or --source."
+            raise MatrixError(("source",), advice) if file.exists() and not source else UserError(advice)
+    except MatrixError as error:
+        raise UserError(f"{file}:{document.line(error.path)}: {error}") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}. Save the file as UTF-8."
+        raise UserError(f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+
+    given = {"--matrix": None if file == Path(DEFAULT_FILE) else file, "--source": source, "--out": out}
+    options = [word for option, value in given.items() if value for word in (option, str(value))]
+    options += [word for name, value in (variables or {}).items() for word in ("-D", f"{name}={value}")]
+    out_folder = Out((out or folder / DEFAULT_NAME).resolve())
+    return Project(spec, folder / file.name, top, root, out_folder, cells, tuple(options), dict(variables or {}))

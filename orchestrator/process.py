@@ -1,0 +1,205 @@
+"""The only module that starts processes. Each has an explicit environment, a log, a timeout and its own session."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+Argv = Sequence[str | Path]
+
+OWNER_VARIABLE = "BUILDPARITY_OWNER"
+CANNOT_START = 127
+_GRACE_SECONDS = 1.0
+
+_stopping = threading.Event()
+_running: set[int] = set()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A finished command. A negative exit code is a signal."""
+
+    exit_code: int
+    timed_out: bool = False
+    out: str = ""
+    err: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+def run(
+    argv: Argv,
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Path,
+    timeout: float,
+    pass_fds: Sequence[int] = (),
+    heartbeat: Path | None = None,
+) -> Step:
+    """Runs a command with both of its streams in `log`. With a `heartbeat` file, each write to it restarts the clock."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb") as stream:
+        return _spawn(argv, cwd, env, stream, stream, timeout, pass_fds, heartbeat)
+
+
+def capture(argv: Argv, *, cwd: Path, env: Mapping[str, str], timeout: float = 600) -> Step:
+    """Runs a query, and returns what it printed in `out` and `err`."""
+    with ExitStack() as stack:
+        # Files, as a pipe would stay open for as long as a stray grandchild lives.
+        streams = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(2)]
+        step = _spawn(argv, cwd, env, streams[0], streams[1], timeout, (), None)
+        for stream in streams:
+            stream.seek(0)
+        out, err = (stream.read().decode(errors="replace") for stream in streams)
+    return Step(step.exit_code, step.timed_out, out, err)
+
+
+def _spawn(
+    argv: Argv,
+    cwd: Path,
+    env: Mapping[str, str],
+    out: IO[bytes],
+    err: IO[bytes],
+    timeout: float,
+    pass_fds: Sequence[int],
+    heartbeat: Path | None,
+) -> Step:
+    check_interrupt()
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )
+    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+        err.write(f"cannot start {argv[0]}: {error}\n".encode(errors="replace"))
+        err.flush()
+        return Step(CANNOT_START)
+    finished, expired = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        remaining = timeout
+        while not finished.wait(remaining):
+            quiet = time.time() - heartbeat.stat().st_mtime if heartbeat and heartbeat.exists() else timeout
+            if (remaining := timeout - quiet) <= 0:
+                expired.set()
+                _end_sessions({child.pid})
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    try:
+        _running.add(child.pid)
+        watcher.start()
+        check_interrupt()
+        child.wait()
+    except BaseException:
+        _end_sessions({child.pid})
+        child.wait()
+        raise
+    finally:
+        finished.set()
+        _running.discard(child.pid)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    watcher.join()
+    check_interrupt()
+    return Step(child.returncode, expired.is_set())
+
+
+def _end(belongs: Callable[[int], bool]) -> None:
+    """Ends the matching processes and all below them. It looks twice, as they may fork while they are found."""
+    import psutil
+
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        found: set[psutil.Process] = set()
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                if pid != os.getpid() and belongs(pid):
+                    found.update([match := psutil.Process(pid), *match.children(recursive=True)])
+        if not found:
+            return
+        for victim in found:
+            with suppress(psutil.Error):
+                victim.send_signal(number)
+        # psutil.wait_procs would reap our own children, and take their exit status with it.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for victim in found:
+            with suppress(psutil.Error):
+                while victim.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                victim.kill()
+
+
+def _end_sessions(sessions: set[int]) -> None:
+    # Sessions, as ninja gives each compiler a process group of its own.
+    _end(lambda pid: os.getsid(pid) in sessions)
+
+
+def end_owned(owner: str) -> None:
+    """Ends the processes that were started for `owner`, even daemons and those of a run that was killed."""
+    import psutil
+
+    _end(lambda pid: psutil.Process(pid).environ().get(OWNER_VARIABLE) == owner)
+
+
+def check_interrupt() -> None:
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+
+
+def _stop_all() -> None:
+    _stopping.set()
+    _end_sessions(set(_running))
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Within it, SIGINT, SIGTERM and SIGHUP end every child and raise KeyboardInterrupt in every thread."""
+
+    def interrupt(*_: object) -> None:
+        if not _stopping.is_set():
+            _stop_all()
+            raise KeyboardInterrupt
+
+    _stopping.clear()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup keeps its meaning
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        _stopping.clear()
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:
+    """Maps `work` over `items`, in order. After an exception no further item starts."""
+    if len(items) <= 1 or width <= 1:
+        return [work(item) for item in items]
+    executor = ThreadPoolExecutor(width)
+    try:
+        return list(executor.map(work, items))
+    finally:
+        executor.shutdown(cancel_futures=True)

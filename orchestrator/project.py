@@ -1,0 +1,65 @@
+"""A loaded matrix, with its paths resolved and its cells expanded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from orchestrator.config import Spec
+from orchestrator.core.cells import Cell
+from orchestrator.core.digests import digest
+from orchestrator.core.expand import members
+from orchestrator.errors import UserError, nearest
+from orchestrator.store.out import Out
+
+
+@dataclass(frozen=True)
+class Project:
+    spec: Spec
+    file: Path
+    """The matrix file. It need not exist."""
+    source: Path
+    root: Path
+    out: Out
+    cells: list[Cell]
+    options: tuple[str, ...] = ()
+    """The command-line options that load this project again."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The `-D` options."""
+
+    @property
+    def folder(self) -> Path:
+        """Where the matrix's relative paths start."""
+        return self.file.parent
+
+    def program(self, name: str) -> str:
+        """A program as the matrix names it: looked for on PATH, unless it has a slash."""
+        return str(self.folder / name) if "/" in name else name
+
+    def select(self, globs: Sequence[str] = (), set_name: str | None = None) -> list[Cell]:
+        cells = self.cells
+        if set_name is not None:
+            if set_name not in self.spec.sets:
+                raise UserError(f"unknown set '{set_name}'. {nearest(set_name, self.spec.sets)}")
+            cells = members(self.spec.sets[set_name], cells)
+        chosen: set[str] = set()
+        for glob in globs:
+            found = {cell.id for cell in cells if fnmatchcase(cell.id.lower(), glob.lower())}
+            if not found:
+                raise UserError(f"no cell matches '{glob}'. {nearest(glob, (cell.id for cell in cells))}")
+            chosen |= found
+        return [cell for cell in cells if not globs or cell.id in chosen]
+
+    def definition(self, cell: Cell) -> str:
+        """A digest of what decides a cell's result, the same on every machine.
+
+        Defaults are left out, so that a key which a later release adds does not outdate stored results.
+        """
+        shared = self.spec.model_dump(
+            mode="json", include={"preset", "targets", "timeouts", "reruns", "audits"}, exclude_defaults=True
+        )
+        suites = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in cell.suites]
+        overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
+        return digest([shared, suites, overlay, cell.settings, cell.cmake_type, cell.strips_ndebug, cell.compilers])

@@ -1,0 +1,76 @@
+"""The layout of the `--out` folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator import __version__
+from orchestrator.core.digests import digest
+from orchestrator.model import CellResult
+from orchestrator.store import files
+
+DEFAULT_NAME = ".buildparity"
+
+
+@dataclass(frozen=True)
+class Out:
+    path: Path
+
+    def prepare(self) -> None:
+        """Creates the folder, ignored by git. In a folder with other files, only our own subfolders are ignored."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        ours = {"cells", "cache", "locks", ".gitignore"}
+        whole = all(entry.name in ours for entry in self.path.iterdir())
+        for folder in [self.path] * whole + [self.path / name for name in ("cells", "cache", "locks")]:
+            folder.mkdir(exist_ok=True)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n", encoding="ascii")
+
+    def cell(self, cell_id: str) -> Path:
+        return self.path / "cells" / cell_id
+
+    def result_file(self, cell_id: str, narrowed: bool = False) -> Path:
+        return self.cell(cell_id) / ("narrowed.json" if narrowed else "result.json")
+
+    def save(self, result: CellResult) -> None:
+        files.write_atomically(self.result_file(result.id, result.narrowed is not None), result.model_dump_json())
+
+    def cache(self, name: str) -> Path:
+        return files.claim(self.path / "cache" / name)
+
+    def lock(self, name: str, waiting: Callable[[str], None] | None = None) -> AbstractContextManager[None]:
+        return files.locked(self.path / "locks" / name, waiting)
+
+    def remember(self, key: object, compute: Callable[[], Any]) -> Any:
+        """The JSON value for `key`, computed once across cells, processes and runs. Hold no job slot around it."""
+        name = digest([__version__, key], 24)
+        path = self.cache("audits") / f"{name}.json"
+        if not path.exists():
+            with self.lock(f"audit-{name}"):
+                if not path.exists():
+                    files.write_atomically(path, json.dumps(compute()))
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError:
+            path.unlink()
+            return compute()
+
+    def clean(self, caches: bool, waiting: Callable[[str], None]) -> int:
+        """Removes the build trees, and returns how many there were. Results, logs and reports stay."""
+        removed = 0
+        for cell in sorted(self.path.glob("cells/*/")):
+            if trees := [tree for tree in cell.iterdir() if files.is_ours(tree)]:
+                with self.lock(f"cell-{cell.name}", waiting):
+                    removed += sum(files.remove(tree) and tree.name == "build" for tree in trees)
+        if files.is_ours(self.path / "bisect"):
+            with self.lock("bisect", waiting):
+                removed += files.remove(self.path / "bisect")
+        if caches:
+            for cache in self.path.glob("cache/*/"):
+                files.remove(cache)
+        return removed

@@ -1,0 +1,62 @@
+
+# Applies one buildparity cell. CMake includes this after every project() call.
+foreach(_buildparity_hook IN LISTS _buildparity_users_hook)
+  include("${_buildparity_hook}")
+endforeach()
+
+get_property(_buildparity_applied GLOBAL PROPERTY BUILDPARITY_APPLIED)
+if(_buildparity_applied)
+  return()
+endif()
+set_property(GLOBAL PROPERTY BUILDPARITY_APPLIED ON)
+
+# Only the cache is changed, so a project that sets these variables itself still wins, and the audit says so.
+if(_buildparity_strips_ndebug)
+  string(TOUPPER "$CACHE{CMAKE_BUILD_TYPE}" _buildparity_type)
+  set(_buildparity_default_RELEASE "-O3")
+  set(_buildparity_default_RELWITHDEBINFO "-O2 -g")
+  set(_buildparity_default_MINSIZEREL "-Os")
+  foreach(_buildparity_language C CXX CUDA HIP OBJC OBJCXX ASM)
+    set(_buildparity_name "CMAKE_${_buildparity_language}_FLAGS_${_buildparity_type}")
+    if(DEFINED CACHE{${_buildparity_name}})
+      string(REGEX REPLACE " [-/]D ?NDEBUG(=[^ ]*)? " " " _buildparity_value " $CACHE{${_buildparity_name}} ")
+      string(STRIP "${_buildparity_value}" _buildparity_value)
+    else()
+      # A language that the project may enable later.
+      set(_buildparity_value "${_buildparity_default_${_buildparity_type}}")
+    endif()
+    set(${_buildparity_name} "${_buildparity_value}" CACHE STRING "Set by buildparity")
+    set_property(CACHE ${_buildparity_name} PROPERTY VALUE "${_buildparity_value}")
+  endforeach()
+endif()
+
+if(_buildparity_defines)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,CUDA,HIP,OBJC,OBJCXX>:${_buildparity_defines}>")
+endif()
+if(_buildparity_flags)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${_buildparity_flags}>")
+endif()
+if(_buildparity_link_flags)
+  add_link_options("$<1:${_buildparity_link_flags}>")
+endif()
+
+# clang's default, a runtime inside each program, leaves a library unusable from Python.
+if(_buildparity_sanitizer AND "${CMAKE_C_COMPILER_ID};${CMAKE_CXX_COMPILER_ID}" MATCHES "(^|;)Clang")
+  set(_buildparity_compiler "${CMAKE_CXX_COMPILER}")
+  if(CMAKE_C_COMPILER_ID)
+    set(_buildparity_compiler "${CMAKE_C_COMPILER}")
+  endif()
+  execute_process(COMMAND "${_buildparity_compiler}" -print-runtime-dir
+    OUTPUT_VARIABLE _buildparity_runtimes OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_link_options(-shared-libsan "LINKER:-rpath,${_buildparity_runtimes}")
+endif()
+
+get_property(_buildparity_rule GLOBAL PROPERTY RULE_LAUNCH_COMPILE)
+if(_buildparity_launcher AND NOT _buildparity_rule)
+  foreach(_buildparity_language C CXX)
+    if(NOT DEFINED CMAKE_${_buildparity_language}_COMPILER_LAUNCHER
+        AND NOT DEFINED ENV{CMAKE_${_buildparity_language}_COMPILER_LAUNCHER})
+      set(CMAKE_${_buildparity_language}_COMPILER_LAUNCHER "${_buildparity_launcher}" CACHE STRING "Set by buildparity")
+    endif()
+  endforeach()
+endif()
