@@ -6,7 +6,7 @@ import base64
 import functools
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -24,11 +24,10 @@ MOST_RUNS_PLOTTED = 366
 
 
 def render(report: Report) -> str:
-    page, parts = _templates()
     script = _resource("report.js")
     columns, rows = tables.cell_grid(report.cells)
     runs = report.history[-MOST_RUNS_PLOTTED:]
-    sections = _sections(folding.sections(report.findings), parts.card)
+    sections = _sections(folding.sections(report.findings))
     tests = _test_table(report.cells)
     slowest = max([0, *(cell.seconds for cell in report.cells)])
     contents = [
@@ -39,24 +38,29 @@ def render(report: Report) -> str:
         ("cost", "Cost", slowest),
         ("notes", "Notes", wording.notes(report)),
     ]
-    return page.render(
-        report=report,
-        parts=parts,
-        style=Markup(_resource("report.css")),
-        script=Markup(script),
-        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        highlights=_highlights(report),
-        persisting=[finding for finding in report.findings if finding.status == "persisting"],
-        contents={anchor: name for anchor, name, present in contents if present},
-        columns=columns,
-        rows=rows,
-        sections=sections,
-        anchors={each.id for _, cards, _ in sections for block, _ in cards for each in block.findings[:MOST_LISTED]},
-        tests=tests,
-        runs=runs,
-        tallest=max([1, *map(_height, runs)]),
-        slowest=slowest,
-        cheapest=_cheapest(report),
+    return (
+        _environment()
+        .get_template("report.html.j2")
+        .render(
+            report=report,
+            style=Markup(_resource("report.css")),
+            script=Markup(script),
+            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            highlights=_highlights(report),
+            persisting=[finding for finding in report.findings if finding.status == "persisting"],
+            contents={anchor: name for anchor, name, present in contents if present},
+            columns=columns,
+            rows=rows,
+            sections=sections,
+            anchors={
+                each.id for _, cards, _ in sections for block, _ in cards for each in block.findings[:MOST_LISTED]
+            },
+            tests=tests,
+            runs=runs,
+            tallest=max([1, *map(_height, runs)]),
+            slowest=slowest,
+            cheapest=_cheapest(report),
+        )
     )
 
 
@@ -65,8 +69,10 @@ def _resource(name: str) -> str:
 
 
 @functools.cache
-def _templates() -> tuple[jinja2.Template, Any]:
+def _environment() -> jinja2.Environment:
+    """Compiling is most of a small report's cost, so each section is a template that is loaded only if it is shown."""
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_resource),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -75,8 +81,8 @@ def _templates() -> tuple[jinja2.Template, Any]:
         finalize=lambda value: text.printable(value) if type(value) is str else value,
     )
     environment.globals.update(say=wording, text=text, tables=tables, most_listed=MOST_LISTED)
-    page, parts = (environment.from_string(_resource(name)) for name in ("report.html.j2", "report-parts.html.j2"))
-    return page, parts.module
+    environment.globals["parts"] = environment.get_template("report-parts.html.j2").module
+    return environment
 
 
 def _highlights(report: Report) -> list[Finding]:
@@ -85,7 +91,7 @@ def _highlights(report: Report) -> list[Finding]:
 
 
 def _sections(
-    sections: list[tuple[str, list[folding.Block]]], card: Callable[[folding.Block], Markup]
+    sections: list[tuple[str, list[folding.Block]]],
 ) -> list[tuple[str, list[tuple[folding.Block, Markup]], list[Finding]]]:
     """Each heading with the cards that fit, and the findings that only get a line. New findings get cards first."""
     laid_out = []
@@ -93,7 +99,7 @@ def _sections(
         cards = {}
         room = BYTES_FOR_CARDS // len(sections)
         for index in sorted(range(len(blocks)), key=lambda index: blocks[index].lead.status != "new"):
-            markup = card(blocks[index])
+            markup = Markup(_environment().get_template("report-card.html.j2").render(block=blocks[index]))
             room -= len(markup.encode())
             if room < 0:
                 break

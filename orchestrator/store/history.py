@@ -5,10 +5,14 @@ Each file has an outline, which is all that old runs are read for, and the detai
 
 from __future__ import annotations
 
+import gc
 import hashlib
+import json
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.core import trend
@@ -43,6 +47,19 @@ class _Detail(_Outline):
     cells_with_passes: list[str]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, yet looking for some took half of the time on a large history."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@_collector_paused()
 def load(folder: Path, report: Report) -> tuple[list[Report], list[str]]:
     """The runs before `report`, oldest first, and a note on each damaged record. Old runs come as outlines."""
     run = _run_key(report)
@@ -51,8 +68,8 @@ def load(folder: Path, report: Report) -> tuple[list[Report], list[str]]:
     for path in _newest_first(folder):
         try:
             record = read_record(path, _Detail if len(reports) < RUNS_IN_DETAIL else _Outline)
-        except DamagedRecordError:
-            notes.append(f"The history record {path} is damaged, and was skipped.")
+        except DamagedRecordError as error:
+            notes.append(f"Skipped a damaged history record: {error}")
             continue
         if record.run != run:
             reports.append(_expand(record) if isinstance(record, _Detail) else record.outline)
@@ -91,9 +108,9 @@ def save(folder: Path, report: Report) -> None:
     while target.exists() and target not in replaced:
         copies += 1
         target = folder / f"{stamp}-{run}-{copies}.json"
+    text = json.dumps(_condense(report, run).model_dump(exclude_defaults=True), separators=(",", ":"))
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(target, _condense(report, run).model_dump_json(exclude_defaults=True) + "\n")
+        write_atomically(target, f"{text}\n")
         for path in set(replaced) - {target}:
             path.unlink(missing_ok=True)
     except OSError as error:
@@ -174,14 +191,15 @@ def _not_passed(report: Report) -> list[_Tests]:
 
 
 def _expand(record: _Detail) -> Report:
-    tests: dict[str, dict[str, Outcome]] = defaultdict(dict)
-    for cell_id in record.cells_with_passes:
-        tests[cell_id][_OTHER_TESTS] = "passed"
-    for group in record.not_passed:
-        outcomes = dict.fromkeys(group.names, group.outcome)
-        for cell_id in group.cells:
-            tests[cell_id].update(outcomes)
-    cells = [cell.model_copy(update={"tests": tests[cell.id]}) for cell in record.outline.cells]
+    groups = [*record.not_passed, _Tests(outcome="passed", cells=record.cells_with_passes, names=[_OTHER_TESTS])]
+    # Cells with the same outcomes share one map: a large suite skips thousands of tests in each of them.
+    shared: dict[tuple[int, ...], dict[str, Outcome]] = {}
+    cells = []
+    for cell in record.outline.cells:
+        own = tuple(index for index, group in enumerate(groups) if cell.id in group.cells)
+        if own not in shared:
+            shared[own] = {name: groups[index].outcome for index in own for name in groups[index].names}
+        cells.append(cell.model_copy(update={"tests": shared[own]}))
     return record.outline.model_copy(
         update={"cells": cells, "findings": record.findings, "unverified": record.unverified}
     )
