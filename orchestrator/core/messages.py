@@ -47,7 +47,7 @@ SANITIZER_MARKERS = _any_marker(SANITIZER_SHAPES)
 
 _ESCAPE = r"\x1b(?:\[[0-9;?]*[@-~]|\][^\x07\x1b\n]*\x07?|\(B|\\)?"
 _GTEST_EVENT = r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)"
-_PYTEST_LISTING = r"^_+ .* _+\n(?:(?:[ >].*)?\n)*"
+_PYTEST_LISTING = r"^(?:_+ .* _+|(?:    )?(?:async )?def \w+\(.*)\n(?:(?:[ >].*)?\n)*"
 _EXPECTED_CRASH = r"^# executed command: (?:\S*/)?not --crash .*\n(?:(?!# RUN: ).*\n)*"
 _QUOTED = r"(?:[>E] | {2})(?!.*Abort message: )[^\"'\n]*[\"']"
 _STACK = r"^ *#0 .*(?:\n *#[1-9].*)*"

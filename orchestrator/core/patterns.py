@@ -4,6 +4,8 @@ Reading must take linear time. So a shape is tried once a line, where its marker
 one open-ended repeat that can run over the text that ends it. Patterns that span lines look at a bounded number.
 """
 
+# ruff: noqa: RUF001
+
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
@@ -33,28 +35,37 @@ _LINE = r"(?P<line>\d{1,9})"
 _FILE = r"(?P<file>(?:[A-Za-z]:(?=[\\/]))?[^:\n]+?)"
 _TEXT = r"(?P<text>.*)"
 # FILE:LINE:, FILE:LINE:COLUMN: or FILE(LINE):. Starting only after a colon keeps the search linear.
-PLACE = rf"(?<![^:\n]) ?{_FILE} ?[:(]{_LINE}(?:[:,]\d{{1,9}})?\)? ?:"
-_AT = rf"{PLACE} ?\Z"
-_AT_OR_UNKNOWN = rf"(?:{PLACE}|unknown file:|<unknown>:) ?\Z"
+# The end keeps out the place in a function's name, as in clang's `(lambda at a.cc:2:9)::operator()`.
+_PLACE = rf"(?<![^:\n]) ?{_FILE}[ \xa0]?[:(]{_LINE}(?:[:,]\d{{1,9}})?\)?[ \xa0]?[:：](?![\d:])"
+_AT = rf"{_PLACE} ?\Z"
+_AT_OR_UNKNOWN = rf"(?:{_PLACE}|unknown file:|<unknown>:) ?\Z"
 _GLOG = rf"F\d{{4,8}} [\d:.]+ +\w+ (?P<file>[^:\n]{{1,200}}):{_LINE}\] "
 _WRAPPED = r"(?P<text>.*(?:(?<= )\n.+){0,9})"
+_PYTEST_ERROR = rf" *(?! )(?:AssertionError: (?=assert ))?(?:assert )?{_TEXT}"
 _MACRO_CALL = r"[A-Z_]+\( (?P<text>.*) \)"
 
 # glibc translates its message once a program calls setlocale: the words before and after the expression.
 _GLIBC_TRANSLATIONS = (
-    ("Zusicherung »", "« nicht erfüllt"),
-    ("l'assertion «", r"\s» a échoué"),
-)
+    ("Сцвярджэнне `", "' не"), ("за истина - '", "'"), ("asserció «", "» ha"),
+    ("Předpoklad „", "“ ne"), ("Zusicherung »", "« nicht"), ("Kontrolo '", "' mal"),
+    ("declaración `", "' no"), ("Väite ”", "” ei"), ("assertion «", "» a"),
+    ("Kontrolni test „", "“ nije"), ("del assertion `", "'"), ('asserzione "', '" non'),
+    ("アサーション `", "' に"), ("assertion `", "' 실패"), ("Controletest '", "' faalt"),
+    ("Warunek zapewnienia `", "' nie"), ('asserção "', '" falhou'), ("Assertiva “", "” falhou"),
+    ("утверждение «", "» не"), ("Predpostavka »", "« spodletela"), ("Тврдња „", "“ није"),
+    ("Försäkran ”", "” falsk"), ("Sav `", "' ba"), ("перевірку «", "»"),
+    ("Khẳng định “", "” gặp"), ("假设 ‘", "’ 失败"), ("假設『", "』失敗"),
+)  # fmt: skip
 
 _ASSERTIONS = (
     # glibc and CUDA; libstdc++; HIP; Android, newlib and the BSDs
-    Shape("assertion", "Assertion `", rf"{_TEXT}['`] failed", PLACE),
-    Shape("assertion", "Assertion '", rf"{_TEXT}' failed(?! at )", PLACE),
-    Shape("assertion", "assertion `", rf"{_TEXT}['`] failed", PLACE),
-    Shape("assertion", 'assertion "', rf'{_TEXT}" failed(?!: file ")', PLACE),
+    Shape("assertion", "Assertion `", rf"{_TEXT}['`] failed", _PLACE),
+    Shape("assertion", "Assertion '", rf"{_TEXT}' failed(?! at )", _PLACE),
+    Shape("assertion", "assertion `", rf"{_TEXT}['`] failed", _PLACE),
+    Shape("assertion", 'assertion "', rf'{_TEXT}" failed(?!: file ")', _PLACE),
     Shape("assertion", 'assertion "', rf'{_TEXT}" failed: file "(?P<file>[^"\n]+)", line {_LINE}'),
-    *(Shape("assertion", opening, _TEXT + closing, PLACE) for opening, closing in _GLIBC_TRANSLATIONS),
-    Shape("assertion", "Unexpected error: ", r".*\.$", rf"{PLACE} [^:\n]*(?:::[^:\n]*){{0,20}}: \Z", text=""),
+    *(Shape("assertion", opening, _TEXT + closing, _PLACE) for opening, closing in _GLIBC_TRANSLATIONS),
+    Shape("assertion", "Unexpected error: ", r".*\.$", rf"{_PLACE} [^:\n]*(?:::[^:\n]*){{0,20}}: \Z", text=""),
     # musl; macOS and FreeBSD; MSVC's runtime, debug report and dialog
     Shape("assertion", "Assertion failed: ", rf"{_TEXT} \((?P<file>[^:(\n]+): [^:\n]+: {_LINE}\)"),
     Shape("assertion", "Assertion failed: (", rf"{_TEXT}\), function [^,\n]*, file (?P<file>[^,\n]+), line {_LINE}"),
@@ -67,7 +78,7 @@ _ASSERTIONS = (
     ),
     # systemd and its like; GLib; Qt; Boost.uBLAS; LLVM
     Shape("assertion", "Assertion '", rf"{_TEXT}' failed at (?P<file>[^:'\n]+):{_LINE}"),
-    Shape("assertion", "assertion failed", rf":? (?P<open>\()?{_TEXT}(?(open)\))", rf"ERROR:{PLACE}"),
+    Shape("assertion", "assertion failed", rf":? (?P<open>\()?{_TEXT}(?(open)\))", rf"ERROR:{_PLACE}"),
     Shape("assertion", 'ASSERT: "', rf'{_TEXT}" in file (?P<file>[^,"\n]+), line {_LINE}'),
     Shape("assertion", "Check failed in file ", rf"(?P<file>.+) at line {_LINE}:\n{_TEXT}"),
     Shape("assertion", "UNREACHABLE executed", rf"(?: at (?P<file>.+):{_LINE})?!", rf"\A(?:{_TEXT}\n)?", "{text}", 1),
@@ -76,11 +87,11 @@ _ASSERTIONS = (
     Shape("assertion", "*** Check failure stack trace", "", rf"{_GLOG}(?!Check failed: ){_TEXT}", lines_before=8),
     Shape("assertion", "RAW: Check ", r"(?P<text>.*?) failed: ", rf"\[(?P<file>[^:\[\n]+) : {_LINE}\] \Z"),
     # libstdc++'s debug mode, new and old; libc++
-    Shape("assertion", "In function:\n", rf"(?:.*\n){{1,60}}?Error: {_WRAPPED}", rf"{PLACE}\n\Z", lines_before=1),
-    Shape("assertion", "Error: attempt to ", _WRAPPED, rf"{PLACE}\n\Z", "attempt to {text}", lines_before=1),
+    Shape("assertion", "In function:\n", rf"(?:.*\n){{1,60}}?Error: {_WRAPPED}", rf"{_PLACE}\n\Z", lines_before=1),
+    Shape("assertion", "Error: attempt to ", _WRAPPED, rf"{_PLACE}\n\Z", "attempt to {text}", lines_before=1),
     Shape("assertion", "error: ", _WRAPPED, rf"^(?=.*/c\+\+/){_FILE}:{_LINE}:\Z"),
     Shape("assertion", "assertion ", r"(?![`\"])(?P<text>.*?) failed: ", _AT),
-    Shape("assertion", "Hardening assertion ", r"(?P<text>.*?) failed: ", PLACE),
+    Shape("assertion", "Hardening assertion ", r"(?P<text>.*?) failed: ", _PLACE),
 )
 
 _CRASHES = (
@@ -135,19 +146,17 @@ _CHECKS = (
     # Catch2; doctest; Boost.Test
     Shape("check", "FAILED:\n", rf" +{_MACRO_CALL}", _AT),
     Shape("check", "FAILED:\n", rf"(?:.*\n){{0,2}}?(?:due to unexpected|explicitly).* messages?:\n +{_TEXT}", _AT),
-    Shape("check", "ERROR: ", rf"{_MACRO_CALL} (?:is NOT correct|THREW|did NOT|threw)", rf"{PLACE} (?:FATAL )?\Z"),
+    Shape("check", "ERROR: ", rf"{_MACRO_CALL} (?:is NOT correct|THREW|did NOT|threw)", rf"{_PLACE} (?:FATAL )?\Z"),
     Shape("check", "ERROR: test case THREW exception: ", _TEXT, _AT),
-    Shape(
-        "check", 'error: in "', r'[^"\n]*": (?:critical )?check (?P<text>.*) (?:has )?(?<!has )(?:has )?failed', PLACE
-    ),
-    Shape("check", 'error: in "', rf'[^"\n]*": (?!signal: |memory access){_TEXT}', PLACE),
+    Shape("check", 'error: in "', r'[^"\n]*": (?:critical )?check (?P<text>.*?) (?:has )?failed', _PLACE),
+    Shape("check", 'error: in "', rf'[^"\n]*": (?!signal: |memory access){_TEXT}', _PLACE),
     # Unity; cmocka; FileCheck; pytest
     Shape("check", ":FAIL", rf"(?:: ?|$){_TEXT}", rf"^{_FILE}:{_LINE}:\w+\Z"),
     Shape(
         "check",
         "error: Failure!",
         "",
-        rf"\A(?:\[  ERROR   \] --- )?{_TEXT}\n(?:\[   LINE   \] --- )?{PLACE}",
+        rf"\A(?:\[  ERROR   \] --- )?{_TEXT}\n(?:\[   LINE   \] --- )?{_FILE}:{_LINE}: \Z",
         "{text}",
         1,
     ),
@@ -155,14 +164,14 @@ _CHECKS = (
     Shape(
         "check",
         "E   ",
-        rf" *(?! )(?:AssertionError: (?=assert ))?(?:assert )?{_TEXT}\n(?:E.*\n){{0,60}}\n{_FILE}:{_LINE}: \w+$",
+        rf"{_PYTEST_ERROR}\n(?:E.*\n){{0,60}}\n{_FILE}:{_LINE}: \w+$",
         r"\A(?!E   )(?:.*\n)?\Z",
         lines_before=1,
     ),
     Shape(
         "check",
         "E   ",
-        rf" *(?:AssertionError: (?=assert ))?(?:assert )?{_TEXT}",
+        _PYTEST_ERROR,
         rf"^{_FILE}:{_LINE}: in .*\n(?: .*\n)*\Z",
         lines_before=6,
     ),
@@ -174,18 +183,23 @@ SANITIZER_SHAPES = (
     Shape(
         "sanitizer",
         "Sanitizer: ",
-        r"(?!detected memory leaks\s*Direct leak|failed to intercept)(?:attempting )?(?P<text>.*?)(?: on | \(|: | 0x|$)",
+        r"(?!detected memory leaks\s*Direct leak|failed to intercept)"
+        r"(?:attempting )?(?P<text>.*?)(?: on | \(|: | 0x|$)",
         r"(?:ERROR|WARNING): [A-Za-z]+\Z",
     ),
     Shape("sanitizer", "Direct leak of ", r"\d+ byte", text="detected memory leaks"),
-    Shape("sanitizer", "runtime error: ", r"(?P<text>.*?)(?:: |$)", rf"(?:{PLACE}|<unknown>:) \Z"),
+    Shape("sanitizer", "runtime error: ", r"(?P<text>.*?)(?:: |$)", rf"(?:{_PLACE}|<unknown>:) \Z"),
 )
 
-_SYMBOL = r"[`'‘](?P<symbol>[^'’\n]*)['’]"  # noqa: RUF001
+_SYMBOL = r"[`'‘](?P<symbol>[^'’\n]*)['’]"
 # GNU ld without debug info prints a section in place of the line.
 _LINKER_PLACE = rf"\A(?:.*?(?<![^:\n]) ?{_FILE}:(?:{_LINE}(?::\(|: | \()|\(|function ))?"
 _LLD_PLACE = rf"(?:\n>>> (?:referenced by|defined at) (?:[^(\n]+ \((?=[^)\n]+:\d))?(?P<file>[^:\n]+)(?::{_LINE})?)?"
 _LINKER = r"\A(?:\S*[/\\-])?(?:ld(?:64)?(?:\.\w+)?|mold|lld-link|collect2(?=: fatal))(?:\.exe)?"
+_LINKER_REMARK = (
+    r"[Ww]arning: |[Nn]ote: |NOTE: |[Ii]n function |more undefined|definition here|defined here|too many errors"
+    r"|symbol\(s\) not found|\d duplicate symbol|final link failed|DWARF error"
+)
 _NO_CAUSE = r"linker command failed|ld returned|too many errors"
 
 BUILD_SHAPES = (
@@ -215,13 +229,12 @@ BUILD_SHAPES = (
     Shape(
         "link",
         ": ",
-        r"(?!.*(?:[Ww]arning: |[Nn]ote: |NOTE: |[Ii]n function |more undefined|definition here|defined here|too many errors"
-        rf"|symbol\(s\) not found|\d duplicate symbol|final link failed|DWARF error))(?:(?:fatal )?error: |fatal: )?{_TEXT}",
+        rf"(?!.*(?:{_LINKER_REMARK}))(?:(?:fatal )?error: |fatal: )?{_TEXT}",
         rf"{_LINKER}\Z",
     ),
     # gcc, clang, nvcc and MSVC; the assembler; the drivers
     Shape(
-        "compile", "error", rf"(?: #?[\w-]+)? ?: {_TEXT}", rf"\A{PLACE} (?:fatal |catastrophic |internal compiler )?\Z"
+        "compile", "error", rf"(?: #?[\w-]+)? ?: {_TEXT}", rf"\A{_PLACE} (?:fatal |catastrophic |internal compiler )?\Z"
     ),
     Shape("compile", "Error: ", _TEXT, _AT),
     Shape(
@@ -233,11 +246,11 @@ BUILD_SHAPES = (
 # The lines around a compiler's error that say how it got there.
 CONTEXT_START = r"^(?:(?:[^:\n]|:[\\/])+: )?(?:In (?!file included)|At (?:global scope|top level))"
 CONTEXT_BEFORE = (
-    rf"^{PLACE} +(?:recursively )?required (?:from|by) ",
+    rf"^{_PLACE} +(?:recursively )?required (?:from|by) ",
     rf"^ +inlined from .* at (?P<file>(?:[A-Za-z]:)?[^:\n]{{1,300}}):{_LINE}(?::\d+)?[,:]$",
 )
 CONTEXT_AFTER = (
-    rf"^{PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of|.constexpr. expansion)|see reference to)",
+    rf"^{_PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of|.constexpr. expansion)|see reference to)",
     rf"^ +(?:detected during )?instantiation of .* at line {_LINE} of (?P<file>.+)",
 )
 WARNING_FLAG = r"\[-Werror(?:=|,-W)([\w+#-]+)=?\]$"

@@ -112,7 +112,7 @@ class _Reader:
                 self._add_with_verdict(name, case, *verdict, output)
                 return
             if output := kept_output(outcome, output):
-                output = _as_printed(self._dialect, output)
+                output = _with_escapes(output)
         self.cases.append(Case(name, outcome, output))
 
     def _add_with_verdict(self, name: str, case: Attributes, tag: str, verdict: Attributes, output: str) -> None:
@@ -122,14 +122,16 @@ class _Reader:
             dialect = "ctest"
         message = verdict.get("message", "")
         outcome = _outcome(dialect, tag, verdict, output)
-        wants_message = tag == "skipped" or (dialect != "ctest" and not output.strip())
-        if (wants_message or (dialect == "generic" and tag != "skipped")) and message not in output:
+        if dialect == "gtest" and tag == "failure":
+            output = _GTEST_PLACE.sub(r"\1: Failure\n", output)  # As on the console.
+        # The known runners repeat a failure's message in its text, or have none but the outcome.
+        elif message not in output and (tag == "skipped" or dialect == "generic"):
             output = f"{message}\n{output.strip()}".rstrip()
         # pytest lists a failed test a second time if its teardown fails too.
         if message.startswith("failed on teardown") and self.cases and self.cases[-1].name == name:
             _, outcome, earlier = self.cases.pop()
             output = f"{earlier}\n{output}"
-        self.cases.append(Case(name, outcome, _as_printed(dialect, kept_output(outcome, output))))
+        self.cases.append(Case(name, outcome, _with_escapes(kept_output(outcome, output))))
 
 
 def _dialect(root: Attributes, suite: Attributes) -> Dialect:
@@ -188,8 +190,6 @@ def _outcome(dialect: Dialect, tag: str, verdict: Attributes, output: str) -> Ou
     return "crashed" if _PYTEST_CRASH.search(message) else "failed"
 
 
-def _as_printed(dialect: Dialect, output: str) -> str:
-    """Undoes what the runner changed for XML, so that messages read as they do on a console."""
-    if dialect == "gtest":
-        output = _GTEST_PLACE.sub(r"\1: Failure\n", output)
+def _with_escapes(output: str) -> str:
+    """Restores the terminal escapes that CTest and pytest spell out for XML, so that `clean` can drop them."""
     return output.replace("[NON-XML-CHAR-0x1B]", "\x1b").replace("#x1B[", "\x1b[")

@@ -49,5 +49,10 @@ def _case(path: Path, number: int, test: object) -> Case:
             output = str(rest.get("output") or "")
             # A suite can define codes of its own. Those that are not known to be harmless count as failures.
             outcome = failure_outcome(output) if code == "FAIL" else _OUTCOMES.get(code, "failed")
-            return Case(name, outcome, kept_output(outcome, output))
+            return Case(_encodable(name), outcome, _encodable(kept_output(outcome, output)))
     raise UserError(f"{path} is JSON, but not what `lit -o` writes: test {number} lacks a `name` or a `code`.")
+
+
+def _encodable(text: str) -> str:
+    """JSON can hold lone surrogates, which no report could be written with."""
+    return text.encode(errors="replace").decode()
