@@ -42,7 +42,7 @@ def turn(bench: Bench) -> AbstractContextManager[None]:
     return bench.project.out.lock(f"share-{_group(bench.cell)}") if launcher(bench) else nullcontext()
 
 
-def _generated_files(build: Path) -> Iterator[Path]:
+def generated_files(build: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(build):
         folders[:] = [name for name in folders if name not in (".cmake", "Testing") and not re.match(r"\d+\.\d+\.", name)]
         yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
@@ -55,7 +55,7 @@ def _paths_may_show(build: Path) -> bool:
         return True
     if f'"file": "{build}/' in read_text(build / "compile_commands.json"):
         return True
-    text = without_comments("\n".join(read_text(path) for path in _generated_files(build) if suffix(path.name) in HEADERS))
+    text = without_comments("\n".join(read_text(path) for path in generated_files(build) if suffix(path.name) in HEADERS))
     own_macros = set(re.findall(r"#\s*define\s+(\w+)", text))
     code = re.sub(r"^\s*#(?:.*\\\n)*.*", "", text, flags=re.MULTILINE)
     calls = set(re.findall(r"\b([A-Z][A-Z0-9_]+)\s*\(", code))
