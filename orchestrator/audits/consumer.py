@@ -1,0 +1,228 @@
+"""`consumer`: installs the library, and builds and runs the user's client against it with the opposite NDEBUG."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from orchestrator import process
+from orchestrator.audits.subject import NotCheckedError, Subject
+from orchestrator.building.arguments import cmake_program
+from orchestrator.building.bench import Bench
+from orchestrator.building.build import build
+from orchestrator.building.configure import configure
+from orchestrator.config import Spec
+from orchestrator.core.cells import Cell, variable_name
+from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.core.messages import clean, read_test_output
+from orchestrator.errors import UserError
+from orchestrator.model import CellResult, Excerpt, Failure, Location, Record
+from orchestrator.tools.cmake import Tree
+from orchestrator.tools.sources import read_text
+
+Step = Literal["install", "configure", "compile", "link", "run"]
+
+_SHOWN_CHARACTERS = 4000
+_MOST_FAULTS = 10
+# The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
+_FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")
+_FROM_CACHE = re.compile(r"CMAKE_((C|CXX|CUDA|HIP)_COMPILER|TOOLCHAIN_FILE|PREFIX_PATH)")
+_SETTING = {"on": "with asserts", "off": "with NDEBUG"}
+_REMEDY = (
+    "Whatever the headers use must be in the library, and look the same, whichever NDEBUG each side has. Define "
+    "checking functions in every build, or tie them to a configure-time switch in a generated header."
+)
+_SETUP_REMEDY = "Fix this first: until the client works with the library's own setting, nothing is known of the other."
+
+
+class Fault(Record):
+    step: Step
+    message: str
+    symbol: str = ""
+    location: Location | None = None
+    excerpt: Excerpt | None = None
+    output: str = ""
+
+
+class Facts(Record):
+    asserts: Literal["on", "off"]
+    """The library's setting."""
+    faults: list[Fault] = Field([])
+    regardless: bool = False
+    """The faults show with the library's own setting too."""
+
+
+def _run(bench: Bench, argv: process.Argv, log: Path, timeout: float, **env: str) -> tuple[process.Step, str]:
+    with bench.pool.slots():
+        step = process.run(argv, cwd=bench.build, env=bench.env | env, log=log, timeout=timeout)
+    return step, clean(read_text(log))
+
+
+def _install(subject: Subject, stage: Path) -> Fault | None:
+    """DESTDIR keeps absolute destinations inside the stage too, which --prefix would not."""
+    bench = subject.bench
+    argv = [cmake_program(bench.project), "--install", str(bench.build)]
+    log = bench.logs / "consumer-install.log"
+    step, output = _run(bench, argv, log, bench.project.spec.timeouts.build, DESTDIR=str(stage))
+    if not step.ok:
+        return Fault(step="install", message="`cmake --install` failed", output=output[-_SHOWN_CHARACTERS:])
+    if not any(path.is_file() for path in stage.rglob("*")):
+        return Fault(step="install", message="the project has no install() rules")
+
+    def staged(path: re.Match[str]) -> str:
+        return f"{stage}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
+
+    for file in [*stage.rglob("*.cmake"), *stage.rglob("*.pc")]:
+        if file.is_file() and not file.is_symlink():
+            text = read_text(file)
+            if (moved := re.sub(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*', staged, text)) != text:
+                file.unlink()  # it may be read-only
+                file.write_text(moved, encoding="utf-8")
+    return None
+
+
+def _client_cell(subject: Subject, stage: Path, asserts: str) -> Cell:
+    cell, cache = subject.bench.cell, subject.tree.cache
+    variables = {variable_name(key): value for key, value in cell.cmake.items()}
+    variables = {name: value for name, value in variables.items() if _FOR_CLIENT.fullmatch(name)}
+    variables |= {name: value for name, value in cache.items() if _FROM_CACHE.fullmatch(name) and "/" in value}
+    prefix = f"{stage}{cache.get('CMAKE_INSTALL_PREFIX', '')}"
+    variables["CMAKE_PREFIX_PATH"] = ";".join(filter(None, [prefix, variables.get("CMAKE_PREFIX_PATH")]))
+    env = {"UBSAN_OPTIONS": "halt_on_error=1"} | cell.env
+    for name, pattern in (("LD_LIBRARY_PATH", "*.so*"), ("PKG_CONFIG_PATH", "*.pc")):
+        if folders := sorted({str(path.parent) for path in stage.rglob(pattern)}):
+            env[name] = os.pathsep.join(filter(None, [*folders, subject.bench.env.get(name)]))
+    defines = [define for define in cell.defines if define.partition("=")[0] != "NDEBUG"]
+    return replace(
+        cell,
+        cmake=variables,
+        env=env,
+        strips_ndebug=asserts == "on",
+        defines=(*defines, *["NDEBUG"] * (asserts == "off")),
+        flags=tuple(flag for flag in cell.flags if not re.match(r"-[DU]NDEBUG\b", flag)),
+    )
+
+
+def _run_client(client: Bench) -> list[Fault]:
+    """Runs its ctest tests, or else its programs."""
+    limits = client.project.spec.timeouts
+    ctest = re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project))
+    listing = _run(client, [ctest, "-C", client.cell.cmake_type, "-N"], client.logs / "list.log", limits.configure)[1]
+    commands: dict[str, tuple[list[str], float]] = Field({})
+    if re.search(r"^Total Tests: [1-9]", listing, re.MULTILINE):
+        argv = [ctest, "-C", client.cell.cmake_type, "--output-on-failure", "--timeout", f"{limits.test:f}"]
+        commands["ctest"] = argv, limits.build
+    else:
+        programs = [target for target in Tree(client.build).targets if target.kind == "EXECUTABLE"]
+        paths = {target.name: client.build / target.artifacts[0] for target in programs}
+        commands = {name: ([str(path)], limits.test) for name, path in paths.items() if path.exists()}
+    faults = []
+    for name, (argv, timeout) in commands.items():
+        step, output = _run(client, argv, client.logs / f"{name}.log", timeout)
+        if not step.ok:
+            failed = re.findall(r"^\s+\d+ - (.*) \([\w ]+\)", output.rpartition("tests FAILED:")[2], re.MULTILINE)
+            fault = Fault(step="run", message=", ".join(failed) or name, output=output[-_SHOWN_CHARACTERS:])
+            if said := next((message for message in read_test_output(output) if message.file), None):
+                place = client.locator.place(said.file or "", said.line)
+                fault = fault.model_copy(update={"location": place.location, "excerpt": place.excerpt})
+            faults.append(fault)
+    return faults
+
+
+def _fault(failure: Failure) -> Fault:
+    steps: dict[str, Step] = {"configure": "configure", "link": "link"}
+    shared = failure.model_dump(include={"message", "symbol", "location", "excerpt", "output"})
+    return Fault(step=steps.get(failure.kind, "compile"), **shared)
+
+
+def _try_client(subject: Subject, source: Path, stage: Path, asserts: str) -> list[Fault]:
+    bench = subject.bench
+    project = replace(bench.project, source=source, spec=bench.project.spec.model_copy(update={"preset": None}))
+    folder = stage.with_name(f"asserts-{asserts}")
+    client = Bench(project, _client_cell(subject, stage, asserts), folder, bench.pool, bench.files)
+    configured = configure(client)
+    done = build(client, ["all"]) if configured.ok else configured
+    if done.problems:
+        raise NotCheckedError(f"for the client, {done.problems[0]}")
+    return [_fault(failure) for failure in done.failures[:_MOST_FAULTS]] or _run_client(client)
+
+
+def _portable(subject: Subject, fault: Fault) -> Fault:
+    """Without the scratch folder's path. A place in an installed header becomes that in its original."""
+    bench, location = subject.bench, fault.location
+    scratch = str(bench.scratch / "consumer")
+    if location and str(bench.project.root / location.file).startswith(scratch):
+        place = bench.locator.place(Path(location.file).name, location.line)
+        location = place.location if place.own else None
+
+    def plain(text: str) -> str:
+        return bench.locator.portable(text).replace(bench.locator.portable(scratch), "{consumer}")
+
+    excerpt = fault.excerpt if location else None
+    texts = {"message": plain(fault.message), "output": plain(fault.output)}
+    return fault.model_copy(update={"location": location, "excerpt": excerpt, **texts})
+
+
+def collect(subject: Subject) -> dict[str, Any] | None:
+    bench = subject.bench
+    if (named := bench.project.spec.audits.consumer) is None:
+        return None
+    source = (bench.project.folder / named).resolve()
+    if not (source / "CMakeLists.txt").is_file():
+        raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
+    if not subject.built:
+        raise NotCheckedError("the library was not built")
+    stage = bench.scratch / "consumer" / "installed"
+    own: Literal["on", "off"] = "on" if bench.cell.settings["asserts"] == "on" else "off"
+    if not_installed := _install(subject, stage):
+        faults, regardless = [not_installed], True
+    else:
+        faults = _try_client(subject, source, stage, _opposite(own))
+        matched = _try_client(subject, source, stage, own) if faults else []
+        faults, regardless = matched or faults, bool(matched)
+    portable = [_portable(subject, fault) for fault in faults]
+    return Facts(asserts=own, faults=portable, regardless=regardless).model_dump(mode="json")
+
+
+def _opposite(asserts: str) -> str:
+    return "off" if asserts == "on" else "on"
+
+
+def _title(facts: Facts, fault: Fault) -> str:
+    if fault.step == "install":
+        return f"The library cannot be installed for its client: {fault.message}"
+    fails = "fails when it runs" if fault.step == "run" else f"does not {fault.step}"
+    if facts.regardless:
+        return f"The client {fails}, even with the same NDEBUG setting as the library: {fault.message}"
+    client, library = _SETTING[_opposite(facts.asserts)], _SETTING[facts.asserts]
+    return f"A client built {client} {fails} against the library built {library}: {fault.message}"
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
+    drafts: dict[tuple[str, ...], Draft] = Field({})
+    for cell, entry in found.items():
+        for fault in entry.faults:
+            cause = fault.symbol or (fault.excerpt.anchor if fault.excerpt and fault.step != "run" else fault.message)
+            key = ("regardless" if entry.regardless else entry.asserts, fault.step, cause)
+            draft = Draft(
+                kind="consumer",
+                key=key,
+                title=_title(entry, fault),
+                affected={},
+                passing=[],
+                location=fault.location,
+                excerpt=fault.excerpt,
+                output=fault.output,
+                remedy=_SETUP_REMEDY if entry.regardless else _REMEDY,
+            )
+            drafts.setdefault(key, draft).affected[cell] = []
+    for draft in drafts.values():
+        draft.passing = [cell for cell, entry in found.items() if cell not in draft.affected and not entry.regardless]
+    return Judgement(list(drafts.values()))

@@ -1,0 +1,54 @@
+"""All that assumes ELF objects and GNU binutils: how to get at their debug info and their symbols."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+READELF = "readelf"
+NM = "nm"
+
+
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"
+
+
+def type_info_flags(clang: bool) -> list[str]:
+    """Make a compiler describe every type, also those that are unused or have their vtable elsewhere."""
+    everywhere = "-fstandalone-debug" if clang else "-femit-class-debug-always"
+    return ["-gdwarf-4", "-g2", "-fno-eliminate-unused-debug-types", everywhere]
+
+
+def debug_info_command(path: Path) -> list[str]:
+    """Prints what `dwarf.read_layouts` reads."""
+    return [READELF, "--debug-dump=info,rawline", str(path)]
+
+
+def symbols_command(path: Path) -> list[str]:
+    """Prints what `read_symbols` reads. A shared library may be stripped of all but its dynamic symbols."""
+    dynamic = ["--dynamic"] if ".so" in path.suffixes else []
+    return [NM, "--portability", "--extern-only", *dynamic, str(path)]
+
+
+@dataclass(frozen=True)
+class Symbols:
+    needed: set[str]
+    defined: set[str]
+    strong: set[str]
+    """The defined ones that a client does not get from a header, as it does inline functions."""
+
+
+def read_symbols(output: str) -> Symbols:
+    rows = (line.split() for line in output.splitlines())
+    kinds = [(row[0].partition("@")[0], row[1]) for row in rows if len(row) > 1 and len(row[1]) == 1]
+    return Symbols(
+        needed={name for name, kind in kinds if kind == "U"},
+        defined={name for name, kind in kinds if kind not in "Uwv"},
+        strong={name for name, kind in kinds if kind in "TDBR"},
+    )
+
+
+def program_that_needs(symbol: str) -> str:
+    """C or C++ text that links only if something defines the symbol."""
+    return f'extern char needed __asm__("{symbol}");\nchar *volatile user = &needed;\nint main(void) {{ return 0; }}\n'
