@@ -39,7 +39,7 @@ def _choice(what: str, choices: Iterable[str], value: Any) -> str:
 
 def _one_of(what: str, choices: Iterable[str]) -> BeforeValidator:
     names = tuple(choices)
-    enum: Any = Literal[names]  # type: ignore[valid-type]
+    enum: Any = Literal[names]
     return BeforeValidator(lambda value: _choice(what, names, value), json_schema_input_type=enum)
 
 
@@ -219,7 +219,7 @@ def _word_or_selectors(*words: str) -> BeforeValidator:
     def read(value: Any) -> Any:
         return _choice("word", words, value) if isinstance(value, str) else _listed(value)
 
-    enum: Any = Literal[words]  # type: ignore[valid-type]
+    enum: Any = Literal[words]
     return BeforeValidator(read, json_schema_input_type=enum | list[Selector] | Selector)
 
 
@@ -229,7 +229,10 @@ class Macro(Section):
     name: Identifier = Field(description="The macro.")
     header: str = Field(description="The header that defines it.")
     backends: list[Annotated[Backend, _named("backend", BACKENDS, Backend)]] = Field(
-        ["cpu"], validate_default=True, min_length=1, description="Where to compile it."  # type: ignore[list-item]
+        ["cpu"],
+        validate_default=True,
+        min_length=1,
+        description="Where to compile it.",
     )
     switches: list[Identifier] = Field([], max_length=6, description="Macros to try defined (on) and undefined (off).")
     checks_when: Annotated[list[Selector] | str, _word_or_selectors("always", "never")] | None = Field(
@@ -291,7 +294,7 @@ class Spec(Overlay):
     preset: str | None = Field(None, description="A CMake configure preset to start from.")
     cmake_program: str | None = Field(None, description="Default: the CMake installed with buildparity.")
     build_types: list[Annotated[BuildType, _named("build type", BUILT_IN_TYPES, BuildType)]] = Field(
-        list(BUILT_IN_TYPES)[:4],  # type: ignore[arg-type]
+        list(BUILT_IN_TYPES)[:4],
         validate_default=True,
         min_length=1,
         description="The `build_type` axis. `MinSizeRel` and `None` are built in too.",
@@ -311,16 +314,16 @@ class Spec(Overlay):
         {}, description="Named parts of the matrix, for `--set`, nox tags and workflows."
     )
     targets: Texts = Field(["all"], min_length=1, description="What to build. Programs that tests run are built too.")
-    timeouts: Timeouts = Field({}, validate_default=True, description="Time limits.")  # type: ignore[assignment]
+    timeouts: Timeouts = Field({}, validate_default=True, description="Time limits.")
     overlap_tests: bool = Field(False, description="Lets several cells test at once.")
     reruns: int = Field(2, ge=0, le=100, description="How often a failed test runs again, alone.")
     tests: list[Suite] = Field(
-        [{"runner": "ctest"}],  # type: ignore[list-item]
+        [{"runner": "ctest"}],
         validate_default=True,
         description="The test suites. `[]` builds only.",
     )
-    audits: Audits = Field({}, validate_default=True, description="Input for audits.")  # type: ignore[assignment]
-    ci: Ci = Field({}, validate_default=True, description="For `buildparity workflows`.")  # type: ignore[assignment]
+    audits: Audits = Field({}, validate_default=True, description="Input for audits.")
+    ci: Ci = Field({}, validate_default=True, description="For `buildparity workflows`.")
     severity: dict[Kind, Annotated[str, _one_of("severity", ("error", "warning", "note", "off"))]] = Field(
         {}, description="Changes the severity of a kind of finding."
     )

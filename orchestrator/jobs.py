@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import select
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 from orchestrator import process
@@ -30,6 +31,8 @@ class JobPool:
             weakref.finalize(self, os.close, fd)
         os.set_blocking(self.fds[0], False)
         os.write(self.fds[1], b"+" * self.size)
+        self._gathering = threading.Lock()
+        self._holders: set[object] = set()
 
     @property
     def env(self) -> dict[str, str]:
@@ -38,16 +41,25 @@ class JobPool:
 
     @contextmanager
     def slots(self, wanted: int = 1) -> Iterator[int]:
-        """Waits for one slot, takes up to `wanted`, and yields how many it holds. Never nest these."""
+        """Waits for at least half of the `wanted` slots, and yields how many it holds. Never nest these."""
         held = b""
         try:
-            while not held:
-                process.check_interrupt()
-                with suppress(BlockingIOError):
-                    held = os.read(self.fds[0], wanted)
-                if not held:
-                    select.select([self.fds[0]], [], [], 0.2)
-            yield len(held)
+            # Two that gathered several slots at once could starve each other.
+            with self._gathering if wanted > 1 else nullcontext():
+                while len(held) * 2 < wanted:
+                    process.check_interrupt()
+                    try:
+                        held += os.read(self.fds[0], wanted - len(held))
+                    except BlockingIOError:
+                        select.select([self.fds[0]], [], [], 0.2)
+                        # A client that was killed never returns its slots, so do not wait on an idle pool.
+                        if held and not self._holders:
+                            break
+            self._holders.add(holder := object())
+            try:
+                yield len(held)
+            finally:
+                self._holders.remove(holder)
         finally:
             os.write(self.fds[1], held)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 
 from orchestrator.config import Blank, Overlay, Spec, UnknownKeyError
 from orchestrator.core.expand import expand
@@ -40,7 +42,7 @@ class _Document:
         self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(data)
 
     def read(self) -> Any:
-        documents = []
+        documents: list[Any] = []
         for event in self._events:
             if isinstance(event, events.NodeEvent):
                 documents.append(self._value(event, ("---",) * bool(documents)))
@@ -146,6 +148,31 @@ def _git_top(source: Path) -> Path:
     return next((folder for folder in (source, *source.parents) if (folder / ".git").exists()), source)
 
 
+@contextmanager
+def _opened(matrix: Path | None) -> Iterator[Spec]:
+    """Within it, a mistake in the matrix gets its file and line."""
+    file = matrix or Path(DEFAULT_FILE)
+    document = _Document(_read(file, named=file != Path(DEFAULT_FILE)))
+    try:
+        try:
+            spec = Spec.model_validate(document.read())
+        except ValidationError as error:
+            raise _first_mistake(error) from None
+        yield spec
+    except MatrixError as error:
+        raise UserError(f"{file}:{document.line(error.path)}: {error}") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}. Save the file as UTF-8."
+        raise UserError(f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+
+
+def load_spec(matrix: Path | None) -> Spec:
+    """The matrix alone, for a command that needs no project."""
+    with _opened(matrix) as spec:
+        return spec
+
+
 def load(
     matrix: Path | None = None,
     source: Path | None = None,
@@ -154,25 +181,14 @@ def load(
 ) -> Project:
     """The arguments are the command line's --matrix, --source, --out and -D."""
     file = matrix or Path(DEFAULT_FILE)
-    document = _Document(_read(file, named=matrix not in (None, Path(DEFAULT_FILE))))
     folder = file.parent.resolve()
-    try:
-        try:
-            spec = Spec.model_validate(document.read())
-        except ValidationError as error:
-            raise _first_mistake(error) from None
+    with _opened(matrix) as spec:
         cells = expand(spec, Overlay(cmake=dict(variables or {})))
         top = source.resolve() if source else _folder(folder, spec.source, "source")
         root = _folder(folder, spec.root, "root") if spec.root else _git_top(top)
         if not (top / "CMakeLists.txt").is_file():
             advice = f"{top} has no CMakeLists.txt. Name the project's folder with `source` or --source."
             raise MatrixError(("source",), advice) if file.exists() and not source else UserError(advice)
-    except MatrixError as error:
-        raise UserError(f"{file}:{document.line(error.path)}: {error}") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}. Save the file as UTF-8."
-        raise UserError(f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
 
     given = {"--matrix": None if file == Path(DEFAULT_FILE) else file, "--source": source, "--out": out}
     options = [word for option, value in given.items() if value for word in (option, str(value))]

@@ -76,6 +76,8 @@ class Failure(Record):
     """One thing that went wrong in one cell."""
 
     kind: FailureKind
+    in_build: bool = False
+    """It happened while configuring or building, so its tests are casualties."""
     message: str = ""
     symbol: str = ""
     """For a link error. It identifies the error, as only some cells know the line."""
@@ -88,8 +90,10 @@ class Failure(Record):
     output: str = ""
     details: list[str] = []
     tests: list[str] = []
+    fixture: str = ""
+    """For tests that did not run: the test whose failure this really is."""
     outputs: list[str] = []
-    """The build outputs that failed. Empty for a failure in a test."""
+    """The build outputs that failed."""
 
 
 class SourceState(Record):
@@ -130,9 +134,9 @@ class CellResult(Record):
     suites: dict[str, int] = {}
     """How many tests ran in each suite that was due."""
     groups: dict[str, list[str]] = {}
-    """The tests of each program or file that lists its own tests."""
+    """The tests by `suite/group/`, where a group is a program or file that lists its own tests."""
     stand_ins: dict[str, str] = {}
-    """Entries of `tests` that stand for a whole group which could not be listed, with that group."""
+    """Entries of `tests` that stand for tests which could not be listed, with the start of their groups' names."""
     failures: list[Failure] = []
     blocked: list[str] = []
     """Build outputs that were not attempted, because something that they need failed."""

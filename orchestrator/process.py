@@ -51,7 +51,7 @@ def run(
     pass_fds: Sequence[int] = (),
     heartbeat: Path | None = None,
 ) -> Step:
-    """Runs a command with both of its streams in `log`. With a `heartbeat` file, each write to it restarts the clock."""
+    """Runs a command with both streams in `log`. With a `heartbeat` file, each write to it restarts the clock."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as stream:
         return _spawn(argv, cwd, env, stream, stream, timeout, pass_fds, heartbeat)
@@ -135,7 +135,8 @@ def _end(belongs: Callable[[int], bool]) -> None:
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 if pid != os.getpid() and belongs(pid):
-                    found.update([match := psutil.Process(pid), *match.children(recursive=True)])
+                    parent = psutil.Process(pid)
+                    found.update([parent, *parent.children(recursive=True)])
         if not found:
             return
         for victim in found:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 from orchestrator import process
 from orchestrator.building.bench import Bench
+from orchestrator.building.configure import Configured
 from orchestrator.tools import compiler
 from orchestrator.tools.cmake import Tree
 from orchestrator.tools.compiler import Unit
@@ -37,8 +39,9 @@ class Subject:
     """With `--since`, the absolute paths of the changed files."""
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each test, the artifacts that it runs."""
-    unused: Sequence[str] = ()
-    """The user's variables that CMake ignored."""
+    configured: Configured = field(default_factory=Configured)
+    own_includes: bool = True
+    """False where the units' flags were changed, so that they may read files which ninja's record lacks."""
 
     def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
         """Runs a compiler or another tool. Call it inside `bench.pool.map` or `bench.pool.slots`."""
@@ -64,26 +67,25 @@ class Subject:
         return self._digests[path]
 
     @cached_property
+    def up_to_date(self) -> set[str]:
+        """The objects that are newer than all that ninja saw them read."""
+        recorded = {unit.output: self.tree.recorded_includes.get(unit.output, []) for unit in self.units}
+        times = {path: (stamp(path) or (math.inf,))[0] for path in set().union(*recorded.values())}
+        return {
+            output
+            for output, paths in recorded.items()
+            if paths and max(map(times.__getitem__, paths)) <= (stamp(self.bench.build / output) or (0,))[0]
+        }
+
+    @cached_property
     def includes(self) -> dict[str, list[str]]:
         """By `Unit.output`, the absolute paths that each unit reads, its own among them.
 
         They come from ninja's record where that is current, else from the compiler. Empty where it cannot tell.
         """
-        recorded = self.tree.recorded_includes
-        stamps = {path: stamp(path) for path in {path for unit in self.units for path in recorded.get(unit.output, ())}}
-
-        def is_current(unit: Unit) -> bool:
-            made = stamp(self.bench.build / unit.output)
-            read = [stamps[path] for path in recorded.get(unit.output, ())]
-            return bool(made and read) and all(entry and made and entry[0] <= made[0] for entry in read)
-
-        current = {unit.output: recorded[unit.output] for unit in self.units if is_current(unit)}
-        self.current.update(current)
-        rest = [unit for unit in self.units if unit.output not in current]
-        return current | dict(zip((unit.output for unit in rest), self.bench.pool.map(self._scan, rest), strict=True))
-
-    current: set[str] = field(default_factory=set)
-    """The objects that are up to date. `includes` fills it."""
+        rest = [unit for unit in self.units if unit.output not in self.up_to_date]
+        scanned = dict(zip((unit.output for unit in rest), self.bench.pool.map(self._scan, rest), strict=True))
+        return {output: self.tree.recorded_includes[output] for output in self.up_to_date} | scanned
 
     def _scan(self, unit: Unit) -> list[str]:
         step = self.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)

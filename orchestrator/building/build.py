@@ -58,10 +58,9 @@ def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
 
 def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> Built:
     log = bench.logs / log_name
-    with sharing.turn(bench):
-        step, failed = _ninja(bench, targets, log, alone=False)
-        if _trouble(failed):
-            step, failed = _ninja(bench, targets, log, alone=True)
+    step, failed = _ninja(bench, targets, log, alone=False)
+    if _trouble(failed):
+        step, failed = _ninja(bench, targets, log, alone=True)
     compilations, shared = sharing.take_counts(bench)
     if step.ok:
         return Built(compilations=compilations, shared=shared)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
@@ -35,6 +37,7 @@ class _Stamp(BaseModel, defer_build=True):
     code: str = ""
     unused: list[str]
     too_old: bool
+    generated: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Configured:
     failures: list[Failure] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     """The user's variables that CMake ignored."""
+    generated: str = ""
+    """A digest of the commands, tests and files that CMake wrote."""
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -84,7 +89,17 @@ def _new_stamp(bench: Bench, output: str) -> _Stamp:
         inputs=list(map(str, tree.inputs)),
         unused=[name for name in cmake.unused_variables(output) if name in users],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
+        generated=_generated(bench.build),
     )
+
+
+def _generated(build: Path) -> str:
+    digests = {}
+    for folder, folders, names in os.walk(build):
+        folders[:] = [name for name in folders if name not in ("CMakeFiles", "_deps") and name[0] != "."]
+        for path in (Path(folder, name) for name in names if name not in ("CMakeCache.txt", SCRIPT) and name[0] != "."):
+            digests[str(path.relative_to(build))] = digest(read_text(path).replace(str(build), ""))
+    return digest(digests)
 
 
 def _forget_configuration(bench: Bench) -> None:
@@ -139,4 +154,4 @@ def configure(bench: Bench, fresh: bool = False) -> Configured:
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
     if ignored := ignored_variables(bench.cell):
         notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
-    return Configured(unused=stamp.unused, notes=notes)
+    return Configured(unused=stamp.unused, generated=stamp.generated, notes=notes)

@@ -42,6 +42,7 @@ def _failure(bench: Bench, kind: FailureKind, message: Message, output: str) -> 
     start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
     return Failure(
         kind=kind,
+        in_build=True,
         message=bench.locator.portable(message.text),
         symbol=message.symbol,
         location=place.location if place else None,
@@ -53,7 +54,7 @@ def _failure(bench: Bench, kind: FailureKind, message: Message, output: str) -> 
 
 def unexplained(bench: Bench, kind: FailureKind, message: str, output: str) -> Failure:
     portable = bench.locator.portable
-    return Failure(kind=kind, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
+    return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
 
 
 def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:

@@ -15,12 +15,18 @@ from orchestrator.core.code import without_comments
 from orchestrator.core.digests import digest
 from orchestrator.tools.sources import COMPILED, HEADERS, read_text, suffix
 
-HINT = "Cells would share their compilations if ccache were on PATH."
-_NAMES_ITS_FILE = re.compile(r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE)
+_NAMES_ITS_FILE = re.compile(
+    r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
+)
 
 
 def launcher(bench: Bench) -> str | None:
     return None if "CCACHE_DISABLE" in bench.env else shutil.which("ccache", path=bench.env.get("PATH"))
+
+
+def hints(bench: Bench) -> list[str]:
+    missing = len(bench.project.cells) > 1 and not shutil.which("ccache", path=bench.env.get("PATH"))
+    return ["Cells would share their compilations if ccache were on PATH."] if missing else []
 
 
 def _group(cell: Cell) -> str:
@@ -44,7 +50,9 @@ def turn(bench: Bench) -> AbstractContextManager[None]:
 
 def generated_files(build: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(build):
-        folders[:] = [name for name in folders if name not in (".cmake", "Testing") and not re.match(r"\d+\.\d+\.", name)]
+        folders[:] = [
+            name for name in folders if name not in (".cmake", "Testing") and not re.match(r"\d+\.\d+\.", name)
+        ]
         yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
 
 
@@ -55,7 +63,9 @@ def _paths_may_show(build: Path) -> bool:
         return True
     if f'"file": "{build}/' in read_text(build / "compile_commands.json"):
         return True
-    text = without_comments("\n".join(read_text(path) for path in generated_files(build) if suffix(path.name) in HEADERS))
+    text = without_comments(
+        "\n".join(read_text(path) for path in generated_files(build) if suffix(path.name) in HEADERS)
+    )
     own_macros = set(re.findall(r"#\s*define\s+(\w+)", text))
     code = re.sub(r"^\s*#(?:.*\\\n)*.*", "", text, flags=re.MULTILINE)
     calls = set(re.findall(r"\b([A-Z][A-Z0-9_]+)\s*\(", code))

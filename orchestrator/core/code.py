@@ -23,3 +23,14 @@ def without_comments(text: str, *, strings: bool = True) -> str:
 
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
+
+
+def closing(code: str, opening: int) -> int:
+    """The offset after the bracket that closes the one at `opening`, in code without comments and strings."""
+    pair = {"(": "()", "{": "{}", "[": "[]"}[code[opening]]
+    depth = 0
+    for bracket in re.compile(f"[{re.escape(pair)}]").finditer(code, opening):
+        depth += 1 if bracket[0] == pair[0] else -1
+        if depth == 0:
+            return bracket.end()
+    return len(code)

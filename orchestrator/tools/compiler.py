@@ -104,6 +104,10 @@ class Unit:
         return Path(self.compiler).name.startswith("nvcc")
 
 
+def defines_ndebug(flags: Sequence[str]) -> bool:
+    return next((flag[1] == "D" for flag in reversed(flags) if re.fullmatch(r"-[DU]NDEBUG(=.*)?", flag)), False)
+
+
 def with_asserts(flags: Sequence[str], asserts: str) -> list[str]:
     """The same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line."""
     kept = [flag for flag in flags if not re.fullmatch(r"(-Wp,)?-[DU]NDEBUG(=.*)?", flag)]

@@ -10,7 +10,9 @@ from orchestrator import process
 
 def git(folder: Path, *args: str | Path, timeout: float = 600) -> process.Step:
     # Inside a git hook, these would redirect every call to the user's index.
-    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")}
+    env = {
+        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+    }
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     return process.capture(["git", *args], cwd=folder, env=env, timeout=timeout)
 

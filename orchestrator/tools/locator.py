@@ -78,7 +78,9 @@ class Locator:
                 return base / printed
         if search and not printed.startswith("/"):
             tail = re.sub(r"^(\.\.?/)+", "", printed)
-            fitting = [file for file in self._by_name.get(tail.rpartition("/")[2], []) if f"/{file}".endswith(f"/{tail}")]
+            fitting = [
+                file for file in self._by_name.get(tail.rpartition("/")[2], []) if f"/{file}".endswith(f"/{tail}")
+            ]
             if len(fitting) == 1:
                 return self.root / fitting[0]
         return None

@@ -91,7 +91,7 @@ def snapshot(root: Path, source: Path, skipped: Collection[Path]) -> Snapshot:
 
     untracked = git.paths(root, "ls-files", "--others", "--exclude-standard")
     untracked = [name for name in untracked if is_source(name) and not is_foreign((root / name).parent)]
-    changes = {}
+    changes: dict[str, str] = {}
     for name in [*git.paths(root, "diff", "--name-only", "--no-renames", "--relative", "HEAD"), *untracked]:
         if (root / name / ".git").exists():
             inner = snapshot(root / name, root / name, skipped).state

@@ -1,0 +1,87 @@
+"""Does each setting of the matrix change anything? One that does not is usually a typo."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from orchestrator.audits.subject import Subject
+from orchestrator.config import Spec
+from orchestrator.core.cells import DERIVED, variable_name
+from orchestrator.core.digests import digest
+from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.model import CellResult, Record
+
+# Matrices set these for any project, and one that lacks the language or the need ignores them.
+_FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
+
+
+class Facts(Record):
+    effect: str
+    """A digest of the cell's commands, generated files, environment and tests."""
+    used: list[str]
+    unused: dict[str, str]
+    """The variables that CMake ignored, each with the nearest one that it knows, if any."""
+
+
+def collect(subject: Subject) -> Any:
+    cell, unused = subject.bench.cell, subject.configured.unused
+    suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
+    known = [name for name in subject.tree.cache if name not in unused] if unused else []
+    return Facts(
+        effect=digest([subject.configured.generated, cell.env, suites]),
+        used=[name for name in map(variable_name, cell.cmake) if name not in unused],
+        unused={
+            name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "")
+            for name in unused
+            if not _FOR_ANY_PROJECT.match(name)
+        },
+    ).model_dump()
+
+
+def _ignored_variables(cells: Mapping[str, Facts]) -> Iterator[Draft]:
+    """A variable that only some cells read is no typo."""
+    used = {name for facts in cells.values() for name in facts.used}
+    ignored = {name: near for facts in cells.values() for name, near in facts.unused.items() if name not in used}
+    for name, near in ignored.items():
+        affected: dict[str, list[str]] = {cell: [] for cell, facts in cells.items() if name in facts.unused}
+        remedy = f"Did you mean {near}?" if near else "Check its spelling, or take it out of the matrix."
+        yield Draft(
+            "inert-setting", ("variable", name), f"CMake ignores the variable {name}", affected, [], remedy=remedy
+        )
+
+
+def _variables_of(axis: str, spec: Spec) -> set[str]:
+    if axis == "abi_checks" and spec.abi_checks and spec.abi_checks.option:
+        return {variable_name(spec.abi_checks.option)}
+    return {variable_name(name) for overlay in spec.axes.get(axis, {}).values() for name in overlay.cmake}
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
+    drafts = list(_ignored_variables(cells))
+    reported = {draft.key[1] for draft in drafts}
+    settings = {result.id: result.settings for result in results if result.id in cells}
+    for axis in next(iter(settings.values())):
+        if axis in ("build_type", *DERIVED) or reported & _variables_of(axis, spec):
+            continue
+        rows: dict[object, list[str]] = {}
+        for cell, values in settings.items():
+            rows.setdefault(tuple(item for item in values.items() if item[0] != axis), []).append(cell)
+        compared = [row for row in rows.values() if len(row) > 1]
+        if compared and all(len({cells[cell].effect for cell in row}) == 1 for row in compared):
+            variables = sorted(_variables_of(axis, spec))
+            drafts.append(
+                Draft(
+                    kind="inert-setting",
+                    key=("axis", axis),
+                    title=f"The axis `{axis}` changes no command, generated file, environment or test",
+                    affected={cell: [] for row in compared for cell in row},
+                    passing=[],
+                    details=[f"It sets {', '.join(variables)}"] if variables else [],
+                    remedy="Its cells repeat each other's work. Check the names and values that it sets.",
+                )
+            )
+    return Judgement(drafts)

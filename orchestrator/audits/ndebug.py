@@ -1,0 +1,160 @@
+"""Are asserts as the cell claims, in every file?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from orchestrator.audits.liveness import MEDDLING, liveness, meddling_files
+from orchestrator.audits.subject import NotCheckedError, Subject
+from orchestrator.config import Spec
+from orchestrator.core.code import line_at, without_comments
+from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.model import CellResult, Excerpt, Location, Record, Severity
+from orchestrator.tools.compiler import Unit
+from orchestrator.tools.sources import read_text
+
+_LISTED = 20
+_CASES: dict[str, tuple[Severity, str, str]] = {
+    "off in all": (
+        "error",
+        "Asserts are off in every file, though the cell claims them",
+        "These cells check nothing more than a release build. Take out the override, or undo it under `overrides`.",
+    ),
+    "off in some": (
+        "warning",
+        "Asserts are off in {count} of {files} files, though the cell claims them",
+        "Leave NDEBUG to the build type, unless these files are meant to go unchecked.",
+    ),
+    "on": ("note", "Asserts stay on in {count} of {files} files, though the cell turns them off", ""),
+}
+
+
+class Override(Record):
+    text: str
+    location: Location | None = None
+    excerpt: Excerpt | None = None
+
+
+class Facts(Record):
+    files: int
+    live: int
+    against: list[str] = []
+    """The files that are not as claimed."""
+    overrides: list[Override] = []
+    unanswered: list[str] = []
+    partial: bool = False
+    """Only the files that a change reaches were checked."""
+
+
+def counts(facts: Any) -> tuple[int, int]:
+    """How many files were checked, and in how many asserts are live."""
+    return facts["files"], facts["live"]
+
+
+def _at(subject: Subject, path: object, text: str, offset: int) -> Override:
+    place = subject.bench.locator.place(str(path), line_at(text, offset))
+    line = text[offset:].partition("\n")[0].strip()[:200]
+    return Override(text=f"{place.location}: {line}", location=place.location, excerpt=place.excerpt)
+
+
+def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> Iterator[Override]:
+    word, flag = ("define", "-DNDEBUG") if claimed_on else ("undef", "-UNDEBUG")
+    explained = set()
+    for path in sorted(meddling_files(subject, against)):
+        text = without_comments(read_text(path))
+        for found in MEDDLING.finditer(text):
+            if word in found[0] or found[1] == "assert":
+                explained.add(path)
+                yield _at(subject, path, text, found.start())
+                break
+    by_flags = [unit for unit in against if explained.isdisjoint(subject.includes[unit.output])]
+    if not by_flags:
+        return
+    model, wanted = subject.tree.reply("codemodel"), subject.bench.cell.cmake_type
+    real = model["configurations"][0]["name"] if model else wanted
+    if real.lower() != wanted.lower():
+        patterns = [rf"set\s*\(\s*CMAKE_BUILD_TYPE\s+\"?{re.escape(real)}", r"set\s*\(\s*CMAKE_BUILD_TYPE\b"]
+        yield Override(text=f"The project changes the build type to {real or 'none'}")
+    else:
+        patterns = [r"(?<!-U)(?<!/U)NDEBUG" if claimed_on else r"[-/]U ?NDEBUG|REPLACE.*NDEBUG"]
+        patterns.append(rf"set\s*\(\s*CMAKE_(C|CXX)_FLAGS_{re.escape(wanted)}\b")
+        if any(flag in unit.command for unit in by_flags):
+            yield Override(text=f"The compile command has {flag}")
+    texts = {
+        path: re.sub(r"(?m)^\s*?#.*$", lambda found: re.sub(".", " ", found[0]), read_text(path))
+        for path in subject.tree.inputs
+    }
+    for pattern in patterns:
+        lines = [
+            (path, found) for path, text in texts.items() for found in re.finditer(rf"(?im)^.*?(?:{pattern})", text)
+        ]
+        # A line about another build type's flags is no suspect.
+        lines = [line for line in lines if not re.search(rf"(?i)_FLAGS_(?!{re.escape(wanted)}\b)", line[1][0])]
+        if lines:
+            yield from (_at(subject, path, texts[path], found.start()) for path, found in lines[:3])
+            return
+
+
+def collect(subject: Subject) -> Any:
+    if not subject.units:
+        raise NotCheckedError("the cell compiles no C or C++ file")
+    live = liveness(subject, subject.units)
+    answered = [unit for unit in subject.units if live[unit.output] is not None]
+    if not answered:
+        raise NotCheckedError("the compiler did not list its macros for any file")
+    claimed_on = subject.bench.cell.settings["asserts"] == "on"
+    against = [unit for unit in answered if live[unit.output] != claimed_on]
+
+    def names(units: Sequence[Unit]) -> list[str]:
+        return sorted({subject.bench.locator.name(unit.file)[0] for unit in units})
+
+    return Facts(
+        files=len(answered),
+        live=sum(bool(answer) for answer in live.values()),
+        against=names(against),
+        overrides=list(_overrides(subject, against, claimed_on))[:_LISTED] if against else [],
+        unanswered=names([unit for unit in subject.units if live[unit.output] is None]),
+        partial=subject.changed is not None,
+    ).model_dump()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
+    claims = {result.id: result.settings.get("asserts") for result in results}
+    cases: dict[str, dict[str, Facts]] = {}
+    for cell, found in cells.items():
+        if found.against:
+            case = "on" if claims[cell] == "off" else "off in some" if found.live or found.partial else "off in all"
+            cases.setdefault(case, {})[cell] = found
+    judgement = Judgement()
+    for case, failing in cases.items():
+        severity, title, remedy = _CASES[case]
+        first = next(iter(failing.values()))
+        overrides = list(
+            {override.text: override for found in failing.values() for override in found.overrides}.values()
+        )
+        placed = next((override for override in overrides if override.location), Override(text=""))
+        files = sorted({name for found in failing.values() for name in found.against})
+        judgement.drafts.append(
+            Draft(
+                kind="ndebug",
+                key=(case,),
+                title=title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
+                affected={cell: [] for cell in failing},
+                passing=[cell for cell in cells if cell not in failing],
+                location=placed.location,
+                excerpt=placed.excerpt,
+                severity=severity,
+                details=[f"Files: {_listed(files)}", *(override.text for override in overrides[:_LISTED])],
+                remedy=remedy,
+            )
+        )
+    if unanswered := sorted({name for found in cells.values() for name in found.unanswered}):
+        judgement.notes.append(f"ndebug: not checked, because they could not be preprocessed: {_listed(unanswered)}")
+    return judgement

@@ -1,0 +1,86 @@
+"""Which tests check only with `assert`, and so check nothing under NDEBUG?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.audits.liveness import liveness
+from orchestrator.audits.subject import Subject
+from orchestrator.config import Spec
+from orchestrator.core.code import closing, line_at, without_comments
+from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.model import CellResult, Excerpt, Location, Record
+from orchestrator.tools.sources import read_text
+
+_ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
+_OTHER_CHECK = re.compile(
+    r"\b(?:abort|throw|raise|terminate|__builtin_trap)\b|\b_?[eE]xit\s*\((?!\s*(?:0|EXIT_SUCCESS)\s*\))"
+    r"|\b(?!static_assert|_Static_assert)(?i:[a-z_]{0,30}(?:assert|check|expect|require|verify|fail))\w*\s*\("
+)
+
+
+class Vacuous(Record):
+    location: Location
+    excerpt: Excerpt | None
+    tests: list[str]
+
+
+def first_lone_assert(source: str) -> int | None:
+    """The line of the first assert in a file with a `main` that has no other way to fail."""
+    code = without_comments(source, strings=False)
+    main, first = re.search(r"\bmain\s*\([^;{]*\{", code), _ASSERT.search(code)
+    if not (main and first):
+        return None
+    returned = re.findall(r"\breturn\b([^;]*);", code[main.end() : closing(code, main.end() - 1)])
+    if any(value.strip("() \t\n") not in ("0", "EXIT_SUCCESS") for value in returned):
+        return None
+    rest, position = [], 0
+    for call in _ASSERT.finditer(code):
+        if call.start() >= position:
+            rest.append(code[position : call.start()])
+            position = closing(code, call.end() - 1)
+    return None if _OTHER_CHECK.search(" ".join([*rest, code[position:]])) else line_at(code, first.start())
+
+
+def collect(subject: Subject) -> Any:
+    sources = {artifact: target.sources for target in subject.tree.targets for artifact in target.artifacts}
+    tests: dict[Path, list[str]] = {}
+    for test, programs in subject.programs.items():
+        for source in sources.get(programs[0], ()) if len(programs) == 1 else ():
+            tests.setdefault(source, []).append(test)
+    lines = {source: line for source in tests if (line := first_lone_assert(read_text(source)))}
+    units = [unit for unit in subject.units if unit.file in lines]
+    live = liveness(subject, units)
+    dead = {unit.file for unit in units if live[unit.output] is False}
+    places = {source: subject.bench.locator.place(source, lines[source]) for source in sorted(dead)}
+    return [
+        Vacuous(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()
+        for source, place in places.items()
+    ]
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    by_file: dict[str, dict[str, Vacuous]] = {}
+    for cell, entries in facts.items():
+        for entry in map(Vacuous.model_validate, entries):
+            by_file.setdefault(entry.location.file, {})[cell] = entry
+    drafts = []
+    for file, cells in by_file.items():
+        first = next(iter(cells.values()))
+        others = (result for result in results if result.id in facts and result.id not in cells)
+        drafts.append(
+            Draft(
+                kind="vacuous-test",
+                key=(file,),
+                title="This test's source checks only with `assert`, so under NDEBUG it checks nothing",
+                affected={cell: entry.tests for cell, entry in cells.items()},
+                passing=[result.id for result in others if any(test in result.tests for test in first.tests)],
+                location=first.location,
+                excerpt=first.excerpt,
+                remedy="Put `#undef NDEBUG` above the file's first #include, or use a check that is always on.",
+            )
+        )
+    return Judgement(drafts)

@@ -1,0 +1,92 @@
+"""The command line, and the one place where errors become exit codes."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from orchestrator import __version__, process
+from orchestrator.errors import UserError
+
+FAULT, NO_VERDICT, INTERRUPTED = 4, 3, 130
+_COMMANDS = ("init", "list", "run", "report", "diff", "check", "bisect", "workflows", "schema", "clean")
+
+
+class _Commands(click.Group):
+    """Imports a command when it is called, so that the quick ones stay quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="buildparity", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Build and test a CMake project in every cell of a matrix, and learn what differs, when and where.
+
+    Start with `buildparity init`, then `buildparity run`.
+
+    \b
+    Exit codes:
+      0  no new error
+      1  a finding of severity error
+      2  bad input or a missing tool
+      3  no verdict
+      4  a fault in buildparity
+    """
+
+
+def _say(message: str) -> None:
+    from orchestrator.reports.text import defused, printable
+
+    with suppress(OSError):
+        click.echo("\n".join(map(defused, printable(f"buildparity: {message}").split("\n"))), err=True)
+
+
+def _log_fault() -> Path:
+    import tempfile
+    import traceback
+
+    handle, name = tempfile.mkstemp(prefix="buildparity-fault-", suffix=".log")
+    with os.fdopen(handle, "w", encoding="utf-8", errors="replace") as log:
+        log.write(f"buildparity {__version__}, Python {sys.version}\n{sys.argv}\n{traceback.format_exc()}")
+    return Path(name)
+
+
+def guarded(work: Callable[[], int | None]) -> int:
+    """The exit code of `work`, whatever happens in it."""
+    try:
+        with process.interruptible():
+            return work() or 0
+    except click.ClickException as error:
+        error.show()
+        return UserError.exit_code
+    except UserError as error:
+        _say(str(error))
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        _say("interrupted. The results of finished cells are kept.")
+        return INTERRUPTED
+    except OSError as error:
+        _say(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
+        return (
+            UserError.exit_code
+            if isinstance(error, PermissionError | FileExistsError | NotADirectoryError)
+            else NO_VERDICT
+        )
+    except Exception as error:
+        _say(f"a fault in buildparity itself: {error!r}. Please report it, with {_log_fault()}")
+        return FAULT
+
+
+def main() -> None:
+    sys.exit(guarded(lambda: commands.main(prog_name="buildparity", standalone_mode=False)))

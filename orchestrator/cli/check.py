@@ -1,0 +1,63 @@
+"""`buildparity check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import options, screen
+from orchestrator.core.findings import Invocation
+from orchestrator.errors import UserError
+from orchestrator.jobs import JobPool
+from orchestrator.loader import load
+from orchestrator.pipeline.cell import Request, take_snapshot
+from orchestrator.pipeline.check import changed_since, check_cells, check_tree
+from orchestrator.pipeline.conclude import Past, judge, publish
+from orchestrator.pipeline.preflight import preflight
+from orchestrator.tools.cmake import Tree
+
+
+@click.command("check")
+@click.option("--build-dir", type=options.FOLDER, metavar="DIR", help="A tree that is already built. It is only read.")
+@click.option("--since", metavar="REF", help="Only the files that the change since this commit reaches.")
+@options.together(options.cells, options.jobs, options.fresh, options.past, options.project)
+def command(
+    build_dir: Path | None,
+    since: str | None,
+    globs: tuple[str, ...],
+    set_name: str | None,
+    jobs: int | None,
+    fresh: bool,
+    baseline: Path | None,
+    history: Path | None,
+    **where: Any,
+) -> int:
+    """Compile with and without NDEBUG and audit, but link and test nothing."""
+    tree = Tree(build_dir.resolve()) if build_dir else None
+    if tree:
+        if not (home := tree.cache.get("CMAKE_HOME_DIRECTORY")):
+            raise UserError(f"{build_dir} is not a CMake build tree: it has no CMakeCache.txt.")
+        if globs or set_name or where["variables"]:
+            raise UserError("--build-dir takes the tree as it is, so --cell, --set and -D do not go with it.")
+        where["source"] = where["source"] or Path(home)
+    project, past = load(**where), Past.open(baseline, history)
+    cells = [] if tree else project.select(globs, set_name)
+    project.out.prepare()
+    before = take_snapshot(project)
+    changed = changed_since(project, before.files, since) if since else None
+    preflight(project, cells, before.files, testing=False)
+    with screen.progress(cells) as progress:
+        request = Request(project, JobPool(jobs), progress, before, fresh)
+        results = check_tree(request, tree, changed) if tree else check_cells(request, cells, changed)
+
+    given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
+    arguments = (*project.options, *(word for option, value in given if value for word in (option, str(value))))
+    report = judge(results, project.spec, Invocation("check", arguments), past)
+    known = {
+        "project": project.source.name,
+        "commit": before.state.commit,
+        "narrowed": since and f"changed since {since}",
+    }
+    return screen.finish(publish(report.model_copy(update=known), project.out, past), project.out)

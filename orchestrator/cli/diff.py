@@ -1,0 +1,40 @@
+"""`buildparity diff`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from orchestrator.cli import options, screen
+from orchestrator.core.findings import Invocation
+from orchestrator.errors import UserError
+from orchestrator.loader import load_spec
+from orchestrator.pipeline.conclude import Past, judge, publish
+from orchestrator.pipeline.imported import imported_results
+from orchestrator.store.out import DEFAULT_NAME, Out
+
+
+@click.command("diff")
+@click.argument("pairs", nargs=-1, required=True, metavar="CELL=FILE...")
+@options.together(options.past, options.matrix, options.out)
+def command(
+    pairs: tuple[str, ...], baseline: Path | None, history: Path | None, matrix: Path | None, out: Path | None
+) -> int:
+    """Compare test results that were made elsewhere.
+
+    Each FILE is JUnit XML, lit JSON or a ctest console log. Repeat a CELL to give it several files. A name that is a
+    cell id, such as Debug-abi_on, tells the cell's settings. `known` and `severity` apply if there is a matrix.
+    """
+    cells: dict[str, list[Path]] = {}
+    for pair in pairs:
+        name, _, file = pair.partition("=")
+        if not (name and file):
+            raise UserError(f"'{pair}' is not CELL=FILE. For example: Release=release.xml Debug=debug.xml")
+        cells.setdefault(name, []).append(Path(file).expanduser())
+    spec, past = load_spec(matrix), Past.open(baseline, history)
+    folder = (matrix.parent if matrix else Path()).resolve()
+    report = judge(imported_results(cells, folder), spec, Invocation("diff", pairs), past)
+    target = Out((out or folder / DEFAULT_NAME).resolve())
+    target.prepare()
+    return screen.finish(publish(report, target, past), target)

@@ -1,0 +1,58 @@
+"""`buildparity list`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from typing import Any
+
+import click
+
+from orchestrator.building.arguments import cmake_arguments
+from orchestrator.cli import options
+from orchestrator.core.cells import Cell
+from orchestrator.core.expand import members
+from orchestrator.loader import load
+
+
+def _lines(cell: Cell) -> dict[str, list[str]]:
+    variables = {"CMAKE_BUILD_TYPE": cell.cmake_type}
+    variables |= {f"CMAKE_{language}_COMPILER": name for language, name in cell.compilers.items()} | cell.cmake
+    return {
+        "settings": [f"{name}={value}" for name, value in cell.settings.items()],
+        "cmake": [f"-D{name}={value}" for name, value in variables.items()],
+        "without": ["-DNDEBUG"] * cell.strips_ndebug,
+        "defines": list(cell.defines),
+        "flags": list(cell.flags),
+        "link_flags": list(cell.link_flags),
+        "env": [f"{name}={value}" for name, value in cell.env.items()],
+    }
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with each cell's whole CMake command line.")
+@options.together(options.cells, options.project)
+def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where: Any) -> None:
+    """Show the cells, with their settings and CMake arguments."""
+    project = load(**where)
+    cells = project.select(globs, set_name)
+    if not as_json:
+        for cell in cells:
+            rows = (f"  {label}: {shlex.join(words)}" for label, words in _lines(cell).items() if words)
+            click.echo("\n".join([cell.id, *rows]))
+        return
+    sets = {name: {cell.id for cell in members(entry, project.cells)} for name, entry in project.spec.sets.items()}
+    entries = [
+        {
+            "id": cell.id,
+            "settings": cell.settings,
+            "sets": [name for name, ids in sets.items() if cell.id in ids],
+            "cmake_args": cmake_arguments(project, cell, project.out.cell(cell.id) / "build"),
+            "defines": cell.defines,
+            "flags": cell.flags,
+            "link_flags": cell.link_flags,
+            "env": cell.env,
+        }
+        for cell in cells
+    ]
+    click.echo(json.dumps(entries, indent=2))

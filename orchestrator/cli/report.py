@@ -1,0 +1,43 @@
+"""`buildparity report`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import options, screen
+from orchestrator.core.cells import Cell
+from orchestrator.loader import load
+from orchestrator.pipeline.conclude import Past, judge_project, publish
+from orchestrator.pipeline.stored import stored_results
+from orchestrator.project import Project
+
+
+def work(project: Project, cells: Sequence[Cell], paths: Sequence[Path], past: Past, tests: str | None = None) -> int:
+    results, notes = stored_results(project, cells, paths, tests)
+    report = judge_project(project, results, "report", past)
+    project.out.prepare()
+    report = publish(report.model_copy(update={"notes": report.notes + notes}), project.out, past)
+    return screen.finish(report, project.out)
+
+
+@click.command("report")
+@click.argument("paths", nargs=-1, type=Path)
+@options.together(options.cells, options.past, options.project)
+def command(
+    paths: tuple[Path, ...],
+    globs: tuple[str, ...],
+    set_name: str | None,
+    baseline: Path | None,
+    history: Path | None,
+    **where: Any,
+) -> int:
+    """Compare stored cell results, and build nothing.
+
+    Results are looked for below PATHS, or else in --out. One from other sources or another matrix counts as missing.
+    """
+    project = load(**where)
+    return work(project, project.select(globs, set_name), paths, Past.open(baseline, history))

@@ -1,0 +1,45 @@
+"""`buildparity run`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import options, screen
+from orchestrator.core.cells import Cell
+from orchestrator.jobs import JobPool
+from orchestrator.loader import load
+from orchestrator.model import CellResult
+from orchestrator.pipeline.cell import Request, run_cells, take_snapshot
+from orchestrator.pipeline.conclude import Past, judge_project, publish
+from orchestrator.pipeline.preflight import preflight
+from orchestrator.project import Project
+
+
+def work(project: Project, cells: Sequence[Cell], tests: str | None, jobs: int | None, fresh: bool) -> list[CellResult]:
+    project.out.prepare()
+    before = take_snapshot(project)
+    preflight(project, cells, before.files)
+    with screen.progress(cells) as progress:
+        return run_cells(Request(project, JobPool(jobs), progress, before, fresh, tests), cells)
+
+
+@click.command("run")
+@options.together(options.cells, options.tests, options.jobs, options.fresh, options.past, options.project)
+def command(
+    globs: tuple[str, ...],
+    set_name: str | None,
+    tests: str | None,
+    jobs: int | None,
+    fresh: bool,
+    baseline: Path | None,
+    history: Path | None,
+    **where: Any,
+) -> int:
+    """Configure, build, test and audit the cells, and compare them."""
+    project, past = load(**where), Past.open(baseline, history)
+    results = work(project, project.select(globs, set_name), tests, jobs, fresh)
+    return screen.finish(publish(judge_project(project, results, "run", past), project.out, past), project.out)

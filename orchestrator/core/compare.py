@@ -1,0 +1,126 @@
+"""Compares cell results and reaches a verdict."""
+
+from __future__ import annotations
+
+import datetime
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from orchestrator.config import Known, Spec
+from orchestrator.core.build_findings import build_drafts
+from orchestrator.core.drafts import Judgement
+from orchestrator.core.findings import Invocation, complete, worst_first
+from orchestrator.core.known import accept, covered_by
+from orchestrator.core.stand_ins import fill_in
+from orchestrator.core.test_findings import absent_drafts, failure_drafts
+from orchestrator.model import CellResult, CellSummary, Finding, Report, Verdict
+
+
+def _cells(names: Sequence[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else "")
+
+
+def _problems(results: Sequence[CellResult]) -> Iterator[str]:
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        for problem in result.problems or ["it has no result"] * (result.status == "missing"):
+            reasons[problem].append(result.id)
+    yield from (f"{_cells(cells)}: {problem}" for problem, cells in reasons.items())
+    present = [result for result in results if result.status != "missing"]
+    if present and all(result.status == "configure-failed" for result in present):
+        yield "No cell could be configured"
+    # In the other cells a build finding explains what did not run.
+    healthy = [result for result in present if result.status in ("passed", "failed") and result.suites]
+    idle = [result.id for result in healthy if not any(result.suites.values())]
+    if healthy and healthy[0].narrowed is not None:
+        if len(idle) == len(present):
+            yield f"No test ran that matches '{healthy[0].narrowed}'"
+    elif idle:
+        advice = "Turn the project's tests on under `cmake`, or write `tests: []` to build only"
+        yield f"{_cells(idle)}: tests were due, and none ran. {advice}"
+    else:
+        for suite in dict.fromkeys(suite for result in healthy for suite in result.suites):
+            if not any(result.suites.get(suite) for result in present):
+                yield f"The suite `{suite}` ran no test in any cell"
+
+
+def _notes(results: Sequence[CellResult]) -> Iterator[str]:
+    cells: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        for note in dict.fromkeys(result.notes):
+            cells[note].append(result.id)
+    configured = sum(result.status != "configure-failed" for result in results)
+    return (note if len(names) >= configured else f"{_cells(names)}: {note}" for note, names in cells.items())
+
+
+def _entry(entry: Known) -> str:
+    return f"The `known` entry '{entry.reason}'"
+
+
+def fails(findings: Sequence[Finding]) -> bool:
+    return any(finding.severity == "error" and not finding.known for finding in findings)
+
+
+def compare(
+    results: Sequence[CellResult],
+    audited: Judgement,
+    spec: Spec,
+    invocation: Invocation,
+    today: datetime.date,
+    baseline: Report | None = None,
+    whole_matrix: bool = True,
+) -> Report:
+    """Only the `whole_matrix` can show that a `known` entry is no longer needed."""
+    results = fill_in(results)
+    present = [result for result in results if result.status != "missing"]
+    drafts = [*build_drafts(present), *failure_drafts(present), *absent_drafts(present), *audited.drafts]
+    settings = {result.id: result.settings for result in results}
+    findings = complete(drafts, present, spec.severity, invocation)
+    findings, expired, idle = accept(findings, spec.known, baseline, settings, today)
+    problems = list(_problems(results))
+    notes = [*_notes(present), *dict.fromkeys(audited.notes)]
+    notes += [f"{_entry(entry)} expired on {entry.until}, and covers nothing." for entry in expired]
+    notes += [f"{_entry(entry)} matches nothing." for entry in idle if whole_matrix and not problems]
+    verdict: Verdict = "incomplete" if problems else "fail" if fails(findings) else "pass"
+    summaries = [
+        # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
+        CellSummary.model_construct(**{name: getattr(result, name) for name in CellSummary.model_fields})
+        for result in results
+    ]
+    return Report(
+        verdict=verdict,
+        command=invocation.command,
+        cells=summaries,
+        findings=worst_first(findings),
+        macros=audited.macros,
+        notes=notes,
+        problems=problems,
+    )
+
+
+def judge_alone(
+    result: CellResult, spec: Spec, invocation: Invocation, today: datetime.date, baseline: Report | None
+) -> list[Finding]:
+    """One cell's failures. Those that an entry may turn out to cover, once other cells are seen, count as known."""
+    findings = compare([result], Judgement(), spec, invocation, today, baseline).findings
+    settings = {result.id: result.settings}
+
+    def left_to_parity(finding: Finding) -> bool:
+        from_tests = any(
+            not failure.in_build and set(failure.tests) & set(finding.tests) for failure in result.failures
+        )
+        everywhere = finding.model_copy(update={"kind": "fails-everywhere"})
+        covered: set[tuple[str, str]] = set()
+        for entry in (entry for entry in spec.known if not entry.until or entry.until >= today):
+            covered |= covered_by(entry, finding, settings)
+            # The kind, and so the id, of a test's failure depends on the other cells.
+            if from_tests and not any(entry.id == other.id for other in findings):
+                loose = entry.model_copy(update={"id": None})
+                covered |= covered_by(loose, finding, settings) | covered_by(loose, everywhere, settings)
+        return covered == finding.pairs()
+
+    undecided = {"known": True, "reasons": ["a `known` entry may cover it, which `parity` decides"]}
+    return [
+        finding.model_copy(update=undecided) if not finding.known and left_to_parity(finding) else finding
+        for finding in findings
+    ]

@@ -1,0 +1,177 @@
+"""`buildparity check`: compile parity and the audits that need no build."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator import audits, process
+from orchestrator.audits.subject import Subject
+from orchestrator.building.bench import Bench
+from orchestrator.building.build import Built, build
+from orchestrator.building.configure import configure
+from orchestrator.core.cells import Cell
+from orchestrator.errors import UserError
+from orchestrator.model import CellResult, Failure
+from orchestrator.pipeline.cell import Request, how_compiled, occupy, real_flags, unconfigured
+from orchestrator.pipeline.parity import changed_by_ndebug, compile_failures
+from orchestrator.pipeline.testing import Suites
+from orchestrator.project import Project
+from orchestrator.tools import compiler, git, ninja
+from orchestrator.tools.cmake import Tree, read_units
+from orchestrator.tools.compiler import Unit
+
+Changed = frozenset[str] | None
+_CMAKE_CODE = ("CMakeLists.txt", ".cmake", ".in", "Presets.json")
+
+
+def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
+    """The files that differ from where this branch left `ref`. None if the change may reach every file."""
+    root = project.root
+    if not git.head(root):
+        raise UserError(f"--since needs git, and {root} is not a checkout with a commit.")
+    base = git.git(root, "merge-base", "--end-of-options", ref, "HEAD")
+    if not base.ok:
+        raise UserError(f"--since: HEAD shares no known commit with '{ref}'. In a shallow clone, fetch more history.")
+    names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base.out.strip())
+    untracked = set(git.paths(root, "ls-files", "--others", "--exclude-standard")).intersection(files)
+    paths = [root / name for name in [*names, *untracked]]
+    # A folder is a submodule.
+    if any(path.name.endswith(_CMAKE_CODE) or path.is_dir() or path == project.file for path in paths):
+        return None
+    return frozenset(map(str, paths))
+
+
+def _reached(subject: Subject, changed: Changed) -> Subject:
+    if changed is None or not changed.isdisjoint(map(str, subject.tree.inputs)):
+        return subject
+    generated = subject.tree.graph.made_from(changed)
+    changed |= {os.path.normpath(subject.bench.build / name) for name in generated}
+    real = {path: os.path.realpath(path) for path in set().union(*subject.includes.values())}
+    touched = {path for path, target in real.items() if path in changed or target in changed}
+    units = [
+        unit for unit in subject.units if not (reads := subject.includes[unit.output]) or touched.intersection(reads)
+    ]
+    return replace(subject, units=units, changed=changed)
+
+
+def _result(subject: Subject, failures: list[Failure], names: Sequence[str], started: float) -> CellResult:
+    cell = subject.bench.cell
+    facts, notes = audits.collect(subject, names if subject.units else [name for name in names if name != "ndebug"])
+    return CellResult(
+        id=cell.id,
+        settings=cell.settings,
+        status="build-failed" if failures else "passed",
+        seconds=round(time.monotonic() - started, 3),
+        compiled=how_compiled(subject.units, facts),
+        flags=real_flags(subject.bench, subject.units),
+        failures=failures,
+        audits=facts,
+        notes=[*subject.configured.notes, *notes],
+    )
+
+
+def _other_side(request: Request, subject: Subject) -> CellResult:
+    """A cell like the subject's, but for NDEBUG."""
+    started, cell = time.monotonic(), subject.bench.cell
+    asserts = "off" if cell.settings["asserts"] == "on" else "on"
+    name = f"{cell.id}+{'asserts' if asserts == 'on' else 'NDEBUG'}"
+    request.progress.enter(name, "compiling")
+    # A target that alone has -UNDEBUG is never compiled without asserts.
+    insisting = [unit for unit in subject.units if "-UNDEBUG" in unit.flags]
+    kept = {unit.output for unit in insisting} if len(insisting) < len(subject.units) else set()
+
+    def flipped(unit: Unit) -> Unit:
+        flags = unit.flags if unit.output in kept else compiler.with_asserts(unit.flags, asserts)
+        return replace(unit, command=shlex.join([unit.compiler, *flags, "-c", str(unit.file)]))
+
+    bench = replace(subject.bench, cell=replace(cell, id=name, settings=cell.settings | {"asserts": asserts}))
+    other = replace(subject, bench=bench, units=list(map(flipped, subject.units)), own_includes=False)
+    result = _result(other, compile_failures(other, changed_by_ndebug(other)), ["macro-policy"], started)
+    request.progress.finish(result)
+    return result
+
+
+def _generate_headers(bench: Bench, tree: Tree, units: Sequence[Unit]) -> Built:
+    graph = tree.graph
+    first = {name for unit in units for name in graph.maker[unit.output].inputs if name in graph.maker}
+    needed = graph.needed_for(first)
+    generators = any(graph.maker[name].rule == "CUSTOM_COMMAND" for name in needed if name in graph.maker)
+    return build(bench, sorted(first)) if generators else Built()
+
+
+def _check_cell(request: Request, cell: Cell, changed: Changed, both_sides: bool) -> list[CellResult]:
+    with occupy(request, cell) as bench:
+        started = time.monotonic()
+        request.progress.enter(cell.id, "configuring")
+        configured = configure(bench, request.fresh)
+        if not configured.ok:
+            return [unconfigured(cell, configured)]
+        request.progress.enter(cell.id, "compiling")
+        tree = Tree(bench.build)
+        wanted = tree.graph.needed_for(Suites(bench, tree).targets())
+        units = [unit for unit in tree.units if unit.output in wanted] or tree.units
+        built = _generate_headers(bench, tree, units)
+        units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
+        subject = _reached(Subject(bench, tree, units, configured=configured), changed)
+        failures = built.failures + compile_failures(subject, changed_by_ndebug(subject))
+        problems = built.problems or ["it compiles no C or C++ file"] * (not tree.units)
+        result = _result(subject, failures, audits.WITHOUT_BUILD, started)
+        result = result.model_copy(update={"problems": problems, "blocked": built.blocked})
+        request.progress.finish(result)
+        return [result, _other_side(request, subject)] if both_sides else [result]
+
+
+def check_cells(request: Request, cells: Sequence[Cell], changed: Changed) -> list[CellResult]:
+    one_sided = len({cell.settings["asserts"] for cell in cells}) == 1
+    found = process.in_threads(
+        lambda cell: _check_cell(request, cell, changed, one_sided), cells, request.pool.size + 1
+    )
+    return [result for results in found for result in results]
+
+
+def _foreign_units(tree: Tree) -> list[Unit]:
+    if tree.units:
+        return tree.units
+    if not (tree.build / "build.ninja").exists():
+        raise UserError(
+            f"{tree.build} has no compile_commands.json. Configure it with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
+        )
+    step = process.capture([ninja.program(), "-t", "compdb"], cwd=tree.build, env=os.environ)
+    entries = [entry for entry in json.loads(step.out or "[]") if " -c " in entry["command"]]
+    return [unit for unit in read_units(tree.build, entries) if unit.language]
+
+
+def check_tree(request: Request, tree: Tree, changed: Changed) -> list[CellResult]:
+    """The tree has already compiled its own side, wherever its objects are up to date."""
+    units = _foreign_units(tree)
+    wanted = tree.graph.needed_for(["all"])
+    units = [
+        unit for unit in units if not tree.graph.edges or unit.output in wanted or (tree.build / unit.output).exists()
+    ]
+    if not units:
+        raise UserError(f"{tree.build} compiles no C or C++ file.")
+
+    def most(holds: Sequence[bool]) -> str:
+        return "on" if 2 * sum(holds) > len(holds) else "off"
+
+    build_type = tree.cache.get("CMAKE_BUILD_TYPE") or "None"
+    name = build_type if build_type.replace("_", "").isalnum() else "Custom"
+    settings = {
+        "build_type": name,
+        "asserts": most([not compiler.defines_ndebug(unit.flags) for unit in units]),
+        "optimized": most([compiler.optimization(unit.flags) != "-O0" for unit in units]),
+    }
+    cell = Cell(name, settings, build_type, env=request.project.spec.env)
+    with occupy(request, cell, tree.build) as bench:
+        started = time.monotonic()
+        request.progress.enter(cell.id, "auditing")
+        subject = _reached(Subject(bench, tree, units), changed)
+        stale = [unit for unit in changed_by_ndebug(subject) if unit.output not in subject.up_to_date]
+        result = _result(subject, compile_failures(subject, stale), audits.WITHOUT_BUILD, started)
+        request.progress.finish(result)
+        return [result, _other_side(request, subject)]

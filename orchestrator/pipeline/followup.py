@@ -1,0 +1,114 @@
+"""What happens to a failed test before it counts: reruns, and a backtrace if its site is unknown. Both are bounded."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.building.bench import Bench
+from orchestrator.model import Failure, Outcome
+from orchestrator.runners.base import Env, Ran, Runner
+from orchestrator.tools.cmake import Tree
+from orchestrator.tools.preload import Debugger, DebuggerError
+
+# Counted in failures that proved steady, so a flaky test never uses up the budget.
+STEADY_A_CAUSE = 20
+STEADY_A_CELL = 100
+STEADY_TIMEOUTS = 2
+BACKTRACES_A_CELL = 30
+_DIED_BEHIND_A_WRAPPER = re.compile(r"Aborted|Segmentation fault|Subprocess aborted|Illegal instruction|Bus error")
+
+
+@dataclass
+class Suspect:
+    name: str
+    ran: Ran
+    failures: list[Failure]
+    runner: Runner
+    env: Env
+    passed_again: bool = False
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.passed_again:
+            return "flaky"
+        return "failed" if self.ran.outcome in ("passed", "skipped") else self.ran.outcome
+
+    @property
+    def cause(self) -> object:
+        return self.ran.outcome, self.failures[0].location
+
+    def run_again(self, env: Env) -> Ran | None:
+        return self.runner.run_alone(self.ran.name, env)
+
+
+def _in_turns(suspects: Sequence[Suspect]) -> Iterator[Suspect]:
+    """One of each cause and program, then a second of each, so that a budget reaches as many as it can."""
+    groups = defaultdict(list)
+    for suspect in suspects:
+        groups[suspect.cause, suspect.ran.group].append(suspect)
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values())))
+
+
+class Followup:
+    def __init__(self, bench: Bench, tree: Tree, reruns: int) -> None:
+        self._bench, self._tree, self._reruns = bench, tree, reruns
+        self._steady: Counter[object] = Counter()
+        self._backtraces = 0
+        self.notes: list[str] = []
+
+    def rerun(self, suspects: Sequence[Suspect]) -> None:
+        skipped = 0
+        for suspect in _in_turns(suspects) if self._reruns else ():
+            # A sanitizer's report stands even if it comes only now and then.
+            if suspect.ran.stands_in or suspect.outcome == "flaky" or suspect.failures[0].kind == "sanitizer":
+                continue
+            limit = STEADY_TIMEOUTS if suspect.outcome == "timeout" else STEADY_A_CAUSE
+            if self._steady[suspect.cause] >= limit or self._steady.total() >= STEADY_A_CELL:
+                skipped += 1
+                continue
+            again = (suspect.run_again(suspect.env) for _ in range(self._reruns))
+            suspect.passed_again = any(ran and ran.outcome == "passed" for ran in again)
+            self._steady[suspect.cause] += not suspect.passed_again
+        if skipped:
+            self.notes.append(f"{skipped} failed tests were not run again, as many like them had failed steadily.")
+
+    @cached_property
+    def _debugger(self) -> Debugger:
+        return Debugger(self._bench.scratch / "gdb", self._tree.units[0].compiler, self._bench.env)
+
+    def find_sites(self, suspects: Sequence[Suspect]) -> None:
+        wanting = list(filter(_lacks_site, suspects))
+        if not wanting or not any(re.search(r" -g(?!0|no-)", unit.command) for unit in self._tree.units):
+            return
+        try:
+            for done, suspect in enumerate(_in_turns(wanting)):
+                if self._backtraces >= BACKTRACES_A_CELL:
+                    self.notes.append(f"{len(wanting) - done} crashes got no backtrace. Select them with --tests.")
+                    return
+                self._backtraces += 1
+                self._find_site(suspect)
+        except DebuggerError as reason:
+            self.notes.append(
+                f"With gdb, crashes and library assertions would name the project's own line, but {reason}."
+            )
+
+    def _find_site(self, suspect: Suspect) -> None:
+        place = self._bench.locator.first_own(self._debugger.backtrace(suspect.env, suspect.run_again))
+        if place:
+            failure = suspect.failures[0]
+            printed = [f"The message names {failure.location}"] if failure.location else []
+            found = {"location": place.location, "excerpt": place.excerpt, "details": failure.details + printed}
+            suspect.failures = [failure.model_copy(update=found | {"exact": True, "silent": failure.kind == "test"})]
+
+
+def _lacks_site(suspect: Suspect) -> bool:
+    failure = suspect.failures[0]
+    if failure.exact or failure.kind == "sanitizer" or suspect.outcome not in ("crashed", "failed"):
+        return False
+    died = suspect.outcome == "crashed" or _DIED_BEHIND_A_WRAPPER.search(suspect.ran.output[-2000:])
+    return bool(died or failure.kind == "assertion")

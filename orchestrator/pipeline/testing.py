@@ -1,0 +1,168 @@
+"""Runs the suites of one cell, and tells the casualties of a broken build from real failures."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from orchestrator import process
+from orchestrator.building.artifacts import Artifacts, named_in
+from orchestrator.building.bench import Bench
+from orchestrator.building.build import Built
+from orchestrator.core.messages import clean, read_test_output
+from orchestrator.model import FAILING, Failure, Outcome
+from orchestrator.pipeline.causes import merged, read_failures
+from orchestrator.pipeline.followup import Followup, Suspect
+from orchestrator.runners import RUNNERS
+from orchestrator.runners.base import Env, Ran, Runner, SuiteRun
+from orchestrator.store import files
+from orchestrator.tools import preload
+from orchestrator.tools.cmake import Tree
+
+_FULL_DISK_BYTES = 1 << 20
+
+
+@dataclass
+class Tested:
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    suites: dict[str, int] = field(default_factory=dict)
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    """Those of the build first, with the tests that they block."""
+    programs: dict[str, list[str]] = field(default_factory=dict)
+    """The artifacts of each test that is judged by its exit status alone."""
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class Suites:
+    """The suites of one configured cell."""
+
+    def __init__(self, bench: Bench, tree: Tree, pattern: str | None = None) -> None:
+        self._bench, self._tree, self._artifacts = bench, tree, Artifacts(tree)
+        everywhere = bench.project.spec.tests
+        labels = [suite.name or suite.runner for suite in everywhere]
+        self._runs = [
+            SuiteRun(
+                bench, suite, label if labels.count(label) == 1 else f"{label}{index + 1}", self._artifacts, pattern
+            )
+            for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True))
+            if suite in bench.cell.suites
+        ]
+        self._runners = [RUNNERS[run.suite.runner](run) for run in self._runs]
+
+    def targets(self) -> list[str]:
+        """The matrix's targets, and all that the tests are known to run."""
+        named = [*self._bench.project.spec.targets, *(target for run in self._runs for target in run.suite.targets)]
+        needed = set().union(*(runner.needs() for runner in self._runners))
+        return list(dict.fromkeys([*named, *sorted(needed)]))
+
+    def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
+        files.empty(self._bench.logs / "tests")
+        tested, followup = Tested(), Followup(self._bench, self._tree, reruns)
+        blocked: list[list[str]] = [[] for _ in built.failures]
+        for run, runner in zip(self._runs, self._runners, strict=True):
+            try:
+                suspects = self._run_suite(run, runner, built, tested, blocked)
+                followup.rerun(suspects)
+                if backtraces:
+                    followup.find_sites(suspects)
+            finally:
+                process.end_owned(run.env[process.OWNER_VARIABLE])
+            _add_failures(tested, run, suspects, blocked)
+        if tested.failures and shutil.disk_usage(self._bench.build).free < _FULL_DISK_BYTES:
+            tested.problems.append("tests failed while the disk was full")
+        of_build = zip(built.failures, blocked, strict=True)
+        tested.failures = [failure.model_copy(update={"tests": tests}) for failure, tests in of_build] + merged(
+            tested.failures
+        )
+        tested.notes = followup.notes
+        return tested
+
+    def _run_suite(
+        self, run: SuiteRun, runner: Runner, built: Built, tested: Tested, blocked: list[list[str]]
+    ) -> list[Suspect]:
+        everything = frozenset(self._artifacts.by_target.values())
+        unbuilt = everything if built.stopped else everything.intersection(built.unbuilt)
+        usual = self._sanitizer_env(run.env, preloaded=run.suite.runner == "pytest")
+        if built.stopped and run.suite.runner != "ctest":
+            results = [Ran(run.label, "not-built", stands_in=True)]
+        else:
+            results = runner.run_all(usual, unbuilt)
+        preloaded = cache(lambda: self._sanitizer_env(run.env, preloaded=True))
+        suspects = []
+        tested.suites[run.label] = 0
+        for ran in results:
+            name, env = _free_name(run, ran, tested), usual
+            if preload.NEEDS_RUNTIME_FIRST.search(ran.output):
+                env = preloaded()
+                ran = runner.run_alone(ran.name, env) or ran
+            causes = _build_causes(ran, built, unbuilt)
+            for cause in causes:
+                blocked[cause].append(name)
+            if causes or ran.outcome == "not-built":
+                ran = replace(ran, outcome="not-built" if causes else "not-run")
+            _record(tested, run, name, ran)
+            if not causes and (ran.output or ran.outcome in FAILING):
+                failures = read_failures(name, ran.outcome, ran.output, self._bench.locator)
+                suspects += [Suspect(name, ran, failures, runner, env)] if failures else []
+        return suspects
+
+    def _sanitizer_env(self, env: Env, preloaded: bool) -> Env:
+        sanitizer = self._bench.cell.sanitizer
+        if not sanitizer:
+            return env
+        env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}
+        units = self._tree.units
+        return preload.with_runtime(env, sanitizer, units[0].compiler) if preloaded and units else env
+
+
+def _free_name(run: SuiteRun, ran: Ran, tested: Tested) -> str:
+    """Two unnamed suites may have a test of one name. The later one then gets its suite's label in front."""
+    name = run.full_name(ran.name)
+    return f"{run.label}/{name}" if name in tested.tests else name
+
+
+def _build_causes(ran: Ran, built: Built, unbuilt: frozenset[str]) -> set[int]:
+    """The indexes of the build failures that kept a test from running."""
+    if built.ok or (ran.outcome not in FAILING and ran.outcome != "not-built"):
+        return set()
+    if built.stopped:
+        return set(range(len(built.failures)))
+    if ran.outcome != "not-built":
+        messages = read_test_output(clean(ran.output))
+        if any(message.kind in ("assertion", "sanitizer") for message in messages):
+            return set()
+    missing = ran.programs & unbuilt or named_in(ran.output, unbuilt)
+    return {cause for artifact in missing for cause in built.unbuilt[artifact]}
+
+
+def _record(tested: Tested, run: SuiteRun, name: str, ran: Ran) -> None:
+    group = f"{run.label}/{ran.group}/" if ran.group else f"{run.label}/"
+    tested.suites[run.label] += ran.outcome not in ("skipped", "not-built", "not-run")
+    tested.tests[name] = ran.outcome
+    if ran.stands_in:
+        tested.stand_ins[name] = group
+    else:
+        tested.groups.setdefault(group, []).append(name)
+    if ran.programs and not ran.checks_output and ran.outcome != "skipped":
+        tested.programs[name] = sorted(ran.programs)
+
+
+def _add_failures(tested: Tested, run: SuiteRun, suspects: Sequence[Suspect], blocked: list[list[str]]) -> None:
+    by_name = {suspect.ran.name: suspect for suspect in suspects}
+    for suspect in suspects:
+        tested.tests[suspect.name] = suspect.outcome
+        failures = suspect.failures
+        # A test whose fixture failed is a casualty of that failure.
+        for fixture in suspect.ran.waits_for if suspect.ran.outcome == "not-run" else ():
+            if fixture in by_name and by_name[fixture].ran.outcome != "not-run":
+                borrowed = {"tests": [suspect.name], "fixture": by_name[fixture].name}
+                failures = [failure.model_copy(update=borrowed) for failure in by_name[fixture].failures]
+            for tests in (tests for tests in blocked if run.full_name(fixture) in tests):
+                tests.append(suspect.name)
+                failures = []
+        tested.failures += failures

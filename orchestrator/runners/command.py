@@ -1,0 +1,82 @@
+"""Runs any command. It is one test, unless it writes JUnit files."""
+
+from __future__ import annotations
+
+import glob
+import shlex
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.errors import UserError
+from orchestrator.model import FAILING
+from orchestrator.runners.base import Env, Ran, SuiteRun, outcome_of
+from orchestrator.tools.cases import distinct, kept_output, stable_name
+from orchestrator.tools.junit import read_junit
+from orchestrator.tools.output import condense
+from orchestrator.tools.sources import stamp
+
+WHOLE_SUITE = ""
+"""The name of the command itself in a named suite, where the suite's name says it all."""
+
+
+class Command:
+    def __init__(self, run: SuiteRun) -> None:
+        self._run = run
+        first, *rest = [run.suite.program, *run.args] if run.suite.program else run.args
+        in_cwd = run.suite.cwd and not run.suite.program and "/" in first
+        self._command = [first if in_cwd else run.program(first), *rest]
+        # From the words as typed, which are the same in every cell.
+        self._name = WHOLE_SUITE if run.suite.name else shlex.join(filter(None, [run.suite.program, *run.suite.args]))
+        self._again: dict[str, Ran] = {}
+        self._again_env: Env = {}
+
+    def _programs(self) -> tuple[set[str], set[str]]:
+        artifacts = self._run.artifacts
+        return artifacts.in_words(self._command), artifacts.behind_scripts("", self._command, self._run.cwd())
+
+    def needs(self) -> set[str]:
+        return set().union(*self._programs())
+
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
+        named, hidden = self._programs()
+        has_cases = bool(self._run.suite.junit)
+        if not (has_cases or self._run.wants(self._name)):
+            return []
+        if named & unbuilt or (hidden and hidden <= unbuilt):
+            return [Ran(self._name, "not-built", stands_in=has_cases, programs=frozenset(named | hidden))]
+        return [ran for ran in self._start(env) if ran.stands_in or self._run.wants(ran.name)]
+
+    def run_alone(self, name: str, env: Env) -> Ran | None:
+        """The command can only run whole, so one start answers once for each of its tests."""
+        if name not in self._again or env != self._again_env:
+            self._again, self._again_env = {ran.name: ran for ran in self._start(env)}, env
+        return self._again.pop(name, None)
+
+    def _reports(self) -> dict[Path, object]:
+        run = self._run
+        pattern = run.fill(run.suite.junit or "", quote=glob.escape)
+        found = glob.glob(pattern, root_dir=run.cwd(), recursive=True) if pattern else []  # noqa: PTH207
+        return {run.cwd() / name: stamp(run.cwd() / name) for name in sorted(found)}
+
+    def _start(self, env: Env) -> list[Ran]:
+        run, pool, log, before = self._run, self._run.bench.pool, self._run.new_log(), self._reports()
+        with pool.slots():
+            step = process.run(
+                self._command, cwd=run.cwd(), env={**env, **pool.env}, log=log, timeout=run.timeout, pass_fds=pool.fds
+            )
+        outcome, output = outcome_of(step), condense(log)
+        if not run.suite.junit:
+            return [Ran(self._name, outcome, kept_output(outcome, output), programs=frozenset(self.needs()))]
+        cases = []
+        # A file that this start did not write is left from an earlier one.
+        for path in (path for path, now in self._reports().items() if now != before.get(path)):
+            try:
+                cases += read_junit(path)
+            except UserError as error:
+                outcome, output = "failed" if step.ok else outcome, f"{output}\n{error}"
+        names = distinct(stable_name(case.name) for case in cases)
+        found = [Ran(name, case.outcome, case.output) for name, case in zip(names, cases, strict=True)]
+        explained = outcome == "failed" and any(ran.outcome in FAILING for ran in found)
+        if not explained and (output := kept_output(outcome, output) or " " * (outcome != "passed")):
+            found.append(Ran(self._name, outcome, output, stands_in=True))
+        return found

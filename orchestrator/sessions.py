@@ -1,0 +1,102 @@
+"""nox sessions for a matrix. `register` is buildparity's whole Python interface."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import nox
+
+from orchestrator.cli import guarded
+from orchestrator.core.cells import Cell
+from orchestrator.core.expand import members
+from orchestrator.errors import UserError
+from orchestrator.loader import load
+from orchestrator.project import Project
+
+__all__ = ["register"]
+
+
+def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
+    """Adds one `cell(<id>)` session for each cell, and a last session, `parity`, that compares them.
+
+    The sessions take the options of `buildparity run` after `--`.
+    """
+    file = Path(matrix)
+    try:
+        project = load(file)
+    except UserError as error:
+        print(f"buildparity: {error}", file=sys.stderr)
+        raise SystemExit(error.exit_code) from None
+    sets = {name: {cell.id for cell in members(entry, project.cells)} for name, entry in project.spec.sets.items()}
+    tags = {cell.id: _tags(cell) + [name for name, ids in sets.items() if cell.id in ids] for cell in project.cells}
+
+    @nox.session(name="cell", venv_backend="none", allow_parallel=True)
+    @nox.parametrize("cell_id", [nox.param(name, id=name, tags=tags[name]) for name in tags])
+    def cell(session: nox.Session, cell_id: str) -> None:
+        """Configure, build, test and audit one cell."""
+        _in_session(session, file, lambda project, given: _run_cell(project, cell_id, given))
+
+    # Without `requires`, which would skip it after a failed cell.
+    @nox.session(venv_backend="none", allow_parallel=False)
+    def parity(session: nox.Session) -> None:
+        """Compare the cells' results."""
+        _in_session(session, file, _compare)
+
+
+def _tags(cell: Cell) -> list[str]:
+    tags = [cell.settings["build_type"].lower(), "asserts" if cell.settings["asserts"] == "on" else "ndebug"]
+    return tags + ([f"abi_{cell.settings['abi_checks']}"] if "abi_checks" in cell.settings else [])
+
+
+def _in_session(session: nox.Session, file: Path, work: Callable[[Project, dict[str, Any]], int | None]) -> None:
+    from orchestrator.cli import INTERRUPTED, run
+
+    codes: list[int | None] = []
+
+    def start() -> int | None:
+        given = run.command.make_context("nox --", list(session.posargs)).params
+        project = load(given["matrix"] or file, given["source"], given["out"], given["variables"])
+        codes.append(work(project, given))
+        return codes[0]
+
+    code = guarded(start)
+    if code == INTERRUPTED:
+        raise KeyboardInterrupt
+    if code:
+        session.error(f"buildparity's exit code is {code}")
+    if codes == [None]:
+        session.skip("not selected by the arguments after --")
+
+
+def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | None:
+    """None if the cell is not selected."""
+    from orchestrator.cli import NO_VERDICT, run, screen
+    from orchestrator.core.compare import fails, judge_alone
+    from orchestrator.core.findings import Invocation
+    from orchestrator.pipeline.conclude import Past
+    from orchestrator.reports.terminal import show_findings
+
+    cells = [cell for cell in project.select(given["globs"], given["set_name"]) if cell.id == cell_id]
+    if not cells:
+        return None
+    baseline = Past.open(given["baseline"], None).baseline
+    (result,) = run.work(project, cells, given["tests"], given["jobs"], given["fresh"])
+    if result.problems:
+        screen.console().out(f"{cell_id}: {'; '.join(result.problems)}")
+        return NO_VERDICT
+    findings = judge_alone(result, project.spec, Invocation("run", project.options), datetime.date.today(), baseline)
+    show_findings([finding for finding in findings if not finding.known], screen.console())
+    return int(fails(findings))
+
+
+def _compare(project: Project, given: dict[str, Any]) -> int:
+    from orchestrator.cli import report
+    from orchestrator.pipeline.conclude import Past
+
+    cells = project.select(given["globs"], given["set_name"])
+    return report.work(project, cells, (), Past.open(given["baseline"], given["history"]), given["tests"])

@@ -1,0 +1,89 @@
+"""A pytest plug-in that records each event at once, so that a crash loses nothing.
+
+It runs in the project's own Python, so it imports only pytest and the standard library, and uses no new syntax.
+"""
+
+import json
+import os
+import re
+
+import pytest
+
+with open(os.environ.pop("BUILDPARITY_PYTEST_PLAN"), encoding="utf-8") as _stream:  # noqa: PTH123
+    PLAN = json.load(_stream)
+DONE = set(PLAN["done"])
+EVENTS = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+LOG = os.dup(2)
+PID = os.getpid()
+LONGEST_TEXT = 100000
+names = {}
+counts = {}
+current = [None]
+
+
+def record(event, name, **fields):
+    if os.getpid() == PID:
+        fields.update(event=event, name=name, offset=os.lseek(LOG, 0, os.SEEK_CUR))
+        os.write(EVENTS, (json.dumps(fields) + "\n").encode())
+
+
+def text_of(report):
+    return report.capstderr[-LONGEST_TEXT:] + "\n" + report.longreprtext[-LONGEST_TEXT:]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    # Whatever the project's settings say: one process, and every test.
+    for option, value in [("numprocesses", 0), ("dist", "no"), ("maxfail", 0)]:
+        if hasattr(config.option, option):
+            setattr(config.option, option, value)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector):
+    name = collector.nodeid
+    elsewhere = PLAN["only"] and isinstance(collector, pytest.File) and not PLAN["only"].startswith(name)
+    if name in DONE or elsewhere:
+        return pytest.CollectReport(name, "passed", None, [])
+    record("collect", name)
+    return None
+
+
+def pytest_collectreport(report):
+    if not report.passed:
+        record("uncollected", report.nodeid, outcome=report.outcome, text=text_of(report))
+
+
+def pytest_itemcollected(item):
+    name = re.sub(r"0x[0-9a-f]{9,12}\b", "0x...", item.nodeid)
+    counts[name] = counts.get(name, 0) + 1
+    names[id(item)] = name if counts[name] == 1 else name + " #" + str(counts[name])
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    def wanted(name):
+        if PLAN["only"]:
+            return name == PLAN["only"]
+        mine = sum(name.split("::")[0].encode("utf-8", "replace")) % PLAN["shards"] == PLAN["shard"]
+        return mine and name not in DONE and re.search(PLAN["pattern"], PLAN["prefix"] + name)
+
+    items[:] = [item for item in items if wanted(names.setdefault(id(item), item.nodeid))]
+    record("planned", "", tests=[names[id(item)] for item in items])
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    current[0] = names.get(id(item), item.nodeid)
+    record("start", current[0])
+    yield
+    record("finish", current[0])
+
+
+def pytest_runtest_logreport(report):
+    if report.failed:
+        record("outcome", current[0], outcome="failed", text=text_of(report))
+    elif report.outcome == "rerun":
+        record("outcome", current[0], outcome="flaky", text=text_of(report))
+    elif report.skipped and not hasattr(report, "wasxfail"):
+        record("outcome", current[0], outcome="skipped", text="")

@@ -1,0 +1,110 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TOOLS = Path(sys.executable).parent
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*programs): skipped where one of these programs is not on PATH")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if missing := [name for name in mark.args if not shutil.which(name) and not (TOOLS / name).exists()]:
+            pytest.skip(f"needs {', '.join(missing)}")
+
+
+class Run:
+    """A finished command, with the report that it wrote."""
+
+    def __init__(self, done, report):
+        self.code, self.output, self.report = done.returncode, done.stdout + done.stderr, report
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.output}"
+
+    def findings(self, kind=None):
+        """Of one kind, or else all that are more than a note."""
+        return [f for f in self.report["findings"] if (f["kind"] == kind if kind else f["severity"] != "note")]
+
+    def only(self, kind=None):
+        found = self.findings(kind)
+        assert len(found) == 1, self
+        return found[0]
+
+    def tests(self, cell):
+        return next(entry["tests"] for entry in self.report["cells"] if entry["id"] == cell)
+
+
+class Project:
+    """A tiny project in a folder of its own, driven through the real command line."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.out = folder / ".buildparity"
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_"))}
+        self.env["PATH"] = f"{TOOLS}{os.pathsep}{self.env['PATH']}"
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+            if path.read_bytes().startswith(b"#!"):
+                path.chmod(0o755)
+        return self
+
+    def cmake(self, body, languages="C", matrix="build_types: [Release, Debug]\n"):
+        """Writes CMakeLists.txt, whose `body` starts at line 4, and matrix.yaml."""
+        head = f"cmake_minimum_required(VERSION 3.20)\nproject(tiny {languages})\nenable_testing()\n"
+        return self.write({"CMakeLists.txt": head + textwrap.dedent(body).lstrip("\n"), "matrix.yaml": matrix})
+
+    def call(self, *argv, env=None):
+        report = self.out / "report.json"
+        before = report.stat().st_mtime_ns if report.exists() else None
+        done = subprocess.run(
+            argv,
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=600,
+        )
+        written = report.exists() and report.stat().st_mtime_ns != before
+        return Run(done, json.loads(report.read_bytes()) if written else None)
+
+    def __call__(self, *args, env=None):
+        run = self.call(sys.executable, "-m", "orchestrator", *args, env=env)
+        assert run.code != 4, run
+        return run
+
+    def git(self, *args):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "protocol.file.allow=always"]
+        run = self.call("git", *identity, *args)
+        assert run.code == 0, run
+        return run.output.strip()
+
+    def commit(self, message="change"):
+        if not (self.folder / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return Project(tmp_path / "project")
