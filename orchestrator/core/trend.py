@@ -6,6 +6,7 @@ A marked report holds all that is still open, in `findings` and `unverified`, so
 from __future__ import annotations
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -16,6 +17,8 @@ Pairs = set[tuple[str, str]]
 # A cell that this many runs have not even planned has left the matrix, and holds no finding open.
 RETIRED_AFTER_RUNS = 100
 EXACT_COVER_CELLS = 16
+# Stands in a suggested command until the history can name the commit.
+LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
 
 _SEEN_BY = {
     "check": {"configure", "ndebug", "layout", "macro-policy"},
@@ -135,7 +138,7 @@ def _follow(report: Report, past: _Past) -> Report:
     for finding in report.findings:
         related = {old for pair in finding.pairs() for old in owners.get((finding.cause, *pair), ())}
         ancestors = [before[old] for old in sorted(related | {finding.id}) if old in before]
-        findings.append(_dated(finding, ancestors, report, past))
+        findings.append(_with_good_commit(_dated(finding, ancestors, report, past), report))
         for old in ancestors:
             heirs[old.id].append(findings[-1])
 
@@ -170,6 +173,14 @@ def _dated(finding: Finding, ancestors: list[Finding], report: Report, past: _Pa
             "introduced_by": blamed,
         }
     )
+
+
+def _with_good_commit(finding: Finding, report: Report) -> Finding:
+    good = finding.last_good.commit if finding.last_good else None
+    if not good or good == report.commit:
+        return finding
+    steps = [step.replace(LAST_GOOD_PLACEHOLDER, shlex.quote(good[:12])) for step in finding.next_steps]
+    return finding.model_copy(update={"next_steps": steps})
 
 
 def _sighting(report: Report) -> Sighting:

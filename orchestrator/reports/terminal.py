@@ -22,6 +22,7 @@ MOST_ROWS = 40
 MOST_NAMES = 8
 MOST_OUTPUT_LINES = 8
 _LABEL_WIDTH = 13
+_NARROWEST_COLUMN = 24
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _STATUS_STYLES = {"passed": "green", "missing": "yellow"}
 _VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "incomplete": "bold yellow"}
@@ -64,7 +65,7 @@ def _report(report: Report, width: int) -> Iterator[Line]:
     if report.macros:
         yield from _heading("Assert macros")
         for table in tables.macro_tables(report.macros):
-            yield from _table(table, "  ")
+            yield from _table(table, width)
         yield from _wrapped(("  ", ""), tables.macro_legend(report.macros), width, "dim")
     for heading, items in (("Notes", wording.notes(report)), ("Why there is no verdict", report.problems)):
         if items:
@@ -152,7 +153,7 @@ def _block(block: folding.Block, width: int) -> Iterator[Line]:
     if not (block.sites or wording.source_line(finding)):
         yield from _output(finding.output)
     for table in finding.tables:
-        yield from _table(table, "  ")
+        yield from _table(table, width)
     if finding.remedy:
         yield from _wrapped(_label("remedy"), finding.remedy, width)
     for name, command in wording.commands(finding):
@@ -189,14 +190,25 @@ def _wrapped(first: tuple[str, str], text: str, width: int, style: str = "") -> 
             first = (" " * indent, "")
 
 
-def _table(table: Table, indent: str) -> Iterator[Line]:
+def _table(table: Table, width: int) -> Iterator[Line]:
     shown = tables.rows_to_show(table, MOST_ROWS)
     rows = [[(column, "dim") for column in table.columns]]
     rows += [[(value, "yellow" if marked else "") for value in row] for row, marked in shown]
-    yield [(indent, ""), (table.title, "bold")]
+    yield from _wrapped(("  ", ""), table.title, width, "bold")
     for line, marked in zip(_aligned(rows), [False, *(marked for _, marked in shown)], strict=True):
-        yield [(indent + ("* " if marked else "  "), "yellow" if marked else ""), *line]
+        yield from _table_row([("  * ", "yellow") if marked else ("    ", ""), *line], width)
     yield from _left_out(len(table.rows), "row")
+
+
+def _table_row(line: Line, width: int) -> Iterator[Line]:
+    """Wraps the last column, where that leaves it room enough to be read."""
+    *start, (last, style) = line
+    indent = sum(cell_len(one_line(text)) for text, _ in start)
+    if indent + cell_len(last) <= width or width - indent < _NARROWEST_COLUMN:
+        yield line
+        return
+    for index, (margin, piece) in enumerate(_wrapped((" " * indent, ""), last, width, style)):
+        yield [margin, piece] if index else [*start, piece]
 
 
 def _brief_list(heading: str, findings: Sequence[Finding], width: int) -> Iterator[Line]:

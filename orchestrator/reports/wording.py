@@ -79,7 +79,8 @@ def news(report: Report) -> str:
         return "Worst first" if not report.history else "The first run on record"
     new = len(new_findings(report))
     changes = [f"{new:,} new" if new else "nothing new", *([f"{len(report.fixed):,} fixed"] if report.fixed else [])]
-    return f"Since {report.history[-2].date[:10] or 'the last run'}: {', '.join(changes)}"
+    day = report.history[-2].date[:10]
+    return f"Since {day if day and day != report.date[:10] else 'the last run'}: {', '.join(changes)}"
 
 
 def origin(report: Report) -> str:

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 from sample_reports import cell, finding, hostile, large, report, typical
 
-from orchestrator.model import Location, Report
+from orchestrator.model import Location, Report, Table
 from orchestrator.reports import terminal
 
 
@@ -44,6 +44,13 @@ def test_the_screen_tells_the_whole_story_in_order() -> None:
 
 def test_only_commands_run_past_eighty_columns() -> None:
     assert [line.split()[0] for line in screen(typical()).splitlines() if len(line) > 80] == ["reproduce"]
+
+
+def test_a_table_wraps_its_last_column() -> None:
+    table = Table(title="Policy", columns=["backend", "cells"], rows=[["cpu", "RelWithAsserts-abi_on, " * 3 + "Debug"]])
+    assert "RelWithAsserts-abi_on,\n             RelWithAsserts-abi_on, Debug\n" in screen(
+        report([], [finding("1", tables=[table])])
+    )
 
 
 def test_a_wide_terminal_has_one_line_a_cell() -> None:

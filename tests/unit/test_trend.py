@@ -44,6 +44,12 @@ def test_a_finding_is_new_then_persists_then_is_fixed_then_is_new_again() -> Non
     assert [run.errors for run in follow(*nights).history] == [0, 1, 1, 0, 0, 1]
 
 
+def test_the_last_good_commit_completes_the_suggested_command() -> None:
+    bug = BUG.model_copy(update={"next_steps": [f"bisect --good {trend.LAST_GOOD_PLACEHOLDER}"]})
+    assert follow(night(1, [PASSES], []), night(2, [FAILS], [bug])).findings[0].next_steps == ["bisect --good commit1"]
+    assert follow(night(2, [FAILS], [bug])).findings[0].next_steps == bug.next_steps
+
+
 def test_earlier_runs_need_not_be_marked() -> None:
     nights = [night(1, [PASSES], []), *(night(day, [FAILS], [BUG]) for day in (2, 3, 4))]
     assert trend.mark(nights[-1], nights[:-1]) == follow(*nights)
