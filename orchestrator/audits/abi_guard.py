@@ -65,14 +65,14 @@ class _Linkage:
         return {name for step in steps for name in elf.read_symbols(step.out).defined}
 
     def _symbols(self, probe: Probe, side: str) -> tuple[set[str], set[str]]:
-        """Those that it needs, and those that it alone defines. Optimized, as a guard must survive that."""
+        """Those that it needs, and the functions that it defines. Optimized, as a guard must survive that."""
 
         def compute() -> list[list[str]]:
             found = elf.read_symbols(self.sides.inspect(probe, side, ["-O2"], elf.symbols_command))
-            return [sorted(found.needed), sorted(found.strong)]
+            return [sorted(found.needed), sorted(found.functions)]
 
-        needed, strong = self.sides.remember(["symbols", side], probe, compute)
-        return set(needed), set(strong)
+        needed, functions = self.sides.remember(["symbols", side], probe, compute)
+        return set(needed), set(functions)
 
     def _system_has(self, symbol: str, unit: Unit) -> bool:
         """Checking code needs symbols such as `abort`, and those stop no client from linking."""

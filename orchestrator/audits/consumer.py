@@ -114,7 +114,7 @@ def _run_client(client: Bench) -> list[Fault]:
     limits = client.project.spec.timeouts
     ctest = re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project))
     listing = _run(client, [ctest, "-C", client.cell.cmake_type, "-N"], client.logs / "list.log", limits.configure)[1]
-    commands: dict[str, tuple[list[str], float]] = Field({})
+    commands: dict[str, tuple[list[str], float]] = {}
     if re.search(r"^Total Tests: [1-9]", listing, re.MULTILINE):
         argv = [ctest, "-C", client.cell.cmake_type, "--output-on-failure", "--timeout", f"{limits.test:f}"]
         commands["ctest"] = argv, limits.build
@@ -206,7 +206,7 @@ def _title(facts: Facts, fault: Fault) -> str:
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
-    drafts: dict[tuple[str, ...], Draft] = Field({})
+    drafts: dict[tuple[str, ...], Draft] = {}
     for cell, entry in found.items():
         for fault in entry.faults:
             cause = fault.symbol or (fault.excerpt.anchor if fault.excerpt and fault.step != "run" else fault.message)

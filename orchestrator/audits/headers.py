@@ -156,7 +156,7 @@ class Headers:
     def within_reach_of_change(self) -> set[str] | None:
         """With `--since`, the headers whose meaning may have changed. None stands for all."""
         changed = self.subject.changed
-        if changed is None or any(suffix(path) in (".in", ".cmake", ".txt", ".yaml", ".yml") for path in changed):
+        if changed is None:
             return None
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
         return self.below(self.above(touched)) if touched else set()
@@ -165,11 +165,10 @@ class Headers:
         """The unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
-        recorded = self.subject.tree.recorded_includes if self.subject.changed is not None else {}
         folders = {str(folder) for folder in Path(header).parents}
 
         def fitness(unit: Unit) -> tuple[bool, bool, bool, bool, int]:
-            reads = header in self.read_by.get(unit, ()) or header in recorded.get(unit.output, ())
+            reads = header in self.read_by.get(unit, ())
             searched = {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
             return (
                 reads,
@@ -179,7 +178,7 @@ class Headers:
                 len(os.path.commonpath([header, unit.file])),
             )
 
-        units = self.subject.units if self.subject.units and not recorded else self.subject.tree.units
+        units = self.subject.units or self.subject.tree.units
         fitting = sorted((unit for unit in units if unit.language in languages), key=lambda unit: unit.output)
         return max(fitting, key=fitness) if fitting else self._plain_unit(languages)
 

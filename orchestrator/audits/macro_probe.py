@@ -21,6 +21,7 @@ from orchestrator.store.files import write_atomically
 from orchestrator.tools import backends
 from orchestrator.tools.compiler import Unit, optimization, with_asserts
 
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definition", re.MULTILINE)
 
 
@@ -40,7 +41,7 @@ class MacroProbe:
         self.kind = backends.dialect_name(backend.name, backend.compiler, backend.flags)
         self.dialect = backends.DIALECTS[self.kind]
         self.folder = headers.bench.scratch / "macros"
-        native = any(unit.language == self.kind for unit in self.subject.tree.units)
+        native = any(unit.language == self.kind for unit in self.subject.units)
         self.unit: Unit = headers.lender(header, [self.kind] if native else ("c", "c++"))
         self._own_compiler = not backend.compiler and (native or self.kind == "cpu")
         if native and self.kind == "cuda" and self._own_compiler and not self.unit.is_nvcc:
@@ -68,6 +69,8 @@ class MacroProbe:
         if not self._own_compiler:
             options = backends.for_another_compiler(options, nvcc=self.kind == "cuda")
         flags = essential(options if self.kind == "cpu" else backends.for_one_device(options))
+        if not self.subject.units:
+            flags = with_asserts(flags, self.headers.bench.cell.settings["asserts"])
         if self.kind == "hip" and not any(flag.startswith("--offload-arch") for flag in self.backend.flags):
             flags.append("--offload-arch=gfx900")
         return [*flags, *self.backend.flags]
@@ -127,15 +130,14 @@ class MacroProbe:
         own = f'#include "{self.header}"\n'
         if self.header not in self.headers.read_by.get(self.unit, ()):
             return [own]
-        lines = re.findall(
-            r"^[ \t]*#(?:.*\\\n)*.*\n", without_comments(self.headers.text(str(self.unit.file))), re.MULTILINE
-        )
+        source = without_comments(self.headers.text(str(self.unit.file)))
+        directives = "".join(f"{line}\n" for line in _DIRECTIVE.findall(source))
 
         def anchored(include: re.Match[str]) -> str:
             beside = self.unit.file.parent / include[2]
             return f'{include[1]}"{beside}"' if beside.is_file() else include[0]
 
-        return [own, re.sub(r'(include\s*)"(.*?)"', anchored, "".join(lines))]
+        return [own, re.sub(r'(include\s*)"(.*?)"', anchored, directives)]
 
     def _observe(self, flags: Sequence[str]) -> Observation:
         errors, header_compiles = [], False

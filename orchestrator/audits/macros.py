@@ -104,7 +104,11 @@ def collect(subject: Subject) -> dict[str, Any] | None:
     headers = Headers(subject)
     within = headers.within_reach_of_change()
     found = [(macro, _find_header(headers, macro)) for macro in macros]
-    probed = [_probe(headers, macro, header) for macro, header in found if within is None or header in within]
+    if within is not None:
+        # Without a unit that reads the header, the flags would be a mere guess.
+        reached = within & headers.included.union(subject.changed or ())
+        found = [(macro, header) for macro, header in found if header in reached]
+    probed = [_probe(headers, macro, header) for macro, header in found]
     return Facts(macros=probed).model_dump(mode="json") if probed else None
 
 

@@ -48,6 +48,8 @@ _CALL = re.compile(
     r"|^\s*(?:callq?|blr?|blx|jalr?)\s+(?!.* @[\w$.]+\()\*?([\w$.%(-]+)",
     re.MULTILINE,
 )
+# All that nvcc leaves of __builtin_unreachable.
+_RUNS_OFF_THE_END = re.compile(r"^\$L__\w+:\s*\Z", re.MULTILINE)
 _STREAM = re.compile(r"_ZNSo|_ZSt.*ostream|_ZNSt.*ostream")
 # These return to their caller. Any other call on failure is taken for a handler that stops the program.
 _RETURNS = re.compile(
@@ -116,4 +118,6 @@ def behavior(code: str) -> Behavior:
         # Nothing goes on after a false condition. If no code is left to see to that, the optimizer took it on trust.
         trusted = "@llvm.assume" in stop or len(_INSTRUCTION.findall(stop)) <= len(_INSTRUCTION.findall(empty))
         return "assume" if trusted else "check"
+    if _RUNS_OFF_THE_END.search(effect):
+        return "assume"
     return "evaluates" if "bp_effect" in effect else "no-op"

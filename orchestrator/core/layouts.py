@@ -12,6 +12,7 @@ from pydantic import Field
 from orchestrator.model import Record, Table
 
 BASE = "(base)"
+_LONGEST_TYPE = 60
 Origin = Literal["header", "source", "foreign"]
 """Where a type is defined: in a header of the project, in one of its compiled files, or elsewhere."""
 
@@ -164,6 +165,11 @@ def _bytes(count: int) -> str:
     return f"{count} byte{'s' * (count != 1)}"
 
 
+def _brief(name: str) -> str:
+    """Compilers spell out every default template argument."""
+    return name if len(name) <= _LONGEST_TYPE else re.sub(r"<.*>", "<...>", name)
+
+
 def _entries(layout: Layout) -> dict[str, tuple[str, str]]:
     """By the label of a row: what it is, and where."""
     entries = {"(size)": (_bytes(layout.size), "")}
@@ -177,7 +183,7 @@ def _entries(layout: Layout) -> dict[str, tuple[str, str]]:
         if member.name == BASE:
             entries[f"base {member.type}"] = size, place
         else:
-            entries[member.name] = f"{member.type}, {size}", place
+            entries[member.name] = f"{_brief(member.type)}, {size}", place
     for position, signature in enumerate(layout.virtuals, 1):
         entries[f"virtual {signature}"] = "virtual function", f"number {position}"
     return entries

@@ -35,8 +35,8 @@ def symbols_command(path: Path) -> list[str]:
 class Symbols:
     needed: set[str]
     defined: set[str]
-    strong: set[str]
-    """The defined ones that a client does not get from a header, as it does inline functions."""
+    functions: set[str]
+    """The defined functions, without inline ones, of which a client has its own copies."""
 
 
 def read_symbols(output: str) -> Symbols:
@@ -45,7 +45,7 @@ def read_symbols(output: str) -> Symbols:
     return Symbols(
         needed={name for name, kind in kinds if kind == "U"},
         defined={name for name, kind in kinds if kind not in "Uwv"},
-        strong={name for name, kind in kinds if kind in "TDBR"},
+        functions={name for name, kind in kinds if kind == "T"},
     )
 
 
