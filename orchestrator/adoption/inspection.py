@@ -1,0 +1,78 @@
+"""Inspects a project, from its folder to a proposal for its matrix."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.adoption import assert_macros, switches
+from orchestrator.adoption.installed import public_headers
+from orchestrator.adoption.proposal import Guess, Proposal
+from orchestrator.adoption.suites import find_suites
+from orchestrator.adoption.trials import Trials
+from orchestrator.config import Spec
+from orchestrator.core.expand import expand
+from orchestrator.errors import UserError
+from orchestrator.pipeline.cell import take_snapshot
+from orchestrator.project import Project
+from orchestrator.reports.text import some
+from orchestrator.store import files
+from orchestrator.store.out import Out
+from orchestrator.tools.sources import read_text
+
+
+def find_source(folder: Path) -> Path:
+    """The folder of the top CMakeLists.txt. Some projects keep it further down, as in `build/cmake`."""
+    if (folder / "CMakeLists.txt").is_file():
+        return folder
+    for pattern in ("[!.]*/CMakeLists.txt", "[!.]*/[!.]*/CMakeLists.txt"):
+        lists = (file for file in folder.glob(pattern) if re.search(r"(?im)^[ \t]*project *\(", read_text(file)))
+        if len(found := sorted(file.parent for file in lists)) == 1:
+            return found[0]
+        if found:
+            choices = some([str(path.relative_to(folder)) for path in found], 8)
+            raise UserError(f"{folder} holds several CMake projects: {choices}. Name one with --source.")
+    raise UserError(f"{folder} has no CMakeLists.txt. Name the project's folder with --source.")
+
+
+def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Project:
+    folder = matrix.parent
+    if source != folder:
+        proposal.keys["source"] = Guess(os.path.relpath(source, folder), "The folder of the top CMakeLists.txt.")
+    root = next((path for path in (source, *source.parents) if (path / ".git").exists()), None)
+    if not root and folder in source.parents:
+        proposal.keys["root"] = Guess(".", "What counts as the project's own code.")
+        root = folder
+    return Project(Spec(), matrix, source, root or source, out, expand(Spec()))
+
+
+def _find_macros(trials: Trials, proposal: Proposal) -> None:
+    if not (wanted := assert_macros.candidates(trials.adopted)):
+        return
+    spec = Spec.model_validate({"overrides": [guess.value for guess in proposal.overrides if guess.verified]})
+    proposal.macros += assert_macros.observe(wanted, [trials.attempt(cell.cmake, cell.id) for cell in expand(spec)])
+
+
+def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None]) -> Proposal:
+    """The paths are absolute. Of the trial trees, only the logs are left."""
+    proposal = Proposal()
+    project = _project(matrix, source, out, proposal)
+    out.prepare()
+    with out.lock("init"):
+        folder = files.empty(out.cache("init"))
+        try:
+            trials = Trials(project, folder, take_snapshot(project).files, announce)
+            switches.make_it_configure(trials, proposal)
+            if not proposal.error:
+                switches.turn_tests_on(trials, proposal)
+                switches.find_assertions_option(trials, proposal)
+                switches.find_abi_option(trials, proposal)
+                proposal.suites = find_suites(trials.adopted)
+                proposal.public_headers = public_headers(trials.adopted)
+                _find_macros(trials, proposal)
+        finally:
+            for tree in list(folder.glob("*/*/")):
+                files.remove(tree)
+    return proposal

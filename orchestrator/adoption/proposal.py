@@ -1,0 +1,33 @@
+"""What `init` has learned about a project: the input of the matrix's template."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Guess:
+    """One entry of the matrix."""
+
+    value: Any
+    remark: str
+    verified: bool = True
+    """Otherwise it is written as a comment."""
+
+
+@dataclass
+class Proposal:
+    error: str = ""
+    """Why the project does not configure."""
+    keys: dict[str, Guess] = field(default_factory=dict)
+    """Top-level keys with one value, such as `source` and `abi_checks`."""
+    cmake: dict[str, Guess] = field(default_factory=dict)
+    overrides: list[Guess] = field(default_factory=list)
+    suites: list[Guess] = field(default_factory=list)
+    public_headers: list[str] = field(default_factory=list)
+    macros: list[Guess] = field(default_factory=list)
+
+    @property
+    def has_tests(self) -> bool:
+        return any(suite.verified for suite in self.suites)

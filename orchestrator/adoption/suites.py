@@ -1,0 +1,113 @@
+"""Finds a configured project's ctest, lit and pytest suites."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from orchestrator import process
+from orchestrator.adoption.proposal import Guess
+from orchestrator.adoption.trials import Trial
+from orchestrator.reports.text import count, some
+from orchestrator.runners.base import find_program
+from orchestrator.tools.ctest_files import declared_tests
+from orchestrator.tools.sources import read_text
+
+_PYTHON_TEST = re.compile(r"test_\w*\.py|\w*_test\.py")
+_IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
+_PRINT_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
+
+
+def _placed(trial: Trial, path: Path) -> str:
+    if path.is_relative_to(trial.bench.build):
+        return str(PurePosixPath("{build}", path.relative_to(trial.bench.build)))
+    return str(PurePosixPath("{source}", os.path.relpath(path, trial.bench.project.source)))
+
+
+def _ctest_runs(trial: Trial, pattern: str) -> bool:
+    commands = (command for folder in trial.tests for _, command, _ in declared_tests(folder))
+    return any(re.fullmatch(pattern, word.rpartition("/")[2]) for command in commands for word in command)
+
+
+def _ctest(trial: Trial) -> Iterator[Guess]:
+    for folder, number in trial.tests.items():
+        suite = {"runner": "ctest"} | ({} if folder == trial.bench.build else {"cwd": _placed(trial, folder)})
+        yield Guess(suite, f"CMake registers {count(number, 'test')}.")
+
+
+def _lit(trial: Trial) -> Iterator[Guess]:
+    if _ctest_runs(trial, r"(llvm-)?lit(\.py)?"):
+        return
+    bench = trial.bench
+    own = bench.build / "bin" / "llvm-lit"
+    program = str(own) if own.exists() else find_program("lit", bench.env)
+    for folder in trial.lit_folders:
+        if any(parent in trial.lit_folders for parent in folder.parents):
+            continue
+        suite: dict[str, object] = {"runner": "lit", "args": [_placed(trial, folder)]}
+        suite |= {"program": _placed(trial, own)} if own.exists() else {}
+        targets = [target.name for target in trial.tree.targets if target.name.endswith("test-depends")]
+        suite |= {"targets": sorted(targets)} if targets else {}
+        if not program:
+            yield Guess(suite, "A lit suite. Install lit to run it.", verified=False)
+            continue
+        listing = process.capture([program, "--show-tests", folder], cwd=bench.scratch, env=bench.env).out
+        if number := listing.count(" :: "):
+            yield Guess(suite, f"lit lists {count(number, 'test')}.")
+        else:
+            yield Guess(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
+
+
+def _python(trial: Trial) -> str:
+    """The one that the project builds its modules for: by name if PATH has it, so that the matrix can travel."""
+    cache = trial.tree.cache
+    found = (value for name, value in cache.items() if re.fullmatch(r"_?python3?_executable", name, re.IGNORECASE))
+    path = next((value for value in found if Path(value).is_file()), None)
+    on_path = find_program("python3", trial.bench.env)
+    return "python3" if not path or (on_path and Path(on_path).parent == Path(path).parent) else path
+
+
+def _pytest(trial: Trial) -> Iterator[Guess]:
+    bench = trial.bench
+    paths = [bench.project.root / name for name in bench.files if _PYTHON_TEST.fullmatch(name.rpartition("/")[2])]
+    texts = {path: read_text(path) for path in paths if path.is_relative_to(bench.project.folder)}
+    texts = {path: text for path, text in texts.items() if re.search(r"^\s*def test", text, re.MULTILINE)}
+    if not texts or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
+        return
+    libraries = (target for target in trial.tree.targets if target.kind in ("MODULE_LIBRARY", "SHARED_LIBRARY"))
+    modules = {path.name.partition(".")[0]: path.parent for path in (bench.build / t.artifacts[0] for t in libraries)}
+    imports = {path: set(_IMPORT.findall(text)) for path, text in texts.items()}
+    users = [path for path in texts if imports[path] & modules.keys()]
+    folder = Path(os.path.commonpath([path.parent for path in users or texts]))
+    imported = {name for path in texts if path.is_relative_to(folder) for name in imports[path]}
+    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [_placed(trial, folder)]}
+    if not users:
+        yield Guess(suite, "Python tests. Tell them in `env` where the cell's build is.", verified=False)
+        return
+    suite["env"] = {
+        "PYTHONPATH": ":".join(sorted({_placed(trial, modules[name]) for name in imported & modules.keys()}))
+    }
+    beside = {Path(name).stem for name in bench.files if (bench.project.root / name).is_relative_to(folder)}
+    needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
+    python = find_program(_python(trial), bench.env) or "python3"
+    step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=bench.scratch, env=bench.env)
+    if missing := step.out.split() if step.ok else ["Python"]:
+        yield Guess(suite, f"Python tests, which need {some(missing, 8)}.", verified=False)
+    else:
+        yield Guess(suite, "Python tests that import a module of this build.")
+
+
+def _custom_targets(trial: Trial) -> Iterator[Guess]:
+    for target in trial.tree.targets:
+        if target.kind == "UTILITY" and re.fullmatch(r"(run[-_]?)?(check|tests?)", target.name):
+            arguments = ["cmake", "--build", "{build}", "--target", target.name]
+            suite = {"runner": "command", "name": target.name, "args": arguments}
+            yield Guess(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
+
+
+def find_suites(trial: Trial) -> list[Guess]:
+    found = [*_ctest(trial), *_lit(trial), *_pytest(trial)]
+    return found if any(suite.verified for suite in found) else [*found, *_custom_targets(trial)]

@@ -1,0 +1,55 @@
+"""Reads CMake's trace of one configure: what it downloads, and which variables its conditions test."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_WANTED = re.compile(
+    r'"cmd":"(if|elseif|file|execute_process|add_custom_\w+|externalproject_add|_*fetchcontent_\w+)"', re.IGNORECASE
+)
+_REMOTE = re.compile(r"\b(?:https?|ftps?|git|ssh|svn)://\S|\bgit@[\w.-]+:")
+_FETCHER = re.compile(r"(^|[/;\s])(curl|wget|git)[;\s]")
+_INSTALLER = re.compile(r"(^|[/;\s])(pip3?|npm|conan|vcpkg)[;\s]+install\b|git[;\s]+submodule[;\s]+update")
+# Declaring content fetches nothing, as find_package may yet provide it.
+_POPULATES = re.compile(r"__fetchcontent_(dopopulation|directpopulate|populate\w+)|externalproject_add")
+
+
+@dataclass
+class Trace:
+    downloads: set[str] = field(default_factory=set)
+    """The places that fetch something, while configuring or later in the build."""
+    conditions: set[str] = field(default_factory=set)
+    """The words in the project's own `if()` calls. Some switches are never declared as options."""
+
+
+def _downloads(command: str, arguments: list[str]) -> bool:
+    text = " ".join(arguments)
+    if command == "file":
+        return arguments[:1] == ["DOWNLOAD"] and bool(_REMOTE.search(text))
+    if command == "execute_process" or command.startswith("add_custom_command"):
+        return bool(_INSTALLER.search(text) or (_FETCHER.search(text) and _REMOTE.search(text)))
+    return bool(_POPULATES.fullmatch(command) and _REMOTE.search(text))
+
+
+def read_trace(path: Path, root: Path) -> Trace:
+    trace = Trace()
+    if not path.exists():
+        return trace
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        for line in filter(_WANTED.search, lines):
+            try:
+                call = json.loads(line)
+            except ValueError:  # the last line, if CMake was ended
+                continue
+            command = call["cmd"].lower()
+            if command in ("if", "elseif"):
+                trace.conditions.update(call["args"] if call["file"].startswith(f"{root}/") else ())
+            elif _downloads(command, call["args"]):
+                address = next(
+                    (word for word in re.split(r"[\s;]", " ".join(call["args"])) if _REMOTE.search(word)), ""
+                )
+                trace.downloads.add(address or f"{call['file']}:{call['line']}")
+    return trace

@@ -1,0 +1,96 @@
+"""`buildparity init`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from orchestrator.adoption.inspection import find_source, inspect
+from orchestrator.adoption.proposal import Proposal
+from orchestrator.adoption.writing import flow, matrix_text, noxfile_text
+from orchestrator.cli import options
+from orchestrator.errors import UserError
+from orchestrator.loader import DEFAULT_FILE
+from orchestrator.reports.text import clipped, defused, one_line, some
+from orchestrator.store.out import DEFAULT_NAME, Out
+from orchestrator.tools.sources import read_text
+
+
+def _say(line: str, err: bool = False) -> None:
+    click.echo(defused(one_line(line)), err=err)
+
+
+def _create(path: Path, text: str) -> None:
+    """Fails if the file has appeared meanwhile, and leaves no half of one, which a second `init` would keep."""
+    stream = path.open("x", encoding="utf-8")
+    try:
+        with stream:
+            stream.write(text)
+    except BaseException:
+        path.unlink()
+        raise
+    _say(f"Wrote {path}")
+
+
+def _summary(found: Proposal) -> Iterator[str]:
+    entries = [(f"{name}: {flow(guess.value)}", guess) for name, guess in (found.keys | found.cmake).items()]
+    for label, guesses in (("overrides", found.overrides), ("tests", found.suites), ("macros", found.macros)):
+        entries += [(f"{label}: {flow(guess.value)}", guess) for guess in guesses]
+    for line, guess in entries:
+        yield f"  {line}" if guess.verified else f"  # {line}  ({clipped(guess.remark, 200)})"
+    if found.public_headers:
+        yield f"  public_headers: {some(found.public_headers, 4)}"
+    if found.error:
+        yield f"The project does not configure, so the matrix has only the defaults: {clipped(found.error, 600)}"
+    elif not found.has_tests:
+        yield "No tests were found that can run, so cells are only built and audited."
+
+
+def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
+    text = noxfile_text(os.path.relpath(matrix, noxfile.parent))
+    if not os.path.lexists(noxfile):
+        _create(noxfile, text)
+    elif "orchestrator.sessions" in read_text(noxfile):
+        _say(f"Kept {noxfile}, which already registers a matrix.")
+    else:
+        _say(f"Kept {noxfile}. For one session a cell, add these lines to it:")
+        for line in filter(None, text.splitlines()):
+            _say(f"  {line}")
+
+
+@click.command("init")
+@click.argument(
+    "folder", metavar="[DIR]", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@options.together(options.matrix, options.source, options.out)
+def command(folder: Path | None, matrix: Path | None, source: Path | None, out: Path | None) -> None:
+    """Inspect a project, and write its matrix.yaml and noxfile.py.
+
+    It configures the project a few times, under --out, to try its guesses. It builds nothing and overwrites nothing.
+    """
+    folder = folder or (matrix.parent if matrix else Path())
+    matrix = matrix or folder / DEFAULT_FILE
+    if not matrix.parent.is_dir():
+        raise UserError(f"the folder {matrix.parent} does not exist")
+    if source and not (source / "CMakeLists.txt").is_file():
+        raise UserError(f"{source} has no CMakeLists.txt")
+    if os.path.lexists(matrix):
+        _say(f"Kept {matrix}. To compare it with a new one, pass --matrix with another name.")
+    else:
+        trees = Out((out or matrix.parent / DEFAULT_NAME).resolve())
+        top = source.resolve() if source else find_source(folder.resolve())
+        found = inspect(
+            matrix.parent.resolve() / matrix.name, top, trees, lambda what: _say(f"Trying {what}", err=True)
+        )
+        _create(matrix, matrix_text(found))
+        for line in _summary(found):
+            _say(line)
+        if found.error:
+            _say(f"CMake's output is under {os.path.relpath(trees.cache('init'))}")
+    _offer_noxfile(matrix.parent / "noxfile.py", matrix)
+    named = [] if matrix == Path(DEFAULT_FILE) else ["--matrix", str(matrix)]
+    _say(f"Next: {shlex.join(['buildparity', 'run', *named, *(['--out', str(out)] if out else [])])}")
