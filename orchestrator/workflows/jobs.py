@@ -1,0 +1,72 @@
+"""Deals cells out to jobs, and says what each job has to install."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.config import Spec
+from orchestrator.core.cells import Cell, variable_name
+from orchestrator.core.digests import digest
+
+MOST_JOBS = 256  # GitHub's limit for one matrix
+LONGEST_NAME = 100  # it goes into an artifact's name and a cache key
+
+_CLANG = re.compile(r"clang(?:\+\+)?(-[0-9]+)?")
+_GCC = re.compile(r"(?:([a-z0-9_]+-linux-gnu[a-z0-9]*)-)?(gcc|g\+\+)(-[0-9]+)?")
+_USUAL = {"C": ("CC", "cc"), "CXX": ("CXX", "c++")}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    cells: list[str]
+    tools: list[str]
+    """Each is `program=package`. The Debian package is installed where the program is missing."""
+    sanitizing_clangs: list[str]
+    """clang, unlike gcc, comes without its sanitizer runtime."""
+
+
+def jobs(spec: Spec, cells: Sequence[Cell]) -> list[Job]:
+    count = min(len(cells), MOST_JOBS)
+    return [job(spec, cells[len(cells) * index // count : len(cells) * (index + 1) // count]) for index in range(count)]
+
+
+def job(spec: Spec, cells: Sequence[Cell]) -> Job:
+    programs = ["ccache", "gdb", *(name for cell in cells for name in _compilers(cell)), *_backend_compilers(spec)]
+    tools = [f"{name}={package}" for name in dict.fromkeys(programs) if (package := _package(name))]
+    clangs = {
+        name.replace("++", "")
+        for cell in cells
+        if cell.sanitizer
+        for name in _compilers(cell)
+        if _CLANG.fullmatch(name)
+    }
+    name = cells[0].id + (f" and {len(cells) - 1} more" if cells[1:] else "")
+    if len(name) > LONGEST_NAME:
+        name = f"{name[: LONGEST_NAME - 9]}-{digest(name, 8)}"
+    return Job(name, [cell.id for cell in cells], tools, sorted(clangs))
+
+
+def _compilers(cell: Cell) -> list[str]:
+    variables = {variable_name(key): value for key, value in cell.cmake.items()}
+    return [
+        variables.get(f"CMAKE_{language}_COMPILER") or cell.compilers.get(language) or cell.env.get(variable) or usual
+        for language, (variable, usual) in _USUAL.items()
+    ]
+
+
+def _backend_compilers(spec: Spec) -> list[str]:
+    """Plain clang can probe HIP macros. The other devices' compilers are left to `ci.setup`."""
+    backends = [backend for macro in spec.audits.macros for backend in macro.backends]
+    return [backend.compiler or "clang++" for backend in backends if backend.compiler or backend.name == "hip"]
+
+
+def _package(program: str) -> str | None:
+    if match := _CLANG.fullmatch(program):
+        return f"clang{match[1] or ''}"
+    if match := _GCC.fullmatch(program):
+        target, driver, version = match.groups("")
+        return driver + version + (target and f"-{target.replace('_', '-')}")
+    return {"cc": "build-essential", "c++": "build-essential", "ccache": "ccache", "gdb": "gdb"}.get(program)
