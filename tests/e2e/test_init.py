@@ -1,0 +1,205 @@
+import http.server
+import json
+import sys
+import threading
+
+import pytest
+
+from orchestrator.loader import load_spec
+
+# With no language, configuring takes a few hundredths of a second.
+HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(tiny {})\n"
+ONE_TEST = "enable_testing()\nadd_test(NAME one COMMAND ${CMAKE_COMMAND} -E true)\n"
+
+
+def init(project, body, *args, languages="NONE", files=None):
+    project.write({"CMakeLists.txt": HEAD.format(languages) + body} | (files or {}))
+    run = project("init", *args)
+    assert run.code == 0, run
+    return load_spec(project.folder / "matrix.yaml"), run
+
+
+def text(project):
+    return (project.folder / "matrix.yaml").read_text(encoding="utf-8")
+
+
+def runners(spec):
+    return [suite.runner for suite in spec.tests]
+
+
+def test_a_library_is_adopted_and_then_passes(project):
+    body = """
+        option(TINY_BUILD_TESTS "" OFF)
+        option(TINY_BUILD_FUZZ_TESTS "" OFF)
+        add_library(tiny src/tiny.c)
+        target_include_directories(tiny PUBLIC include)
+        install(DIRECTORY include/ DESTINATION include)
+        if(TINY_BUILD_TESTS)
+          enable_testing()
+          add_executable(one one.c)
+          target_link_libraries(one tiny)
+          add_test(NAME one COMMAND one)
+        endif()
+    """
+    files = {
+        "include/tiny.h": "#include <assert.h>\n#define TINY_ASSERT(x) assert(x)\nint tiny(int);\n",
+        "src/broken.h": "#define TINY_DCHECK(x) tiny_fail(x, no_such_variable)\n",
+        "src/tiny.c": '#include "tiny.h"\nint tiny(int x) { TINY_ASSERT(x); return x; }\n',
+        "one.c": '#include "tiny.h"\nint main(void) { return tiny(1) != 1; }\n',
+    }
+    spec, _ = init(project, body, languages="C", files=files)
+    assert spec.cmake == {"TINY_BUILD_TESTS": "ON"}
+    assert spec.audits.public_headers == ["include"]
+    assert [(macro.name, macro.checks_when) for macro in spec.audits.macros] == [("TINY_ASSERT", [{"asserts": ["on"]}])]
+    assert "# - {name: TINY_DCHECK" in text(project)
+    assert not list(project.out.rglob("CMakeCache.txt"))
+
+    run = project("run", "--cell", "Release", "--cell", "RelWithAsserts")
+    assert (run.code, run.report["findings"], run.tests("Release")) == (0, [], {"one": "passed"}), run
+    assert "cell(RelWithAsserts)" in project.call("nox", "--list").output
+
+
+@pytest.mark.parametrize(
+    ("declared", "condition", "expected"),
+    [
+        ('option(TINY_DISABLE_TESTS "" ON)', "NOT TINY_DISABLE_TESTS", {"TINY_DISABLE_TESTS": "OFF"}),
+        ("", "BUILD_TESTING", {"BUILD_TESTING": "ON"}),
+        ('option(BUILD_TESTS "" OFF)\noption(UNIT_TESTING "" OFF)', "UNIT_TESTING", {"UNIT_TESTING": "ON"}),
+        (
+            'option(BUILD_TESTING "" OFF)\nif(BUILD_TESTING)\noption(TINY_TESTS "" OFF)\nendif()',
+            "BUILD_TESTING AND TINY_TESTS",
+            {"BUILD_TESTING": "ON", "TINY_TESTS": "ON"},
+        ),
+    ],
+)
+def test_only_the_switches_that_register_tests_are_set(project, declared, condition, expected):
+    spec, _ = init(project, f"{declared}\nif({condition})\n{ONE_TEST}endif()")
+    assert (spec.cmake, runners(spec)) == (expected, ["ctest"])
+
+
+def test_tests_that_need_a_missing_package_stay_off(project):
+    body = f'option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\nfind_package(Absent REQUIRED)\n{ONE_TEST}endif()'
+    spec, run = init(project, body)
+    assert (spec.cmake, spec.tests) == ({}, [])
+    assert "# BUILD_TESTS: ON" in text(project)
+    assert "Absent" in text(project)
+    assert "No tests were found" in run.output
+    assert project("run", "--cell", "Debug").code == 0
+
+
+def test_only_the_part_that_does_not_configure_is_turned_off(project):
+    options = "".join(f'option(BUILD_{part} "" ON)\n' for part in ("DOCS", "EXAMPLES", "TESTS"))
+    spec, _ = init(project, f"{options}if(BUILD_EXAMPLES)\nfind_package(Absent REQUIRED)\nendif()\n{ONE_TEST}")
+    assert (spec.cmake, runners(spec)) == ({"BUILD_EXAMPLES": "OFF"}, ["ctest"])
+
+
+@pytest.fixture
+def server():
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as listening:
+        threading.Thread(target=listening.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{listening.server_port}", requests
+        listening.shutdown()
+
+
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        'file(DOWNLOAD URL/data.txt "${CMAKE_BINARY_DIR}/data.txt" STATUS ignored)',
+        "include(FetchContent)\nFetchContent_Declare(dep {url} URL/dep.zip)\nFetchContent_MakeAvailable(dep)",
+        "include(ExternalProject)\nExternalProject_Add(dep {url} URL/dep.zip)",
+    ],
+)
+def test_tests_that_download_stay_off_and_trying_them_fetches_nothing(project, server, fetch):
+    address, requests = server
+    fetch = fetch.replace("URL", address).replace("{url}", "URL")
+    spec, run = init(project, f'option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\n{fetch}\n{ONE_TEST}endif()')
+    assert (spec.cmake, spec.tests, requests) == ({}, [], [])
+    assert f"downloads {address}" in run.output
+
+
+def test_llvm_style_options_become_an_override_and_an_axis(project):
+    body = """
+        option(LLVM_ENABLE_ASSERTIONS "" OFF)
+        option(LLVM_IDLE_ASSERTS "" OFF)
+        set(LLVM_ABI_BREAKING_CHECKS WITH_ASSERTS CACHE STRING "WITH_ASSERTS, FORCE_ON or FORCE_OFF")
+        file(WRITE ${CMAKE_BINARY_DIR}/config.h "// ${LLVM_ENABLE_ASSERTIONS} ${LLVM_ABI_BREAKING_CHECKS}")
+    """
+    spec, _ = init(project, body)
+    assert (spec.abi_checks.on, spec.abi_checks.off) == ("FORCE_ON", "FORCE_OFF")
+    assert [(override.when, override.cmake) for override in spec.overrides] == [
+        ([{"asserts": [value]}], {"LLVM_ENABLE_ASSERTIONS": value.upper()}) for value in ("on", "off")
+    ]
+    assert "LLVM_IDLE_ASSERTS changes no compile command" in text(project)
+
+
+def test_a_project_that_does_not_configure_gets_a_matrix_with_the_error_as_a_comment(project):
+    spec, run = init(project, 'message(FATAL_ERROR "no luck\\nreruns: 9\\rreruns: 8 {{ 1 + 1 }}")')
+    assert "does not configure" in run.output
+    assert "no luck" in text(project)
+    assert (spec.reruns, runners(spec)) == (2, ["ctest"])
+
+
+@pytest.mark.parametrize("needed", [False, True])
+def test_a_preset_is_used_only_where_it_is_needed(project, needed):
+    preset = {"name": "dev: 1", "binaryDir": "${sourceDir}/made", "cacheVariables": {"SDK": "ON"}}
+    presets = {"CMakePresets.json": json.dumps({"version": 3, "configurePresets": [preset]})}
+    spec, _ = init(project, 'if(NOT SDK)\nmessage(FATAL_ERROR "no SDK")\nendif()' * needed, files=presets)
+    assert spec.preset == ("dev: 1" if needed else None)
+    assert 'preset: "dev: 1"' in text(project)
+    assert not (project.folder / "made").exists()
+
+
+def test_existing_files_are_kept(project):
+    _, run = init(project, ONE_TEST, files={"noxfile.py": "import nox\n"})
+    assert (project.folder / "noxfile.py").read_text() == "import nox\n"
+    assert 'register("matrix.yaml")' in run.output
+    project.write({"matrix.yaml": "reruns: 7\n"})
+    assert "Kept matrix.yaml" in project("init").output
+    assert text(project) == "reruns: 7\n"
+
+
+def test_from_outside_with_the_lists_file_further_down(project, tmp_path):
+    project.write({"a b/build/cmake/CMakeLists.txt": HEAD.format("NONE") + ONE_TEST})
+    run = project("init", "a b", "--out", str(tmp_path / "out"))
+    assert "--matrix 'a b/matrix.yaml'" in run.output
+    assert sorted(path.name for path in (project.folder / "a b").iterdir()) == ["build", "matrix.yaml", "noxfile.py"]
+    spec = load_spec(project.folder / "a b/matrix.yaml")
+    assert (spec.source, spec.root) == ("build/cmake", ".")
+
+
+def test_a_folder_without_a_project_is_refused(project):
+    run = project("init")
+    assert (run.code, list(project.folder.iterdir())) == (2, [])
+    assert "has no CMakeLists.txt" in run.output
+
+
+@pytest.mark.needs("lit")
+def test_a_lit_suite_is_found_and_runs(project):
+    config = """
+        import lit.formats
+        config.name, config.suffixes, config.test_format = "tiny", [".test"], lit.formats.ShTest()
+        config.test_source_root, config.test_exec_root = "@CMAKE_SOURCE_DIR@/test", "@CMAKE_BINARY_DIR@/test"
+    """
+    files = {"test/site.in": config, "test/a.test": "RUN: true\n"}
+    init(project, "configure_file(test/site.in test/lit.site.cfg.py)", files=files)
+    assert project("run", "--cell", "Debug").tests("Debug") == {"tiny :: a.test": "passed"}
+
+
+@pytest.mark.parametrize(("also", "expected"), [("os", ["pytest"]), ("not_installed", [])])
+def test_pytest_is_live_if_it_imports_a_built_module_and_nothing_missing(project, also, expected):
+    body = f"""
+        set(Python3_EXECUTABLE "{sys.executable}" CACHE FILEPATH "")
+        add_library(native MODULE native.c)
+        set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib)
+    """
+    files = {"native.c": "int x;\n", "py/test_it.py": f"import native\nimport {also}\ndef test_it(): pass\n"}
+    spec, _ = init(project, body, languages="C", files=files)
+    assert runners(spec) == expected
+    assert 'args: ["{source}/py"], env: {PYTHONPATH: "{build}/lib"}' in text(project)
