@@ -116,4 +116,10 @@ class Tree:
 
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:
-        return ninja.recorded_includes(self.build)
+        recorded = ninja.recorded_includes(self.build)
+        if any(output.endswith(".gch") for output in recorded):
+            # gcc does not list the headers that it takes from a precompiled one.
+            for output in recorded.keys() & self.graph.maker.keys():
+                precompiled = (name for name in self.graph.maker[output].inputs if name.endswith(".gch"))
+                recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
+        return recorded
