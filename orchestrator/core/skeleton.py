@@ -37,7 +37,12 @@ def text_by_file(preprocessed: str) -> dict[str, str]:
     parts = _LINE_MARKER.split(preprocessed)
     for name, text in zip(parts[1::2], parts[2::2], strict=True):
         pieces[name].append(text)
-    return {re.sub(r"\\(.)", r"\1", name): "".join(texts) for name, texts in pieces.items()}
+    return {_unescaped(name): "".join(texts) for name, texts in pieces.items()}
+
+
+def _unescaped(name: str) -> str:
+    """clang writes each byte beyond ASCII as an octal escape."""
+    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def _after_group(text: str, start: int) -> int:

@@ -206,6 +206,13 @@ def test_a_type_of_a_dependency_is_blamed_on_the_type_that_holds_it(project):
     assert set(by_type(project("check"))) == {"own"}
 
 
+def test_a_template_in_a_precompiled_header_is_checked(project):
+    body = "add_library(scope scope.cpp)\ntarget_precompile_headers(scope PRIVATE include/scope.hpp)"
+    project.cmake(body, "CXX", PUBLIC + "tests: []\n")
+    project.write({"include/scope.hpp": "template <class T>\n" + SCOPE, "scope.cpp": "scope<int> global;\n"})
+    assert set(by_type(project("run"))) == {"scope"}
+
+
 def test_a_library_of_headers_alone_is_checked(project):
     project.cmake("add_library(scope INTERFACE)", "CXX", PUBLIC).write({"include/scope.hpp": SCOPE})
     assert set(by_type(project("check"))) == {"scope"}

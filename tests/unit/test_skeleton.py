@@ -67,6 +67,11 @@ def test_any_text_differs_from_itself_with_a_struct_in_front(pieces):
     assert skeleton.difference({"a.h": "struct S { int a; };\n" + text}, {"a.h": text}).files == {"a.h"}
 
 
+def test_file_names_are_read_as_gcc_and_clang_write_them():
+    preprocessed = '# 1 "ä.h"\nint a;\n# 1 "\\303\\266 \\"x\\".h" 1\nint b;\n'
+    assert list(skeleton.text_by_file(preprocessed)) == ["ä.h", 'ö "x".h']
+
+
 def dependents(**texts):
     return taint.dependents(texts, ["NDEBUG"], lambda name: [name] if name in texts else [])
 
