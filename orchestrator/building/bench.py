@@ -26,6 +26,8 @@ class Bench:
     """The project's source files, relative to its root."""
     foreign_build: Path | None = None
     """A tree of the user's to read in place of our own. Nothing in it may change."""
+    manifest: str = "build.ninja"
+    """What ninja reads. Any other must have the same graph."""
 
     @property
     def build(self) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import sharing
 from orchestrator.building.bench import Bench
-from orchestrator.building.diagnose import machine_trouble, step_failures, unexplained
+from orchestrator.building.diagnose import disk_is_full, machine_trouble, step_failures, unexplained
 from orchestrator.errors import UserError, nearest
 from orchestrator.model import Failure
 from orchestrator.tools import ninja
@@ -40,8 +40,8 @@ class Built:
 
 
 def _ninja(bench: Bench, targets: Sequence[str], log: Path, alone: bool) -> tuple[process.Step, list[ninja.FailedStep]]:
-    argv = [ninja.program(), "-k", "0", *(["-j", "1"] if alone else []), "--", *targets]
-    env = bench.env | sharing.cache_environment(bench) | bench.pool.env
+    argv = [ninja.program(), "-f", bench.manifest, "-k", "0", *(["-j", "1"] if alone else []), "--", *targets]
+    env = bench.env | ({"CCACHE_DISABLE": "1"} if alone else sharing.cache_environment(bench)) | bench.pool.env
     timeout = bench.project.spec.timeouts.build
     with bench.pool.slots():
         step = process.run(argv, cwd=bench.build, env=env, log=log, timeout=timeout, pass_fds=bench.pool.fds)
@@ -59,11 +59,14 @@ def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
 def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> Built:
     log = bench.logs / log_name
     step, failed = _ninja(bench, targets, log, alone=False)
-    if _trouble(failed):
+    # ccache fails without a word when it cannot write.
+    if _trouble(failed) or not all(step.output.strip() for step in failed):
         step, failed = _ninja(bench, targets, log, alone=True)
     compilations, shared = sharing.take_counts(bench)
     if step.ok:
         return Built(compilations=compilations, shared=shared)
+    if disk_is_full(bench):
+        return Built(stopped=True, problems=["the build failed because the disk is full"])
     output = condense(log)
     if trouble := _trouble(failed) or machine_trouble("" if failed else output, step):
         return Built(stopped=True, problems=[f"the build failed because {trouble}"])

@@ -14,7 +14,7 @@ from orchestrator import process
 from orchestrator.building import sharing
 from orchestrator.building.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.bench import Bench
-from orchestrator.building.diagnose import configure_failures, machine_trouble
+from orchestrator.building.diagnose import configure_failures, disk_is_full, machine_trouble
 from orchestrator.building.environment import fingerprint, ignored_variables, variables_read_by
 from orchestrator.core.cells import variable_name
 from orchestrator.core.digests import digest
@@ -141,6 +141,8 @@ def configure(bench: Bench, fresh: bool = False) -> Configured:
             files.empty(bench.build)
         step = _run_cmake(bench, argv, script)
         output = read_text(bench.logs / "configure.log")
+        if disk_is_full(bench):
+            return Configured(problems=["configuring failed because the disk is full"])
         if not step.ok:
             if trouble := machine_trouble(output, step):
                 return Configured(problems=[f"configuring failed because {trouble}"])

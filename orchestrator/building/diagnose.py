@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import signal
 
 from orchestrator.building.bench import Bench
@@ -12,6 +13,7 @@ from orchestrator.process import Step
 from orchestrator.tools.locator import Place
 
 _SHOWN_CHARACTERS = 4000
+_FULL_DISK_BYTES = 1 << 20
 _TROUBLE = {
     "the disk is full": re.compile(r"No space left on device|Disk quota exceeded|[Ff]ile size limit exceeded"),
     "a process was killed, probably for lack of memory": re.compile(
@@ -22,6 +24,11 @@ _TROUBLE = {
     ),
 }
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+def disk_is_full(bench: Bench) -> bool:
+    """On a full disk, tools lose their own messages, and CMake even exits 0 with its files cut short."""
+    return shutil.disk_usage(bench.folder).free < _FULL_DISK_BYTES
 
 
 def machine_trouble(output: str, step: Step) -> str | None:

@@ -10,12 +10,13 @@ from functools import cache
 
 from orchestrator.core.digests import digest
 from orchestrator.core.drafts import Draft
+from orchestrator.core.trend import LAST_GOOD_PLACEHOLDER
 from orchestrator.core.when import explain
 from orchestrator.model import KINDS, CellResult, Finding, Flags, Settings
 
 _FROM_TESTS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
 _ONE_CELL_SHOWS = (*_FROM_TESTS, "configure", "compile", "link")
-_TESTS_TO_REPRODUCE = 3
+_TESTS_TO_REPRODUCE = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def _reproduce(draft: Draft, invocation: Invocation, stand_ins: set[str]) -> str
         return invocation.line(
             "run", "--cell", cell, *["--tests", exact_pattern(tests[:_TESTS_TO_REPRODUCE])] * bool(narrow)
         )
-    cells = [*draft.affected][:1] + draft.passing[:1] if draft.passing else list(draft.affected)
+    cells = [*draft.affected][:1] + draft.passing[:1] if draft.passing else [*draft.affected][:2]
     return invocation.line("run", *(word for name in cells for word in ("--cell", name)))
 
 
@@ -56,7 +57,7 @@ def _next_steps(draft: Draft, finding_id: str, invocation: Invocation) -> list[s
     if draft.kind in ("test", "timeout") and draft.passing:
         steps.append(invocation.line("bisect", finding_id, "--files"))
     if invocation.has_git and draft.kind in (*_ONE_CELL_SHOWS, "layout") and draft.kind != "flaky":
-        steps.append(invocation.line("bisect", finding_id, "--good", "LAST_GOOD_COMMIT"))
+        steps.append(invocation.line("bisect", finding_id, "--good", LAST_GOOD_PLACEHOLDER))
     return steps
 
 

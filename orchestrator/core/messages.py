@@ -14,6 +14,7 @@ from orchestrator.core.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAP
 Frames = tuple[tuple[str, int], ...]
 
 _MAX_REPORTS = 20
+_TRIES_A_LINE = 8
 _MAX_FRAMES = 100
 _MAX_TEXT = 2000
 _MAX_PATH = 4096
@@ -138,10 +139,14 @@ def _find(shapes: Iterable[Shape], text: str) -> Iterator[tuple[Shape, Message]]
     for shape in shapes:
         at = text.find(shape.marker)
         while at >= 0:
-            if message := _read(shape, text, at):
-                yield shape, message
-            line_end = text.find("\n", at)
-            at = text.find(shape.marker, line_end + 1) if line_end >= 0 else -1
+            line_end = text.find("\n", at) % (len(text) + 1)
+            # The marker may first turn up in a path, as `error` does in `src/error.c`.
+            for _ in range(_TRIES_A_LINE):
+                if message := _read(shape, text, at):
+                    yield shape, message
+                if message or (at := text.find(shape.marker, at + 1, line_end)) < 0:
+                    break
+            at = text.find(shape.marker, line_end + 1)
 
 
 def _read(shape: Shape, text: str, at: int) -> Message | None:

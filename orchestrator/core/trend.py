@@ -63,6 +63,8 @@ class _Evidence:
 
     def can_see(self, finding: Finding, found_by_check: bool) -> bool:
         command = self.report.command
+        if any(f"{finding.kind}: not checked" in note for note in self.report.notes):
+            return False
         if command == "check" and self.report.narrowed:
             return False
         # `check` compiles only some files, so it speaks only for the compile errors that it found itself.

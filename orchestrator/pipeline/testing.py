@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,6 +10,7 @@ from orchestrator import process
 from orchestrator.building.artifacts import Artifacts, named_in
 from orchestrator.building.bench import Bench
 from orchestrator.building.build import Built
+from orchestrator.building.diagnose import disk_is_full
 from orchestrator.core.messages import clean, read_test_output
 from orchestrator.model import FAILING, Failure, Outcome
 from orchestrator.pipeline.causes import merged, read_failures
@@ -20,8 +20,6 @@ from orchestrator.runners.base import Env, Ran, Runner, SuiteRun
 from orchestrator.store import files
 from orchestrator.tools import preload
 from orchestrator.tools.cmake import Tree
-
-_FULL_DISK_BYTES = 1 << 20
 
 
 @dataclass
@@ -54,9 +52,10 @@ class Suites:
         ]
         self._runners = [RUNNERS[run.suite.runner](run) for run in self._runs]
 
-    def targets(self) -> list[str]:
+    def targets(self, tests_only: bool = False) -> list[str]:
         """The matrix's targets, and all that the tests are known to run."""
-        named = [*self._bench.project.spec.targets, *(target for run in self._runs for target in run.suite.targets)]
+        general = [] if tests_only else self._bench.project.spec.targets
+        named = [*general, *(target for run in self._runs for target in run.suite.targets)]
         needed = set().union(*(runner.needs() for runner in self._runners))
         return list(dict.fromkeys([*named, *sorted(needed)]))
 
@@ -73,7 +72,7 @@ class Suites:
             finally:
                 process.end_owned(run.env[process.OWNER_VARIABLE])
             _add_failures(tested, run, suspects, blocked)
-        if tested.failures and shutil.disk_usage(self._bench.build).free < _FULL_DISK_BYTES:
+        if tested.failures and disk_is_full(self._bench):
             tested.problems.append("tests failed while the disk was full")
         of_build = zip(built.failures, blocked, strict=True)
         tested.failures = [failure.model_copy(update={"tests": tests}) for failure, tests in of_build] + merged(
@@ -148,7 +147,7 @@ def _record(tested: Tested, run: SuiteRun, name: str, ran: Ran) -> None:
         tested.stand_ins[name] = group
     else:
         tested.groups.setdefault(group, []).append(name)
-    if ran.programs and not ran.checks_output and ran.outcome != "skipped":
+    if ran.programs and not ran.checks_output and ran.outcome not in ("skipped", "not-built"):
         tested.programs[name] = sorted(ran.programs)
 
 

@@ -60,10 +60,24 @@ class CTest:
 
     def needs(self) -> set[str]:
         declared = list(declared_tests(self._run.bench.build))
-        if self._run.args and (listing := self._list(self._run.env))[0] is not None:
-            listed = {entry["name"] for entry in listing[0]}
+        if (self._run.args or self._run.pattern) and (listing := self._list(self._run.env))[0] is not None:
+            listed = self._wanted_with_fixtures(listing[0])
             declared = [test for test in declared if test[0] in listed or _UNDISCOVERED in test[0]]
         return {artifact for test in declared for part in self._programs(*test) for artifact in part}
+
+    def _wanted_with_fixtures(self, entries: list[dict[str, Any]]) -> set[str]:
+        def fixtures(entry: dict[str, Any], *roles: str) -> set[str]:
+            return {name for item in entry.get("properties", []) if item["name"] in roles for name in item["value"]}
+
+        found: set[str] = set()
+        names = distinct(stable_name(entry["name"]) for entry in entries)
+        added = [entry for name, entry in zip(names, entries, strict=True) if self._run.wants(name)]
+        while added:
+            found.update(entry["name"] for entry in added)
+            required = {name for entry in added for name in fixtures(entry, "FIXTURES_REQUIRED")}
+            others = (entry for entry in entries if entry["name"] not in found)
+            added = [entry for entry in others if required & fixtures(entry, "FIXTURES_SETUP", "FIXTURES_CLEANUP")]
+        return found
 
     def _list(self, env: Env) -> tuple[list[dict[str, Any]] | None, process.Step]:
         argv = [*self._command, *self._run.args, "--show-only=json-v1"]

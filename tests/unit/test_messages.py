@@ -167,6 +167,7 @@ def test_compile_errors_carry_their_context_and_flag() -> None:
     ("text", "site"),
     [
         ("C:\\src\\a.cpp(3,7): error C2065: 'n': undeclared", ("C:\\src\\a.cpp", 3, "'n': undeclared")),
+        ("/werror/errors/error.c:6:7: error: unused", ("/werror/errors/error.c", 6, "unused")),
         ("a.cu(3): error #177-D: n is unused\n1 error detected", ("a.cu", 3, "n is unused")),
         ("a.c:1:2: warning: old\na.c:3:9: fatal error: b.h: No such file", ("a.c", 3, "b.h: No such file")),
         (
