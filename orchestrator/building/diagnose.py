@@ -23,6 +23,7 @@ _TROUBLE = {
         re.MULTILINE,
     ),
 }
+_DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
@@ -64,6 +65,17 @@ def unexplained(bench: Bench, kind: FailureKind, message: str, output: str) -> F
     return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
 
 
+def _configure_advice(output: str) -> list[str]:
+    advice = []
+    if _DROPPED_POLICY.search(" ".join(output.split())):
+        advice.append("CMake 4 has dropped a policy that the project may need. Name a CMake 3 in `cmake_program`.")
+    # feature_summary() lists them in a status message, and then fails without a name.
+    summary = output.partition("REQUIRED packages have not been found:")[2].partition("CMake Error")[0]
+    if packages := re.findall(r"^ \* ([^\s,]+)", summary.partition("\n-- ")[0], re.MULTILINE):
+        advice.append(f"Required packages that were not found: {', '.join(packages)}.")
+    return advice
+
+
 def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:
     output = clean(output)
     if step.timed_out:
@@ -73,8 +85,7 @@ def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:
     # After an error with a line, those without one are mostly its echoes.
     messages = [message for message in messages if message.file] or messages[:1]
     failures = [_failure(bench, "configure", message, output) for message in messages]
-    if "may not be set to OLD" in " ".join(output.split()):
-        advice = ["CMake 4 has dropped a policy that the project needs. Name a CMake 3 in `cmake_program`."]
+    if advice := _configure_advice(output):
         failures = [failure.model_copy(update={"details": advice}) for failure in failures]
     return failures or [unexplained(bench, "configure", f"CMake exited with status {step.exit_code}", output)]
 

@@ -59,7 +59,7 @@ class CTest:
         return named, set() if named else artifacts.behind_scripts(name, command, folder)
 
     def needs(self) -> set[str]:
-        declared = list(declared_tests(self._run.bench.build))
+        declared = list(declared_tests(self._run.cwd(self._run.bench.build)))
         if (self._run.args or self._run.pattern) and (listing := self._list(self._run.env))[0] is not None:
             listed = self._wanted_with_fixtures(listing[0])
             declared = [test for test in declared if test[0] in listed or _UNDISCOVERED in test[0]]
@@ -91,7 +91,7 @@ class CTest:
     def _read_listing(self, entries: list[dict[str, Any]]) -> None:
         declared: dict[str, list[list[str]]] = defaultdict(list)
         if any("command" not in entry for entry in entries):
-            for name, command, _ in declared_tests(self._run.bench.build):
+            for name, command, _ in declared_tests(self._run.cwd(self._run.bench.build)):
                 declared[name].append(command)
         names = distinct(stable_name(entry["name"]) for entry in entries)
         for name, entry in zip(names, entries, strict=True):
