@@ -22,7 +22,7 @@ _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\(|[ \t]+assert\b)", 
 _NAME = re.compile(r"[A-Z]\w*?_?(ASSERT|DCHECK)(_MSG)?|ASSERT(_MSG)?|DCHECK|[a-z]\w*_assert|[a-z]+Assert")
 _AT_COMPILE_TIME = re.compile(r"static|compile|build_|(^|_)ct?_?assert", re.IGNORECASE)
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)(\w*tests?(ing)?|bench\w*|examples?|samples?|docs?|third.?party|3rd.?party|vendor|extern(al)?|deps)/",
+    r"(^|/)(\w*tests?(ing)?|\w*fuzz\w*|bench\w*|examples?|samples?|docs?|third.?party|3rd.?party|vendor|extern(al)?|deps)/",
     re.IGNORECASE,
 )
 _MOST_MACROS = 6

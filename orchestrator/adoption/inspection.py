@@ -22,6 +22,8 @@ from orchestrator.store import files
 from orchestrator.store.out import Out
 from orchestrator.tools.sources import read_text
 
+_CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
+
 
 def find_source(folder: Path) -> Path:
     """The folder of the top CMakeLists.txt. Some projects keep it further down, as in `build/cmake`."""
@@ -29,7 +31,8 @@ def find_source(folder: Path) -> Path:
         return folder
     for pattern in ("[!.]*/CMakeLists.txt", "[!.]*/[!.]*/CMakeLists.txt"):
         lists = (file for file in folder.glob(pattern) if re.search(r"(?im)^[ \t]*project *\(", read_text(file)))
-        if len(found := sorted(file.parent for file in lists)) == 1:
+        found = sorted(file.parent for file in lists if not _CLIENT.search(str(file.parent.relative_to(folder))))
+        if len(found) == 1:
             return found[0]
         if found:
             choices = some([str(path.relative_to(folder)) for path in found], 8)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
-_TESTS = re.compile(r"(UNIT|SELF|G|C)?TEST(S|ING|SUITE)?|CHECKS?")
+_TESTS = re.compile(r"(UNIT|SELF|C)?TEST(S|ING|SUITE)?|CHECKS?")
 _NEGATIONS = {"NO", "DISABLE", "DISABLED", "SKIP", "WITHOUT", "OMIT", "EXCLUDE"}
 _VERBS = {"BUILD", "ENABLE", "ENABLED", "WITH", "USE", "INCLUDE", "UNIT", *_NEGATIONS}
 _NO_SUITE = re.compile(

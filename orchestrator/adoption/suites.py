@@ -33,6 +33,8 @@ def _ctest_runs(trial: Trial, pattern: str) -> bool:
 
 
 def _ctest(trial: Trial) -> Iterator[Guess]:
+    if trial.registers_tests_later and not trial.tests:
+        yield Guess({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
         suite = {"runner": "ctest"} | ({} if folder == trial.bench.build else {"cwd": _placed(trial, folder)})
         yield Guess(suite, f"CMake registers {count(number, 'test')}.")

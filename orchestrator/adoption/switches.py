@@ -61,7 +61,7 @@ def _drop_parts(trials: Trials, proposal: Proposal) -> None:
 def make_it_configure(trials: Trials, proposal: Proposal) -> None:
     if trials.adopted.error and (program := _older_cmake(trials)):
         trial = trials.attempt(cmake_program=program)
-        if not trial.error or "cmake_program" in trials.adopted.error:
+        if not trial.error or ("cmake_program" in trials.adopted.error and "cmake_program" not in trial.error):
             trials.adopt(trial)
             proposal.keys["cmake_program"] = Guess(program, "The project does not configure with CMake 4.")
     if presets := _presets(trials):
@@ -76,7 +76,7 @@ def make_it_configure(trials: Trials, proposal: Proposal) -> None:
 
 
 def _suites(trial: Trial) -> int:
-    return sum(trial.tests.values()) + len(trial.lit_folders)
+    return sum(trial.tests.values()) + len(trial.lit_folders) + trial.registers_tests_later
 
 
 def turn_tests_on(trials: Trials, proposal: Proposal) -> None:

@@ -69,6 +69,14 @@ class Trial:
         return found
 
     @cached_property
+    def registers_tests_later(self) -> bool:
+        """Whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
+        steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.bench.build / "build.ninja"))
+        scripts = {quoted or bare for step in steps for quoted, bare in re.findall(r' -P (?:"(.*?)"|(\S+))', step)}
+        enabled = (self.bench.build / "CTestTestfile.cmake").exists()
+        return enabled and any("CTestTestfile" in read_text(self.bench.build / script) for script in scripts)
+
+    @cached_property
     def lit_folders(self) -> list[Path]:
         folders = sorted({file.parent for file in self.bench.build.rglob("lit.site.cfg*")})
         return [folder for folder in folders if "_deps" not in folder.parts]

@@ -77,6 +77,17 @@ def test_only_the_switches_that_register_tests_are_set(project, declared, condit
     assert (spec.cmake, runners(spec)) == (expected, ["ctest"])
 
 
+def test_tests_that_only_the_build_registers_are_found(project):
+    body = """
+        enable_testing()
+        add_executable(one one.c)
+        add_custom_command(TARGET one POST_BUILD COMMAND ${CMAKE_COMMAND} -P ${CMAKE_SOURCE_DIR}/discover.cmake)
+    """
+    files = {"one.c": "int main(void) {}", "discover.cmake": 'file(APPEND CTestTestfile.cmake "add_test(one ./one)")'}
+    init(project, body, languages="C", files=files)
+    assert project("run", "--cell", "Debug").tests("Debug") == {"one": "passed"}
+
+
 def test_tests_that_need_a_missing_package_stay_off(project):
     body = f'option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\nfind_package(Absent REQUIRED)\n{ONE_TEST}endif()'
     spec, run = init(project, body)

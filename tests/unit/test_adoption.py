@@ -70,8 +70,8 @@ def test_only_run_time_assert_macros_are_candidates():
 
 
 def test_several_projects_below_a_folder_are_named(tmp_path):
-    for name in ("one", "two"):
+    for name in ("examples", "one", "two"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "CMakeLists.txt").write_text(f"project({name})\n")
-    with pytest.raises(UserError, match=r"one, two\. Name one with --source"):
+    with pytest.raises(UserError, match=r": one, two\. Name one with --source"):
         find_source(tmp_path)
