@@ -20,7 +20,8 @@ defaults:
 jobs:
   cell:
     name: ${{ matrix.name }}
-    runs-on: ["ubuntu-latest"]
+    runs-on:
+      - "ubuntu-latest"
     permissions:
       contents: read
     strategy:
@@ -103,18 +104,18 @@ jobs:
           CCACHE_MAXSIZE: 1000M
         run: |
           # The project may have no noxfile, or one that needs more than is installed here.
-          cat > "$RUNNER_TEMP/noxfile.py" << 'END'
+          cat > buildparity_noxfile.py << 'END'
           import os
           from orchestrator.sessions import register
-          os.chdir(os.environ["PARITY_FOLDER"])
+          os.remove(__file__)  # it would count as a change to the sources
           register(os.environ["PARITY_MATRIX"])
           END
-          export PARITY_FOLDER=$PWD CCACHE_DIR=$RUNNER_TEMP/ccache
+          export CCACHE_DIR=$RUNNER_TEMP/ccache
           mkdir -p "$CCACHE_DIR"
           read -ra cells <<< "$PARITY_CELLS"
-          options=(--noxfile "$RUNNER_TEMP/noxfile.py" --sessions)
+          options=(--noxfile buildparity_noxfile.py --sessions)
           for cell in "${cells[@]}"; do options+=("cell($cell)"); done
-          nox "${options[@]}"
+          PYTHONDONTWRITEBYTECODE=1 nox "${options[@]}"
       - name: Collect the results and logs
         id: collect
         if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
@@ -147,7 +148,8 @@ jobs:
     name: nightly parity
     needs: cell
     if: ${{ !cancelled() }}
-    runs-on: ["ubuntu-latest"]
+    runs-on:
+      - "ubuntu-latest"
     permissions:
       actions: read # for the last run's history
       contents: read

@@ -19,7 +19,8 @@ jobs:
   # Fetched once, so that all jobs judge against the same report. Without one, every finding counts.
   baseline:
     name: baseline
-    runs-on: ["ubuntu-latest"]
+    runs-on:
+      - "ubuntu-latest"
     permissions:
       actions: read # for the nightly's artifacts
       contents: read
@@ -119,7 +120,8 @@ jobs:
     name: ${{ matrix.name }}
     needs: baseline
     if: ${{ !cancelled() }}
-    runs-on: ["ubuntu-latest"]
+    runs-on:
+      - "ubuntu-latest"
     permissions:
       contents: read
     strategy:
@@ -190,22 +192,22 @@ jobs:
           CCACHE_MAXSIZE: 1000M
         run: |
           # The project may have no noxfile, or one that needs more than is installed here.
-          cat > "$RUNNER_TEMP/noxfile.py" << 'END'
+          cat > buildparity_noxfile.py << 'END'
           import os
           from orchestrator.sessions import register
-          os.chdir(os.environ["PARITY_FOLDER"])
+          os.remove(__file__)  # it would count as a change to the sources
           register(os.environ["PARITY_MATRIX"])
           END
-          export PARITY_FOLDER=$PWD CCACHE_DIR=$RUNNER_TEMP/ccache
+          export CCACHE_DIR=$RUNNER_TEMP/ccache
           mkdir -p "$CCACHE_DIR"
           read -ra cells <<< "$PARITY_CELLS"
-          options=(--noxfile "$RUNNER_TEMP/noxfile.py" --sessions)
+          options=(--noxfile buildparity_noxfile.py --sessions)
           for cell in "${cells[@]}"; do options+=("cell($cell)"); done
           options+=(--)
           if [[ -f $RUNNER_TEMP/baseline/report.json ]]; then
             options+=(--baseline "$RUNNER_TEMP/baseline/report.json")
           fi
-          nox "${options[@]}"
+          PYTHONDONTWRITEBYTECODE=1 nox "${options[@]}"
       - name: Collect the results and logs
         id: collect
         if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
@@ -239,7 +241,8 @@ jobs:
     needs: [baseline, cell]
     # Also after a cancellation, because a required check that is skipped counts as passed.
     if: always()
-    runs-on: ["ubuntu-latest"]
+    runs-on:
+      - "ubuntu-latest"
     permissions:
       contents: read
     steps:

@@ -65,7 +65,7 @@ def _slug(matrix: PurePosixPath) -> str:
 def _action(ci: Ci, name: str, part: str) -> str:
     ref = ci.actions.get(name, ACTIONS[name])
     is_commit = re.fullmatch(r"[0-9a-f]{40}", ref)
-    return f"actions/{name}{part}@{ref}{'' if is_commit else ' # zizmor: ignore[unpinned-uses]'}"
+    return f"actions/{name}{part}@{ref}{_waiver([] if is_commit else ['unpinned-uses'])}"
 
 
 def _quoted(value: str) -> str:
@@ -77,9 +77,15 @@ def _quoted(value: str) -> str:
     return "".join(escaped)
 
 
-def _text(value: str) -> str:
-    """A YAML string for a place where GitHub evaluates expressions, which gives `value` back as it is."""
-    return _quoted(value.replace("${{", "${{ '$' }}{{"))
+def _text(value: str, *waived: str) -> str:
+    """The rest of a line on which GitHub evaluates expressions, such that it gets `value` back as it is."""
+    escaped = value.replace("${{", "${{ '$' }}{{")
+    return _quoted(escaped) + _waiver([*waived, *["obfuscation"] * (escaped != value)])
+
+
+def _waiver(audits: Sequence[str]) -> str:
+    """In the file itself, so that the user's repository needs no configuration for zizmor."""
+    return f" # zizmor: ignore[{','.join(audits)}]" if audits else ""
 
 
 def _resource(name: str) -> str:
