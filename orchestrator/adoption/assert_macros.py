@@ -38,9 +38,9 @@ def definitions(text: str) -> list[str]:
 def candidates(trial: Trial) -> list[Macro]:
     project = trial.bench.project
     found: dict[str, str] = {}
-    for name in sorted(trial.bench.files, key=lambda name: (name.count("/"), name)):
-        path = project.root / name
-        if suffix(name) in HEADERS and path.is_relative_to(project.folder) and not _NOT_THE_PRODUCT.search(name):
+    for path in sorted(trial.sources, key=lambda path: (len(path.parts), path)):
+        name = os.path.relpath(path, project.source)
+        if suffix(name) in HEADERS and not _NOT_THE_PRODUCT.search(name):
             text = read_text(path)
             for macro in definitions(text) if re.search("(?i)assert|dcheck", text) else ():
                 found.setdefault(macro, os.path.relpath(path, project.folder))

@@ -51,11 +51,13 @@ def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Projec
     return Project(Spec(), matrix, source, root or source, out, expand(Spec()))
 
 
-def _find_macros(trials: Trials, proposal: Proposal) -> None:
-    if not (wanted := assert_macros.candidates(trials.adopted)):
-        return
-    spec = Spec.model_validate({"overrides": [guess.value for guess in proposal.overrides if guess.verified]})
-    proposal.macros += assert_macros.observe(wanted, [trials.attempt(cell.cmake, cell.id) for cell in expand(spec)])
+def _survey(trials: Trials, proposal: Proposal) -> None:
+    """What the project has, once its switches are set."""
+    cells = expand(Spec.model_validate({"overrides": [guess.value for guess in proposal.overrides if guess.verified]}))
+    proposal.suites = find_suites(trials, cells)
+    proposal.public_headers = public_headers(trials.adopted, trials.of_cell(cells[-1]))
+    if wanted := assert_macros.candidates(trials.adopted):
+        proposal.macros += assert_macros.observe(wanted, list(map(trials.of_cell, cells)))
 
 
 def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None]) -> Proposal:
@@ -72,9 +74,7 @@ def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None
                 switches.turn_tests_on(trials, proposal)
                 switches.find_assertions_option(trials, proposal)
                 switches.find_abi_option(trials, proposal)
-                proposal.suites = find_suites(trials.adopted)
-                proposal.public_headers = public_headers(trials.adopted)
-                _find_macros(trials, proposal)
+                _survey(trials, proposal)
         finally:
             for tree in list(folder.glob("*/*/")):
                 files.remove(tree)

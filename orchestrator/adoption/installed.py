@@ -50,7 +50,8 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
             yield from sorted(own)
 
 
-def public_headers(trial: Trial) -> list[str]:
+def public_headers(trial: Trial, other: Trial) -> list[str]:
+    """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
     project, build = trial.bench.project, trial.bench.build
     # One that the build has yet to make would be missing under `check`.
     found = {header for path in _installed(trial.tree) for header in _headers_below(path) if header.is_file()}
@@ -64,7 +65,7 @@ def public_headers(trial: Trial) -> list[str]:
         inside = header.relative_to(build)
         if original := originals.get(content_digest(header)):
             own.add(original)
-        elif inside.parts[0] != "_deps" and trial.bench.cell.cmake_type.lower() not in str(inside).lower():
+        elif inside.parts[0] != "_deps" and (other.bench.build / inside).is_file():
             entries.append(f"{BUILD}/{inside}")
     tops = {project.root, project.source, project.folder}
     entries[:0] = [os.path.relpath(path, project.folder) for path in _shortened(own, tops)]

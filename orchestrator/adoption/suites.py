@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from orchestrator import process
 from orchestrator.adoption.proposal import Guess
-from orchestrator.adoption.trials import Trial
+from orchestrator.adoption.trials import Trial, Trials
+from orchestrator.core.cells import Cell
 from orchestrator.reports.text import count, some
 from orchestrator.runners.base import find_program
 from orchestrator.tools.ctest_files import declared_tests
@@ -74,8 +75,7 @@ def _python(trial: Trial) -> str:
 
 def _pytest(trial: Trial) -> Iterator[Guess]:
     bench = trial.bench
-    paths = [bench.project.root / name for name in bench.files if _PYTHON_TEST.fullmatch(name.rpartition("/")[2])]
-    texts = {path: read_text(path) for path in paths if path.is_relative_to(bench.project.folder)}
+    texts = {path: read_text(path) for path in trial.sources if _PYTHON_TEST.fullmatch(path.name)}
     texts = {path: text for path, text in texts.items() if re.search(r"^\s*def test", text, re.MULTILINE)}
     if not texts or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
         return
@@ -92,7 +92,7 @@ def _pytest(trial: Trial) -> Iterator[Guess]:
     suite["env"] = {
         "PYTHONPATH": ":".join(sorted({_placed(trial, modules[name]) for name in imported & modules.keys()}))
     }
-    beside = {Path(name).stem for name in bench.files if (bench.project.root / name).is_relative_to(folder)}
+    beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
     needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
     python = find_program(_python(trial), bench.env) or "python3"
     step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=bench.scratch, env=bench.env)
@@ -110,6 +110,20 @@ def _custom_targets(trial: Trial) -> Iterator[Guess]:
             yield Guess(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
 
 
-def find_suites(trial: Trial) -> list[Guess]:
-    found = [*_ctest(trial), *_lit(trial), *_pytest(trial)]
+def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Guess]:
+    """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
+    ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
+    if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
+        yield from _ctest(trials.adopted)
+        return
+    having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
+    when = {"build_type": [trial.bench.cell.id for trial in having]}
+    for guess in _ctest(having[0]):
+        yield Guess(guess.value | {"when": when}, f"{guess.remark} The other build types have none.")
+
+
+def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Guess]:
+    """`cells` has one for each build type, from Release to Debug."""
+    trial = trials.adopted
+    found = [*_ctest_by_build_type(trials, cells), *_lit(trial), *_pytest(trial)]
     return found if any(suite.verified for suite in found) else [*found, *_custom_targets(trial)]

@@ -18,6 +18,7 @@ from orchestrator.building.bench import Bench
 from orchestrator.building.diagnose import configure_failures, machine_trouble
 from orchestrator.building.sharing import generated_files
 from orchestrator.config import Spec
+from orchestrator.core.cells import Cell
 from orchestrator.core.digests import digest
 from orchestrator.core.expand import expand
 from orchestrator.errors import NoVerdictError
@@ -47,6 +48,13 @@ class Trial:
     @cached_property
     def tree(self) -> cmake.Tree:
         return cmake.Tree(self.bench.build)
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The project's source files, without the other projects of a larger repository."""
+        project = self.bench.project
+        top = project.folder if project.source.is_relative_to(project.folder) else project.source
+        return [path for path in (project.root / name for name in self.bench.files) if path.is_relative_to(top)]
 
     @cached_property
     def options(self) -> dict[str, str]:
@@ -104,6 +112,9 @@ class Trials:
         """Nothing is downloaded, unless the project does so without being asked."""
         settings = self._settings | keys | {"cmake": self._settings["cmake"] | dict(variables or {})}
         return self._configure(build_type, settings, online=bool(self.adopted.trace.downloads))
+
+    def of_cell(self, cell: Cell) -> Trial:
+        return self.attempt(cell.cmake, cell.settings["build_type"])
 
     def objection(self, trial: Trial) -> str:
         """Why a trial's settings cannot be adopted, if there is a reason."""

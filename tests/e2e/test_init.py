@@ -88,6 +88,21 @@ def test_tests_that_only_the_build_registers_are_found(project):
     assert project("run", "--cell", "Debug").tests("Debug") == {"one": "passed"}
 
 
+def test_what_only_some_build_types_have_is_not_asked_of_the_others(project):
+    body = f"""
+        file(WRITE ${{CMAKE_BINARY_DIR}}/always.h "// 1")
+        file(WRITE ${{CMAKE_BINARY_DIR}}/${{CMAKE_BUILD_TYPE}}.h "// 2")
+        install(FILES ${{CMAKE_BINARY_DIR}}/always.h ${{CMAKE_BINARY_DIR}}/${{CMAKE_BUILD_TYPE}}.h TYPE INCLUDE)
+        if(CMAKE_BUILD_TYPE STREQUAL Debug)
+          {ONE_TEST}
+        endif()
+    """
+    spec, _ = init(project, body)
+    assert spec.audits.public_headers == ["{build}/always.h"]
+    run = project("run")
+    assert (run.code, run.tests("Debug"), run.tests("Release")) == (0, {"one": "passed"}, {}), run
+
+
 def test_tests_that_need_a_missing_package_stay_off(project):
     body = f'option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\nfind_package(Absent REQUIRED)\n{ONE_TEST}endif()'
     spec, run = init(project, body)
