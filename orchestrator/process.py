@@ -195,6 +195,31 @@ def interruptible() -> Iterator[None]:
         _stopping.clear()
 
 
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Stops its block as an interrupt would, with every child, and then raises TimeoutError."""
+    expired = threading.Event()
+
+    def expire() -> None:
+        if not _stopping.is_set():
+            expired.set()
+            _stop_all()
+
+    timer = threading.Timer(seconds, expire)
+    timer.start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        if not expired.is_set():
+            raise
+        raise TimeoutError from None
+    finally:
+        timer.cancel()
+        timer.join()
+        if expired.is_set():
+            _stopping.clear()
+
+
 def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:
     """Maps `work` over `items`, in order. After an exception no further item starts."""
     if len(items) <= 1 or width <= 1:

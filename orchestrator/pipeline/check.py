@@ -96,7 +96,7 @@ def _other_side(request: Request, subject: Subject) -> CellResult:
     return result
 
 
-def _generate_headers(bench: Bench, tree: Tree, units: Sequence[Unit]) -> Built:
+def generate_headers(bench: Bench, tree: Tree, units: Sequence[Unit]) -> Built:
     graph = tree.graph
     first = {name for unit in units for name in graph.maker[unit.output].inputs if name in graph.maker}
     needed = graph.needed_for(first)
@@ -115,7 +115,7 @@ def _check_cell(request: Request, cell: Cell, changed: Changed, both_sides: bool
         tree = Tree(bench.build)
         wanted = tree.graph.needed_for(Suites(bench, tree).targets())
         units = [unit for unit in tree.units if unit.output in wanted] or tree.units
-        built = _generate_headers(bench, tree, units)
+        built = generate_headers(bench, tree, units)
         units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
         subject = _reached(Subject(bench, tree, units, configured=configured), changed)
         failures = built.failures + compile_failures(subject, changed_by_ndebug(subject))
