@@ -1,0 +1,96 @@
+"""Tells when two cells' objects must not be linked together, as the mix could fail for a reason of its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.audits import abi_guard, layout
+from orchestrator.audits.subject import NotCheckedError, Subject
+from orchestrator.bisection.mixer import DoesNotCompileError, Mixer
+from orchestrator.bisection.recipes import Twin, all_differences
+from orchestrator.core.layouts import Layout
+from orchestrator.errors import NoVerdictError
+from orchestrator.reports.text import some
+from orchestrator.tools import dwarf, elf
+from orchestrator.tools.cmake import Tree
+from orchestrator.tools.compiler import Unit
+
+_CHANGES_ABI = re.compile(
+    r"-m(32|64|x32|abi|align-double|long-double.*|ms-bitfields|float-abi)|-D_(FILE_OFFSET|TIME)_BITS"
+    r"|-f(short-enums|short-wchar|pack-struct|(pcc|reg)-struct-return)"
+)
+_CHANGES_CXX_ABI = re.compile(r"-D_GLIBCXX_(DEBUG|USE_CXX11_ABI)|-D_LIBCPP_(ABI_\w+|DEBUG)|-stdlib|-fabi-version")
+
+
+def _unsound(mixer: Mixer, why: str) -> NoVerdictError:
+    cells = f"{mixer.passing.bench.cell.id} and {mixer.failing.bench.cell.id}"
+    return NoVerdictError(f"mixing objects from {cells} is unsound, so no file is blamed: {why}.")
+
+
+def _reasons(mixer: Mixer, notes: list[str]) -> Iterator[str]:
+    bench, other = mixer.failing.bench, mixer.passing.bench.cell
+    differences = all_differences([twin for twins in mixer.files.values() for twin in twins])
+    has_cxx = any(unit.language != "c" for unit in mixer.units)
+    for name, spelled in differences.items():
+        if _CHANGES_ABI.fullmatch(name) or (has_cxx and _CHANGES_CXX_ABI.fullmatch(name)):
+            yield f"layouts differ between the two, as one is built {'with ' * spelled.startswith('-')}{spelled}"
+    sanitizers = {bench.cell.sanitizer, other.sanitizer}
+    if len(sanitizers) > 1 and ("thread" in sanitizers or None not in sanitizers):
+        yield "the thread sanitizer must see all code" if None in sanitizers else "each needs its own sanitizer runtime"
+
+    def differs(setting: str) -> bool:
+        return bench.cell.settings.get(setting) != other.settings.get(setting)
+
+    subject = Subject(bench, Tree(bench.build), mixer.units, built=True)
+    for switch, due, collect, differing_types in (
+        ("NDEBUG", differs("asserts") or "-DNDEBUG" in differences, layout.collect, layout.differing_types),
+        ("abi_checks", differs("abi_checks"), abi_guard.collect, abi_guard.differing_types),
+    ):
+        try:
+            if due and (facts := collect(subject)) and (types := differing_types(facts)):
+                yield f"the layout of {some(types, 5)} changes with {switch}"
+        except NotCheckedError as reason:
+            notes.append(f"Whether layouts follow {switch} was not checked, because {reason}")
+
+
+def check_cells(mixer: Mixer, notes: list[str]) -> None:
+    if len(mixer.units) > 1 and (reason := next(_reasons(mixer, notes), None)):
+        raise _unsound(mixer, reason)
+
+
+def _layouts(mixer: Mixer, unit: Unit) -> dict[str, Layout]:
+    def ask(argv: Sequence[str]) -> str:
+        return process.capture(argv, cwd=unit.directory, env=mixer.failing.bench.env).out
+
+    described = elf.type_info_flags("clang" in ask([unit.compiler, "--version"]))
+    made = mixer.compile([unit.compiler, *unit.flags, "-fno-lto", *described, "-c", str(unit.file)], unit.directory)
+    return dwarf.read_layouts(ask(elf.debug_info_command(made)), lambda file: mixer.name(Path(unit.directory, file)))
+
+
+def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
+    if twin.failing.language not in ("c", "c++"):
+        return []
+    try:
+        passing, failing = _layouts(mixer, twin.passing), _layouts(mixer, twin.failing)
+    except DoesNotCompileError:
+        return []
+
+    def shape(found: Layout) -> object:
+        # Compilers describe members in different ways, and system headers rename theirs with feature macros.
+        if twin.passing.compiler != twin.failing.compiler or found.file.startswith("/"):
+            return found.size
+        return found.size, [(member.name, member.offset, member.width) for member in found.members], found.virtuals
+
+    shared = (name for name in passing.keys() & failing.keys() if failing[name].file != mixer.name(twin.failing.file))
+    return [name for name in shared if shape(passing[name]) != shape(failing[name])]
+
+
+def check_files(mixer: Mixer, twins: Sequence[Twin]) -> None:
+    """No audit knows the user's own axes, so the types that the suspects see are measured on both sides."""
+    if len(twins) < len(mixer.units):
+        found = mixer.failing.bench.pool.map(lambda twin: _changed_types(mixer, twin), twins)
+        if types := sorted({name for names in found for name in names}):
+            raise _unsound(mixer, f"the layout of {some(types, 5)} differs between the two")

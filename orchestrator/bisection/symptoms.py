@@ -1,0 +1,57 @@
+"""Tells whether a failure in another commit, or in a mixed build, is the one that is being looked for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.core.sites import title
+from orchestrator.model import Failure, Finding
+
+ANNOUNCED = ("assertion", "sanitizer")
+
+
+def _steady(kind: str, text: str) -> str:
+    """Sizes and addresses vary between runs, but the numbers in an assertion are code."""
+    return re.sub(r"\s" if kind == "assertion" else r"0x[0-9a-fA-F]+|\d+|\s", "", text)
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: str
+    text: str = ""
+    file: str = ""
+    anchor: str = ""
+    symbol: str = ""
+    test: str = ""
+    outcome: str = ""
+
+    @classmethod
+    def of(cls, failure: Failure, test: str = "", outcome: str = "") -> Symptom:
+        file = failure.location.file if failure.location else ""
+        anchor = failure.excerpt.anchor if failure.excerpt else ""
+        return cls(failure.kind, _steady(failure.kind, title(failure)), file, anchor, failure.symbol, test, outcome)
+
+    def is_like(self, other: Symptom) -> bool:
+        """Over a history, the file may be renamed, the line rewritten or the message reworded, but not all at once."""
+        if self.kind != other.kind:
+            return False
+        if self.symbol or other.symbol:
+            return self.symbol == other.symbol
+        if self.kind not in ANNOUNCED and (self.test, self.outcome) != (other.test, other.outcome):
+            return False
+        if not (self.file and other.file):
+            return self.text == other.text or (bool(self.test) and self.kind not in ANNOUNCED)
+        traits = (self.file, other.file), (self.anchor, other.anchor), (self.text, other.text)
+        return sum(bool(mine) and mine == theirs for mine, theirs in traits) >= 2
+
+    def fits(self, finding: Finding) -> bool:
+        """Looser than `is_like`: a finding shows the best of its cells' symptoms, and its site may be from gdb."""
+        if self.test and (self.kind not in ANNOUNCED or finding.kind in ("fails-everywhere", "flaky")):
+            return True
+        anchor = finding.excerpt.anchor if finding.excerpt else None
+        same_line = bool(finding.location and (self.file, self.anchor) == (finding.location.file, anchor))
+        elsewhere = bool(anchor and self.anchor) and not (self.symbol or same_line)
+        if self.test and any(f"stops at {self.file}:" in line for line in finding.details):
+            return True
+        return same_line or (self.text == _steady(self.kind, finding.title) and not elsewhere)

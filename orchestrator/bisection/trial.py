@@ -1,0 +1,248 @@
+"""One step of a bisection: builds as little as it can, and says whether the finding is there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from orchestrator import audits
+from orchestrator.audits.subject import Subject
+from orchestrator.bisection.answer import Answer
+from orchestrator.bisection.question import Question
+from orchestrator.bisection.symptoms import Symptom
+from orchestrator.building.artifacts import Artifacts
+from orchestrator.building.bench import Bench
+from orchestrator.building.build import Built, build
+from orchestrator.building.configure import Configured, configure
+from orchestrator.core.cells import Cell
+from orchestrator.core.findings import Invocation, exact_pattern
+from orchestrator.core.sites import title
+from orchestrator.errors import NoVerdictError
+from orchestrator.model import CellResult, Failure
+from orchestrator.pipeline.check import generate_headers
+from orchestrator.pipeline.conclude import Past, judge
+from orchestrator.pipeline.testing import Suites, Tested
+from orchestrator.tools.cmake import Tree
+from orchestrator.tools.ctest_files import declared_tests
+from orchestrator.tools.sources import read_text
+
+_WITH_HIDDEN_NEEDS = ("lit", "pytest")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: Literal["good", "bad", "skip"]
+    detail: str = ""
+    test_failed: bool = False
+    """A test ran, and failed every time."""
+    flaky: bool = False
+    absent: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.word}, {self.detail}" if self.detail else self.word
+
+
+def _described(failure: Failure) -> str:
+    return ": ".join(filter(None, [str(failure.location or ""), title(failure)]))
+
+
+def _broken(failures: Sequence[Failure]) -> Verdict:
+    step = "configure" if failures[0].kind == "configure" else "build"
+    return Verdict("skip", f"it does not {step}: {_described(failures[0])}")
+
+
+def _stop_for(problems: Sequence[str]) -> None:
+    if problems:
+        raise NoVerdictError(f"{problems[0]}.")
+
+
+def _lists_tests_unbuilt(bench: Bench) -> bool:
+    """Whether the tree names all its tests before anything is built."""
+    discovers = any("\ninclude(" in read_text(path) for path in bench.build.rglob("CTestTestfile.cmake"))
+    return not discovers and all(suite.runner == "ctest" for suite in bench.cell.suites)
+
+
+class Trial:
+    """Learns the finding's symptoms from the first build that shows it, and holds all later ones against those."""
+
+    def __init__(self, question: Question, cell: Cell, tests: Sequence[str], answer: Answer) -> None:
+        self._finding, self._tests, self._answer = question.finding, list(tests), answer
+        self.runs = 1 + question.project.spec.reruns
+        self.whole = False
+        """Build the matrix's targets, and not only what the tests are known to run."""
+        self.targets: list[str] = []
+        """Those of the last build."""
+        self.left_out: set[str] = set()
+        """The bare names of the programs, libraries and generated files that some build went without."""
+        self._symptoms: list[Symptom] = []
+        self._gaps: set[str] | None = None
+        self._outputs: list[str] = []
+        self._programs: set[str] = set()
+        if stored := question.stored.get(cell.id):
+            self._note_programs(stored.groups)
+            own = (failure for failure in stored.failures if Symptom.of(failure).fits(self._finding))
+            self._outputs = [output for failure in own for output in failure.outputs]
+
+    def may_lack_targets(self, verdict: Verdict) -> bool:
+        """Whether a verdict that stands in the way could be due to building so little."""
+        failed = verdict.word != "good" and not verdict.flaky
+        return failed and bool(self.left_out) and not self.whole
+
+    def widen(self) -> None:
+        self.whole, self._symptoms = True, []
+
+    def with_its_suites(self, cell: Cell) -> Cell:
+        named = {suite.name for suite in cell.suites if suite.name}
+        heads = {next((name for name in named if f"{test}/".startswith(f"{name}/")), None) for test in self._tests}
+        kept = tuple(suite for suite in cell.suites if not heads or (suite.name or None) in heads)
+        return replace(cell, suites=kept)
+
+    def judge(self, bench: Bench, runs: int | None = None) -> Verdict:
+        self._answer.builds += 1
+        configured = configure(bench)
+        _stop_for(configured.problems)
+        if configured.failures:
+            return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
+        if self._finding.kind == "configure":
+            return Verdict("good")
+        if self._finding.kind in audits.WITHOUT_BUILD:
+            return self._audit(bench, configured)
+        return self._build_and_test(bench, runs) if self._tests else self._build_only(bench)
+
+    def judge_again(self, bench: Bench, targets: Sequence[str], runs: int | None = None) -> Verdict:
+        """In a tree that is configured."""
+        self._answer.builds += 1
+        return self._test(bench, self._build(bench, targets), runs)
+
+    def _recognizes(self, seen: Sequence[Symptom]) -> bool:
+        self._symptoms = self._symptoms or [symptom for symptom in seen if symptom.fits(self._finding)]
+        return any(symptom.is_like(known) for symptom in seen for known in self._symptoms)
+
+    def _shows(self, failures: Sequence[Failure]) -> bool:
+        return not self._tests and self._recognizes([Symptom.of(failure) for failure in failures])
+
+    def _existing(self, bench: Bench, targets: Sequence[str]) -> list[str]:
+        """The matrix is today's, and may name a target that an old commit lacks."""
+        maker = Tree(bench.build).graph.maker
+        return [target for target in targets if target in maker]
+
+    def _everything(self, bench: Bench) -> list[str]:
+        return self._existing(bench, Suites(bench, Tree(bench.build)).targets()) or ["all"]
+
+    def _build(self, bench: Bench, targets: Sequence[str]) -> Built:
+        self.targets = list(targets)
+        built = build(bench, targets)
+        _stop_for(built.problems)
+        return built
+
+    def _build_only(self, bench: Bench) -> Verdict:
+        narrow = self._existing(bench, self._outputs)
+        built = self._build(bench, narrow if narrow and narrow == self._outputs else self._everything(bench))
+        if built.ok:
+            return Verdict("good")
+        if not self._shows(built.failures):
+            return _broken(built.failures)
+        own = (failure for failure in built.failures if self._shows([failure]))
+        self._outputs = self._outputs or [output for failure in own for output in failure.outputs]
+        return Verdict("bad")
+
+    def _audit(self, bench: Bench, configured: Configured) -> Verdict:
+        tree, kind = Tree(bench.build), self._finding.kind
+        wanted = tree.graph.needed_for(self._everything(bench))
+        units = [unit for unit in tree.units if unit.output in wanted] or tree.units
+        built = generate_headers(bench, tree, units)
+        _stop_for(built.problems)
+        if built.failures:
+            return _broken(built.failures)
+        facts, notes = audits.collect(Subject(bench, tree, units, configured=configured), [kind])
+        result = CellResult(id=bench.cell.id, settings=bench.cell.settings, status="passed", audits=facts, notes=notes)
+        report = judge([result], bench.project.spec, Invocation(), Past())
+        gaps = {note for note in report.notes if "not checked" in note}
+        if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):
+            self._gaps = gaps if self._gaps is None else self._gaps
+            return Verdict("bad")
+        # A gap that did not hide the finding at the bad end does not hide it here.
+        new_gaps = gaps - (self._gaps or set())
+        return Verdict("skip", min(new_gaps)) if new_gaps else Verdict("good")
+
+    def _suites(self, bench: Bench) -> Suites:
+        return Suites(bench, Tree(bench.build), exact_pattern(self._tests))
+
+    def _note_programs(self, groups: dict[str, list[str]]) -> None:
+        self._programs.update(name.split("/")[1] for name, tests in groups.items() if set(tests) & set(self._tests))
+
+    def _only_what_tests_run(self, bench: Bench) -> list[str]:
+        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in bench.cell.suites):
+            return []
+        tree = Tree(bench.build)
+        artifacts = Artifacts(tree).by_target
+        # Any program that has yet to list its tests might hold ours, unless we know which one did before.
+        unlisted = (name.partition("_NOT_BUILT") for name, _, _ in declared_tests(bench.build) if self._programs)
+        others = {artifacts.get(target, "") for target, mark, _ in unlisted if mark}
+        others = {artifact for artifact in others if artifact.rpartition("/")[2] not in self._programs}
+        needs = self._suites(bench).targets(tests_only=True)
+        targets = self._existing(bench, [target for target in needs if target not in others])
+        if targets:
+            self._leave_out(tree, set(artifacts.values()), targets)
+        return targets
+
+    def _leave_out(self, tree: Tree, artifacts: set[str], targets: Sequence[str]) -> None:
+        """A test may use a plugin or data that nobody declared, and must not find those of another commit."""
+        commands = (edge for edge in tree.graph.edges if edge.rule == "CUSTOM_COMMAND")
+        generated = {output for edge in commands for output in edge.outputs} & tree.graph.needed_for(["all"])
+        for name in (artifacts | generated) - tree.graph.needed_for(targets):
+            path = tree.build / name
+            self.left_out.add(path.name.partition(".")[0].removeprefix("lib"))
+            if path.is_file() and path.resolve().is_relative_to(tree.build) and not name.startswith(("/", "_deps/")):
+                path.unlink()
+
+    def _build_and_test(self, bench: Bench, runs: int | None) -> Verdict:
+        all_listed = _lists_tests_unbuilt(bench)
+        if targets := self._only_what_tests_run(bench):
+            verdict = self._test(bench, self._build(bench, targets), runs)
+            if all_listed or not verdict.absent:
+                return verdict
+        elif all_listed and not any(name in test for name, _, _ in declared_tests(bench.build) for test in self._tests):
+            return Verdict("good", "the test does not exist", absent=True)
+        return self._test(bench, self._build(bench, self._everything(bench)), runs)
+
+    def _test(self, bench: Bench, built: Built, runs: int | None) -> Verdict:
+        """Passes are repeated like failures, as one lucky pass would send the search the wrong way."""
+        if built.stopped:
+            return _broken(built.failures)
+        verdicts: list[Verdict] = []
+        with nullcontext() if bench.project.spec.overlap_tests else bench.project.out.lock("tests"):
+            for _ in range(runs or self.runs):
+                tested = self._suites(bench).run(built, reruns=0, backtraces=False)
+                _stop_for(tested.problems)
+                self._note_programs(tested.groups)
+                verdicts.append(self._read(tested, built))
+                if verdicts[-1].word != verdicts[0].word:
+                    return Verdict("skip", "the test is flaky", flaky=True)
+                if verdicts[0].absent or ("timeout" in tested.tests.values() and not runs):
+                    break
+        return verdicts[0]
+
+    def _read(self, tested: Tested, built: Built) -> Verdict:
+        outcomes = {test: tested.tests[test] for test in self._tests if test in tested.tests}
+        failures = [
+            (failure, test)
+            for failure in tested.failures
+            for test in failure.tests
+            if test in outcomes and not failure.in_build
+        ]
+        if self._recognizes([Symptom.of(failure, test, outcomes[test]) for failure, test in failures]):
+            return Verdict("bad", test_failed=True)
+        if failures:
+            failure, test = failures[0]
+            how = _described(failure) or outcomes[test]
+            return Verdict("skip", f"{test} fails in another way: {how}", test_failed=True)
+        unlisted = len(outcomes) < len(self._tests) and bool(tested.stand_ins)
+        if unlisted or "not-built" in outcomes.values():
+            blind = Verdict("skip", "the tests cannot be listed") if built.ok else _broken(built.failures)
+            return replace(blind, absent=unlisted)
+        if "passed" in outcomes.values():
+            return Verdict("good")
+        return Verdict("good", "the test is skipped" if outcomes else "the test does not exist", absent=True)

@@ -1,0 +1,82 @@
+"""`buildparity bisect`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.bisection import blame, workshop
+from orchestrator.bisection.question import Question, last_report
+from orchestrator.cli import options
+from orchestrator.errors import NoVerdictError, UserError
+from orchestrator.jobs import JobPool
+from orchestrator.loader import load
+from orchestrator.reports.text import defused, printable
+
+_MOST_MINUTES = 7 * 24 * 60
+
+
+def _show(text: str, err: bool = False) -> None:
+    click.echo("\n".join(map(defused, printable(text).split("\n"))), err=err)
+
+
+def _progress(text: str) -> None:
+    _show(text, err=True)
+
+
+def _commits(question: Question, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
+    report = blame.with_past(question.report, history) if history else question.report
+    if known := good or blame.last_good(report, question.finding.id):
+        return blame.Commits(known, bad)
+    if history:
+        raise UserError(f"{history} has no run in which {question.finding.id} was good. Name a commit with --good.")
+    raise click.UsageError("Say what to look for: the commit with --good REF or --history DIR, or else --files.")
+
+
+@click.command("bisect")
+@click.argument("name", metavar="[TEST-OR-FINDING]", required=False)
+@click.option("--good", metavar="REF", help="Find the commit. REF is one that does not have the finding.")
+@click.option("--bad", metavar="REF", help="One that has it. [default: the last report's commit]")
+@click.option("--files", is_flag=True, help="Find the file, the flag and the assert.")
+@click.option("--new", is_flag=True, help="Find the commit of each new error, and exit 0. Needs --history.")
+@click.option("--history", type=options.FOLDER, metavar="DIR", help="Take --good from this record, and amend it.")
+@click.option("--minutes", type=click.FloatRange(0, _MOST_MINUTES), metavar="N", help="Stop after this long.")
+@options.together(options.jobs, options.project)
+def command(
+    name: str | None,
+    good: str | None,
+    bad: str | None,
+    files: bool,
+    new: bool,
+    history: Path | None,
+    minutes: float | None,
+    jobs: int | None,
+    **where: Any,
+) -> int:
+    """Find the commit, or the file, flag and assert, behind a finding of the last report.
+
+    The work happens under --out. Your checkout and the cells' build trees stay as they are.
+    """
+    if new and (name or good or bad or files or not history):
+        raise click.UsageError("--new takes --history DIR, and no test, finding, --good, --bad or --files.")
+    if not (new or name):
+        raise click.UsageError("Name a finding's id or a failing test from the last report.")
+    if files and (good or bad):
+        raise click.UsageError("--files compares two cells of the present sources, so it takes no --good or --bad.")
+    project = load(**where)
+    report, seconds = last_report(project), None if minutes is None else minutes * 60
+    if new and history:
+        with workshop.occupied(project.out, JobPool(jobs), _progress) as place:
+            answers = blame.bisect_new(place, project, report, seconds, history)
+        _show("\n".join(map(str, answers)) or "No new error has a last good commit, so there is nothing to bisect.")
+        return 0
+    question = Question.about(name or "", project, report)
+    commits = None if files else _commits(question, good, bad, history)
+    with workshop.occupied(project.out, JobPool(jobs), _progress) as place:
+        answer = blame.bisect_one(place, question, commits, seconds, history)
+    if answer.undecided:
+        raise NoVerdictError(str(answer))
+    _show(f"\n{answer}")
+    return 0
