@@ -17,6 +17,7 @@ from orchestrator.core.selectors import KeyPath, MatrixError
 from orchestrator.errors import UserError
 from orchestrator.project import Project
 from orchestrator.store.out import DEFAULT_NAME, Out
+from orchestrator.tools.git import top_level
 
 DEFAULT_FILE = "matrix.yaml"
 MAX_BYTES = 1 << 20
@@ -144,10 +145,6 @@ def _folder(base: Path, name: str, key: str) -> Path:
     return folder
 
 
-def _git_top(source: Path) -> Path:
-    return next((folder for folder in (source, *source.parents) if (folder / ".git").exists()), source)
-
-
 @contextmanager
 def _opened(matrix: Path | None) -> Iterator[Spec]:
     """Within it, a mistake in the matrix gets its file and line."""
@@ -185,7 +182,7 @@ def load(
     with _opened(matrix) as spec:
         cells = expand(spec, Overlay(cmake=dict(variables or {})))
         top = source.resolve() if source else _folder(folder, spec.source, "source")
-        root = _folder(folder, spec.root, "root") if spec.root else _git_top(top)
+        root = _folder(folder, spec.root, "root") if spec.root else top_level(top)
         if not (top / "CMakeLists.txt").is_file():
             advice = f"{top} has no CMakeLists.txt. Name the project's folder with `source` or --source."
             raise MatrixError(("source",), advice) if file.exists() and not source else UserError(advice)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -50,6 +51,11 @@ class Location(Record):
     file: str
     """Relative to the project's root; starts with `{build}/` in a build tree; otherwise as printed."""
     line: int | None = None
+
+    def below(self, root: str) -> Location:
+        """As seen from a folder that has the project's root at `root`."""
+        is_own = root != "." and not self.file.startswith(("/", "{build}/"))
+        return Location(file=posixpath.normpath(f"{root}/{self.file}"), line=self.line) if is_own else self
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
@@ -226,6 +232,8 @@ class Report(Record):
     version: str = ""
     command: str = "run"
     project: str = ""
+    root: str = "."
+    """The project's root, relative to the top of its git checkout."""
     date: str = ""
     """ISO 8601, in UTC."""
     commit: str | None = None

@@ -13,6 +13,7 @@ from orchestrator.core.digests import digest
 from orchestrator.core.expand import members
 from orchestrator.errors import UserError, nearest
 from orchestrator.store.out import Out
+from orchestrator.tools.git import top_level
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Project:
     def folder(self) -> Path:
         """Where the matrix's relative paths start."""
         return self.file.parent
+
+    @property
+    def report_fields(self) -> dict[str, str]:
+        """How a report names this project."""
+        return {"project": self.source.name, "root": self.root.relative_to(top_level(self.root)).as_posix()}
 
     def program(self, name: str) -> str:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""

@@ -1,13 +1,17 @@
 """A pytest plug-in that records each event at once, so that a crash loses nothing.
 
-It runs in the project's own Python, so it imports only pytest and the standard library, and uses no new syntax.
+It runs in the project's own Python, so it imports only pytest and the standard library, and needs only Python 3.7.
 """
+
+from __future__ import annotations
 
 import json
 import os
 import re
+from collections.abc import Iterator
 
 import pytest
+from _pytest.reports import CollectReport  # public only since pytest 7
 
 with open(os.environ.pop("BUILDPARITY_PYTEST_PLAN"), encoding="utf-8") as _stream:  # noqa: PTH123
     PLAN = json.load(_stream)
@@ -16,23 +20,23 @@ EVENTS = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 LOG = os.dup(2)
 PID = os.getpid()
 LONGEST_TEXT = 100000
-names = {}
-counts = {}
-current = [None]
+names: dict[int, str] = {}
+counts: dict[str, int] = {}
+current = [""]
 
 
-def record(event, name, **fields):
+def record(event: str, name: str, **fields: object) -> None:
     if os.getpid() == PID:
         fields.update(event=event, name=name, offset=os.lseek(LOG, 0, os.SEEK_CUR))
         os.write(EVENTS, (json.dumps(fields) + "\n").encode())
 
 
-def text_of(report):
+def text_of(report: pytest.CollectReport | pytest.TestReport) -> str:
     return report.capstderr[-LONGEST_TEXT:] + "\n" + report.longreprtext[-LONGEST_TEXT:]
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_cmdline_main(config):
+def pytest_cmdline_main(config: pytest.Config) -> None:
     # Whatever the project's settings say: one process, and every test.
     for option, value in [("numprocesses", 0), ("dist", "no"), ("maxfail", 0)]:
         if hasattr(config.option, option):
@@ -40,29 +44,29 @@ def pytest_cmdline_main(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_make_collect_report(collector):
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
     name = collector.nodeid
     elsewhere = PLAN["only"] and isinstance(collector, pytest.File) and not PLAN["only"].startswith(name)
     if name in DONE or elsewhere:
-        return pytest.CollectReport(name, "passed", None, [])
+        return CollectReport(name, "passed", None, [])
     record("collect", name)
     return None
 
 
-def pytest_collectreport(report):
+def pytest_collectreport(report: pytest.CollectReport) -> None:
     if not report.passed:
         record("uncollected", report.nodeid, outcome=report.outcome, text=text_of(report))
 
 
-def pytest_itemcollected(item):
+def pytest_itemcollected(item: pytest.Item) -> None:
     name = re.sub(r"0x[0-9a-f]{9,12}\b", "0x...", item.nodeid)
     counts[name] = counts.get(name, 0) + 1
     names[id(item)] = name if counts[name] == 1 else name + " #" + str(counts[name])
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
-    def wanted(name):
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    def wanted(name: str) -> object:
         if PLAN["only"]:
             return name == PLAN["only"]
         mine = sum(name.split("::")[0].encode("utf-8", "replace")) % PLAN["shards"] == PLAN["shard"]
@@ -73,17 +77,17 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_protocol(item):
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     current[0] = names.get(id(item), item.nodeid)
     record("start", current[0])
     yield
     record("finish", current[0])
 
 
-def pytest_runtest_logreport(report):
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     if report.failed:
         record("outcome", current[0], outcome="failed", text=text_of(report))
-    elif report.outcome == "rerun":
+    elif str(report.outcome) == "rerun":
         record("outcome", current[0], outcome="flaky", text=text_of(report))
     elif report.skipped and not hasattr(report, "wasxfail"):
         record("outcome", current[0], outcome="skipped", text="")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,9 +15,13 @@ from orchestrator.building.bench import Bench
 from orchestrator.building.diagnose import disk_is_full, machine_trouble, step_failures, unexplained
 from orchestrator.errors import UserError, nearest
 from orchestrator.model import Failure
+from orchestrator.store.files import write_atomically
 from orchestrator.tools import ninja
 from orchestrator.tools.cmake import Tree
 from orchestrator.tools.output import condense
+from orchestrator.tools.sources import read_text, stamp
+
+TIMES = "buildparity-times.json"
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,22 @@ def _ninja(bench: Bench, targets: Sequence[str], log: Path, alone: bool) -> tupl
         return step, list(ninja.failed_steps(lines))
 
 
+def _drop_objects_of_backdated_files(bench: Bench) -> None:
+    """ninja overlooks a file that was replaced by an older one, as when a backup is moved back."""
+    record = bench.build / TIMES
+    times = {path: (stamp(path) or (0, 0))[0] for name in bench.files if (path := f"{bench.project.root}/{name}")}
+    text, earlier = json.dumps(times), read_text(record)
+    if text == earlier:
+        return
+    if earlier:
+        before, last_build = json.loads(earlier), (stamp(bench.build / ".ninja_log") or (0, 0))[0]
+        backdated = {os.path.normpath(path) for path, time in times.items() if before.get(path) != time <= last_build}
+        for output, paths in Tree(bench.build).recorded_includes.items() if backdated else ():
+            if not backdated.isdisjoint(paths):
+                _remove_stale(bench, [output])
+    write_atomically(record, text)
+
+
 def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
     reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in failed)
     return next(filter(None, reasons), None)
@@ -58,6 +80,7 @@ def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
 
 def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> Built:
     log = bench.logs / log_name
+    _drop_objects_of_backdated_files(bench)
     step, failed = _ninja(bench, targets, log, alone=False)
     # ccache fails without a word when it cannot write.
     if _trouble(failed) or not all(step.output.strip() for step in failed):
@@ -111,9 +134,9 @@ def _explain(
     return failures, unbuilt
 
 
-def _remove_stale(bench: Bench, unbuilt: dict[str, set[int]]) -> None:
+def _remove_stale(bench: Bench, outputs: Iterable[str]) -> None:
     """An old binary would pass its tests, even from behind a script."""
-    for output in unbuilt:
+    for output in outputs:
         path = bench.build / output
         if path.parent.resolve().is_relative_to(bench.build) and (path.is_symlink() or path.is_file()):
             path.unlink()

@@ -14,6 +14,7 @@ from orchestrator import process
 from orchestrator.building import sharing
 from orchestrator.building.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.bench import Bench
+from orchestrator.building.build import TIMES
 from orchestrator.building.diagnose import configure_failures, disk_is_full, machine_trouble
 from orchestrator.building.environment import fingerprint, ignored_variables, variables_read_by
 from orchestrator.core.cells import variable_name
@@ -106,11 +107,26 @@ def _forget_configuration(bench: Bench) -> None:
     """Keeps the objects, which ninja checks itself, and drops what the old CMake code left behind."""
     tree = cmake.Tree(bench.build)
     made = {output for edge in tree.graph.edges if edge.rule != "phony" for output in edge.outputs}
-    kept = {name for name in made if name.endswith((".o", ".obj"))} | {".ninja_log", ".ninja_deps", files.MARKER}
+    kept = {name for name in made if name.endswith((".o", ".obj"))} | {".ninja_log", ".ninja_deps", TIMES, files.MARKER}
     for path in list(bench.build.rglob("*")):
         name = str(path.relative_to(bench.build))
         if name not in kept and not name.startswith("_deps/") and (path.is_symlink() or not path.is_dir()):
             path.unlink(missing_ok=True)
+
+
+def _generated_code(build: Path) -> dict[Path, tuple[str, int]]:
+    return {
+        path: (content_digest(path), path.stat().st_mtime_ns)
+        for path in sharing.generated_files(build)
+        if path.exists()
+    }
+
+
+def _keep_times(build: Path, before: dict[Path, tuple[str, int]]) -> None:
+    """A header that CMake wrote again with the same text must not rebuild all that includes it."""
+    for path, (content, _) in _generated_code(build).items():
+        if path in before and before[path][0] == content and not path.is_symlink():
+            os.utime(path, ns=(before[path][1],) * 2)
 
 
 def _run_cmake(bench: Bench, argv: list[str], script: str) -> process.Step:
@@ -133,13 +149,15 @@ def configure(bench: Bench, fresh: bool = False) -> Configured:
     if stamp and stamp.setup != _setup(bench, recipe, stamp):
         stamp = None
     if not stamp or stamp.code != _code(bench, stamp):
+        (bench.build / _STAMP).unlink(missing_ok=True)
+        before = _generated_code(bench.build) if stamp else {}
         if stamp:
-            (bench.build / _STAMP).unlink()
             _forget_configuration(bench)
         else:
-            (bench.build / _STAMP).unlink(missing_ok=True)
             files.empty(bench.build)
         step = _run_cmake(bench, argv, script)
+        if before:
+            _keep_times(bench.build, before)
         output = read_text(bench.logs / "configure.log")
         if disk_is_full(bench):
             return Configured(problems=["configuring failed because the disk is full"])

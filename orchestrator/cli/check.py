@@ -56,7 +56,7 @@ def command(
     arguments = (*project.options, *(word for option, value in given if value for word in (option, str(value))))
     report = judge(results, project.spec, Invocation("check", arguments), past)
     known = {
-        "project": project.source.name,
+        **project.report_fields,
         "commit": before.state.commit,
         "narrowed": since and f"changed since {since}",
     }

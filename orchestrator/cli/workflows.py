@@ -20,6 +20,7 @@ from orchestrator.reports import FORMATS
 from orchestrator.reports.text import defused, one_line
 from orchestrator.store import files
 from orchestrator.store.out import DEFAULT_NAME
+from orchestrator.tools.git import top_level
 
 
 def _say(message: str, err: bool = False) -> None:
@@ -63,7 +64,7 @@ def command(check: bool, matrix: Path | None) -> int:
     They go to .github/workflows/ at the top of the repository. `ci` and `sets` in the matrix set them up.
     """
     project = load(matrix)
-    top = next((each for each in (project.folder, *project.folder.parents) if (each / ".git").exists()), project.folder)
+    top = top_level(project.folder)
     relative = PurePosixPath(project.file.relative_to(top))
     rendered = workflows.render(project.spec, project.cells, relative, DEFAULT_NAME, list(FORMATS))
     wanted = {top / name: text for name, text in rendered.items()}

@@ -109,6 +109,8 @@ def judge_alone(
         from_tests = any(
             not failure.in_build and set(failure.tests) & set(finding.tests) for failure in result.failures
         )
+        if from_tests and finding.kind != "sanitizer" and spec.severity.get("fails-everywhere", "error") != "error":
+            return True
         everywhere = finding.model_copy(update={"kind": "fails-everywhere"})
         covered: set[tuple[str, str]] = set()
         for entry in (entry for entry in spec.known if not entry.until or entry.until >= today):
@@ -119,7 +121,7 @@ def judge_alone(
                 covered |= covered_by(loose, finding, settings) | covered_by(loose, everywhere, settings)
         return covered == finding.pairs()
 
-    undecided = {"known": True, "reasons": ["a `known` entry may cover it, which `parity` decides"]}
+    undecided = {"known": True, "reasons": ["the matrix may accept it, which `parity` decides"]}
     return [
         finding.model_copy(update=undecided) if not finding.known and left_to_parity(finding) else finding
         for finding in findings

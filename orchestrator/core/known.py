@@ -44,7 +44,7 @@ def accept(
     idle = dict(enumerate(entry for entry in entries if entry not in expired))
     valid = dict(idle)
     before: dict[str, Pairs] = defaultdict(set)
-    for old in baseline.findings if baseline else ():
+    for old in [*baseline.findings, *baseline.unverified] if baseline else ():
         before[old.cause or old.id] |= old.pairs()
 
     marked = []

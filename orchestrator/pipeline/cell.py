@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,8 @@ from orchestrator.project import Project
 from orchestrator.store import files
 from orchestrator.tools import compiler, sources
 from orchestrator.tools.cmake import Tree
+
+_BUSY = "busy"
 
 
 class Progress(Protocol):
@@ -52,7 +55,11 @@ def now() -> str:
 
 def take_snapshot(project: Project) -> sources.Snapshot:
     # The matrix is no part of the state: what matters of it is in each cell's definition.
-    return sources.snapshot(project.root, project.source, {project.out.path, project.file})
+    skipped, source = {project.out.path, project.file}, project.source
+    own = sources.snapshot(project.root, source if source.is_relative_to(project.root) else project.root, skipped)
+    if source.is_relative_to(project.root):
+        return own
+    return own.with_other(sources.snapshot(source, source, skipped), os.path.relpath(source, project.root))
 
 
 @contextmanager
@@ -61,7 +68,7 @@ def occupy(request: Request, cell: Cell, foreign_build: Path | None = None) -> I
     out = request.project.out
     bench = Bench(request.project, cell, out.cell(cell.id), request.pool, request.before.files, foreign_build)
     with out.lock(f"cell-{cell.id}", lambda pid: request.progress.enter(cell.id, f"waiting for process {pid}")):
-        busy = files.claim(bench.scratch) / "busy"
+        busy = files.claim(bench.scratch) / _BUSY
         if busy.exists():  # a run was killed here, and its compilers or tests may live on
             process.end_owned(str(bench.folder))
             process.end_owned(f"{bench.folder}/tests")
@@ -150,7 +157,10 @@ def run_cell(request: Request, cell: Cell) -> CellResult:
     with occupy(request, cell) as bench:
         started = time.monotonic()
         result, waited = _work(request, bench)
-        written = sources.written(before.state, take_snapshot(project).state, set(before.files))
+        begun, configured = (
+            (sources.stamp(path) or (0, 0))[0] for path in (bench.scratch / _BUSY, bench.logs / "configure.log")
+        )
+        written = sources.written(project.root, before, take_snapshot(project), (begun, configured))
         result = result.model_copy(
             update={
                 "definition": project.definition(cell),

@@ -52,7 +52,7 @@ def judge_project(project: Project, results: Sequence[CellResult], command: str,
     invocation = Invocation(command, project.options, any(result.source.commit for result in results))
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
     report = judge(results, project.spec, invocation, past, whole)
-    return report.model_copy(update={"project": project.source.name})
+    return report.model_copy(update=project.report_fields)
 
 
 def write_reports(report: Report, out: Out) -> None:

@@ -24,15 +24,15 @@ def render(report: Report) -> str:
             lines.append(_command(level, {"title": "buildparity: no verdict"}, "\n".join(report.problems)))
             room -= 1
         shown = findings if len(findings) <= room else findings[: room - 1]
-        lines += [_command(level, _properties(finding), wording.description(finding)) for finding in shown]
+        lines += [_command(level, _properties(finding, report.root), wording.description(finding)) for finding in shown]
         if rest := len(findings) - len(shown):
             lines.append(_command(level, {"title": "buildparity"}, f"{count(rest, 'more finding')}: see the summary."))
     return "".join(f"{line}\n" for line in lines)
 
 
-def _properties(finding: Finding) -> dict[str, str]:
+def _properties(finding: Finding, root: str) -> dict[str, str]:
     properties = {}
-    if (location := finding.location) and _in_checkout(location.file):
+    if (location := finding.location and finding.location.below(root)) and _in_checkout(location.file):
         properties["file"] = location.file
         if location.line:
             properties["line"] = str(location.line)

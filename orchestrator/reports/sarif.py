@@ -34,18 +34,18 @@ def render(report: Report) -> str:
         "invocations": [
             {"executionSuccessful": report.verdict != "incomplete", "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(finding, kinds.index(finding.kind)) for finding in report.findings],
+        "results": [_result(finding, kinds.index(finding.kind), report.root) for finding in report.findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
 
 
-def _result(finding: Finding, rule: int) -> Json:
+def _result(finding: Finding, rule: int, root: str) -> Json:
     result: Json = {
         "ruleId": finding.kind,
         "ruleIndex": rule,
         "level": finding.severity,
         "message": _message(wording.description(finding)),
-        "locations": [_location(finding.location)],
+        "locations": [_location(finding.location and finding.location.below(root))],
         # GitHub tracks an alert by `primaryLocationLineHash` alone.
         "partialFingerprints": {"buildparity/v1": finding.id, "primaryLocationLineHash": finding.id},
         "properties": {"when": finding.when, "failing": finding.failing, "passing": finding.passing},

@@ -17,6 +17,11 @@ def git(folder: Path, *args: str | Path, timeout: float = 600) -> process.Step:
     return process.capture(["git", *args], cwd=folder, env=env, timeout=timeout)
 
 
+def top_level(folder: Path) -> Path:
+    """The top of the checkout that holds a folder, or else the folder."""
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+
+
 def head(folder: Path) -> str | None:
     step = git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
     return step.out.strip() if step.ok else None

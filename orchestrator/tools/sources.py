@@ -63,6 +63,12 @@ class Snapshot:
     files: list[str]
     """The source files, relative to the root."""
 
+    def with_other(self, other: Snapshot, folder: str) -> Snapshot:
+        """Adds the snapshot of a folder that is not below the root."""
+        changes = self.state.files | {f"{folder}/{name}": value for name, value in other.state.files.items()}
+        state = SourceState(commit=self.state.commit or other.state.commit, files=changes)
+        return Snapshot(state, [*self.files, *(f"{folder}/{name}" for name in other.files)])
+
 
 def _walk(root: Path, skipped: Collection[Path]) -> Iterator[str]:
     for folder, folders, names in os.walk(root):
@@ -107,6 +113,17 @@ def differing(one: SourceState, other: SourceState) -> set[str]:
     return {name for name, _ in one.files.items() ^ other.files.items()}
 
 
-def written(before: SourceState, after: SourceState, existing: Collection[str]) -> list[str]:
-    """What a cell wrote into the source tree. A change to existing code is taken for the user's edit."""
-    return sorted(name for name in differing(before, after) if name not in existing or suffix(name) == ".expected")
+def written(root: Path, before: Snapshot, after: Snapshot, configuring: tuple[int, int]) -> list[str]:
+    """What a cell wrote into the source tree.
+
+    A change to existing code is taken for the user's edit, unless it was made in the span of `configuring`.
+    """
+    existing = set(before.files)
+
+    def by_cmake(path: Path) -> bool:
+        changed = stamp(path) or stamp(path.parent) or (0, 0)
+        return configuring[0] <= changed[0] <= configuring[1]
+
+    return sorted(
+        name for name in differing(before.state, after.state) if name not in existing or by_cmake(root / name)
+    )

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 PASS = "int main(void) { return 0; }\n"
-OVERDRAW = '#include <assert.h>\n#include <locale.h>\nint main(void) {\n  setlocale(LC_ALL, "");\n  assert(0);\n  return 1 - 1;\n}\n'
+OVERDRAW = '#include <assert.h>\n#include <locale.h>\nint main(void) {\n  setlocale(LC_ALL, "");\n  assert(0);\n}\n'
 ONE_TEST = "add_executable(a a.c)\nadd_test(NAME a COMMAND a)\n"
 # Stalls in the phase that the file `stall` names, deaf to polite signals, with a daemon beside it.
 STALL = """

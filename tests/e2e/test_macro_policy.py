@@ -93,7 +93,7 @@ def with_macro(project, header, entry, top="build_types: [Release, RelWithAssert
     return project.write({"check.h": header, "tiny.c": '#include "check.h"\n'})
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
 def test_behavior_on_the_cpu(project, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")

@@ -113,6 +113,30 @@ def test_a_reused_tree_follows_the_matrix_the_environment_and_the_cmake_code(pro
     assert project.cmake(body.replace("OFF", "ON"), matrix=DEBUG)("run").code == 1
 
 
+def test_configuring_again_recompiles_only_what_changed(project):
+    body = 'file(WRITE ${CMAKE_BINARY_DIR}/made.h "#define N 0")\ninclude_directories(${CMAKE_BINARY_DIR})\n' + ONE_TEST
+    project.write({"a.c": '#include "made.h"\nint main(void) { return N; }\n'}).cmake(body, matrix=DEBUG)("run")
+    assert project.cmake(body + "# a remark", matrix=DEBUG)("run").code == 0
+    assert "Building" not in (project.out / "cells/Debug/logs/build.log").read_text()
+    assert project.cmake(body.replace("N 0", "N 1"), matrix=DEBUG)("run").code == 1
+
+
+def test_a_file_that_is_replaced_by_an_older_one_is_compiled_again(project):
+    project.write({"a.c.bak": "int main(void) { return 1; }", "a.c": PASS}).cmake(ONE_TEST, matrix=DEBUG)
+    assert project("run").code == 0
+    (project.folder / "a.c.bak").replace(project.folder / "a.c")
+    assert project("run").code == 1
+
+
+def test_a_root_below_the_source_folder(project):
+    project.write({"src/a.c": NEEDS_NDEBUG}).cmake(ONE_TEST.replace("a.c", "src/a.c"), matrix=DEBUG + "root: src")
+    project.commit()
+    run = project("run", env={"GITHUB_ACTIONS": "true"})
+    assert (run.only()["location"]["file"], "file=src/a.c," in run.output) == ("a.c", True)
+    assert '"src/a.c"' in (project.out / "report.sarif").read_text()
+    assert project.write({"CMakeLists.txt": "# changed"})("report").code == 3
+
+
 def test_overlays_presets_and_own_build_types_reach_the_compiler(project):
     preset = {"name": "ci", "cacheVariables": {"CMAKE_C_FLAGS_RELEASE": "-O1 -DNDEBUG -DFROM_PRESET"}}
     project.write({"CMakePresets.json": json.dumps({"version": 3, "configurePresets": [preset]})})
@@ -171,6 +195,13 @@ def test_results_travel_and_go_out_of_date(project, tmp_path):
     assert project("report", *shards).code == 0
     stale = project.write({"a.c": PASS})("report", *shards)
     assert (stale.code, "a.c has changed" in stale.output) == (3, True)
+
+
+def test_a_project_that_changes_its_sources_while_configuring_keeps_its_results(project):
+    project.write({"a.c": PASS, "old.h": ""}).cmake(
+        "file(REMOVE old.h)\nconfigure_file(a.c ${CMAKE_SOURCE_DIR}/new.h)\n" + ONE_TEST
+    )
+    assert (project("run").code, project("report").code) == (0, 0)
 
 
 def test_nox_reaches_the_same_findings(project):

@@ -17,7 +17,7 @@ def test_results_are_the_same_with_and_without_the_cache(project, code):
             "same.h.in": f"#define SAME 1\n{code}\n",
             "abi.h.in": "#cmakedefine01 ABI\n",
             "crash.c": '#include "same.h"\nint main(void) {\n  return *(volatile int *)0;\n}\n',
-            "file.c": '#include <stdio.h>\n#include "same.h"\nint main(void) { puts(__FILE__); puts(WHERE); return 1; }\n',
+            "file.c": '#include <stdio.h>\n#include "same.h"\nint main(void) { return puts(WHERE) >= 0; }\n',
             "abi.c": '#include <assert.h>\n#include "abi.h"\nint main(void) { assert(!ABI); return ABI; }\n',
             "hidden.c": "#include <maybe.h>\nint main(void) { return MAYBE; }\n",
             "fallback/maybe.h": "#define MAYBE 0\n",

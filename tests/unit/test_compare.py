@@ -160,3 +160,10 @@ def test_a_cell_alone_leaves_to_parity_what_an_entry_may_cover():
     assert not failed(kind="fails-everywhere")
     assert not failed(id="0123abcd")
     assert failed(test="b")
+    lenient = Spec(severity={"fails-everywhere": "warning"})
+    assert not fails(judge_alone(cell("Debug", a="failed"), lenient, Invocation(), TODAY, None))
+
+
+def test_a_baseline_covers_what_it_could_not_verify():
+    baseline = judge(FAILING[0]).model_copy(update={"unverified": judge(*FAILING).findings})
+    assert judge(*FAILING, baseline=baseline).verdict == "pass"

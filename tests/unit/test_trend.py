@@ -50,6 +50,13 @@ def test_the_last_good_commit_completes_the_suggested_command() -> None:
     assert follow(night(2, [FAILS], [bug])).findings[0].next_steps == bug.next_steps
 
 
+def test_an_audit_that_could_not_run_fixes_nothing() -> None:
+    layout = BUG.model_copy(update={"kind": "layout"})
+    blind = night(2, [PASSES], [], notes=["layout: not checked, because readelf is not on PATH"])
+    marked = follow(night(1, [FAILS], [layout]), blind)
+    assert (marked.fixed, ids(marked.unverified)) == ([], ["bug"])
+
+
 def test_earlier_runs_need_not_be_marked() -> None:
     nights = [night(1, [PASSES], []), *(night(day, [FAILS], [BUG]) for day in (2, 3, 4))]
     assert trend.mark(nights[-1], nights[:-1]) == follow(*nights)

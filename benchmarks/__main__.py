@@ -1,0 +1,30 @@
+"""python -m benchmarks [--sources DIR] [NAME...]"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import bisection, builds, parsers, scale
+
+WITH_SOURCES = {
+    "cjson": builds.cjson,
+    "googletest": builds.googletest,
+    "double-conversion": builds.double_conversion,
+    "check": builds.check,
+}
+GENERATED = {"list": scale.listing, "diff": scale.diff, "when": scale.when, "large": scale.large, "flood": scale.flood}
+SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("--sources", type=Path, default=Path(), help="holds cjson*/, double-conversion*/ and googletest*/")
+parser.add_argument("names", nargs="*", help=" ".join([*WITH_SOURCES, *GENERATED, *SCRIPTS]))
+arguments = parser.parse_args()
+for name in arguments.names or [*WITH_SOURCES, *GENERATED, *SCRIPTS]:
+    print(f"\n{name}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if name in WITH_SOURCES:
+            WITH_SOURCES[name](arguments.sources.resolve(), Path(scratch))
+        elif name in GENERATED:
+            GENERATED[name](Path(scratch))
+        else:
+            SCRIPTS[name]()

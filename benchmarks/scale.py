@@ -1,0 +1,100 @@
+"""Generated inputs: start-up, very many tests, many cells, a large project and a flood of output."""
+
+import random
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.timing import BUILDPARITY, Cost, own_peak_megabytes, show, timed
+from orchestrator.config import Spec
+from orchestrator.core.expand import expand
+from orchestrator.core.when import explain
+
+HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(generated C)\nenable_testing()\n"
+
+
+def listing(scratch: Path) -> None:
+    (scratch / "CMakeLists.txt").write_text(HEAD)
+    (scratch / "matrix.yaml").write_text("abi_checks: {option: ABI}\n")
+    model = [sys.executable, "-c", "import pydantic\nclass M(pydantic.BaseModel):\n  x: int\nM(x=1)"]
+    rounds = [[timed([command], scratch) for command in (model, [*BUILDPARITY, "list"])] for _ in range(15)]
+    base = show("import pydantic and build a model, best of 15", min(pair[0] for pair in rounds))
+    show("buildparity list, best of 15", min(pair[1] for pair in rounds), base, 2)
+
+
+def _junit(path: Path, tests: int, failing: bool) -> None:
+    with path.open("w") as file:
+        file.write(f'<testsuite name="suite" tests="{tests}">\n')
+        for n in range(tests):
+            case = f'<testcase classname="module{n // 100}" name="test_{n}" time="0.01"'
+            failure = f"<failure>unit: src/f{n % 7000}.c:{n % 90 + 1}: run: Assertion `n > 0' failed.</failure>"
+            file.write(f"{case}>{failure}</testcase>\n" if failing and n % 100 == 0 else f"{case}/>\n")
+        file.write("</testsuite>\n")
+
+
+def diff(scratch: Path) -> None:
+    cells = expand(Spec(abi_checks={"define": "A"}, compilers=["gcc", "clang"]))
+    arguments = ["diff", *(f"{cell.id}={cell.id}.xml" for cell in cells)]
+    costs = []
+    for tests in (10_000, 100_000):
+        for cell in cells:
+            _junit(scratch / f"{cell.id}.xml", tests, cell.settings["asserts"] == "on")
+        costs.append(timed([[*BUILDPARITY, *arguments]], scratch, exits=(1,)))
+    parse = "import glob, xml.etree.ElementTree as E\nfor file in glob.glob('*.xml'): E.parse(file)"
+    base = show("ElementTree, 16 files of 100,000 tests", timed([[sys.executable, "-c", parse]], scratch))
+    show("buildparity diff", costs[1], base, 5)
+    show("against a tenth of the tests", costs[1], costs[0], 12)
+    page = (scratch / ".buildparity/report.html").stat().st_size / 1e6
+    print(f"  peak memory {own_peak_megabytes(arguments, scratch):.0f} MB; page {page:.2f} MB")
+
+
+def when(_scratch: Path) -> None:
+    axes = {name: {"a": {}, "b": {}} for name in "uvwx"} | {"y": {value: {} for value in "abcd"}}
+    cells = [cell.settings for cell in expand(Spec(axes=axes))]
+    chance = random.Random(1)
+    patterns = {
+        "two selectors": [cell["asserts"] == cell["optimized"] or cell["u"] + cell["y"] == "ac" for cell in cells],
+        "no pattern": [chance.random() < 0.5 for _ in cells],
+    }
+    for name, fails in patterns.items():
+        started = time.perf_counter()
+        explain(
+            *([cell for cell, failed in zip(cells, fails, strict=True) if failed == side] for side in (True, False))
+        )
+        print(f"  {len(cells)} cells over six axes, {name}: {time.perf_counter() - started:.3f} s")
+
+
+def _generate(folder: Path, files: int, tests: int) -> None:
+    folder.mkdir()
+    lines = [HEAD]
+    for group in range(files // 100):
+        names = [f"f{group}_{n}" for n in range(99)]
+        for name in names:
+            (folder / f"{name}.c").write_text(
+                f"#include <assert.h>\nint {name}(int n) {{ assert(n % 100); return 0; }}\n"
+            )
+        main = f"#include <stdlib.h>\nint f{group}_0(int);\n"
+        main += f"int main(int c, char **v) {{ return f{group}_0(atoi(v[1])); }}\n"
+        (folder / f"main{group}.c").write_text(main)
+        lines.append(f"add_executable(p{group} main{group}.c {' '.join(f'{name}.c' for name in names)})\n")
+        lines += [f"add_test(NAME t{group}_{n} COMMAND p{group} {n})\n" for n in range(tests * 100 // files)]
+    (folder / "CMakeLists.txt").write_text("".join(lines))
+    (folder / "matrix.yaml").write_text("build_types: [Release, Debug]\n")
+
+
+def large(scratch: Path) -> None:
+    """About 1% of the tests fail in one of two cells. Ten times the work should take ten times as long, or less."""
+    earlier: list[Cost | None] = [None, None]
+    for files, tests in ((200, 500), (2000, 5000)):
+        _generate(folder := scratch / str(files), files, tests)
+        for index, state in enumerate(("cold", "again")):
+            cost = timed([[*BUILDPARITY, "run"]], folder, exits=(1,))
+            earlier[index] = show(f"{files} files, {tests} tests, {state}", cost, earlier[index])
+
+
+def flood(scratch: Path) -> None:
+    (scratch / "matrix.yaml").write_text("build_types: [Debug]\nreruns: 0\n")
+    for megabytes in (1, 100):
+        command = f"yes a line of chatter that goes on | head -c {megabytes}000000; exit 1"
+        (scratch / "CMakeLists.txt").write_text(f'{HEAD}add_test(NAME flood COMMAND sh -c "{command}")\n')
+        print(f"  {megabytes} MB of test output: peak memory {own_peak_megabytes(['run'], scratch):.0f} MB")

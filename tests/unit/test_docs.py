@@ -1,0 +1,57 @@
+import re
+import runpy
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from orchestrator.config import Spec
+from orchestrator.core.expand import expand
+from orchestrator.loader import load_spec
+from orchestrator.model import KINDS, Report
+
+ROOT = Path(__file__).parents[2]
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(language, text):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+EXAMPLES = {f"{path.name}-{n}": block for path, text in PAGES.items() for n, block in enumerate(blocks("yaml", text))}
+EXAMPLES["matrix.yaml"] = (ROOT / "matrix.yaml").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_yaml_example_loads_and_fits_the_schema(name, tmp_path):
+    (tmp_path / "matrix.yaml").write_text(EXAMPLES[name], encoding="utf-8")
+    assert expand(load_spec(tmp_path / "matrix.yaml"))
+    data = YAML(typ="safe").load(re.sub(r"\d{4}-\d\d-\d\d", r"'\g<0>'", EXAMPLES[name]))
+    jsonschema.validate(data, Spec.model_json_schema())
+
+
+def test_the_reference_is_current():
+    assert runpy.run_path(str(ROOT / "docs/reference.py"))["page"]() == PAGES[ROOT / "docs/matrix.md"], (
+        "run nox -s docs"
+    )
+
+
+def test_every_kind_is_explained():
+    assert [kind for kind in KINDS if f"`{kind}`" not in PAGES[ROOT / "docs/findings.md"]] == []
+
+
+def test_the_sample_report_is_one():
+    assert Report.model_validate_json(blocks("json", PAGES[ROOT / "docs/formats.md"])[0]).verdict == "fail"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", PAGES[page])
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_ci_calls_the_readmes_test_command():
+    first, second = blocks("sh", PAGES[ROOT / "README.md"])[:2]
+    assert (first.count("\n"), second.count("\n")) == (1, 1)
+    assert second.strip() in (ROOT / ".ci/run").read_text(encoding="utf-8")
