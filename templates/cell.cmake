@@ -11,8 +11,8 @@ endif()
 set_property(GLOBAL PROPERTY BUILDPARITY_APPLIED ON)
 
 # Only the cache is changed, so a project that sets these variables itself still wins, and the audit says so.
-if(_buildparity_strips_ndebug)
-  string(TOUPPER "$CACHE{CMAKE_BUILD_TYPE}" _buildparity_type)
+if(_buildparity_strips_ndebug_from)
+  string(TOUPPER "${_buildparity_strips_ndebug_from}" _buildparity_type)
   set(_buildparity_default_RELEASE "-O3")
   set(_buildparity_default_RELWITHDEBINFO "-O2 -g")
   set(_buildparity_default_MINSIZEREL "-Os")

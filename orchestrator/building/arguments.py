@@ -71,7 +71,7 @@ def cell_script(cell: Cell, launcher: str | None) -> str:
     flags = _words(cell.flags)
     sanitizing = [f"-fsanitize={cell.sanitizer}", "-fno-omit-frame-pointer", "-g"] if cell.sanitizer else []
     values = {
-        "strips_ndebug": "ON" if cell.strips_ndebug else "",
+        "strips_ndebug_from": cell.cmake_type if cell.strips_ndebug else "",
         "defines": _in_expression([f"-D{define}" for define in cell.defines]),
         "flags": _in_expression(sanitizing + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.

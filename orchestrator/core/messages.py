@@ -33,18 +33,9 @@ class Message:
     offset: int
     """Where the message starts in the cleaned text."""
     symbol: str = ""
-    warning_flag: str = ""
 
 
-def _any_marker(shapes: Iterable[Shape]) -> re.Pattern[bytes]:
-    # libstdc++'s old debug message has only `error: ` for a marker, and is as well found by its path.
-    markers = {"/c++/" if shape.marker == "error: " else shape.marker.strip("\n") for shape in shapes}
-    shortest = sorted(one for one in markers if not any(other in one for other in markers - {one}))
-    return re.compile(b"|".join(re.escape(marker.encode()) for marker in shortest))
-
-
-MARKERS = _any_marker([*(shape for shape in TEST_SHAPES if shape.kind == "assertion"), *SANITIZER_SHAPES])
-SANITIZER_MARKERS = _any_marker(SANITIZER_SHAPES)
+SANITIZER_MARKERS = re.compile(b"|".join(sorted({re.escape(shape.marker.encode()) for shape in SANITIZER_SHAPES})))
 
 _ESCAPE = r"\x1b(?:\[[0-9;?]*[@-~]|\][^\x07\x1b\n]*\x07?|\(B|\\)?"
 _GTEST_EVENT = r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)"
@@ -112,8 +103,7 @@ def read_build_output(text: str) -> list[Message]:
     errors: dict[object, Message] = {}
     for message, frames in _with_context(text, by_line):
         if message.kind == "compile":
-            flag = _regex(patterns.WARNING_FLAG).search(message.text)
-            message = replace(message, frames=frames, warning_flag=flag[1] if flag else "")
+            message = replace(message, frames=frames)
         elif message.file and _regex(r"\.(?:o|obj|a|so)\)?$").search(message.file):
             message = replace(message, file=None, line=None)
         # One library line is a different site for each place in the project that leads to it.

@@ -253,7 +253,6 @@ CONTEXT_AFTER = (
     rf"^{_PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of|.constexpr. expansion)|see reference to)",
     rf"^ +(?:detected during )?instantiation of .* at line {_LINE} of (?P<file>.+)",
 )
-WARNING_FLAG = r"\[-Werror(?:=|,-W)([\w+#-]+)=?\]$"
 
 CMAKE_ERROR = (
     rf"^CMake Error(?: \([\w-]+\))?(?: at (?P<file>.+?)(?::{_LINE})?(?: \(\w+\))?:$| in (?P<folder>.+):$|:)"

@@ -40,7 +40,3 @@ def check_selectors(selectors: Sequence[Selector], valid: Mapping[str, Collectio
                 if fold(value) not in map(fold, valid[key]):
                     message = f"`{key}` has no value '{value}'. {nearest(value, valid[key])}"
                     raise MatrixError((*path, index, key, position), message)
-
-
-def describe(when: Sequence[Settings]) -> str:
-    return " or ".join(" and ".join(f"{key}={value}" for key, value in selector.items()) for selector in when)

@@ -112,7 +112,7 @@ def condition(selectors: Sequence[Settings]) -> str:
 def when(finding: Finding) -> str:
     if finding.when:
         return condition(finding.when)
-    return "in every cell compared" if len(finding.failing) > 1 and not finding.passing else ""
+    return "no cell passes" if len(finding.failing) > 1 and not finding.passing else ""
 
 
 def sighting(seen: Sighting) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -62,21 +62,20 @@ class Graph:
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
         """The targets and all that they are made from."""
-        found, queue = set(), list(targets)
-        while queue:
-            if (name := queue.pop()) not in found:
-                found.add(name)
-                queue += self.maker[name].inputs if name in self.maker else ()
-        return found
+        return _reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
 
     def made_from(self, outputs: Iterable[str]) -> set[str]:
         """The outputs and all that is made from them."""
-        found, queue = set(), list(outputs)
-        while queue:
-            if (name := queue.pop()) not in found:
-                found.add(name)
-                queue += self._users.get(name, ())
-        return found
+        return _reachable(outputs, lambda name: self._users.get(name, ()))
+
+
+def _reachable(starts: Iterable[str], neighbors: Callable[[str], Iterable[str]]) -> set[str]:
+    found, queue = set(), list(starts)
+    while queue:
+        if (name := queue.pop()) not in found:
+            found.add(name)
+            queue += neighbors(name)
+    return found
 
 
 def recorded_includes(build: Path) -> dict[str, list[str]]:

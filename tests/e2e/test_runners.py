@@ -74,8 +74,13 @@ def test_ctest(unit):
     run = project("run")
     assert (run.only()["location"], run.only()["tests"]) == (SITE, ["dup #2", "setup", "uses"])
     assert run.tests("Debug") == {
-        "setup": "crashed", "uses": "not-run", "skips": "skipped", "debug_only": "passed", "death": "passed",
-        "dup": "passed", "dup #2": "crashed",
+        "setup": "crashed",
+        "uses": "not-run",
+        "skips": "skipped",
+        "debug_only": "passed",
+        "death": "passed",
+        "dup": "passed",
+        "dup #2": "crashed",
     }
     assert run.only("absent")["tests"] == ["death", "debug_only"]
 
@@ -180,9 +185,14 @@ def test_lit(unit):
     )
     run = project("run")
     assert (run.only("assertion")["location"], run.only("assertion")["tests"]) == (SITE, ["unit :: b.test"])
-    assert [
-        outcome for _, outcome in sorted(run.tests("Debug").items())
-    ] == ["passed", "crashed", "passed", "passed", "failed", "failed"]
+    assert [outcome for _, outcome in sorted(run.tests("Debug").items())] == [
+        "passed",
+        "crashed",
+        "passed",
+        "passed",
+        "failed",
+        "failed",
+    ]
     assert run.only("absent")["tests"] == ["unit :: c.test"]
     assert project.call("sh", "-c", run.only("assertion")["reproduce"]).tests("Debug") == {"unit :: b.test": "crashed"}
 
@@ -211,6 +221,7 @@ def test_command_with_and_without_junit(unit):
 def test_sanitizers_in_programs_and_in_python(unit, compiler):
     cmake = f"""
         add_test(NAME fine COMMAND prog 0)
+        add_test(NAME exits_0 COMMAND {sys.executable} -c "import ctypes; ctypes.CDLL('./libunit.so').grow(1)")
         add_test(NAME script COMMAND {sys.executable} -c "import ctypes; ctypes.CDLL('./libunit.so').poke(4)")
     """
     more = f"compilers: [{compiler}]\nsanitizers: [none, address, undefined]\n"
@@ -219,7 +230,7 @@ def test_sanitizers_in_programs_and_in_python(unit, compiler):
     run = project.write({"python/test_a.py": IMPORT + body})("run")
     assert [(f["kind"], f["location"]["line"], f["when"], len(f["tests"])) for f in run.findings()] == [
         ("sanitizer", 9, [{"sanitizer": "address"}], 2),
-        ("sanitizer", 13, [{"sanitizer": "undefined"}], 1),
+        ("sanitizer", 13, [{"sanitizer": "undefined"}], 2),
     ]
 
 

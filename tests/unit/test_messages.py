@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.core.messages import (
-    MARKERS,
     SANITIZER_MARKERS,
     Message,
     clean,
@@ -49,8 +48,6 @@ def test_each_known_message_gives_its_site(row: dict[str, str], frame: str) -> N
     (message,) = read(clean(frame.format(row["example"])))
     assert (message.file or "", str(message.line or "")) == (row["expected_file"], row["expected_line"])
     assert message.text == row["expected_expression"]
-    if message.kind in ("assertion", "sanitizer"):
-        assert MARKERS.search(row["example"].encode())
     assert bool(SANITIZER_MARKERS.search(row["example"].encode())) == (message.kind == "sanitizer")
 
 
@@ -154,13 +151,13 @@ def test_an_abort_that_asan_reports_is_the_assertion_before_it() -> None:
     assert sites(read_test_output(captured("asan-abort.txt"))) == [("t.c", 7, "c == 9")]
 
 
-def test_compile_errors_carry_their_context_and_flag() -> None:
+def test_compile_errors_carry_their_context() -> None:
     def read(name: str) -> set[object]:
-        return {(error.line, error.frames, error.warning_flag) for error in read_build_output(captured(name))}
+        return {(error.line, error.frames) for error in read_build_output(captured(name))}
 
-    both = {(3, (("tpl.cc", 4),), ""), (6, (), "unused-variable")}
-    assert read("gcc.txt") == {*both, (2, (("tpl.cc", 5),), "")}
-    assert read("clang.txt") == {*both, (5, (), "")}
+    both = {(3, (("tpl.cc", 4),)), (6, ())}
+    assert read("gcc.txt") == {*both, (2, (("tpl.cc", 5),))}
+    assert read("clang.txt") == {*both, (5, ())}
 
 
 @pytest.mark.parametrize(
