@@ -12,6 +12,12 @@ PROGRAM = "add_executable(t main.c value.c)\nadd_test(NAME t COMMAND t)\n"
 MAIN = "#include <assert.h>\nint value(void);\nint main(void) { assert(value() == 1); return 0; }\n"
 
 
+@pytest.fixture(autouse=True)
+def without_ccache(project):
+    """For files this small it only costs time."""
+    project.env["CCACHE_DISABLE"] = "1"
+
+
 def value(expression):
     return {"value.c": f"#include <stdlib.h>\nint value(void) {{ return {expression}; }}\n"}
 

@@ -8,6 +8,12 @@ LEVELS = "build_types: [Release, Debug]\nreruns: 0\n"
 PROGRAM = "file(GLOB sources *.c *.cpp)\nadd_executable(t ${sources})\nadd_test(NAME t COMMAND t)\n"
 
 
+@pytest.fixture(autouse=True)
+def without_ccache(project):
+    """For files this small it only costs time."""
+    project.env["CCACHE_DISABLE"] = "1"
+
+
 def bisect(project, code=0, *run_options):
     assert project("run", *run_options).code == 1
     run = project("bisect", "t", "--files")
@@ -54,6 +60,7 @@ def test_the_assert_with_a_side_effect_is_found_in_a_header_behind_libraries(pro
             "src/unrelated.c": "int main(void) { return 0; }\n",
         }
     )
+    del project.env["CCACHE_DISABLE"]
     project("run")
     before = contents(project.folder / "src", project.out / "cells")
     run = project("bisect", "t", "--files")
