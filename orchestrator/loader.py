@@ -140,7 +140,7 @@ def _read(file: Path, named: bool) -> bytes:
 
 
 def _folder(base: Path, name: str, key: str) -> Path:
-    if not (folder := (base / Path(name).expanduser()).resolve()).is_dir():
+    if not (folder := (base / name).resolve()).is_dir():
         raise MatrixError((key,), f"the folder '{name}' does not exist")
     return folder
 

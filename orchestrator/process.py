@@ -21,7 +21,10 @@ Argv = Sequence[str | Path]
 
 OWNER_VARIABLE = "BUILDPARITY_OWNER"
 CANNOT_START = 127
-_GRACE_SECONDS = 1.0
+MAX_OUTPUT_BYTES = 1 << 30
+_KEPT_OF_A_FLOOD = 1 << 24
+_GRACE_SECONDS = 0.25  # nox kills its own workers after 2 s
+_WATCH_SECONDS = 0.25
 
 _stopping = threading.Event()
 _running: set[int] = set()
@@ -91,19 +94,26 @@ def _spawn(
             pass_fds=pass_fds,
             start_new_session=True,
         )
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+    except OSError as error:
+        if not error.filename:  # the machine is out of processes or memory
+            raise
         err.write(f"cannot start {argv[0]}: {error}\n".encode(errors="replace"))
         err.flush()
         return Step(CANNOT_START)
     finished, expired = threading.Event(), threading.Event()
 
     def watch() -> None:
-        remaining = timeout
-        while not finished.wait(remaining):
-            quiet = time.time() - heartbeat.stat().st_mtime if heartbeat and heartbeat.exists() else timeout
-            if (remaining := timeout - quiet) <= 0:
+        since, beats = time.monotonic(), 0
+        while not finished.wait(min(timeout, _WATCH_SECONDS)):
+            if heartbeat and heartbeat.exists() and (size := heartbeat.stat().st_size) != beats:
+                since, beats = time.monotonic(), size
+            flooded = os.fstat(out.fileno()).st_size > MAX_OUTPUT_BYTES
+            if flooded or time.monotonic() - since >= timeout:
                 expired.set()
                 _end_sessions({child.pid})
+                if flooded:
+                    out.seek(out.truncate(_KEPT_OF_A_FLOOD))
+                    out.write(b"\n[Stopped by buildparity: it printed more than the limit of 1 GiB.]\n")
                 return
 
     watcher = threading.Thread(target=watch, daemon=True)
@@ -113,6 +123,7 @@ def _spawn(
         check_interrupt()
         child.wait()
     except BaseException:
+        finished.set()
         _end_sessions({child.pid})
         child.wait()
         raise

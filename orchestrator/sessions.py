@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,9 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
     except UserError as error:
         print(f"buildparity: {error}", file=sys.stderr)
         raise SystemExit(error.exit_code) from None
+    # Under -j, nox ends its workers on SIGINT but would leave them running on SIGTERM.
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     sets = {name: {cell.id for cell in members(entry, project.cells)} for name, entry in project.spec.sets.items()}
     tags = {cell.id: _tags(cell) + [name for name, ids in sets.items() if cell.id in ids] for cell in project.cells}
 

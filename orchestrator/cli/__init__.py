@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import os
 import sys
@@ -15,6 +16,9 @@ from orchestrator import __version__, process
 from orchestrator.errors import UserError
 
 FAULT, NO_VERDICT, INTERRUPTED = 4, 3, 130
+_BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EAGAIN, errno.EMFILE)
+_OS_ERRORS = dict.fromkeys(_BAD_PATH, UserError.exit_code) | dict.fromkeys(_EXHAUSTED, NO_VERDICT)
 _COMMANDS = ("init", "list", "run", "report", "diff", "check", "bisect", "workflows", "schema", "clean")
 
 
@@ -74,16 +78,12 @@ def guarded(work: Callable[[], int | None]) -> int:
         _say(str(error))
         return error.exit_code
     except (KeyboardInterrupt, click.Abort):
-        _say("interrupted. The results of finished cells are kept.")
+        _say("interrupted")
         return INTERRUPTED
-    except OSError as error:
-        _say(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
-        return (
-            UserError.exit_code
-            if isinstance(error, PermissionError | FileExistsError | NotADirectoryError)
-            else NO_VERDICT
-        )
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OS_ERRORS:
+            _say(f"{error.filename or 'cannot go on'}: {error.strerror}")
+            return _OS_ERRORS[error.errno]
         _say(f"a fault in buildparity itself: {error!r}. Please report it, with {_log_fault()}")
         return FAULT
 

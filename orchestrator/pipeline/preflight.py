@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from orchestrator.building.arguments import cmake_program
 from orchestrator.building.environment import environment
 from orchestrator.config import Suite
 from orchestrator.core.cells import Cell, variable_name
-from orchestrator.errors import UserError
+from orchestrator.errors import UserError, nearest
 from orchestrator.project import Project
 from orchestrator.runners.base import Env, find_program
 from orchestrator.store import files
@@ -60,6 +61,14 @@ def _check_sanitizer(project: Project, compiler: str, sanitizer: str, env: Env) 
                 raise UserError(f"-fsanitize={sanitizer} does not work with {compiler} here:\n{step.err.strip()[:600]}")
 
 
+def _check_preset(project: Project, preset: str, env: Env) -> None:
+    step = process.capture([cmake_program(project), "--list-presets"], cwd=project.source, env=env)
+    if not step.ok:
+        raise UserError(f"`preset` cannot be used: {' '.join(step.err.split())}")
+    if preset not in (names := re.findall(r'^  "(.*?)"(?: +- .*)?$', step.out, re.MULTILINE)):
+        raise UserError(f"{project.file.name}: unknown preset '{preset}'. {nearest(preset, names)}")
+
+
 def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], testing: bool = True) -> None:
     suffixes = set(map(suffix, sources))
     languages = [language for language, known in _SUFFIXES.items() if known & suffixes]
@@ -67,6 +76,8 @@ def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], t
     for cell in cells:
         env = environment(cell)
         _require(project, cmake_program(project), env, "cmake_program")
+        if project.spec.preset and cell is cells[0]:
+            _check_preset(project, project.spec.preset, env)
         compilers = [_compiler(project, cell, env, language) for language in languages]
         if not testing:
             continue

@@ -48,10 +48,14 @@ def stalled(project, phase):
     project.write({"a.c": PASS, "stall.sh": STALL, "stall": f"{phase} Debug"}).cmake(ONE_TEST + PHASES)
     assert project("run", "--cell", "Release").code == 0
     child = start(project, "run", "--cell", "Debug")
+    wait_for_stall(project, child)
+    return child
+
+
+def wait_for_stall(project, child):
     while not (project.folder / "stalled").exists():
         assert child.poll() is None
         time.sleep(0.05)
-    return child
 
 
 def alive(project):
@@ -72,6 +76,16 @@ def test_an_interrupted_run_loses_nothing_and_leaves_nothing(project, phase, num
     assert alive(project) == []
 
 
+def test_sigterm_to_parallel_nox_leaves_nothing(project):
+    noxfile = "from orchestrator.sessions import register\nregister()"
+    project.write({"stall.sh": STALL, "stall": "test Debug", "noxfile.py": noxfile}).cmake(PHASES)
+    child = subprocess.Popen(["nox", "-j", "2"], cwd=project.folder, env=project.env, stderr=subprocess.DEVNULL)
+    wait_for_stall(project, child)
+    child.terminate()
+    assert child.wait(60) == 130
+    assert psutil.wait_procs(list(map(psutil.Process, alive(project))), timeout=30)[1] == []
+
+
 def test_a_second_run_says_whom_it_waits_for(project):
     first = stalled(project, "build")
     second = start(project, "run", "--cell", "Debug")
@@ -90,6 +104,15 @@ def test_tests_that_fork_daemons_or_read_standard_input(project):
     )
     run = project("run")
     assert (list(run.tests("Debug").values()), alive(project)) == (["passed"] * 4, [])
+
+
+def test_an_endless_flood_is_stopped_and_a_script_that_cannot_start_fails(project):
+    suites = "[{runner: command, args: ['yes']}, {runner: command, args: [./no-shebang]}]"
+    project.write({"no-shebang": "true"}).cmake("", matrix=f"build_types: [Debug]\nreruns: 0\ntests: {suites}\n")
+    (project.folder / "no-shebang").chmod(0o755)
+    run = project("run")
+    assert run.tests("Debug") == {"yes": "timeout", "./no-shebang": "failed"}
+    assert "more than the limit" in run.only("timeout")["output"]
 
 
 @pytest.mark.parametrize(("always", "code"), [(False, 0), (True, 3)])

@@ -162,6 +162,7 @@ def test_overlays_presets_and_own_build_types_reach_the_compiler(project):
     run = project.cmake('set(CMAKE_C_FLAGS "-Wall")\n' + ONE_TEST, matrix=matrix)("run")
     assert (run.code, run.report["cells"][0]["compiled"]["optimization"]) == (0, "-O1"), run
     assert (project.out / "cells/Hardened/build/a.map").exists()
+    assert "Did you mean 'ci'" in project.write({"matrix.yaml": "preset: cli"})("run").output
 
 
 def test_an_old_project_runs_with_defaults_and_leaves_no_trace(project, tmp_path):
@@ -249,6 +250,8 @@ def test_list_schema_and_version(project):
         ("compilers: [gcc, gcc-1]", [], "gcc-1"),
         ("tests: [{runner: lit, program: no-such-lit, args: [x]}]", [], "no-such-lit"),
         ("cmake_program: /no/cmake", [], "/no/cmake"),
+        ("preset: ci", [], "CMakePresets.json"),
+        ("", ["--out", "a.c/out"], "a.c"),
         ("", ["--cell", "Fast"], "Fast"),
         ("", ["--tests", "("], "regular expression"),
         ("", ["--baseline", "a.c"], "a.c"),
