@@ -81,6 +81,7 @@ def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
 def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> Built:
     log = bench.logs / log_name
     _drop_objects_of_backdated_files(bench)
+    sharing.take_counts(bench)  # those that an interrupted build left
     step, failed = _ninja(bench, targets, log, alone=False)
     # ccache fails without a word when it cannot write.
     if _trouble(failed) or not all(step.output.strip() for step in failed):
