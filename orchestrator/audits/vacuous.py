@@ -30,6 +30,8 @@ class Vacuous(Record):
 
 def first_lone_assert(source: str) -> int | None:
     """The line of the first assert in a file with a `main` that has no other way to fail."""
+    if "main" not in source or "assert" not in source:  # spares megabytes of generated test data
+        return None
     code = without_comments(source, strings=False)
     main, first = re.search(r"\bmain\s*\([^;{]*\{", code), _ASSERT.search(code)
     if not (main and first):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -34,13 +35,14 @@ def _group(cell: Cell) -> str:
     return digest([cell.cmake_type, cell.compilers, cell.sanitizer, cell.flags])
 
 
-def leaders_first(cells: Sequence[Cell]) -> list[Cell]:
-    """Orders cells so that those at work together come from different groups."""
-    seen: dict[str, int] = {}
-    rank = {}
+def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
+    """A group's cells build in turn, so the more that wait behind a cell, the sooner it starts."""
+    waiting = Counter(map(_group, cells))
+    behind = {}
     for cell in cells:
-        rank[cell.id] = seen[_group(cell)] = seen.get(_group(cell), 0) + 1
-    return sorted(cells, key=lambda cell: rank[cell.id])
+        waiting[_group(cell)] -= 1
+        behind[cell.id] = waiting[_group(cell)]
+    return sorted(cells, key=lambda cell: -behind[cell.id])
 
 
 def turn(bench: Bench) -> AbstractContextManager[None]:

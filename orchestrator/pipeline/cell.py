@@ -178,7 +178,7 @@ def run_cell(request: Request, cell: Cell) -> CellResult:
 def run_cells(request: Request, cells: Sequence[Cell]) -> list[CellResult]:
     # One more than the budget, so that a cell which waits for its turn leaves no core idle.
     results = process.in_threads(
-        lambda cell: run_cell(request, cell), sharing.leaders_first(cells), request.pool.size + 1
+        lambda cell: run_cell(request, cell), sharing.longest_queue_first(cells), request.pool.size + 1
     )
     by_id = {result.id: result for result in results}
     return [by_id[cell.id] for cell in cells]
