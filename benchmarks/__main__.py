@@ -1,9 +1,11 @@
 """python -m benchmarks [--sources DIR] [NAME...]"""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
+import orchestrator
 from benchmarks import bisection, builds, parsers, scale
 
 WITH_SOURCES = {
@@ -19,6 +21,8 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--sources", type=Path, default=Path(), help="holds cjson*/, double-conversion*/ and googletest*/")
 parser.add_argument("names", nargs="*", help=" ".join([*WITH_SOURCES, *GENERATED, *SCRIPTS]))
 arguments = parser.parse_args()
+# As pip does when it installs the package.
+compileall.compile_dir(Path(orchestrator.__file__).parent, quiet=1)
 for name in arguments.names or [*WITH_SOURCES, *GENERATED, *SCRIPTS]:
     print(f"\n{name}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -14,6 +14,8 @@ from orchestrator.core.drafts import Judgement
 from orchestrator.errors import UserError
 from orchestrator.model import CellResult
 
+__all__ = ["abi_guard", "consumer", "inert", "layout", "macros", "ndebug", "vacuous"]
+
 
 class Audit(Protocol):
     def collect(self, subject: Subject) -> Any:

@@ -63,6 +63,8 @@ class Artifacts:
                 size = (stamp(path) or (0, 0))[1] if path not in self._by_path else 0
                 text = read_text(path) if 0 < size < _LARGEST_SCRIPT else ""
                 is_script = text.startswith("#!") or (text and suffix(word) in _SCRIPTS)
+                # One that builds its program itself may be testing that it does not compile.
+                is_script = is_script and "--build" not in text
                 self._scripts[path] = self.in_words([text]) if is_script else None
             if (named := self._scripts[path]) is not None:
                 alike = {found for name in (test, Path(word).stem, *words) for found in self._by_name.get(name, [])}

@@ -14,8 +14,9 @@ from orchestrator.building.bench import Bench
 from orchestrator.core.cells import Cell
 from orchestrator.core.code import without_comments
 from orchestrator.core.digests import digest
-from orchestrator.tools.sources import COMPILED, HEADERS, read_text, suffix
+from orchestrator.tools.sources import COMPILED, HEADERS, read_text, stamp, suffix
 
+_SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -58,16 +59,11 @@ def generated_files(build: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
 
 
-def _paths_may_show(build: Path) -> bool:
+def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
     """Whether code in the build tree could expand `__FILE__`, which would tell a relative path from an absolute one."""
-    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(build / "build.ninja"), re.MULTILINE)
-    if any(suffix(name) in HEADERS | COMPILED for outputs in generating for name in outputs.split()):
-        return True
     if f'"file": "{build}/' in read_text(build / "compile_commands.json"):
         return True
-    text = without_comments(
-        "\n".join(read_text(path) for path in generated_files(build) if suffix(path.name) in HEADERS)
-    )
+    text = without_comments("\n".join(read_text(path) for path in generated if suffix(path.name) in HEADERS))
     own_macros = set(re.findall(r"#\s*define\s+(\w+)", text))
     code = re.sub(r"^\s*#(?:.*\\\n)*.*", "", text, flags=re.MULTILINE)
     calls = set(re.findall(r"\b([A-Z][A-Z0-9_]+)\s*\(", code))
@@ -78,14 +74,20 @@ def cache_environment(bench: Bench) -> dict[str, str]:
     """Nothing, where the user has chosen a launcher: then its settings are theirs too."""
     if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(bench.build / "CMakeCache.txt")):
         return {}
+    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(bench.build / "build.ninja"), re.MULTILINE)
+    to_come = [name for outputs in generating for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
+    present = sorted(generated_files(bench.build))
+    names = [*to_come, *(str(path.relative_to(bench.build)) for path in present), *bench.files]
+    headers = f"/nonexistent/{digest([names, [stamp(folder) for folder in _SYSTEM_HEADERS]])}"
     return {
         "CCACHE_DIR": bench.env.get("CCACHE_DIR") or str(bench.project.out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.
         "CCACHE_NOHASHDIR": "1",
         # Makes paths into the build tree relative, so that equal generated headers match across cells.
-        "CCACHE_BASEDIR": "" if _paths_may_show(bench.build) else str(bench.build),
-        # Direct mode overlooks a header that exists in one cell only and hides another.
-        "CCACHE_NODIRECT": "1",
+        "CCACHE_BASEDIR": "" if to_come or _paths_may_show(bench.build, present) else str(bench.build),
+        # ccache's direct mode overlooks a new header that hides another. This variable is part of that mode's key
+        # alone, so with other headers about, ccache runs the preprocessor and can still share.
+        "OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [bench.env.get("OBJCPLUS_INCLUDE_PATH"), headers])),
         "CCACHE_STATSLOG": str(bench.logs / "ccache.log"),
     }
 

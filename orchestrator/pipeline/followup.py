@@ -42,8 +42,8 @@ class Suspect:
     def cause(self) -> object:
         return self.ran.outcome, self.failures[0].location
 
-    def run_again(self, env: Env) -> Ran | None:
-        return self.runner.run_alone(self.ran.name, env)
+    def run_again(self, env: Env) -> None:
+        self.runner.run_alone([self.ran.name], env)
 
 
 def _in_turns(suspects: Sequence[Suspect]) -> Iterator[Suspect]:
@@ -54,6 +54,19 @@ def _in_turns(suspects: Sequence[Suspect]) -> Iterator[Suspect]:
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values())))
 
 
+def _may_be_flaky(suspect: Suspect) -> bool:
+    # A sanitizer's report stands even if it comes only now and then.
+    return not (suspect.ran.stands_in or suspect.outcome == "flaky" or suspect.failures[0].kind == "sanitizer")
+
+
+def _run_once_more(suspects: Sequence[Suspect]) -> None:
+    for (runner, env), alike in itertools.groupby(suspects, lambda suspect: (suspect.runner, suspect.env)):
+        by_name = {suspect.ran.name: suspect for suspect in alike}
+        for ran in runner.run_alone(list(by_name), env):
+            if ran.outcome == "passed" and ran.name in by_name:
+                by_name[ran.name].passed_again = True
+
+
 class Followup:
     def __init__(self, bench: Bench, tree: Tree, reruns: int) -> None:
         self._bench, self._tree, self._reruns = bench, tree, reruns
@@ -62,20 +75,30 @@ class Followup:
         self.notes: list[str] = []
 
     def rerun(self, suspects: Sequence[Suspect]) -> None:
-        skipped = 0
-        for suspect in _in_turns(suspects) if self._reruns else ():
-            # A sanitizer's report stands even if it comes only now and then.
-            if suspect.ran.stands_in or suspect.outcome == "flaky" or suspect.failures[0].kind == "sanitizer":
-                continue
+        """In waves, as starting a runner with thousands of tests costs more than most tests do."""
+        waiting = [suspect for suspect in _in_turns(suspects) if self._reruns and _may_be_flaky(suspect)]
+        while waiting:
+            wave, waiting = self._within_budget(waiting)
+            if not wave:
+                self.notes.append(f"{len(waiting)} failed tests were not run again, as many like them failed steadily.")
+                return
+            for _ in range(self._reruns):
+                _run_once_more([suspect for suspect in wave if not suspect.passed_again])
+            self._steady.subtract(suspect.cause for suspect in wave if suspect.passed_again)
+
+    def _within_budget(self, suspects: Sequence[Suspect]) -> tuple[list[Suspect], list[Suspect]]:
+        """Those that may run now, which count as steady until they pass, and the rest."""
+        wave: list[Suspect] = []
+        rest = []
+        room = STEADY_A_CELL - self._steady.total()
+        for suspect in suspects:
             limit = STEADY_TIMEOUTS if suspect.outcome == "timeout" else STEADY_A_CAUSE
-            if self._steady[suspect.cause] >= limit or self._steady.total() >= STEADY_A_CELL:
-                skipped += 1
-                continue
-            again = (suspect.run_again(suspect.env) for _ in range(self._reruns))
-            suspect.passed_again = any(ran and ran.outcome == "passed" for ran in again)
-            self._steady[suspect.cause] += not suspect.passed_again
-        if skipped:
-            self.notes.append(f"{skipped} failed tests were not run again, as many like them had failed steadily.")
+            if len(wave) < room and self._steady[suspect.cause] < limit:
+                self._steady[suspect.cause] += 1
+                wave.append(suspect)
+            else:
+                rest.append(suspect)
+        return wave, rest
 
     @cached_property
     def _debugger(self) -> Debugger:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from orchestrator import process
 from orchestrator.building.artifacts import Artifacts, named_in
@@ -91,14 +90,17 @@ class Suites:
             results = [Ran(run.label, "not-built", stands_in=True)]
         else:
             results = runner.run_all(usual, unbuilt)
-        preloaded = cache(lambda: self._sanitizer_env(run.env, preloaded=True))
+        # These load a sanitized library into a program that was built without the sanitizer.
+        loading = [ran.name for ran in results if preload.NEEDS_RUNTIME_FIRST.search(ran.output)]
+        preloaded = self._sanitizer_env(run.env, preloaded=True) if loading else usual
+        again = (
+            {ran.name: ran for ran in runner.run_alone(loading, preloaded) if ran.name in loading} if loading else {}
+        )
         suspects = []
         tested.suites[run.label] = 0
         for ran in results:
-            name, env = _free_name(run, ran, tested), usual
-            if preload.NEEDS_RUNTIME_FIRST.search(ran.output):
-                env = preloaded()
-                ran = runner.run_alone(ran.name, env) or ran
+            name, env = _free_name(run, ran, tested), preloaded if ran.name in again else usual
+            ran = again.get(ran.name, ran)
             causes = _build_causes(ran, built, unbuilt)
             for cause in causes:
                 blocked[cause].append(name)

@@ -6,7 +6,7 @@ import itertools
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -118,5 +118,5 @@ class Runner(Protocol):
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
         """Runs the wanted tests. A crash costs one test."""
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
-        """Runs one test of `run_all` again, with no other beside it."""
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        """Runs tests of `run_all` again, each with no other beside it. It may give others too."""

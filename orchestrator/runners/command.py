@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator import process
@@ -27,8 +28,6 @@ class Command:
         self._command = [first if in_cwd else run.program(first), *rest]
         # From the words as typed, which are the same in every cell.
         self._name = WHOLE_SUITE if run.suite.name else shlex.join(filter(None, [run.suite.program, *run.suite.args]))
-        self._again: dict[str, Ran] = {}
-        self._again_env: Env = {}
 
     def _programs(self) -> tuple[set[str], set[str]]:
         artifacts = self._run.artifacts
@@ -46,11 +45,9 @@ class Command:
             return [Ran(self._name, "not-built", stands_in=has_cases, programs=frozenset(named | hidden))]
         return [ran for ran in self._start(env) if ran.stands_in or self._run.wants(ran.name)]
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
-        """The command can only run whole, so one start answers once for each of its tests."""
-        if name not in self._again or env != self._again_env:
-            self._again, self._again_env = {ran.name: ran for ran in self._start(env)}, env
-        return self._again.pop(name, None)
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        """The command can only run whole."""
+        return self._start(env)
 
     def _reports(self) -> dict[Path, object]:
         run = self._run

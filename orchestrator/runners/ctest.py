@@ -125,8 +125,8 @@ class CTest:
         found = ran | lost
         return [found[name] for name in self._tests if name in found]
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
-        return self._start([self._tests[name]], env, 1).get(name) if name in self._tests else None
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        return list(self._start([self._tests[name] for name in names if name in self._tests], env, 1).values())
 
     def _start(self, tests: list[_Test], env: Env, jobs: int) -> dict[str, Ran]:
         if not tests:

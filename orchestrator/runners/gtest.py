@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator import process
@@ -43,9 +44,8 @@ class GoogleTest:
         wanted = list(filter(self._run.wants, names))
         return self._run.bench.pool.map(lambda name: self._start(name, env), wanted, self._run.jobs)
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
-        with self._run.bench.pool.slots():
-            return self._start(name, env)
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        return self._run.bench.pool.map(lambda name: self._start(name, env), names, 1)
 
     def _start(self, name: str, env: Env) -> Ran:
         if re.search(r"(^|[./])DISABLED_", name) and "--gtest_also_run_disabled_tests" not in self._command:

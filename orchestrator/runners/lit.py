@@ -26,26 +26,29 @@ class Lit:
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
         if self._run.pattern is None:
-            return self._start(None, env)
+            return self._start(None, env, self._run.jobs)
         with self._run.bench.pool.slots():
             step = process.capture([*self._command, "--show-tests"], cwd=self._run.cwd(), env=env)
         if not step.ok:
             return [Ran("lit", "failed", step.out + step.err, stands_in=True)]
         names = list(filter(self._run.wants, re.findall(r"^  (\S.* :: .*)$", step.out, re.MULTILINE)))
+        return self._in_batches(names, env, self._run.jobs)
+
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        return self._in_batches(names, env, 1)
+
+    def _in_batches(self, names: Sequence[str], env: Env, jobs: int) -> list[Ran]:
         batches = [names[start : start + _NAMES_A_START] for start in range(0, len(names), _NAMES_A_START)]
-        return [ran for batch in batches for ran in self._start(batch, env)]
+        return [ran for batch in batches for ran in self._start(batch, env, min(jobs, len(batch)))]
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
-        return next((ran for ran in self._start([name], env) if ran.name == name), None)
-
-    def _start(self, names: Sequence[str] | None, env: Env) -> list[Ran]:
+    def _start(self, names: Sequence[str] | None, env: Env, wanted_jobs: int) -> list[Ran]:
         run, log = self._run, self._run.new_log()
         results = log.with_suffix(".json")
         argv = [*self._command, "-o", str(results)]
         argv += ["--filter", f"(?-i:^({'|'.join(map(re.escape, names))})$)"] if names else []
         limit = ["--timeout", str(math.ceil(run.timeout))]
         # lit cannot use the pool, so it gets its share of slots for the whole run.
-        with run.bench.pool.slots(min(run.jobs, len(names)) if names else run.jobs) as jobs:
+        with run.bench.pool.slots(wanted_jobs) as jobs:
             argv += ["-j", str(jobs)]
             process.run([*argv, *limit], cwd=run.cwd(), env=env, log=log, timeout=_LONGEST_SUITE)
             if not results.exists() and "psutil" in condense(log):

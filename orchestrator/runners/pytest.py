@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -46,9 +46,9 @@ class Pytest:
         parts = self._run.bench.pool.map(lambda plan: self._to_the_end(plan, env), plans)
         return list({ran.name: ran for part in parts for ran in part}.values())
 
-    def run_alone(self, name: str, env: Env) -> Ran | None:
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
         with self._run.bench.pool.slots():
-            return next((ran for ran in self._to_the_end({"only": name}, env) if ran.name == name), None)
+            return [ran for name in names for ran in self._to_the_end({"only": name}, env)]
 
     def _to_the_end(self, plan: Mapping[str, object], env: Env) -> list[Ran]:
         found: dict[str, Ran] = {}

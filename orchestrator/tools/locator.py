@@ -85,14 +85,20 @@ class Locator:
                 return self.root / fitting[0]
         return None
 
+    def _in_build_tree(self, path: Path) -> tuple[str, ...]:
+        cells = self.build.parent.parent
+        # A shared object has the debug info of the cell that compiled it first.
+        if cells.name == "cells" and path.is_relative_to(cells):
+            parts = path.relative_to(cells).parts
+            return parts[2:] if parts[1:2] == (self.build.name,) else ()
+        apart = path.is_relative_to(self.build) and not self.source.is_relative_to(self.build)
+        return path.relative_to(self.build).parts if apart else ()
+
     def name(self, path: Path) -> tuple[str, bool]:
         """The name that reports use for a file, and whether the file is the project's own."""
         plain = Path(os.path.normpath(path))
         for candidate in (plain, path.resolve()):
-            # Shared objects carry the debug info of the cell that compiled them first.
-            cells = self.build.parent.parent
-            if candidate.is_relative_to(cells) and candidate.relative_to(cells).parts[1:2] == (self.build.name,):
-                parts = candidate.relative_to(cells).parts[2:]
+            if parts := self._in_build_tree(candidate):
                 return "/".join([BUILD, *parts]), _FOREIGN_FOLDERS.isdisjoint(parts)
             if candidate.is_relative_to(self.root):
                 relative = candidate.relative_to(self.root)
@@ -118,4 +124,5 @@ class Locator:
 
     def portable(self, text: str) -> str:
         """Text without this machine's and this cell's paths."""
-        return text.replace(str(self.build), BUILD).replace(f"{self.root}/", "").replace(str(self.root), ".")
+        text = text.replace(str(self.build), BUILD)
+        return text.replace(f"{self.root}/", "").replace(str(self.root), ".") if self.root.name else text

@@ -66,6 +66,12 @@ def test_a_broken_file_hides_nothing_and_old_binaries_do_not_pass(project):
     assert run.tests("Release")["quiet"] == "not-built"
 
 
+def test_a_target_that_a_test_expects_to_fail_is_not_built(project):
+    project.write({"bad.c": "#error on purpose", "try.sh": '#!/bin/sh\n! "$1" --build . --target "$2"\n'})
+    body = "add_executable(bad EXCLUDE_FROM_ALL bad.c)\nadd_test(bad ${CMAKE_SOURCE_DIR}/try.sh ${CMAKE_COMMAND} bad)"
+    assert project.cmake(body, matrix=DEBUG)("run", env={"CCACHE_DISABLE": "1"}).code == 0
+
+
 def test_link_configure_and_timeout_findings(project):
     project.write({"a.c": "inline int half(int n) { return n / 2; }\nint main(int n, char **v) { return half(n); }\n"})
     project.cmake(

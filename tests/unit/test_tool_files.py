@@ -16,6 +16,7 @@ from orchestrator.runners.gtest import read_listing
 from orchestrator.store.files import read_record
 from orchestrator.tools import cmake, ctest_files, ninja
 from orchestrator.tools.compiler import Unit
+from orchestrator.tools.locator import Locator
 from orchestrator.tools.preload import read_backtrace
 
 PIECES = [
@@ -42,6 +43,12 @@ def test_no_reader_raises(tmp_path_factory, text, data):
         read(text)
     with contextlib.suppress(UserError):
         read_record(folder / "log", CellResult)
+
+
+def test_sources_beside_a_foreign_build_tree_of_the_same_name_stay_sources():
+    locator = Locator(Path("/w/src/lib"), Path("/w/src/lib"), Path("/w/build/lib"))
+    assert [locator.name(Path(f"/w/{top}/lib/a.c"))[0] for top in ("src", "build")] == ["a.c", "{build}/a.c"]
+    assert Locator(Path("/"), Path("/"), Path("/build")).portable("a/b //c") == "a/b //c"
 
 
 def test_a_command_loses_what_writes_files():
