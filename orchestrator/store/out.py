@@ -63,7 +63,7 @@ class Out:
     def clean(self, caches: bool, waiting: Callable[[str], None]) -> int:
         """Removes the build trees, and returns how many there were. Results, logs and reports stay."""
         removed = 0
-        for cell in sorted(self.path.glob("cells/*/")):
+        for cell in sorted(filter(Path.is_dir, self.path.glob("cells/*"))):
             if trees := [tree for tree in cell.iterdir() if files.is_ours(tree)]:
                 with self.lock(f"cell-{cell.name}", waiting):
                     removed += sum(files.remove(tree) and tree.name == "build" for tree in trees)
@@ -71,6 +71,6 @@ class Out:
             with self.lock("bisect", waiting):
                 removed += files.remove(self.path / "bisect")
         if caches:
-            for cache in self.path.glob("cache/*/"):
+            for cache in self.path.glob("cache/*"):
                 files.remove(cache)
         return removed
