@@ -44,6 +44,10 @@ class Project:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""
         return str(self.folder / name) if "/" in name else name
 
+    def sets(self) -> dict[str, set[str]]:
+        """The ids of each set's cells."""
+        return {name: {cell.id for cell in members(entry, self.cells)} for name, entry in self.spec.sets.items()}
+
     def select(self, globs: Sequence[str] = (), set_name: str | None = None) -> list[Cell]:
         cells = self.cells
         if set_name is not None:

@@ -15,7 +15,6 @@ import nox
 
 from orchestrator.cli import guarded
 from orchestrator.core.cells import Cell
-from orchestrator.core.expand import members
 from orchestrator.errors import UserError
 from orchestrator.loader import load
 from orchestrator.project import Project
@@ -37,7 +36,7 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
     # Under -j, nox ends its workers on SIGINT but would leave them running on SIGTERM.
     if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sets = {name: {cell.id for cell in members(entry, project.cells)} for name, entry in project.spec.sets.items()}
+    sets = project.sets()
     tags = {cell.id: _tags(cell) + [name for name, ids in sets.items() if cell.id in ids] for cell in project.cells}
 
     @nox.session(name="cell", venv_backend="none", allow_parallel=True)

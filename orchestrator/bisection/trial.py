@@ -150,8 +150,7 @@ class Trial:
 
     def _audit(self, bench: Bench, configured: Configured) -> Verdict:
         tree, kind = Tree(bench.build), self._finding.kind
-        wanted = tree.graph.needed_for(self._everything(bench))
-        units = [unit for unit in tree.units if unit.output in wanted] or tree.units
+        units = tree.units_for(self._everything(bench))
         built = generate_headers(bench, tree, units)
         _stop_for(built.problems)
         if built.failures:

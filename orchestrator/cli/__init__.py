@@ -50,10 +50,10 @@ def commands() -> None:
 
 
 def _say(message: str) -> None:
-    from orchestrator.reports.text import defused, printable
+    from orchestrator.reports.text import for_log
 
     with suppress(OSError):
-        click.echo("\n".join(map(defused, printable(f"buildparity: {message}").split("\n"))), err=True)
+        click.echo(for_log(f"buildparity: {message}"), err=True)
 
 
 def _log_fault() -> Path:

@@ -13,13 +13,13 @@ from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.reports.text import defused, printable
+from orchestrator.reports.text import for_log
 
 _MOST_MINUTES = 7 * 24 * 60
 
 
 def _show(text: str, err: bool = False) -> None:
-    click.echo("\n".join(map(defused, printable(text).split("\n"))), err=err)
+    click.echo(for_log(text), err=err)
 
 
 def _progress(text: str) -> None:

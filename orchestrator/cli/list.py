@@ -11,7 +11,6 @@ import click
 from orchestrator.building.arguments import cmake_arguments
 from orchestrator.cli import options
 from orchestrator.core.cells import Cell
-from orchestrator.core.expand import members
 from orchestrator.loader import load
 
 
@@ -41,7 +40,7 @@ def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where
             rows = (f"  {label}: {shlex.join(words)}" for label, words in _lines(cell).items() if words)
             click.echo("\n".join([cell.id, *rows]))
         return
-    sets = {name: {cell.id for cell in members(entry, project.cells)} for name, entry in project.spec.sets.items()}
+    sets = project.sets()
     entries = [
         {
             "id": cell.id,

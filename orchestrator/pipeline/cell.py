@@ -126,8 +126,7 @@ def _work(request: Request, bench: Bench) -> tuple[CellResult, float]:
 
     progress.enter(cell.id, "auditing")
     tree = Tree(bench.build)
-    wanted = tree.graph.needed_for(targets)
-    units = [unit for unit in tree.units if unit.output in wanted] or tree.units
+    units = tree.units_for(targets)
     facts, notes = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
 
     status: CellStatus = "failed" if FAILING.intersection(tested.tests.values()) else "passed"

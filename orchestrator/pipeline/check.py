@@ -113,8 +113,7 @@ def _check_cell(request: Request, cell: Cell, changed: Changed, both_sides: bool
             return [unconfigured(cell, configured)]
         request.progress.enter(cell.id, "compiling")
         tree = Tree(bench.build)
-        wanted = tree.graph.needed_for(Suites(bench, tree).targets())
-        units = [unit for unit in tree.units if unit.output in wanted] or tree.units
+        units = tree.units_for(Suites(bench, tree).targets())
         built = generate_headers(bench, tree, units)
         units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
         subject = _reached(Subject(bench, tree, units, configured=configured), changed)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from orchestrator.model import Finding, Report
 from orchestrator.reports import wording
-from orchestrator.reports.text import clipped, count, defused, printable
+from orchestrator.reports.text import clipped, count, for_log, printable
 
 # GitHub drops, without a word, what a step prints beyond these.
 MOST_PER_LEVEL = 10
@@ -46,7 +46,7 @@ def _in_checkout(file: str) -> bool:
 
 def _command(level: str, properties: dict[str, str], message: str) -> str:
     fields = (f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items())
-    text = "\n".join(map(defused, printable(message).split("\n")))
+    text = for_log(message)
     return f"::{level} {','.join(fields)}::{_escaped(clipped(text, LONGEST_MESSAGE))}"
 
 

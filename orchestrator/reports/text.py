@@ -28,6 +28,11 @@ def defused(line: str) -> str:
     return line.replace("::", "\\::", 1) if line.lstrip().startswith("::") else line
 
 
+def for_log(text: str) -> str:
+    """Text of any number of lines, safe for a terminal and for a runner's log."""
+    return "\n".join(map(defused, printable(text).split("\n")))
+
+
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

@@ -6,6 +6,7 @@ import importlib.util
 import json
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -109,6 +110,11 @@ class Tree:
         """The C, C++, CUDA and HIP compilations of all targets, built or not."""
         entries = json.loads(read_text(self.build / "compile_commands.json") or "[]")
         return [unit for unit in read_units(self.build, entries) if unit.language]
+
+    def units_for(self, targets: Iterable[str]) -> list[Unit]:
+        """The compilations that those targets need, or all if they need none."""
+        wanted = self.graph.needed_for(targets)
+        return [unit for unit in self.units if unit.output in wanted] or self.units
 
     @cached_property
     def graph(self) -> ninja.Graph:
