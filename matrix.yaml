@@ -30,3 +30,4 @@ known:
   - {test: palette.add_while_reading, when: {abi_checks: on}, reason: "the test keeps a cursor across add()"}
   - {kind: layout, file: "*/pool.hpp", reason: "Pool counts loans only without NDEBUG"}
   - {kind: macro-policy, reason: "TILES_KERNEL_CHECK checks on AMD GPUs only"}
+  - {gap: macro-policy, reason: "not every machine has nvcc and clang"}

@@ -283,20 +283,26 @@ class Ci(Section):
 
 
 class Known(Section):
-    """A fault that is still shown but does not fail the run. All given entries must match."""
+    """A finding or a gap that is still shown but does not fail the run. All given entries must match."""
 
     reason: str = Field(description="Why it is accepted.")
     id: Text | None = Field(None, description="A finding's id.")
     kind: Kind | None = Field(None, description="A kind of finding.")
     file: str | None = Field(None, description="A glob for the finding's file.")
     test: str | None = Field(None, description="A test's name, or a glob.")
+    gap: Annotated[str, _one_of("check", [*KINDS, "build", "tests"])] | None = Field(
+        None, description="Accepts the gaps of this check, and no finding."
+    )
     when: Selectors | None = Field(None, description="The cells.")
     until: datetime.date | None = Field(None, description="The last day on which the entry holds.")
 
     @model_validator(mode="after")
     def _selects(self) -> Known:
-        if not (self.id or self.kind or self.file or self.test or self.when):
-            raise ValueError("a `known` entry needs one of `id`, `kind`, `file`, `test` and `when`")
+        names_finding = self.id or self.kind or self.file or self.test
+        if self.gap and names_finding:
+            raise ValueError("a `known` entry with `gap` takes only `when`, `until` and `reason`")
+        if not (names_finding or self.gap or self.when):
+            raise ValueError("a `known` entry needs one of `id`, `kind`, `file`, `test`, `when` and `gap`")
         return self
 
 

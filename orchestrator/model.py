@@ -102,6 +102,38 @@ class Failure(Record):
     """The build outputs that failed."""
 
 
+class Gap(Record):
+    """Something that a run should have checked and did not."""
+
+    check: str
+    """A kind of finding, `build` for compilations that could not be seen, or `tests`."""
+    cells: list[str] = []
+    """Empty within a cell's own result."""
+    blocks: bool = True
+    """It could hide an error, so the run cannot pass. False for a limit that the manual states."""
+    known: bool = False
+    reason: str
+    """Completes "not checked, because ..."."""
+    remedy: str = ""
+    reasons: list[str] = []
+    """Why it is known."""
+    files: list[str] = []
+    tests: list[str] = []
+    causes: list[str] = []
+    """If any of these three is given, the gap hides only findings in those files, of those tests or of those causes."""
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.files or self.tests or self.causes)
+
+    @property
+    def prevents_pass(self) -> bool:
+        return self.blocks and not self.known
+
+    def __str__(self) -> str:
+        return f"{self.check}: not checked, because {self.reason}"
+
+
 class SourceState(Record):
     commit: str | None = None
     files: dict[str, str] = {}
@@ -147,6 +179,7 @@ class CellResult(Record):
     blocked: list[str] = []
     """Build outputs that were not attempted, because something that they need failed."""
     audits: dict[str, Any] = {}
+    gaps: list[Gap] = []
     notes: list[str] = []
     problems: list[str] = []
     """Why this result cannot support a verdict."""
@@ -244,6 +277,7 @@ class Report(Record):
     unverified: list[Finding] = []
     """Earlier findings, cut down to the cells and tests where this run neither saw them nor showed them fixed."""
     macros: list[MacroRow] = []
+    gaps: list[Gap] = []
     notes: list[str] = []
     problems: list[str] = []
     """Why there is no verdict."""

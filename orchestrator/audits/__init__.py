@@ -12,7 +12,7 @@ from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.config import Spec
 from orchestrator.core.drafts import Judgement
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult
+from orchestrator.model import CellResult, Gap
 
 __all__ = ["abi_guard", "consumer", "inert", "layout", "macros", "ndebug", "vacuous"]
 
@@ -38,9 +38,9 @@ AUDITS: dict[str, Audit] = {
 WITHOUT_BUILD = ("ndebug", "layout", "macro-policy")
 
 
-def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[str]]:
-    """The facts by audit, and a note for each audit that could not run."""
-    facts, notes = {}, []
+def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[Gap]]:
+    """The facts by audit, and a gap for each audit that could not run."""
+    facts, gaps = {}, []
     for name in names:
         if subject.bench.project.spec.severity.get(name) == "off":
             continue
@@ -48,8 +48,8 @@ def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str
             if (found := AUDITS[name].collect(subject)) is not None:
                 facts[name] = found
         except NotCheckedError as reason:
-            notes.append(f"{name}: not checked, because {reason}")
-    return facts, notes
+            gaps.append(Gap(check=name, reason=str(reason)))
+    return facts, gaps
 
 
 def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
@@ -62,5 +62,5 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
                 raise UserError(f"a stored result has damaged `{name}` facts: {error.errors()[0]['msg']}") from None
             whole.drafts += part.drafts
             whole.macros += part.macros
-            whole.notes += part.notes
+            whole.gaps += part.gaps
     return whole

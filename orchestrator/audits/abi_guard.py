@@ -15,7 +15,7 @@ from orchestrator.audits.both_sides import BothSides, DoesNotCompileError, Probe
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.audits.survey import ChangedType, Findings, Survey
-from orchestrator.audits.type_drafts import gap_notes, type_drafts
+from orchestrator.audits.type_drafts import type_drafts, type_gaps
 from orchestrator.config import Spec
 from orchestrator.core.cells import variable_name
 from orchestrator.core.drafts import Judgement
@@ -154,4 +154,4 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     switch = next(iter(found.values())).switch
     title = f"changes its layout with {switch}, but a client built with the other setting still links"
     drafts = type_drafts("abi-guard", at_fault, title, (f"with {switch}", "without it"))
-    return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], notes=gap_notes("abi-guard", found))
+    return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], gaps=type_gaps("abi-guard", found))

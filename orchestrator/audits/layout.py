@@ -10,7 +10,7 @@ from orchestrator.audits.both_sides import BothSides, Switch
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.subject import Subject
 from orchestrator.audits.survey import Findings, Survey
-from orchestrator.audits.type_drafts import gap_notes, type_drafts
+from orchestrator.audits.type_drafts import type_drafts, type_gaps
 from orchestrator.config import Spec
 from orchestrator.core.drafts import Judgement
 from orchestrator.model import CellResult
@@ -46,4 +46,4 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
         worded = [replace(draft, severity="warning", remedy=_REMEDY + _IF_PRIVATE) for draft in drafts]
     else:
         worded = [replace(draft, remedy=_REMEDY) for draft in drafts]
-    return Judgement(worded, notes=gap_notes("layout", found))
+    return Judgement(worded, gaps=type_gaps("layout", found))

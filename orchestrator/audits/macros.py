@@ -14,9 +14,10 @@ from orchestrator.audits.subject import Subject
 from orchestrator.config import Macro, Spec
 from orchestrator.core.code import line_at, without_comments
 from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.core.findings import cause_of
 from orchestrator.core.selectors import selects
 from orchestrator.errors import UserError
-from orchestrator.model import Behavior, CellResult, Excerpt, Location, MacroRow, Record, Settings, Table
+from orchestrator.model import Behavior, CellResult, Excerpt, Gap, Location, MacroRow, Record, Settings, Table
 from orchestrator.tools.locator import BUILD
 
 _DOES: dict[Behavior, str] = {
@@ -180,7 +181,7 @@ def _draft(macro: Macro, rows: Mapping[str, Sequence[Row]], settings: Mapping[st
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
     settings = {result.id: result.settings for result in results}
-    judgement, notes = Judgement(), []
+    judgement = Judgement()
     for macro in spec.audits.macros:
         backends = {backend.name for backend in macro.backends}
         rows = {
@@ -196,10 +197,9 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 MacroRow(name=macro.name, settings=settings[cell] | row.settings, behavior=row.behavior)
             )
             if row.behavior == "unknown":
-                notes.append(
-                    f"macro-policy: not checked, because for {macro.name} on {row.settings['backend']}, {row.reason}"
-                )
+                reason = f"for {macro.name} on {row.settings['backend']}, {row.reason}"
+                cause = cause_of("macro-policy", (macro.name,))
+                judgement.gaps.append(Gap(check="macro-policy", cells=[cell], reason=reason, causes=[cause]))
         if draft := _draft(macro, rows, settings):
             judgement.drafts.append(draft)
-    judgement.notes = list(dict.fromkeys(notes))
     return judgement

@@ -11,7 +11,7 @@ from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.config import Spec
 from orchestrator.core.code import line_at, without_comments
 from orchestrator.core.drafts import Draft, Judgement
-from orchestrator.model import CellResult, Excerpt, Location, Record, Severity
+from orchestrator.model import CellResult, Excerpt, Gap, Location, Record, Severity
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import read_text
 
@@ -155,6 +155,8 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 remedy=remedy,
             )
         )
-    if unanswered := sorted({name for found in cells.values() for name in found.unanswered}):
-        judgement.notes.append(f"ndebug: not checked, because they could not be preprocessed: {_listed(unanswered)}")
+    for cell, found in cells.items():
+        if found.unanswered:
+            reason = f"these files could not be preprocessed: {_listed(found.unanswered)}"
+            judgement.gaps.append(Gap(check="ndebug", cells=[cell], reason=reason))
     return judgement

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from orchestrator.audits.survey import ChangedType, Findings, some
 from orchestrator.core.drafts import Draft
 from orchestrator.core.layouts import differences, side_by_side
+from orchestrator.model import Gap
 
 _MOST_LISTED = 20
 
 
-def gap_notes(kind: str, facts: Mapping[str, Findings]) -> list[str]:
-    return list(dict.fromkeys(f"{kind}: not checked, because {gap}" for found in facts.values() for gap in found.gaps))
+def type_gaps(kind: str, facts: Mapping[str, Findings]) -> list[Gap]:
+    return [Gap(check=kind, cells=[cell], reason=reason) for cell, found in facts.items() for reason in found.gaps]
 
 
 def _details(entries: Sequence[ChangedType], sides: tuple[str, str]) -> Iterator[str]:

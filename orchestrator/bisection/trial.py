@@ -155,10 +155,12 @@ class Trial:
         _stop_for(built.problems)
         if built.failures:
             return _broken(built.failures)
-        facts, notes = audits.collect(Subject(bench, tree, units, configured=configured), [kind])
-        result = CellResult(id=bench.cell.id, settings=bench.cell.settings, status="passed", audits=facts, notes=notes)
+        facts, unchecked = audits.collect(Subject(bench, tree, units, configured=configured), [kind])
+        result = CellResult(
+            id=bench.cell.id, settings=bench.cell.settings, status="passed", audits=facts, gaps=unchecked
+        )
         report = judge([result], bench.project.spec, Invocation(), Past())
-        gaps = {note for note in report.notes if "not checked" in note}
+        gaps = {str(gap) for gap in report.gaps}
         if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):
             self._gaps = gaps if self._gaps is None else self._gaps
             return Verdict("bad")

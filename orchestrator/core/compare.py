@@ -10,10 +10,11 @@ from orchestrator.config import Known, Spec
 from orchestrator.core.build_findings import build_drafts
 from orchestrator.core.drafts import Judgement
 from orchestrator.core.findings import Invocation, complete, worst_first
+from orchestrator.core.gaps import accept_gaps, accepted_cells, gather
 from orchestrator.core.known import accept, covered_by
 from orchestrator.core.stand_ins import fill_in
 from orchestrator.core.test_findings import absent_drafts, failure_drafts
-from orchestrator.model import CellResult, CellSummary, Finding, Report, Verdict
+from orchestrator.model import CellResult, CellSummary, Finding, Gap, Report, Verdict
 
 
 def _cells(names: Sequence[str]) -> str:
@@ -61,6 +62,14 @@ def fails(findings: Sequence[Finding]) -> bool:
     return any(finding.severity == "error" and not finding.known for finding in findings)
 
 
+def _verdict(problems: Sequence[str], findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
+    if problems:
+        return "incomplete"
+    if fails(findings):
+        return "fail"
+    return "incomplete" if any(gap.prevents_pass for gap in gaps) else "pass"
+
+
 def compare(
     results: Sequence[CellResult],
     audited: Judgement,
@@ -78,10 +87,16 @@ def compare(
     findings = complete(drafts, present, spec.severity, invocation)
     findings, expired, idle = accept(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))
-    notes = [*_notes(present), *dict.fromkeys(audited.notes)]
+    gaps = accept_gaps(gather(results, audited.gaps, spec), spec.known, results, today)
+    idle = [entry for entry in idle if not any(accepted_cells(entry, gap, settings) for gap in gaps)]
+    notes = list(_notes(present))
     notes += [f"{_entry(entry)} expired on {entry.until}, and covers nothing." for entry in expired]
     notes += [f"{_entry(entry)} matches nothing." for entry in idle if whole_matrix and not problems]
-    verdict: Verdict = "incomplete" if problems else "fail" if fails(findings) else "pass"
+    verdict = _verdict(problems, findings, gaps)
+    # Readers from before there were gaps look for them here.
+    notes += map(str, gaps)
+    if verdict == "incomplete" and not problems:
+        problems = [str(gap) for gap in gaps if gap.prevents_pass]
     summaries = [
         # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
         CellSummary.model_construct(**{name: getattr(result, name) for name in CellSummary.model_fields})
@@ -93,6 +108,7 @@ def compare(
         cells=summaries,
         findings=worst_first(findings),
         macros=audited.macros,
+        gaps=gaps,
         notes=notes,
         problems=problems,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from orchestrator.model import Excerpt, Location, MacroRow, Settings, Severity, Table
+from orchestrator.model import Excerpt, Gap, Location, MacroRow, Settings, Severity, Table
 
 
 @dataclass
@@ -36,4 +36,5 @@ class Judgement:
 
     drafts: list[Draft] = field(default_factory=list)
     macros: list[MacroRow] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    """Each with its cells."""

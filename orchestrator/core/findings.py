@@ -31,6 +31,11 @@ class Invocation:
         return shlex.join(["buildparity", command, *self.arguments, *more])
 
 
+def cause_of(kind: str, key: Sequence[str]) -> str:
+    """The `cause` that an audit's finding with this key has, or would have."""
+    return digest([kind, key], 12)
+
+
 def exact_pattern(tests: Sequence[str]) -> str:
     names = [re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", test).replace("\n", r"\n") for test in tests]
     return f"^{names[0]}$" if len(names) == 1 else f"^({'|'.join(names)})$"

@@ -20,7 +20,7 @@ def _like(name: str, glob: str) -> bool:
 
 
 def covered_by(entry: Known, finding: Finding, settings: Mapping[str, Settings]) -> Pairs:
-    if (entry.id and entry.id.lower() != finding.id) or (entry.kind and entry.kind != finding.kind):
+    if entry.gap or (entry.id and entry.id.lower() != finding.id) or (entry.kind and entry.kind != finding.kind):
         return set()
     if entry.file and not (finding.location and _like(finding.location.file, entry.file.removeprefix("./"))):
         return set()

@@ -127,7 +127,7 @@ def _work(request: Request, bench: Bench) -> tuple[CellResult, float]:
     progress.enter(cell.id, "auditing")
     tree = Tree(bench.build)
     units = tree.units_for(targets)
-    facts, notes = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
+    facts, gaps = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
 
     status: CellStatus = "failed" if FAILING.intersection(tested.tests.values()) else "passed"
     result = CellResult(
@@ -145,7 +145,8 @@ def _work(request: Request, bench: Bench) -> tuple[CellResult, float]:
         failures=tested.failures,
         blocked=built.blocked,
         audits=facts,
-        notes=[*configured.notes, *tested.notes, *notes, *sharing.hints(bench)],
+        gaps=[*tested.gaps, *gaps],
+        notes=[*configured.notes, *tested.notes, *sharing.hints(bench)],
         problems=tested.problems,
     )
     return result, waited

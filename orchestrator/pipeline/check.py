@@ -61,7 +61,7 @@ def _reached(subject: Subject, changed: Changed) -> Subject:
 
 def _result(subject: Subject, failures: list[Failure], names: Sequence[str], started: float) -> CellResult:
     cell = subject.bench.cell
-    facts, notes = audits.collect(subject, names if subject.units else [name for name in names if name != "ndebug"])
+    facts, gaps = audits.collect(subject, names if subject.units else [name for name in names if name != "ndebug"])
     return CellResult(
         id=cell.id,
         settings=cell.settings,
@@ -71,7 +71,8 @@ def _result(subject: Subject, failures: list[Failure], names: Sequence[str], sta
         flags=real_flags(subject.bench, subject.units),
         failures=failures,
         audits=facts,
-        notes=[*subject.configured.notes, *notes],
+        gaps=gaps,
+        notes=subject.configured.notes,
     )
 
 

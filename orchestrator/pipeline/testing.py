@@ -11,7 +11,7 @@ from orchestrator.building.bench import Bench
 from orchestrator.building.build import Built
 from orchestrator.building.diagnose import disk_is_full
 from orchestrator.core.messages import clean, read_test_output
-from orchestrator.model import FAILING, Failure, Outcome
+from orchestrator.model import FAILING, Failure, Gap, Outcome
 from orchestrator.pipeline.causes import merged, read_failures
 from orchestrator.pipeline.followup import Followup, Suspect
 from orchestrator.runners import RUNNERS
@@ -31,6 +31,7 @@ class Tested:
     """Those of the build first, with the tests that they block."""
     programs: dict[str, list[str]] = field(default_factory=dict)
     """The artifacts of each test that is judged by its exit status alone."""
+    gaps: list[Gap] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
