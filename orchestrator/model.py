@@ -138,6 +138,8 @@ class SourceState(Record):
     commit: str | None = None
     files: dict[str, str] = {}
     """Digests of the files that differ from the commit or, without git, of all source files."""
+    data: dict[str, str] = {}
+    """Digests of the other files that git does not track, such as test data."""
     written: list[str] = []
     """Files that the cell's own build and tests wrote into the source tree."""
 
