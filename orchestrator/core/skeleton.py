@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from orchestrator.core.code import without_comments
+from orchestrator.core.code import without_comments, without_raw_strings
 from orchestrator.core.taint import mentions, without_directives
 
 _STEPS_FROM_A_NAME = 3
@@ -34,7 +34,7 @@ _OTHER_NAME = re.compile(r"(\w+)\s*(?:[=@{;,\[])")
 
 def text_by_file(preprocessed: str) -> dict[str, str]:
     pieces = defaultdict(list)
-    parts = _LINE_MARKER.split(preprocessed)
+    parts = _LINE_MARKER.split(without_raw_strings(preprocessed))
     for name, text in zip(parts[1::2], parts[2::2], strict=True):
         pieces[name].append(text)
     return {_unescaped(name): "".join(texts) for name, texts in pieces.items()}

@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from orchestrator.core.code import without_comments
+from orchestrator.core.code import logical_lines, spliced
 
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:.*\\\n)*.*)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _FEW_NAMES = 24
 
 
-def included_names(text: str) -> list[str]:
-    return _INCLUDE.findall(text)
+@lru_cache(maxsize=4096)
+def included_names(text: str) -> tuple[str, ...]:
+    return tuple(_INCLUDE.findall(logical_lines(text)))
 
 
 def without_directives(text: str) -> str:
-    return _DIRECTIVE.sub("", without_comments(text))
+    return _DIRECTIVE.sub("", logical_lines(text))
 
 
 def mentions(text: str, names: Collection[str]) -> bool:
@@ -33,7 +35,7 @@ def macros_that_differ(one: str, other: str) -> set[str]:
     """The macros that two versions of a header define in different ways."""
 
     def definitions(text: str) -> set[str]:
-        return {rest for word, rest in _DIRECTIVE.findall(without_comments(text)) if word in ("define", "undef")}
+        return {rest for word, rest in _DIRECTIVE.findall(logical_lines(text)) if word in ("define", "undef")}
 
     return {name for rest in definitions(one) ^ definitions(other) for name in _WORD.findall(rest)[:1]}
 
@@ -48,7 +50,7 @@ class _Reach:
 def _reach(text: str, names: set[str], whole: bool) -> _Reach:
     """What depends on `names` in one file. With `whole`, so does the fact that it is read at all."""
     reach, branches = _Reach(), [whole]
-    first, *parts = _DIRECTIVE.split(without_comments(text))
+    first, *parts = _DIRECTIVE.split(logical_lines(text))
     for word, rest, code in [("", "", first), *zip(parts[::3], parts[1::3], parts[2::3], strict=True)]:
         words = _WORD.findall(rest)
         depends = branches[-1] or not names.isdisjoint(words)
@@ -77,11 +79,12 @@ def dependents(texts: Mapping[str, str], seeds: Iterable[str], resolve: Callable
     `resolve` gives the files that an #include may name, as far as they are worth following.
     """
     names, fresh = set(seeds), set(seeds)
+    joined = {path: spliced(text) for path, text in texts.items()}
     found: set[str] = set()
     optional: set[str] = set()
     newly_optional: set[str] = set()
     while fresh or newly_optional:
-        due = newly_optional | {path for path, text in texts.items() if mentions(text, fresh)}
+        due = newly_optional | {path for path, text in joined.items() if mentions(text, fresh)}
         fresh, newly_optional = set(), set()
         for path in due:
             reach = _reach(texts.get(path, ""), names, path in optional)
