@@ -13,7 +13,7 @@ from orchestrator.adoption.trials import Trial
 from orchestrator.audits import macros
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.config import Audits, Macro
-from orchestrator.core.code import without_comments
+from orchestrator.core.code import logical_lines
 from orchestrator.errors import UserError
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import HEADERS, read_text, suffix
@@ -31,7 +31,7 @@ _UNITS_A_HEADER = 8  # each is preprocessed, to find one whose flags suit the he
 
 def definitions(text: str) -> list[str]:
     """The names of the run-time assert macros that a header seems to define."""
-    found = (name for name, _ in _DEFINITION.findall(without_comments(text)))
+    found = (name for name, _ in _DEFINITION.findall(logical_lines(text)))
     return list(dict.fromkeys(name for name in found if _NAME.fullmatch(name) and not _AT_COMPILE_TIME.search(name)))
 
 
@@ -74,7 +74,9 @@ def observe(wanted: list[Macro], cells: Sequence[Trial]) -> Iterator[Guess]:
     for macro in wanted:
         entry: dict[str, object] = {"name": macro.name, "header": macro.header}
         checking = [cell for cell, behavior in seen[macro.name].items() if behavior == "check"]
-        if {"error", "unknown"} & set(seen[macro.name].values()):
+        if "unknown" in seen[macro.name].values():
+            yield Guess(entry, "This looks like an assert macro, but it could not be tried.", verified=False)
+        elif "error" in seen[macro.name].values():
             yield Guess(entry, "This looks like an assert macro, but a trial use did not compile.", verified=False)
         elif checking == with_asserts:
             yield Guess(entry | {"checks_when": [{"asserts": "on"}]}, "It checks exactly where asserts are on.")

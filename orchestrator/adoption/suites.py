@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator import process
 from orchestrator.adoption.proposal import Guess
 from orchestrator.adoption.trials import Trial, Trials
+from orchestrator.audits.answers import require_end
 from orchestrator.core.cells import Cell
 from orchestrator.reports.text import count, some
 from orchestrator.runners.base import find_program
@@ -57,8 +58,8 @@ def _lit(trial: Trial) -> Iterator[Guess]:
         if not program:
             yield Guess(suite, "A lit suite. Install lit to run it.", verified=False)
             continue
-        listing = process.capture([program, "--show-tests", folder], cwd=bench.scratch, env=bench.env).out
-        if number := listing.count(" :: "):
+        step = process.capture([program, "--show-tests", folder], cwd=bench.scratch, env=bench.env)
+        if require_end(program, step).ok and (number := step.out.count(" :: ")):
             yield Guess(suite, f"lit lists {count(number, 'test')}.")
         else:
             yield Guess(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
@@ -96,7 +97,9 @@ def _pytest(trial: Trial) -> Iterator[Guess]:
     needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
     python = find_program(_python(trial), bench.env) or "python3"
     step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=bench.scratch, env=bench.env)
-    if missing := step.out.split() if step.ok else ["Python"]:
+    if not (step.ok and step.out.endswith("\n")):
+        yield Guess(suite, "Python tests. Python could not say whether it has what they import.", verified=False)
+    elif missing := step.out.split():
         yield Guess(suite, f"Python tests, which need {some(missing, 8)}.", verified=False)
     else:
         yield Guess(suite, "Python tests that import a module of this build.")

@@ -10,6 +10,7 @@ from orchestrator import process
 from orchestrator.adoption import names
 from orchestrator.adoption.proposal import Guess, Proposal
 from orchestrator.adoption.trials import Trial, Trials
+from orchestrator.audits.answers import require_end
 from orchestrator.building.arguments import cmake_program
 from orchestrator.reports.text import clipped, some
 from orchestrator.tools.sources import read_text
@@ -22,7 +23,7 @@ def _presets(trials: Trials) -> list[str]:
     if not (bench.project.source / "CMakePresets.json").exists():
         return []
     step = process.capture([cmake_program(bench.project), "--list-presets"], cwd=bench.project.source, env=bench.env)
-    found = re.findall(r'^  "(.+?)"(?: +- .*)?$', step.out, re.MULTILINE)
+    found = re.findall(r'^  "(.+?)"(?: +- .*)?$', require_end("cmake", step).out, re.MULTILINE)
     return sorted(found, key=lambda name: not re.search(r"default|\bci\b|dev|test|linux", name, re.IGNORECASE))
 
 

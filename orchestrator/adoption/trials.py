@@ -149,9 +149,13 @@ def _run(bench: Bench, online: bool) -> Trial:
     trace = read_trace(trace_file, project.root)
     trace_file.unlink(missing_ok=True)
     if step.ok:
+        if not (bench.build / "build.ninja").exists():
+            raise NoVerdictError("CMake reported success, but wrote no build files. Run again.")
         return Trial(bench, "", trace)
     if trouble := machine_trouble(output := read_text(log), step):
         raise NoVerdictError(f"configuring failed because {trouble}")
+    if not (step.timed_out or "CMake Error" in output):
+        raise NoVerdictError(f"CMake ended with status {step.exit_code}, and named no error. Run again.")
     first = configure_failures(bench, output, step)[0]
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
     return Trial(bench, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)

@@ -40,15 +40,20 @@ WITHOUT_BUILD = ("ndebug", "layout", "macro-policy")
 
 def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[Gap]]:
     """The facts by audit, and a gap for each audit that could not run."""
+    spec = subject.bench.project.spec
+    # These go by what each unit reads, and would pass over a unit for which that is not known.
+    reads_headers = {"layout": True, "abi-guard": bool(spec.abi_checks), "macro-policy": bool(spec.audits.macros)}
     facts, gaps = {}, []
     for name in names:
-        if subject.bench.project.spec.severity.get(name) == "off":
+        if spec.severity.get(name) == "off":
             continue
         try:
             if (found := AUDITS[name].collect(subject)) is not None:
                 facts[name] = found
         except NotCheckedError as reason:
-            gaps.append(Gap(check=name, reason=str(reason)))
+            gaps.append(reason.gap(name))
+        if reads_headers.get(name):
+            gaps += subject.unscanned(name)
     return facts, gaps
 
 

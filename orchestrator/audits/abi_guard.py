@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.audits.abi_switch import define_switch, option_switch, other_side
-from orchestrator.audits.both_sides import BothSides, DoesNotCompileError, Probe, ask
+from orchestrator.audits.both_sides import BothSides, DoesNotCompileError, Probe, read_object
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.audits.survey import ChangedType, Findings, Survey
@@ -20,12 +20,13 @@ from orchestrator.config import Spec
 from orchestrator.core.cells import variable_name
 from orchestrator.core.drafts import Judgement
 from orchestrator.core.layouts import short_name
-from orchestrator.model import CellResult
+from orchestrator.model import CellResult, Gap
 from orchestrator.tools import elf
 from orchestrator.tools.compiler import Unit
 
 _LIBRARIES = ("STATIC_LIBRARY", "SHARED_LIBRARY")
 _MOST_UNITS = 3
+_UNDEFINED = re.compile(r"undefined (reference|symbol)|TLS definition", re.IGNORECASE)
 _REMEDY = (
     "Make the mismatch a link error. Either put the types in an inline namespace that is named after the setting, or "
     "have the header refer to a symbol that the library defines with this setting only: "
@@ -59,16 +60,23 @@ class _Linkage:
     @cached_property
     def _exported(self) -> set[str]:
         paths = [self.subject.bench.build / name for target in self.libraries for name in target.artifacts]
-        steps = [ask(self.subject, elf.symbols_command(path)) for path in paths if path.exists()]
-        if not steps or not all(step.ok for step in steps):
-            raise NotCheckedError("the libraries were not built, or their symbols cannot be read")
-        return {name for step in steps for name in elf.read_symbols(step.out).defined}
+        built = [path for path in paths if path.exists()]
+        if not built:
+            raise NotCheckedError("the libraries were not built", "Add them to `targets`.")
+        listings = (read_object(self.subject, path, elf.symbols_command, elf.read_symbols) for path in built)
+        return {name for symbols in listings for name in symbols.defined}
+
+    @property
+    def lacks_a_library(self) -> bool:
+        """A failed build has left one out, which a build finding explains."""
+        paths = (self.subject.bench.build / name for target in self.libraries for name in target.artifacts)
+        return not self.subject.built and not all(path.exists() for path in paths)
 
     def _symbols(self, probe: Probe, side: str) -> tuple[set[str], set[str]]:
         """Those that it needs, and the functions that it defines. Optimized, as a guard must survive that."""
 
         def compute() -> list[list[str]]:
-            found = elf.read_symbols(self.sides.inspect(probe, side, ["-O2"], elf.symbols_command))
+            found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, elf.read_symbols)
             return [sorted(found.needed), sorted(found.functions)]
 
         needed, functions = self.sides.remember(["symbols", side], probe, compute)
@@ -78,10 +86,16 @@ class _Linkage:
         """Checking code needs symbols such as `abort`, and those stop no client from linking."""
 
         def compute() -> bool:
-            source = self.sides.folder / f"{uuid.uuid4().hex}{'.c' if unit.language == 'c' else '.cpp'}"
+            source = self.subject.scratch_file(".c" if unit.language == "c" else ".cpp")
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
-            return ask(self.subject, [unit.compiler, *runtime, source, "-lm", "-o", source.with_suffix("")]).ok
+            program = source.with_suffix("")
+            step = self.subject.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
+            if step.ok and program.exists():
+                return True
+            if _UNDEFINED.search(step.err):
+                return False
+            raise self.subject.failure(unit.compiler, step)
 
         return bool(self.subject.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
 
@@ -126,17 +140,20 @@ def collect(subject: Subject) -> dict[str, Any] | None:
         return None
     switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))
     sides = BothSides(headers, switch)
-    found, linkage = Survey(sides).run(), _Linkage(sides)
-    unguarded, gaps = [], list(found.gaps)
+    found, linkage = Survey(sides, "abi-guard").run(), _Linkage(sides)
+    unguarded, gaps = [], list(found.unchecked)
     for entry in found.types:
         try:
             if linkage.is_unguarded(entry):
                 unguarded.append(entry.name)
         except DoesNotCompileError as error:
-            gaps.append(f"no user of {entry.name} compiles both ways: {error}")
-        except NotCheckedError as reason:
-            gaps.append(str(reason))
-    facts = Facts(types=found.types, renamed=found.renamed, gaps=gaps, switch=switch.name, unguarded=unguarded)
+            if not linkage.lacks_a_library:
+                reason = f"no user of {entry.name} compiles both ways: {error}"
+                gaps.append(Gap(check="abi-guard", reason=reason, files=[entry.location.file]))
+        except NotCheckedError as failure:
+            if not linkage.lacks_a_library:
+                gaps.append(failure.gap("abi-guard").model_copy(update={"files": [entry.location.file]}))
+    facts = Facts(types=found.types, renamed=found.renamed, unchecked=gaps, switch=switch.name, unguarded=unguarded)
     return facts.model_dump(mode="json")
 
 
@@ -154,4 +171,4 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     switch = next(iter(found.values())).switch
     title = f"changes its layout with {switch}, but a client built with the other setting still links"
     drafts = type_drafts("abi-guard", at_fault, title, (f"with {switch}", "without it"))
-    return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], gaps=type_gaps("abi-guard", found))
+    return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], gaps=type_gaps("abi-guard", found, results))

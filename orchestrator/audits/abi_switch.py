@@ -70,9 +70,15 @@ def _twin_cell(bench: Bench) -> Cell:
 def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
     bench = headers.bench
     twin = replace(bench, cell=_twin_cell(bench), folder=bench.scratch / "abi-twin")
-    if not configure(twin).ok:
-        raise NotCheckedError(f"the project does not configure with {option} {other_side(bench.cell)}")
+    configured = configure(twin)
+    if configured.problems:
+        raise NotCheckedError(f"with {option} {other_side(bench.cell)}, {configured.problems[0]}")
+    if not configured.ok:
+        reason = f"the project does not configure with {option} {other_side(bench.cell)}"
+        raise NotCheckedError(reason, "Run a cell with that setting to see why.")
     theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in Tree(twin.build).units}
+    if headers.subject.tree.units and not theirs:
+        raise NotCheckedError(f"CMake listed no compilation with {option} {other_side(bench.cell)}")
     removed, added, texts = {}, {}, {}
     for unit in headers.subject.tree.units:
         ours = _moved(unit.options, bench.build, BUILD)

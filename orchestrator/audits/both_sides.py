@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 import shutil
-import uuid
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from orchestrator import process
+from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.subject import NotCheckedError, Subject
-from orchestrator.building.diagnose import machine_trouble
 from orchestrator.core import skeleton
 from orchestrator.core.digests import digest
 from orchestrator.core.layouts import Change, Comparison, Layout, family
@@ -23,10 +22,12 @@ from orchestrator.store.files import write_atomically
 from orchestrator.tools import dwarf, elf
 from orchestrator.tools.compiler import Option, Unit, words
 
+T = TypeVar("T")
+
 SIDES = ("on", "off")
 # These shape the code, the debug info or the warnings, but no declaration.
 _INCIDENTAL = re.compile(
-    r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
+    r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
     r"|eliminate-unused|limit-debug|standalone-debug|whole-program|\w+-prefix-map|diagnostics-|color-diag).*"
 )
 # What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
@@ -35,6 +36,10 @@ _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((
 
 class DoesNotCompileError(Exception):
     """The text is the compiler's first error."""
+
+    def __init__(self, error: str, *, on_one_side: bool = False) -> None:
+        super().__init__(error)
+        self.on_one_side = on_one_side
 
 
 @dataclass(frozen=True)
@@ -84,23 +89,51 @@ def essential(options: Sequence[Option]) -> list[str]:
     return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))
 
 
-def ask(subject: Subject, argv: process.Argv, cwd: Path | None = None) -> process.Step:
-    """Takes a job slot. Raises where the machine, and not the code, decided the answer, so that none is remembered."""
-    with subject.bench.pool.slots():
-        step = subject.ask(argv, cwd)
-    program = Path(argv[0]).name
-    if step.timed_out or step.exit_code == process.CANNOT_START:
-        raise NotCheckedError(f"{program} {'took too long' if step.timed_out else 'could not be started'}")
-    if not step.ok and (trouble := machine_trouble(step.err, step)):
-        raise NotCheckedError(trouble)
-    return step
+def read_object(subject: Subject, path: Path, command: Callable[[Path], list[str]], read: Callable[[str], T]) -> T:
+    """What `read` makes of the listing that `command` prints about an object or a library."""
+    argv = command(path)
+    if not shutil.which(argv[0], path=subject.bench.env.get("PATH")):
+        raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
+    step = subject.ask(argv)
+    if not step.ok:
+        raise subject.failure(argv[0], step)
+    try:
+        return read(step.out)
+    except elf.IncompleteListingError as error:
+        raise NotCheckedError(str(error)) from None
 
 
-def first_error(subject: Subject, output: str) -> str:
-    lines = output.strip().splitlines() or ["the compiler printed nothing"]
-    line = next((line for line in lines if re.search(r"\b(error|fatal)\b *:", line)), lines[0])
-    line = re.sub(rf"{re.escape(str(subject.bench.scratch))}/\S*?[:(][\d:)]* ", "", line)
-    return subject.bench.locator.portable(line.replace(str(subject.bench.scratch), "{scratch}"))[:300]
+def require_elf(made: Path) -> None:
+    if not made.exists() or not made.stat().st_size:
+        raise NotCheckedError("the compiler wrote no object file")
+    if not elf.is_elf(made):
+        raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
+
+
+def type_info_flags(subject: Subject, unit: Unit) -> list[str]:
+    """Make the unit's compiler write what `dwarf.read_layouts` needs."""
+    step = subject.ask([unit.compiler, "--version"], unit.directory)
+    if not (step.ok and step.out.strip()):
+        raise NotCheckedError(f"{Path(unit.compiler).name} did not print its version")
+    witness = subject.bench.scratch / "witness.h"
+    write_atomically(witness, dwarf.WITNESS_HEADER)
+    return [*elf.type_info_flags("clang" in step.out), "-include", str(witness)]
+
+
+def _on_both_sides(question: Callable[[str], T]) -> list[T]:
+    errors = {}
+
+    def attempt(side: str) -> list[T]:
+        try:
+            return [question(side)]
+        except DoesNotCompileError as error:
+            errors[side] = str(error)
+            return []
+
+    answers = [answer for found in process.in_threads(attempt, SIDES, 2) for answer in found]
+    if errors:
+        raise DoesNotCompileError(errors[max(errors)], on_one_side=bool(answers))
+    return answers
 
 
 class BothSides:
@@ -117,53 +150,44 @@ class BothSides:
         nearby = self.headers.last_resort_paths(probe.header) if probe.header else []
         return [*essential(self.switch.options(probe.unit, side)), *nearby, "-w"]
 
-    def compile(self, probe: Probe, side: str, *flags: str | Path) -> str:
-        """Returns what the compiler printed."""
+    def compile(self, probe: Probe, side: str, *flags: str | Path) -> None:
         source = probe.unit.file
         if probe.header:
             source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
             write_atomically(source, f'#include "{probe.header}"\n')
         argv = [probe.unit.compiler, *self._flags(probe, side), *flags, source]
-        step = ask(self.subject, argv, probe.unit.directory)
-        if not step.ok:
-            raise DoesNotCompileError(first_error(self.subject, step.err))
-        return step.out
+        step = self.subject.ask(argv, probe.unit.directory)
+        if step.ok:
+            return
+        if has_error_in_code(step.err) or self.subject.is_broken(probe.unit):
+            raise DoesNotCompileError(self.subject.first_error(step.err))
+        raise self.subject.failure(probe.unit.compiler, step)
 
-    def inspect(self, probe: Probe, side: str, flags: Sequence[str], command: Callable[[Path], list[str]]) -> str:
-        """Compiles an object, and returns what `command` prints about it."""
-        made = self.folder / f"{uuid.uuid4().hex}.o"
-        tool = command(made)[0]
-        if not shutil.which(tool, path=self.subject.bench.env.get("PATH")):
-            raise NotCheckedError(f"{tool} is not on PATH. It comes with GNU binutils.")
+    def inspect(
+        self,
+        probe: Probe,
+        side: str,
+        flags: Sequence[str],
+        command: Callable[[Path], list[str]],
+        read: Callable[[str], T],
+    ) -> T:
+        """Compiles an object, and reads what `command` prints about it."""
+        made = self.subject.scratch_file(".o")
         try:
             self.compile(probe, side, *flags, "-c", "-o", made)
-            if not elf.is_elf(made):
-                raise NotCheckedError("the compiler does not make ELF objects")
-            step = ask(self.subject, command(made))
+            require_elf(made)
+            return read_object(self.subject, made, command, read)
         finally:
             made.unlink(missing_ok=True)
-        if not step.ok:
-            raise NotCheckedError(f"{tool} failed: {first_error(self.subject, step.err)}")
-        return step.out
 
     def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
-        """Also remembers that the probe does not compile."""
-
-        def attempt() -> dict[str, Any]:
-            try:
-                return {"answer": compute()}
-            except DoesNotCompileError as error:
-                return {"error": str(error)}
-
+        """That a probe does not compile is not remembered, since a header that it lacks may yet be installed."""
         bench = self.subject.bench
         flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
         flags = [text.replace(str(bench.build), "").replace(str(bench.scratch), "") for text in flags]
         public = bench.project.spec.audits.public_headers
         key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
-        found = self.subject.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), attempt)
-        if "error" in found:
-            raise DoesNotCompileError(found["error"])
-        return found["answer"]
+        return self.subject.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
 
     def _name(self, probe: Probe, printed: str) -> str:
         if self.switch.mirror:
@@ -178,13 +202,17 @@ class BothSides:
         """Which declarations differ. It only takes the preprocessor."""
 
         def headers_text(side: str) -> dict[str, str]:
-            texts = skeleton.text_by_file(self.compile(probe, side, *self._without_asserts, "-E"))
+            made = self.subject.scratch_file(".expanded")
+            self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
+            texts = skeleton.text_by_file(take_output(probe.unit.compiler, made))
+            if not texts:
+                raise NotCheckedError(f"the output of {Path(probe.unit.compiler).name} has no line markers")
             named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
             named.pop(self.headers.name(self.headers.real(str(probe.unit.file))), None)
             return named
 
         def compute() -> dict[str, list[str]]:
-            found = skeleton.difference(*process.in_threads(headers_text, SIDES, 2))
+            found = skeleton.difference(*_on_both_sides(headers_text))
             return {field: sorted(values) for field, values in vars(found).items()}
 
         return Outline.model_validate(self.remember("outline", probe, compute))
@@ -192,14 +220,12 @@ class BothSides:
     def measure(self, probe: Probe) -> Measurement:
         """Which layouts differ."""
 
-        def layouts(side: str) -> dict[str, Layout]:
-            clang = "clang" in ask(self.subject, [probe.unit.compiler, "--version"]).out
-            flags = [*self._without_asserts, "-O0", *elf.type_info_flags(clang)]
-            listing = self.inspect(probe, side, flags, elf.debug_info_command)
+        def read(listing: str) -> dict[str, Layout]:
             return dwarf.read_layouts(listing, lambda printed: self._name(probe, printed))
 
         def compute() -> dict[str, Any]:
-            on, off = process.in_threads(layouts, SIDES, 2)
+            flags = [*self._without_asserts, "-O0", *type_info_flags(self.subject, probe.unit)]
+            on, off = _on_both_sides(lambda side: self.inspect(probe, side, flags, elf.debug_info_command, read))
             origins = {
                 file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}
             }

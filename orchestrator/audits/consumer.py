@@ -12,11 +12,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from orchestrator import process
+from orchestrator.audits.answers import first_error_line
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.building.arguments import cmake_program
 from orchestrator.building.bench import Bench
 from orchestrator.building.build import build
 from orchestrator.building.configure import configure
+from orchestrator.building.diagnose import machine_trouble
 from orchestrator.config import Spec
 from orchestrator.core.cells import Cell, variable_name
 from orchestrator.core.drafts import Draft, Judgement
@@ -61,7 +63,18 @@ class Facts(Record):
 def _run(bench: Bench, argv: process.Argv, log: Path, timeout: float, **env: str) -> tuple[process.Step, str]:
     with bench.pool.slots():
         step = process.run(argv, cwd=bench.build, env=bench.env | env, log=log, timeout=timeout)
-    return step, clean(read_text(log))
+    output = clean(read_text(log))
+    if not step.ok and (trouble := machine_trouble(output, step)):
+        raise NotCheckedError(f"for the client, {trouble}")
+    return step, output
+
+
+def _no_answer(what: str, step: process.Step, output: str) -> NotCheckedError:
+    if step.timed_out:
+        return NotCheckedError(f"{what} took too long", "Raise `timeouts`.")
+    if step.ok:
+        return NotCheckedError(f"the output of {what} is missing or cut short")
+    return NotCheckedError(f"{what} ended with status {step.exit_code}: {first_error_line(output)[:200]}")
 
 
 def _install(subject: Subject, stage: Path) -> Fault | None:
@@ -71,8 +84,12 @@ def _install(subject: Subject, stage: Path) -> Fault | None:
     log = bench.logs / "consumer-install.log"
     step, output = _run(bench, argv, log, bench.project.spec.timeouts.build, DESTDIR=str(stage))
     if not step.ok:
+        if "CMake Error" not in output:
+            raise _no_answer("`cmake --install`", step, output)
         return Fault(step="install", message="`cmake --install` failed", output=output[-_SHOWN_CHARACTERS:])
     if not any(path.is_file() for path in stage.rglob("*")):
+        if "Install configuration" not in output or "-- Installing: " in output:
+            raise _no_answer("`cmake --install`", step, output)
         return Fault(step="install", message="the project has no install() rules")
 
     def staged(path: re.Match[str]) -> str:
@@ -109,30 +126,49 @@ def _client_cell(subject: Subject, stage: Path, asserts: str) -> Cell:
     )
 
 
+def _run_fault(client: Bench, message: str, output: str) -> Fault:
+    fault = Fault(step="run", message=message, output=output[-_SHOWN_CHARACTERS:])
+    if said := next((found for found in read_test_output(output) if found.file), None):
+        place = client.locator.place(said.file or "", said.line)
+        return fault.model_copy(update={"location": place.location, "excerpt": place.excerpt})
+    return fault
+
+
+def _run_tests(client: Bench, ctest: Sequence[str]) -> list[Fault]:
+    limits = client.project.spec.timeouts
+    argv = [*ctest, "--output-on-failure", "--timeout", f"{limits.test:f}"]
+    step, output = _run(client, argv, client.logs / "ctest.log", limits.build)
+    if step.ok and re.search(r"^100% tests passed", output, re.MULTILINE):
+        return []
+    if step.ok and "No tests were found" in output:
+        raise NotCheckedError("all tests of the client are disabled", "Enable one.")
+    summary = output.partition("The following tests FAILED:")[2]
+    failed = re.findall(r"^\s+\d+ - (.*) \(([\w ]+)\)", summary, re.MULTILINE)
+    if not failed or "Errors while running CTest" not in output:
+        raise _no_answer("the client's ctest", step, output)
+    if all(how == "Subprocess killed" for _, how in failed):
+        raise NotCheckedError("a test of the client was killed")
+    return [_run_fault(client, ", ".join(name for name, _ in failed), output)]
+
+
+def _run_programs(client: Bench) -> list[Fault]:
+    faults = []
+    for target in Tree(client.build).targets:
+        if target.kind == "EXECUTABLE" and (path := client.build / target.artifacts[0]).exists():
+            step, output = _run(client, [path], client.logs / f"{target.name}.log", client.project.spec.timeouts.test)
+            if not step.ok:
+                faults.append(_run_fault(client, target.name, output))
+    return faults
+
+
 def _run_client(client: Bench) -> list[Fault]:
     """Runs its ctest tests, or else its programs."""
-    limits = client.project.spec.timeouts
-    ctest = re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project))
-    listing = _run(client, [ctest, "-C", client.cell.cmake_type, "-N"], client.logs / "list.log", limits.configure)[1]
-    commands: dict[str, tuple[list[str], float]] = {}
-    if re.search(r"^Total Tests: [1-9]", listing, re.MULTILINE):
-        argv = [ctest, "-C", client.cell.cmake_type, "--output-on-failure", "--timeout", f"{limits.test:f}"]
-        commands["ctest"] = argv, limits.build
-    else:
-        programs = [target for target in Tree(client.build).targets if target.kind == "EXECUTABLE"]
-        paths = {target.name: client.build / target.artifacts[0] for target in programs}
-        commands = {name: ([str(path)], limits.test) for name, path in paths.items() if path.exists()}
-    faults = []
-    for name, (argv, timeout) in commands.items():
-        step, output = _run(client, argv, client.logs / f"{name}.log", timeout)
-        if not step.ok:
-            failed = re.findall(r"^\s+\d+ - (.*) \([\w ]+\)", output.rpartition("tests FAILED:")[2], re.MULTILINE)
-            fault = Fault(step="run", message=", ".join(failed) or name, output=output[-_SHOWN_CHARACTERS:])
-            if said := next((message for message in read_test_output(output) if message.file), None):
-                place = client.locator.place(said.file or "", said.line)
-                fault = fault.model_copy(update={"location": place.location, "excerpt": place.excerpt})
-            faults.append(fault)
-    return faults
+    ctest = [re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project)), "-C", client.cell.cmake_type]
+    step, listing = _run(client, [*ctest, "-N"], client.logs / "list.log", client.project.spec.timeouts.configure)
+    total = re.search(r"^Total Tests: (\d+)\n", listing, re.MULTILINE)
+    if not (step.ok and total):
+        raise _no_answer("the client's `ctest -N`", step, listing)
+    return _run_tests(client, ctest) if int(total[1]) else _run_programs(client)
 
 
 def _fault(failure: Failure) -> Fault:
@@ -177,7 +213,7 @@ def collect(subject: Subject) -> dict[str, Any] | None:
     if not (source / "CMakeLists.txt").is_file():
         raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
     if not subject.built:
-        raise NotCheckedError("the library was not built")
+        return None  # a build finding explains it
     stage = bench.scratch / "consumer" / "installed"
     own: Literal["on", "off"] = "on" if bench.cell.settings["asserts"] == "on" else "off"
     if not_installed := _install(subject, stage):

@@ -31,7 +31,7 @@ def _options(unit: Unit, asserts: str) -> list[Option]:
 
 def collect(subject: Subject) -> dict[str, Any]:
     sides = BothSides(Headers(subject), Switch("NDEBUG", ["NDEBUG"], _options))
-    return Survey(sides).run().model_dump(mode="json")
+    return Survey(sides, "layout").run().model_dump(mode="json")
 
 
 def differing_types(facts: Any) -> list[str]:
@@ -46,4 +46,4 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
         worded = [replace(draft, severity="warning", remedy=_REMEDY + _IF_PRIVATE) for draft in drafts]
     else:
         worded = [replace(draft, remedy=_REMEDY) for draft in drafts]
-    return Judgement(worded, gaps=type_gaps("layout", found))
+    return Judgement(worded, gaps=type_gaps("layout", found, results))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.subject import Subject
+from orchestrator.core.code import logical_lines, spliced
 from orchestrator.tools import compiler
 from orchestrator.tools.compiler import Option, Unit
 from orchestrator.tools.sources import read_text, stamp
@@ -17,6 +19,7 @@ from orchestrator.tools.sources import read_text, stamp
 MEDDLING = re.compile(
     r"^[ \t]*#[ \t]*(?:(?:define|undef)[ \t]+|pragma[ \t]+pop_macro\W+)(NDEBUG|assert)\b", re.MULTILINE
 )
+_NAMES = re.compile(r"NDEBUG|assert(?<!_assert)")
 _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macros)|-pedantic|-std=|-pthread")
 
 
@@ -27,7 +30,7 @@ def is_standard_header(subject: Subject, path: str) -> bool:
 @cache
 def _meddles(path: str, _stamp: object) -> bool:
     text = read_text(path)
-    return ("NDEBUG" in text or "assert" in text) and bool(MEDDLING.search(text))
+    return bool(_NAMES.search(spliced(text)) and MEDDLING.search(logical_lines(text)))
 
 
 def meddling_files(subject: Subject, units: Sequence[Unit]) -> set[str]:
@@ -45,45 +48,83 @@ def is_live(macros: str) -> bool:
     return not evaluated.isdisjoint([*re.findall(r"\w+", definition[1]), "__VA_ARGS__"])
 
 
-def _ask(subject: Subject, unit: Unit, options: Sequence[Option], whole: bool) -> bool | None:
-    file = unit.file if whole else subject.bench.scratch / f"assert{unit.file.suffix}"
+@dataclass(frozen=True)
+class _Question:
+    """What units must have in common to share one answer."""
+
+    compiler: str
+    options: tuple[Option, ...]
+    suffix: str
+    file: Path | None
+    """None where the flags decide, so that an empty file can stand in."""
+
+
+@dataclass(frozen=True)
+class Liveness:
+    live: dict[Unit, bool]
+    unanswered: dict[Unit, NotCheckedError]
+    """A unit that does not compile is in neither, as a build finding explains it."""
+
+
+def _has_response_file(unit: Unit) -> bool:
+    return any(flag.startswith("@") for flag in unit.flags)
+
+
+def _question(subject: Subject, unit: Unit, meddling: set[str]) -> _Question:
+    reads = subject.includes[unit.output]
+    if not reads or not meddling.isdisjoint(reads) or _has_response_file(unit):
+        return _Question(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
+    kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or compiler.is_search_path(option)))
+    return _Question(unit.compiler, tuple(kept), unit.file.suffix, None)
+
+
+def _ask(subject: Subject, question: _Question, unit: Unit) -> bool:
+    file = question.file or subject.scratch_file(question.suffix)
+    if not question.file:
+        file.write_text("#include <assert.h>\n", encoding="ascii")
     dump = ["-E", "-Xcompiler", "-dM"] if unit.is_nvcc else ["-E", "-dM"]
-    with subject.bench.pool.slots():
-        step = subject.ask([unit.compiler, *compiler.words(options), "-w", *dump, file], unit.directory)
-    return is_live(step.out) if "#define " in step.out else None
+    made = subject.scratch_file(".macros")
+    step = subject.ask(
+        [unit.compiler, *compiler.words(question.options), "-w", *dump, file, "-o", made], unit.directory
+    )
+    if not step.ok:
+        raise subject.failure(unit.compiler, step)
+    macros = take_output(unit.compiler, made)
+    if "#define __STDC" not in macros:
+        raise NotCheckedError(f"{Path(unit.compiler).name} did not list its macros")
+    return is_live(macros)
 
 
-def liveness(subject: Subject, units: Sequence[Unit]) -> dict[str, bool | None]:
-    """By `Unit.output`. None where the compiler would not say.
-
-    Where no file meddles, the flags decide, so one question about an empty file answers for all units with those flags.
-    """
-    meddling, portable = meddling_files(subject, units), subject.bench.locator.portable
-    questions: dict[tuple[object, ...], list[Unit]] = {}
-    for unit in units:
-        reads = subject.includes[unit.output]
-        whole = not reads or not meddling.isdisjoint(reads) or any(flag[0] == "@" for flag in unit.flags)
-        kept = [
-            option
-            for option in unit.options
-            if whole or not (_HARMLESS.match(option[0]) or compiler.is_search_path(option))
-        ]
-        questions.setdefault((unit.compiler, unit.file if whole else unit.file.suffix, tuple(kept), whole), []).append(
-            unit
-        )
-        if not whole and not (probe := subject.bench.scratch / f"assert{unit.file.suffix}").exists():
-            probe.write_text("#include <assert.h>\n", encoding="ascii")
-
-    def answer(question: tuple[Any, ...]) -> bool | None:
-        _, file, options, whole = question
-        unit = questions[question][0]
-        ask = partial(_ask, subject, unit, options, whole)
-        reads = subject.includes[unit.output] if whole else []
-        if whole and (not reads or any(flag[0] == "@" for flag in unit.flags)):
+def _answer(subject: Subject, question: _Question, unit: Unit) -> bool | NotCheckedError:
+    ask, portable = partial(_ask, subject, question, unit), subject.bench.locator.portable
+    reads = subject.includes[unit.output] if question.file else []
+    key = [
+        "live",
+        portable(str(question.file or question.suffix)),
+        portable(" ".join(compiler.words(question.options))),
+    ]
+    try:
+        if question.file and (not reads or _has_response_file(unit)):
             return ask()
-        key = ["live", portable(str(file)), portable(" ".join(compiler.words(options)))]
-        live: bool | None = subject.remember(key, unit.compiler, reads, ask)
-        return live
+        return bool(subject.remember(key, unit.compiler, reads, ask))
+    except NotCheckedError as failure:
+        return failure
 
-    answers = process.in_threads(answer, list(questions), subject.bench.pool.size)
-    return {unit.output: live for group, live in zip(questions.values(), answers, strict=True) for unit in group}
+
+def liveness(subject: Subject, units: Sequence[Unit]) -> Liveness:
+    """Where no file meddles, the flags decide, so one question answers for all units with those flags."""
+    meddling = meddling_files(subject, units)
+    groups: dict[_Question, list[Unit]] = {}
+    for unit in units:
+        groups.setdefault(_question(subject, unit, meddling), []).append(unit)
+    answers = process.in_threads(
+        lambda question: _answer(subject, question, groups[question][0]), list(groups), subject.bench.pool.size
+    )
+    found = Liveness({}, {})
+    for group, answer in zip(groups.values(), answers, strict=True):
+        for unit in group:
+            if isinstance(answer, bool):
+                found.live[unit] = answer
+            elif not subject.is_broken(unit):
+                found.unanswered[unit] = answer
+    return found

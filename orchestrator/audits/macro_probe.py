@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.both_sides import ask, essential, first_error
+from orchestrator.audits.answers import NotCheckedError, has_error_in_code, take_output
+from orchestrator.audits.both_sides import essential
 from orchestrator.audits.headers import Headers
 from orchestrator.config import Backend
 from orchestrator.core import assembly
-from orchestrator.core.code import without_comments
+from orchestrator.core.code import logical_lines
 from orchestrator.model import Behavior, Location, Record
 from orchestrator.store.files import write_atomically
 from orchestrator.tools import backends
 from orchestrator.tools.compiler import Unit, optimization, with_asserts
 
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definition", re.MULTILINE)
 
 
@@ -32,6 +33,13 @@ class Observation(Record):
     defined: bool = True
     header_compiles: bool = True
     definition: Location | None = None
+
+
+class _UnsettledError(Exception):
+    """Carries an observation past the cache. What does not compile today may once a header is installed."""
+
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
 
 
 class MacroProbe:
@@ -94,6 +102,8 @@ class MacroProbe:
             step = self._ask([*start, *seen, "-x", language, "-E", source, "-o", expanded])
             if not step.ok:
                 return step, step.err
+            if not expanded.exists():
+                raise NotCheckedError(f"{Path(start[0]).name} wrote no output")
             strict = ["-Werror=implicit-function-declaration", "-x", "cpp-output"] if is_c else ["-x", "c++-cpp-output"]
             source, said, rest = expanded, step.err, strict
         elif self.kind == "cuda":
@@ -106,11 +116,15 @@ class MacroProbe:
             rest += ["-nogpuinc", "-isystem", str(runtime.parents[1]), "-include", str(runtime)]
         made = source.with_suffix(".code")
         step = self._ask([*start, *self.dialect.flags, *rest, source, "-o", made])
-        code = made.read_text(encoding="utf-8", errors="replace") if step.ok else ""
+        code = take_output(start[0], made) if step.ok else ""
         return process.Step(step.exit_code, out=code), said + step.err
 
     def _ask(self, argv: process.Argv) -> process.Step:
-        return ask(self.subject, argv, self.unit.directory)
+        step = self.subject.ask(argv, self.unit.directory)
+        # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
+        if not (step.ok or has_error_in_code(step.err) or "bp_" in step.err):
+            raise self.subject.failure(argv[0], step)
+        return step
 
     def _program(self, prelude: str, macro: str, arguments: Sequence[str]) -> str:
         return prelude + assembly.program(macro, arguments, self.dialect.external, self.dialect.internal)
@@ -118,7 +132,7 @@ class MacroProbe:
     def _argument_lists(self) -> list[list[str]]:
         definition = re.compile(rf"#[ \t]*define[ \t]+{self.macro}\(([^)]*)\)")
         paths = [self.header, *sorted(self.headers.below([self.header]))]
-        found = [match for path in paths for match in definition.findall(without_comments(self.headers.text(path)))]
+        found = [match for path in paths for match in definition.findall(logical_lines(self.headers.text(path)))]
         # The definition that does nothing often takes `...`, so those with named parameters tell more.
         found.sort(key=lambda parameters: parameters.strip() == "...")
         signatures = [re.findall(r"\w*\.\.\.|\w+", parameters) for parameters in found]
@@ -130,7 +144,7 @@ class MacroProbe:
         own = f'#include "{self.header}"\n'
         if self.header not in self.headers.read_by.get(self.unit, ()):
             return [own]
-        source = without_comments(self.headers.text(str(self.unit.file)))
+        source = logical_lines(self.headers.text(str(self.unit.file)))
         directives = "".join(f"{line}\n" for line in _DIRECTIVE.findall(source))
 
         def anchored(include: re.Match[str]) -> str:
@@ -149,18 +163,18 @@ class MacroProbe:
                     reason = "the compiler's code was not understood" if behavior == "unknown" else ""
                     return Observation(behavior=behavior, reason=reason, definition=self._definition(said))
                 errors.append(said)
-                if assembly.UNDEFINED in first_error(self.subject, said):
+                if assembly.UNDEFINED in self.subject.first_error(said):
                     reason = f"{self.headers.name(self.header)} does not define {self.macro}"
                     return Observation(behavior="error", reason=reason, defined=False)
             header_compiles |= self._compile(prelude, flags)[0].ok
         control = self._program("#include <assert.h>\n", "assert", [assembly.CONDITION])
         step, said = self._compile(control, with_asserts(flags, "on"))
         if not step.ok:
-            reason = f"its own assert does not compile here: {first_error(self.subject, said)}"
+            reason = f"its own assert does not compile here: {self.subject.first_error(said)}"
             return Observation(behavior="unknown", reason=reason)
         return Observation(
             behavior="error",
-            reason=first_error(self.subject, errors[0]),
+            reason=self.subject.first_error(errors[0]),
             header_compiles=header_compiles,
             definition=self._definition(errors[0]),
         )
@@ -184,6 +198,14 @@ class MacroProbe:
         reads = self.headers.inputs(self.unit, self.header)
 
         def compute() -> dict[str, Any]:
-            return self._observe(flags).model_dump()
+            observation = self._observe(flags)
+            if observation.behavior in ("error", "unknown"):
+                raise _UnsettledError(observation)
+            return observation.model_dump()
 
-        return Observation.model_validate(self.subject.remember(key, self.compiler, reads, compute))
+        try:
+            return Observation.model_validate(self.subject.remember(key, self.compiler, reads, compute))
+        except _UnsettledError as unsettled:
+            return unsettled.observation
+        except NotCheckedError as failure:
+            return Observation(behavior="unknown", reason=str(failure))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from orchestrator.audits.answers import RUN_AGAIN
 from orchestrator.audits.liveness import MEDDLING, liveness, meddling_files
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.config import Spec
@@ -44,6 +45,11 @@ class Facts(Record):
     """The files that are not as claimed."""
     overrides: list[Override] = []
     unanswered: list[str] = []
+    """The files about which the compiler gave no answer."""
+    failure: str = ""
+    """Why it gave none."""
+    broken: int = 0
+    """How many more files do not compile."""
     partial: bool = False
     """Only the files that a change reaches were checked."""
 
@@ -99,23 +105,27 @@ def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> I
 
 def collect(subject: Subject) -> Any:
     if not subject.units:
-        raise NotCheckedError("the cell compiles no C or C++ file")
-    live = liveness(subject, subject.units)
-    answered = [unit for unit in subject.units if live[unit.output] is not None]
-    if not answered:
-        raise NotCheckedError("the compiler did not list its macros for any file")
+        raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
+    answers = liveness(subject, subject.units)
+    failure = next(iter(answers.unanswered.values()), None)
+    if not answers.live:
+        if failure:
+            raise failure
+        return None
     claimed_on = subject.bench.cell.settings["asserts"] == "on"
-    against = [unit for unit in answered if live[unit.output] != claimed_on]
+    against = [unit for unit in subject.units if answers.live.get(unit, claimed_on) != claimed_on]
 
     def names(units: Sequence[Unit]) -> list[str]:
         return sorted({subject.bench.locator.name(unit.file)[0] for unit in units})
 
     return Facts(
-        files=len(answered),
-        live=sum(bool(answer) for answer in live.values()),
+        files=len(answers.live),
+        live=sum(answers.live.values()),
         against=names(against),
         overrides=list(_overrides(subject, against, claimed_on))[:_LISTED] if against else [],
-        unanswered=names([unit for unit in subject.units if live[unit.output] is None]),
+        unanswered=names(list(answers.unanswered)),
+        failure=str(failure or ""),
+        broken=len({*subject.units}.difference(answers.live, answers.unanswered)),
         partial=subject.changed is not None,
     ).model_dump()
 
@@ -124,14 +134,50 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
 
 
+def _case(found: Facts, claim: str | None) -> str:
+    if claim == "off":
+        return "on"
+    return "off in some" if found.live or found.partial or found.failure else "off in all"
+
+
+def _unanswered(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> Iterator[Gap]:
+    unbuilt = {result.id for result in results if result.status == "build-failed"}
+    for cell, found in cells.items():
+        # Results of earlier releases have no `failure`, and list the files that do not compile too.
+        if found.unanswered and (found.failure or cell not in unbuilt):
+            reason = f"{_listed(found.unanswered)} could not be preprocessed"
+            if found.failure:
+                reason += f": {found.failure}"
+            yield Gap(check="ndebug", cells=[cell], reason=reason, remedy=RUN_AGAIN)
+
+
+def _one_sided(cells: Mapping[str, Facts], claims: Mapping[str, str | None]) -> Iterator[Gap]:
+    """Cells that claim both sides and were built on one agree with each other, which shows nothing."""
+    if {claims[cell] for cell in cells} != {"on", "off"}:
+        return
+    if any(found.partial or found.unanswered or found.broken for found in cells.values()):
+        return
+    if all(found.live == found.files for found in cells.values()):
+        side, lacking = "on", "without"
+    elif not any(found.live for found in cells.values()):
+        side, lacking = "off", "with"
+    else:
+        return
+    yield Gap(
+        check="ndebug",
+        cells=[cell for cell in cells if claims[cell] != side],
+        reason=f"asserts are {side} in every file of every cell, so nothing was built {lacking} them",
+        remedy="Leave NDEBUG to the build type, or set the project's own switch under `overrides`.",
+    )
+
+
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
     claims = {result.id: result.settings.get("asserts") for result in results}
     cases: dict[str, dict[str, Facts]] = {}
     for cell, found in cells.items():
         if found.against:
-            case = "on" if claims[cell] == "off" else "off in some" if found.live or found.partial else "off in all"
-            cases.setdefault(case, {})[cell] = found
+            cases.setdefault(_case(found, claims[cell]), {})[cell] = found
     judgement = Judgement()
     for case, failing in cases.items():
         severity, title, remedy = _CASES[case]
@@ -147,7 +193,7 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 key=(case,),
                 title=title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
                 affected={cell: [] for cell in failing},
-                passing=[cell for cell in cells if cell not in failing],
+                passing=[cell for cell in cells if cell not in failing and not cells[cell].failure],
                 location=placed.location,
                 excerpt=placed.excerpt,
                 severity=severity,
@@ -155,8 +201,5 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 remedy=remedy,
             )
         )
-    for cell, found in cells.items():
-        if found.unanswered:
-            reason = f"these files could not be preprocessed: {_listed(found.unanswered)}"
-            judgement.gaps.append(Gap(check="ndebug", cells=[cell], reason=reason))
+    judgement.gaps += [*_unanswered(cells, results), *_one_sided(cells, claims)]
     return judgement

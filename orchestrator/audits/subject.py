@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,19 +13,29 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError, breakdown, first_error_line, has_error
 from orchestrator.building.bench import Bench
 from orchestrator.building.configure import Configured
+from orchestrator.model import Gap
 from orchestrator.tools import compiler
 from orchestrator.tools.cmake import Tree
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import content_digest, stamp
 
+__all__ = ["NotCheckedError", "Subject"]
+
+# Earlier releases also remembered failed queries, under keys without this.
+_ONLY_WHOLE_ANSWERS = "whole"
 # Read by compilers, and so part of any remembered answer.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 
 
-class NotCheckedError(Exception):
-    """An audit cannot run. The text completes "not checked, because ..."."""
+@dataclass(frozen=True)
+class _Scan:
+    """What the compiler says that a unit reads."""
+
+    paths: list[str]
+    failure: NotCheckedError | None = None
 
 
 @dataclass(frozen=True)
@@ -42,20 +53,58 @@ class Subject:
     configured: Configured = field(default_factory=Configured)
     own_includes: bool = True
     """False where the units' flags were changed, so that they may read files which ninja's record lacks."""
+    reports_compile_errors: bool = True
+    """False where nobody is told of a unit that does not compile, so that it explains no missing answer."""
 
     def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
-        """Runs a compiler or another tool. Call it inside `bench.pool.map` or `bench.pool.slots`."""
+        """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
         timeout = self.bench.project.spec.timeouts.build
-        return process.capture(argv, cwd=cwd or self.bench.scratch, env=self.bench.env, timeout=timeout)
+        with self.bench.pool.slots():
+            step = process.capture(argv, cwd=cwd or self.bench.scratch, env=self.bench.env, timeout=timeout)
+        if reason := breakdown(argv[0], step):
+            raise NotCheckedError(reason)
+        if not step.ok and not has_error(step.err):
+            raise self.failure(argv[0], step)
+        return step
+
+    def failure(self, program: str | Path, step: process.Step) -> NotCheckedError:
+        return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")
+
+    def first_error(self, output: str) -> str:
+        scratch = str(self.bench.scratch)
+        line = re.sub(rf"{re.escape(scratch)}/\S*?[:(][\d:)]* ", "", first_error_line(output))
+        return self.bench.locator.portable(line.replace(scratch, "{scratch}"))[:300]
+
+    def scratch_file(self, suffix: str) -> Path:
+        return self.bench.scratch / f"{uuid.uuid4().hex}{suffix}"
+
+    def is_broken(self, unit: Unit) -> bool:
+        """Whether the unit does not compile as it is. A build finding then explains what audits cannot learn of it."""
+        if self.built or not self.reports_compile_errors:
+            return False
+        if unit not in self._broken:
+            mode = ["-c", "-o", os.devnull] if unit.is_nvcc else ["-fsyntax-only"]
+            try:
+                self._broken[unit] = not self.ask([unit.compiler, *unit.flags, *mode, unit.file], unit.directory).ok
+            except NotCheckedError:
+                return False  # so the caller's gap stands
+        return self._broken[unit]
+
+    @cached_property
+    def _broken(self) -> dict[Unit, bool]:
+        return {}
 
     def remember(self, key: object, program: str, reads: Iterable[str | Path], compute: Callable[[], Any]) -> Any:
         """A JSON value that is computed once, across cells and runs, while the program and the files stay the same.
 
         Make `key` and the value portable, so that other cells can match. Hold no job slot around this call.
+        Nothing is remembered if `compute` raises, which it must do for anything but a whole answer.
         """
         files = sorted((str(path).replace(str(self.bench.build), ""), self._digest(str(path))) for path in reads)
         env = [self.bench.env.get(name) for name in _COMPILER_VARIABLES]
-        return self.bench.project.out.remember([key, compiler.identity(program), env, files], compute)
+        return self.bench.project.out.remember(
+            [_ONLY_WHOLE_ANSWERS, key, compiler.identity(program), env, files], compute
+        )
 
     @cached_property
     def _digests(self) -> dict[str, str]:
@@ -81,14 +130,37 @@ class Subject:
     def includes(self) -> dict[str, list[str]]:
         """By `Unit.output`, the absolute paths that each unit reads, its own among them.
 
-        They come from ninja's record where that is current, else from the compiler. Empty where it cannot tell.
+        They come from ninja's record where that is current, else from the compiler. Where that cannot tell, the list
+        is empty, and `unscanned` says why.
         """
-        rest = [unit for unit in self.units if unit.output not in self.up_to_date]
-        scanned = dict(zip((unit.output for unit in rest), self.bench.pool.map(self._scan, rest), strict=True))
-        return {output: self.tree.recorded_includes[output] for output in self.up_to_date} | scanned
+        recorded = {output: self.tree.recorded_includes[output] for output in self.up_to_date}
+        return recorded | {unit.output: scan.paths for unit, scan in self._scans.items()}
 
-    def _scan(self, unit: Unit) -> list[str]:
-        step = self.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
-        names = re.findall(r"(?:\\.|\S)+", step.out.replace("\\\n", " ").partition(": ")[2])
-        plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
-        return [os.path.normpath(unit.directory / name) for name in plain]
+    def unscanned(self, check: str) -> list[Gap]:
+        """The gaps of an audit that must know what each unit reads."""
+        failed = {unit: scan.failure for unit, scan in self._scans.items() if scan.failure}
+        for unit, failure in failed.items():
+            if not self.is_broken(unit):
+                reason = f"the headers of {self.bench.locator.name(unit.file)[0]} could not be listed: {failure}"
+                return [Gap(check=check, reason=reason, remedy=failure.remedy)]
+        return []
+
+    @cached_property
+    def _scans(self) -> dict[Unit, _Scan]:
+        rest = [unit for unit in self.units if unit.output not in self.up_to_date]
+        return dict(zip(rest, process.in_threads(self._scan, rest, self.bench.pool.size), strict=True))
+
+    def _scan(self, unit: Unit) -> _Scan:
+        try:
+            step = self.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
+        except NotCheckedError as failure:
+            return _Scan([], failure)
+        # A rule is one logical line, so its newline marks the end. gcc prints it whole even after an #error.
+        rule = step.out.replace("\\\n", " ")
+        names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])
+        if names and rule.endswith("\n"):
+            plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
+            return _Scan([os.path.normpath(unit.directory / name) for name in plain])
+        if step.ok:
+            return _Scan([], NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short"))
+        return _Scan([], self.failure(unit.compiler, step))

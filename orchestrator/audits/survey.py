@@ -16,8 +16,9 @@ from orchestrator import process
 from orchestrator.audits.both_sides import BothSides, DoesNotCompileError, Measurement, Probe
 from orchestrator.audits.headers import lasting
 from orchestrator.core import skeleton, taint
+from orchestrator.core.code import logical_lines
 from orchestrator.core.layouts import Change, family, short_name
-from orchestrator.model import Excerpt, Location, Record
+from orchestrator.model import Excerpt, Gap, Location, Record
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import stamp
 
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 MOST_FURTHER_UNITS = 12
 MOST_UNREAD_HEADERS = 24
+_MOST_INCLUDERS = 3
+_DEFINES_TYPE = re.compile(r"\b(?:class|struct|union|enum)\b[^;{})=]*(?:\([^;{}]*\)[^;{}()=]+)?\{")
 _SETS_NDEBUG = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+NDEBUG\b", re.MULTILINE)
 
 
@@ -45,7 +48,8 @@ class Findings(Record):
     types: list[ChangedType] = Field([])
     renamed: list[str] = Field([])
     gaps: list[str] = Field([])
-    """Each completes "not checked, because ..."."""
+    """The limits that an earlier release met. Each completes "not checked, because ..."."""
+    unchecked: list[Gap] = Field([])
 
     def names(self) -> list[str]:
         changed = {name for entry in self.types for name in (*entry.instances, *entry.change.holders)}
@@ -58,12 +62,16 @@ def some(names: Iterable[str], most: int = 3) -> str:
 
 
 class Survey:
-    def __init__(self, sides: BothSides) -> None:
+    def __init__(self, sides: BothSides, check: str) -> None:
+        """`check` names the audit in gaps."""
+        self._check = check
         self.sides, self.headers, self.switch = sides, sides.headers, sides.switch
         self.subject = sides.subject
         self._measured: dict[Probe, Measurement] = {}
-        self._failed: dict[Probe, str] = {}
-        self._gaps: list[str] = []
+        self._failed: dict[Probe, DoesNotCompileError] = {}
+        self._failed_includers: set[Probe] = set()
+        self._seen_through_others: set[str] = set()
+        self._gaps: list[Gap] = []
 
     def run(self) -> Findings:
         if not (suspects := self._suspects()):
@@ -83,6 +91,10 @@ class Survey:
         if names:
             self._follow(names, files, templates, ours)
         return self._findings()
+
+    def _gap(self, reason: str, remedy: str, paths: Iterable[str] = (), *, blocks: bool = False) -> None:
+        files = sorted(map(self.headers.name, paths))
+        self._gaps.append(Gap(check=self._check, reason=reason, remedy=remedy, files=files, blocks=blocks))
 
     def _suspects(self) -> set[str]:
         headers = self.headers
@@ -105,7 +117,8 @@ class Survey:
         if unit.language not in ("c", "c++") or Probe(unit) in self._failed:
             return False
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
-        overrides = "NDEBUG" in self.switch.macros and _SETS_NDEBUG.search(self.headers.text(str(unit.file)))
+        text = self.headers.text(str(unit.file))
+        overrides = "NDEBUG" in self.switch.macros and "NDEBUG" in text and _SETS_NDEBUG.search(logical_lines(text))
         return bool(flips and not overrides)
 
     def _weight(self, unit: Unit) -> tuple[int, str]:
@@ -130,7 +143,8 @@ class Survey:
             unread |= set(filter(headers.is_public, headers.above(hidden))) - headers.included
         ordered = sorted(unread)
         if headers.declared_public is None and (beyond := ordered[MOST_UNREAD_HEADERS:]):
-            self._gaps.append(f"nothing includes {some(map(headers.name, beyond))}. List them in `public_headers`.")
+            reason = f"nothing includes {some(map(headers.name, beyond))}"
+            self._gap(reason, "List them in `audits.public_headers`.", beyond)
             ordered = ordered[:MOST_UNREAD_HEADERS]
         return [Probe(headers.lender(path), path) for path in [*sorted(read), *ordered]]
 
@@ -141,7 +155,7 @@ class Survey:
             try:
                 answers[probe] = question(probe)
             except DoesNotCompileError as error:
-                self._failed[probe] = str(error)
+                self._failed[probe] = error
 
         process.in_threads(attempt, probes, self.subject.bench.pool.size)
         return {probe: answers[probe] for probe in probes if probe in answers}
@@ -159,7 +173,27 @@ class Survey:
             lost = self._reads(probe for probe in probes if probe in self._failed and not probe.header)
             probes = choose(wanted & lost - self._reads(answers))
             answers |= self._each(probes, question)
+        for header in sorted({probe.header for probe in self._failed if probe.header} - self._seen_through_others):
+            answers |= self._through_includer(header, question)
         return answers
+
+    def _through_includer(self, header: str, question: Callable[[Probe], T]) -> dict[Probe, T]:
+        """A header that cannot stand alone is asked about through a public one that includes it."""
+        headers = self.headers
+        includers = sorted(
+            filter(headers.is_public, headers.above({header}) - {header}), key=lambda path: (len(path), path)
+        )
+        for path in includers[:_MOST_INCLUDERS]:
+            probe = Probe(headers.lender(path), path)
+            if probe not in self._failed and probe not in self._failed_includers:
+                try:
+                    answer = question(probe)
+                except DoesNotCompileError:
+                    self._failed_includers.add(probe)
+                else:
+                    self._seen_through_others.add(header)
+                    return {probe: answer}
+        return {}
 
     def _users(self, names: set[str], candidates: set[str]) -> tuple[set[str], set[str], bool]:
         """The headers that build on these names, all names that they lead to, and whether any is a template's."""
@@ -183,9 +217,9 @@ class Survey:
         generic |= bool(templates)
         wanted = users - self._reads(self._measured)
         probes = self._cover(wanted)
-        if beyond := wanted - self._reads(probes[:MOST_FURTHER_UNITS]):
-            exposed = sorted(headers.name(path) for path in beyond if path in (headers.declared_public or ()))
-            self._gaps += [f"too many headers use the types that differ: {some(exposed)}"] if exposed else []
+        beyond = wanted - self._reads(probes[:MOST_FURTHER_UNITS])
+        if exposed := sorted(headers.name(path) for path in beyond if path in (headers.declared_public or ())):
+            self._gap(f"too many headers use the types that differ: {some(exposed)}", "")
         self._measured |= self._for_headers(wanted, self.sides.measure, probes[:MOST_FURTHER_UNITS])
 
         rest = [Probe(unit) for unit in sorted(near, key=self._weight) if Probe(unit) not in self._measured]
@@ -197,23 +231,53 @@ class Survey:
             others = [probe for probe in rest if probe not in naming]
             self._measured |= self._each(others[: max(MOST_FURTHER_UNITS - len(naming), 0)], self.sides.measure)
         if missing := self._without_instance(own):
-            self._gaps.append(f"no instance was found of the template {some(missing)}, whose text differs")
+            reason = f"no instance was found of the template {some(missing)}, whose text differs"
+            self._gap(reason, "Instantiate it in a test.", ours)
 
     def _without_instance(self, templates: set[str]) -> list[str]:
         return sorted(templates.difference(*(found.instantiated for found in self._measured.values())))
+
+    def _is_explained(self, probe: Probe) -> bool:
+        """Whether a header fails in a unit that does not compile either, which is a build finding."""
+        reads = self.headers.read_by.get(probe.unit)
+        if reads is None or (reads and probe.header not in reads):
+            return False
+        return self.subject.is_broken(probe.unit)
+
+    def _parts(self, paths: Iterable[str]) -> set[str]:
+        """The headers that could only be asked about through these."""
+        return self.headers.below(paths) & self._seen_through_others
+
+    def _may_hide_a_type(self, header: str, error: DoesNotCompileError) -> bool:
+        """No client can disagree about a header that compiles on one side only, or that has no public type."""
+        if error.on_one_side or header in self._seen_through_others:
+            return False
+        exposed = filter(self.headers.is_public, self.headers.above({header}) | self._parts([header]))
+        return any(_DEFINES_TYPE.search(logical_lines(self.headers.text(path), strings=False)) for path in exposed)
+
+    def _note_failed_headers(self) -> None:
+        errors = {
+            probe.header: error
+            for probe, error in self._failed.items()
+            if probe.header and not self._is_explained(probe)
+        }
+        blocking = {header for header, error in errors.items() if self._may_hide_a_type(header, error)}
+        remedy = "Include it in a file that the project compiles, or leave it out of `audits.public_headers`."
+        for paths, blocks in ((sorted(blocking), True), (sorted(errors.keys() - blocking), False)):
+            if paths:
+                reason = f"{some(map(self.headers.name, paths))} could not be compiled both ways: {errors[paths[0]]}"
+                self._gap(reason, remedy, {*paths, *self._parts(paths)}, blocks=blocks)
 
     def _findings(self) -> Findings:
         groups: dict[tuple[str, str], list[Change]] = {}
         for found in self._measured.values():
             for change in found.changes:
                 groups.setdefault((family(change.on.name), change.on.file), []).append(change)
-        alone = {self.headers.name(probe.header): error for probe, error in self._failed.items() if probe.header}
-        if alone:
-            self._gaps.append(f"{some(sorted(alone))} could not be compiled both ways: {alone[min(alone)]}")
+        self._note_failed_headers()
         return Findings(
             types=[self._merged(name, groups[name, file]) for name, file in sorted(groups)],
             renamed=sorted({name for found in self._measured.values() for name in found.renamed}),
-            gaps=list(dict.fromkeys(self._gaps)),
+            unchecked=list({gap.reason: gap for gap in self._gaps}.values()),
         )
 
     def _merged(self, name: str, changes: list[Change]) -> ChangedType:

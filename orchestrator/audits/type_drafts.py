@@ -7,13 +7,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from orchestrator.audits.survey import ChangedType, Findings, some
 from orchestrator.core.drafts import Draft
 from orchestrator.core.layouts import differences, side_by_side
-from orchestrator.model import Gap
+from orchestrator.model import CellResult, Gap
 
 _MOST_LISTED = 20
 
 
-def type_gaps(kind: str, facts: Mapping[str, Findings]) -> list[Gap]:
-    return [Gap(check=kind, cells=[cell], reason=reason) for cell, found in facts.items() for reason in found.gaps]
+def type_gaps(kind: str, facts: Mapping[str, Findings], results: Sequence[CellResult]) -> list[Gap]:
+    """Without those about headers in which some cell has a compile error, as that finding explains them."""
+    failures = (failure for result in results for failure in result.failures if failure.kind == "compile")
+    broken = {failure.location.file for failure in failures if failure.location}
+    gaps = []
+    for cell, found in facts.items():
+        gaps += [Gap(check=kind, cells=[cell], reason=reason, blocks=False) for reason in found.gaps]
+        for gap in found.unchecked:
+            if not (gap.files and broken.issuperset(gap.files)):
+                gaps.append(gap.model_copy(update={"cells": [cell]}))
+    return gaps
+
+
+def _was_seen(file: str, found: Findings) -> bool:
+    return not found.gaps and all(gap.files and file not in gap.files for gap in found.unchecked)
 
 
 def _details(entries: Sequence[ChangedType], sides: tuple[str, str]) -> Iterator[str]:
@@ -50,7 +63,7 @@ def type_drafts(kind: str, facts: Mapping[str, Findings], title: str, sides: tup
             key=key,
             title=f"{entries[0].name} {title}",
             affected={cell: [] for cell in by_cell},
-            passing=[cell for cell, found in facts.items() if cell not in by_cell and not found.gaps],
+            passing=[cell for cell, found in facts.items() if cell not in by_cell and _was_seen(key[1], found)],
             location=entries[0].location,
             excerpt=entries[0].excerpt,
             details=list(_details(entries, sides)),

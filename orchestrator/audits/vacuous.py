@@ -55,8 +55,10 @@ def collect(subject: Subject) -> Any:
             tests.setdefault(source, []).append(test)
     lines = {source: line for source in tests if (line := first_lone_assert(read_text(source)))}
     units = [unit for unit in subject.units if unit.file in lines]
-    live = liveness(subject, units)
-    dead = {unit.file for unit in units if live[unit.output] is False}
+    answers = liveness(subject, units)
+    for failure in answers.unanswered.values():
+        raise failure
+    dead = {unit.file for unit, live in answers.live.items() if not live}
     places = {source: subject.bench.locator.place(source, lines[source]) for source in sorted(dead)}
     return [
         Vacuous(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from orchestrator.audits.answers import require_end
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.process import Step
 from orchestrator.tools import git
@@ -17,18 +18,25 @@ class CheckoutError(NoVerdictError):
     pass
 
 
+def one_line(step: Step) -> str:
+    """The answer to a git query that must have one."""
+    if not (require_end("git", step).ok and step.out.endswith("\n")):
+        raise CheckoutError(f"git gave no answer: {step.err.strip()[:300] or 'its output is missing or cut short'}")
+    return step.out.removesuffix("\n")
+
+
 def top_level(folder: Path) -> Path | None:
-    step = git.git(folder, "rev-parse", "--show-toplevel")
-    return Path(step.out.rstrip("\n")).resolve() if step.ok else None
+    step = require_end("git", git.git(folder, "rev-parse", "--show-toplevel"))
+    return Path(one_line(step)).resolve() if step.ok else None
 
 
 def resolve(repository: Path, ref: str) -> str:
     step = git.git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if not step.ok:
+    if not require_end("git", step).ok:
         shallow = git.git(repository, "rev-parse", "--is-shallow-repository").out.strip() == "true"
         advice = " The clone is shallow: `git fetch --unshallow` gets the rest." if shallow else ""
         raise UserError(f"'{ref}' is not a commit in {repository}.{advice}")
-    return step.out.strip()
+    return one_line(step)
 
 
 class Checkout:
@@ -50,14 +58,18 @@ class Checkout:
         self.attempt("fetch", "--quiet", "--no-recurse-submodules", str(original), "refs/tags/*:refs/tags/*")
 
     def _ask(self, *args: str) -> str:
+        return one_line(self._query(*args))
+
+    def _query(self, *args: str) -> Step:
         # The git folder of a removed submodule names a working tree that is gone.
-        return git.git(self._original, "--work-tree=.", *args).out.rstrip("\n")
+        return git.git(self._original, "--work-tree=.", *args)
 
     def _git_path(self, name: str) -> Path:
         return (self._original / self._ask("rev-parse", "--git-path", name)).resolve()
 
     def attempt(self, *args: str) -> Step:
-        return git.git(self.folder, *_WITHOUT_HOOKS, *args)
+        """For commands whose failure is an answer."""
+        return require_end("git", git.git(self.folder, *_WITHOUT_HOOKS, *args))
 
     def git(self, *args: str) -> str:
         step = self.attempt(*args)
@@ -71,7 +83,10 @@ class Checkout:
 
     def move(self, commit: str) -> None:
         """Makes the tree that of a commit. Files that stay the same keep their times, so builds are incremental."""
-        entries = (entry.partition("\t") for entry in self.git("ls-tree", "-rz", commit).split("\0"))
+        listing = self.git("ls-tree", "-rz", commit)
+        if listing and not listing.endswith("\0"):
+            raise CheckoutError("the output of `git ls-tree` is cut short")
+        entries = (entry.partition("\t") for entry in listing.split("\0"))
         links = {path: head.split()[2] for head, _, path in entries if head.startswith("160000 ")}
         for gone in self._submodules.keys() - links.keys():
             shutil.rmtree(self._submodules.pop(gone).folder)
@@ -94,5 +109,7 @@ class Checkout:
         return kept if (kept / "HEAD").exists() else None
 
     def _fetch_if_missing(self, commit: str) -> None:
-        if not self.attempt("cat-file", "-e", commit).ok and (url := self._ask("config", "remote.origin.url")):
+        if self.attempt("cat-file", "-e", commit).ok:
+            return
+        if url := self._query("config", "remote.origin.url").out.rstrip("\n"):
             self.attempt("fetch", "--quiet", "--no-recurse-submodules", "--end-of-options", url, commit)

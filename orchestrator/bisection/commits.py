@@ -7,8 +7,9 @@ import shutil
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
+from orchestrator.audits.answers import require_end
 from orchestrator.bisection.answer import Answer, Commit
-from orchestrator.bisection.checkout import Checkout, CheckoutError, resolve, top_level
+from orchestrator.bisection.checkout import Checkout, CheckoutError, one_line, resolve, top_level
 from orchestrator.bisection.question import Question
 from orchestrator.bisection.search import halvings
 from orchestrator.bisection.trial import Trial, Verdict
@@ -67,9 +68,9 @@ class CommitSearch:
         self._bad = resolve(top, bad or question.report.commit or "HEAD")
         # A release tag is often on a branch of its own.
         base = git.git(top, "merge-base", resolve(top, good), self._bad)
-        if not base.ok:
+        if not require_end("git", base).ok:
             raise UserError(f"'{good}' shares no history with {self._bad[:12]}. In a shallow clone, fetch more.")
-        self._good = base.out.strip()
+        self._good = one_line(base)
         cell = question.failing_cells()[0]
         answer.failing, answer.tests = cell.id, question.tests_in(cell)
         self._trial = Trial(question, cell, answer.tests, answer)
@@ -93,11 +94,16 @@ class CommitSearch:
             answer.notes.append("The test did not run before this commit, so the fault itself may be older.")
 
     def _commits(self, *which: str) -> list[Commit]:
-        lines = self._checkout.git("rev-list", "--no-commit-header", "--format=%H %s", *which, "--").split("\n")
-        return [Commit(*line.partition(" ")[::2]) for line in lines if line]
+        listing = self._checkout.git("rev-list", "--no-commit-header", "--format=%H %s", *which, "--")
+        lines = listing.split("\n")[:-1]
+        # A short list would end the search at the wrong commit.
+        if str(len(lines)) != one_line(self._checkout.attempt("rev-list", "--count", *which, "--")):
+            raise CheckoutError("the output of `git rev-list` is missing or cut short")
+        return [Commit(*line.partition(" ")[::2]) for line in lines]
 
     def _tried_parents(self, commit: str) -> list[str]:
-        return [parent for parent in self._checkout.git("rev-parse", f"{commit}^@").split() if parent in self._verdicts]
+        parents = one_line(self._checkout.attempt("show", "--no-patch", "--no-show-signature", "--format=%P", commit))
+        return [parent for parent in parents.split() if parent in self._verdicts]
 
     def _judge(self, commit: str, runs: int | None) -> Verdict:
         project, users = self._project, self._question.project
@@ -165,7 +171,7 @@ class CommitSearch:
             if len(candidates) == 1:
                 return bad
             untried = {each.commit for each in candidates} - marked
-            commit = checkout.git("rev-parse", "BISECT_HEAD").strip()
+            commit = one_line(checkout.attempt("rev-parse", "BISECT_HEAD"))
             if not untried or commit in marked:
                 skips = (self._verdicts[each.commit] for each in candidates[1:] if each.commit in self._verdicts)
                 reasons = some(list(dict.fromkeys(verdict.detail for verdict in skips)), 3, "; ")

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import process
+from orchestrator.audits.answers import breakdown, has_error
 from orchestrator.bisection.recipes import Twin
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building.bench import Bench
@@ -118,6 +119,12 @@ class Mixer:
             step = process.capture([*argv, "-w", "-o", made], cwd=directory, env=bench.env, timeout=timeout)
             if not step.ok:
                 made.unlink(missing_ok=True)
+                if reason := breakdown(argv[0], step):
+                    raise NoVerdictError(f"{reason}.")
+                if not has_error(step.err):
+                    raise NoVerdictError(f"{Path(argv[0]).name} failed, and printed no error.")
                 first = next((line for line in step.err.splitlines() if "error" in line), step.err.strip())
                 raise DoesNotCompileError(f"it does not compile: {bench.locator.portable(first)[:200]}")
+            if not made.exists():
+                raise NoVerdictError(f"{Path(argv[0]).name} wrote no output.")
         return made

@@ -166,8 +166,9 @@ class Narrowing:
     def _line(self, site: Site) -> Line:
         bench = self._mixer.failing.bench
         text = read_text(bench.project.root / site.file.replace(BUILD, str(bench.build)))
-        rest = "\n".join(text.split("\n")[site.line - 1 : site.line + 11])
-        code = without_comments(rest, strings=False)
+        shown = slice(site.line - 1, site.line + 11)
+        rest = "\n".join(text.split("\n")[shown])
+        code = "\n".join(without_comments(text, strings=False).split("\n")[shown])
         opening = code.partition("\n")[0].find("(")
         end = code.find("\n", closing(code, opening) if opening >= 0 else 0)
         return Line(site.file, site.line, clipped(" ".join(rest[: end if end >= 0 else None].split()), 200))

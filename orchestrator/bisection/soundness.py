@@ -8,8 +8,9 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.audits import abi_guard, layout
+from orchestrator.audits.both_sides import read_object, require_elf, type_info_flags
 from orchestrator.audits.subject import NotCheckedError, Subject
-from orchestrator.bisection.mixer import DoesNotCompileError, Mixer
+from orchestrator.bisection.mixer import Mixer
 from orchestrator.bisection.recipes import Twin, all_differences
 from orchestrator.core.layouts import Layout
 from orchestrator.errors import NoVerdictError
@@ -30,6 +31,15 @@ def _unsound(mixer: Mixer, why: str) -> NoVerdictError:
     return NoVerdictError(f"mixing objects from {cells} is unsound, so no file is blamed: {why}.")
 
 
+def _subject(mixer: Mixer) -> Subject:
+    bench = mixer.failing.bench
+    return Subject(bench, Tree(bench.build), mixer.units, built=True)
+
+
+def _unknown(why: object, remedy: str) -> NoVerdictError:
+    return NoVerdictError(f"it is not known whether the cells' objects can be mixed, because {why}. {remedy}")
+
+
 def _reasons(mixer: Mixer, notes: list[str]) -> Iterator[str]:
     bench, other = mixer.failing.bench, mixer.passing.bench.cell
     differences = all_differences([twin for twins in mixer.files.values() for twin in twins])
@@ -44,7 +54,7 @@ def _reasons(mixer: Mixer, notes: list[str]) -> Iterator[str]:
     def differs(setting: str) -> bool:
         return bench.cell.settings.get(setting) != other.settings.get(setting)
 
-    subject = Subject(bench, Tree(bench.build), mixer.units, built=True)
+    subject = _subject(mixer)
     for switch, due, collect, differing_types in (
         ("NDEBUG", differs("asserts") or "-DNDEBUG" in differences, layout.collect, layout.differing_types),
         ("abi_checks", differs("abi_checks"), abi_guard.collect, abi_guard.differing_types),
@@ -53,7 +63,11 @@ def _reasons(mixer: Mixer, notes: list[str]) -> Iterator[str]:
             if due and (facts := collect(subject)) and (types := differing_types(facts)):
                 yield f"the layout of {some(types, 5)} changes with {switch}"
         except NotCheckedError as reason:
+            if reason.blocks:
+                raise _unknown(reason, reason.remedy) from None
             notes.append(f"Whether layouts follow {switch} was not checked, because {reason}")
+        if due and (gaps := subject.unscanned("layout")):
+            raise _unknown(gaps[0].reason, gaps[0].remedy)
 
 
 def check_cells(mixer: Mixer, notes: list[str]) -> None:
@@ -62,12 +76,15 @@ def check_cells(mixer: Mixer, notes: list[str]) -> None:
 
 
 def _layouts(mixer: Mixer, unit: Unit) -> dict[str, Layout]:
-    def ask(argv: Sequence[str]) -> str:
-        return process.capture(argv, cwd=unit.directory, env=mixer.failing.bench.env).out
+    def read(listing: str) -> dict[str, Layout]:
+        return dwarf.read_layouts(listing, lambda file: mixer.name(Path(unit.directory, file)))
 
-    described = elf.type_info_flags("clang" in ask([unit.compiler, "--version"]))
-    made = mixer.compile([unit.compiler, *unit.flags, "-fno-lto", *described, "-c", str(unit.file)], unit.directory)
-    return dwarf.read_layouts(ask(elf.debug_info_command(made)), lambda file: mixer.name(Path(unit.directory, file)))
+    subject = _subject(mixer)
+    argv = [unit.compiler, *unit.flags, "-fno-lto", *type_info_flags(subject, unit), "-c", str(unit.file)]
+    with subject.bench.pool.slots():
+        made = mixer.compile(argv, unit.directory)
+    require_elf(made)
+    return read_object(subject, made, elf.debug_info_command, read)
 
 
 def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
@@ -75,7 +92,9 @@ def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
         return []
     try:
         passing, failing = _layouts(mixer, twin.passing), _layouts(mixer, twin.failing)
-    except DoesNotCompileError:
+    except NotCheckedError as reason:
+        if reason.blocks:
+            raise _unknown(reason, reason.remedy) from None
         return []
 
     def shape(found: Layout) -> object:
@@ -91,6 +110,6 @@ def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
 def check_files(mixer: Mixer, twins: Sequence[Twin]) -> None:
     """No audit knows the user's own axes, so the types that the suspects see are measured on both sides."""
     if len(twins) < len(mixer.units):
-        found = mixer.failing.bench.pool.map(lambda twin: _changed_types(mixer, twin), twins)
+        found = process.in_threads(lambda twin: _changed_types(mixer, twin), twins, mixer.failing.bench.pool.size)
         if types := sorted({name for names in found for name in names}):
             raise _unsound(mixer, f"the layout of {some(types, 5)} differs between the two")

@@ -32,6 +32,8 @@ class _Line:
     """A header may be read many times."""
     output: list[str] = field(default_factory=list)
     code: str = ""
+    depth: int = 0
+    """How many more brackets it opens than it closes."""
 
     @cached_property
     def key(self) -> tuple[Site, int]:
@@ -51,8 +53,9 @@ def _read(text: str, name: Callable[[str], str]) -> list[_Line]:
     turns: Counter[Site] = Counter()
     file, number = "", 1
     waiting: list[str] = []
-    for row in text.split("\n"):
-        if marker := _MARKER.fullmatch(row):
+    for row, bare in zip(text.split("\n"), without_comments(text, strings=False).split("\n"), strict=True):
+        # A line of a raw string may look like a marker.
+        if bare.startswith("#") and (marker := _MARKER.fullmatch(row)):
             file, number = name(re.sub(r"\\(.)", r"\1", marker[2])), int(marker[1])
             # Flags 1 and 2 enter and leave a file, and would no longer pair up.
             waiting.append(f'# {number} "{marker[2]}"{" 3" * ("3" in marker[3])}')
@@ -65,14 +68,14 @@ def _read(text: str, name: Callable[[str], str]) -> list[_Line]:
                 lines.append(_Line(site, turns[site]))
             lines[-1].output += waiting
             lines[-1].code += "".join(row.split())
+            lines[-1].depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
             waiting = []
         number += 1
     return lines
 
 
 def _depth(lines: Sequence[_Line]) -> int:
-    code = without_comments("\n".join(line.code for line in lines), strings=False)
-    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+    return sum(line.depth for line in lines)
 
 
 def _statements(lines: Sequence[_Line]) -> Iterator[Sequence[_Line]]:

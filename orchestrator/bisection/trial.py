@@ -155,7 +155,8 @@ class Trial:
         _stop_for(built.problems)
         if built.failures:
             return _broken(built.failures)
-        facts, unchecked = audits.collect(Subject(bench, tree, units, configured=configured), [kind])
+        subject = Subject(bench, tree, units, configured=configured, reports_compile_errors=False)
+        facts, unchecked = audits.collect(subject, [kind])
         result = CellResult(
             id=bench.cell.id, settings=bench.cell.settings, status="passed", audits=facts, gaps=unchecked
         )

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from pathlib import Path
 
 from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.liveness import is_standard_header
 from orchestrator.audits.subject import Subject
-from orchestrator.building.diagnose import machine_trouble, step_failures
-from orchestrator.core.code import without_comments
+from orchestrator.building.diagnose import step_failures
+from orchestrator.core.code import logical_lines, spliced
 from orchestrator.errors import NoVerdictError
-from orchestrator.model import Failure
+from orchestrator.model import Failure, Gap
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import read_text, stamp
 
@@ -25,7 +27,7 @@ _CODE_GENERATION = re.compile(r"-O|-g|-flto|-D_FORTIFY_SOURCE|-Wp,-D_FORTIFY_SOU
 @cache
 def _mentions_ndebug(path: str, _stamp: object) -> bool:
     text = read_text(path)
-    return bool(_FOLLOWS_NDEBUG.search(text) and _FOLLOWS_NDEBUG.search(without_comments(text, strings=False)))
+    return bool(_FOLLOWS_NDEBUG.search(spliced(text)) and _FOLLOWS_NDEBUG.search(logical_lines(text, strings=False)))
 
 
 def changed_by_ndebug(subject: Subject) -> list[Unit]:
@@ -38,36 +40,79 @@ def changed_by_ndebug(subject: Subject) -> list[Unit]:
     ]
 
 
-def _compile(subject: Subject, unit: Unit, flags: Sequence[str]) -> Any:
-    """The failures, as JSON. Cells whose flags are the same share the answer."""
+@dataclass(frozen=True)
+class Parity:
+    failures: list[Failure] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class _RejectedError(Exception):
+    """The text is all that the compiler said."""
+
+
+def _compile(subject: Subject, unit: Unit, flags: Sequence[str]) -> None:
+    """Raises unless the unit compiles. Cells whose flags are the same share a success."""
     bench = subject.bench
 
-    def compute() -> Any:
-        with bench.pool.slots():
-            step = subject.ask([unit.compiler, *flags, "-o", "/dev/null", unit.file], unit.directory)
-        if step.ok:
-            return []
-        if trouble := "it took too long" if step.timed_out else machine_trouble(step.err, step):
-            raise NoVerdictError(f"{unit.file} could not be checked, because {trouble}")
-        return [failure.model_dump() for failure in step_failures(bench, "compile", unit.output, step.err)]
+    def compute() -> bool:
+        # A file shows that the compiler did its work. Without code, that is the list of headers.
+        made = subject.scratch_file(".out")
+        output: list[str | Path] = ["-MD", "-MF", made] if "-fsyntax-only" in flags else ["-o", made]
+        step = subject.ask([unit.compiler, *flags, *output, unit.file], unit.directory)
+        wrote = made.exists()
+        made.unlink(missing_ok=True)
+        if not step.ok:
+            raise _RejectedError(step.err)
+        if not wrote:
+            raise NotCheckedError(f"{Path(unit.compiler).name} wrote no output")
+        return True
 
     key = ["compiles", str(bench.project.root), bench.locator.portable(" ".join([*flags, str(unit.file)]))]
-    reads = subject.includes[unit.output]
-    return subject.remember(key, unit.compiler, reads, compute) if reads and subject.own_includes else compute()
+    if (reads := subject.includes[unit.output]) and subject.own_includes:
+        subject.remember(key, unit.compiler, reads, compute)
+    else:
+        compute()
 
 
-def _check(subject: Subject, unit: Unit) -> list[Failure]:
-    real = [*unit.flags, "-c" if unit.is_nvcc else "-S"]
+def _compiles_quickly(subject: Subject, unit: Unit) -> bool:
     # gcc finds a missing return, which a vanished `assert(0)` leaves, only while it generates code.
     strict = any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in unit.flags)
-    quick = [flag for flag in unit.flags if not _CODE_GENERATION.match(flag)] + ["-S" if strict else "-fsyntax-only"]
+    flags = [flag for flag in unit.flags if not _CODE_GENERATION.match(flag)]
+    try:
+        _compile(subject, unit, [*flags, "-S" if strict else "-fsyntax-only"])
+    except (_RejectedError, NotCheckedError):
+        return False
+    return True
+
+
+def _check(subject: Subject, unit: Unit) -> Parity:
+    if not unit.is_nvcc and _compiles_quickly(subject, unit):
+        return Parity()
     # Some code compiles only with its real optimization, so that has the last word on a failure.
-    found = (unit.is_nvcc or _compile(subject, unit, quick)) and _compile(subject, unit, real)
-    return [Failure.model_validate(failure).model_copy(update={"outputs": [unit.output]}) for failure in found]
+    try:
+        _compile(subject, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
+    except _RejectedError as output:
+        found = step_failures(subject.bench, "compile", unit.output, str(output))
+        return Parity(failures=[failure.model_copy(update={"outputs": [unit.output]}) for failure in found])
+    except NotCheckedError as failure:
+        reason = f"for {subject.bench.locator.name(unit.file)[0]}, {failure}"
+        return Parity(gaps=[Gap(check="compile", reason=reason, remedy=failure.remedy)])
+    return Parity()
 
 
-def compile_failures(subject: Subject, units: Sequence[Unit]) -> list[Failure]:
+def compile_parity(subject: Subject, units: Sequence[Unit]) -> Parity:
     # The longest first, so that no core waits for one big file at the end.
     ordered = sorted(units, key=lambda unit: -sum((stamp(path) or (0, 0))[1] for path in subject.includes[unit.output]))
     found = process.in_threads(lambda unit: _check(subject, unit), ordered, subject.bench.pool.size)
-    return [failure for failures in found for failure in failures]
+    return Parity(
+        failures=[failure for part in found for failure in part.failures],
+        gaps=[gap for part in found for gap in part.gaps],
+    )
+
+
+def compile_failures(subject: Subject, units: Sequence[Unit]) -> list[Failure]:
+    """For a caller that has no place for gaps."""
+    parity = compile_parity(subject, units)
+    if parity.gaps:
+        raise NoVerdictError(str(parity.gaps[0]))
+    return parity.failures

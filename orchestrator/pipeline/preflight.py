@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 
 from orchestrator import process
+from orchestrator.audits.answers import require_end
 from orchestrator.building.arguments import cmake_program
 from orchestrator.building.environment import environment
 from orchestrator.config import Suite
@@ -48,7 +49,7 @@ def _check_suite(project: Project, suite: Suite, env: Env) -> None:
     program = _require(project, name, env, "The test runner")
     if suite.runner == "pytest" and suite.program and "python" in program.rpartition("/")[2]:
         step = process.capture([program, "-c", "import pytest"], cwd=project.out.path, env={**env, **suite.env})
-        if not step.ok and "PYTHONPATH" not in suite.env:
+        if not require_end(program, step).ok and "PYTHONPATH" not in suite.env:
             raise UserError(f"The test runner pytest is not installed for {program}.")
 
 
@@ -57,13 +58,17 @@ def _check_sanitizer(project: Project, compiler: str, sanitizer: str, env: Env) 
         folder = files.empty(project.out.cache("preflight"))
         (folder / "main.c").write_text("int main(void) { return 0; }\n", encoding="ascii")
         for argv in ([compiler, f"-fsanitize={sanitizer}", "main.c", "-o", "main"], [str(folder / "main")]):
-            if not (step := process.capture(argv, cwd=folder, env=env)).ok:
+            step = process.capture(argv, cwd=folder, env=env)
+            # The program's crash is an answer: the runtime does not work.
+            if argv[0] == compiler:
+                require_end(compiler, step)
+            if not step.ok:
                 raise UserError(f"-fsanitize={sanitizer} does not work with {compiler} here:\n{step.err.strip()[:600]}")
 
 
 def _check_preset(project: Project, preset: str, env: Env) -> None:
     step = process.capture([cmake_program(project), "--list-presets"], cwd=project.source, env=env)
-    if not step.ok:
+    if not require_end(cmake_program(project), step).ok:
         raise UserError(f"`preset` cannot be used: {' '.join(step.err.split())}")
     if preset not in (names := re.findall(r'^  "(.*?)"(?: +- .*)?$', step.out, re.MULTILINE)):
         raise UserError(f"{project.file.name}: unknown preset '{preset}'. {nearest(preset, names)}")

@@ -9,9 +9,16 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from orchestrator.core.layouts import BASE, Layout, Member
+from orchestrator.tools.elf import READELF, IncompleteListingError
+
+_WITNESS = "buildparity_witness"
+WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
+"""Every object must be compiled with this text. A listing that lacks its type cannot be trusted about the others."""
 
 _ENTRY = re.compile(r"\n <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+(?: \(DW_TAG_(\w+)\))?")
 _ATTRIBUTE = re.compile(r"DW_AT_(\w+) *: (?:\(indirect [^)]*\): )?(.*)")
+_END_OF_TYPES = re.compile(r"\n <1><[0-9a-f]+>: Abbrev Number: 0\n")
+_END_OF_FILES = "Line Number Statements"
 _RECORDS = ("structure_type", "class_type", "union_type")
 _TYPES = (*_RECORDS, "enumeration_type")
 _QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type": "_Atomic", "restrict_type": ""}
@@ -205,6 +212,8 @@ def _offset(member: _Entry, type_size: int) -> int | None:
 
 def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Layout]:
     """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`."""
+    if _END_OF_FILES not in listing or not _END_OF_TYPES.search(listing):
+        raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
     types = _Types(listing)
     files = {number: file_name(path) for number, path in _read_files(listing).items()}
     layouts = {}
@@ -220,4 +229,7 @@ def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Lay
                 members=list(types.members(entry)),
                 virtuals=types.new_virtuals(entry),
             )
+    witness = layouts.pop(_WITNESS, None)
+    if not witness or not witness.file:
+        raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
     return layouts

@@ -9,6 +9,10 @@ READELF = "readelf"
 NM = "nm"
 
 
+class IncompleteListingError(Exception):
+    """A tool exited with success, but did not print all that it should."""
+
+
 def is_elf(path: Path) -> bool:
     with path.open("rb") as stream:
         return stream.read(4) == b"\x7fELF"
@@ -26,9 +30,12 @@ def debug_info_command(path: Path) -> list[str]:
 
 
 def symbols_command(path: Path) -> list[str]:
-    """Prints what `read_symbols` reads. A shared library may be stripped of all but its dynamic symbols."""
+    """Prints what `read_symbols` reads. A shared library may be stripped of all but its dynamic symbols.
+
+    nm marks no end, so it lists the file twice: only a whole listing has two equal halves.
+    """
     dynamic = ["--dynamic"] if ".so" in path.suffixes else []
-    return [NM, "--portability", "--extern-only", *dynamic, str(path)]
+    return [NM, "--portability", "--extern-only", *dynamic, str(path), str(path)]
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,10 @@ class Symbols:
 
 
 def read_symbols(output: str) -> Symbols:
-    rows = (line.split() for line in output.splitlines())
+    listing = output[: len(output) // 2]
+    if not listing or output != listing + listing:
+        raise IncompleteListingError(f"the output of {NM} is missing or cut short")
+    rows = (line.split() for line in listing.splitlines())
     kinds = [(row[0].partition("@")[0], row[1]) for row in rows if len(row) > 1 and len(row[1]) == 1]
     return Symbols(
         needed={name for name, kind in kinds if kind == "U"},

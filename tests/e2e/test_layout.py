@@ -226,10 +226,11 @@ def test_since_looks_only_at_headers_that_the_change_can_reach(project):
     assert set(by_type(project("check", "--since", "HEAD"))) == {"scope"}
 
 
-def test_a_broken_readelf_gives_a_note_and_is_not_remembered(project):
+def test_a_broken_readelf_gives_a_gap_and_is_not_remembered(project):
     library(project).write({"../bin/readelf": "#!/bin/sh\necho 'error: out of order' >&2\nexit 1\n"})
     run = project("check", env={"PATH": f"{project.folder.parent}/bin:{project.env['PATH']}"})
-    assert "layout: not checked, because readelf failed" in "\n".join(run.report["notes"])
+    assert run.code == 3
+    assert [gap["reason"] for gap in run.report["gaps"]] == ["readelf failed: error: out of order"]
     assert set(by_type(project("check"))) == {"scope"}
 
 
