@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 
 import pytest
@@ -29,6 +30,9 @@ def record(event: str, name: str, **fields: object) -> None:
     if os.getpid() == PID:
         fields.update(event=event, name=name, offset=os.lseek(LOG, 0, os.SEEK_CUR))
         os.write(EVENTS, (json.dumps(fields) + "\n").encode())
+
+
+record("loaded", "")
 
 
 def text_of(report: pytest.CollectReport | pytest.TestReport) -> str:
@@ -91,3 +95,16 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         record("outcome", current[0], outcome="flaky", text=text_of(report))
     elif report.skipped and not hasattr(report, "wasxfail"):
         record("outcome", current[0], outcome="skipped", text="")
+
+
+# Between these two, pytest repeats what the tests printed.
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish() -> None:
+    record("summary", "")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_unconfigure() -> None:
+    if not sys.stdout.closed:
+        sys.stdout.flush()
+    record("end", "")

@@ -18,6 +18,9 @@ _TRIES_A_LINE = 8
 _MAX_FRAMES = 100
 _MAX_TEXT = 2000
 _MAX_PATH = 4096
+# One private-use character for each, so that offsets stay the same.
+_MASK = {ord(character): 0xF0000 + ord(character) for character in ":()[],'\" "}
+_UNMASK = {masked: original for original, masked in _MASK.items()}
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,52 @@ def clean(text: str) -> str:
     return _regex(r"^(?:\d+: |# \|(?: |$))+").sub("", plain(text))
 
 
-def read_test_output(text: str) -> list[Message]:
-    """Why a test failed: each distinct sanitizer report if there is one, else the one message that says most."""
+def _with_folders_masked(read: Callable[[str], list[Message]], text: str, folders: Iterable[str]) -> list[Message]:
+    """Reads the text with the punctuation in those folders' names hidden, as the patterns take it to end a path."""
+    masked = text
+    for folder in sorted(folders, key=len, reverse=True):
+        masked = masked.replace(folder, folder.translate(_MASK))
+    if masked == text:
+        return read(text)
+    return [
+        replace(
+            message,
+            text=message.text.translate(_UNMASK),
+            file=message.file and message.file.translate(_UNMASK),
+            frames=tuple((file.translate(_UNMASK), line) for file, line in message.frames),
+        )
+        for message in read(masked)
+    ]
+
+
+def read_test_output(text: str, folders: Iterable[str] = ()) -> list[Message]:
+    """Why a test failed: each distinct sanitizer report if there is one, else the one message that says most.
+
+    The `folders` may have any characters in their names.
+    """
+    return _with_folders_masked(_read_test_output, text, folders)
+
+
+def has_sanitizer_report(output: str) -> bool:
+    return bool(_stops(output, ("sanitizer",)))
+
+
+def says_more(output: str, others: Iterable[str], kinds: tuple[Kind, ...] = ("sanitizer",)) -> bool:
+    """Whether an output has a message of those kinds that none of the others has."""
+    unseen = _stops(output, kinds)
+    for other in others:
+        if not unseen:
+            break
+        unseen -= _stops(other, kinds)
+    return bool(unseen)
+
+
+def _stops(output: str, kinds: tuple[Kind, ...]) -> set[tuple[str, int | None]]:
+    messages = read_test_output(clean(output)) if output else []
+    return {(message.text, message.line) for message in messages if message.kind in kinds}
+
+
+def _read_test_output(text: str) -> list[Message]:
     reports, found = list(_find(SANITIZER_SHAPES, text)), list(_find(TEST_SHAPES, text))
     if not reports and not found:
         return []
@@ -95,8 +142,12 @@ def failed_cases(text: str) -> list[str]:
     return list(dict.fromkeys(names + [name for event, name in events[-1:] if event == "RUN"]))
 
 
-def read_build_output(text: str) -> list[Message]:
+def read_build_output(text: str, folders: Iterable[str] = ()) -> list[Message]:
     """The errors of one compile or link step: one for each site, or each symbol."""
+    return _with_folders_masked(_read_build_output, text, folders)
+
+
+def _read_build_output(text: str) -> list[Message]:
     by_line: dict[int, Message] = {}
     for _, message in _find(BUILD_SHAPES, text):
         by_line.setdefault(message.offset, message)

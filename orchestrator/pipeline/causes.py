@@ -25,7 +25,7 @@ def _around(output: str, offset: int) -> str:
 def read_failures(test: str, outcome: Outcome, output: str, locator: Locator) -> list[Failure]:
     """For a test that passed, only sanitizer reports count: an assertion there is a death test's."""
     output = clean(output)
-    messages = read_test_output(output)
+    messages = read_test_output(output, map(str, (locator.root, locator.source, locator.build)))
     if outcome in ("passed", "skipped"):
         messages = [message for message in messages if message.kind == "sanitizer"]
     plain: FailureKind = "timeout" if outcome == "timeout" else "test"

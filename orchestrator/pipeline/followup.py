@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.building.bench import Bench
-from orchestrator.model import Failure, Outcome
+from orchestrator.model import Failure, Gap, Outcome
+from orchestrator.pipeline.causes import read_failures
 from orchestrator.runners.base import Env, Ran, Runner
 from orchestrator.tools.cmake import Tree
 from orchestrator.tools.preload import Debugger, DebuggerError
@@ -31,6 +32,7 @@ class Suspect:
     runner: Runner
     env: Env
     passed_again: bool = False
+    ran_again: bool = False
 
     @property
     def outcome(self) -> Outcome:
@@ -59,20 +61,32 @@ def _may_be_flaky(suspect: Suspect) -> bool:
     return not (suspect.ran.stands_in or suspect.outcome == "flaky" or suspect.failures[0].kind == "sanitizer")
 
 
-def _run_once_more(suspects: Sequence[Suspect]) -> None:
-    for (runner, env), alike in itertools.groupby(suspects, lambda suspect: (suspect.runner, suspect.env)):
-        by_name = {suspect.ran.name: suspect for suspect in alike}
-        for ran in runner.run_alone(list(by_name), env):
-            if ran.outcome == "passed" and ran.name in by_name:
-                by_name[ran.name].passed_again = True
-
-
 class Followup:
     def __init__(self, bench: Bench, tree: Tree, reruns: int) -> None:
         self._bench, self._tree, self._reruns = bench, tree, reruns
         self._steady: Counter[object] = Counter()
         self._backtraces = 0
-        self.notes: list[str] = []
+        self.gaps: list[Gap] = []
+
+    def _add_gap(self, suspects: Sequence[Suspect], reason: str, remedy: str) -> None:
+        """These tests have their findings already, so the gap does not block."""
+        if suspects:
+            tests = [suspect.name for suspect in suspects]
+            self.gaps.append(Gap(check="tests", blocks=False, reason=reason, remedy=remedy, tests=tests))
+
+    def _run_once_more(self, suspects: Sequence[Suspect]) -> None:
+        for (runner, env), alike in itertools.groupby(suspects, lambda suspect: (suspect.runner, suspect.env)):
+            by_name = {suspect.ran.name: suspect for suspect in alike}
+            for ran in runner.run_alone(list(by_name), env):
+                if ran.doubt or ran.killed or not (suspect := by_name.get(ran.name)):
+                    continue
+                suspect.ran_again = True
+                if ran.outcome != "passed":
+                    continue
+                if reports := read_failures(suspect.name, ran.outcome, ran.output, self._bench.locator):
+                    suspect.failures = reports
+                else:
+                    suspect.passed_again = True
 
     def rerun(self, suspects: Sequence[Suspect]) -> None:
         """In waves, as starting a runner with thousands of tests costs more than most tests do."""
@@ -80,10 +94,13 @@ class Followup:
         while waiting:
             wave, waiting = self._within_budget(waiting)
             if not wave:
-                self.notes.append(f"{len(waiting)} failed tests were not run again, as many like them failed steadily.")
+                reason = "some failed tests were not run again to see if they are flaky, as many like them are not"
+                self._add_gap(waiting, reason, "Select them with --tests.")
                 return
             for _ in range(self._reruns):
-                _run_once_more([suspect for suspect in wave if not suspect.passed_again])
+                self._run_once_more(list(filter(_may_be_flaky, wave)))
+            unanswered = [suspect for suspect in wave if not suspect.ran_again]
+            self._add_gap(unanswered, "some failed tests gave no result when run again, so they may be flaky", "")
             self._steady.subtract(suspect.cause for suspect in wave if suspect.passed_again)
 
     def _within_budget(self, suspects: Sequence[Suspect]) -> tuple[list[Suspect], list[Suspect]]:
@@ -108,17 +125,18 @@ class Followup:
         wanting = list(filter(_lacks_site, suspects))
         if not wanting or not any(re.search(r" -g(?!0|no-)", unit.command) for unit in self._tree.units):
             return
+        waiting = list(_in_turns(wanting))
         try:
-            for done, suspect in enumerate(_in_turns(wanting)):
-                if self._backtraces >= BACKTRACES_A_CELL:
-                    self.notes.append(f"{len(wanting) - done} crashes got no backtrace. Select them with --tests.")
-                    return
+            while waiting and self._backtraces < BACKTRACES_A_CELL:
                 self._backtraces += 1
-                self._find_site(suspect)
-        except DebuggerError as reason:
-            self.notes.append(
-                f"With gdb, crashes and library assertions would name the project's own line, but {reason}."
-            )
+                self._find_site(waiting[0])
+                del waiting[0]
+        except DebuggerError as error:
+            remedy = "With gdb, crashes and library assertions name the project's own line."
+            self._add_gap(waiting, f"some crashes got no backtrace, as {error}", remedy)
+        else:
+            reason = f"some crashes got no backtrace, as a cell takes at most {BACKTRACES_A_CELL}"
+            self._add_gap(waiting, reason, "Select them with --tests.")
 
     def _find_site(self, suspect: Suspect) -> None:
         place = self._bench.locator.first_own(self._debugger.backtrace(suspect.env, suspect.run_again))

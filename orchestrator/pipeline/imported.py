@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.core.cells import settings_of_id
-from orchestrator.model import FAILING, CellResult, CellStatus, Failure, Outcome, Settings
+from orchestrator.model import FAILING, CellResult, CellStatus, Failure, Gap, Outcome, Settings
 from orchestrator.pipeline.causes import merged, read_failures
 from orchestrator.tools.cases import distinct
 from orchestrator.tools.imported import read_results
@@ -24,7 +24,13 @@ def _settings(names: Sequence[str]) -> dict[str, Settings]:
 
 
 def _result(name: str, settings: Settings, paths: Sequence[Path], locator: Locator) -> CellResult:
-    cases = [case for path in paths for case in read_results(path)]
+    files = [read_results(path) for path in paths]
+    cases = [case for file in files for case in file.cases]
+    gaps = [
+        Gap(check="tests", reason=f"{path} {doubt}", remedy="Run those tests again, and keep all their results.")
+        for path, file in zip(paths, files, strict=True)
+        for doubt in file.doubts
+    ]
     # Interned, as every cell holds the same names.
     names = list(map(sys.intern, distinct(case.name for case in cases)))
     tests: dict[str, Outcome] = dict(zip(names, (case.outcome for case in cases), strict=True))
@@ -44,7 +50,7 @@ def _result(name: str, settings: Settings, paths: Sequence[Path], locator: Locat
         status = "build-failed"
     ran = len(outcomes) - sum(map(outcomes.count, _DID_NOT_RUN))
     problems = [] if ran or status == "build-failed" else ["its files hold no test that ran"]
-    result = CellResult(id=name, settings=settings, status=status, failures=failures, problems=problems)
+    result = CellResult(id=name, settings=settings, status=status, failures=failures, gaps=gaps, problems=problems)
     return result.model_copy(update={"tests": tests})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,15 +11,18 @@ from orchestrator.building.artifacts import Artifacts, named_in
 from orchestrator.building.bench import Bench
 from orchestrator.building.build import Built
 from orchestrator.building.diagnose import disk_is_full
-from orchestrator.core.messages import clean, read_test_output
+from orchestrator.core.messages import clean, has_sanitizer_report, read_test_output
 from orchestrator.model import FAILING, Failure, Gap, Outcome
 from orchestrator.pipeline.causes import merged, read_failures
 from orchestrator.pipeline.followup import Followup, Suspect
+from orchestrator.pipeline.foreign import Libraries
 from orchestrator.runners import RUNNERS
 from orchestrator.runners.base import Env, Ran, Runner, SuiteRun
 from orchestrator.store import files
 from orchestrator.tools import preload
 from orchestrator.tools.cmake import Tree
+
+_WHOLE_SUITE_REMEDY = "Mend the failure that stops the suite, or split the suite so that the rest can run."
 
 
 @dataclass
@@ -62,10 +66,15 @@ class Suites:
     def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
         files.empty(self._bench.logs / "tests")
         tested, followup = Tested(), Followup(self._bench, self._tree, reruns)
+        if not self._runs:
+            tested.gaps.append(Gap(check="tests", blocks=False, reason="the matrix gives this cell no test suite"))
         blocked: list[list[str]] = [[] for _ in built.failures]
         for run, runner in zip(self._runs, self._runners, strict=True):
             try:
+                run.gaps.clear()
                 suspects = self._run_suite(run, runner, built, tested, blocked)
+                # Before the reruns, which cannot take away what the first run has shown.
+                tested.gaps += run.gaps
                 followup.rerun(suspects)
                 if backtraces:
                     followup.find_sites(suspects)
@@ -78,7 +87,7 @@ class Suites:
         tested.failures = [failure.model_copy(update={"tests": tests}) for failure, tests in of_build] + merged(
             tested.failures
         )
-        tested.notes = followup.notes
+        tested.gaps += followup.gaps
         return tested
 
     def _run_suite(
@@ -86,23 +95,33 @@ class Suites:
     ) -> list[Suspect]:
         everything = frozenset(self._artifacts.by_target.values())
         unbuilt = everything if built.stopped else everything.intersection(built.unbuilt)
-        usual = self._sanitizer_env(run.env, preloaded=run.suite.runner == "pytest")
+        usual = self._sanitizer_env(run, preloaded=run.suite.runner == "pytest")
         if built.stopped and run.suite.runner != "ctest":
             results = [Ran(run.label, "not-built", stands_in=True)]
         else:
-            results = runner.run_all(usual, unbuilt)
+            with Libraries(self._bench, self._tree).watched(run, usual) as env:
+                results = runner.run_all(env, unbuilt)
         # These load a sanitized library into a program that was built without the sanitizer.
         loading = [ran.name for ran in results if preload.NEEDS_RUNTIME_FIRST.search(ran.output)]
-        preloaded = self._sanitizer_env(run.env, preloaded=True) if loading else usual
-        again = (
-            {ran.name: ran for ran in runner.run_alone(loading, preloaded) if ran.name in loading} if loading else {}
-        )
+        preloaded = self._sanitizer_env(run, preloaded=True) if loading else usual
+        again = _second_runs(runner, loading, preloaded)
+        killed = [ran.name for ran in results if ran.killed and not (ran.stands_in or has_sanitizer_report(ran.output))]
+        revived = _second_runs(runner, killed, usual)
+        doubted: dict[str, list[str]] = defaultdict(list)
         suspects = []
         tested.suites[run.label] = 0
         for ran in results:
             name, env = _free_name(run, ran, tested), preloaded if ran.name in again else usual
-            ran = again.get(ran.name, ran)
+            ran = again.get(ran.name) or revived.get(ran.name) or ran
+            if ran.killed and not has_sanitizer_report(ran.output) and ran.name not in revived:
+                ran = replace(ran, outcome="not-run", doubt="a process was killed, probably for lack of memory")
+            if ran.doubt:
+                doubted[ran.doubt].append(name)
+                _record(tested, run, name, ran)
+                continue
             causes = _build_causes(ran, built, unbuilt)
+            if not built.stopped and _hides_other_tests(run, ran, bool(causes), unbuilt):
+                run.add_gap("some tests may not have run, as the suite failed as a whole", _WHOLE_SUITE_REMEDY)
             for cause in causes:
                 blocked[cause].append(name)
             if causes or ran.outcome == "not-built":
@@ -111,15 +130,36 @@ class Suites:
             if not causes and (ran.output or ran.outcome in FAILING):
                 failures = read_failures(name, ran.outcome, ran.output, self._bench.locator)
                 suspects += [Suspect(name, ran, failures, runner, env)] if failures else []
+        for doubt, names in doubted.items():
+            # A stand-in does not know the names of its tests.
+            run.add_gap(doubt, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
         return suspects
 
-    def _sanitizer_env(self, env: Env, preloaded: bool) -> Env:
-        sanitizer = self._bench.cell.sanitizer
+    def _sanitizer_env(self, run: SuiteRun, preloaded: bool) -> Env:
+        env, sanitizer = run.env, self._bench.cell.sanitizer
         if not sanitizer:
             return env
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}
         units = self._tree.units
-        return preload.with_runtime(env, sanitizer, units[0].compiler) if preloaded and units else env
+        try:
+            return preload.with_runtime(env, sanitizer, units[0].compiler) if preloaded and units else env
+        except preload.RuntimeQueryError as reason:
+            run.add_gap(f"the sanitizer's runtime could not be loaded first, as {reason}", "Run again.")
+            return env
+
+
+def _second_runs(runner: Runner, names: list[str], env: Env) -> dict[str, Ran]:
+    """Results that take the place of the first ones."""
+    return {ran.name: ran for ran in runner.run_alone(names, env) if ran.name in names} if names else {}
+
+
+def _hides_other_tests(run: SuiteRun, ran: Ran, is_casualty: bool, unbuilt: frozenset[str]) -> bool:
+    """Whether a failure stands for a whole suite, so that to accept its finding would accept tests that never ran."""
+    if ran.programs and ran.programs <= unbuilt:
+        return False
+    if ran.stands_in:
+        return not ran.group and (is_casualty or ran.outcome in FAILING)
+    return is_casualty and run.suite.runner == "command" and not run.suite.junit
 
 
 def _free_name(run: SuiteRun, ran: Ran, tested: Tested) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import shutil
+import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from typing import Protocol
 from orchestrator.building.artifacts import Artifacts
 from orchestrator.building.bench import Bench
 from orchestrator.config import Suite
-from orchestrator.model import Outcome
+from orchestrator.model import Gap, Outcome
 from orchestrator.process import OWNER_VARIABLE, Step
 
 Env = Mapping[str, str]
@@ -37,6 +38,34 @@ class Ran:
     checks_output: bool = False
     waits_for: tuple[str, ...] = ()
     """The tests that set up its fixtures."""
+    killed: bool = False
+    """It got SIGKILL, which comes from the machine and not from a fault in the test."""
+    doubt: str = ""
+    """Why there is no outcome to trust. Completes "not checked, because ..."."""
+
+
+def lost(name: str, doubt: str) -> Ran:
+    """The stand-in for a suite whose runner gave no answer."""
+    return Ran(name, "not-run", stands_in=True, doubt=doubt)
+
+
+def was_killed(step: Step) -> bool:
+    return step.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL) and not step.timed_out
+
+
+def how_it_ended(step: Step) -> str:
+    if step.timed_out:
+        return "ran out of time"
+    if was_killed(step):
+        return "was killed"
+    return f"died of signal {-step.exit_code}" if step.exit_code < 0 else f"exited with status {step.exit_code}"
+
+
+def unlisted(name: str, step: Step, output: str) -> Ran:
+    """The stand-in for a suite whose runner ended without results. It is a failure only if the runner says why."""
+    if step.ok or was_killed(step) or not output.strip():
+        return lost(name, f"{name} {how_it_ended(step)} and gave no whole answer")
+    return Ran(name, "timeout" if step.timed_out else "failed", output, stands_in=True)
 
 
 def outcome_of(step: Step) -> Outcome:
@@ -61,6 +90,8 @@ class SuiteRun:
     artifacts: Artifacts
     pattern: str | None = None
     """The `--tests` expression."""
+    gaps: list[Gap] = field(default_factory=list)
+    """What the runner could not check, beside the tests that have a `doubt`."""
     _logs: Iterator[int] = field(default_factory=itertools.count)
 
     @property
@@ -69,6 +100,12 @@ class SuiteRun:
 
     def full_name(self, name: str) -> str:
         return self.prefix + name if name else self.prefix[:-1]
+
+    def add_gap(self, reason: str, remedy: str = "", tests: Sequence[str] = ()) -> None:
+        remedy = remedy or "Run again. The runner's output is in the cell's logs/tests folder."
+        self.gaps.append(
+            Gap(check="tests", reason=f"in the suite `{self.label}`, {reason}", remedy=remedy, tests=list(tests))
+        )
 
     def wants(self, name: str) -> bool:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))

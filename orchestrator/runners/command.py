@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator import process
+from orchestrator.core.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.model import FAILING
-from orchestrator.runners.base import Env, Ran, SuiteRun, outcome_of
-from orchestrator.tools.cases import distinct, kept_output, stable_name
+from orchestrator.runners.base import Env, Ran, SuiteRun, how_it_ended, lost, outcome_of, was_killed
+from orchestrator.tools.cases import Case, distinct, kept_output, stable_name
 from orchestrator.tools.junit import read_junit
 from orchestrator.tools.output import condense
 from orchestrator.tools.sources import stamp
@@ -63,17 +64,35 @@ class Command:
             )
         outcome, output = outcome_of(step), condense(log)
         if not run.suite.junit:
-            return [Ran(self._name, outcome, kept_output(outcome, output), programs=frozenset(self.needs()))]
-        cases = []
+            programs = frozenset(self.needs())
+            return [Ran(self._name, outcome, kept_output(outcome, output), programs=programs, killed=was_killed(step))]
         # A file that this start did not write is left from an earlier one.
-        for path in (path for path, now in self._reports().items() if now != before.get(path)):
-            try:
-                cases += read_junit(path)
-            except UserError as error:
-                outcome, output = "failed" if step.ok else outcome, f"{output}\n{error}"
+        written = [path for path, now in self._reports().items() if now != before.get(path)]
+        cases = [case for path in written for case in self._read(path)]
         names = distinct(stable_name(case.name) for case in cases)
         found = [Ran(name, case.outcome, case.output) for name, case in zip(names, cases, strict=True)]
+        if was_killed(step):
+            return [*found, lost(self._name, "the command was killed")]
+        if step.ok and not written:
+            run.add_gap(f"the command {how_it_ended(step)} and wrote no file that matches {run.suite.junit}")
+        shown = [ran.output for ran in found]
+        # One failed case does not explain the abort of another program, which then wrote no file.
         explained = outcome == "failed" and any(ran.outcome in FAILING for ran in found)
-        if not explained and (output := kept_output(outcome, output) or " " * (outcome != "passed")):
-            found.append(Ran(self._name, outcome, output, stands_in=True))
+        if explained:
+            stands_in = says_more(output, shown, ("sanitizer", "assertion"))
+        else:
+            stands_in = not step.ok or says_more(output, shown)
+        if stands_in:
+            found.append(Ran(self._name, outcome, output or " ", stands_in=True))
         return found
+
+    def _read(self, path: Path) -> list[Case]:
+        portable = self._run.bench.locator.portable
+        try:
+            cases, doubts = read_junit(path)
+        except UserError as error:
+            self._run.add_gap(portable(str(error)).rstrip("."))
+            return []
+        for doubt in doubts:
+            self._run.add_gap(portable(f"{path} {doubt}"))
+        return cases

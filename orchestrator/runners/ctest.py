@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.runners.base import Env, Ran, SuiteRun
+from orchestrator.core.messages import says_more
+from orchestrator.errors import UserError
+from orchestrator.model import Outcome
+from orchestrator.runners.base import Env, Ran, SuiteRun, how_it_ended, unlisted, was_killed
 from orchestrator.tools import cmake
-from orchestrator.tools.cases import distinct, stable_name
-from orchestrator.tools.ctest_files import declared_tests, sections
+from orchestrator.tools.cases import Case, distinct, stable_name
+from orchestrator.tools.ctest_detour import Detour
+from orchestrator.tools.ctest_files import declared_tests, discovery_commands, sections
 from orchestrator.tools.junit import read_junit
-from orchestrator.tools.output import condense
+from orchestrator.tools.sources import read_text
 
 _UNDISCOVERED = "_NOT_BUILT"  # what gtest_discover_tests and Catch2 register while a program is missing
+_MOST_FAILED_DISCOVERIES = 50
 
 
 @dataclass(frozen=True)
@@ -37,17 +42,23 @@ class _Test:
         return not self.disabled and bool(self.certain & unbuilt or (behind_script and behind_script <= unbuilt))
 
 
+def _as_in_xml(name: str) -> str:
+    """An XML attribute reads tabs and line ends as spaces."""
+    return re.sub(r"[\t\r\n]", " ", name)
+
+
 class CTest:
     def __init__(self, run: SuiteRun) -> None:
         self._run = run
         self._tests: dict[str, _Test] = {}
+        self._folder = run.cwd(run.bench.build)
+        """Where ctest starts to read: the suite's folder, or a detour to it."""
 
-    @cached_property
+    @property
     def _command(self) -> list[str | Path]:
         run = self._run
-        folder = run.cwd(run.bench.build)
         # -C, as tests with CONFIGURATIONS are otherwise left out.
-        return [run.program(cmake.program("ctest")), "--test-dir", folder, "-C", run.bench.cell.cmake_type]
+        return [run.program(cmake.program("ctest")), "--test-dir", self._folder, "-C", run.bench.cell.cmake_type]
 
     def _programs(self, name: str, command: Sequence[str], folder: Path) -> tuple[set[str], set[str]]:
         """The artifacts that a command names, and those that may be behind its script."""
@@ -63,7 +74,9 @@ class CTest:
         if (self._run.args or self._run.pattern) and (listing := self._list(self._run.env))[0] is not None:
             listed = self._wanted_with_fixtures(listing[0])
             declared = [test for test in declared if test[0] in listed or _UNDISCOVERED in test[0]]
-        return {artifact for test in declared for part in self._programs(*test) for artifact in part}
+        discovering = [word for command in discovery_commands(self._run.cwd(self._run.bench.build)) for word in command]
+        named = {artifact for test in declared for part in self._programs(*test) for artifact in part}
+        return named | self._run.artifacts.in_words(discovering)
 
     def _wanted_with_fixtures(self, entries: list[dict[str, Any]]) -> set[str]:
         def fixtures(entry: dict[str, Any], *roles: str) -> set[str]:
@@ -84,9 +97,39 @@ class CTest:
         with self._run.bench.pool.slots():
             step = process.capture(argv, cwd=self._run.bench.build, env=env, timeout=self._run.timeout + 600)
         try:
-            return list(json.loads(step.out[step.out.find("{\n") :], strict=False)["tests"]), step
-        except ValueError:
-            return (None if not step.ok else []), step
+            entries = list(json.loads(step.out[step.out.find("{\n") :], strict=False)["tests"])
+        except (ValueError, LookupError, TypeError):
+            has_tests = any((self._folder / name).exists() for name in ("CTestTestfile.cmake", "DartTestfile.txt"))
+            return ([] if step.ok and not has_tests else None), step
+        return (entries if step.ok else None), step
+
+    def _list_by_detour(
+        self, env: Env, unbuilt: frozenset[str]
+    ) -> tuple[list[dict[str, Any]] | None, process.Step, list[Ran]]:
+        """Lists the tests without the discoveries that fail. Each of those gets a stand-in."""
+        run = self._run
+        missing = [run.bench.build / artifact for artifact in unbuilt]
+        detour = Detour(run.new_log().with_suffix(".detour"), self._folder, missing)
+        self._folder = detour.folder
+        outputs: dict[int, str] = {}
+        while True:
+            detour.write(skipped=outputs)
+            entries, step = self._list(env)
+            failed = detour.failed()
+            if entries is not None or failed is None or was_killed(step) or len(outputs) == _MOST_FAILED_DISCOVERIES:
+                break
+            outputs[failed] = step.err
+        stand_ins = []
+        for number, words in detour.skipped().items():
+            # A file that is included names its program in its text.
+            text = read_text(words[0]) if words[0].endswith(".cmake") else ""
+            programs = frozenset(run.artifacts.in_words([*words, text]))
+            group = min(programs, default="").rpartition("/")[2]
+            name = f"{group or Path(words[0]).name}, listing its tests"
+            outcome: Outcome = "not-built" if programs & unbuilt else "failed"
+            stand_ins.append(Ran(name, outcome, outputs.get(number, ""), group, stands_in=True, programs=programs))
+        names = distinct(ran.name for ran in stand_ins)
+        return entries, step, [replace(ran, name=name) for name, ran in zip(names, stand_ins, strict=True)]
 
     def _read_listing(self, entries: list[dict[str, Any]]) -> None:
         declared: dict[str, list[list[str]]] = defaultdict(list)
@@ -113,9 +156,13 @@ class CTest:
             self._tests[name] = _Test(entry["name"], blank, frozenset(named), timeout, "DISABLED" in properties)
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
+        self._folder = self._run.cwd(self._run.bench.build)
         entries, step = self._list(env)
+        stand_ins: list[Ran] = []
+        if entries is None and "CMake Error" in step.err:
+            entries, step, stand_ins = self._list_by_detour(env, unbuilt)
         if entries is None:
-            return [Ran("ctest", "failed", step.out + step.err, stands_in=True)]
+            return [unlisted("ctest", step, step.out + step.err)]
         self._read_listing(entries)
         wanted = [test for name, test in self._tests.items() if self._run.wants(name) or test.blank.stands_in]
         ran = self._start([test for test in wanted if not test.cannot_run(unbuilt)], env, self._run.jobs)
@@ -123,7 +170,10 @@ class CTest:
             test.blank.name: replace(test.blank, outcome="not-built") for test in wanted if test.cannot_run(unbuilt)
         }
         found = ran | lost
-        return [found[name] for name in self._tests if name in found]
+        results = [*(found[name] for name in self._tests if name in found), *stand_ins]
+        if says_more(step.err, (ran.output for ran in results)):
+            results.append(Ran("ctest, listing its tests", "passed", step.err, group="listing", stands_in=True))
+        return results
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
         return list(self._start([self._tests[name] for name in names if name in self._tests], env, 1).values())
@@ -132,7 +182,7 @@ class CTest:
         if not tests:
             return {}
         run, pool, log = self._run, self._run.bench.pool, self._run.new_log()
-        junit, last_log = log.with_suffix(".xml"), run.cwd(run.bench.build) / "Testing/Temporary/LastTest.log"
+        junit, last_log = log.with_suffix(".xml"), self._folder / "Testing/Temporary/LastTest.log"
         argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *run.args, "--output-junit", junit]
         argv += ["--test-output-size-passed", "1", "--test-output-size-failed", "1000"]
         printed = {test.printed for test in tests}
@@ -142,29 +192,42 @@ class CTest:
         last_log.unlink(missing_ok=True)
         with pool.slots():
             timeout = 600 + sum(test.timeout for test in tests)
-            process.run(argv, cwd=run.bench.build, env={**env, **pool.env}, log=log, timeout=timeout, pass_fds=pool.fds)
-        found = self._read_results(junit, last_log) if junit.exists() else {}
+            step = process.run(
+                argv, cwd=run.bench.build, env={**env, **pool.env}, log=log, timeout=timeout, pass_fds=pool.fds
+            )
+        try:
+            cases, doubts = read_junit(junit)
+        except UserError:  # Every test is then missing, and is doubted below.
+            cases, doubts = [], []
+        found = self._read_results(cases, last_log)
         wanted = {test.blank.name: test.blank for test in tests}
         if missing := wanted.keys() - found.keys():
-            output = condense(log)[-2000:]
-            found |= {name: replace(wanted[name], output=output) for name in missing}
+            doubt = f"ctest {how_it_ended(step)} and gave no result for some tests"
+            found |= {name: replace(wanted[name], doubt=doubt) for name in missing}
+        elif not step.ok and all(case.outcome in ("passed", "skipped") for case in cases):
+            run.add_gap(f"ctest {how_it_ended(step)}, but its results show no failure")
+        elif run.bench.cell.sanitizer and not last_log.exists():
+            run.add_gap("ctest left no LastTest.log, which holds the sanitizer reports of passing tests")
+        for doubt in doubts:
+            run.add_gap(f"ctest's JUnit file {doubt}")
         # ctest also runs fixtures and namesakes. A fixture matters only if it failed.
         fixtures = {name for test in tests for name in test.blank.waits_for}
         return {name: ran for name, ran in found.items() if name in wanted or (name in fixtures and ran.output)}
 
-    def _read_results(self, junit: Path, last_log: Path) -> dict[str, Ran]:
-        cases = read_junit(junit)
+    def _read_results(self, cases: list[Case], last_log: Path) -> dict[str, Ran]:
         logged = sections(last_log, any(case.outcome not in ("passed", "skipped") for case in cases))
-        listed: dict[str, list[Ran]] = defaultdict(list)
-        for test in self._tests.values():
-            listed[test.printed].append(test.blank)
+        listed: dict[str, list[_Test]] = defaultdict(list)
+        for known in self._tests.values():
+            listed[_as_in_xml(known.printed)].append(known)
         found = {}
         # The XML, like the listing, is in the order of declaration, which tells namesakes apart.
         for case in cases:
-            section = logged[case.name].pop(0) if logged.get(case.name) else None
-            blank = listed[case.name].pop(0) if listed[case.name] else Ran(stable_name(case.name), "not-run")
+            namesakes = listed[_as_in_xml(case.name)]
+            test = namesakes.pop(0) if namesakes else None
+            printed, blank = (test.printed, test.blank) if test else (case.name, Ran(stable_name(case.name), "not-run"))
+            section = logged[printed].pop(0) if logged.get(printed) else None
             output = case.output if case.outcome not in ("passed", "skipped") else ""
             if section and (section.has_sanitizer_report or case.outcome in ("failed", "crashed", "timeout")):
                 output = section.output() or " "
-            found[blank.name] = replace(blank, outcome=case.outcome, output=output)
+            found[blank.name] = replace(blank, outcome=case.outcome, output=output, killed=case.killed)
         return found

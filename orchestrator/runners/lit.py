@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from orchestrator import process
-from orchestrator.runners.base import Env, Ran, SuiteRun
+from orchestrator.errors import UserError
+from orchestrator.model import FAILING
+from orchestrator.runners.base import Env, Ran, SuiteRun, how_it_ended, lost, unlisted
 from orchestrator.tools.lit_json import read_lit_json
 from orchestrator.tools.output import condense
 
@@ -18,6 +21,7 @@ _LONGEST_SUITE = 7 * 24 * 3600
 class Lit:
     def __init__(self, run: SuiteRun) -> None:
         self._run = run
+        self._listed: int | None = None
         # lit otherwise keeps only the first 10 KiB of a stream, and an assertion comes last.
         self._command = [run.program("lit"), "-D", "output_limit=1000000000", *run.args]
 
@@ -29,10 +33,11 @@ class Lit:
             return self._start(None, env, self._run.jobs)
         with self._run.bench.pool.slots():
             step = process.capture([*self._command, "--show-tests"], cwd=self._run.cwd(), env=env)
-        if not step.ok:
-            return [Ran("lit", "failed", step.out + step.err, stands_in=True)]
-        names = list(filter(self._run.wants, re.findall(r"^  (\S.* :: .*)$", step.out, re.MULTILINE)))
-        return self._in_batches(names, env, self._run.jobs)
+        if not (step.ok and "-- Available Tests --" in step.out and step.out.endswith("\n")):
+            return [unlisted("lit", step, step.out + step.err)]
+        names = re.findall(r"^  (\S.* :: .*)$", step.out, re.MULTILINE)
+        self._listed = len(names)
+        return self._in_batches(list(filter(self._run.wants, names)), env, self._run.jobs)
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
         return self._in_batches(names, env, 1)
@@ -50,7 +55,7 @@ class Lit:
         # lit cannot use the pool, so it gets its share of slots for the whole run.
         with run.bench.pool.slots(wanted_jobs) as jobs:
             argv += ["-j", str(jobs)]
-            process.run([*argv, *limit], cwd=run.cwd(), env=env, log=log, timeout=_LONGEST_SUITE)
+            step = process.run([*argv, *limit], cwd=run.cwd(), env=env, log=log, timeout=_LONGEST_SUITE)
             if not results.exists() and "psutil" in condense(log):
                 # Without psutil lit has no limit for one test. It prints a line after each, which serves instead.
                 step = process.run(
@@ -65,7 +70,22 @@ class Lit:
                     return [
                         Ran("lit", "timeout", "Install psutil beside lit to learn which test hangs.", stands_in=True)
                     ]
+        found = self._read(results, step, condense(log))
+        return [ran for ran in found if not names or ran.stands_in or ran.name in names]
+
+    def _read(self, results: Path, step: process.Step, output: str) -> list[Ran]:
         if not results.exists():
-            output = condense(log)
-            return [] if "did not discover any tests" in output else [Ran("lit", "failed", output, stands_in=True)]
-        return [Ran(*case) for case in read_lit_json(results) if not names or case.name in names]
+            return [] if "did not discover any tests" in output else [unlisted("lit", step, output)]
+        try:
+            cases = read_lit_json(results)
+        except UserError:
+            return [lost("lit", f"lit {how_it_ended(step)} and left results that cannot be read")]
+        # lit's file leaves out the tests that it did not start.
+        if "skipping remaining tests" in output:
+            self._run.add_gap("lit stopped before its last test", "Take --max-failures and --max-time out of `args`.")
+        elif not step.ok and not any(case.outcome in FAILING for case in cases):
+            self._run.add_gap(f"lit {how_it_ended(step)}, but its results show no failure")
+        discovered = re.search(r"^-- Testing: (?:\d+ of )?(\d+) tests", output, re.MULTILINE)
+        if discovered and self._listed is not None and int(discovered[1]) > self._listed:
+            self._run.add_gap("lit found more tests than it had listed")
+        return [Ran(case.name, case.outcome, case.output, killed=case.killed) for case in cases]

@@ -34,6 +34,16 @@ class Case(NamedTuple):
     outcome: Outcome
     output: str = ""
     """Kept, in bounded form, only for a test that did not pass or that holds a sanitizer report."""
+    killed: bool = False
+    """It got SIGKILL, which comes from the machine and not from a fault in the test."""
+
+
+class Results(NamedTuple):
+    """What one file of results holds."""
+
+    cases: list[Case]
+    doubts: list[str]
+    """Where the file contradicts itself. Each completes "the file ..."."""
 
 
 def stable_name(name: str) -> str:

@@ -16,6 +16,7 @@ from orchestrator.tools.sources import read_text, stamp
 
 _WORD = re.compile(r'\[(=*)\[(.*?)\]\1\]|"((?:\\.|[^"\\])*)"|([^\s()]+)', re.DOTALL)
 _CALL = re.compile(r"^\s*(add_test|subdirs|include)\((.*)\)\s*$", re.MULTILINE)
+_DISCOVERY = re.compile(r"^\s*discover_tests\(COMMAND (.*)", re.MULTILINE)
 _HEADING = re.compile(rb"\n(\d+)/\d+ Testing: .*\n\1/\d+ Test: (.*)\n")
 
 
@@ -25,16 +26,37 @@ def _words(text: str) -> list[str]:
 
 def declared_tests(build: Path) -> Iterator[tuple[str, list[str], Path]]:
     """Each test's name, command and folder. ctest's own listing leaves out the command of a program not yet built."""
+    for text, folder in _test_files(build):
+        for call, arguments in _CALL.findall(text):
+            if call == "add_test":
+                first, *rest = _words(arguments) or [""]
+                yield first, rest, folder
+
+
+def discovery_commands(build: Path) -> Iterator[list[str]]:
+    """The commands of `discover_tests()`, which ctest runs to learn the tests."""
+    return (_words(command) for text, _ in _test_files(build) for command in _DISCOVERY.findall(text))
+
+
+def mentions(build: Path, pattern: re.Pattern[str]) -> bool:
+    """Whether the commands or properties of the tests hold a pattern."""
+    return any(pattern.search(text) for text, _ in _test_files(build))
+
+
+def _test_files(build: Path) -> Iterator[tuple[str, Path]]:
+    """The text of each file that ctest reads, and the folder of its tests."""
     queue, seen = [(build / "CTestTestfile.cmake", build)], set()
     for file, folder in queue:
         if file in seen:
             continue
         seen.add(file)
-        for call, arguments in _CALL.findall(read_text(file)):
-            first, *rest = _words(arguments) or [""]
+        text = read_text(file)
+        yield text, folder
+        for call, arguments in _CALL.findall(text):
             if call == "add_test":
-                yield first, rest, folder
-            elif call == "subdirs":
+                continue
+            first, *_ = _words(arguments) or [""]
+            if call == "subdirs":
                 queue.append((folder / first / "CTestTestfile.cmake", folder / first))
             elif Path(first).is_relative_to(build):
                 queue.append((Path(first), folder))

@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator.core.messages import plain
 from orchestrator.errors import UserError
 from orchestrator.model import FAILING, Outcome
-from orchestrator.tools.cases import Case, OutputBuffer, kept_output, open_results
+from orchestrator.tools.cases import Case, OutputBuffer, Results, kept_output, open_results
 
 _LONGEST_LINE = 1 << 20
 _TIMESTAMP = re.compile(
@@ -22,7 +22,7 @@ _START = re.compile(r" *Start +(\d{1,9}): ")
 _RESULT = re.compile(r" *(?:(\d{1,9})/(\d{1,9}) +)?(?:Test|MemCheck) +#(\d{1,9}): ")
 _STATUS = re.compile(r" \.+(?: +(Passed) |(?:[A-Z][\w ]{0,40})?\*\*\*(Not Run \(Disabled\)|Not Run|[A-Z]\w+))")
 _VERBOSE = re.compile(r" ?(\d{1,9}):(?: |$)")
-_SUMMARY = re.compile(r" *\d+% tests passed(?:, \d+ tests? failed)? out of (\d{1,9})")
+_SUMMARY = re.compile(r" *\d+% tests passed(?:, (?P<failed>\d{1,9}) tests? failed)? out of (?P<total>\d{1,9})")
 _OUTCOMES: dict[str, Outcome] = {
     "Passed": "passed",
     "Skipped": "skipped",
@@ -33,8 +33,11 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 
 
-def read_ctest_log(path: Path) -> list[Case]:
-    """The tests in the order of their numbers, which unlike the order of their lines is the same with `-j`."""
+_Cases = dict[tuple[int, str], Case]
+
+
+def read_ctest_log(path: Path) -> Results:
+    """The tests of each run in the order of their numbers, which unlike that of their lines is the same with `-j`."""
     log = _Log(path)
     with open_results(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
         while line := text.readline(_LONGEST_LINE):
@@ -43,10 +46,31 @@ def read_ctest_log(path: Path) -> list[Case]:
     return log.finish()
 
 
+def _with_attempt(earlier: Case, later: Case) -> Case:
+    attempts = {earlier.outcome, later.outcome}
+    flaky = "flaky" in attempts or ("passed" in attempts and attempts & FAILING)
+    return Case(later.name, "flaky" if flaky else later.outcome, later.output or earlier.output)
+
+
+def _is_rerun(earlier: _Cases, later: _Cases) -> bool:
+    """Whether a run in the same folder is one of `--rerun-failed`, and not that of another build or configuration."""
+    failed = {key for key, case in earlier.items() if case.outcome in FAILING}
+    if later.keys() <= failed:
+        return True
+    # It also runs the fixtures of the failed tests.
+    others_pass = all(later[key].outcome == "passed" for key in later.keys() - failed)
+    return bool(failed) and failed <= later.keys() < earlier.keys() and others_pass
+
+
 class _Log:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._cases: dict[tuple[int, str], Case] = {}
+        self._cases: _Cases = {}
+        self._runs: list[_Cases] = []
+        self._folder = ""
+        self._last_run_in: dict[str, _Cases] = {}
+        self._failed: set[int] = set()
+        self._doubts: list[str] = []
         self._recognized = False
         self._open_runs = 0  # More than one while a test's output holds the log of a ctest of its own.
         self._reported: set[int] = set()
@@ -62,12 +86,12 @@ class _Log:
         elif not self._read_ctest_line(line) and self._last_result:
             self._outputs[self._last_result[0]].add(line)
 
-    def finish(self) -> list[Case]:
+    def finish(self) -> Results:
         if not self._recognized:
             raise UserError(f"{self._path} is not JUnit XML, lit JSON or a ctest console log in UTF-8.")
         if self._open_runs:
             raise UserError(f"{self._path} is truncated: ctest's closing line, 'N% tests passed', is missing.")
-        return [case for _, case in sorted(self._cases.items())]
+        return Results([case for run in self._runs for _, case in sorted(run.items())], self._doubts)
 
     def _read_ctest_line(self, line: str) -> bool:
         """Whether the line is the outermost ctest's own, and so no test's output."""
@@ -76,11 +100,13 @@ class _Log:
         if line.lstrip().startswith("Test project "):
             self._recognized = True
             self._open_runs += 1
+            if self._open_runs == 1:
+                self._folder = line.strip()
         elif (summary := _SUMMARY.match(line)) or line.lstrip().startswith("No tests were found!!!"):
             self._recognized = True
             self._open_runs = max(self._open_runs - 1, 0)
             if not self._open_runs:
-                self._close_run(int(summary[1]) if summary else 0)
+                self._close_run(int(summary["total"]) if summary else 0, int(summary["failed"] or 0) if summary else 0)
         elif self._open_runs > 1:
             return False
         elif _START.match(line):
@@ -107,6 +133,8 @@ class _Log:
         if outcome == "not-run" and self._executable_missing:
             outcome, self._executable_missing = "not-built", False
         self._reported.add(int(result[3]))
+        if outcome not in ("passed", "skipped"):
+            self._failed.add(int(result[3]))
         self._last_result = int(result[3]), name, outcome
         return True
 
@@ -116,16 +144,21 @@ class _Log:
             return
         (number, name, outcome), self._last_result = self._last_result, None
         output = kept_output(outcome, self._outputs.pop(number).take()) if number in self._outputs else ""
-        if earlier := self._cases.get((number, name)):
-            attempts = {earlier.outcome, outcome}
-            if "flaky" in attempts or ("passed" in attempts and attempts & FAILING):
-                outcome = "flaky"
-            output = output or earlier.output
-        self._cases[number, name] = Case(name, outcome, output)
+        case, earlier = Case(name, outcome, output), self._cases.get((number, name))
+        self._cases[number, name] = _with_attempt(earlier, case) if earlier else case
 
-    def _close_run(self, total: int) -> None:
+    def _close_run(self, total: int, failed: int) -> None:
         self._store_last_result()
         if len(self._reported) < total:
             raise UserError(f"{self._path} is truncated: it has results for {len(self._reported)} of {total} tests.")
+        if failed > len(self._failed):
+            self._doubts.append(f"counts more failed tests than it shows: {failed} against {len(self._failed)}")
+        earlier = self._last_run_in.get(self._folder)
+        if earlier and _is_rerun(earlier, self._cases):
+            earlier.update({key: _with_attempt(earlier[key], case) for key, case in self._cases.items()})
+        else:
+            self._runs.append(self._cases)
+            self._last_run_in[self._folder] = self._cases
+        self._cases, self._failed = {}, set()
         self._reported, self._verbose, self._next_progress = set(), set(), None
         self._outputs.clear()

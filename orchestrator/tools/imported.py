@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from orchestrator.tools.cases import Case, distinct, open_results, stable_name
+from orchestrator.tools.cases import Results, distinct, open_results, stable_name
 from orchestrator.tools.ctest_log import read_ctest_log
 from orchestrator.tools.junit import read_junit
 from orchestrator.tools.lit_json import read_lit_json
@@ -14,11 +14,16 @@ _XML = re.compile(r"\s*<[?!A-Za-z]")
 _JSON = re.compile(r'\s*\{\s*(?:["}]|\Z)')
 
 
-def read_results(path: Path) -> list[Case]:
+def read_results(path: Path) -> Results:
     """The tests in a JUnit file, a lit JSON file or a ctest console log, with names that hold across runs."""
     with open_results(path) as stream:
         start = stream.read(4096).decode("utf-8-sig", errors="replace")
-    read = read_junit if _XML.match(start) else read_lit_json if _JSON.match(start) else read_ctest_log
-    cases = read(path)
+    if _XML.match(start):
+        cases, doubts = read_junit(path)
+    elif _JSON.match(start):
+        cases, doubts = read_lit_json(path), []
+    else:
+        cases, doubts = read_ctest_log(path)
     names = distinct([stable_name(case.name) for case in cases])
-    return [case if name == case.name else case._replace(name=name) for name, case in zip(names, cases, strict=True)]
+    named = [case if name == case.name else case._replace(name=name) for name, case in zip(names, cases, strict=True)]
+    return Results(named, doubts)

@@ -22,6 +22,7 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 # lit's own shell gives the negated signal; an external one adds 128 to it.
 _DIED_OF_SIGNAL = re.compile(r"^(?:Exit Code|(?:# )?error: command failed with exit status): (?:-\d|13[2-9]\b)", re.M)
+_KILLED = re.compile(r"^Exit Code: (?:-9|137)$", re.M)
 
 
 def failure_outcome(output: str) -> Outcome:
@@ -49,7 +50,8 @@ def _case(path: Path, number: int, test: object) -> Case:
             output = str(rest.get("output") or "")
             # A suite can define codes of its own. Those that are not known to be harmless count as failures.
             outcome = failure_outcome(output) if code == "FAIL" else _OUTCOMES.get(code, "failed")
-            return Case(_encodable(name), outcome, _encodable(kept_output(outcome, output)))
+            killed = outcome == "crashed" and bool(_KILLED.search(output))
+            return Case(_encodable(name), outcome, _encodable(kept_output(outcome, output)), killed)
     raise UserError(f"{path} is JSON, but not what `lit -o` writes: test {number} lacks a `name` or a `code`.")
 
 

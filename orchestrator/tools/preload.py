@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -20,6 +21,10 @@ _HOOK = "libbuildparity-crash-hook.so"
 _RUNTIMES = {"address": "asan", "thread": "tsan"}
 
 
+class RuntimeQueryError(Exception):
+    """The compiler did not say where its sanitizer runtime is."""
+
+
 def _add(env: Env, name: str, value: str, *, first: bool = False) -> dict[str, str]:
     parts = [value, env.get(name)] if first else [env.get(name), value]
     return {**env, name: ":".join(filter(None, parts))}
@@ -32,7 +37,10 @@ def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
     short = _RUNTIMES[sanitizer]
 
     def ask(option: str) -> Path:
-        return Path(process.capture([compiler, option], cwd=Path("/"), env=env).out.strip())
+        step = process.capture([compiler, option], cwd=Path("/"), env=env)
+        if not (step.ok and step.out.strip() and step.out.endswith("\n")):
+            raise RuntimeQueryError(f"`{Path(compiler).name} {option}` gave no whole answer")
+        return Path(step.out.strip())
 
     machine = str(ask("-dumpmachine")).partition("-")[0]
     names = [f"libclang_rt.{short}-{machine}.so", f"libclang_rt.{short}.so", f"lib{short}.so"]
@@ -78,16 +86,18 @@ class Debugger:
 
     def backtrace(self, env: Env, rerun: Callable[[Env], object]) -> Frames:
         """The stack of the last process that crashes during `rerun`. Earlier ones may be death tests."""
-        # By name, as LD_PRELOAD cannot hold a path with a space.
-        hooked = _add(_add(env, "LD_PRELOAD", _HOOK), "LD_LIBRARY_PATH", str(self._folder))
-        if not re.search(r"[\s:]", str(self._folder)):
-            hooked = _add(env, "LD_PRELOAD", str(self._folder / _HOOK))
-        rerun(_add(hooked, "ASAN_OPTIONS", "verify_asan_link_order=0"))
+        # Through a link, as LD_PRELOAD cannot hold a path with a space or a colon.
+        with tempfile.TemporaryDirectory() as plain:
+            link = Path(plain, _HOOK)
+            link.symlink_to(self._folder / _HOOK)
+            rerun(_add(_add(env, "LD_PRELOAD", str(link)), "ASAN_OPTIONS", "verify_asan_link_order=0"))
         dumps = sorted(self._folder.glob("*.txt"), key=lambda path: path.stat().st_mtime_ns)
         texts = [read_text(dump) for dump in dumps]
         for dump in dumps:
             dump.unlink()
         if any("ptrace: " in text for text in texts):
             raise DebuggerError("this machine does not let gdb attach to a process")
+        if texts and not any("\n#0 " in text for text in texts):
+            raise DebuggerError("gdb printed no stack")
         # A wrapper that passes its child's signal on has no lines of its own.
         return [frame for text in reversed(texts) for frame in read_backtrace(text)]

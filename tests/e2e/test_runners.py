@@ -283,7 +283,9 @@ def test_gdb_names_the_projects_line_also_behind_a_script(project, tmp_path):
             (tools / program.name).symlink_to(program)
     run = project("run", env={"PATH": str(tools)})
     assert run.only("assertion")["location"]["file"].endswith("/array")
-    assert "gdb is not on PATH" in " ".join(run.report["notes"])
+    assert [(gap["blocks"], gap["tests"]) for gap in run.report["gaps"] if "gdb is not on PATH" in gap["reason"]] == [
+        (False, ["a", "b", "silent"])
+    ]
     assert sum("ccache" in note for note in run.report["notes"]) == 1
 
 

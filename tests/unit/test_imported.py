@@ -76,7 +76,7 @@ Read = Callable[[str], list[Case]]
 def read(tmp_path: Path) -> Read:
     def read_text(text: str) -> list[Case]:
         (tmp_path / "upload").write_bytes(text.encode())
-        return read_results(tmp_path / "upload")
+        return read_results(tmp_path / "upload").cases
 
     return read_text
 
@@ -91,7 +91,7 @@ def causes(case: Case) -> list[str]:
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
 def test_names_and_outcomes(path: Path) -> None:
-    assert {case.name: case.outcome for case in read_results(path)} == OUTCOMES[path.name]
+    assert {case.name: case.outcome for case in read_results(path).cases} == OUTCOMES[path.name]
 
 
 @pytest.mark.parametrize(
@@ -109,11 +109,11 @@ def test_names_and_outcomes(path: Path) -> None:
     ],
 )
 def test_output_belongs_to_its_test(file: str, test: str, cause: str) -> None:
-    assert [causes(case) for case in read_results(RESULTS / file) if case.name == test] == [[cause]]
+    assert [causes(case) for case in read_results(RESULTS / file).cases if case.name == test] == [[cause]]
 
 
 def test_junit_keeps_duplicates_and_only_the_output_that_matters() -> None:
-    cases = read_junit(RESULTS / "ctest.xml")
+    cases = read_junit(RESULTS / "ctest.xml").cases
     assert [clean(case.output).strip() for case in cases if case.name == "twin"] == ["", "some output"]
     assert [case.output.splitlines()[0] for case in cases if case.name == "needs_file"] == ["Required Files Missing"]
 
@@ -238,8 +238,81 @@ def test_a_damaged_file_is_read_or_refused(
     data, path = source.read_bytes(), tmp_path_factory.getbasetemp() / "damaged"
     path.write_bytes(data[: cut % len(data)] + inserted + data[resume % len(data) :])
     try:
-        names = [case.name for case in read_results(path)]
+        names = [case.name for case in read_results(path).cases]
     except UserError as error:
         assert str(path) in str(error)
     else:
         assert len(set(names)) == len(names)
+
+
+def doubts(tmp_path: Path, text: str) -> list[str]:
+    (tmp_path / "upload").write_text(text, encoding="utf-8")
+    return read_results(tmp_path / "upload").doubts
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+def test_the_real_tools_files_raise_no_doubt(path: Path) -> None:
+    assert read_results(path).doubts == []
+
+
+@pytest.mark.parametrize(
+    ("totals", "cases", "doubted"),
+    [
+        ('failures="1"', '<testcase name="a"/>', True),
+        ('errors="2"', '<testcase name="a"><error/></testcase>', True),
+        ('tests="2"', '<testcase name="a"/>', True),
+        ('tests="9" failures="1" hostname="tbd"', '<testcase name="a"/>', True),
+        ('tests="9" failures="3" hostname="tbd"', '<testcase name="a"><failure/></testcase>', False),
+        ('tests="9" doctest_version="2.4.9"', '<testcase name="a"/>', False),
+        ('tests="9" name="pytest"', '<testcase name="a"/>', False),
+        ('tests="2" skipped="1"', '<testcase name="a"/>', False),
+        ('tests="1" failures="2"', '<testcase name="a"><failure/><failure/></testcase>', False),
+        ('tests="many"', '<testcase name="a"/>', False),
+    ],
+)
+def test_totals_that_count_more_than_the_cases(tmp_path: Path, totals: str, cases: str, doubted: bool) -> None:
+    text = f"<testsuites {totals}><testsuite {totals}>{cases}</testsuite></testsuites>"
+    assert len(doubts(tmp_path, text)) == doubted
+
+
+def test_what_a_suite_reports_beside_its_cases(read: Read) -> None:
+    cases = read(
+        '<testsuites><testsuite name="io"><testcase name="a" status="ERROR"/><error message="no tear-down"/>'
+        '</testsuite><testsuite name="quiet"><system-out>hello</system-out><testcase name="b"/></testsuite>'
+        '<testsuite name="sum"><system-err>a.c:3:1: runtime error: overflow</system-err></testsuite></testsuites>'
+    )
+    assert {case.name: case.outcome for case in cases} == {
+        "a": "failed",
+        "io": "failed",
+        "b": "passed",
+        "sum": "passed",
+    }
+    assert (cases[1].output, causes(cases[3])) == ("no tear-down", ["a.c:3 overflow"])
+
+
+def ctest_run(folder: str, **passes: bool) -> str:
+    lines = [
+        f"1/1 Test #{ord(name)}: {name} ...{'   Passed' if passed else '***Failed'}  1 sec\n"
+        for name, passed in passes.items()
+    ]
+    failed = list(passes.values()).count(False)
+    return f"Test project {folder}\n{''.join(lines)}50% tests passed, {failed} tests failed out of {len(passes)}\n"
+
+
+@pytest.mark.parametrize(
+    ("second", "outcomes"),
+    [
+        (ctest_run("/b", t=True), ["flaky", "passed"]),
+        (ctest_run("/b", t=False), ["failed", "passed"]),
+        (ctest_run("/other", t=True), ["failed", "passed", "passed"]),
+        (ctest_run("/b", t=True, u=False), ["failed", "passed", "passed", "failed"]),
+    ],
+    ids=["rerun passes", "rerun fails", "another tree", "another configuration"],
+)
+def test_only_a_rerun_of_failed_tests_makes_them_flaky(read: Read, second: str, outcomes: list[str]) -> None:
+    assert [case.outcome for case in read(ctest_run("/b", t=False, u=True) + second)] == outcomes
+
+
+def test_a_summary_that_counts_more_failures_than_the_log(tmp_path: Path) -> None:
+    log = ctest_run("/b", t=True).replace("0 tests failed", "1 tests failed")
+    assert doubts(tmp_path, log) == ["counts more failed tests than it shows: 1 against 0"]

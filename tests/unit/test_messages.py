@@ -230,3 +230,13 @@ def test_any_text_is_read(raw: str) -> None:
     assert all(name in text for name in failed_cases(text))
     for message in (*read_test_output(text), *read_build_output(text), *read_configure_output(text)):
         assert 0 <= message.offset < len(text)
+
+
+@pytest.mark.parametrize("folder", ["/w/a:b", "/w/12:30:05", "/w/copy (2)", "/w/[x] it's"])
+def test_a_known_folder_may_have_any_name(folder: str) -> None:
+    printed = [
+        *read_test_output(f"t: {folder}/v.h:3: chk: Assertion `v' failed.\n", [folder]),
+        *read_test_output(f"{folder}/v.h:3:9: runtime error: division by zero\n", [folder]),
+        *read_build_output(f"{folder}/v.h:3:9: error: no such name\n", [folder]),
+    ]
+    assert [(message.file, message.line) for message in printed] == [(f"{folder}/v.h", 3)] * 3
