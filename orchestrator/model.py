@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 FORMAT = 1
 
@@ -121,6 +122,8 @@ class Gap(Record):
     tests: list[str] = []
     causes: list[str] = []
     """If any of these three is given, the gap hides only findings in those files, of those tests or of those causes."""
+    parts: list[str] = []
+    """If given, the gap hides only these parts of a finding."""
 
     @property
     def is_limited(self) -> bool:
@@ -132,6 +135,29 @@ class Gap(Record):
 
     def __str__(self) -> str:
         return f"{self.check}: not checked, because {self.reason}"
+
+
+_GAP_AS_NOTE = re.compile(r"(?:(?P<cells>[^:]+): )?(?P<check>[a-z-]+): not checked, because (?P<reason>.*)", re.DOTALL)
+
+
+def _with_gaps(stored: Any, blocks: bool) -> Any:
+    """A file from before there were gaps has them as sentences in `notes`. Nothing else may read those sentences."""
+    if not (isinstance(stored, dict) and "format" in stored and "gaps" not in stored):
+        return stored
+    notes, cells = stored.get("notes"), stored.get("cells", [])
+    if not (isinstance(notes, list) and isinstance(cells, list)):
+        return stored
+    every_cell = [cell.get("id") for cell in cells if isinstance(cell, dict)]
+    gaps = []
+    for note in notes:
+        found = _GAP_AS_NOTE.fullmatch(str(note))
+        if found and found["check"] in KINDS:
+            named = (found["cells"] or "").split(", ")
+            # A long list was cut short, and a note on all cells has none.
+            where = named if all(name in every_cell for name in named) else every_cell
+            is_limit = found["reason"] == "the cell compiles no C or C++ file"
+            gaps.append(found.groupdict() | {"cells": where, "blocks": blocks and not is_limit})
+    return stored | {"gaps": gaps}
 
 
 class SourceState(Record):
@@ -186,6 +212,25 @@ class CellResult(Record):
     problems: list[str] = []
     """Why this result cannot support a verdict."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        is_explained = isinstance(stored, dict) and stored.get("status") == "build-failed"
+        return _with_gaps(stored, blocks=not is_explained)
+
+
+class Scope(Record):
+    """What the matrix asked of one cell. A run says nothing about a finding that lies outside it."""
+
+    build: str = ""
+    """A digest of how the cell is built. Empty where that is not known."""
+    suites: list[str] = []
+    """A digest of each suite."""
+    audits: dict[str, list[str]] = {}
+    """What each audit was told to look at, by its kind, or for a macro by its cause."""
+    off: list[str] = []
+    """The kinds that `severity` turns off."""
+
 
 class Flags(Record):
     failing: list[str] = []
@@ -216,6 +261,8 @@ class Finding(Record):
     """Like `id`, but the same whichever cells are compared. Shared by all test failures that have no site."""
     affected: dict[str, list[str]] = {}
     """The tests that it affects in each failing cell."""
+    parts: dict[str, dict[str, list[str]]] = {}
+    """The ways in which it is wrong, by cell and test, such as the backends of a macro. More parts make it worse."""
     reasons: list[str] = []
     """Why it is known."""
     excerpt: Excerpt | None = None
@@ -229,10 +276,18 @@ class Finding(Record):
     last_good: Sighting | None = None
     introduced_by: str | None = None
     """The commit that `bisect` blamed."""
+    scopes: dict[str, Scope] = {}
+    """For an unverified finding: the scope that each cell had when it last showed the finding."""
+    runs_out_of_scope: int = 0
+    """For an unverified finding: how many runs in a row have not looked for it. No baseline covers it then."""
 
     def pairs(self) -> set[tuple[str, str]]:
         """Its pairs of cell and test. The test is empty in a cell where it affects none."""
         return {(cell, test) for cell in self.failing for test in self.affected.get(cell) or [""]}
+
+    def parts_of(self, cell: str, test: str) -> set[str]:
+        """Empty where the pair has no parts, or they were not recorded."""
+        return set(self.parts.get(cell, {}).get(test, ()))
 
 
 class CellSummary(Record):
@@ -242,6 +297,7 @@ class CellSummary(Record):
     tests: dict[str, Outcome] = {}
     seconds: float = 0
     compiled: Compiled = Compiled()
+    scope: Scope | None = None
 
 
 class MacroRow(Record):
@@ -273,6 +329,8 @@ class Report(Record):
     """ISO 8601, in UTC."""
     commit: str | None = None
     narrowed: str | None = None
+    inputs: str = ""
+    """A digest of what the run was given besides the commit: the matrix, `-D` options and uncommitted changes."""
     cells: list[CellSummary]
     findings: list[Finding]
     fixed: list[Finding] = []
@@ -286,3 +344,9 @@ class Report(Record):
     history: list[PastRun] = []
     cheapest_cells: list[str] = []
     """The cheapest cells that, together, would have caught every finding on record."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        # The stored verdict stands, and no gap had a say in it.
+        return _with_gaps(stored, blocks=False)

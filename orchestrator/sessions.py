@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import os
 import signal
 import sys
@@ -80,10 +79,11 @@ def _in_session(session: nox.Session, file: Path, work: Callable[[Project, dict[
 def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | None:
     """None if the cell is not selected."""
     from orchestrator.cli import NO_VERDICT, run, screen
-    from orchestrator.core.compare import fails, judge_alone
-    from orchestrator.core.findings import Invocation
+    from orchestrator.core.compare import fails
+    from orchestrator.pipeline.alone import judge_alone
     from orchestrator.pipeline.conclude import Past
     from orchestrator.reports.terminal import show_findings
+    from orchestrator.reports.text import one_line
 
     cells = [cell for cell in project.select(given["globs"], given["set_name"]) if cell.id == cell_id]
     if not cells:
@@ -93,9 +93,16 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
     if result.problems:
         screen.console().out(f"{cell_id}: {'; '.join(result.problems)}")
         return NO_VERDICT
-    findings = judge_alone(result, project.spec, Invocation("run", project.options), datetime.date.today(), baseline)
-    show_findings([finding for finding in findings if not finding.known], screen.console())
-    return int(fails(findings))
+    report = judge_alone(project, result, baseline)
+    show_findings([finding for finding in report.findings if not finding.known], screen.console())
+    gaps = [gap for gap in report.gaps if gap.prevents_pass]
+    for line in [*report.problems, *(f"{cell_id}: {gap}. {gap.remedy}" for gap in gaps)]:
+        screen.console().out(one_line(line))
+    if report.problems:
+        return NO_VERDICT
+    if fails(report.findings):
+        return 1
+    return NO_VERDICT if gaps else 0
 
 
 def _compare(project: Project, given: dict[str, Any]) -> int:

@@ -13,8 +13,9 @@ from orchestrator.audits.macro_probe import MacroProbe, Observation
 from orchestrator.audits.subject import Subject
 from orchestrator.config import Macro, Spec
 from orchestrator.core.code import line_at, without_comments
-from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.core.drafts import Draft, Judgement, Part
 from orchestrator.core.findings import cause_of
+from orchestrator.core.parts import macro_part, possible_macro_parts
 from orchestrator.core.selectors import selects
 from orchestrator.errors import UserError
 from orchestrator.model import Behavior, CellResult, Excerpt, Gap, Location, MacroRow, Record, Settings, Table
@@ -119,6 +120,20 @@ def _must_check(macro: Macro, settings: Settings) -> bool:
     return macro.checks_when == "always"
 
 
+def _peers(row: Row, rows: Sequence[Row]) -> list[Row]:
+    """The rows with the same switches, on any backend."""
+    return [other for other in rows if other.settings | {"backend": ""} == row.settings | {"backend": ""}]
+
+
+def _hidden_parts(macro: Macro, unknown: Row, rows: Sequence[Row]) -> list[str]:
+    """The faults that could show if this row were known: its own, and those of backends that must agree with it."""
+    parts = possible_macro_parts(unknown.settings)
+    if macro.checks_when is None:
+        idle = [peer for peer in _peers(unknown, rows) if peer.behavior not in ("check", "unknown")]
+        parts += [macro_part(peer.settings, peer.behavior) for peer in idle]
+    return parts
+
+
 def _faults(macro: Macro, cell: Settings, rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
     """The rows of one cell that break the policy, each with what was due."""
     known = [row for row in rows if row.behavior != "unknown"]
@@ -130,7 +145,7 @@ def _faults(macro: Macro, cell: Settings, rows: Sequence[Row]) -> Iterator[tuple
             if checks != _must_check(macro, cell | row.settings):
                 yield row, "it should not" if checks else "it should check"
         elif not checks:
-            peers = [other for other in known if other.settings | {"backend": ""} == row.settings | {"backend": ""}]
+            peers = _peers(row, known)
             if checking := [other.settings["backend"] for other in peers if other.behavior == "check"]:
                 yield row, f"it checks on {', '.join(checking)}"
 
@@ -169,6 +184,7 @@ def _draft(macro: Macro, rows: Mapping[str, Sequence[Row]], settings: Mapping[st
         key=(macro.name,),
         title=_title(macro, faults, undefined),
         affected=affected,
+        parts=[Part(cell, macro_part(row.settings, row.behavior)) for cell, row, _ in faults],
         passing=[cell for cell in rows if known[cell] and cell not in affected],
         location=faults[0][1].location,
         excerpt=faults[0][1].excerpt,
@@ -199,7 +215,9 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
             if row.behavior == "unknown":
                 reason = f"for {macro.name} on {row.settings['backend']}, {row.reason}"
                 cause = cause_of("macro-policy", (macro.name,))
-                judgement.gaps.append(Gap(check="macro-policy", cells=[cell], reason=reason, causes=[cause]))
+                parts = _hidden_parts(macro, row, rows[cell])
+                gap = Gap(check="macro-policy", cells=[cell], reason=reason, causes=[cause], parts=parts)
+                judgement.gaps.append(gap)
         if draft := _draft(macro, rows, settings):
             judgement.drafts.append(draft)
     return judgement

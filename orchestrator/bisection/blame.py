@@ -68,7 +68,8 @@ def _record(project: Project, bisected: Report, answers: Sequence[Answer], folde
     report = report.model_copy(update={"findings": findings})
     write_reports(report, project.out)
     if folder and report.history and report.narrowed is None:
-        history.save(folder, report)
+        with history.locked(folder):
+            history.save(folder, report)
 
 
 def bisect_one(

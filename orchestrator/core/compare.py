@@ -11,7 +11,7 @@ from orchestrator.core.build_findings import build_drafts
 from orchestrator.core.drafts import Judgement
 from orchestrator.core.findings import Invocation, complete, worst_first
 from orchestrator.core.gaps import accept_gaps, accepted_cells, gather
-from orchestrator.core.known import accept, covered_by
+from orchestrator.core.known import accept
 from orchestrator.core.stand_ins import fill_in
 from orchestrator.core.test_findings import absent_drafts, failure_drafts
 from orchestrator.model import CellResult, CellSummary, Finding, Gap, Report, Verdict
@@ -19,6 +19,11 @@ from orchestrator.model import CellResult, CellSummary, Finding, Gap, Report, Ve
 
 def _cells(names: Sequence[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else "")
+
+
+def lacks_tests(result: CellResult) -> bool:
+    """Tests were due and none ran, and no build finding explains it."""
+    return result.status in ("passed", "failed") and bool(result.suites) and not any(result.suites.values())
 
 
 def _problems(results: Sequence[CellResult]) -> Iterator[str]:
@@ -32,7 +37,7 @@ def _problems(results: Sequence[CellResult]) -> Iterator[str]:
         yield "No cell could be configured"
     # In the other cells a build finding explains what did not run.
     healthy = [result for result in present if result.status in ("passed", "failed") and result.suites]
-    idle = [result.id for result in healthy if not any(result.suites.values())]
+    idle = [result.id for result in present if lacks_tests(result)]
     if healthy and healthy[0].narrowed is not None:
         if len(idle) == len(present):
             yield f"No test ran that matches '{healthy[0].narrowed}'"
@@ -48,8 +53,10 @@ def _problems(results: Sequence[CellResult]) -> Iterator[str]:
 def _notes(results: Sequence[CellResult]) -> Iterator[str]:
     cells: dict[str, list[str]] = defaultdict(list)
     for result in results:
+        gaps = set(map(str, result.gaps))
         for note in dict.fromkeys(result.notes):
-            cells[note].append(result.id)
+            if note not in gaps:
+                cells[note].append(result.id)
     configured = sum(result.status != "configure-failed" for result in results)
     return (note if len(names) >= configured else f"{_cells(names)}: {note}" for note, names in cells.items())
 
@@ -97,9 +104,10 @@ def compare(
     notes += map(str, gaps)
     if verdict == "incomplete" and not problems:
         problems = [str(gap) for gap in gaps if gap.prevents_pass]
+    shared = CellSummary.model_fields.keys() & CellResult.model_fields.keys()
     summaries = [
         # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
-        CellSummary.model_construct(**{name: getattr(result, name) for name in CellSummary.model_fields})
+        CellSummary.model_construct(**{name: getattr(result, name) for name in shared})
         for result in results
     ]
     return Report(
@@ -112,33 +120,3 @@ def compare(
         notes=notes,
         problems=problems,
     )
-
-
-def judge_alone(
-    result: CellResult, spec: Spec, invocation: Invocation, today: datetime.date, baseline: Report | None
-) -> list[Finding]:
-    """One cell's failures. Those that an entry may turn out to cover, once other cells are seen, count as known."""
-    findings = compare([result], Judgement(), spec, invocation, today, baseline).findings
-    settings = {result.id: result.settings}
-
-    def left_to_parity(finding: Finding) -> bool:
-        from_tests = any(
-            not failure.in_build and set(failure.tests) & set(finding.tests) for failure in result.failures
-        )
-        if from_tests and finding.kind != "sanitizer" and spec.severity.get("fails-everywhere", "error") != "error":
-            return True
-        everywhere = finding.model_copy(update={"kind": "fails-everywhere"})
-        covered: set[tuple[str, str]] = set()
-        for entry in (entry for entry in spec.known if not entry.until or entry.until >= today):
-            covered |= covered_by(entry, finding, settings)
-            # The kind, and so the id, of a test's failure depends on the other cells.
-            if from_tests and not any(entry.id == other.id for other in findings):
-                loose = entry.model_copy(update={"id": None})
-                covered |= covered_by(loose, finding, settings) | covered_by(loose, everywhere, settings)
-        return covered == finding.pairs()
-
-    undecided = {"known": True, "reasons": ["the matrix may accept it, which `parity` decides"]}
-    return [
-        finding.model_copy(update=undecided) if not finding.known and left_to_parity(finding) else finding
-        for finding in findings
-    ]

@@ -2,9 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from orchestrator.model import Excerpt, Gap, Location, MacroRow, Settings, Severity, Table
+
+
+@dataclass(frozen=True)
+class Part:
+    """One way in which a finding is wrong in one cell. A baseline covers only the parts that it holds."""
+
+    cell: str
+    name: str
+    """The same on every machine and in every run, for as long as the fault is the same."""
+    test: str = ""
+
+
+def nested(parts: Iterable[Part]) -> dict[str, dict[str, list[str]]]:
+    """The names by cell and test, as a finding stores them."""
+    names: dict[str, dict[str, list[str]]] = {}
+    for part in sorted(set(parts), key=lambda part: (part.cell, part.test, part.name)):
+        names.setdefault(part.cell, {}).setdefault(part.test, []).append(part.name)
+    return names
 
 
 @dataclass
@@ -24,6 +43,7 @@ class Draft:
     """Where the cells do not tell it."""
     variant: str = ""
     """Tells apart findings that share a key."""
+    parts: list[Part] = field(default_factory=list)
     output: str = ""
     details: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.core.digests import digest
-from orchestrator.core.drafts import Draft
+from orchestrator.core.drafts import Draft, nested
 from orchestrator.core.trend import LAST_GOOD_PLACEHOLDER
 from orchestrator.core.when import explain
 from orchestrator.model import KINDS, CellResult, Finding, Flags, Settings
@@ -17,6 +17,8 @@ from orchestrator.model import KINDS, CellResult, Finding, Flags, Settings
 _FROM_TESTS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
 _ONE_CELL_SHOWS = (*_FROM_TESTS, "configure", "compile", "link")
 _TESTS_TO_REPRODUCE = 8
+# The cause of all test failures that have no site.
+SITELESS = digest(["tests", ()], 12)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Invocation:
 def cause_of(kind: str, key: Sequence[str]) -> str:
     """The `cause` that an audit's finding with this key has, or would have."""
     return digest([kind, key], 12)
+
+
+def id_of(kind: str, key: Sequence[str], variant: str = "", when: Sequence[Settings] = (), twins: int = 0) -> str:
+    """With no key, a finding is its symptom under its settings. Tests may join or leave."""
+    name: list[object] = [kind, key, variant, () if key else when]
+    return digest([*name, *("twin" for _ in range(twins))], 8)
 
 
 def exact_pattern(tests: Sequence[str]) -> str:
@@ -103,12 +111,11 @@ def complete(
         explanations, flags = compare(tuple(draft.affected), tuple(draft.passing) if draft.when is None else ())
         when = draft.when if draft.when is not None else next(iter(explanations), [])
         family = "tests" if draft.kind in _FROM_TESTS and draft.kind != "flaky" else draft.kind
-        # With no site, a finding is its symptom under its settings. Tests may join or leave.
-        name = [draft.kind, draft.key, draft.variant, () if draft.key else when]
-        cause = [family, draft.key]
-        while (finding_id := digest(name, 8)) in findings:
-            name.append("twin")
-            cause += ["twin"] * bool(draft.key)
+        cause, twins = [family, draft.key], 0
+        while (finding_id := id_of(draft.kind, draft.key, draft.variant, when, twins)) in findings:
+            twins += 1
+            if draft.key:
+                cause.append("twin")
         findings[finding_id] = Finding(
             id=finding_id,
             kind=draft.kind,
@@ -124,6 +131,7 @@ def complete(
             reproduce=_reproduce(draft, invocation, stand_ins),
             cause=digest(cause, 12),
             affected={cell: sorted(set(tests)) for cell, tests in draft.affected.items() if tests},
+            parts=nested(draft.parts),
             excerpt=draft.excerpt,
             output=draft.output,
             details=draft.details,

@@ -10,13 +10,16 @@ from orchestrator.core.selectors import selects
 from orchestrator.model import KINDS, CellResult, Finding, Gap, Settings
 
 _FROM_TESTS = frozenset({"assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky", "absent"})
+_FROM_THE_BUILD = frozenset({"configure", "compile", "link"})
 
 
 def gather(results: Sequence[CellResult], from_audits: Iterable[Gap], spec: Spec) -> list[Gap]:
     """The gaps of all cells, one for each reason, with the blocking ones first."""
     found = [gap.model_copy(update={"cells": [result.id]}) for result in results for gap in result.gaps]
+    every_cell = [result.id for result in results if result.status != "missing"]
+    found += [gap if gap.cells else gap.model_copy(update={"cells": every_cell}) for gap in from_audits]
     merged: dict[tuple[str, str, bool], Gap] = {}
-    for gap in [*found, *from_audits]:
+    for gap in found:
         if spec.severity.get(gap.check) == "off":
             continue
         blocks = gap.blocks and _could_hide_an_error(gap.check, spec)
@@ -41,6 +44,7 @@ def _joined(one: Gap, other: Gap) -> Gap:
             "files": sorted({*one.files, *other.files}) if limited else [],
             "tests": sorted({*one.tests, *other.tests}) if limited else [],
             "causes": sorted({*one.causes, *other.causes}) if limited else [],
+            "parts": sorted({*one.parts, *other.parts}) if one.parts and other.parts else [],
         }
     )
 
@@ -75,17 +79,22 @@ def accept_gaps(
     return marked
 
 
-def covers(gap: Gap, finding: Finding, cell: str, test: str = "") -> bool:
-    """Whether a gap could hide a finding in one cell, so that its absence there shows nothing."""
-    if cell not in gap.cells:
+def _hides_kind(gap: Gap, kind: str) -> bool:
+    if gap.check == "tests":
+        return kind in _FROM_TESTS
+    if gap.check == "build":
+        # Once the gap is accepted, a build that succeeds and a test that passes speak for themselves.
+        return gap.prevents_pass or kind not in _FROM_TESTS | _FROM_THE_BUILD
+    return gap.check == kind
+
+
+def covers(gap: Gap, finding: Finding, cell: str, test: str = "", part: str = "") -> bool:
+    """Whether a gap could hide a finding, or one part of it, in one cell, so that its absence there shows nothing."""
+    if cell not in gap.cells or not _hides_kind(gap, finding.kind):
         return False
-    if (
-        gap.check != "build"
-        and gap.check != finding.kind
-        and not (gap.check == "tests" and finding.kind in _FROM_TESTS)
-    ):
+    if part and gap.parts and part not in gap.parts:
         return False
     if not gap.is_limited:
         return True
     in_file = finding.location is not None and finding.location.file in gap.files
-    return in_file or test in gap.tests or finding.cause in gap.causes
+    return in_file or part in gap.files or test in gap.tests or finding.cause in gap.causes

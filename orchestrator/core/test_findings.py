@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.core.drafts import Draft
+from orchestrator.core.drafts import Draft, Part
 from orchestrator.core.sites import site, site_key, title
 from orchestrator.model import FAILING, CellResult, Failure, Outcome
 
@@ -115,6 +115,8 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
         kind=kind or own_kind,
         key=site_key(best) if has_site else (),
         variant="" if has_site else sightings[0].test if kind == "flaky" else outcome,
+        # Where a test has no site of its own, its outcome is all that tells one fault from another.
+        parts=[Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None],
         title=heading,
         affected={result.id: affected[result.id] for result in results if result.id in affected},
         passing=[result.id for result in results if result.id not in affected and _passes(result, tests, stand_ins)],

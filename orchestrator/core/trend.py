@@ -10,12 +10,14 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from orchestrator.model import Finding, PastRun, Report, Sighting
-
-Pairs = set[tuple[str, str]]
+from orchestrator.core.drafts import Part, nested
+from orchestrator.core.gaps import covers
+from orchestrator.model import Finding, PastRun, Report, Scope, Sighting
 
 # A cell that this many runs have not even planned has left the matrix, and holds no finding open.
 RETIRED_AFTER_RUNS = 100
+# A finding that the matrix has not looked for in this many runs is forgotten. If it is seen again, it is new.
+FORGOTTEN_AFTER_RUNS = 30
 EXACT_COVER_CELLS = 16
 # Stands in a suggested command until the history can name the commit.
 LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
@@ -53,6 +55,19 @@ def tally(report: Report) -> PastRun:
     )
 
 
+def _parts(finding: Finding) -> set[Part]:
+    """All that a finding consists of. A pair that has no named parts is one part without a name."""
+    return {Part(cell, name, test) for cell, test in finding.pairs() for name in finding.parts_of(cell, test) or [""]}
+
+
+def _is_audited(finding: Finding, then: Scope, now: Scope) -> bool:
+    """Whether the finding's audit still looks at all that it looked at then."""
+    subject = finding.cause if finding.kind == "macro-policy" else finding.kind
+    if subject not in now.audits:
+        return finding.kind not in ("macro-policy", "consumer")
+    return set(then.audits.get(subject, [])) <= set(now.audits[subject])
+
+
 class _Evidence:
     """What one run can say about findings that it does not have."""
 
@@ -63,8 +78,6 @@ class _Evidence:
 
     def can_see(self, finding: Finding, found_by_check: bool) -> bool:
         command = self.report.command
-        if any(f"{finding.kind}: not checked" in note for note in self.report.notes):
-            return False
         if command == "check" and self.report.narrowed:
             return False
         # `check` compiles only some files, so it speaks only for the compile errors that it found itself.
@@ -74,9 +87,24 @@ class _Evidence:
             return all(cell in self.cells for cell in (*finding.failing, *finding.passing))
         return bool(self.cells)
 
-    def clears(self, kind: str, cell_id: str, test: str) -> bool:
-        cell = self.cells.get(cell_id)
-        if cell is None:
+    def looks_for(self, finding: Finding, part: Part) -> bool:
+        """False where the matrix has changed so that the cell would not show the finding, were it still there."""
+        cell = self.cells.get(part.cell)
+        if cell is None or cell.scope is None:
+            return True
+        then, now = finding.scopes.get(part.cell, Scope()), cell.scope
+        if finding.kind in now.off or (then.build and now.build and then.build != now.build):
+            return False
+        if part.test and part.test not in cell.tests and self.report.command not in _SEEN_BY:
+            return bool(now.suites) and set(then.suites) <= set(now.suites)
+        return _is_audited(finding, then, now)
+
+    def has_gap(self, finding: Finding, part: Part) -> bool:
+        return any(covers(gap, finding, part.cell, part.test, part.name) for gap in self.report.gaps)
+
+    def clears(self, finding: Finding, part: Part) -> bool:
+        kind, test, cell = finding.kind, part.test, self.cells.get(part.cell)
+        if cell is None or self.has_gap(finding, part) or not self.looks_for(finding, part):
             return False
         built = cell.status != "build-failed"
         if not test:
@@ -109,15 +137,15 @@ class _Past:
         if not self.runs:
             return []
         last = self.runs[-1].report
-        return _merged([*last.findings, *last.unverified])
+        return [*(_with_scopes(finding, last) for finding in last.findings), *last.unverified]
 
     def last_good(self, finding: Finding, found_by_check: bool) -> Sighting | None:
-        pairs = finding.pairs()
+        parts = _parts(finding)
         for run in reversed(self.runs):
             if (
                 finding.id not in run.ids
                 and run.can_see(finding, found_by_check)
-                and all(run.clears(finding.kind, cell, test) for cell, test in pairs)
+                and all(run.clears(finding, part) for part in parts)
             ):
                 return _sighting(run.report)
         return None
@@ -128,8 +156,14 @@ class _Past:
         return older - {cell.id for run in recent for cell in run.cells}
 
 
+def _with_scopes(finding: Finding, report: Report) -> Finding:
+    scopes = {cell.id: cell.scope for cell in report.cells if cell.scope and cell.id in finding.failing}
+    return finding.model_copy(update={"scopes": scopes})
+
+
 def _follow(report: Report, past: _Past) -> Report:
-    before = {finding.id: finding for finding in past.open_findings()}
+    still_open = past.open_findings()
+    before = {finding.id: finding for finding in _merged(still_open)}
     owners: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for old in before.values():
         for pair in old.pairs() if old.cause else ():
@@ -144,26 +178,63 @@ def _follow(report: Report, past: _Past) -> Report:
         for old in ancestors:
             heirs[old.id].append(findings[-1])
 
-    fixed, unverified = [], []
     now, retired = _Evidence(report), past.retired_cells(report)
-    for old in before.values():
-        unseen = {pair for pair in old.pairs() if pair[0] not in retired}
-        unseen -= {pair for heir in heirs[old.id] for pair in heir.pairs()}
+    unverified: list[Finding] = []
+    cleared, undecided = set(), set()
+    for old in still_open:
         visible = now.can_see(old, old.id in past.found_by_check)
-        pending = {pair for pair in unseen if not (visible and now.clears(old.kind, *pair))}
-        if heirs[old.id]:
-            if pending:
-                unverified.append(_within(heirs[old.id][0], pending))
-        elif pending or not (visible or old.failing):
-            unverified.append(_within(old, pending))
-        elif unseen or not old.failing:
-            fixed.append(old.model_copy(update={"status": "fixed"}))
-    return report.model_copy(update={"findings": findings, "fixed": fixed, "unverified": _merged(unverified)})
+        parts = {part for part in _parts(old) if part.cell not in retired}
+        pending = _pending(old, parts, heirs[old.id], now, visible)
+        if pending or not (visible or old.failing):
+            undecided.add(old.id)
+            unverified += _carried(old, pending, heirs[old.id], now, visible)
+        elif parts or not old.failing:
+            cleared.add(old.id)
+    fixed = [
+        old.model_copy(update={"status": "fixed", "scopes": {}, "runs_out_of_scope": 0})
+        for old in before.values()
+        if old.id in cleared and old.id not in undecided and not heirs[old.id]
+    ]
+    # They stay apart, as a baseline covers the one and not the other.
+    looked_for = _merged(each for each in unverified if not each.runs_out_of_scope)
+    out_of_scope = _merged(each for each in unverified if each.runs_out_of_scope)
+    return report.model_copy(update={"findings": findings, "fixed": fixed, "unverified": looked_for + out_of_scope})
+
+
+def _pending(old: Finding, parts: set[Part], heirs: Sequence[Finding], now: _Evidence, visible: bool) -> set[Part]:
+    """The parts of an earlier finding that this run neither has nor shows to be gone."""
+    seen = {part for heir in heirs for part in _parts(heir)}
+    seen_pairs = {(part.cell, part.test) for part in seen}
+    pending = set()
+    for part in parts - seen:
+        if (part.cell, part.test) in seen_pairs:
+            if part.name and now.has_gap(old, part):
+                pending.add(part)
+        elif not (visible and now.clears(old, part)):
+            pending.add(part)
+    return pending
+
+
+def _carried(
+    old: Finding, pending: set[Part], heirs: Sequence[Finding], now: _Evidence, visible: bool
+) -> list[Finding]:
+    """What stays open of an earlier finding, under its present name."""
+    kept = {"severity": old.severity, "scopes": old.scopes}
+    finding = heirs[0].model_copy(update=kept) if heirs else old
+    if not pending:
+        return [finding]
+    outside = {part for part in pending if old.runs_out_of_scope or (visible and not now.looks_for(old, part))}
+    carried = []
+    if pending - outside:
+        carried.append(_within(finding, pending - outside))
+    if outside and old.runs_out_of_scope < FORGOTTEN_AFTER_RUNS:
+        carried.append(_within(finding, outside).model_copy(update={"runs_out_of_scope": old.runs_out_of_scope + 1}))
+    return carried
 
 
 def _dated(finding: Finding, ancestors: list[Finding], report: Report, past: _Past) -> Finding:
     if not ancestors:
-        last_good = past.last_good(finding, report.command == "check")
+        last_good = past.last_good(_with_scopes(finding, report), report.command == "check")
         return finding.model_copy(update={"status": "new", "first_seen": _sighting(report), "last_good": last_good})
     oldest = min(ancestors, key=lambda old: old.first_seen.date if old.first_seen else "")
     blamed = next(filter(None, (each.introduced_by for each in (finding, oldest, *ancestors))), None)
@@ -189,20 +260,29 @@ def _sighting(report: Report) -> Sighting:
     return Sighting(commit=report.commit, date=report.date)
 
 
-def _within(finding: Finding, pairs: Pairs) -> Finding:
+def _within(finding: Finding, parts: set[Part]) -> Finding:
     affected: dict[str, list[str]] = defaultdict(list)
-    for cell, test in sorted(pairs):
+    for cell, test in sorted({(part.cell, part.test) for part in parts}):
         affected[cell] += [test] if test else []
-    tests = sorted({test for _, test in pairs if test})
-    return finding.model_copy(update={"failing": list(affected), "affected": dict(affected), "tests": tests})
+    return finding.model_copy(
+        update={
+            "failing": list(affected),
+            "affected": dict(affected),
+            "tests": sorted({part.test for part in parts if part.test}),
+            "parts": nested(part for part in parts if part.name),
+            "scopes": {cell: scope for cell, scope in finding.scopes.items() if cell in affected},
+        }
+    )
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding an id, with the pairs of all that have this id."""
+    """One finding an id, with the parts of all that have this id."""
     by_id: dict[str, Finding] = {}
     for finding in findings:
-        first = by_id.get(finding.id)
-        by_id[finding.id] = _within(first, first.pairs() | finding.pairs()) if first else finding
+        if first := by_id.get(finding.id):
+            both = first.model_copy(update={"scopes": finding.scopes | first.scopes})
+            finding = _within(both, _parts(first) | _parts(finding))
+        by_id[finding.id] = finding
     return list(by_id.values())
 
 

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import __version__, audits
 from orchestrator.config import Spec
 from orchestrator.core import trend
+from orchestrator.core.cells import Cell
 from orchestrator.core.compare import compare
+from orchestrator.core.digests import digest
 from orchestrator.core.findings import Invocation
+from orchestrator.core.parts import as_baseline
+from orchestrator.core.scope import scope_of
 from orchestrator.errors import UserError
 from orchestrator.model import CellResult, Report
 from orchestrator.pipeline.cell import now
@@ -35,7 +39,32 @@ class Past:
             if not folder.is_dir():
                 raise UserError(f"--history needs a folder, and {folder} is a file.")
             history.latest(folder)
-        return cls(files.read_record(baseline, Report) if baseline else None, folder)
+        return cls(as_baseline(files.read_record(baseline, Report)) if baseline else None, folder)
+
+
+def _inputs(results: Sequence[CellResult], spec: Spec) -> str:
+    written = {name for result in results for name in result.source.written}
+    changes = {entry for result in results for entry in result.source.files.items()}
+    return digest([spec.model_dump(exclude_defaults=True), sorted(each for each in changes if each[0] not in written)])
+
+
+def _build_definition(project: Project, cell: Cell) -> str:
+    """The cell's definition without what is tested and audited there."""
+    unset = {name: getattr(Spec(), name) for name in ("audits", "timeouts", "reruns")}
+    return replace(project, spec=project.spec.model_copy(update=unset)).definition(replace(cell, suites=()))
+
+
+def with_project(report: Report, project: Project) -> Report:
+    """The report with what only the project knows: its name, and how each cell is defined."""
+    cells = {cell.id: cell for cell in project.cells}
+    summaries = []
+    for summary in report.cells:
+        if cell := cells.get(summary.id):
+            scope = scope_of(project.spec, cell.suites, _build_definition(project, cell))
+            summary = summary.model_copy(update={"scope": scope})
+        summaries.append(summary)
+    inputs = digest([report.inputs, project.variables])
+    return report.model_copy(update={**project.report_fields, "cells": summaries, "inputs": inputs})
 
 
 def judge(
@@ -45,14 +74,24 @@ def judge(
     report = compare(results, audited, spec, invocation, datetime.date.today(), past.baseline, whole_matrix)
     commit = next((result.source.commit for result in results if result.source.commit), None)
     narrowed = next((result.narrowed for result in results if result.narrowed is not None), None)
-    return report.model_copy(update={"version": __version__, "date": now(), "commit": commit, "narrowed": narrowed})
+    scope = scope_of(spec, spec.tests, build="")
+    return report.model_copy(
+        update={
+            "version": __version__,
+            "date": now(),
+            "commit": commit,
+            "narrowed": narrowed,
+            "inputs": _inputs(results, spec),
+            "cells": [cell.model_copy(update={"scope": scope}) for cell in report.cells],
+        }
+    )
 
 
 def judge_project(project: Project, results: Sequence[CellResult], command: str, past: Past) -> Report:
     invocation = Invocation(command, project.options, any(result.source.commit for result in results))
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
     report = judge(results, project.spec, invocation, past, whole)
-    return report.model_copy(update=project.report_fields)
+    return with_project(report, project)
 
 
 def write_reports(report: Report, out: Out) -> None:
@@ -61,14 +100,13 @@ def write_reports(report: Report, out: Out) -> None:
             files.write_atomically(out.path / name, render(report))
 
 
-def publish(report: Report, out: Out, past: Past) -> Report:
-    """Sets the report against the past, and writes it."""
+def publish(report: Report, out: Out, past: Past, checkout: Path | None = None) -> Report:
+    """Sets the report against the past, and writes it. The `checkout` tells which commits are older."""
     if past.history:
-        earlier, notes = history.load(past.history, report)
-        earlier = earlier or ([past.baseline] if past.baseline else [])
-        report = trend.mark(report.model_copy(update={"notes": report.notes + notes}), earlier)
-        if report.narrowed is None:
-            history.save(past.history, report)
+        with history.locked(past.history):
+            # Dated anew, so that it comes after a run that it had to wait for.
+            report = report.model_copy(update={"date": now()})
+            report = history.add(past.history, report, past.baseline, checkout or out.path)
     elif past.baseline:
         report = trend.mark(report, [past.baseline])
     write_reports(report, out)

@@ -5,24 +5,30 @@ Each file has an outline, which is all that old runs are read for, and the detai
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import hashlib
 import json
 import os
 import re
+import shutil
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.core import trend
+from orchestrator.core.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.model import FORMAT, CellSummary, Finding, Outcome, Record, Report
 from orchestrator.store.files import DamagedRecordError, read_record, write_atomically
+from orchestrator.tools.git import git
 
 RUNS_IN_DETAIL = 30
 # Passed tests are not stored. This entry stands for them, and tells a healthy cell from one where no test ran.
 _OTHER_TESTS = ""
+_STAMP_LENGTH = len("20260101T000000.000000")
 _BULKY = {"excerpt", "output", "details", "tables", "flags", "also_fits", "remedy", "next_steps"}
 
 
@@ -36,6 +42,9 @@ class _Outline(Record):
     format: int
     run: str
     """The same for a run and its reruns."""
+    content: str = ""
+    """A digest of what else must be the same before a rerun may replace this record."""
+    github_run: int | None = None
     outline: Report
     """No tests, and one finding for each set of failing cells."""
 
@@ -59,21 +68,60 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@dataclass(frozen=True)
+class _Entry:
+    path: Path
+    record: _Outline
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a run belongs among the records."""
+
+    before: Sequence[_Entry]
+    after: Sequence[_Entry] = ()
+    replaces: _Entry | None = None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes runs take turns, so that each builds on the one before. It leaves no file in the folder."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise UserError(f"cannot write the history in {folder}: {error.strerror}") from error
+    try:
+        # Some network file systems cannot lock a folder. Each run still gets a file of its own there.
+        with suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+@_collector_paused()
+def add(folder: Path, report: Report, baseline: Report | None = None, checkout: Path | None = None) -> Report:
+    """Marks a report against the runs before it, and records it unless it is narrowed."""
+    entries, notes = _entries(folder)
+    place = _place(entries, report, checkout)
+    earlier = _reports(place.before, notes)
+    if baseline and not earlier:
+        earlier = [baseline]
+    report = trend.mark(report.model_copy(update={"notes": report.notes + notes}), earlier)
+    if place.after:
+        note = "The history has newer runs. This one is compared with those before them, and marks nothing as fixed."
+        report = report.model_copy(update={"fixed": [], "notes": [*report.notes, note]})
+    if report.narrowed is None:
+        _write(folder, report, place)
+    return report
+
+
 @_collector_paused()
 def load(folder: Path, report: Report) -> tuple[list[Report], list[str]]:
     """The runs before `report`, oldest first, and a note on each damaged record. Old runs come as outlines."""
-    run = _run_key(report)
-    reports: list[Report] = []
-    notes: list[str] = []
-    for path in _newest_first(folder):
-        try:
-            record = read_record(path, _Detail if len(reports) < RUNS_IN_DETAIL else _Outline)
-        except DamagedRecordError as error:
-            notes.append(f"Skipped a damaged history record: {error}")
-            continue
-        if record.run != run:
-            reports.append(_expand(record) if isinstance(record, _Detail) else record.outline)
-    return reports[::-1], notes[::-1]
+    entries, notes = _entries(folder)
+    return _reports(_place(entries, report).before, notes), notes
 
 
 def latest(folder: Path) -> Report | None:
@@ -86,33 +134,95 @@ def latest(folder: Path) -> Report | None:
     return None
 
 
+@_collector_paused()
 def save(folder: Path, report: Report) -> None:
-    """Adds a marked report, in place of any record of the same run."""
-    run = _run_key(report)
-    stamp = _stamp(report)
-    replaced = []
-    for path in _newest_first(folder):
-        if path.name.startswith(f"{stamp}-") or f"-{run}" in path.name:
-            try:
-                record = read_record(path, _Detail)
-            except DamagedRecordError:
-                continue
-            if record.outline.date == report.date and record.outline.commit == report.commit:
-                # An amended record stays the run that it was, whoever saves it.
-                run = record.run
-                replaced.append(path)
-            elif record.run == run:
-                replaced.append(path)
+    """Adds a marked report, or amends its record."""
+    _write(folder, report, _place(_entries(folder)[0], report))
 
-    target, copies = folder / f"{stamp}-{run}.json", 1
-    while target.exists() and target not in replaced:
-        copies += 1
-        target = folder / f"{stamp}-{run}-{copies}.json"
-    text = json.dumps(_condense(report, run).model_dump(exclude_defaults=True), separators=(",", ":"))
+
+def _entries(folder: Path) -> tuple[list[_Entry], list[str]]:
+    """The records, oldest first, and a note on each damaged one."""
+    entries, notes = [], []
+    for path in reversed(_newest_first(folder)):
+        try:
+            entries.append(_Entry(path, read_record(path, _Outline)))
+        except DamagedRecordError as error:
+            notes.append(f"Skipped a damaged history record: {error}")
+    return entries, notes
+
+
+def _reports(entries: Sequence[_Entry], notes: list[str]) -> list[Report]:
+    """Adds a note for each record whose detail is damaged."""
+    reports: list[Report] = []
+    for entry in reversed(entries):
+        try:
+            in_detail = len(reports) < RUNS_IN_DETAIL
+            reports.append(_expand(read_record(entry.path, _Detail)) if in_detail else entry.record.outline)
+        except DamagedRecordError as error:
+            notes.append(f"Skipped a damaged history record: {error}")
+    return reports[::-1]
+
+
+def _is_amended_by(record: _Outline, report: Report) -> bool:
+    stored = record.outline
+    return (stored.date, stored.commit, stored.inputs) == (report.date, report.commit, report.inputs)
+
+
+def _place(entries: Sequence[_Entry], report: Report, checkout: Path | None = None) -> _Place:
+    for index, entry in enumerate(entries):
+        if _is_amended_by(entry.record, report):
+            return _Place(entries[:index], entries[index + 1 :], entry)
+    end = _first_newer(entries, report, checkout)
+    # Outside GitHub, a run that has been followed by another is history, and repeating it is a new run.
+    start = 0 if _github_run() else max(end - 1, 0)
+    run, contents = _run_key(report), {_content(report)}
+    if _is_github_rerun():
+        contents.add("")  # a record from before they had one
+    for index in range(start, end):
+        if entries[index].record.run == run and entries[index].record.content in contents:
+            return _Place(entries[:index], entries[index + 1 :], entries[index])
+    return _Place(entries[:end], entries[end:])
+
+
+def _first_newer(entries: Sequence[_Entry], report: Report, checkout: Path | None) -> int:
+    """The index of the first record that belongs after this run, or else the number of records."""
+    records = [entry.record for entry in entries]
+    if (run := _github_run()) and _is_github_rerun():
+        for index, record in enumerate(records):
+            if record.github_run and record.github_run > run:
+                return index
+    commits = [record.outline.commit for record in records]
+    if not report.commit or not commits or commits[-1] in (None, report.commit):
+        return len(records)
+    if report.commit in commits:
+        return len(commits) - commits[::-1].index(report.commit)
+    # Where git does not know both commits, as in a shallow clone, time gives the order.
+    if checkout and checkout.is_dir() and shutil.which("git"):
+        between = git(checkout, "rev-list", "--ancestry-path", "--end-of-options", f"{report.commit}..{commits[-1]}")
+        descendants = set(between.out.split()) if between.ok else set()
+        return next((index for index, commit in enumerate(commits) if commit in descendants), len(records))
+    return len(records)
+
+
+def _write(folder: Path, report: Report, place: _Place) -> None:
+    record, old = _condense(report), place.replaces
+    if old and _is_amended_by(old.record, report):
+        # An amended record stays the run that it was, whoever saves it.
+        record = record.model_copy(update=old.record.model_dump(include={"run", "content", "github_run"}))
+    if old:
+        target = old.path
+    else:
+        name = f"{_stamp(report)}-{record.run}"
+        if place.after:
+            # A hyphen sorts before the Z that ends the next record's time.
+            name = f"{place.after[0].path.name[:_STAMP_LENGTH]}-{name}"
+        target, copies = folder / f"{name}.json", 1
+        while target.exists():
+            copies += 1
+            target = folder / f"{name}-{copies}.json"
+    text = json.dumps(record.model_dump(exclude_defaults=True), separators=(",", ":"))
     try:
         write_atomically(target, f"{text}\n")
-        for path in set(replaced) - {target}:
-            path.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"cannot write the history in {folder}: {error.strerror}") from error
 
@@ -141,7 +251,26 @@ def _run_key(report: Report) -> str:
     return hashlib.sha256(repr((scope, identity)).encode()).hexdigest()[:12]
 
 
-def _condense(report: Report, run: str) -> _Detail:
+def _github_run() -> int | None:
+    """GitHub gives later runs higher ids, and a rerun keeps its id."""
+    run_id = os.environ.get("GITHUB_RUN_ID", "")
+    return int(run_id) if run_id.isdecimal() else None
+
+
+def _is_github_rerun() -> bool:
+    return bool(_github_run()) and os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
+
+
+def _content(report: Report) -> str:
+    asked = [report.inputs, sorted(cell.id for cell in report.cells)]
+    if _github_run():
+        return digest(asked)
+    # Nobody asked for the earlier run to be redone, so it goes only if this one says the same.
+    found = sorted((finding.id, sorted(finding.pairs())) for finding in report.findings)
+    return digest([asked, report.verdict, found, sorted(map(str, report.gaps))])
+
+
+def _condense(report: Report) -> _Detail:
     patterns = {
         tuple(each.failing): Finding(id=each.id, kind=each.kind, severity=each.severity, title="", failing=each.failing)
         for each in report.findings
@@ -155,16 +284,22 @@ def _condense(report: Report, run: str) -> _Detail:
         date=report.date,
         commit=report.commit,
         narrowed=report.narrowed,
+        inputs=report.inputs,
         cells=[
-            CellSummary(id=cell.id, settings=cell.settings, status=cell.status, seconds=round(cell.seconds, 2))
+            CellSummary(
+                id=cell.id, settings=cell.settings, status=cell.status, seconds=round(cell.seconds, 2), scope=cell.scope
+            )
             for cell in report.cells
         ],
         findings=list(patterns.values()),
+        gaps=[gap.model_copy(update={"remedy": ""}) for gap in report.gaps],
         history=[trend.tally(report)],
     )
     return _Detail(
         format=FORMAT,
-        run=run,
+        run=_run_key(report),
+        content=_content(report),
+        github_run=_github_run(),
         outline=outline,
         findings=[_slim(finding) for finding in report.findings],
         unverified=[_slim(finding) for finding in report.unverified],

@@ -1,34 +1,15 @@
 import datetime
 
 import pytest
+from sample_results import at, cell
 
 from orchestrator.config import Spec
-from orchestrator.core.cells import settings_of_id
-from orchestrator.core.compare import compare, fails, judge_alone
+from orchestrator.core.compare import compare
 from orchestrator.core.drafts import Judgement
 from orchestrator.core.findings import Invocation
-from orchestrator.model import CellResult, Excerpt, Failure, Location
+from orchestrator.model import Failure
 
 TODAY = datetime.date(2027, 1, 1)
-
-
-def at(line, kind="assertion", anchor=None, **more):
-    excerpt = Excerpt(first_line=line, lines=["x"], anchor=anchor or f"line {line}")
-    return Failure(
-        kind=kind, message="n", location=Location(file="a.c", line=line), exact=True, excerpt=excerpt, **more
-    )
-
-
-def cell(name, more=None, **tests):
-    """Each test is an outcome, or a failure that it crashes with."""
-    outcomes, failures = {}, []
-    for test, value in tests.items():
-        outcomes[test] = value if isinstance(value, str) else "crashed"
-        if value not in ("passed", "skipped", "not-built"):
-            failure = Failure(kind="timeout" if value == "timeout" else "test") if isinstance(value, str) else value
-            failures.append(failure.model_copy(update={"tests": [test]}))
-    fields = {"status": "failed" if failures else "passed", "tests": outcomes, "failures": failures}
-    return CellResult(id=name, settings=settings_of_id(name), **fields | (more or {}))
 
 
 def judge(*cells, baseline=None, **spec):
@@ -150,18 +131,6 @@ def test_no_verdict_if_nothing_configured_but_a_build_finding_explains_no_tests(
     broken = {"failures": [Failure(kind="configure", in_build=True)], "status": "configure-failed"}
     assert judge(cell("Debug", broken)).verdict == "incomplete"
     assert judge(cell("Debug", broken), cell("Release", a="passed")).verdict == "fail"
-
-
-def test_a_cell_alone_leaves_to_parity_what_an_entry_may_cover():
-    def failed(**entry):
-        spec = Spec(known=[entry | {"reason": "r"}])
-        return fails(judge_alone(cell("Debug", a="failed"), spec, Invocation(), TODAY, None))
-
-    assert not failed(kind="fails-everywhere")
-    assert not failed(id="0123abcd")
-    assert failed(test="b")
-    lenient = Spec(severity={"fails-everywhere": "warning"})
-    assert not fails(judge_alone(cell("Debug", a="failed"), lenient, Invocation(), TODAY, None))
 
 
 def test_a_baseline_covers_what_it_could_not_verify():

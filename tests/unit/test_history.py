@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from sample_reports import cell, finding, large, report, typical
 
 from orchestrator.core import trend
 from orchestrator.errors import UserError
-from orchestrator.model import Report
+from orchestrator.model import Gap, Report
 from orchestrator.store import history
 
 
 @pytest.fixture(autouse=True)
 def outside_github(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.delenv("GITHUB_RUN_ID", raising=False)
+    monkeypatch.delenv("GITHUB_RUN_ATTEMPT", raising=False)
 
 
 def failing(time: str = "01T03:00:00", cell_id: str = "A", **fields: Any) -> Report:
@@ -27,9 +29,15 @@ def failing(time: str = "01T03:00:00", cell_id: str = "A", **fields: Any) -> Rep
 
 
 def add(folder: Path, run: Report) -> Report:
-    marked = trend.mark(run, history.load(folder, run)[0])
-    history.save(folder, marked)
-    return marked
+    return history.add(folder, run)
+
+
+def passing(time: str, **fields: Any) -> Report:
+    return report([cell("A", {"t": "passed"})], [], **{"date": f"2026-03-{time}+00:00", "commit": "c", **fields})
+
+
+def commits(marked: Report) -> list[str | None]:
+    return [run.commit for run in marked.history]
 
 
 def test_a_folder_that_does_not_exist_is_an_empty_history(tmp_path: Path) -> None:
@@ -53,9 +61,10 @@ def test_a_file_is_no_history(tmp_path: Path) -> None:
         (failing(), failing("01T09:00:00"), 1),
         (failing(), failing("01T09:00:00", command="report"), 1),
         (failing(), failing("02T03:00:00"), 2),
+        (failing(), failing("01T09:00:00", inputs="other -D options"), 2),
+        (failing(), passing("01T09:00:00"), 2),
         (failing(), failing("01T09:00:00", commit="d"), 2),
         (failing(), failing("01T09:00:00", "B"), 2),
-        (failing(), failing("01T09:00:00", narrowed="t"), 2),
         (failing(), failing("01T09:00:00", command="check"), 2),
         (failing(commit=None), failing("01T09:00:00", commit=None), 2),
     ],
@@ -69,6 +78,54 @@ def test_on_github_the_run_id_tells_a_rerun(tmp_path: Path, monkeypatch: pytest.
     for run_id, time, records in (("1", "01T03:00:00", 1), ("2", "01T04:00:00", 2), ("2", "05T04:00:00", 2)):
         monkeypatch.setenv("GITHUB_RUN_ID", run_id)
         assert len(add(tmp_path, failing(time)).history) == len(list(tmp_path.iterdir())) == records
+
+
+@pytest.mark.parametrize("first_attempt_recorded", [True, False])
+def test_a_rerun_of_an_old_nightly_keeps_its_place(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, first_attempt_recorded: bool
+) -> None:
+    def nightly(run_id: int, attempt: int, run: Report) -> Report:
+        monkeypatch.setenv("GITHUB_RUN_ID", str(run_id))
+        monkeypatch.setenv("GITHUB_RUN_ATTEMPT", str(attempt))
+        return add(tmp_path, run)
+
+    nightly(8, 1, failing(commit="a"))
+    if first_attempt_recorded:
+        nightly(9, 1, passing("02T03:00:00", commit="b"))
+    nightly(10, 1, failing("03T03:00:00", commit="c"))
+    again = nightly(9, 2, passing("04T03:00:00", commit="b"))
+    assert (commits(again), again.fixed) == (["a", "b"], [])
+    after = nightly(11, 1, failing("05T03:00:00", commit="d"))
+    assert (commits(after), after.findings[0].status) == (["a", "b", "c", "d"], "persisting")
+
+
+def test_one_workflow_run_keeps_a_record_for_each_matrix(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("GITHUB_RUN_ID", "1")
+    add(tmp_path, failing(inputs="one"))
+    assert len(add(tmp_path, passing("01T04:00:00", inputs="two")).history) == 2
+
+
+def test_a_narrowed_run_is_compared_but_not_recorded(tmp_path: Path) -> None:
+    add(tmp_path, failing())
+    assert add(tmp_path, failing("01T09:00:00", narrowed="t")).findings[0].status == "persisting"
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_runs_that_save_at_once_build_on_each_other(tmp_path: Path) -> None:
+    def run(number: int) -> int:
+        with history.locked(tmp_path):
+            return len(add(tmp_path, failing(commit=str(number))).history)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(run, range(4))) == [1, 2, 3, 4]
+
+
+def test_a_record_keeps_its_gaps(tmp_path: Path) -> None:
+    add(tmp_path, passing("01T03:00:00", commit="a"))
+    add(tmp_path, passing("02T03:00:00", commit="b", gaps=[Gap(check="tests", cells=["A"], reason="r")]))
+    last_good = add(tmp_path, failing("03T03:00:00")).findings[0].last_good
+    assert last_good
+    assert last_good.commit == "a"
 
 
 def test_runs_within_one_second_keep_their_order(tmp_path: Path) -> None:

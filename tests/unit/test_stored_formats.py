@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.config import Spec
 from orchestrator.core import trend
 from orchestrator.core.findings import Invocation
 from orchestrator.errors import UserError
@@ -53,6 +54,28 @@ def test_a_stored_history_record_is_continued(tmp_path):
     marked = trend.mark(later, earlier)
     assert (notes, {finding.status for finding in marked.findings}) == ([], {"persisting"})
     assert all(render(marked) for render in FORMATS.values())
+
+
+def with_notes(tmp_path, name, model, *notes):
+    (tmp_path / "old.json").write_text(json.dumps(json.loads((DATA / name).read_bytes()) | {"notes": notes}))
+    return read_record(tmp_path / "old.json", model)
+
+
+def test_an_old_reports_notes_become_gaps_once(tmp_path):
+    notes = ["Debug-abi_on: layout: not checked, because a: b", "consumer: not checked, because c", "Install ccache."]
+    report = with_notes(tmp_path, "report.json", Report, *notes)
+    every_cell = [cell.id for cell in report.cells]
+    gaps = [(gap.check, gap.cells, gap.reason) for gap in report.gaps]
+    assert (gaps, report.notes) == ([("layout", ["Debug-abi_on"], "a: b"), ("consumer", every_cell, "c")], notes)
+    (tmp_path / "new.json").write_text(FORMATS["report.json"](report))
+    assert read_record(tmp_path / "new.json", Report) == report
+
+
+def test_an_old_results_note_withholds_a_pass(tmp_path):
+    note = "ndebug: not checked, because the compiler was killed"
+    result = with_notes(tmp_path, "Release-abi_on.json", CellResult, note)
+    report = judge([result], Spec(), Invocation(), Past())
+    assert ([str(gap) for gap in report.gaps if gap.prevents_pass], report.notes.count(note)) == ([note], 1)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from sample_reports import cell, finding, report
 
 from orchestrator.core import trend
-from orchestrator.model import CellSummary, Finding, Report
+from orchestrator.model import CellSummary, Finding, Gap, Report
 
 BUG = finding("bug", {"A": ["t"]}, cause="c")
 FAILS = cell("A", {"t": "failed"}, status="failed")
@@ -52,7 +52,7 @@ def test_the_last_good_commit_completes_the_suggested_command() -> None:
 
 def test_an_audit_that_could_not_run_fixes_nothing() -> None:
     layout = BUG.model_copy(update={"kind": "layout"})
-    blind = night(2, [PASSES], [], notes=["layout: not checked, because readelf is not on PATH"])
+    blind = night(2, [PASSES], [], gaps=[Gap(check="layout", cells=["A"], reason="readelf is not on PATH")])
     marked = follow(night(1, [FAILS], [layout]), blind)
     assert (marked.fixed, ids(marked.unverified)) == ([], ["bug"])
 
