@@ -14,6 +14,8 @@ development = nox.session(venv_backend="none", default=False)
 @development
 def tests(session: nox.Session) -> None:
     """Run the test suite. Needs the `test` extra."""
+    # As pip does when it installs. With PYTHONDONTWRITEBYTECODE, each start would otherwise compile the package.
+    session.run(sys.executable, "-m", "compileall", "-q", "orchestrator")
     session.run(sys.executable, "-m", "pytest", "-n", "auto", *session.posargs)
 
 

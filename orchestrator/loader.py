@@ -18,6 +18,7 @@ from orchestrator.errors import UserError
 from orchestrator.project import Project
 from orchestrator.store.out import DEFAULT_NAME, Out
 from orchestrator.tools.git import top_level
+from orchestrator.tools.listing import is_text
 
 DEFAULT_FILE = "matrix.yaml"
 MAX_BYTES = 1 << 20
@@ -191,4 +192,7 @@ def load(
     options = [word for option, value in given.items() if value for word in (option, str(value))]
     options += [word for name, value in (variables or {}).items() for word in ("-D", f"{name}={value}")]
     out_folder = Out((out or folder / DEFAULT_NAME).resolve())
+    for path in (folder, top, root, out_folder.path):
+        if not is_text(str(path)):
+            raise UserError(f"the name of the folder {path} is not UTF-8, which results cannot hold. Rename it.")
     return Project(spec, folder / file.name, top, root, out_folder, cells, tuple(options), dict(variables or {}))

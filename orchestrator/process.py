@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -174,6 +175,19 @@ def end_owned(owner: str) -> None:
     _end(lambda pid: psutil.Process(pid).environ().get(OWNER_VARIABLE) == owner)
 
 
+@cache
+def files_being_written() -> frozenset[str]:
+    """The files that this process and the others of its pipeline had open for writing when first asked."""
+    import psutil
+
+    found: set[str] = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if os.getpgid(pid) == os.getpgrp():
+                found.update(file.path for file in psutil.Process(pid).open_files() if file.mode != "r")
+    return frozenset(found)
+
+
 def check_interrupt() -> None:
     if _stopping.is_set():
         raise KeyboardInterrupt
@@ -181,7 +195,8 @@ def check_interrupt() -> None:
 
 def _stop_all() -> None:
     _stopping.set()
-    _end_sessions(set(_running))
+    if sessions := set(_running):
+        _end_sessions(sessions)
 
 
 @contextmanager
@@ -200,6 +215,9 @@ def interruptible() -> Iterator[None]:
     before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield
+    except Exception:
+        check_interrupt()  # an extension that is interrupted while it loads raises an error of its own
+        raise
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -13,7 +14,11 @@ from orchestrator.core.digests import digest
 from orchestrator.core.expand import members
 from orchestrator.errors import UserError, nearest
 from orchestrator.store.out import Out
+from orchestrator.store.writes import load_writes
+from orchestrator.tools import snapshot
 from orchestrator.tools.git import top_level
+from orchestrator.tools.listing import Listing, list_files
+from orchestrator.tools.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,19 @@ class Project:
     def program(self, name: str) -> str:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""
         return str(self.folder / name) if "/" in name else name
+
+    def list_files(self, with_leftovers: bool = False) -> Listing:
+        """Without the matrix, as what matters of it is in each cell's definition."""
+        skipped = [
+            self.file,
+            *(Path(os.environ[name]) for name in ("CCACHE_DIR", "SCCACHE_DIR") if os.environ.get(name)),
+        ]
+        if not with_leftovers:
+            skipped += map(Path, load_writes(self.out).leftovers)
+        return list_files([self.root, self.source], skipped)
+
+    def snapshot(self) -> Snapshot:
+        return snapshot.take(self.root, self.source, self.list_files())
 
     def sets(self) -> dict[str, set[str]]:
         """The ids of each set's cells."""

@@ -10,6 +10,11 @@ if(_buildparity_applied)
 endif()
 set_property(GLOBAL PROPERTY BUILDPARITY_APPLIED ON)
 
+# A preset for Ninja Multi-Config may set these, which plain Ninja refuses.
+foreach(_buildparity_name CMAKE_DEFAULT_BUILD_TYPE CMAKE_DEFAULT_CONFIGS CMAKE_CROSS_CONFIGS)
+  unset(${_buildparity_name} CACHE)
+endforeach()
+
 # Only the cache is changed, so a project that sets these variables itself still wins, and the audit says so.
 if(_buildparity_strips_ndebug_from)
   string(TOUPPER "${_buildparity_strips_ndebug_from}" _buildparity_type)

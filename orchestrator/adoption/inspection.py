@@ -15,7 +15,6 @@ from orchestrator.adoption.trials import Trials
 from orchestrator.config import Spec
 from orchestrator.core.expand import expand
 from orchestrator.errors import UserError
-from orchestrator.pipeline.cell import take_snapshot
 from orchestrator.project import Project
 from orchestrator.reports.text import some
 from orchestrator.store import files
@@ -68,7 +67,7 @@ def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None
     with out.lock("init"):
         folder = files.empty(out.cache("init"))
         try:
-            trials = Trials(project, folder, take_snapshot(project).files, announce)
+            trials = Trials(project, folder, project.snapshot().files, announce)
             switches.make_it_configure(trials, proposal)
             if not proposal.error:
                 switches.turn_tests_on(trials, proposal)

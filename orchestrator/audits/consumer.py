@@ -184,8 +184,8 @@ def _try_client(subject: Subject, source: Path, stage: Path, asserts: str) -> li
     client = Bench(project, _client_cell(subject, stage, asserts), folder, bench.pool, bench.files)
     configured = configure(client)
     done = build(client, ["all"]) if configured.ok else configured
-    if done.problems:
-        raise NotCheckedError(f"for the client, {done.problems[0]}")
+    if done.gaps:
+        raise NotCheckedError(f"for the client, {done.gaps[0].reason}")
     return [_fault(failure) for failure in done.failures[:_MOST_FAULTS]] or _run_client(client)
 
 

@@ -103,7 +103,7 @@ class Subject:
         files = sorted((str(path).replace(str(self.bench.build), ""), self._digest(str(path))) for path in reads)
         env = [self.bench.env.get(name) for name in _COMPILER_VARIABLES]
         return self.bench.project.out.remember(
-            [_ONLY_WHOLE_ANSWERS, key, compiler.identity(program), env, files], compute
+            [_ONLY_WHOLE_ANSWERS, key, compiler.identity(program, self.bench.env), env, files], compute
         )
 
     @cached_property

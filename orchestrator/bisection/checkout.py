@@ -77,10 +77,6 @@ class Checkout:
             raise CheckoutError(f"`git {args[0]}` failed in {self.folder.name}: {step.err.strip()[:300]}")
         return step.out
 
-    def is_dirty(self) -> bool:
-        own = self.git("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules")
-        return bool(own) or any(inner.is_dirty() for inner in self._submodules.values())
-
     def move(self, commit: str) -> None:
         """Makes the tree that of a commit. Files that stay the same keep their times, so builds are incremental."""
         listing = self.git("ls-tree", "-rz", commit)

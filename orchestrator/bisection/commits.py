@@ -15,7 +15,6 @@ from orchestrator.bisection.search import halvings
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.bisection.workshop import Workshop
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.pipeline.cell import take_snapshot
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
 from orchestrator.reports.text import some
@@ -75,12 +74,11 @@ class CommitSearch:
         answer.failing, answer.tests = cell.id, question.tests_in(cell)
         self._trial = Trial(question, cell, answer.tests, answer)
         self._cell = self._trial.with_its_suites(cell)
-        self._today = take_snapshot(project)
+        self._today = project.snapshot()
         preflight(project, [self._cell], self._today.files, testing=bool(answer.tests))
         self._checkout = Checkout(top, workshop.folder / "checkout" / top.name)
         self._project = _moved(project, top, self._checkout.folder)
         self._verdicts: dict[str, Verdict] = {}
-        self._cleanings = 0
 
     def run(self) -> None:
         self._workshop.say(f"bisecting {self._answer.finding} in {self._cell.id}")
@@ -107,7 +105,6 @@ class CommitSearch:
 
     def _judge(self, commit: str, runs: int | None) -> Verdict:
         project, users = self._project, self._question.project
-        self._cleanings += self._checkout.is_dirty()
         try:
             self._checkout.move(commit)
         except CheckoutError as error:
@@ -117,8 +114,7 @@ class CommitSearch:
         project.folder.mkdir(parents=True, exist_ok=True)
         if users.spec.preset and (users.source / _USER_PRESETS).exists():
             shutil.copy2(users.source / _USER_PRESETS, project.source)
-        # Cleaning removes what CMake wrote into the sources. A new list of files makes it run again.
-        sources = [*take_snapshot(project).files, f"{self._answer.finding}/{self._cleanings}"]
+        sources = project.snapshot().files
         return self._trial.judge(self._workshop.bench(project, self._cell, sources), runs)
 
     def _try(self, commit: str, role: str = "", left: int = 0, runs: int | None = None) -> Verdict:

@@ -12,7 +12,6 @@ from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.bisection.workshop import Workshop
 from orchestrator.core.cells import Cell
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.pipeline.cell import take_snapshot
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.reports.text import some
 
@@ -30,7 +29,7 @@ class FileSearch:
             finding = question.finding
             place = f" It is at {finding.location}." if finding.location else ""
             raise UserError(f"--files needs a test that runs and fails, and {finding.id} is `{finding.kind}`.{place}")
-        self._sources = take_snapshot(question.project).files
+        self._sources = question.project.snapshot().files
 
     def run(self) -> None:
         trial, passing, failing = self._pair()

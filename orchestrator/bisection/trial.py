@@ -102,7 +102,7 @@ class Trial:
     def judge(self, bench: Bench, runs: int | None = None) -> Verdict:
         self._answer.builds += 1
         configured = configure(bench)
-        _stop_for(configured.problems)
+        _stop_for([gap.reason for gap in configured.gaps])
         if configured.failures:
             return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
         if self._finding.kind == "configure":
@@ -134,7 +134,7 @@ class Trial:
     def _build(self, bench: Bench, targets: Sequence[str]) -> Built:
         self.targets = list(targets)
         built = build(bench, targets)
-        _stop_for(built.problems)
+        _stop_for([gap.reason for gap in built.gaps])
         return built
 
     def _build_only(self, bench: Bench) -> Verdict:
@@ -152,7 +152,7 @@ class Trial:
         tree, kind = Tree(bench.build), self._finding.kind
         units = tree.units_for(self._everything(bench))
         built = generate_headers(bench, tree, units)
-        _stop_for(built.problems)
+        _stop_for([gap.reason for gap in built.gaps])
         if built.failures:
             return _broken(built.failures)
         subject = Subject(bench, tree, units, configured=configured, reports_compile_errors=False)

@@ -13,7 +13,7 @@ from orchestrator.core.cells import Cell
 from orchestrator.jobs import JobPool
 from orchestrator.project import Project
 from orchestrator.store import files
-from orchestrator.store.out import Out
+from orchestrator.store.out import Out, folder_name
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Workshop:
     say: Callable[[str], None]
 
     def bench(self, project: Project, cell: Cell, sources: Sequence[str]) -> Bench:
-        bench = Bench(project, cell, self.folder / "cells" / cell.id, self.pool, sources)
+        bench = Bench(project, cell, self.folder / "cells" / folder_name(cell.id), self.pool, sources)
         files.claim(bench.scratch)
         bench.logs.mkdir(exist_ok=True)
         return bench

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.environment import environment
+from orchestrator.building.arguments import cmake_program
+from orchestrator.building.environment import environment, preset_environment
 from orchestrator.core.cells import Cell
 from orchestrator.jobs import JobPool
 from orchestrator.process import OWNER_VARIABLE
@@ -42,8 +43,22 @@ class Bench:
         return self.folder / "scratch"
 
     @cached_property
+    def configure_env(self) -> dict[str, str]:
+        """Without the preset's variables, which CMake adds itself."""
+        # This also reaches a ccache that the project or PATH brings in.
+        namespace = {}
+        if generation := self.project.out.generation:
+            namespace = {"CCACHE_NAMESPACE": generation, "SCCACHE_C_CUSTOM_CACHE_BUSTER": generation}
+        return environment(self.cell) | namespace | {OWNER_VARIABLE: str(self.folder)}
+
+    @cached_property
     def env(self) -> dict[str, str]:
-        return environment(self.cell) | {OWNER_VARIABLE: str(self.folder)}
+        project = self.project
+        if not project.spec.preset or self.foreign_build:
+            return self.configure_env
+        plain = tuple(environment(self.cell).items())
+        preset = preset_environment(cmake_program(project), project.source, project.spec.preset, plain)
+        return self.configure_env | preset | self.cell.env
 
     @cached_property
     def locator(self) -> Locator:

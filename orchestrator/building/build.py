@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import sharing
+from orchestrator.building import reuse, sharing
 from orchestrator.building.bench import Bench
-from orchestrator.building.diagnose import disk_is_full, machine_trouble, step_failures, unexplained
+from orchestrator.building.diagnose import disk_is_full, machine_gap, machine_trouble, step_failures, unexplained
 from orchestrator.errors import UserError, nearest
-from orchestrator.model import Failure
-from orchestrator.store.files import write_atomically
+from orchestrator.model import Failure, Gap
 from orchestrator.tools import ninja
 from orchestrator.tools.cmake import Tree
 from orchestrator.tools.output import condense
-from orchestrator.tools.sources import read_text, stamp
-
-TIMES = "buildparity-times.json"
 
 
 @dataclass(frozen=True)
 class Built:
+    """The outcome of building a cell."""
+
     failures: list[Failure] = field(default_factory=list)
     unbuilt: dict[str, set[int]] = field(default_factory=dict)
     """Each file that could not be made, with the indexes of the failures that are to blame."""
     stopped: bool = False
     """The build as a whole failed, so nothing in the tree can be trusted."""
-    problems: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    """The machine failed, so the cell has no result."""
+    leaves_old_files: bool = False
+    """A step that has now failed ran the project's own commands before, and what they wrote is still there."""
     compilations: int = 0
     shared: int = 0
 
     @property
     def ok(self) -> bool:
-        return not (self.failures or self.problems)
+        return not (self.failures or self.gaps)
 
     @property
     def blocked(self) -> list[str]:
@@ -47,7 +46,8 @@ class Built:
 
 def _ninja(bench: Bench, targets: Sequence[str], log: Path, alone: bool) -> tuple[process.Step, list[ninja.FailedStep]]:
     argv = [ninja.program(), "-f", bench.manifest, "-k", "0", *(["-j", "1"] if alone else []), "--", *targets]
-    env = bench.env | ({"CCACHE_DISABLE": "1"} if alone else sharing.cache_environment(bench)) | bench.pool.env
+    cache = {"CCACHE_DISABLE": "1"} if alone else sharing.cache_environment(bench)
+    env = reuse.watching(bench, bench.env | cache | bench.pool.env)
     timeout = bench.project.spec.timeouts.build
     with bench.pool.slots():
         step = process.run(argv, cwd=bench.build, env=env, log=log, timeout=timeout, pass_fds=bench.pool.fds)
@@ -57,30 +57,21 @@ def _ninja(bench: Bench, targets: Sequence[str], log: Path, alone: bool) -> tupl
         return step, list(ninja.failed_steps(lines))
 
 
-def _drop_objects_of_backdated_files(bench: Bench) -> None:
-    """ninja overlooks a file that was replaced by an older one, as when a backup is moved back."""
-    record = bench.build / TIMES
-    times = {path: (stamp(path) or (0, 0))[0] for name in bench.files if (path := f"{bench.project.root}/{name}")}
-    text, earlier = json.dumps(times), read_text(record)
-    if text == earlier:
-        return
-    if earlier:
-        before, last_build = json.loads(earlier), (stamp(bench.build / ".ninja_log") or (0, 0))[0]
-        backdated = {os.path.normpath(path) for path, time in times.items() if before.get(path) != time <= last_build}
-        for output, paths in Tree(bench.build).recorded_includes.items() if backdated else ():
-            if not backdated.isdisjoint(paths):
-                _remove_stale(bench, [output])
-    write_atomically(record, text)
-
-
 def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
     reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in failed)
     return next(filter(None, reasons), None)
 
 
 def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> Built:
-    log = bench.logs / log_name
-    _drop_objects_of_backdated_files(bench)
+    reuse.unseal(bench.build)
+    built = _build(bench, targets, bench.logs / log_name)
+    if not built.gaps:
+        reuse.note_accesses(bench.build)
+        reuse.seal(bench.build)
+    return built
+
+
+def _build(bench: Bench, targets: Sequence[str], log: Path) -> Built:
     sharing.take_counts(bench)  # those that an interrupted build left
     step, failed = _ninja(bench, targets, log, alone=False)
     # ccache fails without a word when it cannot write.
@@ -90,10 +81,10 @@ def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> 
     if step.ok:
         return Built(compilations=compilations, shared=shared)
     if disk_is_full(bench):
-        return Built(stopped=True, problems=["the build failed because the disk is full"])
+        return Built(stopped=True, gaps=[machine_gap("the build", "the disk is full")])
     output = condense(log)
     if trouble := _trouble(failed) or machine_trouble("" if failed else output, step):
-        return Built(stopped=True, problems=[f"the build failed because {trouble}"])
+        return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
     if step.timed_out:
         message = f"the build took longer than {bench.project.spec.timeouts.build:g} s"
         return Built([unexplained(bench, "timeout", message, output)], stopped=True)
@@ -106,8 +97,10 @@ def build(bench: Bench, targets: Sequence[str], log_name: str = "build.log") -> 
         return Built([unexplained(bench, "compile", fatal[1], output)], stopped=True)
     if not failures or "build.ninja" in unbuilt:
         return Built(failures or [unexplained(bench, "compile", "ninja failed", output)], stopped=True)
-    _remove_stale(bench, unbuilt)
-    return Built(failures, unbuilt, compilations=compilations, shared=shared)
+    # An old binary would pass its tests, even from behind a script.
+    removed = reuse.remove_outputs(bench.build, unbuilt)
+    leaves_old_files = any(tree.graph.maker[output].is_custom for output in removed)
+    return Built(failures, unbuilt, leaves_old_files=leaves_old_files, compilations=compilations, shared=shared)
 
 
 def _explain(
@@ -133,11 +126,3 @@ def _explain(
             if graph.maker[output].rule != "phony" and not output.startswith(f"{bench.build}/"):
                 unbuilt.setdefault(output, set()).add(index)
     return failures, unbuilt
-
-
-def _remove_stale(bench: Bench, outputs: Iterable[str]) -> None:
-    """An old binary would pass its tests, even from behind a script."""
-    for output in outputs:
-        path = bench.build / output
-        if path.parent.resolve().is_relative_to(bench.build) and (path.is_symlink() or path.is_file()):
-            path.unlink()

@@ -8,7 +8,7 @@ import signal
 
 from orchestrator.building.bench import Bench
 from orchestrator.core.messages import Message, clean, read_build_output, read_configure_output, read_test_output
-from orchestrator.model import Failure, FailureKind
+from orchestrator.model import Failure, FailureKind, Gap
 from orchestrator.process import Step
 from orchestrator.tools.locator import Place
 
@@ -37,6 +37,10 @@ def machine_trouble(output: str, step: Step) -> str | None:
     if step.exit_code in _KILLED and not step.timed_out:
         output += "\nKilled"
     return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
+
+
+def machine_gap(step: str, trouble: str) -> Gap:
+    return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
 
 
 def _place(bench: Bench, message: Message) -> Place | None:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
+from orchestrator import process
 from orchestrator.core.cells import Cell
 from orchestrator.core.digests import digest
+from orchestrator.errors import NoVerdictError
 
 # These would change every cell behind the matrix's back. `env:` in the matrix sets them on purpose.
 STRAY = (
@@ -39,16 +43,28 @@ def environment(cell: Cell) -> dict[str, str]:
     if everything := os.environ.get("LC_ALL"):
         env = {name: value for name, value in env.items() if not name.startswith("LC_")} | {"LANG": everything}
     env["LC_MESSAGES"] = "C"
-    # In the environment, this also reaches external projects.
+    # In the environment, these also reach external projects.
     env.setdefault("CMAKE_POLICY_VERSION_MINIMUM", "3.5")
+    env["CMAKE_EXPORT_COMPILE_COMMANDS"] = "ON"
     env["PYTHONDONTWRITEBYTECODE"] = "1"
     return env | cell.env
 
 
-def variables_read_by(cmake_code: str) -> set[str]:
-    return set(re.findall(r"(?:ENV\{|\$p?env\{|\bENV\s+)(\w+)", cmake_code))
+def read_by_tools(name: str) -> bool:
+    return bool(_READ_BY_TOOLS.fullmatch(name)) and not _VOLATILE.fullmatch(name)
 
 
-def fingerprint(env: Mapping[str, str], also_read: Collection[str]) -> str:
-    read = {name for name in env if _READ_BY_TOOLS.fullmatch(name) and not _VOLATILE.fullmatch(name)}
-    return digest({name: env.get(name) for name in read.union(also_read)})
+def variable_digests(env: Mapping[str, str]) -> dict[str, str]:
+    """Digests, as a value may be a secret. Those that differ from one shell to the next are left out."""
+    return {name: digest(value, 8) for name, value in env.items() if name not in ("_", "PWD", "OLDPWD", "SHLVL")}
+
+
+@cache
+def preset_environment(program: str, source: Path, preset: str, env: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """What a configure preset sets. CMake's own build and test presets inherit it."""
+    argv = [program, "--preset", preset, "-N", "--log-level=VERBOSE"]
+    step = process.capture(argv, cwd=source, env=dict(env))
+    if not step.ok:
+        raise NoVerdictError(f"the preset '{preset}' could not be read: {' '.join(step.err.split())[:300]}")
+    listed = step.out.partition("Preset environment variables:\n")[2]
+    return dict(re.findall(r'^  ([^=\s]+)="(.*?)"$(?=\n(?:  [^=\s]+="|\n|\Z))', listed, re.MULTILINE | re.DOTALL))

@@ -10,13 +10,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from orchestrator.building import reuse
 from orchestrator.building.bench import Bench
 from orchestrator.core.cells import Cell
 from orchestrator.core.code import without_comments
 from orchestrator.core.digests import digest
+from orchestrator.store.files import plain_path
 from orchestrator.tools.sources import COMPILED, HEADERS, read_text, stamp, suffix
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
+_NOT_GENERATED = (".cmake", "Testing", reuse.FOLDER)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -54,7 +57,9 @@ def turn(bench: Bench) -> AbstractContextManager[None]:
 def generated_files(build: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(build):
         folders[:] = [
-            name for name in folders if name not in (".cmake", "Testing") and not re.match(r"\d+\.\d+\.", name)
+            name
+            for name in folders
+            if name not in (".cmake", "Testing", reuse.FOLDER) and not re.match(r"\d+\.\d+\.", name)
         ]
         yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
 
@@ -71,24 +76,26 @@ def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
 
 
 def cache_environment(bench: Bench) -> dict[str, str]:
-    """Nothing, where the user has chosen a launcher: then its settings are theirs too."""
-    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(bench.build / "CMakeCache.txt")):
-        return {}
     generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(bench.build / "build.ninja"), re.MULTILINE)
     to_come = [name for outputs in generating for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
     present = sorted(generated_files(bench.build))
-    names = [*to_come, *(str(path.relative_to(bench.build)) for path in present), *bench.files]
+    record = reuse.load(bench.build)
+    sources = sorted([*record.sources.files, *record.written]) if record else []
+    names = [*to_come, *(str(path.relative_to(bench.build)) for path in present), *sources]
     headers = f"/nonexistent/{digest([names, [stamp(folder) for folder in _SYSTEM_HEADERS]])}"
-    return {
-        "CCACHE_DIR": bench.env.get("CCACHE_DIR") or str(bench.project.out.cache("ccache")),
+    # ccache's direct mode overlooks a new header that hides another. This variable is part of that mode's key
+    # alone, so with other files about, ccache runs the preprocessor and can still share.
+    env = {"OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [bench.env.get("OBJCPLUS_INCLUDE_PATH"), headers]))}
+    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(bench.build / "CMakeCache.txt")):
+        return env  # the launcher is the user's, and so are its settings
+    may_be_relative = not (to_come or "$" in str(bench.build) or _paths_may_show(bench.build, present))
+    return env | {
+        "CCACHE_DIR": bench.env.get("CCACHE_DIR") or plain_path(bench.project.out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.
         "CCACHE_NOHASHDIR": "1",
         # Makes paths into the build tree relative, so that equal generated headers match across cells.
-        "CCACHE_BASEDIR": "" if to_come or _paths_may_show(bench.build, present) else str(bench.build),
-        # ccache's direct mode overlooks a new header that hides another. This variable is part of that mode's key
-        # alone, so with other headers about, ccache runs the preprocessor and can still share.
-        "OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [bench.env.get("OBJCPLUS_INCLUDE_PATH"), headers])),
-        "CCACHE_STATSLOG": str(bench.logs / "ccache.log"),
+        "CCACHE_BASEDIR": str(bench.build) if may_be_relative else "",
+        "CCACHE_STATSLOG": f"{plain_path(bench.logs)}/ccache.log",
     }
 
 

@@ -12,7 +12,7 @@ from orchestrator.core.findings import Invocation
 from orchestrator.errors import UserError
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.pipeline.cell import Request, take_snapshot
+from orchestrator.pipeline.cell import Request
 from orchestrator.pipeline.check import changed_since, check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, judge, publish
 from orchestrator.pipeline.preflight import preflight
@@ -45,11 +45,13 @@ def command(
     project, past = load(**where), Past.open(baseline, history)
     cells = [] if tree else project.select(globs, set_name)
     project.out.prepare()
-    before = take_snapshot(project)
+    if fresh:
+        project.out.distrust_caches()
+    before = project.snapshot()
     changed = changed_since(project, before.files, since) if since else None
     preflight(project, cells, before.files, testing=False)
     with screen.progress(cells) as progress:
-        request = Request(project, JobPool(jobs), progress, before, fresh)
+        request = Request(project, JobPool(jobs), progress, before)
         results = check_tree(request, tree, changed) if tree else check_cells(request, cells, changed)
 
     given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]

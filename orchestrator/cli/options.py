@@ -56,7 +56,7 @@ tests = click.option("--tests", callback=_expression, metavar="REGEX", help="Onl
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1, MAX_JOBS), metavar="N", help="Jobs over all cells. [default: cores]"
 )
-fresh = click.option("--fresh", is_flag=True, help="Start from empty build trees.")
+fresh = click.option("--fresh", is_flag=True, help="Trust no earlier run: no build tree and no cache.")
 history = click.option(
     "--history", type=Path, metavar="DIR", help="Add this run to a record, and compare it with that."
 )

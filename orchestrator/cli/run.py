@@ -13,7 +13,7 @@ from orchestrator.core.cells import Cell
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.model import CellResult
-from orchestrator.pipeline.cell import Request, run_cells, take_snapshot
+from orchestrator.pipeline.cell import Request, run_cells
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
@@ -21,10 +21,12 @@ from orchestrator.project import Project
 
 def work(project: Project, cells: Sequence[Cell], tests: str | None, jobs: int | None, fresh: bool) -> list[CellResult]:
     project.out.prepare()
-    before = take_snapshot(project)
+    if fresh:
+        project.out.distrust_caches()
+    before = project.snapshot()
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
-        return run_cells(Request(project, JobPool(jobs), progress, before, fresh, tests), cells)
+        return run_cells(Request(project, JobPool(jobs), progress, before, tests), cells)
 
 
 @click.command("run")

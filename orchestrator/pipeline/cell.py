@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -15,18 +14,21 @@ from typing import Protocol
 from orchestrator import audits, process
 from orchestrator.audits import ndebug
 from orchestrator.audits.subject import Subject
-from orchestrator.building import sharing
+from orchestrator.building import reuse, sharing
 from orchestrator.building.bench import Bench
 from orchestrator.building.build import build
 from orchestrator.building.configure import Configured, configure
+from orchestrator.building.nested import nested_gaps, nested_units
 from orchestrator.core.cells import Cell
 from orchestrator.jobs import JobPool
 from orchestrator.model import FAILING, CellResult, CellStatus, Compiled
+from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.testing import Suites
 from orchestrator.project import Project
 from orchestrator.store import files
-from orchestrator.tools import compiler, sources
+from orchestrator.tools import compiler
 from orchestrator.tools.cmake import Tree
+from orchestrator.tools.snapshot import Snapshot
 
 _BUSY = "busy"
 
@@ -44,8 +46,7 @@ class Request:
     project: Project
     pool: JobPool
     progress: Progress
-    before: sources.Snapshot
-    fresh: bool = False
+    before: Snapshot
     tests: str | None = None
 
 
@@ -53,21 +54,14 @@ def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="microseconds")
 
 
-def take_snapshot(project: Project) -> sources.Snapshot:
-    # The matrix is no part of the state: what matters of it is in each cell's definition.
-    skipped, source = {project.out.path, project.file}, project.source
-    own = sources.snapshot(project.root, source if source.is_relative_to(project.root) else project.root, skipped)
-    if source.is_relative_to(project.root):
-        return own
-    return own.with_other(sources.snapshot(source, source, skipped), os.path.relpath(source, project.root))
-
-
 @contextmanager
 def occupy(request: Request, cell: Cell, foreign_build: Path | None = None) -> Iterator[Bench]:
     """Has a cell's folder to itself."""
     out = request.project.out
     bench = Bench(request.project, cell, out.cell(cell.id), request.pool, request.before.files, foreign_build)
-    with out.lock(f"cell-{cell.id}", lambda pid: request.progress.enter(cell.id, f"waiting for process {pid}")):
+    with out.lock(
+        f"cell-{bench.folder.name}", lambda pid: request.progress.enter(cell.id, f"waiting for process {pid}")
+    ):
         busy = files.claim(bench.scratch) / _BUSY
         if busy.exists():  # a run was killed here, and its compilers or tests may live on
             process.end_owned(str(bench.folder))
@@ -93,81 +87,95 @@ def unconfigured(cell: Cell, configured: Configured) -> CellResult:
     return CellResult(
         id=cell.id,
         settings=cell.settings,
-        status="missing" if configured.problems else "configure-failed",
+        status="missing" if configured.gaps else "configure-failed",
         failures=configured.failures,
-        problems=configured.problems,
+        gaps=configured.gaps,
+        problems=[gap.reason for gap in configured.gaps],
     )
 
 
-def _work(request: Request, bench: Bench) -> tuple[CellResult, float]:
-    """The result, and the time that the cell only waited for others."""
-    cell, spec, progress = bench.cell, request.project.spec, request.progress
-    progress.enter(cell.id, "configuring")
-    configured = configure(bench, request.fresh)
-    if not configured.ok:
-        return unconfigured(cell, configured), 0
+class _CellRun:
+    """The stages of one cell."""
 
-    tree = Tree(bench.build)
-    suites = Suites(bench, tree, request.tests)
-    targets, queued = suites.targets(), time.monotonic()
-    with sharing.turn(bench):
-        waited = time.monotonic() - queued
-        progress.enter(cell.id, "building", bench.logs / "build.log")
-        built = build(bench, targets)
-    if built.problems:
-        return CellResult(id=cell.id, settings=cell.settings, status="missing", problems=built.problems), waited
+    def __init__(self, request: Request, bench: Bench, isolation: Isolation) -> None:
+        self._request, self._bench, self._isolation = request, bench, isolation
+        self.seconds = 0.0
+        """Without the time that it only waited for other cells."""
 
-    queued = time.monotonic()
-    with request.project.out.lock("tests") if cell.suites and not spec.overlap_tests else nullcontext():
-        waited += time.monotonic() - queued
-        if cell.suites:
-            progress.enter(cell.id, "testing")
-        tested = suites.run(built, spec.reruns)
+    @contextmanager
+    def _stage(self, name: str, log: Path | None = None) -> Iterator[None]:
+        self._request.progress.enter(self._bench.cell.id, name, log)
+        started = time.monotonic()
+        yield
+        self.seconds += time.monotonic() - started
 
-    progress.enter(cell.id, "auditing")
-    tree = Tree(bench.build)
-    units = tree.units_for(targets)
-    facts, gaps = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
+    def work(self, fresh: bool = False) -> CellResult:
+        bench, cell = self._bench, self._bench.cell
+        with self._stage("configuring"):
+            configured = configure(bench, fresh)
+        self._isolation.check_writes()
+        if not configured.ok:
+            return unconfigured(cell, configured)
 
-    status: CellStatus = "failed" if FAILING.intersection(tested.tests.values()) else "passed"
-    result = CellResult(
-        id=cell.id,
-        settings=cell.settings,
-        status="missing" if tested.problems else status if built.ok else "build-failed",
-        compiled=how_compiled(units, facts).model_copy(
-            update={"compilations": built.compilations, "shared": built.shared}
-        ),
-        flags=real_flags(bench, units),
-        tests=tested.tests,
-        suites=tested.suites,
-        groups=tested.groups,
-        stand_ins=tested.stand_ins,
-        failures=tested.failures,
-        blocked=built.blocked,
-        audits=facts,
-        gaps=[*tested.gaps, *gaps],
-        notes=[*configured.notes, *tested.notes, *sharing.hints(bench)],
-        problems=tested.problems,
-    )
-    return result, waited
+        suites = Suites(bench, Tree(bench.build), self._request.tests)
+        targets = suites.targets()
+        with sharing.turn(bench), self._stage("building", bench.logs / "build.log"):
+            built = build(bench, targets)
+        self._isolation.check_writes()
+        if built.gaps:
+            problems = [gap.reason for gap in built.gaps]
+            return CellResult(id=cell.id, settings=cell.settings, status="missing", gaps=built.gaps, problems=problems)
+        if built.leaves_old_files and configured.reused:
+            reuse.put_away(bench.build)
+            return self.work(fresh=True)
+
+        with ExitStack() as stack:
+            if cell.suites:
+                stack.enter_context(self._isolation.testing())
+                stack.enter_context(self._stage("testing"))
+            tested = suites.run(built, bench.project.spec.reruns)
+
+        with self._stage("auditing"):
+            tree, nested = Tree(bench.build), nested_units(bench)
+            units = [*tree.units_for(targets), *nested]
+            facts, gaps = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
+
+        status: CellStatus = "failed" if FAILING.intersection(tested.tests.values()) else "passed"
+        return CellResult(
+            id=cell.id,
+            settings=cell.settings,
+            status="missing" if tested.problems else status if built.ok else "build-failed",
+            compiled=how_compiled(units, facts).model_copy(
+                update={"compilations": built.compilations, "shared": built.shared}
+            ),
+            flags=real_flags(bench, units),
+            tests=tested.tests,
+            suites=tested.suites,
+            groups=tested.groups,
+            stand_ins=tested.stand_ins,
+            failures=tested.failures,
+            blocked=built.blocked,
+            audits=facts,
+            gaps=[*nested_gaps(bench, nested), *tested.gaps, *gaps],
+            notes=[*configured.notes, *tested.notes, *sharing.hints(bench)],
+            problems=tested.problems,
+        )
 
 
 def run_cell(request: Request, cell: Cell) -> CellResult:
     project, before = request.project, request.before
     with occupy(request, cell) as bench:
-        started = time.monotonic()
-        result, waited = _work(request, bench)
-        begun, configured = (
-            (sources.stamp(path) or (0, 0))[0] for path in (bench.scratch / _BUSY, bench.logs / "configure.log")
-        )
-        written = sources.written(project.root, before, take_snapshot(project), (begun, configured))
+        isolation = Isolation(bench, before)
+        run = _CellRun(request, bench, isolation)
+        result = isolation.run(run.work)
         result = result.model_copy(
             update={
                 "definition": project.definition(cell),
-                "source": before.state.model_copy(update={"written": written}),
+                "source": before.state.model_copy(update={"written": isolation.written}),
+                "gaps": [*result.gaps, *isolation.gaps],
                 "narrowed": request.tests,
                 "finished": now(),
-                "seconds": round(time.monotonic() - started - waited, 3),
+                "seconds": round(run.seconds, 3),
             }
         )
         project.out.save(result)

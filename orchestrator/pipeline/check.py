@@ -11,13 +11,16 @@ from dataclasses import replace
 
 from orchestrator import audits, process
 from orchestrator.audits.subject import Subject
+from orchestrator.building import reuse
 from orchestrator.building.bench import Bench
 from orchestrator.building.build import Built, build
 from orchestrator.building.configure import configure
+from orchestrator.building.nested import unbuilt_project_gaps
 from orchestrator.core.cells import Cell
-from orchestrator.errors import UserError
+from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.model import CellResult, Failure
 from orchestrator.pipeline.cell import Request, how_compiled, occupy, real_flags, unconfigured
+from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.parity import changed_by_ndebug, compile_failures
 from orchestrator.pipeline.testing import Suites
 from orchestrator.project import Project
@@ -35,9 +38,11 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
     if not git.head(root):
         raise UserError(f"--since needs git, and {root} is not a checkout with a commit.")
     base = git.git(root, "merge-base", "--end-of-options", ref, "HEAD")
-    if not base.ok:
+    if not (base.ok and git.is_commit(base.out)):
         raise UserError(f"--since: HEAD shares no known commit with '{ref}'. In a shallow clone, fetch more history.")
     names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base.out.strip())
+    if not names and not git.git(root, "diff", "--quiet", "--relative", base.out.strip()).ok:
+        raise git.GitError(f"git does not say which files have changed since '{ref}'")
     untracked = set(git.paths(root, "ls-files", "--others", "--exclude-standard")).intersection(files)
     paths = [root / name for name in [*names, *untracked]]
     # A folder is a submodule.
@@ -47,7 +52,9 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
 
 
 def _reached(subject: Subject, changed: Changed) -> Subject:
-    if changed is None or not changed.isdisjoint(map(str, subject.tree.inputs)):
+    record = reuse.load(subject.bench.build)
+    configured_from = [*map(str, subject.tree.inputs), *(record.read if record else ())]
+    if changed is None or not changed.isdisjoint(configured_from):
         return subject
     generated = subject.tree.graph.made_from(changed)
     changed |= {os.path.normpath(subject.bench.build / name) for name in generated}
@@ -105,25 +112,34 @@ def generate_headers(bench: Bench, tree: Tree, units: Sequence[Unit]) -> Built:
     return build(bench, sorted(first)) if generators else Built()
 
 
+def _check_sides(request: Request, bench: Bench, changed: Changed, both_sides: bool) -> list[CellResult]:
+    cell, started = bench.cell, time.monotonic()
+    request.progress.enter(cell.id, "configuring")
+    configured = configure(bench)
+    if not configured.ok:
+        return [unconfigured(cell, configured)]
+    request.progress.enter(cell.id, "compiling")
+    tree = Tree(bench.build)
+    units = tree.units_for(Suites(bench, tree).targets())
+    built = generate_headers(bench, tree, units)
+    units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
+    subject = _reached(Subject(bench, tree, units, configured=configured), changed)
+    failures = built.failures + compile_failures(subject, changed_by_ndebug(subject))
+    problems = [gap.reason for gap in built.gaps]
+    if not tree.units:
+        problems.append("it compiles no C or C++ file")
+    result = _result(subject, failures, audits.WITHOUT_BUILD, started)
+    gaps = [*built.gaps, *unbuilt_project_gaps(bench, tree), *result.gaps]
+    result = result.model_copy(update={"problems": problems, "blocked": built.blocked, "gaps": gaps})
+    return [result, _other_side(request, subject)] if both_sides else [result]
+
+
 def _check_cell(request: Request, cell: Cell, changed: Changed, both_sides: bool) -> list[CellResult]:
     with occupy(request, cell) as bench:
-        started = time.monotonic()
-        request.progress.enter(cell.id, "configuring")
-        configured = configure(bench, request.fresh)
-        if not configured.ok:
-            return [unconfigured(cell, configured)]
-        request.progress.enter(cell.id, "compiling")
-        tree = Tree(bench.build)
-        units = tree.units_for(Suites(bench, tree).targets())
-        built = generate_headers(bench, tree, units)
-        units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
-        subject = _reached(Subject(bench, tree, units, configured=configured), changed)
-        failures = built.failures + compile_failures(subject, changed_by_ndebug(subject))
-        problems = built.problems or ["it compiles no C or C++ file"] * (not tree.units)
-        result = _result(subject, failures, audits.WITHOUT_BUILD, started)
-        result = result.model_copy(update={"problems": problems, "blocked": built.blocked})
-        request.progress.finish(result)
-        return [result, _other_side(request, subject)] if both_sides else [result]
+        isolation = Isolation(bench, request.before)
+        results = isolation.run(lambda: _check_sides(request, bench, changed, both_sides))
+    request.progress.finish(results[0])
+    return [result.model_copy(update={"gaps": [*result.gaps, *isolation.gaps]}) for result in results]
 
 
 def check_cells(request: Request, cells: Sequence[Cell], changed: Changed) -> list[CellResult]:
@@ -142,7 +158,9 @@ def _foreign_units(tree: Tree) -> list[Unit]:
             f"{tree.build} has no compile_commands.json. Configure it with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
         )
     step = process.capture([ninja.program(), "-t", "compdb"], cwd=tree.build, env=os.environ)
-    entries = [entry for entry in json.loads(step.out or "[]") if " -c " in entry["command"]]
+    if not (step.ok and step.out.rstrip().endswith("\n]")):
+        raise NoVerdictError(f"ninja did not list the commands of {tree.build}: {step.err.strip()[:300]}")
+    entries = [entry for entry in json.loads(step.out) if " -c " in entry["command"]]
     return [unit for unit in read_units(tree.build, entries) if unit.language]
 
 
@@ -173,5 +191,6 @@ def check_tree(request: Request, tree: Tree, changed: Changed) -> list[CellResul
         subject = _reached(Subject(bench, tree, units), changed)
         stale = [unit for unit in changed_by_ndebug(subject) if unit.output not in subject.up_to_date]
         result = _result(subject, compile_failures(subject, stale), audits.WITHOUT_BUILD, started)
+        result = result.model_copy(update={"gaps": [*unbuilt_project_gaps(bench, tree), *result.gaps]})
         request.progress.finish(result)
         return [result, _other_side(request, subject)]

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from orchestrator.core.cells import Cell
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult, SourceState
-from orchestrator.pipeline.cell import take_snapshot
+from orchestrator.model import CellResult
 from orchestrator.project import Project
 from orchestrator.store import files
-from orchestrator.tools.sources import differing
+from orchestrator.tools.snapshot import Snapshot, differing
 
 
 def _result_files(path: Path, name: str) -> Iterator[Path]:
@@ -27,10 +26,10 @@ def _result_files(path: Path, name: str) -> Iterator[Path]:
             yield Path(folder, name)
 
 
-def _outdated(result: CellResult, definition: str, state: SourceState, written: set[str], narrowed: str | None) -> str:
-    if result.source.commit != state.commit:
+def _outdated(result: CellResult, definition: str, now: Snapshot, written: set[str], narrowed: str | None) -> str:
+    if result.source.commit != now.state.commit:
         return f"its result is from commit {(result.source.commit or 'unknown')[:12]}"
-    if changed := differing(result.source, state) - written:
+    if changed := differing(result.source, now) - written:
         return f"{min(changed)} has changed since its result was made"
     if result.definition != definition:
         return "its result was made with another matrix, or other -D options"
@@ -53,12 +52,12 @@ def stored_results(
         else:
             found.setdefault(result.id, []).append(result)
 
-    state = take_snapshot(project).state
+    now = project.snapshot()
     written = {name for results in found.values() for result in results for name in result.source.written}
     chosen = []
     for cell in cells:
         newest_first = sorted(found.get(cell.id, []), key=lambda result: result.finished, reverse=True)
-        reasons = [_outdated(result, project.definition(cell), state, written, narrowed) for result in newest_first]
+        reasons = [_outdated(result, project.definition(cell), now, written, narrowed) for result in newest_first]
         if "" in reasons:
             chosen.append(newest_first[reasons.index("")])
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from orchestrator.model import Finding, Report
+from orchestrator.model import Finding, Gap, Report
 from orchestrator.reports import wording
 from orchestrator.reports.text import clipped, count, for_log, printable
 
@@ -20,14 +20,21 @@ def render(report: Report) -> str:
     lines = []
     for level, findings in levels.items():
         room = MOST_PER_LEVEL
-        if level == "error" and report.problems:
-            lines.append(_command(level, {"title": "buildparity: no verdict"}, "\n".join(report.problems)))
+        if level == "error" and report.verdict == "incomplete":
+            lines.append(_command(level, {"title": "buildparity: no verdict"}, "\n".join(wording.problems(report))))
+            room -= 1
+        if gaps := [wording.gap_text(gap, report) for gap in report.gaps if _gap_level(gap) == level]:
+            lines.append(_command(level, {"title": "buildparity: not checked"}, "\n".join(gaps)))
             room -= 1
         shown = findings if len(findings) <= room else findings[: room - 1]
         lines += [_command(level, _properties(finding, report.root), wording.description(finding)) for finding in shown]
         if rest := len(findings) - len(shown):
             lines.append(_command(level, {"title": "buildparity"}, f"{count(rest, 'more finding')}: see the summary."))
     return "".join(f"{line}\n" for line in lines)
+
+
+def _gap_level(gap: Gap) -> str:
+    return "error" if gap.prevents_pass else "notice"
 
 
 def _properties(finding: Finding, root: str) -> dict[str, str]:

@@ -31,6 +31,7 @@ def render(report: Report) -> str:
     tests = _test_table(report.cells)
     slowest = max([0, *(cell.seconds for cell in report.cells)])
     contents = [
+        ("gaps", "Not checked", report.gaps),
         ("cells", "Cells", True),
         ("findings-1", "Findings", sections),
         ("tests", "Tests", tests["differing"]),

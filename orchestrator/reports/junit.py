@@ -1,10 +1,10 @@
-"""junit.xml: one test case a finding and one a cell. It fails exactly when the run does."""
+"""junit.xml: one test case for each finding, cell and gap. It fails exactly when the run does."""
 
 from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from orchestrator.model import CellSummary, Finding, Report
+from orchestrator.model import CellSummary, Finding, Gap, Report
 from orchestrator.reports import wording
 from orchestrator.reports.text import clipped, ends, one_line, printable
 
@@ -16,6 +16,7 @@ def render(report: Report) -> str:
     suites = {
         "findings": [_finding(finding) for finding in report.findings],
         "cells": [_cell(cell, cell.id in blamed) for cell in report.cells],
+        "gaps": [_gap(gap, report) for gap in report.gaps],
         "verdict": [_problems(report)] if report.verdict == "incomplete" else [],
     }
     root = Element("testsuites", _totals([case for cases in suites.values() for case in cases]), name="buildparity")
@@ -60,7 +61,13 @@ def _cell(cell: CellSummary, blamed: bool) -> Element:
     return case
 
 
+def _gap(gap: Gap, report: Report) -> Element:
+    case = Element("testcase", classname=f"buildparity.gap.{gap.check}", name=one_line(clipped(gap.reason, 300)))
+    SubElement(case, "error" if gap.prevents_pass else "skipped", message=one_line(wording.gap_text(gap, report)))
+    return case
+
+
 def _problems(report: Report) -> Element:
     case = Element("testcase", classname="buildparity", name="verdict")
-    SubElement(case, "error", message="No verdict").text = printable("\n".join(report.problems))
+    SubElement(case, "error", message="No verdict").text = printable("\n".join(wording.problems(report)))
     return case

@@ -27,7 +27,8 @@ def _parts(report: Report) -> Iterator[str]:
     yield f"## {_SIGNS.get(report.verdict, '❌')} {wording.headline(report)}"
     origin = [report.project, wording.origin(report)]
     yield " · ".join([f"**{wording.verdict(report)}**", *(_text(part) for part in origin if part)])
-    yield _list("Why there is no verdict", map(_text, report.problems))
+    yield _list("Why there is no verdict", map(_text, wording.problems(report)))
+    yield _list("Not checked", map(_text, wording.gaps(report)))
     if len(report.history) > 1:
         yield _list("New", map(_brief, wording.new_findings(report)))
     for heading, blocks in folding.sections(report.findings):

@@ -26,8 +26,12 @@ def render(report: Report) -> str:
         driver["version"] = report.version
     notifications = [
         {"level": level, "message": _message(text)}
-        for level, texts in (("error", report.problems), ("note", wording.notes(report)))
+        for level, texts in (("error", wording.problems(report)), ("note", wording.notes(report)))
         for text in texts
+    ]
+    notifications += [
+        {"level": "error" if gap.prevents_pass else "warning", "message": _message(wording.gap_text(gap, report))}
+        for gap in report.gaps
     ]
     run = {
         "tool": {"driver": driver},

@@ -67,7 +67,12 @@ def _report(report: Report, width: int) -> Iterator[Line]:
         for table in tables.macro_tables(report.macros):
             yield from _table(table, width)
         yield from _wrapped(("  ", ""), tables.macro_legend(report.macros), width, "dim")
-    for heading, items in (("Notes", wording.notes(report)), ("Why there is no verdict", report.problems)):
+    lists = {
+        "Notes": wording.notes(report),
+        "Not checked": wording.gaps(report),
+        "Why there is no verdict": wording.problems(report),
+    }
+    for heading, items in lists.items():
         if items:
             yield from _heading(heading)
         for item in items:

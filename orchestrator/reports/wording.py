@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.model import CellSummary, Finding, PastRun, Report, Settings, Sighting
+from orchestrator.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
 from orchestrator.reports.text import clipped, count, some
 
 _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")
@@ -52,6 +52,8 @@ def headline(report: Report) -> str:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     known = sum(finding.known for finding in serious)
     caveats = [count(n, noun) for n, noun in ((known, "known finding"), (len(serious) - known, "warning")) if n]
+    if report.gaps:
+        caveats.append(count(len(report.gaps), "gap"))
     if caveats:
         return f"Passed, with {' and '.join(caveats)}"
     return f"Parity across {len(report.cells):,} cells" if len(report.cells) > 1 else "Passed"
@@ -65,9 +67,57 @@ def verdict(report: Report) -> str:
     line = f"{_VERDICTS[report.verdict]}: {', '.join(parts) or 'no findings'} in {count(len(report.cells), 'cell')}"
     if missing := sum(cell.status == "missing" for cell in report.cells):
         line += f", {missing:,} of them missing"
+    if shortfall := _shortfall(report):
+        line += f", but {shortfall}"
     if len(report.history) > 1:
         line += f" ({len(new_findings(report)):,} new, {len(report.fixed):,} fixed)"
     return line
+
+
+def _shortfall(report: Report) -> str:
+    """The gaps, as the verdict line counts them."""
+    gaps, parts = list(report.gaps), []
+    stated = [gap for gap in gaps if gap.check == "tests" and not gap.blocks and not gap.is_limited]
+    if stated and not any(cell.tests for cell in report.cells):
+        parts.append("no test ran")
+        gaps.remove(stated[0])
+    labels = Counter(map(gap_label, gaps))
+    if labels:
+        verb = "is" if len(gaps) == 1 else "are"
+        parts.append(f"there {verb} {' and '.join(count(number, label) for label, number in labels.items())}")
+    return " and ".join(parts)
+
+
+def gap_label(gap: Gap) -> str:
+    if gap.known:
+        return "known gap"
+    return "blocking gap" if gap.blocks else "gap"
+
+
+def gap_text(gap: Gap, report: Report) -> str:
+    """A gap in whole sentences, with its cells unless it has all of them."""
+    where = f" in {some(gap.cells, 6)}" if len(gap.cells) < len(report.cells) else ""
+    reason = clipped(gap.reason, 1000).rstrip(".")
+    ending = f"Known: {'; '.join(gap.reasons)}" if gap.known else gap.remedy
+    return f"{gap_label(gap).capitalize()} ({gap.check}){where}: {reason}. {ending}".strip()
+
+
+def gaps(report: Report) -> list[str]:
+    return [gap_text(gap, report) for gap in report.gaps]
+
+
+def _apart_from_gaps(lines: Sequence[str], report: Report) -> list[str]:
+    """report.json repeats each gap among the notes and the problems, for older readers."""
+    repeated = set(map(str, report.gaps))
+    return [line for line in lines if line not in repeated]
+
+
+def problems(report: Report) -> list[str]:
+    """Why there is no verdict."""
+    if report.verdict != "incomplete":
+        return []
+    blocking = sum(gap.prevents_pass for gap in report.gaps)
+    return _apart_from_gaps(report.problems, report) or [f"{count(blocking, 'gap')} could hide an error."]
 
 
 def new_findings(report: Report) -> list[Finding]:
@@ -101,7 +151,7 @@ def still_open(report: Report) -> list[Finding]:
 
 def notes(report: Report) -> list[str]:
     narrowing = [f"This run was narrowed to: {report.narrowed}"] if report.narrowed else []
-    return [*narrowing, *report.notes]
+    return [*narrowing, *_apart_from_gaps(report.notes, report)]
 
 
 def condition(selectors: Sequence[Settings]) -> str:

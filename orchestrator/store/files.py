@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
+import re
 import shutil
+import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -73,11 +78,29 @@ def claim(folder: Path) -> Path:
 def empty(folder: Path) -> Path:
     """Claims a folder and removes what is in it. The marker stays, so an interrupted removal can go on."""
     for entry in claim(folder).iterdir():
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        elif entry.name != MARKER:
-            entry.unlink()
+        if entry.name != MARKER:
+            remove_entry(entry)
     return folder
+
+
+def remove_entry(path: Path) -> None:
+    """Removes a file, a link or a whole folder, if it is there."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    # Copies keep the modes of a read-only original, and tests leave such folders too.
+    path.chmod(0o700)
+    for entry in path.iterdir():
+        remove_entry(entry)
+    path.rmdir()
+
+
+@cache
+def plain_path(folder: Path) -> str:
+    """A path to a folder for tools that split or expand what they are given. It holds while this process lives."""
+    if not re.search(r"[\s:$]", str(folder)) or sys.platform != "linux":
+        return str(folder)
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}"
 
 
 def remove(folder: Path) -> bool:
@@ -89,22 +112,19 @@ def remove(folder: Path) -> bool:
 
 
 @contextmanager
-def locked(path: Path, waiting: Callable[[str], None] | None = None) -> Iterator[None]:
+def locked(path: Path, waiting: Callable[[str], None] | None = None, shared: bool = False) -> Iterator[None]:
     """Excludes other threads and processes. If it has to wait, it first tells `waiting` the holder's process id."""
-    from filelock import FileLock, Timeout
-
-    lock, holder = FileLock(path), path.with_name(f"{path.name}.pid")
-    while not lock.is_locked:
-        process.check_interrupt()
-        try:
-            lock.acquire(timeout=0.2, poll_interval=0.01)
-        except Timeout:
-            if waiting:
-                with suppress(OSError):
-                    waiting(holder.read_text(encoding="ascii"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+", encoding="ascii") as lock:
+        while True:
+            process.check_interrupt()
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                break
+            if waiting and (holder := path.read_text(encoding="ascii")):
+                waiting(holder)
                 waiting = None
-    try:
-        holder.write_text(str(os.getpid()), encoding="ascii")
+            time.sleep(0.01)
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
         yield
-    finally:
-        lock.release()

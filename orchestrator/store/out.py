@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,15 @@ from orchestrator import __version__
 from orchestrator.core.digests import digest
 from orchestrator.model import CellResult
 from orchestrator.store import files
+from orchestrator.tools.sources import read_text
 
 DEFAULT_NAME = ".buildparity"
+_LONGEST_NAME = 250  # of 255, as the name of a cell's lock starts with `cell-`
+
+
+def folder_name(cell_id: str) -> str:
+    """A cell's id, cut short where it is too long for a file's name."""
+    return cell_id if len(cell_id) <= _LONGEST_NAME else f"{cell_id[: _LONGEST_NAME - 9]}-{digest(cell_id, 8)}"
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Out:
                 (folder / ".gitignore").write_text("*\n", encoding="ascii")
 
     def cell(self, cell_id: str) -> Path:
-        return self.path / "cells" / cell_id
+        return self.path / "cells" / folder_name(cell_id)
 
     def result_file(self, cell_id: str, narrowed: bool = False) -> Path:
         return self.cell(cell_id) / ("narrowed.json" if narrowed else "result.json")
@@ -43,12 +52,23 @@ class Out:
     def cache(self, name: str) -> Path:
         return files.claim(self.path / "cache" / name)
 
-    def lock(self, name: str, waiting: Callable[[str], None] | None = None) -> AbstractContextManager[None]:
-        return files.locked(self.path / "locks" / name, waiting)
+    def lock(
+        self, name: str, waiting: Callable[[str], None] | None = None, shared: bool = False
+    ) -> AbstractContextManager[None]:
+        return files.locked(self.path / "locks" / name, waiting, shared)
+
+    @cached_property
+    def generation(self) -> str:
+        """Part of the key of all that is cached, in the compiler cache too."""
+        return read_text(self.cache("generation") / "name")
+
+    def distrust_caches(self) -> None:
+        """Makes this and later runs pass over all that was cached so far. Call it before any work."""
+        files.write_atomically(self.cache("generation") / "name", uuid.uuid4().hex)
 
     def remember(self, key: object, compute: Callable[[], Any]) -> Any:
         """The JSON value for `key`, computed once across cells, processes and runs. Hold no job slot around it."""
-        name = digest([__version__, key], 24)
+        name = digest([__version__, self.generation, key], 24)
         path = self.cache("audits") / f"{name}.json"
         if not path.exists():
             with self.lock(f"audit-{name}"):

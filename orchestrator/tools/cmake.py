@@ -46,6 +46,8 @@ def read_units(build: Path, entries: list[dict[str, Any]]) -> list[Unit]:
     for entry in entries:
         directory = Path(entry["directory"])
         command = entry.get("command") or shlex.join(entry["arguments"])
+        # CMake leaves a dollar sign escaped for ninja, on top of the shell's escape that shlex does not know.
+        command = command.replace("\\$$", "$")
         named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
         output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
         units.append(Unit(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))

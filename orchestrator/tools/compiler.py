@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,10 +39,19 @@ def split_command(command: str) -> list[str]:
     return shlex.split(command) if re.search(r"""["'\\]""", command) else command.split()
 
 
-def identity(program: str) -> list[object]:
-    """Changes when the program is replaced."""
-    found = shutil.which(program)
-    return [str(Path(found).resolve()), stamp(found)] if found else [program]
+def identity(program: str, env: Mapping[str, str]) -> str:
+    """A text that changes when the program is replaced, also behind a link to a launcher such as ccache."""
+    name, folders = Path(program).name, env.get("PATH", "").split(os.pathsep)
+    chain = []
+    for found in filter(
+        None, [shutil.which(program, path=env.get("PATH")), *(shutil.which(name, path=folder) for folder in folders)]
+    ):
+        real = Path(found).resolve()
+        chain.append(f"{real} {stamp(real)}")
+        if real.name not in _LAUNCHERS:
+            break
+    # One program may be several compilers, by the name that it is called.
+    return " ".join([name, *chain])
 
 
 def optimization(flags: Sequence[str]) -> str:

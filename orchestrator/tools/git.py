@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from orchestrator import process
+from orchestrator.errors import NoVerdictError
+
+
+class GitError(NoVerdictError):
+    """git gave no whole answer."""
 
 
 def git(folder: Path, *args: str | Path, timeout: float = 600) -> process.Step:
@@ -23,10 +29,19 @@ def top_level(folder: Path) -> Path:
 
 
 def head(folder: Path) -> str | None:
+    """The commit that is checked out, if git can tell."""
     step = git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
-    return step.out.strip() if step.ok else None
+    return step.out.strip() if step.ok and is_commit(step.out) else None
+
+
+def is_commit(printed: str) -> bool:
+    return bool(re.fullmatch(r"([0-9a-f]{40}|[0-9a-f]{64})\n", printed))
 
 
 def paths(folder: Path, command: str, *args: str) -> list[str]:
     """The paths that a git command lists."""
-    return [name for name in git(folder, command, "-z", *args).out.split("\0") if name]
+    step = git(folder, command, "-z", *args)
+    *names, rest = step.out.split("\0")
+    if not step.ok or rest:
+        raise GitError(f"`git {command}` failed in {folder}: {step.err.strip()[:300] or 'its answer was cut short'}")
+    return names

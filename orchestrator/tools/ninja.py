@@ -16,6 +16,8 @@ from orchestrator.tools.sources import read_text
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
 _FAILED = re.compile(r"FAILED: (?:\[code=(-?\d+)\] )?(.*)")
+_EDGE = re.compile(r"^build ((?:[^$:\n]|\$.)*): (.*)((?:\n  .*)*)", re.MULTILINE)
+_LINK_COMMAND = re.compile(r"\n  (?:POST_BUILD|PRE_LINK) = (?!:$)", re.MULTILINE)
 _LONGEST_OUTPUT = 1 << 20
 
 
@@ -31,6 +33,8 @@ class Edge:
     outputs: tuple[str, ...]
     rule: str
     inputs: tuple[str, ...]
+    is_custom: bool = False
+    """It runs commands of the project's own, which may write files that they do not declare."""
 
 
 def _paths(text: str) -> list[str]:
@@ -43,10 +47,13 @@ class Graph:
 
     def __init__(self, build: Path) -> None:
         self.edges = []
-        text = read_text(build / "build.ninja").replace("${cmake_ninja_workdir}", f"{build}/".replace(" ", "$ "))
-        for outputs, rest in re.findall(r"^build ((?:[^$:\n]|\$.)*): (.*)", text, re.MULTILINE):
+        text = read_text(build / "build.ninja").replace(
+            "${cmake_ninja_workdir}", re.sub(r"[ :$]", r"$\g<0>", f"{build}/")
+        )
+        for outputs, rest, variables in _EDGE.findall(text):
             rule, *inputs = _paths(rest)
-            self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs)))
+            is_custom = rule == "CUSTOM_COMMAND" or bool(_LINK_COMMAND.search(variables))
+            self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))
 
     @cached_property
     def maker(self) -> dict[str, Edge]:

@@ -1,0 +1,124 @@
+"""A list of all files below the project's folders, of whatever type, and whether or not git knows them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from orchestrator import process
+
+# No checkout holds these: the files of version control, editors and Python's tools, and history records.
+_INCIDENTAL = re.compile(
+    r"\.(git|hg|svn|jj|nox|tox|cache|s?ccache|idea|vscode|hypothesis|DS_Store|nfs\w+)|__pycache__"
+    r"|\..*\.sw[a-p]|.*~|\.#.*|#.*#|\d{8}T\d{6}\.\d{6}Z-[0-9a-f-]+\.json",
+    re.DOTALL,
+)
+_MARKS = frozenset({"CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".made-by-buildparity"})
+_IN_OUTPUT_FOLDER = re.compile(r"cells|cache|locks|bisect(\.json)?|report\.\w+|junit\.xml|\.gitignore|\..*\.partial")
+LINK = "-> "
+
+
+class Listing(BaseModel, defer_build=True):
+    """Files by their real, absolute paths."""
+
+    files: dict[str, str] = Field({})
+    """Each with a stamp that changes whenever the file does. A symbolic link's is `LINK` and its target."""
+    folders: set[str] = Field(set())
+    skipped: set[str] = Field(set())
+    """Build trees, virtual environments and the like, which were not looked into."""
+    links: dict[str, str] = Field({})
+    """For each file or folder that a link leads out to, that link."""
+
+    def changes(self, later: Listing) -> set[str]:
+        """The files that were added, removed or touched."""
+        return {path for path, _ in self.files.items() ^ later.files.items()}
+
+    def entry_of(self, path: str) -> str | None:
+        """The file itself or, below a folder that was not listed, that folder. None outside the listed folders."""
+        while path not in self.files and (parent := path.rpartition("/")[0]) not in self.folders:
+            if not parent:
+                return None
+            path = parent
+        return None if _INCIDENTAL.fullmatch(path.rpartition("/")[2]) else path
+
+    def name(self, path: str, root: Path) -> str:
+        """The path by which a file is reached from the root."""
+        if path.startswith(f"{root}/"):
+            return path.removeprefix(f"{root}/")
+        for target, link in self.links.items():
+            if path == target or path.startswith(f"{target}/"):
+                return self.name(link, root) + path.removeprefix(target)
+        return os.path.relpath(path, root)
+
+
+def file_stamp(status: os.stat_result) -> str:
+    # The time of the last change cannot be set back, as the time of modification can.
+    return f"{status.st_mode:o} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def list_files(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Listing:
+    listing = Listing()
+    # Our own log grows while we run, as in `buildparity run | tee run.log`.
+    listing.skipped = {*map(str, skipped), *process.files_being_written()}
+    starts = list(map(str, tops))
+    queue = list(starts)
+    links: list[str] = []
+    while queue or links:
+        if not queue:
+            queue += _follow(links.pop(), listing, starts)
+            continue
+        folder = queue.pop()
+        for entry in _entries(folder, listing, is_top=folder in starts):
+            try:
+                if entry.is_symlink():
+                    listing.files[entry.path] = LINK + str(Path(entry.path).readlink())
+                    links.append(entry.path)
+                elif entry.is_dir():
+                    queue.append(entry.path)
+                elif entry.is_file():
+                    listing.files[entry.path] = file_stamp(entry.stat())
+            except FileNotFoundError:  # it was removed meanwhile
+                continue
+    return listing
+
+
+def _entries(folder: str, listing: Listing, is_top: bool) -> list[os.DirEntry[str]]:
+    if folder in listing.folders:
+        return []
+    try:
+        entries = list(os.scandir(folder))
+    except (FileNotFoundError, PermissionError):  # no build could read it either
+        listing.skipped.add(folder)
+        return []
+    names = {entry.name for entry in entries}
+    if not is_top and not _MARKS.isdisjoint(names):
+        listing.skipped.add(folder)
+        return []
+    listing.folders.add(folder)
+    if {"cells", "cache", "locks"} <= names:
+        listing.skipped.update(entry.path for entry in entries if _IN_OUTPUT_FOLDER.fullmatch(entry.name))
+    # A name that is not UTF-8 cannot be stored.
+    wanted = (entry for entry in entries if entry.path not in listing.skipped and is_text(entry.name))
+    return [entry for entry in wanted if not _INCIDENTAL.fullmatch(entry.name)]
+
+
+def is_text(name: str) -> bool:
+    """Whether a file's name is valid UTF-8."""
+    return name.isascii() or not re.search("[\udc80-\udcff]", name)
+
+
+def _follow(link: str, listing: Listing, tops: Collection[str]) -> list[str]:
+    """Adds what a link leads out to. It returns the folder, if one is left to list."""
+    target = Path(os.path.realpath(link))
+    is_above = any(Path(top).is_relative_to(target) for top in tops)
+    is_skipped = any(target.is_relative_to(other) for other in listing.skipped)
+    if is_above or is_skipped or listing.entry_of(str(target)) or not is_text(str(target)):
+        return []
+    listing.links[str(target)] = link
+    if target.is_file():
+        listing.files[str(target)] = file_stamp(target.stat())
+    return [str(target)] if target.is_dir() else []
