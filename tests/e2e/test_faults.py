@@ -157,6 +157,30 @@ def test_odd_paths_symlinks_and_a_translated_locale(project, tmp_path):
     assert project("check", "--matrix", "link/matrix.yaml").code == 0
 
 
+def test_a_dollar_sign_in_the_path_and_a_cell_id_too_long_for_a_file_name(project, tmp_path):
+    project.folder = project.folder.rename(tmp_path / "a$b")
+    project.out = project.folder / ".buildparity"
+    axes = ", ".join(f"{letter * 60}: {{{letter * 60}: {{}}}}" for letter in "xyz")
+    project.write({"a.c": OVERDRAW}).cmake(ONE_TEST, matrix=f"build_types: [Debug]\naxes: {{{axes}}}")
+    run = project("run")
+    assert (run.only()["location"], run.report["gaps"]) == ({"file": "a.c", "line": 5}, [])
+    assert len(project("report").only()["failing"][0]) > 255
+    assert "Removed 1" in project("clean").output
+
+
+def test_a_folder_whose_name_is_not_utf8_is_refused(project, tmp_path):
+    project.folder = project.cmake("").folder.rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    run = project("run")
+    assert (run.code, "not UTF-8" in run.output) == (2, True)
+
+
+@pytest.mark.parametrize("module", ["click", "pydantic"])
+def test_an_interrupt_during_start_up_prints_no_traceback(project, module):
+    project.cmake("").write({f"first/{module}.py": "import os, time\nos.kill(os.getpid(), 2)\ntime.sleep(60)"})
+    run = project("run", env={"PYTHONPATH": "first"})
+    assert (run.code, "Traceback" in run.output) == (130, False)
+
+
 @root_only
 @pytest.mark.needs("setpriv")
 def test_a_read_only_source_tree_and_a_user_who_is_not_root(project):
