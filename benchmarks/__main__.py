@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import bisection, builds, parsers, scale
+from benchmarks import bisection, builds, edits, faults, parsers, scale
 
 WITH_SOURCES = {
     "cjson": builds.cjson,
@@ -15,7 +15,7 @@ WITH_SOURCES = {
     "check": builds.check,
 }
 GENERATED = {"list": scale.listing, "diff": scale.diff, "when": scale.when, "large": scale.large, "flood": scale.flood}
-SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main}
+SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main, "faults": faults.main, "edits": edits.main}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--sources", type=Path, default=Path(), help="holds cjson*/, double-conversion*/ and googletest*/")

@@ -228,9 +228,14 @@ jobs:
               return run["event"] in ("schedule", "workflow_dispatch") and run["path"].partition("@")[0] == env["NIGHTLY"]
 
 
+          def recency(copy):
+              # By the run's number, which a rerun of an old nightly keeps.
+              return not copy["expired"], (copy.get("workflow_run") or {}).get("id", 0), copy["created_at"], copy["id"]
+
+
           repository = get("")
           branch = repository["default_branch"]
-          ordered = sorted(copies(), key=lambda copy: (not copy["expired"], copy["created_at"], copy["id"]), reverse=True)
+          ordered = sorted(copies(), key=recency, reverse=True)
           newest = next(filter(is_from_the_nightly, ordered), None)
           with Path(env["GITHUB_OUTPUT"]).open("a") as outputs:
               print(f"on_default_branch={json.dumps(env['GITHUB_REF'] == f'refs/heads/{branch}')}", file=outputs)

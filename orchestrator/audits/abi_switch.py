@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.audits.both_sides import Switch, essential
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.subject import NotCheckedError
+from orchestrator.building import reuse
 from orchestrator.building.arguments import cmake_program
 from orchestrator.building.bench import Bench
 from orchestrator.building.configure import configure
@@ -70,9 +71,13 @@ def _twin_cell(bench: Bench) -> Cell:
 def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
     bench = headers.bench
     twin = replace(bench, cell=_twin_cell(bench), folder=bench.scratch / "abi-twin")
+    record = reuse.load(bench.build)
+    if record and record.written:
+        reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
+        raise NotCheckedError(reason, "Have it write below its build folder.")
     configured = configure(twin)
-    if configured.problems:
-        raise NotCheckedError(f"with {option} {other_side(bench.cell)}, {configured.problems[0]}")
+    if configured.gaps:
+        raise NotCheckedError(f"with {option} {other_side(bench.cell)}, {configured.gaps[0].reason}")
     if not configured.ok:
         reason = f"the project does not configure with {option} {other_side(bench.cell)}"
         raise NotCheckedError(reason, "Run a cell with that setting to see why.")

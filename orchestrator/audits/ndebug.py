@@ -11,7 +11,7 @@ from orchestrator.audits.liveness import MEDDLING, liveness, meddling_files
 from orchestrator.audits.subject import NotCheckedError, Subject
 from orchestrator.config import Spec
 from orchestrator.core.code import line_at, without_comments
-from orchestrator.core.drafts import Draft, Judgement
+from orchestrator.core.drafts import Draft, Judgement, Part
 from orchestrator.model import CellResult, Excerpt, Gap, Location, Record, Severity
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import read_text
@@ -187,6 +187,8 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
         )
         placed = next((override for override in overrides if override.location), Override(text=""))
         files = sorted({name for found in failing.values() for name in found.against})
+        # With asserts off in every file it cannot get worse, so a file that is added is nothing new.
+        parts = [Part(cell, name) for cell, found in failing.items() for name in found.against if case != "off in all"]
         judgement.drafts.append(
             Draft(
                 kind="ndebug",
@@ -194,6 +196,7 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 title=title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
                 affected={cell: [] for cell in failing},
                 passing=[cell for cell in cells if cell not in failing and not cells[cell].failure],
+                parts=parts,
                 location=placed.location,
                 excerpt=placed.excerpt,
                 severity=severity,

@@ -24,8 +24,6 @@ from orchestrator.tools.sources import content_digest, stamp
 
 __all__ = ["NotCheckedError", "Subject"]
 
-# Earlier releases also remembered failed queries, under keys without this.
-_ONLY_WHOLE_ANSWERS = "whole"
 # Read by compilers, and so part of any remembered answer.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 
@@ -102,9 +100,7 @@ class Subject:
         """
         files = sorted((str(path).replace(str(self.bench.build), ""), self._digest(str(path))) for path in reads)
         env = [self.bench.env.get(name) for name in _COMPILER_VARIABLES]
-        return self.bench.project.out.remember(
-            [_ONLY_WHOLE_ANSWERS, key, compiler.identity(program, self.bench.env), env, files], compute
-        )
+        return self.bench.project.out.remember([key, compiler.identity(program, self.bench.env), env, files], compute)
 
     @cached_property
     def _digests(self) -> dict[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.audits.survey import ChangedType, Findings, some
-from orchestrator.core.drafts import Draft
+from orchestrator.core.drafts import Draft, Part
 from orchestrator.core.layouts import differences, side_by_side
 from orchestrator.model import CellResult, Gap
 
@@ -46,6 +46,12 @@ def _details(entries: Sequence[ChangedType], sides: tuple[str, str]) -> Iterator
     yield from (f"{heading}: {some(names, _MOST_LISTED)}" for heading, names in lists.items() if names)
 
 
+def _parts(cell: str, entry: ChangedType, sides: tuple[str, str]) -> list[Part]:
+    """The members that differ, without those that are only pushed along."""
+    table = side_by_side(entry.change, sides)
+    return [Part(cell, table.rows[index][0]) for index in table.marked if table.rows[index][0] != "(size)"]
+
+
 def type_drafts(kind: str, facts: Mapping[str, Findings], title: str, sides: tuple[str, str]) -> Iterator[Draft]:
     """One draft for each public type. `title` follows its name, and `sides` says what on and off mean.
 
@@ -64,6 +70,7 @@ def type_drafts(kind: str, facts: Mapping[str, Findings], title: str, sides: tup
             title=f"{entries[0].name} {title}",
             affected={cell: [] for cell in by_cell},
             passing=[cell for cell, found in facts.items() if cell not in by_cell and _was_seen(key[1], found)],
+            parts=[part for cell, entry in by_cell.items() for part in _parts(cell, entry, sides)],
             location=entries[0].location,
             excerpt=entries[0].excerpt,
             details=list(_details(entries, sides)),

@@ -10,6 +10,7 @@ from orchestrator.bisection.question import Question
 from orchestrator.bisection.search import halvings
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.bisection.workshop import Workshop
+from orchestrator.building import reuse
 from orchestrator.core.cells import Cell
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.pipeline.preflight import preflight
@@ -44,6 +45,8 @@ class FileSearch:
         self._workshop.say(f"building {cell.id}")
         bench = self._workshop.bench(project, cell, self._sources)
         verdict = trial.judge(bench)
+        if (record := reuse.put_away(bench.build)) and record.written:
+            raise NoVerdictError("the project writes among its sources, so two cells cannot be built side by side.")
         self._workshop.step(cell.id, _said(verdict))
         return Side(bench, trial.targets), verdict
 

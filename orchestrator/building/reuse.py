@@ -212,11 +212,15 @@ def _outdated_objects(build: Path, record: TreeRecord, sources: Listing, touched
 
 def _prevent_regeneration(build: Path) -> None:
     """A CMake file that was only touched would make ninja configure again, and a second configure may differ."""
+    outputs = Tree(build).graph.maker["build.ninja"].outputs
     log = build / ".ninja_log"
     if log.exists():
+        # The log has a time of its own for each output, in the column before its name.
+        names = tuple(b"\t%b\t" % os.fsencode(output) for output in outputs)
         lines = log.read_bytes().splitlines(keepends=True)
-        log.write_bytes(b"".join(line for line in lines if b"\tbuild.ninja\t" not in line))
-    (build / "build.ninja").touch()
+        log.write_bytes(b"".join(line for line in lines if not any(name in line for name in names)))
+    for output in outputs:
+        (build / output).touch()
 
 
 def remove_outputs(build: Path, outputs: Iterable[str]) -> list[str]:
@@ -281,11 +285,11 @@ def _shelf(build: Path, path: str) -> Path:
     return build / FOLDER / "written" / path.lstrip("/")
 
 
-def put_away(build: Path) -> None:
+def put_away(build: Path) -> TreeRecord | None:
     """Moves what a build added to the sources into its own tree, so that no other cell finds it."""
     record = note_accesses(build)
     if not (record and record.written):
-        return
+        return record
     created = record.created
     for path in filter(os.path.lexists, created):
         _shelf(build, path).parent.mkdir(parents=True, exist_ok=True)
@@ -294,6 +298,7 @@ def put_away(build: Path) -> None:
     # The rest were temporary files.
     record.written -= {path for path in created if not os.path.lexists(_shelf(build, path))}
     save(build, record)
+    return record
 
 
 def _bring_back(build: Path, record: TreeRecord) -> bool:

@@ -14,7 +14,7 @@ from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.pipeline.cell import Request
 from orchestrator.pipeline.check import changed_since, check_cells, check_tree
-from orchestrator.pipeline.conclude import Past, judge, publish
+from orchestrator.pipeline.conclude import Past, judge, publish, with_project
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.tools.cmake import Tree
 
@@ -56,10 +56,9 @@ def command(
 
     given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
     arguments = (*project.options, *(word for option, value in given if value for word in (option, str(value))))
-    report = judge(results, project.spec, Invocation("check", arguments), past)
+    report = with_project(judge(results, project.spec, Invocation("check", arguments), past), project)
     known = {
-        **project.report_fields,
         "commit": before.state.commit,
         "narrowed": since and f"changed since {since}",
     }
-    return screen.finish(publish(report.model_copy(update=known), project.out, past), project.out)
+    return screen.finish(publish(report.model_copy(update=known), project.out, past, project.root), project.out)

@@ -20,7 +20,7 @@ def work(project: Project, cells: Sequence[Cell], paths: Sequence[Path], past: P
     results, notes = stored_results(project, cells, paths, tests)
     report = judge_project(project, results, "report", past)
     project.out.prepare()
-    report = publish(report.model_copy(update={"notes": report.notes + notes}), project.out, past)
+    report = publish(report.model_copy(update={"notes": report.notes + notes}), project.out, past, project.root)
     return screen.finish(report, project.out)
 
 

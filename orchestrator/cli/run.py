@@ -44,4 +44,5 @@ def command(
     """Configure, build, test and audit the cells, and compare them."""
     project, past = load(**where), Past.open(baseline, history)
     results = work(project, project.select(globs, set_name), tests, jobs, fresh)
-    return screen.finish(publish(judge_project(project, results, "run", past), project.out, past), project.out)
+    report = publish(judge_project(project, results, "run", past), project.out, past, project.root)
+    return screen.finish(report, project.out)

@@ -13,7 +13,6 @@ from orchestrator.core.digests import digest
 from orchestrator.core.drafts import Judgement
 from orchestrator.core.findings import Invocation
 from orchestrator.model import CellResult, Report
-from orchestrator.pipeline.cell import take_snapshot
 from orchestrator.project import Project
 from orchestrator.tools.sources import read_text
 
@@ -30,7 +29,7 @@ def line_anchors(text: str) -> Iterator[str]:
 
 
 def _sites(project: Project) -> Iterator[tuple[str, ...]]:
-    for name in take_snapshot(project).files:
+    for name in project.snapshot().files:
         if name.lower().endswith(_CODE):
             yield from ((name, anchor) for anchor in line_anchors(read_text(project.root / name)))
 

@@ -190,6 +190,8 @@ def test_a_read_only_source_tree_and_a_user_who_is_not_root(project):
         project.folder, project.out = Path(shutil.copytree(project.folder, f"{name}/source")), Path(name, "out")
         # It may read anything, as Python may be installed in root's home, but it writes only as `nobody`.
         reader = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+        # Without this, access() ignores the capability, and finds no program in a folder that only root may enter.
+        reader.append("--securebits=+no_setuid_fixup")
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *reader]
         if project.call(*nobody, "true").code:
             pytest.skip("needs to change user")
