@@ -28,6 +28,7 @@ _DOES: dict[Behavior, str] = {
     "no-op": "does nothing",
     "error": "does not compile",
 }
+_UNKNOWN_REMEDY = "Give that backend a compiler that works here, and run again."
 _REMEDY = (
     "Change the macro's definition or the flags that select it. If this is how it should be, say so in `checks_when`."
 )
@@ -216,7 +217,14 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 reason = f"for {macro.name} on {row.settings['backend']}, {row.reason}"
                 cause = cause_of("macro-policy", (macro.name,))
                 parts = _hidden_parts(macro, row, rows[cell])
-                gap = Gap(check="macro-policy", cells=[cell], reason=reason, causes=[cause], parts=parts)
+                gap = Gap(
+                    check="macro-policy",
+                    cells=[cell],
+                    reason=reason,
+                    remedy=_UNKNOWN_REMEDY,
+                    causes=[cause],
+                    parts=parts,
+                )
                 judgement.gaps.append(gap)
         if draft := _draft(macro, rows, settings):
             judgement.drafts.append(draft)

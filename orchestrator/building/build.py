@@ -88,6 +88,9 @@ def _build(bench: Bench, targets: Sequence[str], log: Path) -> Built:
     if step.timed_out:
         message = f"the build took longer than {bench.project.spec.timeouts.build:g} s"
         return Built([unexplained(bench, "timeout", message, output)], stopped=True)
+    if not re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
+        trouble = f"ninja ended with status {step.exit_code} and did not say why"
+        return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
     tree = Tree(bench.build)
     if unknown := re.search(r"^ninja: error: unknown target '(.*?)'", output, re.MULTILINE):
         names = [target.name for target in tree.targets]

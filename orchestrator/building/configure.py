@@ -16,6 +16,7 @@ from orchestrator.building.diagnose import configure_failures, disk_is_full, mac
 from orchestrator.building.environment import ignored_variables, variable_digests
 from orchestrator.core.cells import variable_name
 from orchestrator.core.digests import digest
+from orchestrator.core.messages import clean, read_configure_output
 from orchestrator.model import Failure, Gap
 from orchestrator.store import files
 from orchestrator.tools import cmake, compiler, ninja
@@ -91,6 +92,9 @@ def _failed(bench: Bench, output: str, step: process.Step) -> Configured | None:
         is_whole = (bench.build / "build.ninja").exists() and cmake.Tree(bench.build).reply("codemodel")
         return None if is_whole else Configured(gaps=[machine_gap("configuring", "CMake wrote no build files")])
     if trouble := machine_trouble(output, step):
+        return Configured(gaps=[machine_gap("configuring", trouble)])
+    if not step.timed_out and not read_configure_output(clean(output)):
+        trouble = f"CMake ended with status {step.exit_code} and did not say why"
         return Configured(gaps=[machine_gap("configuring", trouble)])
     return Configured(failures=configure_failures(bench, output, step))
 

@@ -18,10 +18,10 @@ from orchestrator.building.configure import configure
 from orchestrator.building.nested import unbuilt_project_gaps
 from orchestrator.core.cells import Cell
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.model import CellResult, Failure
+from orchestrator.model import CellResult
 from orchestrator.pipeline.cell import Request, how_compiled, occupy, real_flags, unconfigured
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.parity import changed_by_ndebug, compile_failures
+from orchestrator.pipeline.parity import Parity, changed_by_ndebug, compile_parity
 from orchestrator.pipeline.testing import Suites
 from orchestrator.project import Project
 from orchestrator.tools import compiler, git, ninja
@@ -66,19 +66,19 @@ def _reached(subject: Subject, changed: Changed) -> Subject:
     return replace(subject, units=units, changed=changed)
 
 
-def _result(subject: Subject, failures: list[Failure], names: Sequence[str], started: float) -> CellResult:
+def _result(subject: Subject, parity: Parity, names: Sequence[str], started: float) -> CellResult:
     cell = subject.bench.cell
     facts, gaps = audits.collect(subject, names if subject.units else [name for name in names if name != "ndebug"])
     return CellResult(
         id=cell.id,
         settings=cell.settings,
-        status="build-failed" if failures else "passed",
+        status="build-failed" if parity.failures else "passed",
         seconds=round(time.monotonic() - started, 3),
         compiled=how_compiled(subject.units, facts),
         flags=real_flags(subject.bench, subject.units),
-        failures=failures,
+        failures=parity.failures,
         audits=facts,
-        gaps=gaps,
+        gaps=[*parity.gaps, *gaps],
         notes=subject.configured.notes,
     )
 
@@ -99,7 +99,7 @@ def _other_side(request: Request, subject: Subject) -> CellResult:
 
     bench = replace(subject.bench, cell=replace(cell, id=name, settings=cell.settings | {"asserts": asserts}))
     other = replace(subject, bench=bench, units=list(map(flipped, subject.units)), own_includes=False)
-    result = _result(other, compile_failures(other, changed_by_ndebug(other)), ["macro-policy"], started)
+    result = _result(other, compile_parity(other, changed_by_ndebug(other)), ["macro-policy"], started)
     request.progress.finish(result)
     return result
 
@@ -124,11 +124,12 @@ def _check_sides(request: Request, bench: Bench, changed: Changed, both_sides: b
     built = generate_headers(bench, tree, units)
     units = [unit for unit in units if unit.output not in built.unbuilt and not built.stopped]
     subject = _reached(Subject(bench, tree, units, configured=configured), changed)
-    failures = built.failures + compile_failures(subject, changed_by_ndebug(subject))
+    parity = compile_parity(subject, changed_by_ndebug(subject))
+    parity = Parity(built.failures + parity.failures, parity.gaps)
     problems = [gap.reason for gap in built.gaps]
     if not tree.units:
         problems.append("it compiles no C or C++ file")
-    result = _result(subject, failures, audits.WITHOUT_BUILD, started)
+    result = _result(subject, parity, audits.WITHOUT_BUILD, started)
     gaps = [*built.gaps, *unbuilt_project_gaps(bench, tree), *result.gaps]
     result = result.model_copy(update={"problems": problems, "blocked": built.blocked, "gaps": gaps})
     return [result, _other_side(request, subject)] if both_sides else [result]
@@ -190,7 +191,7 @@ def check_tree(request: Request, tree: Tree, changed: Changed) -> list[CellResul
         request.progress.enter(cell.id, "auditing")
         subject = _reached(Subject(bench, tree, units), changed)
         stale = [unit for unit in changed_by_ndebug(subject) if unit.output not in subject.up_to_date]
-        result = _result(subject, compile_failures(subject, stale), audits.WITHOUT_BUILD, started)
+        result = _result(subject, compile_parity(subject, stale), audits.WITHOUT_BUILD, started)
         result = result.model_copy(update={"gaps": [*unbuilt_project_gaps(bench, tree), *result.gaps]})
         request.progress.finish(result)
         return [result, _other_side(request, subject)]

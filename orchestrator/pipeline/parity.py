@@ -14,7 +14,6 @@ from orchestrator.audits.liveness import is_standard_header
 from orchestrator.audits.subject import Subject
 from orchestrator.building.diagnose import step_failures
 from orchestrator.core.code import logical_lines, spliced
-from orchestrator.errors import NoVerdictError
 from orchestrator.model import Failure, Gap
 from orchestrator.tools.compiler import Unit
 from orchestrator.tools.sources import read_text, stamp
@@ -108,11 +107,3 @@ def compile_parity(subject: Subject, units: Sequence[Unit]) -> Parity:
         failures=[failure for part in found for failure in part.failures],
         gaps=[gap for part in found for gap in part.gaps],
     )
-
-
-def compile_failures(subject: Subject, units: Sequence[Unit]) -> list[Failure]:
-    """For a caller that has no place for gaps."""
-    parity = compile_parity(subject, units)
-    if parity.gaps:
-        raise NoVerdictError(str(parity.gaps[0]))
-    return parity.failures

@@ -1,22 +1,16 @@
 """A seeded sample of the fault injection that `nox -s benchmarks -- faults` runs in full."""
 
-import importlib
 import random
-from pathlib import Path
 
 import pytest
+
+from benchmarks import faults
 
 SAMPLE_SIZES = {"audits": 2, "check": 4, "tests": 2}
 
 
-@pytest.fixture
-def faults(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    return importlib.import_module("benchmarks.faults")
-
-
 @pytest.mark.parametrize("name", SAMPLE_SIZES)
-def test_a_spoiled_process_hides_no_fault_and_leaves_no_trace(faults, tmp_path, name):
+def test_a_spoiled_process_hides_no_fault_and_leaves_no_trace(tmp_path, name):
     scenario = next(scenario for scenario in faults.SCENARIOS if scenario.name == name)
     subject = faults.Subject(scenario, tmp_path)
     sample = random.Random(name).sample(subject.injections(), SAMPLE_SIZES[name])
