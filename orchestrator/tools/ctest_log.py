@@ -132,7 +132,8 @@ class _Log:
         outcome = _OUTCOMES.get(status, "failed")
         if outcome == "not-run" and self._executable_missing:
             outcome, self._executable_missing = "not-built", False
-        self._reported.add(int(result[3]))
+        if status != "Not Run (Disabled)":  # The summary leaves these out.
+            self._reported.add(int(result[3]))
         if outcome not in ("passed", "skipped"):
             self._failed.add(int(result[3]))
         self._last_result = int(result[3]), name, outcome

@@ -316,3 +316,9 @@ def test_only_a_rerun_of_failed_tests_makes_them_flaky(read: Read, second: str, 
 def test_a_summary_that_counts_more_failures_than_the_log(tmp_path: Path) -> None:
     log = ctest_run("/b", t=True).replace("0 tests failed", "1 tests failed")
     assert doubts(tmp_path, log) == ["counts more failed tests than it shows: 1 against 0"]
+
+
+def test_a_disabled_test_does_not_make_up_for_a_lost_line(read: Read) -> None:
+    lines = sample("ctest-plain.log").splitlines(keepends=True)
+    with pytest.raises(UserError, match="results for 13 of 14 tests"):
+        read("".join(line for line in lines if "wrong_text" not in line))
