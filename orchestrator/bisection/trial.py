@@ -242,6 +242,8 @@ class Trial:
             how = _described(failure) or outcomes[test]
             return Verdict("skip", f"{test} fails in another way: {how}", test_failed=True)
         unlisted = len(outcomes) < len(self._tests) and bool(tested.stand_ins)
+        if not unlisted and (gap := next((gap for gap in tested.gaps if gap.blocks), None)):
+            return Verdict("skip", gap.reason)
         if unlisted or "not-built" in outcomes.values():
             blind = Verdict("skip", "the tests cannot be listed") if built.ok else _broken(built.failures)
             return replace(blind, absent=unlisted)

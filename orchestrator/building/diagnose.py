@@ -97,13 +97,14 @@ def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:
 def step_failures(bench: Bench, kind: FailureKind, what: str, output: str) -> list[Failure]:
     """One failure for each error site of a step that compiles, links or generates `what`."""
     output = clean(output)
+    folders = [str(path) for path in (bench.project.root, bench.project.source, bench.build)]
     failures = [
         _failure(bench, "link" if message.kind == "link" else kind, message, output)
-        for message in read_build_output(output)
+        for message in read_build_output(output, folders)
     ]
     if not failures:
         # The build runs the project's own programs too: generators, and test discovery.
-        for message in read_test_output(output):
+        for message in read_test_output(output, folders):
             if message.kind == "assertion" or message.kind == "sanitizer":
                 failures.append(_failure(bench, message.kind, message, output))
     return failures or [unexplained(bench, kind, f"{what} could not be built", output)]
