@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.timing import BUILDPARITY, CORES, Cost, show, timed
-from orchestrator.tools import cmake, ninja
+from orchestrator.building.cmake import ninja
+from orchestrator.building.cmake import tree as cmake
 
 TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
 SAMPLES = {"BUILD_GMOCK": "OFF", "gtest_build_samples": "ON"}

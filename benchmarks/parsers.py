@@ -10,17 +10,17 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from orchestrator.core.messages import (
+from orchestrator.diagnostics.messages import (
     clean,
     failed_cases,
     read_build_output,
     read_configure_output,
     read_test_output,
 )
-from orchestrator.core.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES
+from orchestrator.diagnostics.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES
 from orchestrator.errors import UserError
-from orchestrator.tools.cases import distinct, shorten, stable_name
-from orchestrator.tools.imported import read_results
+from orchestrator.testing.cases import distinct, shorten, stable_name
+from orchestrator.testing.readers.any_format import read_results
 
 SIZE = 10_000
 # Ten times the input takes 10 times as long if the reader is linear, and 100 times if it is quadratic.

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from benchmarks.timing import BUILDPARITY, Cost, own_peak_megabytes, show, timed
-from orchestrator.config import Spec
-from orchestrator.core.expand import expand
-from orchestrator.core.when import explain
+from orchestrator.findings.when import explain
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
 
 HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(generated C)\nenable_testing()\n"
 

@@ -4,7 +4,7 @@ import json
 import typing
 from pathlib import Path
 
-from orchestrator.config import Overlay, Section, Spec
+from orchestrator.matrix.config import Overlay, Section, Spec
 
 PAGE = Path(__file__).with_name("matrix.md")
 MARK = "<!-- From here on, `nox -s docs` writes this page. -->\n"

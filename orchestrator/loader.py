@@ -11,14 +11,14 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from orchestrator.config import Blank, Overlay, Spec, UnknownKeyError
-from orchestrator.core.expand import expand
-from orchestrator.core.selectors import KeyPath, MatrixError
 from orchestrator.errors import UserError
+from orchestrator.git import top_level
+from orchestrator.matrix.config import Blank, Overlay, Spec, UnknownKeyError
+from orchestrator.matrix.expand import expand
+from orchestrator.matrix.selectors import KeyPath, MatrixError
 from orchestrator.project import Project
-from orchestrator.store.out import DEFAULT_NAME, Out
-from orchestrator.tools.git import top_level
-from orchestrator.tools.listing import is_text
+from orchestrator.results.out import DEFAULT_NAME, Out
+from orchestrator.sources.listing import is_text
 
 DEFAULT_FILE = "matrix.yaml"
 MAX_BYTES = 1 << 20

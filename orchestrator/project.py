@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from orchestrator.config import Spec
-from orchestrator.core.cells import Cell
-from orchestrator.core.digests import digest
-from orchestrator.core.expand import members
+from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
-from orchestrator.store.out import Out
-from orchestrator.store.writes import load_writes
-from orchestrator.tools import snapshot
-from orchestrator.tools.git import top_level
-from orchestrator.tools.listing import Listing, list_files
-from orchestrator.tools.snapshot import Snapshot
+from orchestrator.git import top_level
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import members
+from orchestrator.results.out import Out
+from orchestrator.sources import snapshot
+from orchestrator.sources.listing import Listing, list_files
+from orchestrator.sources.snapshot import Snapshot
+from orchestrator.sources.writes import load_writes
 
 
 @dataclass(frozen=True)

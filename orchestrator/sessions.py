@@ -13,9 +13,9 @@ from typing import Any
 import nox
 
 from orchestrator.cli import guarded
-from orchestrator.core.cells import Cell
 from orchestrator.errors import UserError
 from orchestrator.loader import load
+from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 
 __all__ = ["register"]
@@ -79,11 +79,11 @@ def _in_session(session: nox.Session, file: Path, work: Callable[[Project, dict[
 def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | None:
     """None if the cell is not selected."""
     from orchestrator.cli import NO_VERDICT, run, screen
-    from orchestrator.core.compare import fails
-    from orchestrator.pipeline.alone import judge_alone
+    from orchestrator.findings.compare import fails
     from orchestrator.pipeline.conclude import Past
+    from orchestrator.pipeline.session import judge_alone
     from orchestrator.reports.terminal import show_findings
-    from orchestrator.reports.text import one_line
+    from orchestrator.text import one_line
 
     cells = [cell for cell in project.select(given["globs"], given["set_name"]) if cell.id == cell_id]
     if not cells:

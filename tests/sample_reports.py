@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from orchestrator.model import (
+from orchestrator.results.model import (
     CellSummary,
     Compiled,
     Excerpt,

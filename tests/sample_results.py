@@ -1,7 +1,7 @@
 """Cell results for the tests of comparing and accepting."""
 
-from orchestrator.core.cells import settings_of_id
-from orchestrator.model import CellResult, Excerpt, Failure, Location
+from orchestrator.matrix.cells import settings_of_id
+from orchestrator.results.model import CellResult, Excerpt, Failure, Location
 
 
 def at(line, kind="assertion", anchor=None, **more):

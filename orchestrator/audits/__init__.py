@@ -7,12 +7,16 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from orchestrator.audits import abi_guard, consumer, inert, layout, macros, ndebug, vacuous
-from orchestrator.audits.subject import NotCheckedError, Subject
-from orchestrator.config import Spec
-from orchestrator.core.drafts import Judgement
+from orchestrator.audits import consumer, inert, vacuous
+from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.layout import abi_guard
+from orchestrator.audits.layout import audit as layout
+from orchestrator.audits.macros import audit as macros
+from orchestrator.audits.ndebug import audit as ndebug
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult, Gap
+from orchestrator.findings.drafts import Judgement
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Gap
 
 __all__ = ["abi_guard", "consumer", "inert", "layout", "macros", "ndebug", "vacuous"]
 

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building.diagnose import machine_trouble
+from orchestrator.building.failures import machine_trouble
 from orchestrator.errors import NoVerdictError
-from orchestrator.model import Gap
+from orchestrator.results.model import Gap
 
 RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
 

@@ -13,20 +13,20 @@ from pydantic import Field
 
 from orchestrator import process
 from orchestrator.audits.answers import first_error_line
-from orchestrator.audits.subject import NotCheckedError, Subject
-from orchestrator.building.arguments import cmake_program
-from orchestrator.building.bench import Bench
-from orchestrator.building.build import build
-from orchestrator.building.configure import configure
-from orchestrator.building.diagnose import machine_trouble
-from orchestrator.config import Spec
-from orchestrator.core.cells import Cell, variable_name
-from orchestrator.core.drafts import Draft, Judgement
-from orchestrator.core.messages import clean, read_test_output
+from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.building.cmake.arguments import cmake_program
+from orchestrator.building.cmake.build import build
+from orchestrator.building.cmake.configure import configure
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.failures import machine_trouble
+from orchestrator.building.workspace import Bench
+from orchestrator.diagnostics.messages import clean, read_test_output
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult, Excerpt, Failure, Location, Record
-from orchestrator.tools.cmake import Tree
-from orchestrator.tools.sources import read_text
+from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Excerpt, Failure, Location, Record
+from orchestrator.sources.files import read_text
 
 Step = Literal["install", "configure", "compile", "link", "run"]
 

@@ -11,14 +11,14 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.audits.subject import Subject
-from orchestrator.building.sharing import generated_files
-from orchestrator.core.layouts import Origin
-from orchestrator.core.taint import included_names
+from orchestrator.audits.context import Subject
+from orchestrator.audits.layout.comparison import Origin
+from orchestrator.audits.layout.macro_reach import included_names
+from orchestrator.building.ccache import generated_files
+from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
-from orchestrator.tools.compiler import Unit, is_search_path
-from orchestrator.tools.locator import BUILD
-from orchestrator.tools.sources import COMPILED, HEADERS, read_text, suffix
+from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+from orchestrator.toolchain.commands import Unit, is_search_path
 
 _SYSTEM = ("/usr/include/", "/usr/lib/")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)

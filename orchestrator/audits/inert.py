@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.subject import Subject
-from orchestrator.config import Spec
-from orchestrator.core.cells import DERIVED, variable_name
-from orchestrator.core.digests import digest
-from orchestrator.core.drafts import Draft, Judgement
-from orchestrator.model import CellResult, Record
+from orchestrator.audits.context import Subject
+from orchestrator.digests import digest
+from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.matrix.cells import DERIVED, variable_name
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Record
 
 # Matrices set these for any project, and one that lacks the language or the need ignores them.
 _FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.liveness import liveness
-from orchestrator.audits.subject import Subject
-from orchestrator.config import Spec
-from orchestrator.core.code import closing, line_at, without_comments
-from orchestrator.core.drafts import Draft, Judgement
-from orchestrator.model import CellResult, Excerpt, Location, Record
-from orchestrator.tools.sources import read_text
+from orchestrator.audits.context import Subject
+from orchestrator.audits.ndebug.liveness import liveness
+from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Excerpt, Location, Record
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain.source_text import closing, line_at, without_comments
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
 _OTHER_CHECK = re.compile(

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.bisection.answer import FILE_NAME, Answer, as_json
-from orchestrator.bisection.commits import CommitSearch
-from orchestrator.bisection.pairing import FileSearch
-from orchestrator.bisection.question import KINDS, Question, last_report
-from orchestrator.bisection.workshop import Workshop
-from orchestrator.core import trend
+from orchestrator.bisection.commits.search import CommitSearch
+from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.objects.search import FileSearch
+from orchestrator.bisection.result import FILE_NAME, Answer, as_json
+from orchestrator.bisection.target import KINDS, Question, last_report
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.model import Report
+from orchestrator.history import records as history
+from orchestrator.history import trend
 from orchestrator.pipeline.conclude import write_reports
 from orchestrator.project import Project
-from orchestrator.store import files, history
+from orchestrator.results import files
+from orchestrator.results.model import Report
 
 _OUT_OF_TIME = "the time budget is used up."
 

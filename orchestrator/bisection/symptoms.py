@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from orchestrator.core.sites import title
-from orchestrator.model import Failure, Finding
+from orchestrator.findings.sites import title
+from orchestrator.results.model import Failure, Finding
 
 ANNOUNCED = ("assertion", "sanitizer")
 

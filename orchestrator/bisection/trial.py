@@ -8,25 +8,25 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from orchestrator import audits
-from orchestrator.audits.subject import Subject
-from orchestrator.bisection.answer import Answer
-from orchestrator.bisection.question import Question
+from orchestrator.audits.context import Subject
+from orchestrator.bisection.result import Answer
 from orchestrator.bisection.symptoms import Symptom
-from orchestrator.building.artifacts import Artifacts
-from orchestrator.building.bench import Bench
-from orchestrator.building.build import Built, build
-from orchestrator.building.configure import Configured, configure
-from orchestrator.core.cells import Cell
-from orchestrator.core.findings import Invocation, exact_pattern
-from orchestrator.core.sites import title
+from orchestrator.bisection.target import Question
+from orchestrator.building.cmake.build import Built, build
+from orchestrator.building.cmake.configure import Configured, configure
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.workspace import Bench
 from orchestrator.errors import NoVerdictError
-from orchestrator.model import CellResult, Failure
+from orchestrator.findings.completion import Invocation, exact_pattern
+from orchestrator.findings.sites import title
+from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.check import generate_headers
 from orchestrator.pipeline.conclude import Past, judge
-from orchestrator.pipeline.testing import Suites, Tested
-from orchestrator.tools.cmake import Tree
-from orchestrator.tools.ctest_files import declared_tests
-from orchestrator.tools.sources import read_text
+from orchestrator.results.model import CellResult, Failure
+from orchestrator.sources.files import read_text
+from orchestrator.testing.artifacts import Artifacts
+from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.testing.suites import Suites, Tested
 
 _WITH_HIDDEN_NEEDS = ("lit", "pytest")
 

@@ -13,9 +13,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.core.digests import digest
-from orchestrator.store.files import plain_path
-from orchestrator.store.out import Out
+from orchestrator.digests import digest
+from orchestrator.results.files import plain_path
+from orchestrator.results.out import Out
 
 SWITCH = "BUILDPARITY_ACCESS_LOG"
 # Their programs would refuse the library, with a message that a feature check could take for its answer.

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.core.cells import Cell
-from orchestrator.core.digests import digest
+from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
+from orchestrator.matrix.cells import Cell
 
 # These would change every cell behind the matrix's back. `env:` in the matrix sets them on purpose.
 STRAY = (

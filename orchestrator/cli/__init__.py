@@ -50,7 +50,7 @@ def commands() -> None:
 
 
 def _say(message: str) -> None:
-    from orchestrator.reports.text import for_log
+    from orchestrator.text import for_log
 
     with suppress(OSError):
         click.echo(for_log(f"buildparity: {message}"), err=True)

@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from orchestrator.bisection import blame, workshop
-from orchestrator.bisection.question import Question, last_report
+from orchestrator.bisection import blame
+from orchestrator.bisection import folder as workshop
+from orchestrator.bisection.target import Question, last_report
 from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.reports.text import for_log
+from orchestrator.text import for_log
 
 _MOST_MINUTES = 7 * 24 * 60
 

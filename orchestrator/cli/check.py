@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
+from orchestrator.building.cmake.tree import Tree
 from orchestrator.cli import options, screen
-from orchestrator.core.findings import Invocation
 from orchestrator.errors import UserError
+from orchestrator.findings.completion import Invocation
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.pipeline.cell import Request
 from orchestrator.pipeline.check import changed_since, check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, judge, publish, with_project
 from orchestrator.pipeline.preflight import preflight
-from orchestrator.tools.cmake import Tree
+from orchestrator.pipeline.run import Request
 
 
 @click.command("check")

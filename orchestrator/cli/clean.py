@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from orchestrator.cli import options
-from orchestrator.store.out import DEFAULT_NAME, Out
+from orchestrator.results.out import DEFAULT_NAME, Out
 
 
 @click.command("clean")

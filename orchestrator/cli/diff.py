@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from orchestrator.cli import options, screen
-from orchestrator.core.findings import Invocation
 from orchestrator.errors import UserError
+from orchestrator.findings.completion import Invocation
 from orchestrator.loader import load_spec
 from orchestrator.pipeline.conclude import Past, judge, publish
 from orchestrator.pipeline.imported import imported_results
-from orchestrator.store.out import DEFAULT_NAME, Out
+from orchestrator.results.out import DEFAULT_NAME, Out
 
 
 @click.command("diff")

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import click
 
-from orchestrator.adoption.inspection import find_source, inspect
-from orchestrator.adoption.proposal import Proposal
-from orchestrator.adoption.writing import flow, matrix_text, noxfile_text
 from orchestrator.cli import options
 from orchestrator.errors import UserError
+from orchestrator.init.inspection import find_source, inspect
+from orchestrator.init.proposal import Proposal
+from orchestrator.init.writing import flow, matrix_text, noxfile_text
 from orchestrator.loader import DEFAULT_FILE
-from orchestrator.reports.text import clipped, defused, one_line, some
-from orchestrator.store.out import DEFAULT_NAME, Out
-from orchestrator.tools.sources import read_text
+from orchestrator.results.out import DEFAULT_NAME, Out
+from orchestrator.sources.files import read_text
+from orchestrator.text import clipped, defused, one_line, some
 
 
 def _say(line: str, err: bool = False) -> None:

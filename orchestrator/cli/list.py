@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from orchestrator.building.arguments import cmake_arguments
+from orchestrator.building.cmake.arguments import cmake_arguments
 from orchestrator.cli import options
-from orchestrator.core.cells import Cell
 from orchestrator.loader import load
+from orchestrator.matrix.cells import Cell
 
 
 def _lines(cell: Cell) -> dict[str, list[str]]:

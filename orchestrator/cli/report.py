@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from orchestrator.cli import options, screen
-from orchestrator.core.cells import Cell
 from orchestrator.loader import load
+from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.stored import stored_results
 from orchestrator.project import Project

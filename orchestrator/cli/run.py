@@ -9,14 +9,14 @@ from typing import Any
 import click
 
 from orchestrator.cli import options, screen
-from orchestrator.core.cells import Cell
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.model import CellResult
-from orchestrator.pipeline.cell import Request, run_cells
+from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.run import Request, run_cells
 from orchestrator.project import Project
+from orchestrator.results.model import CellResult
 
 
 def work(project: Project, cells: Sequence[Cell], tests: str | None, jobs: int | None, fresh: bool) -> list[CellResult]:

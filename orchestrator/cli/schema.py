@@ -6,7 +6,7 @@ import json
 
 import click
 
-from orchestrator.config import Spec
+from orchestrator.matrix.config import Spec
 
 
 @click.command("schema")

@@ -15,11 +15,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from orchestrator.model import EXIT_CODES, CellResult, Report
-from orchestrator.pipeline.cell import Progress
+from orchestrator.pipeline.run import Progress
 from orchestrator.reports import terminal
 from orchestrator.reports.annotations import render as render_annotations
-from orchestrator.store.out import Out
+from orchestrator.results.model import EXIT_CODES, CellResult, Report
+from orchestrator.results.out import Out
 
 
 def console(stderr: bool = False) -> Console:

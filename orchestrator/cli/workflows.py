@@ -14,13 +14,13 @@ import click
 from orchestrator import workflows
 from orchestrator.cli import options
 from orchestrator.errors import UserError
+from orchestrator.git import top_level
 from orchestrator.loader import load
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
-from orchestrator.reports.text import defused, one_line
-from orchestrator.store import files
-from orchestrator.store.out import DEFAULT_NAME
-from orchestrator.tools.git import top_level
+from orchestrator.results import files
+from orchestrator.results.out import DEFAULT_NAME
+from orchestrator.text import defused, one_line
 
 
 def _say(message: str, err: bool = False) -> None:

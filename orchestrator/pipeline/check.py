@@ -9,24 +9,25 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator import audits, process
-from orchestrator.audits.subject import Subject
-from orchestrator.building import reuse
-from orchestrator.building.bench import Bench
-from orchestrator.building.build import Built, build
-from orchestrator.building.configure import configure
-from orchestrator.building.nested import unbuilt_project_gaps
-from orchestrator.core.cells import Cell
+from orchestrator import audits, git, process
+from orchestrator.audits.context import Subject
+from orchestrator.building import tree_record as reuse
+from orchestrator.building.cmake import ninja
+from orchestrator.building.cmake.build import Built, build
+from orchestrator.building.cmake.configure import configure
+from orchestrator.building.cmake.nested import unbuilt_project_gaps
+from orchestrator.building.cmake.tree import Tree, read_units
+from orchestrator.building.workspace import Bench
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.model import CellResult
-from orchestrator.pipeline.cell import Request, how_compiled, occupy, real_flags, unconfigured
+from orchestrator.matrix.cells import Cell
+from orchestrator.pipeline.compile_check import Parity, changed_by_ndebug, compile_parity
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.parity import Parity, changed_by_ndebug, compile_parity
-from orchestrator.pipeline.testing import Suites
+from orchestrator.pipeline.run import Request, how_compiled, occupy, real_flags, unconfigured
 from orchestrator.project import Project
-from orchestrator.tools import compiler, git, ninja
-from orchestrator.tools.cmake import Tree, read_units
-from orchestrator.tools.compiler import Unit
+from orchestrator.results.model import CellResult
+from orchestrator.testing.suites import Suites
+from orchestrator.toolchain import commands as compiler
+from orchestrator.toolchain.commands import Unit
 
 Changed = frozenset[str] | None
 _CMAKE_CODE = ("CMakeLists.txt", ".cmake", ".in", "Presets.json")

@@ -8,21 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import __version__, audits
-from orchestrator.config import Spec
-from orchestrator.core import trend
-from orchestrator.core.cells import Cell
-from orchestrator.core.compare import compare
-from orchestrator.core.digests import digest
-from orchestrator.core.findings import Invocation
-from orchestrator.core.parts import as_baseline
-from orchestrator.core.scope import scope_of
+from orchestrator.digests import digest
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult, Report
-from orchestrator.pipeline.cell import now
+from orchestrator.findings.compare import compare
+from orchestrator.findings.completion import Invocation
+from orchestrator.findings.parts import as_baseline
+from orchestrator.history import records as history
+from orchestrator.history import trend
+from orchestrator.history.scope import scope_of
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Spec
+from orchestrator.pipeline.run import now
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
-from orchestrator.store import files, history
-from orchestrator.store.out import Out
+from orchestrator.results import files
+from orchestrator.results.model import CellResult, Report
+from orchestrator.results.out import Out
 
 
 @dataclass(frozen=True)

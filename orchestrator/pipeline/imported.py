@@ -6,12 +6,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.core.cells import settings_of_id
-from orchestrator.model import FAILING, CellResult, CellStatus, Failure, Gap, Outcome, Settings
-from orchestrator.pipeline.causes import merged, read_failures
-from orchestrator.tools.cases import distinct
-from orchestrator.tools.imported import read_results
-from orchestrator.tools.locator import Locator
+from orchestrator.diagnostics.locator import Locator
+from orchestrator.matrix.cells import settings_of_id
+from orchestrator.results.model import FAILING, CellResult, CellStatus, Failure, Gap, Outcome, Settings
+from orchestrator.testing.cases import distinct
+from orchestrator.testing.failures import merged, read_failures
+from orchestrator.testing.readers.any_format import read_results
 
 _DID_NOT_RUN: tuple[Outcome, ...] = ("skipped", "not-built", "not-run")
 

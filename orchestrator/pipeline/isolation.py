@@ -13,16 +13,16 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.building import reuse
-from orchestrator.building.bench import Bench
-from orchestrator.model import Gap
+from orchestrator.building import tree_record as reuse
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.workspace import Bench
 from orchestrator.project import Project
-from orchestrator.reports.text import some
-from orchestrator.store.writes import Writes, load_writes, updating_writes
-from orchestrator.tools.cmake import Tree
-from orchestrator.tools.listing import Listing
-from orchestrator.tools.snapshot import Snapshot
-from orchestrator.tools.sources import is_source
+from orchestrator.results.model import Gap
+from orchestrator.sources.files import is_source
+from orchestrator.sources.listing import Listing
+from orchestrator.sources.snapshot import Snapshot
+from orchestrator.sources.writes import Writes, load_writes, updating_writes
+from orchestrator.text import some
 
 T = TypeVar("T")
 

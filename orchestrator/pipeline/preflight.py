@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 from orchestrator import process
 from orchestrator.audits.answers import require_end
-from orchestrator.building.arguments import cmake_program
+from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.environment import environment
-from orchestrator.config import Suite
-from orchestrator.core.cells import Cell, variable_name
 from orchestrator.errors import UserError, nearest
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.runners.base import Env, find_program
-from orchestrator.store import files
-from orchestrator.tools.sources import suffix
+from orchestrator.results import files
+from orchestrator.sources.files import suffix
+from orchestrator.testing.runners.base import Env, find_program
 
 _VARIABLES = {"C": "CC", "CXX": "CXX"}
 _USUAL = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orchestrator.core.cells import Cell
 from orchestrator.errors import UserError
-from orchestrator.model import CellResult
+from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.store import files
-from orchestrator.tools.snapshot import Snapshot, differing
+from orchestrator.results import files
+from orchestrator.results.model import CellResult
+from orchestrator.sources.snapshot import Snapshot, differing
 
 
 def _result_files(path: Path, name: str) -> Iterator[Path]:

@@ -4,7 +4,7 @@
 import importlib
 from collections.abc import Callable
 
-from orchestrator.model import Report
+from orchestrator.results.model import Report
 
 
 def _on_demand(module: str) -> Callable[[Report], str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from orchestrator.model import Finding, Gap, Report
 from orchestrator.reports import wording
-from orchestrator.reports.text import clipped, count, for_log, printable
+from orchestrator.results.model import Finding, Gap, Report
+from orchestrator.text import clipped, count, for_log, printable
 
 # GitHub drops, without a word, what a step prints beyond these.
 MOST_PER_LEVEL = 10

@@ -6,8 +6,8 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from orchestrator.model import Finding
 from orchestrator.reports.wording import is_difference
+from orchestrator.results.model import Finding
 
 FEWEST_SITES = 3
 

@@ -13,8 +13,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.model import CellSummary, Finding, PastRun, Report
-from orchestrator.reports import folding, tables, text, wording
+from orchestrator import text
+from orchestrator.reports import folding, tables, wording
+from orchestrator.results.model import CellSummary, Finding, PastRun, Report
 
 # Together these keep the page under 5 MB.
 BYTES_FOR_CARDS = 1_500_000

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from orchestrator.model import CellSummary, Finding, Gap, Report
 from orchestrator.reports import wording
-from orchestrator.reports.text import clipped, ends, one_line, printable
+from orchestrator.results.model import CellSummary, Finding, Gap, Report
+from orchestrator.text import clipped, ends, one_line, printable
 
 LONGEST_OUTPUT = 4000
 

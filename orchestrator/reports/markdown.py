@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from orchestrator.model import Finding, Report, Table
 from orchestrator.reports import folding, tables, wording
-from orchestrator.reports.text import clipped, count, defused, ends, one_line, printable
+from orchestrator.results.model import Finding, Report, Table
+from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
 # GitHub drops a summary above 1 MiB. These add up to less, and leave room for other steps' text.
 BYTES_FOR_FULL_FINDINGS = 250_000

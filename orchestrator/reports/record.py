@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 
-from orchestrator.model import Record, Report
+from orchestrator.results.model import Record, Report
 
 MOST_OUTCOMES_INDENTED = 20_000
 

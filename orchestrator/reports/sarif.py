@@ -6,9 +6,9 @@ import json
 from typing import Any
 from urllib.parse import quote
 
-from orchestrator.model import Finding, Location, Report
 from orchestrator.reports import wording
-from orchestrator.reports.text import printable
+from orchestrator.results.model import Finding, Location, Report
+from orchestrator.text import printable
 
 Json = dict[str, Any]
 

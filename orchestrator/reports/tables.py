@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orchestrator.model import CellSummary, MacroRow, Outcome, Table
+from orchestrator.results.model import CellSummary, MacroRow, Outcome, Table
 
 MACRO_LEGEND = {
     "check": "stops the program",

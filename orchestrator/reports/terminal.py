@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from orchestrator.model import Finding, Report, Table
 from orchestrator.reports import folding, tables, wording
-from orchestrator.reports.text import clipped, count, defused, ends, one_line, printable
+from orchestrator.results.model import Finding, Report, Table
+from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
 # Pieces of text, each with its style.
 Line = list[tuple[str, str]]

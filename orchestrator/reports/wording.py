@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
-from orchestrator.reports.text import clipped, count, some
+from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
+from orchestrator.text import clipped, count, some
 
 _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "incomplete": "NO VERDICT"}

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.config import Spec
-from orchestrator.core.cells import Cell, variable_name
-from orchestrator.core.digests import digest
+from orchestrator.digests import digest
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.config import Spec
 
 MOST_JOBS = 256  # GitHub's limit for one matrix
 LONGEST_NAME = 100  # it goes into an artifact's name and a cache key

@@ -6,10 +6,10 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from orchestrator.config import Spec
-from orchestrator.core.expand import expand
 from orchestrator.loader import load_spec
-from orchestrator.model import KINDS, Report
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
+from orchestrator.results.model import KINDS, Report
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

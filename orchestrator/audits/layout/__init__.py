@@ -1,0 +1,1 @@
+"""The `layout` and `abi-guard` audits, which measure types on both sides of a switch."""

@@ -1,0 +1,174 @@
+"""`abi-guard`: layouts may follow `abi_checks`, but then a client with the other setting must fail to link."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+
+from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.headers import Headers
+from orchestrator.audits.layout.abi_switch import define_switch, option_switch, other_side
+from orchestrator.audits.layout.comparison import short_name
+from orchestrator.audits.layout.drafts import type_drafts, type_gaps
+from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Probe, read_object
+from orchestrator.audits.layout.scan import ChangedType, Findings, Survey
+from orchestrator.findings.drafts import Judgement
+from orchestrator.matrix.cells import variable_name
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Gap
+from orchestrator.toolchain import elf
+from orchestrator.toolchain.commands import Unit
+
+_LIBRARIES = ("STATIC_LIBRARY", "SHARED_LIBRARY")
+_MOST_UNITS = 3
+_UNDEFINED = re.compile(r"undefined (reference|symbol)|TLS definition", re.IGNORECASE)
+_REMEDY = (
+    "Make the mismatch a link error. Either put the types in an inline namespace that is named after the setting, or "
+    "have the header refer to a symbol that the library defines with this setting only: "
+    "`extern int MYLIB_ABI_TAG; __attribute__((used)) static int *const mylib_abi_check = &MYLIB_ABI_TAG;`, "
+    "where MYLIB_ABI_TAG is a macro for one of two names."
+)
+
+
+class Facts(Findings):
+    switch: str
+    unguarded: list[str] = Field([])
+    """The types with which a client of the other setting links against this cell's libraries."""
+
+
+class _Linkage:
+    """Whether this cell's libraries refuse a client that was compiled with the other setting."""
+
+    def __init__(self, sides: BothSides) -> None:
+        self.sides, self.headers, self.subject = sides, sides.headers, sides.subject
+        cell = self.subject.bench.cell
+        self.own, self.other = cell.settings["abi_checks"], other_side(cell)
+        self.libraries = [target for target in self.subject.tree.targets if target.kind in _LIBRARIES]
+
+    @cached_property
+    def _library_units(self) -> set[Unit]:
+        targets = self.subject.tree.targets
+        linked = [target for target in targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
+        folders = tuple(f"CMakeFiles/{target.name}.dir/" for target in [*self.libraries, *linked])
+        return {unit for unit in self.subject.units if any(folder in unit.output for folder in folders)}
+
+    @cached_property
+    def _exported(self) -> set[str]:
+        paths = [self.subject.bench.build / name for target in self.libraries for name in target.artifacts]
+        built = [path for path in paths if path.exists()]
+        if not built:
+            raise NotCheckedError("the libraries were not built", "Add them to `targets`.")
+        listings = (read_object(self.subject, path, elf.symbols_command, elf.read_symbols) for path in built)
+        return {name for symbols in listings for name in symbols.defined}
+
+    @property
+    def lacks_a_library(self) -> bool:
+        """A failed build has left one out, which a build finding explains."""
+        paths = (self.subject.bench.build / name for target in self.libraries for name in target.artifacts)
+        return not self.subject.built and not all(path.exists() for path in paths)
+
+    def _symbols(self, probe: Probe, side: str) -> tuple[set[str], set[str]]:
+        """Those that it needs, and the functions that it defines. Optimized, as a guard must survive that."""
+
+        def compute() -> list[list[str]]:
+            found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, elf.read_symbols)
+            return [sorted(found.needed), sorted(found.functions)]
+
+        needed, functions = self.sides.remember(["symbols", side], probe, compute)
+        return set(needed), set(functions)
+
+    def _system_has(self, symbol: str, unit: Unit) -> bool:
+        """Checking code needs symbols such as `abort`, and those stop no client from linking."""
+
+        def compute() -> bool:
+            source = self.subject.scratch_file(".c" if unit.language == "c" else ".cpp")
+            source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
+            runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
+            program = source.with_suffix("")
+            step = self.subject.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
+            if step.ok and program.exists():
+                return True
+            if _UNDEFINED.search(step.err):
+                return False
+            raise self.subject.failure(unit.compiler, step)
+
+        return bool(self.subject.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
+
+    def _refuses(self, client: Probe) -> bool:
+        extra = self._symbols(client, self.other)[0] - self._symbols(client, self.own)[0]
+        return bool(extra) and not all(self._system_has(name, client.unit) for name in sorted(extra - self._exported))
+
+    def _renames_functions(self, unit: Unit, entry: ChangedType) -> bool:
+        """As an ABI tag on the type does, or macros that give each function two names."""
+        own, other = (self._symbols(Probe(unit), side)[1] for side in (self.own, self.other))
+        names = {short_name(name) for name in (entry.name, *entry.change.holders)}
+        about_type = {symbol for symbol in own if any(f"{len(name)}{name}" in symbol for name in names)} or own
+        return bool(about_type) and about_type.isdisjoint(other)
+
+    def is_unguarded(self, entry: ChangedType) -> bool:
+        header = self.headers.path(entry.location.file)
+        readers = sorted(
+            (unit for unit, read in self.headers.read_by.items() if header in read and unit.language in ("c", "c++")),
+            key=lambda unit: unit.output,
+        )
+        inside = [unit for unit in readers if unit in self._library_units]
+        if not (inside and entry.public_in):
+            return False
+        clients = [Probe(inside[0], self.headers.path(entry.public_in[0]))]
+        clients += [Probe(unit) for unit in readers if unit not in self._library_units][:_MOST_UNITS]
+        errors = []
+        for client in clients:
+            try:
+                if self._refuses(client):
+                    return False
+            except DoesNotCompileError as error:
+                errors.append(error)
+        if len(errors) == len(clients):
+            raise errors[0]
+        defining = [unit for unit in inside if short_name(entry.name) in self.headers.text(str(unit.file))] or inside
+        return not all(self._renames_functions(unit, entry) for unit in defining[:_MOST_UNITS])
+
+
+def collect(subject: Subject) -> dict[str, Any] | None:
+    abi, headers = subject.bench.project.spec.abi_checks, Headers(subject)
+    if not abi or headers.ours.isdisjoint(headers.included):
+        return None
+    switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))
+    sides = BothSides(headers, switch)
+    found, linkage = Survey(sides, "abi-guard").run(), _Linkage(sides)
+    unguarded, gaps = [], list(found.unchecked)
+    for entry in found.types:
+        try:
+            if linkage.is_unguarded(entry):
+                unguarded.append(entry.name)
+        except DoesNotCompileError as error:
+            if not linkage.lacks_a_library:
+                reason = f"no user of {entry.name} compiles both ways: {error}"
+                gaps.append(Gap(check="abi-guard", reason=reason, files=[entry.location.file]))
+        except NotCheckedError as failure:
+            if not linkage.lacks_a_library:
+                gaps.append(failure.gap("abi-guard").model_copy(update={"files": [entry.location.file]}))
+    facts = Facts(types=found.types, renamed=found.renamed, unchecked=gaps, switch=switch.name, unguarded=unguarded)
+    return facts.model_dump(mode="json")
+
+
+def differing_types(facts: Any) -> list[str]:
+    """The types that follow `abi_checks` in one cell, guarded or not."""
+    return Facts.model_validate(facts).names()
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
+    at_fault = {
+        cell: entry.model_copy(update={"types": [type_ for type_ in entry.types if type_.name in entry.unguarded]})
+        for cell, entry in found.items()
+    }
+    switch = next(iter(found.values())).switch
+    title = f"changes its layout with {switch}, but a client built with the other setting still links"
+    drafts = type_drafts("abi-guard", at_fault, title, (f"with {switch}", "without it"))
+    return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], gaps=type_gaps("abi-guard", found, results))

@@ -1,0 +1,78 @@
+"""Words the findings about types that change with a switch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from orchestrator.audits.layout.comparison import differences, side_by_side
+from orchestrator.audits.layout.scan import ChangedType, Findings, some
+from orchestrator.findings.drafts import Draft, Part
+from orchestrator.results.model import CellResult, Gap
+
+_MOST_LISTED = 20
+
+
+def type_gaps(kind: str, facts: Mapping[str, Findings], results: Sequence[CellResult]) -> list[Gap]:
+    """Without those about headers in which some cell has a compile error, as that finding explains them."""
+    failures = (failure for result in results for failure in result.failures if failure.kind == "compile")
+    broken = {failure.location.file for failure in failures if failure.location}
+    gaps = []
+    for cell, found in facts.items():
+        gaps += [Gap(check=kind, cells=[cell], reason=reason, blocks=False) for reason in found.gaps]
+        for gap in found.unchecked:
+            if not (gap.files and broken.issuperset(gap.files)):
+                gaps.append(gap.model_copy(update={"cells": [cell]}))
+    return gaps
+
+
+def _was_seen(file: str, found: Findings) -> bool:
+    return not found.gaps and all(gap.files and file not in gap.files for gap in found.unchecked)
+
+
+def _details(entries: Sequence[ChangedType], sides: tuple[str, str]) -> Iterator[str]:
+    change = entries[0].change
+    only_on, only_off, altered = differences(change)
+    if change.on.size == change.off.size:
+        yield f"Its size is {change.on.size} bytes both ways, so comparing sizes would not show this."
+    else:
+        yield f"Its size is {change.on.size} bytes {sides[0]}, and {change.off.size} {sides[1]}."
+    lists = {
+        f"Only {sides[0]}": only_on,
+        f"Only {sides[1]}": only_off,
+        "Moved or changed": altered,
+        "Instances": sorted({name for entry in entries for name in entry.instances if name != entry.name}),
+        "Types that contain it, and change with it": sorted({name for one in entries for name in one.change.holders}),
+    }
+    yield from (f"{heading}: {some(names, _MOST_LISTED)}" for heading, names in lists.items() if names)
+
+
+def _parts(cell: str, entry: ChangedType, sides: tuple[str, str]) -> list[Part]:
+    """The members that differ, without those that are only pushed along."""
+    table = side_by_side(entry.change, sides)
+    return [Part(cell, table.rows[index][0]) for index in table.marked if table.rows[index][0] != "(size)"]
+
+
+def type_drafts(kind: str, facts: Mapping[str, Findings], title: str, sides: tuple[str, str]) -> Iterator[Draft]:
+    """One draft for each public type. `title` follows its name, and `sides` says what on and off mean.
+
+    A cell that sees the change fails, whichever side it is on. So a baseline holds for any part of the matrix.
+    """
+    seen: dict[tuple[str, str], dict[str, ChangedType]] = {}
+    for cell, found in facts.items():
+        for entry in found.types:
+            if entry.public_in:
+                seen.setdefault((entry.name, entry.location.file), {})[cell] = entry
+    for key, by_cell in sorted(seen.items()):
+        entries = list(by_cell.values())
+        yield Draft(
+            kind=kind,
+            key=key,
+            title=f"{entries[0].name} {title}",
+            affected={cell: [] for cell in by_cell},
+            passing=[cell for cell, found in facts.items() if cell not in by_cell and _was_seen(key[1], found)],
+            parts=[part for cell, entry in by_cell.items() for part in _parts(cell, entry, sides)],
+            location=entries[0].location,
+            excerpt=entries[0].excerpt,
+            details=list(_details(entries, sides)),
+            tables=[side_by_side(entries[0].change, sides)],
+        )

@@ -1,0 +1,235 @@
+"""Reads the layouts of types from readelf's listing of DWARF 4. pyelftools takes thirty times as long."""
+
+from __future__ import annotations
+
+import math
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from orchestrator.audits.layout.comparison import BASE, Layout, Member
+from orchestrator.toolchain.elf import READELF, IncompleteListingError
+
+_WITNESS = "buildparity_witness"
+WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
+"""Every object must be compiled with this text. A listing that lacks its type cannot be trusted about the others."""
+
+_ENTRY = re.compile(r"\n <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+(?: \(DW_TAG_(\w+)\))?")
+_ATTRIBUTE = re.compile(r"DW_AT_(\w+) *: (?:\(indirect [^)]*\): )?(.*)")
+_END_OF_TYPES = re.compile(r"\n <1><[0-9a-f]+>: Abbrev Number: 0\n")
+_END_OF_FILES = "Line Number Statements"
+_RECORDS = ("structure_type", "class_type", "union_type")
+_TYPES = (*_RECORDS, "enumeration_type")
+_QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type": "_Atomic", "restrict_type": ""}
+_POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type": "&&", "ptr_to_member_type": "::*"}
+
+
+class _Entry:
+    """One debugging information entry. Most are never looked at, so attributes are read on demand."""
+
+    def __init__(self, tag: str, text: str, parent: _Entry | None) -> None:
+        self.tag, self.text, self.parent = tag, text, parent
+        self.children: list[_Entry] = []
+
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        return dict(_ATTRIBUTE.findall(self.text))
+
+    def number(self, attribute: str) -> int | None:
+        found = re.match(r"(?:0x[0-9a-f]+|-?\d+)\b(?! byte block)", self.attributes.get(attribute, ""))
+        return int(found[0], 0) if found else None
+
+    def below(self, *tags: str) -> list[_Entry]:
+        return [child for child in self.children if child.tag in tags]
+
+
+def _read_entries(listing: str) -> dict[int, _Entry]:
+    entries = {}
+    ancestors: list[_Entry] = []
+    parts = _ENTRY.split(listing)
+    for depth, offset, tag, text in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
+        if tag:
+            del ancestors[int(depth) :]
+            entry = entries[int(offset, 16)] = _Entry(tag, text, ancestors[-1] if ancestors else None)
+            if entry.parent:
+                entry.parent.children.append(entry)
+            ancestors.append(entry)
+    return entries
+
+
+def _read_files(listing: str) -> dict[int, str]:
+    def table(title: str) -> str:
+        start = listing.find(f"The {title} Table (")
+        return listing[start : listing.find("\n\n", start)] if start >= 0 else ""
+
+    folders = dict(re.findall(r"^ +(\d+)\t(.*)", table("Directory"), re.MULTILINE))
+    files = re.findall(r"^ +(\d+)\t(\d+)\t\d+\t\d+\t(.*)", table("File Name"), re.MULTILINE)
+    return {int(number): posixpath.join(folders.get(folder, ""), name) for number, folder, name in files}
+
+
+class _Types:
+    def __init__(self, listing: str) -> None:
+        self.entries = _read_entries(listing)
+        found = re.search(r"Pointer Size: +(\d+)", listing)
+        self._pointer_size = int(found[1]) if found else 8
+        self._names: dict[_Entry, str] = {}
+        self._aliases: dict[_Entry, _Entry] = {}
+        for tag in ("typedef", "variable"):
+            for entry in self.entries.values():
+                if entry.tag == tag and entry.parent and entry.parent.tag not in ("subprogram", "lexical_block"):
+                    self._lend_name(entry)
+
+    def _lend_name(self, alias: _Entry) -> None:
+        """A struct without a name goes by that of its typedef, or of its variable."""
+        target = self.follow(alias)
+        while target and target.tag in (*_QUALIFIERS, "pointer_type", "array_type"):
+            target = self.follow(target)
+        unnamed = target and target.tag in _TYPES and not target.attributes.keys() & {"name", "specification"}
+        if target and unnamed and target.parent is alias.parent and "name" in alias.attributes:
+            self._aliases.setdefault(target, alias)
+
+    def follow(self, entry: _Entry, attribute: str = "type") -> _Entry | None:
+        reference = entry.attributes.get(attribute)
+        return self.entries.get(int(reference[1 : reference.index(">")], 16)) if reference else None
+
+    def name(self, entry: _Entry) -> str:
+        """The qualified name. Empty for a type that has none, or is local to a function."""
+        if entry not in self._names:
+            self._names[entry] = self._qualified(self._aliases.get(entry) or entry)
+        return self._names[entry]
+
+    def _qualified(self, entry: _Entry) -> str:
+        if declaration := self.follow(entry, "specification") or self.follow(entry, "extension"):
+            return self.name(declaration)
+        own = entry.attributes.get("name") or ("(anonymous namespace)" if entry.tag == "namespace" else "")
+        scope = entry.parent
+        while scope and scope.tag in _RECORDS and not self.name(scope):
+            scope = scope.parent
+        if not (own and scope and scope.parent):
+            return own
+        return f"{self.name(scope)}::{own}" if scope.tag in (*_RECORDS, "namespace") else ""
+
+    def spelling(self, entry: _Entry | None) -> str:
+        if not entry:
+            return "void"
+        if entry.tag in _QUALIFIERS:
+            return f"{_QUALIFIERS[entry.tag]} {self.spelling(self.follow(entry))}".strip()
+        if entry.tag in _POINTERS:
+            return self.spelling(self.follow(entry)) + _POINTERS[entry.tag]
+        if entry.tag == "array_type":
+            return self.spelling(self.follow(entry)) + "".join(f"[{count or ''}]" for count in _bounds(entry))
+        return self.name(entry) or ("function" if entry.tag == "subroutine_type" else "(unnamed)")
+
+    def _element(self, entry: _Entry | None) -> tuple[_Entry | None, list[int]]:
+        """The type behind typedefs, qualifiers and arrays, and the bounds of those arrays."""
+        bounds = []
+        while entry and entry.tag in (*_QUALIFIERS, "typedef", "array_type"):
+            bounds += _bounds(entry)
+            entry = self.follow(entry)
+        return entry, bounds
+
+    def _size(self, element: _Entry) -> int:
+        if element.tag == "ptr_to_member_type" and (target := self.follow(element)):
+            return self._pointer_size * (2 if target.tag == "subroutine_type" else 1)
+        return element.number("byte_size") or (self._pointer_size if element.tag in _POINTERS else 0)
+
+    def members(self, record: _Entry, prefix: str = "", start: int = 0) -> Iterator[Member]:
+        """The members of an unnamed struct or union count as those of the type around it."""
+        for entry in record.below("member", "inheritance"):
+            element, bounds = self._element(self.follow(entry))
+            if not element or "declaration" in entry.attributes:
+                continue
+            name = BASE if entry.tag == "inheritance" else entry.attributes.get("name", "")
+            size, spelling = self._size(element), self.spelling(self.follow(entry))
+            if name.startswith("_vptr") and "artificial" in entry.attributes:
+                name, spelling = "(vtable pointer)", "pointer"
+            offset = _offset(entry, size)
+            holds = self.name(element) if element.tag in _TYPES else ""
+            if name:
+                form = "class" if element.tag in _RECORDS else f"{element.number('encoding') or ''}/{size}"
+                yield Member(
+                    name=prefix + name,
+                    type=spelling,
+                    form=f"{'enum' if holds and element.tag not in _RECORDS else form}{bounds or ''}",
+                    holds=holds,
+                    offset=None if offset is None else start + offset,
+                    size=size * math.prod(bounds),
+                    width=entry.number("bit_size"),
+                )
+            if element.tag in _RECORDS and not holds:
+                yield from self.members(element, f"{prefix}{name}." if name else prefix, start + (offset or 0))
+
+    def _signature(self, function: _Entry) -> str:
+        name = function.attributes.get("name", "")
+        this, *parameters = [self.follow(entry) for entry in function.below("formal_parameter")] or [None]
+        if name.startswith("~"):
+            return "destructor"
+        constant = " const" if self.spelling(this).startswith("const ") else ""
+        return f"{name}({', '.join(self.spelling(self._unaliased(entry)) for entry in parameters)}){constant}"
+
+    def _unaliased(self, entry: _Entry | None) -> _Entry | None:
+        while entry and entry.tag in ("typedef", "const_type"):
+            entry = self.follow(entry)
+        return entry
+
+    def _virtuals(self, record: _Entry) -> list[str]:
+        return [self._signature(entry) for entry in record.below("subprogram") if "DW_AT_virtuality" in entry.text]
+
+    def _inherited(self, record: _Entry) -> Iterator[str]:
+        for entry in record.below("inheritance"):
+            if base := self._element(self.follow(entry))[0]:
+                yield from self._virtuals(base)
+                yield from self._inherited(base)
+
+    def new_virtuals(self, record: _Entry) -> list[str]:
+        """An override takes the slot of the function that it overrides, so it changes nothing."""
+        own = self._virtuals(record)
+        inherited = set(self._inherited(record)) if own else set()
+        return [signature for signature in own if signature not in inherited]
+
+
+def _bounds(array: _Entry) -> list[int]:
+    def count(dimension: _Entry) -> int:
+        last = dimension.number("upper_bound")
+        return dimension.number("count") or 0 if last is None else (last + 1) % (1 << 64)
+
+    return [count(dimension) for dimension in array.below("subrange_type")]
+
+
+def _offset(member: _Entry, type_size: int) -> int | None:
+    if "virtuality" in member.attributes:
+        return None
+    if (bits := member.number("data_bit_offset")) is not None:
+        return bits
+    bits = 8 * (member.number("data_member_location") or 0)
+    if (from_top := member.number("bit_offset")) is not None:
+        # The older form counts from the most significant bit, and is negative where a packed field overhangs.
+        from_top -= (from_top >> 63 == 1) << 64
+        bits += 8 * (member.number("byte_size") or type_size) - from_top - (member.number("bit_size") or 0)
+    return bits
+
+
+def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Layout]:
+    """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`."""
+    if _END_OF_FILES not in listing or not _END_OF_TYPES.search(listing):
+        raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
+    types = _Types(listing)
+    files = {number: file_name(path) for number, path in _read_files(listing).items()}
+    layouts = {}
+    for entry in types.entries.values():
+        if entry.tag in _TYPES and "declaration" not in entry.attributes and (name := types.name(entry)):
+            declared = types.follow(entry, "specification") or entry
+            layouts[name] = Layout(
+                name=name,
+                file=files.get(entry.number("decl_file") or declared.number("decl_file") or 0, ""),
+                line=entry.number("decl_line") or declared.number("decl_line"),
+                size=entry.number("byte_size") or 0,
+                alignment=entry.number("alignment"),
+                members=list(types.members(entry)),
+                virtuals=types.new_virtuals(entry),
+            )
+    witness = layouts.pop(_WITNESS, None)
+    if not witness or not witness.file:
+        raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
+    return layouts

@@ -1,0 +1,246 @@
+"""Compiles one translation unit on both sides of a switch, and remembers how the two differ."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from orchestrator import process
+from orchestrator.audits.answers import has_error_in_code, take_output
+from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.headers import Headers
+from orchestrator.audits.layout import declarations as skeleton
+from orchestrator.audits.layout import dwarf
+from orchestrator.audits.layout.comparison import Change, Comparison, Layout, family
+from orchestrator.digests import digest
+from orchestrator.results.files import write_atomically
+from orchestrator.results.model import Record
+from orchestrator.toolchain import elf
+from orchestrator.toolchain.commands import Option, Unit, words
+
+T = TypeVar("T")
+
+SIDES = ("on", "off")
+# These shape the code, the debug info or the warnings, but no declaration.
+_INCIDENTAL = re.compile(
+    r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
+    r"|eliminate-unused|limit-debug|standalone-debug|whole-program|\w+-prefix-map|diagnostics-|color-diag).*"
+)
+# What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
+_EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((void)0)\n"
+
+
+class DoesNotCompileError(Exception):
+    """The text is the compiler's first error."""
+
+    def __init__(self, error: str, *, on_one_side: bool = False) -> None:
+        super().__init__(error)
+        self.on_one_side = on_one_side
+
+
+@dataclass(frozen=True)
+class Switch:
+    name: str
+    macros: Collection[str]
+    """Those that the switch sets directly."""
+    options: Callable[[Unit, str], Sequence[Option]]
+    """A unit's options with the switch on or off."""
+    headers: Collection[str] = ()
+    """Generated headers whose code the switch sets directly."""
+    mirror: Path | None = None
+    """A folder that stands in for the build tree on one side."""
+    state: object = None
+    """What else decides how the sides differ."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A real unit, or else one header alone with that unit's flags."""
+
+    unit: Unit
+    header: str | None = None
+
+    @property
+    def top(self) -> str:
+        return self.header or str(self.unit.file)
+
+
+class Outline(Record):
+    """`skeleton.Difference`, as it is remembered."""
+
+    files: list[str]
+    names: list[str]
+    records: list[str]
+    templates: list[str]
+
+
+class Measurement(Record):
+    changes: list[Change]
+    renamed: list[str]
+    instantiated: list[str]
+    """The templates in the project's headers that this unit has an instance of."""
+
+
+def essential(options: Sequence[Option]) -> list[str]:
+    return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))
+
+
+def read_object(subject: Subject, path: Path, command: Callable[[Path], list[str]], read: Callable[[str], T]) -> T:
+    """What `read` makes of the listing that `command` prints about an object or a library."""
+    argv = command(path)
+    if not shutil.which(argv[0], path=subject.bench.env.get("PATH")):
+        raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
+    step = subject.ask(argv)
+    if not step.ok:
+        raise subject.failure(argv[0], step)
+    try:
+        return read(step.out)
+    except elf.IncompleteListingError as error:
+        raise NotCheckedError(str(error)) from None
+
+
+def require_elf(made: Path) -> None:
+    if not made.exists() or not made.stat().st_size:
+        raise NotCheckedError("the compiler wrote no object file")
+    if not elf.is_elf(made):
+        raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
+
+
+def type_info_flags(subject: Subject, unit: Unit) -> list[str]:
+    """Make the unit's compiler write what `dwarf.read_layouts` needs."""
+    step = subject.ask([unit.compiler, "--version"], unit.directory)
+    if not (step.ok and step.out.strip()):
+        raise NotCheckedError(f"{Path(unit.compiler).name} did not print its version")
+    witness = subject.bench.scratch / "witness.h"
+    write_atomically(witness, dwarf.WITNESS_HEADER)
+    return [*elf.type_info_flags("clang" in step.out), "-include", str(witness)]
+
+
+def _on_both_sides(question: Callable[[str], T]) -> list[T]:
+    errors = {}
+
+    def attempt(side: str) -> list[T]:
+        try:
+            return [question(side)]
+        except DoesNotCompileError as error:
+            errors[side] = str(error)
+            return []
+
+    answers = [answer for found in process.in_threads(attempt, SIDES, 2) for answer in found]
+    if errors:
+        raise DoesNotCompileError(errors[max(errors)], on_one_side=bool(answers))
+    return answers
+
+
+class BothSides:
+    def __init__(self, headers: Headers, switch: Switch) -> None:
+        self.headers, self.switch, self.subject = headers, switch, headers.subject
+
+    @cached_property
+    def folder(self) -> Path:
+        folder = self.subject.bench.scratch / f"sides-{digest(self.switch.name, 8)}"
+        write_atomically(folder / "include" / "assert.h", _EMPTY_ASSERT)
+        return folder
+
+    def _flags(self, probe: Probe, side: str) -> list[str]:
+        nearby = self.headers.last_resort_paths(probe.header) if probe.header else []
+        return [*essential(self.switch.options(probe.unit, side)), *nearby, "-w"]
+
+    def compile(self, probe: Probe, side: str, *flags: str | Path) -> None:
+        source = probe.unit.file
+        if probe.header:
+            source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
+            write_atomically(source, f'#include "{probe.header}"\n')
+        argv = [probe.unit.compiler, *self._flags(probe, side), *flags, source]
+        step = self.subject.ask(argv, probe.unit.directory)
+        if step.ok:
+            return
+        if has_error_in_code(step.err) or self.subject.is_broken(probe.unit):
+            raise DoesNotCompileError(self.subject.first_error(step.err))
+        raise self.subject.failure(probe.unit.compiler, step)
+
+    def inspect(
+        self,
+        probe: Probe,
+        side: str,
+        flags: Sequence[str],
+        command: Callable[[Path], list[str]],
+        read: Callable[[str], T],
+    ) -> T:
+        """Compiles an object, and reads what `command` prints about it."""
+        made = self.subject.scratch_file(".o")
+        try:
+            self.compile(probe, side, *flags, "-c", "-o", made)
+            require_elf(made)
+            return read_object(self.subject, made, command, read)
+        finally:
+            made.unlink(missing_ok=True)
+
+    def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
+        """That a probe does not compile is not remembered, since a header that it lacks may yet be installed."""
+        bench = self.subject.bench
+        flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
+        flags = [text.replace(str(bench.build), "").replace(str(bench.scratch), "") for text in flags]
+        public = bench.project.spec.audits.public_headers
+        key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
+        return self.subject.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
+
+    def _name(self, probe: Probe, printed: str) -> str:
+        if self.switch.mirror:
+            printed = printed.replace(str(self.switch.mirror), str(self.subject.bench.build))
+        return self.headers.name(self.headers.real(str(probe.unit.directory / printed)))
+
+    @property
+    def _without_asserts(self) -> list[str]:
+        return ["-isystem", str(self.folder / "include")]
+
+    def outline(self, probe: Probe) -> Outline:
+        """Which declarations differ. It only takes the preprocessor."""
+
+        def headers_text(side: str) -> dict[str, str]:
+            made = self.subject.scratch_file(".expanded")
+            self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
+            texts = skeleton.text_by_file(take_output(probe.unit.compiler, made))
+            if not texts:
+                raise NotCheckedError(f"the output of {Path(probe.unit.compiler).name} has no line markers")
+            named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
+            named.pop(self.headers.name(self.headers.real(str(probe.unit.file))), None)
+            return named
+
+        def compute() -> dict[str, list[str]]:
+            found = skeleton.difference(*_on_both_sides(headers_text))
+            return {field: sorted(values) for field, values in vars(found).items()}
+
+        return Outline.model_validate(self.remember("outline", probe, compute))
+
+    def measure(self, probe: Probe) -> Measurement:
+        """Which layouts differ."""
+
+        def read(listing: str) -> dict[str, Layout]:
+            return dwarf.read_layouts(listing, lambda printed: self._name(probe, printed))
+
+        def compute() -> dict[str, Any]:
+            flags = [*self._without_asserts, "-O0", *type_info_flags(self.subject, probe.unit)]
+            on, off = _on_both_sides(lambda side: self.inspect(probe, side, flags, elf.debug_info_command, read))
+            origins = {
+                file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}
+            }
+            origins[""] = "foreign"
+            comparison = Comparison(on, off, origins.__getitem__)
+            instances = (name for name, type_ in on.items() if "<" in name and origins[type_.file] == "header")
+            found = Measurement(
+                changes=comparison.changes(),
+                renamed=comparison.renamed(),
+                instantiated=sorted({part for name in instances for part in family(name).split("::")}),
+            )
+            # clang names a lambda after its file.
+            return Measurement.model_validate_json(
+                self.subject.bench.locator.portable(found.model_dump_json())
+            ).model_dump()
+
+        return Measurement.model_validate(self.remember("layouts", probe, compute))

@@ -1,0 +1,1 @@
+"""The `macro-policy` audit, which probes what assert macros do."""

@@ -1,0 +1,210 @@
+"""Compiles one assert macro for one backend, with a cell's real flags, and says what it does."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import uuid
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError, has_error_in_code, take_output
+from orchestrator.audits.headers import Headers
+from orchestrator.audits.layout.probe import essential
+from orchestrator.audits.macros import assembly, backends
+from orchestrator.matrix.config import Backend
+from orchestrator.results.files import write_atomically
+from orchestrator.results.model import Behavior, Location, Record
+from orchestrator.toolchain.commands import Unit, optimization, with_asserts
+from orchestrator.toolchain.source_text import logical_lines
+
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definition", re.MULTILINE)
+
+
+class Observation(Record):
+    behavior: Behavior
+    reason: str = ""
+    """For `error` and `unknown`."""
+    defined: bool = True
+    header_compiles: bool = True
+    definition: Location | None = None
+
+
+class _UnsettledError(Exception):
+    """Carries an observation past the cache. What does not compile today may once a header is installed."""
+
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
+
+
+class MacroProbe:
+    def __init__(self, headers: Headers, macro: str, header: str, backend: Backend) -> None:
+        self.headers, self.subject = headers, headers.subject
+        self.macro, self.header, self.backend = macro, header, backend
+        self.kind = backends.dialect_name(backend.name, backend.compiler, backend.flags)
+        self.dialect = backends.DIALECTS[self.kind]
+        self.folder = headers.bench.scratch / "macros"
+        native = any(unit.language == self.kind for unit in self.subject.units)
+        self.unit: Unit = headers.lender(header, [self.kind] if native else ("c", "c++"))
+        self._own_compiler = not backend.compiler and (native or self.kind == "cpu")
+        if native and self.kind == "cuda" and self._own_compiler and not self.unit.is_nvcc:
+            self.kind, self.dialect = "clang-cuda", backends.DIALECTS["clang-cuda"]
+
+    @cached_property
+    def compiler(self) -> str | None:
+        path = self.headers.bench.env.get("PATH", "")
+        if self.backend.compiler:
+            return backends.find_program([self.headers.bench.project.program(self.backend.compiler)], path)
+        return self.unit.compiler if self._own_compiler else backends.find_program(self.dialect.programs, path)
+
+    @property
+    def _lacks_rocm(self) -> bool:
+        plain_clang = Path(self.compiler or "").name.startswith("clang")
+        path = self.headers.bench.env.get("PATH")
+        return self.kind == "hip" and plain_clang and not self._own_compiler and not shutil.which("hipcc", path=path)
+
+    @cached_property
+    def _flags(self) -> list[str]:
+        options = self.unit.options
+        if self.header not in self.headers.included:
+            nearby = self.headers.last_resort_paths(self.header)
+            options = [*options, *((f"-I{folder}",) for folder in nearby[1::2])]
+        if not self._own_compiler:
+            options = backends.for_another_compiler(options, nvcc=self.kind == "cuda")
+        flags = essential(options if self.kind == "cpu" else backends.for_one_device(options))
+        if not self.subject.units:
+            flags = with_asserts(flags, self.headers.bench.cell.settings["asserts"])
+        if self.kind == "hip" and not any(flag.startswith("--offload-arch") for flag in self.backend.flags):
+            flags.append("--offload-arch=gfx900")
+        return [*flags, *self.backend.flags]
+
+    @cached_property
+    def _seen_by_preprocessor(self) -> list[str]:
+        """Flags that a header can test, but that would blur the code."""
+        level = optimization(self.unit.flags)
+        sanitizers = [flag for flag in self.unit.flags if flag.startswith(("-fsanitize=", "-fno-sanitize="))]
+        return [level if level in ("-O0", "-Os") else "-O2", *(sanitizers if self.kind == "cpu" else [])]
+
+    def _compile(self, text: str, flags: Sequence[str]) -> tuple[process.Step, str]:
+        """The last step, whose output is the code, and all that the compiler had to say."""
+        is_c = self.kind == "cpu" and self.unit.language == "c"
+        source = self.folder / f"{uuid.uuid4().hex}{'.c' if is_c else '.cpp'}"
+        write_atomically(source, text)
+        start, seen, said = [self.compiler or "", *flags], self._seen_by_preprocessor, ""
+        if self.kind == "cpu":
+            language = "c" if is_c else "c++"
+            expanded = source.with_suffix(".expanded")
+            step = self._ask([*start, *seen, "-x", language, "-E", source, "-o", expanded])
+            if not step.ok:
+                return step, step.err
+            if not expanded.exists():
+                raise NotCheckedError(f"{Path(start[0]).name} wrote no output")
+            strict = ["-Werror=implicit-function-declaration", "-x", "cpp-output"] if is_c else ["-x", "c++-cpp-output"]
+            source, said, rest = expanded, step.err, strict
+        elif self.kind == "cuda":
+            rest = [] if seen[0] == "-O0" else ["-O2"]
+        else:
+            rest = ["-U__OPTIMIZE__"] if seen[0] == "-O0" else []
+        if self._lacks_rocm:
+            runtime = self.folder / "rocm" / "hip" / "hip_runtime.h"
+            write_atomically(runtime, backends.HIP_RUNTIME)
+            rest += ["-nogpuinc", "-isystem", str(runtime.parents[1]), "-include", str(runtime)]
+        made = source.with_suffix(".code")
+        step = self._ask([*start, *self.dialect.flags, *rest, source, "-o", made])
+        code = take_output(start[0], made) if step.ok else ""
+        return process.Step(step.exit_code, out=code), said + step.err
+
+    def _ask(self, argv: process.Argv) -> process.Step:
+        step = self.subject.ask(argv, self.unit.directory)
+        # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
+        if not (step.ok or has_error_in_code(step.err) or "bp_" in step.err):
+            raise self.subject.failure(argv[0], step)
+        return step
+
+    def _program(self, prelude: str, macro: str, arguments: Sequence[str]) -> str:
+        return prelude + assembly.program(macro, arguments, self.dialect.external, self.dialect.internal)
+
+    def _argument_lists(self) -> list[list[str]]:
+        definition = re.compile(rf"#[ \t]*define[ \t]+{self.macro}\(([^)]*)\)")
+        paths = [self.header, *sorted(self.headers.below([self.header]))]
+        found = [match for path in paths for match in definition.findall(logical_lines(self.headers.text(path)))]
+        # The definition that does nothing often takes `...`, so those with named parameters tell more.
+        found.sort(key=lambda parameters: parameters.strip() == "...")
+        signatures = [re.findall(r"\w*\.\.\.|\w+", parameters) for parameters in found]
+        lists = [arguments for names in [*signatures, None][:3] for arguments in assembly.argument_lists(names)]
+        return [list(arguments) for arguments in dict.fromkeys(map(tuple, lists))]
+
+    def _preludes(self) -> list[str]:
+        """The header alone and, as it may need others before it, after the includes of a unit that reads it."""
+        own = f'#include "{self.header}"\n'
+        if self.header not in self.headers.read_by.get(self.unit, ()):
+            return [own]
+        source = logical_lines(self.headers.text(str(self.unit.file)))
+        directives = "".join(f"{line}\n" for line in _DIRECTIVE.findall(source))
+
+        def anchored(include: re.Match[str]) -> str:
+            beside = self.unit.file.parent / include[2]
+            return f'{include[1]}"{beside}"' if beside.is_file() else include[0]
+
+        return [own, re.sub(r'(include\s*)"(.*?)"', anchored, directives)]
+
+    def _observe(self, flags: Sequence[str]) -> Observation:
+        errors, header_compiles = [], False
+        for prelude in self._preludes():
+            for arguments in self._argument_lists():
+                step, said = self._compile(self._program(prelude, self.macro, arguments), flags)
+                if step.ok:
+                    behavior = assembly.behavior(step.out)
+                    reason = "the compiler's code was not understood" if behavior == "unknown" else ""
+                    return Observation(behavior=behavior, reason=reason, definition=self._definition(said))
+                errors.append(said)
+                if assembly.UNDEFINED in self.subject.first_error(said):
+                    reason = f"{self.headers.name(self.header)} does not define {self.macro}"
+                    return Observation(behavior="error", reason=reason, defined=False)
+            header_compiles |= self._compile(prelude, flags)[0].ok
+        control = self._program("#include <assert.h>\n", "assert", [assembly.CONDITION])
+        step, said = self._compile(control, with_asserts(flags, "on"))
+        if not step.ok:
+            reason = f"its own assert does not compile here: {self.subject.first_error(said)}"
+            return Observation(behavior="unknown", reason=reason)
+        return Observation(
+            behavior="error",
+            reason=self.subject.first_error(errors[0]),
+            header_compiles=header_compiles,
+            definition=self._definition(errors[0]),
+        )
+
+    def _definition(self, said: str) -> Location | None:
+        for file, line in _FIRST_DEFINITION.findall(said)[-1:]:
+            path = self.headers.real(str(self.unit.directory / file))
+            return Location(file=self.headers.name(path), line=int(line))
+        return None
+
+    def observe(self, switches: dict[str, str]) -> Observation:
+        if not self.compiler:
+            names = [self.backend.compiler] if self.backend.compiler else self.dialect.programs
+            return Observation(behavior="unknown", reason=f"no compiler is on PATH (looked for {', '.join(names)})")
+        flags = list(self._flags)
+        for name, value in switches.items():
+            flags = [flag for flag in flags if not re.fullmatch(rf"-[DU]{name}(=.*)?", flag)]
+            flags += [f"-D{name}"] if value == "on" else []
+        portable = [flag.replace(str(self.headers.bench.build), "") for flag in flags + self._seen_by_preprocessor]
+        key = ["macro", self.macro, self.headers.name(self.header), self.kind, self.unit.language, portable]
+        reads = self.headers.inputs(self.unit, self.header)
+
+        def compute() -> dict[str, Any]:
+            observation = self._observe(flags)
+            if observation.behavior in ("error", "unknown"):
+                raise _UnsettledError(observation)
+            return observation.model_dump()
+
+        try:
+            return Observation.model_validate(self.subject.remember(key, self.compiler, reads, compute))
+        except _UnsettledError as unsettled:
+            return unsettled.observation
+        except NotCheckedError as failure:
+            return Observation(behavior="unknown", reason=str(failure))

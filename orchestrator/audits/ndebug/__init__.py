@@ -1,0 +1,1 @@
+"""The `ndebug` audit, which asks where asserts are live."""

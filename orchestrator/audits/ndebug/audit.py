@@ -1,0 +1,208 @@
+"""Are asserts as the cell claims, in every file?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from orchestrator.audits.answers import RUN_AGAIN
+from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.ndebug.liveness import MEDDLING, liveness, meddling_files
+from orchestrator.findings.drafts import Draft, Judgement, Part
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record, Severity
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.source_text import line_at, without_comments
+
+_LISTED = 20
+_CASES: dict[str, tuple[Severity, str, str]] = {
+    "off in all": (
+        "error",
+        "Asserts are off in every file, though the cell claims them",
+        "These cells check nothing more than a release build. Take out the override, or undo it under `overrides`.",
+    ),
+    "off in some": (
+        "warning",
+        "Asserts are off in {count} of {files} files, though the cell claims them",
+        "Leave NDEBUG to the build type, unless these files are meant to go unchecked.",
+    ),
+    "on": ("note", "Asserts stay on in {count} of {files} files, though the cell turns them off", ""),
+}
+
+
+class Override(Record):
+    text: str
+    location: Location | None = None
+    excerpt: Excerpt | None = None
+
+
+class Facts(Record):
+    files: int
+    live: int
+    against: list[str] = []
+    """The files that are not as claimed."""
+    overrides: list[Override] = []
+    unanswered: list[str] = []
+    """The files about which the compiler gave no answer."""
+    failure: str = ""
+    """Why it gave none."""
+    broken: int = 0
+    """How many more files do not compile."""
+    partial: bool = False
+    """Only the files that a change reaches were checked."""
+
+
+def counts(facts: Any) -> tuple[int, int]:
+    """How many files were checked, and in how many asserts are live."""
+    return facts["files"], facts["live"]
+
+
+def _at(subject: Subject, path: object, text: str, offset: int) -> Override:
+    place = subject.bench.locator.place(str(path), line_at(text, offset))
+    line = text[offset:].partition("\n")[0].strip()[:200]
+    return Override(text=f"{place.location}: {line}", location=place.location, excerpt=place.excerpt)
+
+
+def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> Iterator[Override]:
+    word, flag = ("define", "-DNDEBUG") if claimed_on else ("undef", "-UNDEBUG")
+    explained = set()
+    for path in sorted(meddling_files(subject, against)):
+        text = without_comments(read_text(path))
+        for found in MEDDLING.finditer(text):
+            if word in found[0] or found[1] == "assert":
+                explained.add(path)
+                yield _at(subject, path, text, found.start())
+                break
+    by_flags = [unit for unit in against if explained.isdisjoint(subject.includes[unit.output])]
+    if not by_flags:
+        return
+    model, wanted = subject.tree.reply("codemodel"), subject.bench.cell.cmake_type
+    real = model["configurations"][0]["name"] if model else wanted
+    if real.lower() != wanted.lower():
+        patterns = [rf"set\s*\(\s*CMAKE_BUILD_TYPE\s+\"?{re.escape(real)}", r"set\s*\(\s*CMAKE_BUILD_TYPE\b"]
+        yield Override(text=f"The project changes the build type to {real or 'none'}")
+    else:
+        patterns = [r"(?<!-U)(?<!/U)NDEBUG" if claimed_on else r"[-/]U ?NDEBUG|REPLACE.*NDEBUG"]
+        patterns.append(rf"set\s*\(\s*CMAKE_(C|CXX)_FLAGS_{re.escape(wanted)}\b")
+        if any(flag in unit.command for unit in by_flags):
+            yield Override(text=f"The compile command has {flag}")
+    texts = {
+        path: re.sub(r"(?m)^\s*?#.*$", lambda found: re.sub(".", " ", found[0]), read_text(path))
+        for path in subject.tree.inputs
+    }
+    for pattern in patterns:
+        lines = [
+            (path, found) for path, text in texts.items() for found in re.finditer(rf"(?im)^.*?(?:{pattern})", text)
+        ]
+        # A line about another build type's flags is no suspect.
+        lines = [line for line in lines if not re.search(rf"(?i)_FLAGS_(?!{re.escape(wanted)}\b)", line[1][0])]
+        if lines:
+            yield from (_at(subject, path, texts[path], found.start()) for path, found in lines[:3])
+            return
+
+
+def collect(subject: Subject) -> Any:
+    if not subject.units:
+        raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
+    answers = liveness(subject, subject.units)
+    failure = next(iter(answers.unanswered.values()), None)
+    if not answers.live:
+        if failure:
+            raise failure
+        return None
+    claimed_on = subject.bench.cell.settings["asserts"] == "on"
+    against = [unit for unit in subject.units if answers.live.get(unit, claimed_on) != claimed_on]
+
+    def names(units: Sequence[Unit]) -> list[str]:
+        return sorted({subject.bench.locator.name(unit.file)[0] for unit in units})
+
+    return Facts(
+        files=len(answers.live),
+        live=sum(answers.live.values()),
+        against=names(against),
+        overrides=list(_overrides(subject, against, claimed_on))[:_LISTED] if against else [],
+        unanswered=names(list(answers.unanswered)),
+        failure=str(failure or ""),
+        broken=len({*subject.units}.difference(answers.live, answers.unanswered)),
+        partial=subject.changed is not None,
+    ).model_dump()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
+
+
+def _case(found: Facts, claim: str | None) -> str:
+    if claim == "off":
+        return "on"
+    return "off in some" if found.live or found.partial or found.failure else "off in all"
+
+
+def _unanswered(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> Iterator[Gap]:
+    unbuilt = {result.id for result in results if result.status == "build-failed"}
+    for cell, found in cells.items():
+        # Results of earlier releases have no `failure`, and list the files that do not compile too.
+        if found.unanswered and (found.failure or cell not in unbuilt):
+            reason = f"{_listed(found.unanswered)} could not be preprocessed"
+            if found.failure:
+                reason += f": {found.failure}"
+            yield Gap(check="ndebug", cells=[cell], reason=reason, remedy=RUN_AGAIN)
+
+
+def _one_sided(cells: Mapping[str, Facts], claims: Mapping[str, str | None]) -> Iterator[Gap]:
+    """Cells that claim both sides and were built on one agree with each other, which shows nothing."""
+    if {claims[cell] for cell in cells} != {"on", "off"}:
+        return
+    if any(found.partial or found.unanswered or found.broken for found in cells.values()):
+        return
+    if all(found.live == found.files for found in cells.values()):
+        side, lacking = "on", "without"
+    elif not any(found.live for found in cells.values()):
+        side, lacking = "off", "with"
+    else:
+        return
+    yield Gap(
+        check="ndebug",
+        cells=[cell for cell in cells if claims[cell] != side],
+        reason=f"asserts are {side} in every file of every cell, so nothing was built {lacking} them",
+        remedy="Leave NDEBUG to the build type, or set the project's own switch under `overrides`.",
+    )
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
+    claims = {result.id: result.settings.get("asserts") for result in results}
+    cases: dict[str, dict[str, Facts]] = {}
+    for cell, found in cells.items():
+        if found.against:
+            cases.setdefault(_case(found, claims[cell]), {})[cell] = found
+    judgement = Judgement()
+    for case, failing in cases.items():
+        severity, title, remedy = _CASES[case]
+        first = next(iter(failing.values()))
+        overrides = list(
+            {override.text: override for found in failing.values() for override in found.overrides}.values()
+        )
+        placed = next((override for override in overrides if override.location), Override(text=""))
+        files = sorted({name for found in failing.values() for name in found.against})
+        # With asserts off in every file it cannot get worse, so a file that is added is nothing new.
+        parts = [Part(cell, name) for cell, found in failing.items() for name in found.against if case != "off in all"]
+        judgement.drafts.append(
+            Draft(
+                kind="ndebug",
+                key=(case,),
+                title=title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
+                affected={cell: [] for cell in failing},
+                passing=[cell for cell in cells if cell not in failing and not cells[cell].failure],
+                parts=parts,
+                location=placed.location,
+                excerpt=placed.excerpt,
+                severity=severity,
+                details=[f"Files: {_listed(files)}", *(override.text for override in overrides[:_LISTED])],
+                remedy=remedy,
+            )
+        )
+    judgement.gaps += [*_unanswered(cells, results), *_one_sided(cells, claims)]
+    return judgement

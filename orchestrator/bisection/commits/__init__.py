@@ -1,0 +1,1 @@
+"""`bisect --good`: finds the commit that brought a finding in."""

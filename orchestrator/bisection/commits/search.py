@@ -1,0 +1,209 @@
+"""Finds the commit that brought a finding in, with git's own bisection."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+from orchestrator import git
+from orchestrator.audits.answers import require_end
+from orchestrator.bisection.commits.checkout import Checkout, CheckoutError, one_line, resolve, top_level
+from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.minimize import halvings
+from orchestrator.bisection.result import Answer, Commit
+from orchestrator.bisection.target import Question
+from orchestrator.bisection.trial import Trial, Verdict
+from orchestrator.errors import NoVerdictError, UserError
+from orchestrator.pipeline.preflight import preflight
+from orchestrator.project import Project
+from orchestrator.text import some
+
+_CMAKE_CODE = ("CMakeLists.txt", ".cmake")
+_USER_PRESETS = "CMakeUserPresets.json"
+
+
+@dataclass(frozen=True)
+class _MovedProject(Project):
+    """Today's matrix over our own checkout."""
+
+    original_folder: Path = field(default_factory=Path)
+
+    def program(self, name: str) -> str:
+        # Git does not have a program such as .venv/bin/python.
+        moved = super().program(name)
+        return str(self.original_folder / name) if "/" in name and not Path(moved).exists() else moved
+
+
+def _moved(project: Project, top: Path, checkout: Path) -> Project:
+    def inside(path: Path, otherwise: Path) -> Path:
+        return checkout / path.relative_to(top) if path.is_relative_to(top) else otherwise
+
+    same = _MovedProject(**{each.name: getattr(project, each.name) for each in fields(Project)})
+    return replace(
+        same,
+        file=inside(project.file, project.file),
+        source=inside(project.source, checkout),
+        root=inside(project.root, checkout),
+        original_folder=project.folder,
+    )
+
+
+def _repository(project: Project) -> Path:
+    top = top_level(project.root) or top_level(project.source)
+    if not top or not git.head(top):
+        raise UserError(f"bisecting commits needs git, and {project.source} is not in a checkout with a commit.")
+    if not project.source.is_relative_to(top):
+        raise UserError(f"the source folder {project.source} is not part of the repository at {top}.")
+    return top
+
+
+class CommitSearch:
+    def __init__(self, workshop: Workshop, question: Question, answer: Answer, good: str, bad: str | None) -> None:
+        self._workshop, self._question, self._answer = workshop, question, answer
+        project = question.project
+        top = _repository(project)
+        self._bad = resolve(top, bad or question.report.commit or "HEAD")
+        # A release tag is often on a branch of its own.
+        base = git.git(top, "merge-base", resolve(top, good), self._bad)
+        if not require_end("git", base).ok:
+            raise UserError(f"'{good}' shares no history with {self._bad[:12]}. In a shallow clone, fetch more.")
+        self._good = one_line(base)
+        cell = question.failing_cells()[0]
+        answer.failing, answer.tests = cell.id, question.tests_in(cell)
+        self._trial = Trial(question, cell, answer.tests, answer)
+        self._cell = self._trial.with_its_suites(cell)
+        self._today = project.snapshot()
+        preflight(project, [self._cell], self._today.files, testing=bool(answer.tests))
+        self._checkout = Checkout(top, workshop.folder / "checkout" / top.name)
+        self._project = _moved(project, top, self._checkout.folder)
+        self._verdicts: dict[str, Verdict] = {}
+
+    def run(self) -> None:
+        self._workshop.say(f"bisecting {self._answer.finding} in {self._cell.id}")
+        self._check_ends()
+        while not self._confirmed(culprit := self._bisect()):
+            if any(self._verdicts[end].word != word for end, word in ((self._bad, "bad"), (self._good, "good"))):
+                self._check_ends()
+        answer = self._answer
+        answer.commit, answer.subject, answer.candidates = culprit, self._commits("-1", culprit)[0].subject, []
+        if any(self._verdicts[parent].absent for parent in self._tried_parents(culprit)):
+            answer.notes.append("The test did not run before this commit, so the fault itself may be older.")
+
+    def _commits(self, *which: str) -> list[Commit]:
+        listing = self._checkout.git("rev-list", "--no-commit-header", "--format=%H %s", *which, "--")
+        lines = listing.split("\n")[:-1]
+        # A short list would end the search at the wrong commit.
+        if str(len(lines)) != one_line(self._checkout.attempt("rev-list", "--count", *which, "--")):
+            raise CheckoutError("the output of `git rev-list` is missing or cut short")
+        return [Commit(*line.partition(" ")[::2]) for line in lines]
+
+    def _tried_parents(self, commit: str) -> list[str]:
+        parents = one_line(self._checkout.attempt("show", "--no-patch", "--no-show-signature", "--format=%P", commit))
+        return [parent for parent in parents.split() if parent in self._verdicts]
+
+    def _judge(self, commit: str, runs: int | None) -> Verdict:
+        project, users = self._project, self._question.project
+        try:
+            self._checkout.move(commit)
+        except CheckoutError as error:
+            return Verdict("skip", str(error))
+        if not (project.source / "CMakeLists.txt").exists():
+            return Verdict("skip", "it has no CMakeLists.txt")
+        project.folder.mkdir(parents=True, exist_ok=True)
+        if users.spec.preset and (users.source / _USER_PRESETS).exists():
+            shutil.copy2(users.source / _USER_PRESETS, project.source)
+        sources = project.snapshot().files
+        return self._trial.judge(self._workshop.bench(project, self._cell, sources), runs)
+
+    def _try(self, commit: str, role: str = "", left: int = 0, runs: int | None = None) -> Verdict:
+        verdict = self._verdicts[commit] = self._judge(commit, runs)
+        self._workshop.step(f"{role}{self._commits('-1', commit)[0]}", verdict, left)
+        return verdict
+
+    def _widen(self) -> None:
+        self._workshop.say("the test may need more than its own program, so all targets are built from here on")
+        self._trial.widen()
+        self._verdicts.clear()
+
+    def _check_ends(self) -> None:
+        self._answer.candidates = []
+        bad = self._verdicts.get(self._bad) or self._try(self._bad, "the bad end, ")
+        good = bad
+        if bad.word == "bad" or bad.flaky:
+            left = halvings(len(self._commits(f"{self._good}..{self._bad}")))
+            good = self._verdicts.get(self._good) or self._try(self._good, "the good end, ", left)
+        if self._trial.may_lack_targets(good):
+            self._widen()
+            self._check_ends()
+        elif bad.flaky:
+            self._answer.candidates = self._commits(f"{self._good}..{self._bad}") if good.word == "good" else []
+            raise NoVerdictError(f"the test is flaky at {self._bad[:12]}, so a pass proves nothing about a commit.")
+        elif bad.word != "bad":
+            raise NoVerdictError(self._not_committed(bad))
+        elif good.word == "bad":
+            raise NoVerdictError(f"it is already there at {self._good[:12]}. Name an older commit with --good.")
+        elif good.word == "skip":
+            raise NoVerdictError(f"{self._good[:12]} is not known to be good, as {good.detail}. Try another --good.")
+
+    def _not_committed(self, verdict: Verdict) -> str:
+        seen = f"commit {self._bad[:12]} does not show it" + (f" ({verdict.detail})" if verdict.detail else "")
+        stored = self._question.stored.get(self._cell.id)
+        then = stored.source.files if stored and stored.source.commit == self._bad else {}
+        written = stored.source.written if stored else []
+        if changed := sorted({*self._today.state.files, *then}.difference(written)):
+            return f"{seen}, so it may come from changes that are not committed: {some(changed, 10)}."
+        return f"{seen}. It may depend on the machine, on other tests, or on files that git does not have."
+
+    def _bisect(self) -> str:
+        """Commits that were judged before are not built again."""
+        checkout, bad, good = self._checkout, self._bad, [self._good]
+        checkout.attempt("bisect", "reset", "HEAD")
+        checkout.git("bisect", "start", "--no-checkout", bad, self._good, "--")
+        marked = {bad}
+        while True:
+            candidates = self._answer.candidates = self._commits(bad, "--not", *good)
+            if len(candidates) == 1:
+                return bad
+            untried = {each.commit for each in candidates} - marked
+            commit = one_line(checkout.attempt("rev-parse", "BISECT_HEAD"))
+            if not untried or commit in marked:
+                skips = (self._verdicts[each.commit] for each in candidates[1:] if each.commit in self._verdicts)
+                reasons = some(list(dict.fromkeys(verdict.detail for verdict in skips)), 3, "; ")
+                raise NoVerdictError(f"the commits just before {bad[:12]} had to be skipped: {reasons}.")
+            verdict = self._verdicts.get(commit) or self._try(commit, left=halvings(len(untried) + 1) - 1)
+            marked.add(commit)
+            bad = commit if verdict.word == "bad" else bad
+            good += [commit] * (verdict.word == "good")
+            # It exits with an error when only skipped commits are left, which the next round reports.
+            checkout.attempt("bisect", verdict.word, commit)
+
+    def _may_add_a_need(self, commit: str) -> bool:
+        """A commit that makes the test use a plugin or a helper looks guilty for as long as that is not built."""
+        diff = "diff-tree", "-r", f"{commit}^", commit
+        if any(name.endswith(_CMAKE_CODE) for name in self._checkout.git(*diff, "--name-only", "-z").split("\0")):
+            return True
+        patch = self._checkout.git(*diff, "--patch", "--unified=0")
+        added = "\n".join(re.findall(r"^\+(?!\+\+ ).*", patch, re.MULTILINE))
+        moves_submodule = "+Subproject commit" in added
+        return any(moves_submodule or name in added for name in self._trial.left_out)
+
+    def _confirmed(self, culprit: str) -> bool:
+        """Runs the tests more often on both sides of the culprit. What disagrees is skipped from then on."""
+        if not self._answer.tests:
+            return True
+        parents, was_whole = self._tried_parents(culprit), self._trial.whole
+        self._trial.whole = was_whole or self._may_add_a_need(culprit)
+        for commit in (culprit, *parents):
+            before = self._verdicts[commit]
+            again = self._try(commit, "confirming ", runs=2 * self._trial.runs + 2)
+            if again.word != before.word:
+                if self._trial.whole and not was_whole and not again.flaky:
+                    self._widen()
+                    self._check_ends()
+                else:
+                    self._verdicts[commit] = Verdict("skip", "the test is flaky", flaky=True)
+                return False
+            self._trial.whole = was_whole
+        return True

@@ -1,0 +1,45 @@
+"""The folder in which all bisecting happens, apart from the user's checkout and the cells' trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building.workspace import Bench
+from orchestrator.jobs import JobPool
+from orchestrator.matrix.cells import Cell
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.results.out import Out, folder_name
+
+
+@dataclass(frozen=True)
+class Workshop:
+    folder: Path
+    pool: JobPool
+    say: Callable[[str], None]
+
+    def bench(self, project: Project, cell: Cell, sources: Sequence[str]) -> Bench:
+        bench = Bench(project, cell, self.folder / "cells" / folder_name(cell.id), self.pool, sources)
+        files.claim(bench.scratch)
+        bench.logs.mkdir(exist_ok=True)
+        return bench
+
+    def step(self, what: str, result: object, left: int = 0) -> None:
+        self.say(f"{what}: {result}" + (f" (about {left} more)" if left > 0 else ""))
+
+
+@contextmanager
+def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[Workshop]:
+    """It starts empty, so that nothing of an earlier or a killed bisection can sway this one."""
+    out.prepare()
+    with out.lock("bisect", lambda pid: say(f"waiting for process {pid}")):
+        folder = files.claim(out.path / "bisect")
+        for bench in folder.glob("cells/*"):
+            process.end_owned(str(bench))
+            process.end_owned(f"{bench}/tests")
+        (files.empty(folder) / ".gitignore").write_text("*\n", encoding="ascii")
+        yield Workshop(folder, pool, say)

@@ -1,0 +1,178 @@
+"""Narrows the difference between two cells to files, then to flags, then to lines."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.minimize import smallest
+from orchestrator.bisection.objects import abi_mix_check as soundness
+from orchestrator.bisection.objects.differences import LEVEL, Twin, all_differences, changes_text
+from orchestrator.bisection.objects.mixer import DoesNotCompileError, Mixer, Objects
+from orchestrator.bisection.objects.splicing import Site, Splice
+from orchestrator.bisection.result import Answer, Line
+from orchestrator.bisection.trial import Verdict
+from orchestrator.diagnostics.locator import BUILD
+from orchestrator.digests import digest
+from orchestrator.errors import NoVerdictError
+from orchestrator.sources.files import read_text
+from orchestrator.text import clipped, count
+from orchestrator.toolchain.commands import words
+from orchestrator.toolchain.source_text import closing, without_comments
+
+T = TypeVar("T", bound=Hashable)
+
+# Each flag takes one assumption away from the optimizer.
+_CURES = {
+    "-fwrapv": "signed overflow",
+    "-fno-strict-aliasing": "access through a pointer of the wrong type",
+    "-fno-delete-null-pointer-checks": "a pointer that is used before its check for null",
+    "-ffp-contract=off": "fused floating-point operations",
+}
+_PREPROCESSED = {"c": ".i", "c++": ".ii"}
+_READ_BY_PREPROCESSOR = ("-include", "-imacros", "-x", "-Xclang")
+
+
+class Narrowing:
+    def __init__(self, workshop: Workshop, mixer: Mixer, answer: Answer, runs: int) -> None:
+        self._workshop, self._mixer, self._answer = workshop, mixer, answer
+        self._many_runs = 2 * runs + 2
+        self._twins: list[Twin] = []
+
+    def run(self) -> None:
+        mixer, answer = self._mixer, self._answer
+        files = self._search("file", list(mixer.files), mixer.failing_objects, ends_checked=True)
+        self._twins = [twin for file in files for twin in mixer.files[file]]
+        soundness.check_files(mixer, self._twins)
+        answer.files, answer.file = files, files[0]
+        self._look_for_others("file", set(mixer.files).difference(files), mixer.failing_objects)
+        stage = "flag"
+        try:
+            flags = self._flags()
+            stage = "line"
+            if any(map(changes_text, flags)):
+                self._lines(flags)
+            if LEVEL in flags:
+                self._cure(flags)
+        except NoVerdictError as reason:
+            answer.notes.append(f"No {stage} is named, because {reason}")
+
+    def _try(self, what: str, make: Callable[[], Objects], left: int = 0, runs: int | None = None) -> Verdict:
+        try:
+            verdict = self._mixer.judge(make(), runs)
+        except DoesNotCompileError as error:
+            verdict = Verdict("skip", str(error))
+        self._workshop.step(what, {"good": "passes", "bad": "fails"}.get(verdict.word, verdict.detail), left)
+        return verdict
+
+    def _search(
+        self, noun: str, items: Sequence[T], make: Callable[[frozenset[T]], Objects], ends_checked: bool = False
+    ) -> list[T]:
+        """The fewest items that, as in the failing cell, make the test fail. It raises unless that is confirmed."""
+
+        def attempt(chosen: frozenset[T], left: int = 0, runs: int | None = None) -> Verdict:
+            what = (
+                f"{'confirming ' * bool(runs)}{len(chosen)} of {count(len(items), noun)} as in {self._answer.failing}"
+            )
+            return self._try(what, lambda: make(chosen), left, runs)
+
+        if not ends_checked and (not items or attempt(frozenset(items)).word != "bad"):
+            raise NoVerdictError(f"it does not fail with every {noun} that differs.")
+        found = frozenset(smallest(items, lambda chosen, left: attempt(chosen, left - 1).word == "bad"))
+        if attempt(found, runs=self._many_runs).word != "bad":
+            raise NoVerdictError(f"the test is flaky: it fails only at times with {count(len(found), noun)} changed.")
+        for item in (item for item in items if item in found):
+            verdict = attempt(found - {item}, runs=self._many_runs)
+            if verdict.flaky or verdict.word == "bad" or (len(found) == 1 and verdict.word != "good"):
+                raise NoVerdictError(f"it does not pass steadily without the {noun} that the search ended at.")
+        return [item for item in items if item in found]
+
+    def _look_for_others(self, noun: str, rest: Collection[T], make: Callable[[frozenset[T]], Objects]) -> None:
+        if rest and self._try(f"all other {noun}s", lambda: make(frozenset(rest))).word == "bad":
+            self._answer.notes.append(f"Other {noun}s make it fail too. Bisect again once this is fixed.")
+
+    def _compiled(self, command: Callable[[Twin], list[str]], applied: Collection[str]) -> Objects:
+        def make(twin: Twin) -> Path:
+            return self._mixer.compile(command(twin), twin.unit(applied).directory)
+
+        made = self._workshop.pool.map(make, self._twins)
+        return {twin.failing.output: path for twin, path in zip(self._twins, made, strict=True)}
+
+    def _with_flags(self, applied: Collection[str], *more: str) -> Objects:
+        return self._compiled(lambda twin: [*_command(twin, applied), *more, "-c"], applied)
+
+    def _flags(self) -> list[str]:
+        spelled = all_differences(self._twins)
+        found = self._search("flag", list(spelled), self._with_flags)
+        self._answer.flags = [spelled[name] for name in found]
+        # The level is the least telling of several, as many flags work only when the optimizer runs.
+        self._answer.flag = spelled[min(found, key=lambda name: name == LEVEL)]
+        return found
+
+    def _cure(self, flags: Collection[str]) -> None:
+        if self._try("with fewer assumptions", lambda: self._with_flags(flags, *_CURES)).word != "good":
+            return
+        for cure, fault in _CURES.items():
+            if self._try(f"with {cure}", partial(self._with_flags, flags, cure)).word == "good":
+                self._answer.notes.append(f"It passes again with {cure}, which points to {fault}.")
+                return
+
+    def _splice(self, twin: Twin, flags: Collection[str]) -> Splice:
+        if twin.failing.language not in _PREPROCESSED:
+            raise NoVerdictError("only C and C++ files are taken apart.")
+        # Both texts come from one compiler with one -O, since system headers follow those too.
+        sides = [name for name in flags if not changes_text(name)], flags
+        made = (self._mixer.compile([*_command(twin, side), "-E"], twin.unit(side).directory, ".txt") for side in sides)
+        passing, failing = (os.fsdecode(path.read_bytes()) for path in made)
+        name = cache(lambda file: file if file.startswith("<") else self._mixer.name(twin.failing.directory / file))
+        return Splice(passing, failing, name, lambda file: not file.startswith(("/", "<")))
+
+    def _lines(self, flags: Collection[str]) -> None:
+        mixer, answer = self._mixer, self._answer
+        splices = dict(
+            zip(self._twins, self._workshop.pool.map(lambda twin: self._splice(twin, flags), self._twins), strict=True)
+        )
+
+        def command(twin: Twin, sites: frozenset[Site]) -> list[str]:
+            text = os.fsencode(splices[twin].text(sites))
+            source = mixer.folder / f"{digest(text, 20)}-{digest(twin.failing.output)}"
+            source = source.with_suffix(_PREPROCESSED[twin.failing.language or ""])
+            source.write_bytes(text)
+            options = (option for option in twin.options(flags) if option[0] not in _READ_BY_PREPROCESSOR)
+            return [twin.compiler(flags), *words(options), "-c", str(source)]
+
+        def make(sites: frozenset[Site]) -> Objects:
+            return self._compiled(lambda twin: command(twin, sites), flags)
+
+        def fails_somehow(sites: frozenset[Site], _left: int) -> bool:
+            return self._try(f"{count(len(sites), 'line')} of those", lambda: make(sites)).test_failed
+
+        sites = list(dict.fromkeys(site for each in splices.values() for site in each.sites()))
+        found = self._search("line", sites, make)
+        if len(found) > 1 and not any(each.failing_has_more for each in splices.values()):
+            # An assert that notices the missing side effect must go too before the symptom is the same. It is innocent.
+            found = smallest(found, fails_somehow)
+        answer.lines = [self._line(site) for site in sorted(found)]
+        answer.file, answer.line = answer.lines[0].file, answer.lines[0].line
+        if "-DNDEBUG" in answer.flags:
+            these = "this line" if len(found) == 1 else "these lines together"
+            answer.notes.append(f"NDEBUG changes what the program does at {these}. Move side effects out of asserts.")
+        self._look_for_others("line", set(sites).difference(found), make)
+
+    def _line(self, site: Site) -> Line:
+        bench = self._mixer.failing.bench
+        text = read_text(bench.project.root / site.file.replace(BUILD, str(bench.build)))
+        shown = slice(site.line - 1, site.line + 11)
+        rest = "\n".join(text.split("\n")[shown])
+        code = "\n".join(without_comments(text, strings=False).split("\n")[shown])
+        opening = code.partition("\n")[0].find("(")
+        end = code.find("\n", closing(code, opening) if opening >= 0 else 0)
+        return Line(site.file, site.line, clipped(" ".join(rest[: end if end >= 0 else None].split()), 200))
+
+
+def _command(twin: Twin, applied: Collection[str]) -> list[str]:
+    return [twin.compiler(applied), *words(twin.options(applied)), str(twin.unit(applied).file)]

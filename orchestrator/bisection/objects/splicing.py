@@ -1,0 +1,155 @@
+"""Splices two preprocessed forms of one file, so that a macro such as NDEBUG takes effect at chosen lines only.
+
+Working on the preprocessor's output covers asserts in headers, the project's own assert macros and `#ifndef` blocks
+alike, and changes no source file.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from orchestrator.toolchain.source_text import without_comments
+
+_MARKER = re.compile(r'# (\d+) "((?:\\.|[^"\\])*)"((?: \d)*)')
+
+
+@dataclass(frozen=True, order=True)
+class Site:
+    file: str
+    line: int
+
+
+@dataclass
+class _Line:
+    """All output for one source line, with the line markers and blank lines before it."""
+
+    site: Site
+    turn: int
+    """A header may be read many times."""
+    output: list[str] = field(default_factory=list)
+    code: str = ""
+    depth: int = 0
+    """How many more brackets it opens than it closes."""
+
+    @cached_property
+    def key(self) -> tuple[Site, int]:
+        return self.site, self.turn
+
+
+@dataclass(frozen=True)
+class _Piece:
+    rich: Sequence[_Line]
+    lean: Sequence[_Line]
+    site: Site | None = None
+    """None where the sides are the same."""
+
+
+def _read(text: str, name: Callable[[str], str]) -> list[_Line]:
+    lines: list[_Line] = []
+    turns: Counter[Site] = Counter()
+    file, number = "", 1
+    waiting: list[str] = []
+    for row, bare in zip(text.split("\n"), without_comments(text, strings=False).split("\n"), strict=True):
+        # A line of a raw string may look like a marker.
+        if bare.startswith("#") and (marker := _MARKER.fullmatch(row)):
+            file, number = name(re.sub(r"\\(.)", r"\1", marker[2])), int(marker[1])
+            # Flags 1 and 2 enter and leave a file, and would no longer pair up.
+            waiting.append(f'# {number} "{marker[2]}"{" 3" * ("3" in marker[3])}')
+            continue
+        waiting.append(row)
+        if row.strip():
+            site = Site(file, number)
+            if not lines or lines[-1].site != site:
+                turns[site] += 1
+                lines.append(_Line(site, turns[site]))
+            lines[-1].output += waiting
+            lines[-1].code += "".join(row.split())
+            lines[-1].depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
+            waiting = []
+        number += 1
+    return lines
+
+
+def _depth(lines: Sequence[_Line]) -> int:
+    return sum(line.depth for line in lines)
+
+
+def _statements(lines: Sequence[_Line]) -> Iterator[Sequence[_Line]]:
+    start = depth = 0
+    for end, line in enumerate(lines, 1):
+        depth += _depth([line])
+        goes_on = end < len(lines) and lines[end].code.startswith(("else", "catch"))
+        if end == len(lines) or (depth == 0 and line.code.endswith((";", "}")) and not goes_on):
+            yield lines[start:end]
+            start = end
+
+
+def _aligned(rich: list[_Line], lean: list[_Line]) -> Iterator[tuple[Sequence[_Line], Sequence[_Line]]]:
+    """Pairs of a line that both sides have, and of the runs of lines between those."""
+    shared = {line.key for line in rich} & {line.key for line in lean}
+    twins = {line.key: line for line in lean if line.key in shared}
+
+    def runs(lines: list[_Line]) -> dict[object, list[_Line]]:
+        found: dict[object, list[_Line]] = {None: []}
+        current = found[None]
+        for line in lines:
+            if line.key in shared:
+                current = found[line.key] = []
+            else:
+                current.append(line)
+        return found
+
+    rich_runs, lean_runs = runs(rich), runs(lean)
+    for line in [None, *(line for line in rich if line.key in shared)]:
+        if line:
+            yield [line], [twins[line.key]]
+        mine, theirs = rich_runs[line and line.key], lean_runs[line and line.key]
+        if theirs:
+            yield mine, theirs
+        else:
+            yield from ((statement, []) for statement in _statements(mine))
+
+
+class Splice:
+    def __init__(self, passing: str, failing: str, name: Callable[[str], str], is_own: Callable[[str], bool]) -> None:
+        """`name` gives a file one name on both sides."""
+        sides = _read(passing, name), _read(failing, name)
+        self.failing_has_more = sum(len(line.code) for line in sides[1]) > sum(len(line.code) for line in sides[0])
+        # The side with more code is the base, as it declares what the checks need.
+        rich, lean = sides[::-1] if self.failing_has_more else sides
+        self._pieces: list[_Piece] = []
+        mine: list[_Line] = []
+        theirs: list[_Line] = []
+        for more_mine, more_theirs in _aligned(rich, lean):
+            mine, theirs = [*mine, *more_mine], [*theirs, *more_theirs]
+            if [line.code for line in mine] == [line.code for line in theirs]:
+                self._pieces.append(_Piece(mine, theirs))
+            elif _depth(mine) != _depth(theirs) and is_own((mine or theirs)[0].site.file):
+                continue  # it goes on in the next line
+            else:
+                site = (mine if mine and (self.failing_has_more or not theirs) else theirs)[0].site
+                # What other libraries only declare stays, but their asserts are candidates too.
+                self._pieces.append(_Piece(mine, theirs, site if is_own(site.file) or (mine and theirs) else None))
+            mine, theirs = [], []
+        if mine or theirs:
+            self._pieces.append(_Piece(mine, theirs, (mine or theirs)[0].site))
+
+    def sites(self) -> list[Site]:
+        """In an order in which each start of the list is likely to compile: uses go before what they use."""
+        differing = [piece for piece in self._pieces if piece.site]
+        in_line = [piece for piece in differing if len(piece.rich) == len(piece.lean) == 1]
+        blocks = [piece for piece in reversed(differing) if not len(piece.rich) == len(piece.lean) == 1]
+        ordered = list(dict.fromkeys(piece.site for piece in (*in_line, *blocks) if piece.site))
+        return ordered[::-1] if self.failing_has_more else ordered
+
+    def text(self, failing: Collection[Site]) -> str:
+        """The failing side's code at these sites, and the passing side's at the others."""
+        rows = []
+        for piece in self._pieces:
+            is_rich = not piece.site or (piece.site in failing) == self.failing_has_more
+            rows += [row for line in (piece.rich if is_rich else piece.lean) for row in line.output]
+        return "\n".join(rows) + "\n"

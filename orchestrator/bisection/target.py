@@ -1,0 +1,115 @@
+"""From a finding's id or a test's name to what is bisected, and in which cells."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.audits import WITHOUT_BUILD
+from orchestrator.errors import UserError, nearest
+from orchestrator.matrix.cells import Cell
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.results.model import FAILING, CellResult, Finding, Outcome, Report
+
+MOST_TESTS = 20
+BUILD_KINDS = ("configure", "compile", "link")
+TEST_KINDS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
+KINDS = (*BUILD_KINDS, *TEST_KINDS, *WITHOUT_BUILD)
+# Objects that differ in these mix least well. The build type follows from the rest, so it only breaks ties.
+_DISTANCES = {"abi_checks": 8.0, "sanitizer": 4.0, "compiler": 3.0, "build_type": 0.1}
+
+
+def last_report(project: Project) -> Report:
+    path = project.out.path / "report.json"
+    if not path.exists():
+        raise UserError(f"there is no {path}. Bisecting starts from the report of `buildparity run`.")
+    return files.read_record(path, Report)
+
+
+def distance(one: Cell, other: Cell) -> float:
+    differing = (name for name, value in one.settings.items() if other.settings.get(name) != value)
+    return sum(_DISTANCES.get(name, 1.0) for name in differing) + 0.5 * (one.cmake_type != other.cmake_type)
+
+
+@dataclass(frozen=True)
+class Question:
+    project: Project
+    report: Report
+    finding: Finding
+    test: str | None = None
+    """Where one test of the finding was asked for."""
+
+    @classmethod
+    def about(cls, name: str, project: Project, report: Report) -> Question:
+        usable = [finding for finding in report.findings if finding.kind in KINDS]
+        if finding := next((finding for finding in report.findings if finding.id == name), None):
+            if finding not in usable:
+                raise UserError(f"{name} is of kind `{finding.kind}`, and bisect takes these: {', '.join(KINDS)}.")
+            return cls(project, report, finding)
+        # A test that ran and failed is asked about before one that was not built.
+        for finding in sorted(usable, key=lambda finding: finding.kind not in TEST_KINDS):
+            if name in finding.tests:
+                return cls(project, report, finding, name)
+        if any(name in cell.tests for cell in report.cells):
+            raise UserError(f"the test '{name}' does not fail in the last report.")
+        choices = [choice for finding in usable for choice in (finding.id, *finding.tests)]
+        raise UserError(f"the last report has no finding or failing test '{name}'. {nearest(name, choices)}")
+
+    @cached_property
+    def stored(self) -> dict[str, CellResult]:
+        """The cells' last complete results. They may be outdated, so they only guide choices that are then checked."""
+        results = {}
+        for cell in self.project.cells:
+            with suppress(UserError):
+                results[cell.id] = files.read_record(self.project.out.result_file(cell.id), CellResult)
+        return results
+
+    def outcome(self, cell: Cell, test: str) -> Outcome | None:
+        reported = next((summary.tests for summary in self.report.cells if summary.id == cell.id), {})
+        return reported.get(test) or (self.stored[cell.id].tests.get(test) if cell.id in self.stored else None)
+
+    def tests_in(self, cell: Cell) -> list[str]:
+        """The tests to run. None where the finding comes from the build or an audit."""
+        affected = [self.test] if self.test else self.finding.affected.get(cell.id, [])
+        ran = [test for test in affected if self.outcome(cell, test) != "not-built"]
+        ran.sort(key=lambda test: self.outcome(cell, test) == "not-run")
+        return ran[:MOST_TESTS] if self.finding.kind in TEST_KINDS else []
+
+    def failing_cells(self) -> list[Cell]:
+        """First those that show the finding's own symptom, and of those the quickest to build."""
+        finding = self.finding
+
+        def rank(cell: Cell) -> tuple[bool, ...]:
+            failures = self.stored[cell.id].failures if cell.id in self.stored else []
+            shown = any((failure.kind, failure.location) == (finding.kind, finding.location) for failure in failures)
+            return (
+                bool(failures) and not shown,
+                finding.kind == "assertion" and cell.settings["asserts"] == "off",
+                finding.kind == "assertion" and cell.settings.get("abi_checks") == "off",
+                (finding.kind == "sanitizer") != bool(cell.sanitizer),
+                cell.settings["optimized"] == "on",
+            )
+
+        cells = [cell for cell in self.project.cells if cell.id in finding.failing]
+        cells = [cell for cell in cells if not self.test or self.test in finding.affected.get(cell.id, ())]
+        if not cells:
+            raise UserError(f"the matrix has none of the cells in which {finding.id} fails. Run `buildparity run`.")
+        return sorted(cells, key=rank)
+
+    def pairs(self) -> list[tuple[Cell, Cell, str]]:
+        """Passing cell, failing cell and test, closest first. Cells that did not run the test come last."""
+        ranked = []
+        for failing in self.failing_cells():
+            for test in self.tests_in(failing)[:1]:
+                for cell in self.project.cells:
+                    outcome = self.outcome(cell, test)
+                    if outcome not in (*FAILING, "flaky", "skipped", "not-built"):
+                        rank = outcome is None, distance(cell, failing), self._flags_apart(cell, failing)
+                        ranked.append((rank, (cell, failing, test)))
+        return [pair for _, pair in sorted(ranked, key=lambda entry: entry[0])]
+
+    def _flags_apart(self, *cells: Cell) -> int:
+        one, other = (set(self.stored[cell.id].flags if cell.id in self.stored else ()) for cell in cells)
+        return len(one ^ other)

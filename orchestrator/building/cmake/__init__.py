@@ -1,0 +1,1 @@
+"""The CMake builder. Its trees are built by ninja."""

@@ -1,0 +1,85 @@
+"""How a cell reaches CMake: its command line, and a script that runs after the project's first `project()`.
+
+Flags go through the script, since many projects overwrite CMAKE_C_FLAGS, and the build type's flags would follow them.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+
+from orchestrator.building.cmake import ninja
+from orchestrator.building.cmake import tree as cmake
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.project import Project
+
+SCRIPT = "buildparity-cell.cmake"
+_HOOK = "CMAKE_PROJECT_INCLUDE"
+# Compiler detection and feature checks must see the flags that choose a target or a runtime.
+_TOOLCHAIN_FLAG = re.compile(r"-m(?!llvm)|-stdlib=|--target=|--sysroot=|--gcc-toolchain=")
+
+
+def cmake_program(project: Project) -> str:
+    return project.program(project.spec.cmake_program) if project.spec.cmake_program else cmake.program("cmake")
+
+
+def _words(entries: Iterable[str]) -> list[str]:
+    """An entry such as `-include x.h` is two words. A define's value stays as typed, quotes and all."""
+    words = []
+    for entry in entries:
+        try:
+            words += shlex.split(entry) if " " in entry and not re.fullmatch(r'-D\w+=".*"', entry) else [entry]
+        except ValueError:
+            words.append(entry)
+    return words
+
+
+def toolchain_flags(cell: Cell) -> list[str]:
+    return [word for word in _words(cell.flags) if _TOOLCHAIN_FLAG.match(word)]
+
+
+def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:
+    variables = {
+        "CMAKE_BUILD_TYPE": cell.cmake_type,
+        "CMAKE_MAKE_PROGRAM": ninja.program(),
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        "CMAKE_EXPORT_NO_PACKAGE_REGISTRY": "ON",
+    }
+    variables |= {f"CMAKE_{language}_COMPILER": project.program(name) for language, name in cell.compilers.items()}
+    variables |= {key: value for key, value in cell.cmake.items() if variable_name(key) != _HOOK}
+    variables[_HOOK] = str(build / SCRIPT)
+    preset = ["--preset", project.spec.preset] if project.spec.preset else []
+    arguments = [*preset, "-S", str(project.source), "-B", str(build), "-G", "Ninja"]
+    return arguments + [f"-D{name}={value}" for name, value in variables.items()]
+
+
+def _literal(text: str) -> str:
+    fence = "=" * (max(map(len, re.findall("=+", text)), default=0) + 1)
+    return f"[{fence}[{text}]{fence}]"
+
+
+def _in_expression(words: list[str]) -> str:
+    """Words as the text of a generator expression. SHELL: keeps their order and their repeats."""
+    quoted = " ".join('"' + re.sub(r'(["\\])', r"\\\1", word) + '"' for word in words)
+    escapes = {">": "$<ANGLE-R>", ",": "$<COMMA>", ";": "\\$<SEMICOLON>", "$": "$<1:$>"}
+    return "SHELL:" + re.sub("[>,;$]", lambda match: escapes[match[0]], quoted) if words else ""
+
+
+def cell_script(cell: Cell, launcher: str | None) -> str:
+    flags = _words(cell.flags)
+    sanitizing = [f"-fsanitize={cell.sanitizer}", "-fno-omit-frame-pointer", "-g"] if cell.sanitizer else []
+    values = {
+        "strips_ndebug_from": cell.cmake_type if cell.strips_ndebug else "",
+        "defines": _in_expression([f"-D{define}" for define in cell.defines]),
+        "flags": _in_expression(sanitizing + flags),
+        # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.
+        "link_flags": _in_expression(sanitizing + flags + _words(cell.link_flags)),
+        "sanitizer": cell.sanitizer or "",
+        "launcher": launcher or "",
+        "users_hook": next((value for key, value in cell.cmake.items() if variable_name(key) == _HOOK), ""),
+    }
+    settings = "".join(f"set(_buildparity_{name} {_literal(value)})\n" for name, value in values.items())
+    return settings + (files("orchestrator.templates") / "cell.cmake").read_text(encoding="utf-8")

@@ -1,0 +1,145 @@
+"""What ninja knows: the build graph, the headers of each object, and which steps failed."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from orchestrator.sources.files import read_text
+
+_DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
+_STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
+_FAILED = re.compile(r"FAILED: (?:\[code=(-?\d+)\] )?(.*)")
+_EDGE = re.compile(r"^build ((?:[^$:\n]|\$.)*): (.*)((?:\n  .*)*)", re.MULTILINE)
+_LINK_COMMAND = re.compile(r"\n  (?:POST_BUILD|PRE_LINK) = (?!:$)", re.MULTILINE)
+_LONGEST_OUTPUT = 1 << 20
+
+
+@cache
+def program() -> str:
+    import ninja
+
+    return str(Path(ninja.BIN_DIR) / "ninja")
+
+
+@dataclass(frozen=True)
+class Edge:
+    outputs: tuple[str, ...]
+    rule: str
+    inputs: tuple[str, ...]
+    is_custom: bool = False
+    """It runs commands of the project's own, which may write files that they do not declare."""
+
+
+def _paths(text: str) -> list[str]:
+    words = re.findall(r"(?:\$.|[^$\s])+", text) if "$" in text else text.split()
+    return [re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word for word in words if word[0] != "|"]
+
+
+class Graph:
+    """The edges of a build.ninja that CMake wrote."""
+
+    def __init__(self, build: Path) -> None:
+        self.edges = []
+        text = read_text(build / "build.ninja").replace(
+            "${cmake_ninja_workdir}", re.sub(r"[ :$]", r"$\g<0>", f"{build}/")
+        )
+        for outputs, rest, variables in _EDGE.findall(text):
+            rule, *inputs = _paths(rest)
+            is_custom = rule == "CUSTOM_COMMAND" or bool(_LINK_COMMAND.search(variables))
+            self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))
+
+    @cached_property
+    def maker(self) -> dict[str, Edge]:
+        return {output: edge for edge in self.edges for output in edge.outputs}
+
+    @cached_property
+    def _users(self) -> dict[str, list[str]]:
+        users: dict[str, list[str]] = defaultdict(list)
+        for edge in self.edges:
+            for name in edge.inputs:
+                users[name] += edge.outputs
+        return users
+
+    def needed_for(self, targets: Iterable[str]) -> set[str]:
+        """The targets and all that they are made from."""
+        return _reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
+
+    def made_from(self, outputs: Iterable[str]) -> set[str]:
+        """The outputs and all that is made from them."""
+        return _reachable(outputs, lambda name: self._users.get(name, ()))
+
+
+def _reachable(starts: Iterable[str], neighbors: Callable[[str], Iterable[str]]) -> set[str]:
+    found, queue = set(), list(starts)
+    while queue:
+        if (name := queue.pop()) not in found:
+            found.add(name)
+            queue += neighbors(name)
+    return found
+
+
+def recorded_includes(build: Path) -> dict[str, list[str]]:
+    """For each object, the absolute paths that its last compilation read.
+
+    This reads the log itself, since `ninja -t deps` may rewrite it, and some trees are not ours to change.
+    """
+    try:
+        data = (build / ".ninja_deps").read_bytes()
+    except OSError:
+        return {}
+    if not data.startswith(_DEPS_HEADER):
+        return {}
+    names: list[str] = []
+    records: dict[int, list[int]] = {}
+    position = len(_DEPS_HEADER)
+    while position + 4 <= len(data):
+        (head,) = struct.unpack_from("I", data, position)
+        size, start = head & 0x7FFFFFFF, position + 4
+        position = start + size
+        if position > len(data) or size < 8 or size % 4:
+            break
+        if head >> 31:
+            output, _, _, *inputs = struct.unpack_from(f"{size // 4}I", data, start) if size >= 12 else (0, 0, 0)
+            if max(output, *inputs, 0) >= len(names):
+                break
+            records[output] = inputs
+        else:
+            names.append(os.fsdecode(data[start : position - 4].rstrip(b"\0")))
+    absolute = [os.path.normpath(build / name) for name in names]
+    return {names[output]: [absolute[index] for index in inputs] for output, inputs in records.items()}
+
+
+@dataclass(frozen=True)
+class FailedStep:
+    outputs: str
+    """As printed: joined by spaces, and not quoted."""
+    exit_code: int
+    output: str
+
+
+def failed_steps(lines: Iterable[str]) -> Iterator[FailedStep]:
+    """Reads ninja's console output."""
+    heading: re.Match[str] | None = None
+    body: list[str] = []
+    size = 0
+    for line in _terminated(lines):
+        failed = _FAILED.match(line)
+        if failed or _STATUS.match(line):
+            if heading:
+                yield FailedStep(heading[2].strip(), int(heading[1] or 1), "".join(body[1:]))  # [0] is the command
+            heading, body, size = failed, [], 0
+        elif heading and size < _LONGEST_OUTPUT:
+            size += len(line) if body else 0
+            body.append(line)
+
+
+def _terminated(lines: Iterable[str]) -> Iterator[str]:
+    yield from lines
+    yield "ninja: "

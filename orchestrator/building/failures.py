@@ -1,0 +1,110 @@
+"""Turns the output of a failed configure or build step into failures."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import signal
+
+from orchestrator.building.workspace import Bench
+from orchestrator.diagnostics.locator import Place
+from orchestrator.diagnostics.messages import Message, clean, read_build_output, read_configure_output, read_test_output
+from orchestrator.process import Step
+from orchestrator.results.model import Failure, FailureKind, Gap
+
+_SHOWN_CHARACTERS = 4000
+_FULL_DISK_BYTES = 1 << 20
+_TROUBLE = {
+    "the disk is full": re.compile(r"No space left on device|Disk quota exceeded|[Ff]ile size limit exceeded"),
+    "a process was killed, probably for lack of memory": re.compile(
+        r"Killed signal terminated program|internal compiler error: Killed|unable to execute command: Killed"
+        r"|virtual memory exhausted|out of memory allocating|LLVM ERROR: out of memory|terminated with signal 9"
+        r"|^Killed$|Cannot allocate memory",
+        re.MULTILINE,
+    ),
+}
+_DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+def disk_is_full(bench: Bench) -> bool:
+    """On a full disk, tools lose their own messages, and CMake even exits 0 with its files cut short."""
+    return shutil.disk_usage(bench.folder).free < _FULL_DISK_BYTES
+
+
+def machine_trouble(output: str, step: Step) -> str | None:
+    """Why a step failed, if the machine is to blame and not the code."""
+    if step.exit_code in _KILLED and not step.timed_out:
+        output += "\nKilled"
+    return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
+
+
+def machine_gap(step: str, trouble: str) -> Gap:
+    return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
+
+
+def _place(bench: Bench, message: Message) -> Place | None:
+    """An error inside a library's template or macro belongs to the project's line that brought it in."""
+    printed = bench.locator.place(message.file, message.line) if message.file else None
+    return printed if printed and printed.own else bench.locator.first_own(message.frames) or printed
+
+
+def _failure(bench: Bench, kind: FailureKind, message: Message, output: str) -> Failure:
+    place = _place(bench, message)
+    start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
+    return Failure(
+        kind=kind,
+        in_build=True,
+        message=bench.locator.portable(message.text),
+        symbol=message.symbol,
+        location=place.location if place else None,
+        exact=bool(place and place.own and place.location.line),
+        excerpt=place.excerpt if place else None,
+        output=bench.locator.portable(output[start : start + _SHOWN_CHARACTERS]),
+    )
+
+
+def unexplained(bench: Bench, kind: FailureKind, message: str, output: str) -> Failure:
+    portable = bench.locator.portable
+    return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
+
+
+def _configure_advice(output: str) -> list[str]:
+    advice = []
+    if _DROPPED_POLICY.search(" ".join(output.split())):
+        advice.append("CMake 4 has dropped a policy that the project may need. Name a CMake 3 in `cmake_program`.")
+    # feature_summary() lists them in a status message, and then fails without a name.
+    summary = output.partition("REQUIRED packages have not been found:")[2].partition("CMake Error")[0]
+    if packages := re.findall(r"^ \* ([^\s,]+)", summary.partition("\n-- ")[0], re.MULTILINE):
+        advice.append(f"Required packages that were not found: {', '.join(packages)}.")
+    return advice
+
+
+def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:
+    output = clean(output)
+    if step.timed_out:
+        limit = bench.project.spec.timeouts.configure
+        return [unexplained(bench, "configure", f"configuring took longer than {limit:g} s", output)]
+    messages = read_configure_output(output)
+    # After an error with a line, those without one are mostly its echoes.
+    messages = [message for message in messages if message.file] or messages[:1]
+    failures = [_failure(bench, "configure", message, output) for message in messages]
+    if advice := _configure_advice(output):
+        failures = [failure.model_copy(update={"details": advice}) for failure in failures]
+    return failures or [unexplained(bench, "configure", f"CMake exited with status {step.exit_code}", output)]
+
+
+def step_failures(bench: Bench, kind: FailureKind, what: str, output: str) -> list[Failure]:
+    """One failure for each error site of a step that compiles, links or generates `what`."""
+    output = clean(output)
+    folders = [str(path) for path in (bench.project.root, bench.project.source, bench.build)]
+    failures = [
+        _failure(bench, "link" if message.kind == "link" else kind, message, output)
+        for message in read_build_output(output, folders)
+    ]
+    if not failures:
+        # The build runs the project's own programs too: generators, and test discovery.
+        for message in read_test_output(output, folders):
+            if message.kind == "assertion" or message.kind == "sanitizer":
+                failures.append(_failure(bench, message.kind, message, output))
+    return failures or [unexplained(bench, kind, f"{what} could not be built", output)]

@@ -1,0 +1,1 @@
+"""From a tool's message to a place in the project."""

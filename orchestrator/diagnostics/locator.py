@@ -1,0 +1,128 @@
+"""Turns a printed file and line into a location that means the same in every cell and on every machine."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from orchestrator.digests import digest
+from orchestrator.results.model import Excerpt, Location
+from orchestrator.sources.files import read_text, stamp
+
+BUILD = "{build}"
+_CONTEXT_LINES = 2
+_LONGEST_STATEMENT = 12
+_LONGEST_PATH = 1024
+_FOREIGN_FOLDERS = {"_deps", "site-packages", "dist-packages", "vcpkg_installed"}
+
+
+@dataclass(frozen=True)
+class Place:
+    location: Location
+    own: bool
+    excerpt: Excerpt | None = None
+
+
+@lru_cache(maxsize=64)
+def _lines(path: Path, _stamp: object) -> list[str]:
+    # Not splitlines(): compilers do not count form feeds.
+    return read_text(path).split("\n")
+
+
+def _excerpt(lines: list[str], line: int) -> Excerpt | None:
+    if not 0 < line <= len(lines):
+        return None
+    first = max(1, line - _CONTEXT_LINES)
+    text = lines[line - 1].split()
+    twins = sum(earlier.split() == text for earlier in lines[: line - 1])
+    shown = [entry[:240] for entry in lines[first - 1 : line + _CONTEXT_LINES]]
+    return Excerpt(first_line=first, lines=shown, anchor=digest(["".join(text), twins]))
+
+
+def _call_start(lines: list[str], line: int) -> int:
+    """For an assert that spans lines, clang prints the last of them and gcc the first."""
+    depth = 0
+    for number in range(min(line, len(lines)), max(line - _LONGEST_STATEMENT, 0), -1):
+        code = re.sub(r'"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|//.*', "", lines[number - 1][:2000])
+        depth += code.count(")") - code.count("(")
+        if depth <= 0:
+            return number if line <= len(lines) else line
+    return line
+
+
+@dataclass(frozen=True)
+class Locator:
+    root: Path
+    source: Path
+    build: Path
+    files: Sequence[str] = ()
+    """The project's source files, relative to the root."""
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for file in self.files:
+            names[file.rpartition("/")[2]].append(file)
+        return names
+
+    def _find(self, printed: str, search: bool) -> Path | None:
+        if len(printed) > _LONGEST_PATH or "\0" in printed:
+            return None
+        for base in (self.build, self.source, self.root):
+            if os.path.isfile(base / printed):  # noqa: PTH113 - Path.is_file raises for a name that is too long
+                return base / printed
+        if search and not printed.startswith("/"):
+            tail = re.sub(r"^(\.\.?/)+", "", printed)
+            fitting = [
+                file for file in self._by_name.get(tail.rpartition("/")[2], []) if f"/{file}".endswith(f"/{tail}")
+            ]
+            if len(fitting) == 1:
+                return self.root / fitting[0]
+        return None
+
+    def _in_build_tree(self, path: Path) -> tuple[str, ...]:
+        cells = self.build.parent.parent
+        # A shared object has the debug info of the cell that compiled it first.
+        if cells.name == "cells" and path.is_relative_to(cells):
+            parts = path.relative_to(cells).parts
+            return parts[2:] if parts[1:2] == (self.build.name,) else ()
+        apart = path.is_relative_to(self.build) and not self.source.is_relative_to(self.build)
+        return path.relative_to(self.build).parts if apart else ()
+
+    def name(self, path: Path) -> tuple[str, bool]:
+        """The name that reports use for a file, and whether the file is the project's own."""
+        plain = Path(os.path.normpath(path))
+        for candidate in (plain, path.resolve()):
+            if parts := self._in_build_tree(candidate):
+                return "/".join([BUILD, *parts]), _FOREIGN_FOLDERS.isdisjoint(parts)
+            if candidate.is_relative_to(self.root):
+                relative = candidate.relative_to(self.root)
+                return relative.as_posix(), _FOREIGN_FOLDERS.isdisjoint(relative.parts)
+        return str(plain), False
+
+    def place(self, printed: str | Path, line: int | None, *, search: bool = True, call: bool = False) -> Place:
+        """`search` also accepts the end of a path. `call` moves the line to where the macro call there starts."""
+        path = self._find(str(printed), search)
+        if not path:
+            return Place(Location(file=str(printed)[:_LONGEST_PATH], line=line), own=False)
+        name, own = self.name(path)
+        # Only the project's own text goes into results, which travel.
+        if not (own and line):
+            return Place(Location(file=name, line=line), own)
+        lines = _lines(path, stamp(path))
+        line = _call_start(lines, line) if call else line
+        return Place(Location(file=name, line=line), own, _excerpt(lines, line))
+
+    def first_own(self, frames: Sequence[tuple[str, int]]) -> Place | None:
+        places = (self.place(file, line, search=False) for file, line in frames)
+        return next((place for place in places if place.own), None)
+
+    def portable(self, text: str) -> str:
+        """Text without this machine's and this cell's paths."""
+        text = text.replace(str(self.build), BUILD)
+        return text.replace(f"{self.root}/", "").replace(str(self.root), ".") if self.root.name else text

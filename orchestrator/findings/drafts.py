@@ -1,0 +1,60 @@
+"""A finding as its author states it, before it gets its id, its `when` and its place in the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, Settings, Severity, Table
+
+
+@dataclass(frozen=True)
+class Part:
+    """One way in which a finding is wrong in one cell. A baseline covers only the parts that it holds."""
+
+    cell: str
+    name: str
+    """The same on every machine and in every run, for as long as the fault is the same."""
+    test: str = ""
+
+
+def nested(parts: Iterable[Part]) -> dict[str, dict[str, list[str]]]:
+    """The names by cell and test, as a finding stores them."""
+    names: dict[str, dict[str, list[str]]] = {}
+    for part in sorted(set(parts), key=lambda part: (part.cell, part.test, part.name)):
+        names.setdefault(part.cell, {}).setdefault(part.test, []).append(part.name)
+    return names
+
+
+@dataclass
+class Draft:
+    kind: str
+    key: tuple[str, ...]
+    """Names the cause in a way that holds across machines, cells and moved lines. Empty for failures with no site."""
+    title: str
+    affected: dict[str, list[str]]
+    """The failing cells, each with the tests that are affected there, if any."""
+    passing: list[str]
+    location: Location | None = None
+    excerpt: Excerpt | None = None
+    severity: Severity | None = None
+    """Where it is not the kind's default. The matrix's `severity` wins over it."""
+    when: list[Settings] | None = None
+    """Where the cells do not tell it."""
+    variant: str = ""
+    """Tells apart findings that share a key."""
+    parts: list[Part] = field(default_factory=list)
+    output: str = ""
+    details: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    remedy: str = ""
+
+
+@dataclass
+class Judgement:
+    """What an audit concludes from the facts of all cells."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    macros: list[MacroRow] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    """Each with its cells."""

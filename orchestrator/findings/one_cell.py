@@ -1,0 +1,182 @@
+"""Judges one cell before the others are seen, as its nox session must.
+
+A test failure's kind, site and id depend on the other cells. It is left to `parity` only if some outcome of theirs
+would make it known.
+"""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.findings.completion import id_of
+from orchestrator.findings.known import Baseline, Pairs, covered_by, is_like
+from orchestrator.findings.sites import site, site_key
+from orchestrator.findings.when import explain
+from orchestrator.matrix.config import Known, Spec
+from orchestrator.results.model import CellResult, Failure, Finding, Location, Report, Settings
+
+# In both, one cell's symptom gives way to an earlier one in another cell.
+_KINDS = ("sanitizer", "assertion", "timeout", "test")
+_OUTCOMES = ("timeout", "crashed", "failed", "not-run")
+_MOST_CELLS_TO_ENUMERATE = 8
+_UNDECIDED = {"known": True, "reasons": ["the matrix may accept it, which `parity` decides"]}
+
+
+@dataclass(frozen=True)
+class _Form:
+    """What a finding is called, as far as `known` entries can tell."""
+
+    id: str
+    kind: str
+    file: str
+
+    @classmethod
+    def of(cls, finding: Finding) -> _Form:
+        return cls(finding.id, finding.kind, finding.location.file if finding.location else "")
+
+
+def _selectors(settings: Settings, most: int) -> list[Settings]:
+    sizes = range(1, most + 1)
+    return [dict(entries) for size in sizes for entries in itertools.combinations(settings.items(), size)]
+
+
+def possible_whens(own: Settings, others: Sequence[Settings]) -> list[list[Settings]]:
+    """Each `when` that a failure in this cell can get. In a large matrix, those of up to two selectors."""
+    whens: list[list[Settings]] = [[]]
+    if not others:
+        return whens
+    whens += [[selector] for selector in _selectors(own, len(own))]
+    theirs = {tuple(each.items()): each for other in others for each in _selectors(other, 2)}
+    for mine, other in itertools.product(_selectors(own, 2), theirs.values()):
+        whens += [[mine, other], [other, mine]]
+    if len(others) < _MOST_CELLS_TO_ENUMERATE:
+        for size in range(len(others)):
+            for failing in itertools.combinations(others, size):
+                whens += explain([own, *failing], [other for other in others if other not in failing])[:1]
+    return whens
+
+
+@dataclass(frozen=True)
+class Alone:
+    result: CellResult
+    report: Report
+    """What comparing this one result gives."""
+    others: Sequence[Settings]
+    """The other cells of the matrix."""
+    spec: Spec
+    today: datetime.date
+    baseline: Report | None
+    sites: Callable[[], Iterable[tuple[str, ...]]]
+    """The keys of all the project's lines. It is slow, and called only if all else fails."""
+
+    def findings(self) -> list[Finding]:
+        """The cell's findings. Those that the other cells may yet make known count as known."""
+        return [
+            finding.model_copy(update=_UNDECIDED) if not finding.known and self._is_left_to_parity(finding) else finding
+            for finding in self.report.findings
+        ]
+
+    @cached_property
+    def _entries(self) -> list[Known]:
+        return [entry for entry in self.spec.known if not entry.until or entry.until >= self.today]
+
+    @cached_property
+    def _open_ids(self) -> set[str]:
+        """The ids under `known` that no finding of this cell has."""
+        named = {entry.id.lower() for entry in self._entries if entry.id}
+        return named - {finding.id for finding in self.report.findings}
+
+    @cached_property
+    def _lines_named(self) -> list[_Form]:
+        """The findings at the project's own lines that have one of the open ids."""
+        kinds = (*_KINDS, "fails-everywhere")
+        forms = (_Form(id_of(kind, key), kind, key[0]) for key in self.sites() for kind in kinds)
+        return [form for form in forms if form.id in self._open_ids]
+
+    def _kinds(self, finding: Finding) -> list[str]:
+        if finding.kind == "sanitizer" or finding.kind not in _KINDS:
+            return [finding.kind]
+        return [*_KINDS[: _KINDS.index(finding.kind) + 1], "fails-everywhere"]
+
+    def _forms(self, finding: Finding, failures: Sequence[Failure]) -> Iterator[_Form]:
+        """What the finding can become without taking another cell's site."""
+        file = _Form.of(finding).file
+        keys = {site_key(failure) for failure in failures if site(failure)}
+        # An assertion or a sanitizer in another cell would bring a site.
+        kinds = [kind for kind in self._kinds(finding) if keys or kind not in ("assertion", "sanitizer")]
+        yield from (_Form("", kind, file) for kind in kinds)
+        if keys:
+            yield from (_Form(id_of(kind, key), kind, file) for kind in kinds for key in keys)
+        elif self._open_ids:
+            whens = possible_whens(self.result.settings, self.others)
+            own = {self.result.tests.get(test) for test in finding.tests}
+            mildest = max((index for index, outcome in enumerate(_OUTCOMES) if outcome in own), default=-1)
+            for kind, outcome, when in itertools.product(kinds, _OUTCOMES[: mildest + 1], whens):
+                if (name := id_of(kind, (), outcome, when)) in self._open_ids:
+                    yield _Form(name, kind, file)
+
+    def _covered_as(self, finding: Finding, forms: Iterable[_Form]) -> Pairs:
+        settings: Mapping[str, Settings] = {self.result.id: self.result.settings}
+        covered: Pairs = set()
+        for form in forms:
+            location = Location(file=form.file) if form.file else None
+            other = finding.model_copy(update={"id": form.id, "kind": form.kind, "location": location})
+            for entry in self._entries:
+                covered |= covered_by(entry, other, settings)
+        return covered
+
+    def _named_elsewhere(self, finding: Finding, movable: set[str]) -> Pairs:
+        """The pairs that an entry names by test, though only another cell can show that the rest of it matches."""
+        settings = {self.result.id: self.result.settings}
+        covered: Pairs = set()
+        for entry in self._entries:
+            if not entry.test:
+                continue
+            if entry.kind in (None, *self._kinds(finding)):
+                anywhere = entry.model_copy(update={"id": None, "kind": None, "file": None})
+                covered |= {pair for pair in covered_by(anywhere, finding, settings) if pair[1] in movable}
+            # Another cell may list the tests that a stand-in stands for.
+            if self.result.stand_ins and not any(is_like(test, entry.test) for test in self.result.tests):
+                any_test = covered_by(entry.model_copy(update={"test": None}), finding, settings)
+                covered |= {pair for pair in any_test if self._may_stand_for(pair[1], entry.test)}
+        return covered
+
+    def _may_stand_for(self, name: str, glob: str) -> bool:
+        """A stand-in needs all its tests covered, so only a glob can do. A module's tests start with its name."""
+        if name not in self.result.stand_ins or "*" not in glob:
+            return False
+        start = glob.partition("*")[0]
+        return not name.endswith(".py") or name.startswith(start) or start.startswith(name)
+
+    def _stand_ins_in_baseline(self, finding: Finding) -> Pairs:
+        """A baseline of several cells names the tests behind a stand-in, which this cell cannot list."""
+        cell = self.result.id
+        for old in self.baseline.findings if self.baseline else []:
+            if old.cause == finding.cause and set(old.affected.get(cell, [])) - self.result.tests.keys():
+                return {(cell, test) for test in finding.tests if test in self.result.stand_ins}
+        return set()
+
+    def _is_left_to_parity(self, finding: Finding) -> bool:
+        if not self.others or finding.severity != "error":
+            return False
+        tests = set(finding.tests)
+        failures = [each for each in self.result.failures if not each.in_build and tests.intersection(each.tests)]
+        covered = Baseline(self.baseline).covers(finding) | self._stand_ins_in_baseline(finding)
+        covered |= self._covered_as(finding, [_Form.of(finding)])
+        if finding.kind not in _KINDS or not failures:
+            return finding.pairs() <= covered | self._named_elsewhere(finding, set())
+        if finding.kind != "sanitizer" and self.spec.severity.get("fails-everywhere", "error") != "error":
+            return True
+        # A test that did not announce its own line takes the line where it stops in another cell.
+        firm = [each for each in failures if each.exact and each.kind in ("assertion", "sanitizer")]
+        movable = tests.difference(*(each.tests for each in firm))
+        own = [each for each in failures if each.location == finding.location]
+        covered |= self._covered_as(finding, self._forms(finding, own)) | self._named_elsewhere(finding, movable)
+        missing = finding.pairs() - covered
+        if missing and self._open_ids and all(test in movable for _, test in missing):
+            missing -= self._covered_as(finding, self._lines_named)
+        return not missing

@@ -1,0 +1,52 @@
+"""The names of a finding's parts, and how they follow from a report that did not record them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+from orchestrator.findings.completion import SITELESS, cause_of
+from orchestrator.findings.drafts import Part, nested
+from orchestrator.results.model import Behavior, CellSummary, Finding, Report
+
+
+def macro_part(settings: Mapping[str, str], behavior: Behavior) -> str:
+    """`settings` has the backend and the switches."""
+    switches = sorted(name for name, value in settings.items() if name != "backend" and value == "on")
+    return f"{' '.join([settings.get('backend', ''), *switches])}: {behavior}"
+
+
+def possible_macro_parts(settings: Mapping[str, str]) -> list[str]:
+    return [macro_part(settings, behavior) for behavior in get_args(Behavior) if behavior != "unknown"]
+
+
+def _macro_parts(finding: Finding, cell: CellSummary, report: Report, verified: bool) -> Iterable[Part]:
+    # A row's backend takes the place of an axis with that name.
+    own = {key: value for key, value in cell.settings.items() if key != "backend"}
+    for row in report.macros:
+        if own.items() <= row.settings.items() and cause_of("macro-policy", (row.name,)) == finding.cause:
+            settings = {key: value for key, value in row.settings.items() if key not in own}
+            if row.behavior != "unknown":
+                yield Part(cell.id, macro_part(settings, row.behavior))
+            elif not verified:
+                yield from (Part(cell.id, name) for name in possible_macro_parts(settings))
+
+
+def _with_parts(finding: Finding, report: Report, verified: bool) -> Finding:
+    if finding.parts:
+        return finding
+    parts: list[Part] = []
+    for cell in report.cells:
+        if cell.id in finding.failing and finding.kind == "macro-policy":
+            parts += _macro_parts(finding, cell, report, verified)
+        elif verified and finding.cause == SITELESS:
+            tests = [test for test in finding.affected.get(cell.id, []) if test in cell.tests]
+            parts += [Part(cell.id, cell.tests[test], test) for test in tests]
+    return finding.model_copy(update={"parts": nested(parts)})
+
+
+def as_baseline(report: Report) -> Report:
+    """The report with all the parts that it can tell, and without what its matrix no longer looked for."""
+    findings = [_with_parts(each, report, verified=True) for each in report.findings]
+    unverified = [_with_parts(each, report, verified=False) for each in report.unverified if not each.runs_out_of_scope]
+    return report.model_copy(update={"findings": findings, "unverified": unverified})

@@ -1,0 +1,80 @@
+"""Inspects a project, from its folder to a proposal for its matrix."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.errors import UserError
+from orchestrator.init import assert_macros, switches
+from orchestrator.init.installed import public_headers
+from orchestrator.init.proposal import Guess, Proposal
+from orchestrator.init.suites import find_suites
+from orchestrator.init.trials import Trials
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.results.out import Out
+from orchestrator.sources.files import read_text
+from orchestrator.text import some
+
+_CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
+
+
+def find_source(folder: Path) -> Path:
+    """The folder of the top CMakeLists.txt. Some projects keep it further down, as in `build/cmake`."""
+    if (folder / "CMakeLists.txt").is_file():
+        return folder
+    for pattern in ("[!.]*/CMakeLists.txt", "[!.]*/[!.]*/CMakeLists.txt"):
+        lists = (file for file in folder.glob(pattern) if re.search(r"(?im)^[ \t]*project *\(", read_text(file)))
+        found = sorted(file.parent for file in lists if not _CLIENT.search(str(file.parent.relative_to(folder))))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = some([str(path.relative_to(folder)) for path in found], 8)
+            raise UserError(f"{folder} holds several CMake projects: {choices}. Name one with --source.")
+    raise UserError(f"{folder} has no CMakeLists.txt. Name the project's folder with --source.")
+
+
+def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Project:
+    folder = matrix.parent
+    if source != folder:
+        proposal.keys["source"] = Guess(os.path.relpath(source, folder), "The folder of the top CMakeLists.txt.")
+    root = next((path for path in (source, *source.parents) if (path / ".git").exists()), None)
+    if not root and folder in source.parents:
+        proposal.keys["root"] = Guess(".", "What counts as the project's own code.")
+        root = folder
+    return Project(Spec(), matrix, source, root or source, out, expand(Spec()))
+
+
+def _survey(trials: Trials, proposal: Proposal) -> None:
+    """What the project has, once its switches are set."""
+    cells = expand(Spec.model_validate({"overrides": [guess.value for guess in proposal.overrides if guess.verified]}))
+    proposal.suites = find_suites(trials, cells)
+    proposal.public_headers = public_headers(trials.adopted, trials.of_cell(cells[-1]))
+    if wanted := assert_macros.candidates(trials.adopted):
+        proposal.macros += assert_macros.observe(wanted, list(map(trials.of_cell, cells)))
+
+
+def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None]) -> Proposal:
+    """The paths are absolute. Of the trial trees, only the logs are left."""
+    proposal = Proposal()
+    project = _project(matrix, source, out, proposal)
+    out.prepare()
+    with out.lock("init"):
+        folder = files.empty(out.cache("init"))
+        try:
+            trials = Trials(project, folder, project.snapshot().files, announce)
+            switches.make_it_configure(trials, proposal)
+            if not proposal.error:
+                switches.turn_tests_on(trials, proposal)
+                switches.find_assertions_option(trials, proposal)
+                switches.find_abi_option(trials, proposal)
+                _survey(trials, proposal)
+        finally:
+            for tree in list(folder.glob("*/*/")):
+                files.remove(tree)
+    return proposal

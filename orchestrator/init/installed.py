@@ -1,0 +1,72 @@
+"""Finds the headers that a project installs, which are the ones that its clients see."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.diagnostics.locator import BUILD
+from orchestrator.init.trials import Trial
+from orchestrator.sources.files import HEADERS, content_digest, suffix
+
+_MOST_NAMES = 12  # of one folder; more become a glob
+
+
+def _installed(tree: Tree) -> Iterator[Path]:
+    model = tree.reply("codemodel")
+    for directory in model["configurations"][0]["directories"] if model else []:
+        for rule in tree.reply_file(directory["jsonFile"]).get("installers", []) if "jsonFile" in directory else []:
+            for entry in rule.get("paths", []) if rule["type"] in ("file", "directory", "fileSet") else []:
+                name = entry if isinstance(entry, str) else entry["from"]
+                if "share" not in Path(rule.get("destination", "")).parts:
+                    yield Path(os.path.normpath(Path(model["paths"]["source"], name)))
+
+
+def _headers_below(path: Path) -> set[Path]:
+    return {file for file in (path.rglob("*") if path.is_dir() else [path]) if suffix(file.name) in HEADERS}
+
+
+def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Path]:
+    """A folder stands for its headers if all of them are installed, so that new ones are covered too."""
+    by_folder = defaultdict(list)
+    for header in headers:
+        by_folder[header.parent].append(header)
+    whole: list[Path] = []
+    for folder, own in sorted(by_folder.items()):
+        if any(folder.is_relative_to(other) for other in whole):
+            continue
+        endings = {header.suffix for header in own}
+        if folder not in tops and _headers_below(folder).issubset(headers):
+            whole.append(folder)
+            yield folder
+        elif len(own) > _MOST_NAMES and all(file in headers for file in folder.iterdir() if file.suffix in endings):
+            plain = glob.escape(str(folder)) == str(folder)
+            yield from (folder / f"*{ending}" for ending in sorted(endings)) if plain else sorted(own)
+        else:
+            yield from sorted(own)
+
+
+def public_headers(trial: Trial, other: Trial) -> list[str]:
+    """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
+    project, build = trial.bench.project, trial.bench.build
+    # One that the build has yet to make would be missing under `check`.
+    found = {header for path in _installed(trial.tree) for header in _headers_below(path) if header.is_file()}
+    generated = {header for header in found if header.is_relative_to(build)}
+    own = {header for header in found - generated if header.is_relative_to(project.root)}
+    names = {header.name for header in generated}
+    sources = (project.root / name for name in trial.bench.files if name.rpartition("/")[2] in names)
+    originals = {content_digest(path): path for path in sources}
+    entries = []
+    for header in sorted(generated):
+        inside = header.relative_to(build)
+        if original := originals.get(content_digest(header)):
+            own.add(original)
+        elif inside.parts[0] != "_deps" and (other.bench.build / inside).is_file():
+            entries.append(f"{BUILD}/{inside}")
+    tops = {project.root, project.source, project.folder}
+    entries[:0] = [os.path.relpath(path, project.folder) for path in _shortened(own, tops)]
+    return [entry for entry in entries if entry.isprintable()]

@@ -1,0 +1,132 @@
+"""Finds a configured project's ctest, lit and pytest suites."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from orchestrator import process
+from orchestrator.audits.answers import require_end
+from orchestrator.init.proposal import Guess
+from orchestrator.init.trials import Trial, Trials
+from orchestrator.matrix.cells import Cell
+from orchestrator.sources.files import read_text
+from orchestrator.testing.runners.base import find_program
+from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.text import count, some
+
+_PYTHON_TEST = re.compile(r"test_\w*\.py|\w*_test\.py")
+_IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
+_PRINT_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
+
+
+def _placed(trial: Trial, path: Path) -> str:
+    if path.is_relative_to(trial.bench.build):
+        return str(PurePosixPath("{build}", path.relative_to(trial.bench.build)))
+    return str(PurePosixPath("{source}", os.path.relpath(path, trial.bench.project.source)))
+
+
+def _ctest_runs(trial: Trial, pattern: str) -> bool:
+    commands = (command for folder in trial.tests for _, command, _ in declared_tests(folder))
+    return any(re.fullmatch(pattern, word.rpartition("/")[2]) for command in commands for word in command)
+
+
+def _ctest(trial: Trial) -> Iterator[Guess]:
+    if trial.registers_tests_later and not trial.tests:
+        yield Guess({"runner": "ctest"}, "The build registers the tests.")
+    for folder, number in trial.tests.items():
+        suite = {"runner": "ctest"} | ({} if folder == trial.bench.build else {"cwd": _placed(trial, folder)})
+        yield Guess(suite, f"CMake registers {count(number, 'test')}.")
+
+
+def _lit(trial: Trial) -> Iterator[Guess]:
+    if _ctest_runs(trial, r"(llvm-)?lit(\.py)?"):
+        return
+    bench = trial.bench
+    own = bench.build / "bin" / "llvm-lit"
+    program = str(own) if own.exists() else find_program("lit", bench.env)
+    for folder in trial.lit_folders:
+        if any(parent in trial.lit_folders for parent in folder.parents):
+            continue
+        suite: dict[str, object] = {"runner": "lit", "args": [_placed(trial, folder)]}
+        suite |= {"program": _placed(trial, own)} if own.exists() else {}
+        targets = [target.name for target in trial.tree.targets if target.name.endswith("test-depends")]
+        suite |= {"targets": sorted(targets)} if targets else {}
+        if not program:
+            yield Guess(suite, "A lit suite. Install lit to run it.", verified=False)
+            continue
+        step = process.capture([program, "--show-tests", folder], cwd=bench.scratch, env=bench.env)
+        if require_end(program, step).ok and (number := step.out.count(" :: ")):
+            yield Guess(suite, f"lit lists {count(number, 'test')}.")
+        else:
+            yield Guess(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
+
+
+def _python(trial: Trial) -> str:
+    """The one that the project builds its modules for: by name if PATH has it, so that the matrix can travel."""
+    cache = trial.tree.cache
+    found = (value for name, value in cache.items() if re.fullmatch(r"_?python3?_executable", name, re.IGNORECASE))
+    path = next((value for value in found if Path(value).is_file()), None)
+    on_path = find_program("python3", trial.bench.env)
+    return "python3" if not path or (on_path and Path(on_path).parent == Path(path).parent) else path
+
+
+def _pytest(trial: Trial) -> Iterator[Guess]:
+    bench = trial.bench
+    texts = {path: read_text(path) for path in trial.sources if _PYTHON_TEST.fullmatch(path.name)}
+    texts = {path: text for path, text in texts.items() if re.search(r"^\s*def test", text, re.MULTILINE)}
+    if not texts or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
+        return
+    libraries = (target for target in trial.tree.targets if target.kind in ("MODULE_LIBRARY", "SHARED_LIBRARY"))
+    modules = {path.name.partition(".")[0]: path.parent for path in (bench.build / t.artifacts[0] for t in libraries)}
+    imports = {path: set(_IMPORT.findall(text)) for path, text in texts.items()}
+    users = [path for path in texts if imports[path] & modules.keys()]
+    folder = Path(os.path.commonpath([path.parent for path in users or texts]))
+    imported = {name for path in texts if path.is_relative_to(folder) for name in imports[path]}
+    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [_placed(trial, folder)]}
+    if not users:
+        yield Guess(suite, "Python tests. Tell them in `env` where the cell's build is.", verified=False)
+        return
+    suite["env"] = {
+        "PYTHONPATH": ":".join(sorted({_placed(trial, modules[name]) for name in imported & modules.keys()}))
+    }
+    beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
+    needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
+    python = find_program(_python(trial), bench.env) or "python3"
+    step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=bench.scratch, env=bench.env)
+    if not (step.ok and step.out.endswith("\n")):
+        yield Guess(suite, "Python tests. Python could not say whether it has what they import.", verified=False)
+    elif missing := step.out.split():
+        yield Guess(suite, f"Python tests, which need {some(missing, 8)}.", verified=False)
+    else:
+        yield Guess(suite, "Python tests that import a module of this build.")
+
+
+def _custom_targets(trial: Trial) -> Iterator[Guess]:
+    for target in trial.tree.targets:
+        if target.kind == "UTILITY" and re.fullmatch(r"(run[-_]?)?(check|tests?)", target.name):
+            arguments = ["cmake", "--build", "{build}", "--target", target.name]
+            suite = {"runner": "command", "name": target.name, "args": arguments}
+            yield Guess(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
+
+
+def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Guess]:
+    """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
+    ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
+    if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
+        yield from _ctest(trials.adopted)
+        return
+    having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
+    when = {"build_type": [trial.bench.cell.id for trial in having]}
+    for guess in _ctest(having[0]):
+        yield Guess(guess.value | {"when": when}, f"{guess.remark} The other build types have none.")
+
+
+def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Guess]:
+    """`cells` has one for each build type, from Release to Debug."""
+    trial = trials.adopted
+    found = [*_ctest_by_build_type(trials, cells), *_lit(trial), *_pytest(trial)]
+    return found if any(suite.verified for suite in found) else [*found, *_custom_targets(trial)]

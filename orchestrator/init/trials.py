@@ -1,0 +1,161 @@
+"""Configures a project on trial, as a cell would be, to learn what a setting does."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator import process
+from orchestrator.building.ccache import generated_files
+from orchestrator.building.cmake import tree as cmake
+from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
+from orchestrator.building.failures import configure_failures, machine_trouble
+from orchestrator.building.workspace import Bench
+from orchestrator.digests import digest
+from orchestrator.errors import NoVerdictError
+from orchestrator.init.trace import Trace, read_trace
+from orchestrator.jobs import JobPool
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.sources.files import read_text
+from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.text import clipped
+
+# With a proxy that cannot be parsed, curl gives up at once and opens no connection.
+_PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
+_OFFLINE = {name: "[offline" for proxy in _PROXIES for name in (proxy, proxy.upper())}
+_OFFLINE |= {"no_proxy": "", "NO_PROXY": "", "GIT_ALLOW_PROTOCOL": "file", "PIP_NO_INDEX": "1"}
+_OPTION = re.compile(r"^(?!CMAKE_|FETCHCONTENT_|CPACK_)([A-Za-z]\w*):(?:BOOL|STRING)=(.*)$", re.MULTILINE | re.ASCII)
+_TRUE, _FALSE = ("ON", "TRUE", "YES", "Y", "1"), ("OFF", "FALSE", "NO", "N", "0")
+
+
+@dataclass(frozen=True)
+class Trial:
+    bench: Bench
+    error: str
+    """Empty if it configured."""
+    trace: Trace
+
+    @cached_property
+    def tree(self) -> cmake.Tree:
+        return cmake.Tree(self.bench.build)
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The project's source files, without the other projects of a larger repository."""
+        project = self.bench.project
+        top = project.folder if project.source.is_relative_to(project.folder) else project.source
+        return [path for path in (project.root / name for name in self.bench.files) if path.is_relative_to(top)]
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        """The project's cache variables. CMake saves them also when configuring fails."""
+        return dict(_OPTION.findall(read_text(self.bench.build / "CMakeCache.txt")))
+
+    @cached_property
+    def switches(self) -> dict[str, bool]:
+        return {name: value.upper() in _TRUE for name, value in self.options.items() if value.upper() in _TRUE + _FALSE}
+
+    @cached_property
+    def tests(self) -> dict[Path, int]:
+        """The number of tests below each folder that ctest can start from. Some enable testing in a subfolder only."""
+        found: dict[Path, int] = {}
+        folders = sorted(file.parent for file in self.bench.build.rglob("CTestTestfile.cmake"))
+        for folder in folders:
+            covered = any(parent in found for parent in folder.parents) or "_deps" in folder.parts
+            if not covered and (number := len({test[::2] for test in declared_tests(folder)})):
+                found[folder] = number
+        return found
+
+    @cached_property
+    def registers_tests_later(self) -> bool:
+        """Whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
+        steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.bench.build / "build.ninja"))
+        scripts = {quoted or bare for step in steps for quoted, bare in re.findall(r' -P (?:"(.*?)"|(\S+))', step)}
+        enabled = (self.bench.build / "CTestTestfile.cmake").exists()
+        return enabled and any("CTestTestfile" in read_text(self.bench.build / script) for script in scripts)
+
+    @cached_property
+    def lit_folders(self) -> list[Path]:
+        folders = sorted({file.parent for file in self.bench.build.rglob("lit.site.cfg*")})
+        return [folder for folder in folders if "_deps" not in folder.parts]
+
+    @cached_property
+    def code(self) -> str:
+        """A digest of all that decides what is compiled."""
+        build = self.bench.build
+        generated = (path for path in sorted(generated_files(build)) if "CMakeFiles" not in path.parts)
+        commands = [entry.command for entry in self.tree.units]
+        return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
+
+
+class Trials:
+    """Each trial starts from the settings that have been adopted so far, in a tree of its own."""
+
+    def __init__(self, project: Project, folder: Path, sources: list[str], announce: Callable[[str], None]) -> None:
+        self.project, self._folder, self._sources, self._announce = project, folder, sources, announce
+        self._pool, self._numbers = JobPool(), itertools.count(1)
+        self._done: dict[str, Trial] = {}
+        self._settings: dict[str, Any] = {"cmake": {}}
+        self.adopted = self._configure("Release", self._settings, online=True)
+
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any) -> Trial:
+        """Nothing is downloaded, unless the project does so without being asked."""
+        settings = self._settings | keys | {"cmake": self._settings["cmake"] | dict(variables or {})}
+        return self._configure(build_type, settings, online=bool(self.adopted.trace.downloads))
+
+    def of_cell(self, cell: Cell) -> Trial:
+        return self.attempt(cell.cmake, cell.settings["build_type"])
+
+    def objection(self, trial: Trial) -> str:
+        """Why a trial's settings cannot be adopted, if there is a reason."""
+        if downloads := trial.trace.downloads - self.adopted.trace.downloads:
+            return f"downloads {clipped(min(downloads), 200)}"
+        return trial.error and f"does not configure: {clipped(trial.error, 300)}"
+
+    def adopt(self, trial: Trial) -> None:
+        spec = trial.bench.project.spec
+        self._settings = spec.model_dump(include={"cmake", "preset", "cmake_program"})
+        self.adopted = trial
+
+    def _configure(self, build_type: str, settings: dict[str, Any], online: bool) -> Trial:
+        spec = Spec.model_validate(settings | {"build_types": [build_type]})
+        if (key := spec.model_dump_json()) not in self._done:
+            project = replace(self.project, spec=spec, cells=expand(spec))
+            folder = self._folder / f"trial-{next(self._numbers)}"
+            words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
+            self._announce(" ".join(filter(None, words)))
+            self._done[key] = _run(Bench(project, project.cells[0], folder, self._pool, self._sources), online)
+        return self._done[key]
+
+
+def _run(bench: Bench, online: bool) -> Trial:
+    project, log, trace_file = bench.project, bench.logs / "configure.log", files.claim(bench.scratch) / "trace.json"
+    cmake.request_facts(files.claim(bench.build))
+    (bench.build / SCRIPT).write_text(cell_script(bench.cell, None), encoding="utf-8")
+    argv = [cmake_program(project), *cmake_arguments(project, bench.cell, bench.build)]
+    argv += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
+    env = bench.env if online else bench.env | _OFFLINE
+    step = process.run(argv, cwd=bench.build, env=env, log=log, timeout=project.spec.timeouts.configure)
+    trace = read_trace(trace_file, project.root)
+    trace_file.unlink(missing_ok=True)
+    if step.ok:
+        if not (bench.build / "build.ninja").exists():
+            raise NoVerdictError("CMake reported success, but wrote no build files. Run again.")
+        return Trial(bench, "", trace)
+    if trouble := machine_trouble(output := read_text(log), step):
+        raise NoVerdictError(f"configuring failed because {trouble}")
+    if not (step.timed_out or "CMake Error" in output):
+        raise NoVerdictError(f"CMake ended with status {step.exit_code}, and named no error. Run again.")
+    first = configure_failures(bench, output, step)[0]
+    place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
+    return Trial(bench, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)

@@ -1,0 +1,101 @@
+"""A cell: one combination of axis values, with all that the matrix says about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, Compiler, Overlay, Suite
+from orchestrator.results.model import Settings
+
+DERIVED = ("asserts", "optimized")
+_DRIVERS = {"clang": "clang++", "gcc": "g++", "icx": "icpx", "icc": "icpc", "nvc": "nvc++", "cc": "c++"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    settings: Settings
+    cmake_type: str
+    """The value of CMAKE_BUILD_TYPE."""
+    strips_ndebug: bool = False
+    cmake: dict[str, str] = field(default_factory=dict)
+    defines: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    compilers: dict[str, str] = field(default_factory=dict)
+    """By CMake's name for the language. Empty where the matrix names no compiler."""
+    suites: tuple[Suite, ...] = ()
+
+    @property
+    def sanitizer(self) -> str | None:
+        name = self.settings.get("sanitizer", "none")
+        return None if name == "none" else name
+
+    def overlaid(self, *overlays: Overlay) -> Cell:
+        cell = self
+        for overlay in overlays:
+            cell = replace(
+                cell,
+                cmake=_merge_variables(cell.cmake, overlay.cmake),
+                defines=_last_of_each_macro([*cell.defines, *overlay.defines]),
+                flags=(*cell.flags, *overlay.flags),
+                link_flags=(*cell.link_flags, *overlay.link_flags),
+                env=cell.env | overlay.env,
+            )
+        return cell
+
+
+def variable_name(key: str) -> str:
+    """Without the type of `NAME:BOOL`."""
+    return key.partition(":")[0]
+
+
+def _merge_variables(earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:
+    replaced = set(map(variable_name, later))
+    return {key: value for key, value in earlier.items() if variable_name(key) not in replaced} | later
+
+
+def _last_of_each_macro(defines: Iterable[str]) -> tuple[str, ...]:
+    return tuple({re.split(r"[=(]", define)[0]: define for define in defines}.values())
+
+
+def drivers(compiler: Compiler) -> dict[str, str]:
+    """The C and C++ programs: `clang-16` gives `clang++-16`, and `g++` gives `gcc`."""
+    given = compiler.c or compiler.name
+    folder, slash, name = given.rpartition("/")
+    for c, cxx in _DRIVERS.items():
+        for known in (cxx, c):
+            before, found, after = name.rpartition(known)
+            if found:
+                prefix = folder + slash + before
+                return {"C": prefix + c + after, "CXX": compiler.cxx or prefix + cxx + after}
+    return {"C": given, "CXX": compiler.cxx or given}
+
+
+def cell_id(values: Settings) -> str:
+    parts = [values["build_type"]]
+    for axis, value in values.items():
+        if axis == "abi_checks":
+            parts.append(f"abi_{value}")
+        elif axis != "build_type" and (axis, value) != ("sanitizer", "none"):
+            parts.append(f"{axis}_{value}")
+    return "-".join(parts)
+
+
+def settings_of_id(name: str) -> Settings:
+    """The settings that a name spells out, or none if it is no cell id."""
+    first, *parts = re.split(r"-(?=[A-Za-z]\w*_[^-])", name)
+    build_type = next((known for known in BUILT_IN_TYPES if known.lower() == first.lower()), None)
+    if not build_type and not parts:
+        return {}
+    settings = {"build_type": build_type or first}
+    if build_type:
+        settings |= zip(DERIVED, BUILT_IN_TYPES[build_type], strict=True)
+    for part in parts:
+        fixed = part.startswith("compiler_") or part.removeprefix("sanitizer_") in SANITIZERS
+        axis, _, value = part.partition("_") if fixed else part.rpartition("_")
+        settings["abi_checks" if axis == "abi" else axis] = value
+    return settings

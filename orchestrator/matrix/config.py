@@ -1,0 +1,353 @@
+"""matrix.yaml as a pydantic model: the one source of validation, of the JSON Schema and of the reference page.
+
+The loader hands over every scalar as the text that was typed, so `ON`, `3.10` and `007` reach CMake unchanged.
+"""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+
+from orchestrator.errors import nearest
+from orchestrator.results.model import KINDS
+
+# Whether asserts are on, and whether the code is optimized.
+BUILT_IN_TYPES = {
+    "Release": ("off", "on"),
+    "RelWithDebInfo": ("off", "on"),
+    "RelWithAsserts": ("on", "on"),
+    "Debug": ("on", "off"),
+    "MinSizeRel": ("off", "on"),
+    "None": ("on", "off"),
+}
+SWITCH_WORDS = {"on": "on", "true": "on", "yes": "on", "off": "off", "false": "off", "no": "off"}
+SANITIZERS = ("none", "address", "undefined", "thread")
+RUNNERS = ("ctest", "gtest", "lit", "pytest", "command")
+BACKENDS = ("cpu", "cuda", "hip", "sycl")
+
+
+def _choice(what: str, choices: Iterable[str], value: Any) -> str:
+    for choice in choices:
+        if choice.lower() == str(value).lower():
+            return choice
+    raise ValueError(f"unknown {what} '{value}'. {nearest(str(value), choices)}")
+
+
+def _one_of(what: str, choices: Iterable[str]) -> BeforeValidator:
+    names = tuple(choices)
+    enum: Any = Literal[names]
+    return BeforeValidator(lambda value: _choice(what, names, value), json_schema_input_type=enum)
+
+
+def _shaped(pattern: str, rule: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"'{value}' {rule}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _switch(value: Any) -> str:
+    return SWITCH_WORDS.get(str(value).lower()) or _choice("switch value", ("on", "off"), value)
+
+
+# Other YAML readers see numbers and booleans where ours sees text, so the schema admits them.
+Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)]
+Switch = Annotated[str, BeforeValidator(_switch, json_schema_input_type=Literal["on", "off"] | bool)]
+# Names become parts of paths, nox sessions and artifact names.
+Name = Annotated[
+    Text, _shaped(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}", "must be at most 64 letters, digits and _ . + - characters")
+]
+Identifier = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "is not a C identifier")]
+Variable = Annotated[str, _shaped(r"[^=\s-][^=\s]*", "is not a variable's name")]
+Define = Annotated[str, _shaped(r"[A-Za-z_]\w*(\([\w, .]*\))?(=.*)?", "must be NAME or NAME=VALUE, without -D")]
+Kind = Annotated[str, _one_of("kind", KINDS)]
+Seconds = Annotated[float, Field(gt=0, le=1e7)]
+Selector = dict[str, Texts]
+Selectors = Annotated[list[Selector], BeforeValidator(_listed, json_schema_input_type=list[Selector] | Selector)]
+
+
+class Blank(str):
+    """A scalar that YAML calls null. It keeps its spelling, because a CMake value may be the word `null`."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if isinstance(data, Blank):
+            return {}
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise UnknownKeyError(key, cls.model_fields)
+        # A key with nothing after it, as when its items are commented out, has its default.
+        return {key: value for key, value in data.items() if not isinstance(value, Blank)}
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, valid: Iterable[str]) -> None:
+        super().__init__(f"unknown key '{key}'. {nearest(key, valid)}")
+        self.key = key
+
+
+class Overlay(Section):
+    """Changes to a cell. Later overlays win, and lists add up."""
+
+    cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
+    defines: Annotated[list[Define], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = Field(
+        [], description="Preprocessor definitions: `NAME` or `NAME=VALUE`."
+    )
+    flags: Texts = Field([], description="C and C++ compiler flags. They come after the build type's flags.")
+    link_flags: Texts = Field([], description="Linker flags.")
+    env: dict[Variable, Text] = Field({}, description="Environment variables for configuring, building and testing.")
+
+
+class BuildType(Overlay):
+    """A build type. A bare name stands for a built-in one."""
+
+    name: Name = Field(description="Starts the cell id.")
+    base: Annotated[str, _one_of("build type", BUILT_IN_TYPES)] | None = Field(
+        None, description="The built-in type to start from. Without it, the project defines this type."
+    )
+    asserts: Switch | None = Field(None, description="Takes NDEBUG out of the base, or adds it. Needed without a base.")
+    optimized: Switch | None = Field(None, description="Whether this type optimizes. Needed without a base.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> BuildType:
+        built_in = self.name.lower() in map(str.lower, BUILT_IN_TYPES)
+        if not (built_in or self.base or (self.asserts and self.optimized)):
+            raise ValueError(f"build type '{self.name}' needs a `base`, or both `asserts` and `optimized`")
+        return self
+
+
+class AbiChecks(Section):
+    """The project's switch for ABI-breaking checks. Give `option` or `define`."""
+
+    option: Variable | None = Field(None, description="The CMake variable.")
+    on: Text = Field("ON", description="Its value in the `abi_on` cells.")
+    off: Text = Field("OFF", description="Its value in the `abi_off` cells.")
+    define: Define | None = Field(None, description="A macro that is defined in the `abi_on` cells only.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> AbiChecks:
+        if bool(self.option) == bool(self.define):
+            raise ValueError("give either `option` or `define`")
+        return self
+
+
+class Compiler(Section):
+    """A compiler. A bare name such as `clang-16` stands for that program and its C++ driver."""
+
+    name: Name = Field(description="The value on the `compiler` axis.")
+    c: str | None = Field(None, description="The C compiler. Default: `name`.")
+    cxx: str | None = Field(None, description="The C++ compiler. Default: follows from the C compiler.")
+
+
+class Override(Overlay):
+    """An overlay for some cells."""
+
+    when: Selectors = Field(description="The cells to change.")
+
+
+class Timeouts(Section):
+    """Limits in seconds."""
+
+    configure: Seconds = Field(1800, description="For configuring one cell.")
+    build: Seconds = Field(14400, description="For building one cell.")
+    test: Seconds = Field(1500, description="For one test. A ctest test's own TIMEOUT property wins.")
+
+
+class Suite(Section):
+    """A test suite. `{source}`, `{build}` and `{cell}` are filled in."""
+
+    runner: Annotated[str, _one_of("runner", RUNNERS)] = Field(description="What runs the tests.")
+    name: Name | None = Field(None, description="Goes in front of each test's name, as `name/`.")
+    program: str | None = Field(None, description="The runner's program, or for pytest the project's Python.")
+    args: Texts = Field([], description="Its arguments. For `gtest` and `command`, the first is the program.")
+    cwd: str | None = Field(None, description="Default: the build tree for `gtest`, else the matrix file's folder.")
+    env: dict[Variable, Text] = Field({}, description="More environment variables.")
+    targets: Texts = Field([], description="More targets to build first.")
+    jobs: int | None = Field(None, ge=1, description="Tests at a time. Default: 1 for pytest, else the job budget.")
+    when: Selectors | None = Field(None, description="The cells that have this suite. Default: all.")
+    junit: str | None = Field(None, description="For `command`: a glob of the JUnit files that it writes.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Suite:
+        if self.runner in ("gtest", "command") and not (self.args or self.program):
+            raise ValueError(f"a {self.runner} suite needs `args` or `program`")
+        if self.runner == "lit" and not self.args:
+            raise ValueError("a lit suite needs the test folder in `args`")
+        if self.junit and self.runner != "command":
+            raise ValueError("only a `command` suite takes `junit`")
+        return self
+
+
+class Backend(Section):
+    """Where a macro is compiled. A bare name stands for `cpu`, `cuda`, `hip` or `sycl`."""
+
+    name: Name = Field(description="The value of `backend` in `checks_when`.")
+    compiler: str | None = Field(None, description="The compiler. Default: found on PATH.")
+    flags: Texts = Field([], description="More flags for it.")
+
+
+def _named(what: str, choices: Iterable[str] | None, model: type[Section]) -> BeforeValidator:
+    """Lets a bare name stand for `{name: ...}`."""
+
+    def expand(value: Any) -> Any:
+        if isinstance(value, str):
+            return {"name": _choice(what, choices, value) if choices else value}
+        return value
+
+    return BeforeValidator(expand, json_schema_input_type=str | model)
+
+
+def _word_or_selectors(*words: str) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        return _choice("word", words, value) if isinstance(value, str) else _listed(value)
+
+    enum: Any = Literal[words]
+    return BeforeValidator(read, json_schema_input_type=enum | list[Selector] | Selector)
+
+
+class Macro(Section):
+    """An assert macro whose behavior is probed."""
+
+    name: Identifier = Field(description="The macro.")
+    header: str = Field(description="The header that defines it.")
+    backends: list[Annotated[Backend, _named("backend", BACKENDS, Backend)]] = Field(
+        ["cpu"],
+        validate_default=True,
+        min_length=1,
+        description="Where to compile it.",
+    )
+    switches: list[Identifier] = Field([], max_length=6, description="Macros to try defined (on) and undefined (off).")
+    checks_when: Annotated[list[Selector] | str, _word_or_selectors("always", "never")] | None = Field(
+        None, description="Exactly when it must stop the program. Left out: the backends must agree."
+    )
+
+
+class Audits(Section):
+    """What the audits need to know."""
+
+    public_headers: Texts | None = Field(
+        None, description="Folders, files or globs. Default: the project's own headers, outside build trees."
+    )
+    consumer: str | None = Field(None, description="A CMake project that uses the installed library.")
+    macros: list[Macro] = Field([], description="The project's assert macros.")
+
+
+# The actions that generated workflows use, and their default versions.
+ACTIONS = {"checkout": "v7", "setup-python": "v7", "cache": "v6", "upload-artifact": "v7", "download-artifact": "v8"}
+Branch = Annotated[Text, _shaped(r"(?!.*\$\{\{)[^\s~^:]+", "is not a branch's name or a pattern for one")]
+Cron = Annotated[str, _shaped(r"[0-9*][0-9*/,-]*( +[0-9A-Za-z*/,-]+){4}", "must be five cron fields: `17 3 * * *`")]
+Ref = Annotated[Text, _shaped(r"[A-Za-z0-9][A-Za-z0-9_./-]*", "is not a tag or a commit")]
+
+
+class Ci(Section):
+    """Settings for generated workflows."""
+
+    install: str | None = Field(None, description="The pip requirement that installs buildparity.")
+    runs_on: Texts = Field(["ubuntu-latest"], min_length=1, description="The runner's labels.")
+    container: str | None = Field(None, description="A container image to run in.")
+    python: Annotated[Text, _shaped(r"3\.[1-9][0-9](\.[0-9]+)?", "must be a version from 3.10 on")] = Field(
+        "3.13", description="The Python that jobs set up. In a container they use its own."
+    )
+    submodules: Annotated[
+        str,
+        _one_of("value", ("false", "true", "recursive")),
+        WithJsonSchema({"enum": [False, True, "false", "true", "recursive"]}),
+    ] = Field("false", description="Whether to check out submodules.")
+    branches: Annotated[list[Branch], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)] = Field(
+        [], description="The branches whose pull requests are checked. Default: all."
+    )
+    setup: Texts = Field([], description="Shell commands to run before building.")
+    schedule: Cron = Field("17 3 * * *", description="When the nightly runs, in cron syntax.")
+    bisect_minutes: int = Field(0, ge=0, le=300, description="Time that the nightly may spend bisecting new findings.")
+    actions: dict[Annotated[str, _one_of("action", ACTIONS)], Ref] = Field(
+        {}, description="Other tags or commits for GitHub's actions, such as `{checkout: v8}`."
+    )
+
+
+class Known(Section):
+    """A finding or a gap that is still shown but does not fail the run. All given entries must match."""
+
+    reason: str = Field(description="Why it is accepted.")
+    id: Text | None = Field(None, description="A finding's id.")
+    kind: Kind | None = Field(None, description="A kind of finding.")
+    file: str | None = Field(None, description="A glob for the finding's file.")
+    test: str | None = Field(None, description="A test's name, or a glob.")
+    gap: Annotated[str, _one_of("check", [*KINDS, "build", "tests"])] | None = Field(
+        None, description="Accepts the gaps of this check, and no finding."
+    )
+    when: Selectors | None = Field(None, description="The cells.")
+    until: datetime.date | None = Field(None, description="The last day on which the entry holds.")
+
+    @model_validator(mode="after")
+    def _selects(self) -> Known:
+        names_finding = self.id or self.kind or self.file or self.test
+        if self.gap and names_finding:
+            raise ValueError("a `known` entry with `gap` takes only `when`, `until` and `reason`")
+        if not (names_finding or self.gap or self.when):
+            raise ValueError("a `known` entry needs one of `id`, `kind`, `file`, `test`, `when` and `gap`")
+        return self
+
+
+class Spec(Overlay):
+    """The top level of matrix.yaml. It is also the overlay for all cells."""
+
+    version: Annotated[str, _one_of("version", ["1"]), WithJsonSchema({"enum": [1, "1"]})] = Field(
+        "1", description="The version of this format."
+    )
+    source: str = Field(".", description="The folder of the top CMakeLists.txt.")
+    root: str | None = Field(None, description="The project's own code. Default: the git top level, else `source`.")
+    preset: str | None = Field(None, description="A CMake configure preset to start from.")
+    cmake_program: str | None = Field(None, description="Default: the CMake installed with buildparity.")
+    build_types: list[Annotated[BuildType, _named("build type", BUILT_IN_TYPES, BuildType)]] = Field(
+        list(BUILT_IN_TYPES)[:4],
+        validate_default=True,
+        min_length=1,
+        description="The `build_type` axis. `MinSizeRel` and `None` are built in too.",
+    )
+    abi_checks: AbiChecks | None = Field(None, description="Adds the `abi_checks` axis.")
+    compilers: list[Annotated[Compiler, _named("compiler", None, Compiler)]] = Field(
+        [], description="The `compiler` axis."
+    )
+    sanitizers: list[Annotated[str, _one_of("sanitizer", SANITIZERS)]] = Field([], description="The `sanitizer` axis.")
+    axes: dict[Name, Annotated[dict[Name, Overlay], Field(min_length=1)]] = Field(
+        {}, description="Your own axes. Each value is an overlay."
+    )
+    exclude: Selectors = Field([], description="Cells to leave out.")
+    include: Selectors = Field([], description="Extra cells. An axis that is left out takes its first value.")
+    overrides: list[Override] = Field([], description="Overlays for some cells.")
+    sets: dict[Name, Annotated[list[Selector] | str, _word_or_selectors("pairwise")]] = Field(
+        {}, description="Named parts of the matrix, for `--set`, nox tags and workflows."
+    )
+    targets: Texts = Field(["all"], min_length=1, description="What to build. Programs that tests run are built too.")
+    timeouts: Timeouts = Field({}, validate_default=True, description="Time limits.")
+    overlap_tests: bool = Field(False, description="Lets several cells test at once.")
+    reruns: int = Field(2, ge=0, le=100, description="How often a failed test runs again, alone.")
+    tests: list[Suite] = Field(
+        [{"runner": "ctest"}],
+        validate_default=True,
+        description="The test suites. `[]` builds only.",
+    )
+    audits: Audits = Field({}, validate_default=True, description="Input for audits.")
+    ci: Ci = Field({}, validate_default=True, description="For `buildparity workflows`.")
+    severity: dict[Kind, Annotated[str, _one_of("severity", ("error", "warning", "note", "off"))]] = Field(
+        {}, description="Changes the severity of a kind of finding."
+    )
+    known: list[Known] = Field([], description="Accepted faults.")

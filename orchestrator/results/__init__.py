@@ -1,0 +1,1 @@
+"""What is stored: the models of cell results and reports, and the output folder."""

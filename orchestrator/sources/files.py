@@ -1,0 +1,56 @@
+"""Source files: how to tell them by name, and how to read them."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+
+from orchestrator.digests import digest
+
+HEADERS = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def"})
+COMPILED = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".m", ".mm", ".s", ".asm"})
+_SCRIPTS = frozenset({".cmake", ".in", ".py", ".sh", ".test", ".expected", ".td", ".ll", ".mlir", ".proto", ".cfg"})
+_SOURCES = HEADERS | COMPILED | _SCRIPTS
+
+
+def suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower()
+
+
+def is_source(name: str) -> bool:
+    """Whether a file is code or a script, as opposed to data."""
+    return suffix(name) in _SOURCES or name.endswith(("CMakeLists.txt", "CMakePresets.json", "CMakeUserPresets.json"))
+
+
+def stamp(path: Path | str) -> tuple[int, int] | None:
+    """Changes when the file does."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every header
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def content_digest(path: Path | str) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every header
+    except OSError:
+        return "gone"
+    return _content_digest(str(path), (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+
+
+@cache
+def _content_digest(path: str, _stamp: object) -> str:
+    try:
+        return digest(Path(path).read_bytes(), 12)
+    except OSError:
+        return "gone"
+
+
+def read_text(path: Path | str) -> str:
+    """Empty if the file cannot be read."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,142 @@
+"""The state of the project's sources, which ties a stored result to what it was made from."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator import git
+from orchestrator.results.model import SourceState
+from orchestrator.sources.files import COMPILED, HEADERS, content_digest, is_source, stamp, suffix
+from orchestrator.sources.listing import LINK, Listing
+
+_LARGEST_DIGESTED = 1 << 26
+_OWN_RECORD = re.compile(rb'\{\s*"format": ?\d')
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The project's files at one moment."""
+
+    state: SourceState
+    files: list[str]
+    """The source files, relative to the root."""
+    listing: Listing
+    names: frozenset[str]
+    """All files that git does not ignore, relative to the root."""
+    tracked: frozenset[str]
+
+
+@dataclass
+class _Sorted:
+    """The files of one folder by what git knows of them, relative to it."""
+
+    commit: str | None
+    tracked: list[str]
+    changed: dict[str, str]
+    """Digests of the tracked files that differ from the commit."""
+    untracked: set[str]
+    """Those that git does not ignore. A repository within this one is named with a slash at its end."""
+
+
+def _ask_git(folder: Path) -> _Sorted:
+    found = _Sorted(git.head(folder), git.paths(folder, "ls-files", "--recurse-submodules"), {}, set())
+    found.untracked.update(git.paths(folder, "ls-files", "--others", "--exclude-standard"))
+    for name in git.paths(
+        folder, "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "--relative", "HEAD"
+    ):
+        if (folder / name / ".git").exists():
+            inner = _ask_git(folder / name)
+            found.changed[name] = inner.commit or ""
+            found.changed |= {f"{name}/{file}": value for file, value in inner.changed.items()}
+            found.untracked.update(f"{name}/{file}" for file in inner.untracked)
+        else:
+            found.changed[name] = content_digest(folder / name)
+    return found
+
+
+def _sort(top: Path, source: Path, names: Collection[str]) -> _Sorted:
+    """Without git's help, every file counts as untracked, and so is judged by its content."""
+    commit = git.head(top)
+    if commit and not git.git(source, "check-ignore", "--quiet", "CMakeLists.txt").ok:
+        try:
+            found = _ask_git(top)
+        except git.GitError:
+            return _Sorted(commit, [], {}, set(names))
+        if found.tracked:
+            return found
+    return _Sorted(commit, [], {}, set(names))
+
+
+def _data_digest(path: Path) -> str | None:
+    """None for a log, and for a report or a result that the user keeps beside the sources."""
+    size = (stamp(path) or (0, 0))[1]
+    if path.suffix == ".log" or not os.access(path, os.R_OK):
+        return None
+    if path.suffix == ".json":
+        with path.open("rb") as stream:
+            if _OWN_RECORD.match(stream.read(32)):
+                return None
+    return content_digest(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
+
+
+def take(root: Path, source: Path, listing: Listing) -> Snapshot:
+    regular = (path for path, value in listing.files.items() if not (value.startswith(LINK) and Path(path).is_dir()))
+    present = {listing.name(path, root) for path in regular}
+    behind_links = tuple(listing.name(link, root) for link in listing.links.values())
+    commit, tracked, changed, untracked = None, set[str](), dict[str, str](), set[str]()
+    for top in [root] if source.is_relative_to(root) else [root, source]:
+        prefix = "" if top == root else f"{os.path.relpath(top, root)}/"
+        below = [name.removeprefix(prefix) for name in present if name.startswith(prefix)]
+        found = _sort(top, source if source.is_relative_to(top) else top, below)
+        commit = commit or found.commit
+        tracked.update(prefix + name for name in found.tracked)
+        untracked.update(prefix + name for name in found.untracked)
+        changed |= {
+            prefix + name: value for name, value in found.changed.items() if str(top / name) not in listing.skipped
+        }
+
+    nested = tuple(name for name in untracked if name.endswith("/"))
+    linked = {name for name in present if name in behind_links or name.startswith(_as_folders(behind_links))}
+    unseen = linked | {name for name in present if name.startswith(nested)}
+    untracked &= present
+    code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
+    # Another machine need not have ignored files, and there may be very many, so only their code counts.
+    ignored = (name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED)
+    digests = {name: _data_digest(root / name) for name in (untracked | unseen).union(ignored) - code}
+    state = SourceState(
+        commit=commit,
+        files=changed | {name: content_digest(root / name) for name in sorted(code)},
+        data={name: value for name, value in sorted(digests.items()) if value},
+    )
+    sources = {name for name in tracked if is_source(name) and changed.get(name) != "gone"} | code
+    return Snapshot(state, sorted(sources), listing, frozenset(tracked | untracked | unseen), frozenset(tracked))
+
+
+def _as_folders(names: Collection[str]) -> tuple[str, ...]:
+    return tuple(f"{name}/" for name in names)
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith(".") and part != ".." for part in name.split("/")[:-1])
+
+
+def differing(then: SourceState, now: Snapshot) -> set[str]:
+    """The files that have changed since an earlier state.
+
+    A data file may be absent, as on another machine. A new one counts only beside others of its type.
+    """
+    names = {name for name, _ in then.files.items() ^ now.state.files.items()}
+    names |= {name for name, value in then.data.items() if now.state.data.get(name, value) != value}
+    if "data" in then.model_fields_set and (new := now.state.data.keys() - then.data.keys()):
+        types = {_folder_and_type(name) for name in now.names - new if "/" in name}
+        names |= {name for name in new if _folder_and_type(name) in types}
+    return names
+
+
+def _folder_and_type(name: str) -> tuple[str, str]:
+    folder, _, file = name.rpartition("/")
+    return folder, suffix(file) if "." in file else ""

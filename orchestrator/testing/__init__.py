@@ -1,0 +1,1 @@
+"""Runs a cell's test suites, and reads their results."""

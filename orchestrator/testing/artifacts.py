@@ -1,0 +1,84 @@
+"""Finds the programs and libraries of a build tree in a test's command, script or output."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.sources.files import read_text, stamp, suffix
+
+_LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".cmake", ".test", ".bats")
+_LARGEST_SCRIPT = 1 << 18
+
+
+class Artifacts:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._scripts: dict[str, set[str] | None] = {}
+
+    @cached_property
+    def by_target(self) -> dict[str, str]:
+        linked = (target for target in self._tree.targets if target.kind in _LINKED and target.artifacts)
+        return {target.name: target.artifacts[0] for target in linked}
+
+    @cached_property
+    def _by_path(self) -> dict[str, str]:
+        return {os.path.normpath(self._tree.build / artifact): artifact for artifact in self.by_target.values()}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for artifact in self.by_target.values():
+            names[artifact.rpartition("/")[2]].append(artifact)
+        return names
+
+    def in_words(self, words: Iterable[str]) -> set[str]:
+        """Those that a command's words name by a path, also within a word, as in `sh -c`."""
+        found = set()
+        for word in words:
+            if word in self._by_path:
+                found.add(self._by_path[word])
+            elif "/" in word:
+                text = re.sub("[\"']", "", word.replace(f"{self._tree.build}/", " ./"))
+                for path in re.findall(r"[^\s;:=,|&<>()`]+", text):
+                    if path in self._by_path:
+                        found.add(self._by_path[path])
+                    elif "/" in path and path[0] != "/":
+                        named = self._by_name.get(path.rpartition("/")[2], [])
+                        found.update([path[2:]] if path[2:] in named else named)
+        return found
+
+    def behind_scripts(self, test: str, words: Sequence[str], cwd: Path) -> set[str]:
+        """Those that a wrapper script may run: named in its text, or called as the test, the script or an argument."""
+        found: set[str] = set()
+        for word in words:
+            path = str(cwd / word)
+            if path not in self._scripts:
+                size = (stamp(path) or (0, 0))[1] if path not in self._by_path else 0
+                text = read_text(path) if 0 < size < _LARGEST_SCRIPT else ""
+                is_script = text.startswith("#!") or (text and suffix(word) in _SCRIPTS)
+                # One that builds its program itself may be testing that it does not compile.
+                is_script = is_script and "--build" not in text
+                self._scripts[path] = self.in_words([text]) if is_script else None
+            if (named := self._scripts[path]) is not None:
+                alike = {found for name in (test, Path(word).stem, *words) for found in self._by_name.get(name, [])}
+                found |= alike or named
+        return found
+
+
+def named_in(output: str, artifacts: Iterable[str]) -> set[str]:
+    """The artifacts whose file or Python module an output names."""
+    words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", output)}
+    modules = {
+        part
+        for name in re.findall(r"(?:module named|cannot import name) '([\w.]+)'", output)
+        for part in name.split(".")
+    }
+    names = {artifact: artifact.rpartition("/")[2] for artifact in artifacts}
+    return {artifact for artifact, name in names.items() if name in words or name.partition(".")[0] in modules}

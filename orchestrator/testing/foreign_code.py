@@ -1,0 +1,126 @@
+"""Notices tests that load another build's copy of a library or Python module that their cell builds."""
+
+from __future__ import annotations
+
+import filecmp
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.workspace import Bench
+from orchestrator.diagnostics.logs import search
+from orchestrator.testing import loader_log
+from orchestrator.testing.loader_log import Load
+from orchestrator.testing.runners.base import Env, SuiteRun
+from orchestrator.testing.runners.ctest import ctest_files
+
+_BUILD_ID = re.compile(rb"\x04\0\0\0[\x08-\x20]\0\0\0\x03\0\0\0GNU\0(.{8})", re.DOTALL)
+_MAY_SEARCH_ELSEWHERE = re.compile(r"LD_LIBRARY_PATH|\b(?:python[\d.]*|pytest)(?:[\"'\s]|$)|\.py\b")
+_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_REMEDY = (
+    "Remove or uninstall that file, or take its folder out of PYTHONPATH and LD_LIBRARY_PATH, "
+    "and have the suite's `env` lead to the one in {build}."
+)
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def _build_id(library: Path) -> bytes | None:
+    with library.open("rb") as stream:
+        found = _BUILD_ID.search(stream.read(4096))
+    return found[1] if found else None
+
+
+def _is_copy(one: Path, other: Path) -> bool:
+    """Installing and stripping change a library's bytes, but not its build id."""
+    try:
+        return filecmp.cmp(one, other, shallow=False) or _build_id(one) == _build_id(other) is not None
+    except OSError:  # The tests made it themselves, and have removed it.
+        return True
+
+
+def _is_python_module(library: Path) -> bool:
+    return any(search(library, re.compile(re.escape(f"PyInit_{_stem(library)}\0".encode(errors="replace")))))
+
+
+class Libraries:
+    """The shared libraries and modules that a cell has built."""
+
+    def __init__(self, bench: Bench, tree: Tree) -> None:
+        self._bench = bench
+        self._artifacts = {tree.build / name: target.kind for target in tree.targets for name in target.artifacts}
+        shared = (path for path, kind in self._artifacts.items() if kind in ("SHARED_LIBRARY", "MODULE_LIBRARY"))
+        self._own = [path for path in shared if path.is_file()]
+
+    @cached_property
+    def _python_modules(self) -> list[Path]:
+        # Few modules are SHARED targets with a library's name, and those may be too large to search.
+        likely = (p for p in self._own if self._artifacts[p] == "MODULE_LIBRARY" or not p.name.startswith("lib"))
+        return list(filter(_is_python_module, likely))
+
+    @contextmanager
+    def watched(self, run: SuiteRun, env: Env) -> Iterator[Env]:
+        """The environment for a suite's tests. Afterwards the suite has a gap for each foreign file they loaded."""
+        if not self._own or "LD_DEBUG" in env or not self._has_reason_to_look(run):
+            yield env
+            return
+        folder = run.new_log().with_suffix(".loads")
+        folder.mkdir()
+        try:
+            yield {**env, **loader_log.variables(folder)}
+            loads = loader_log.read_loads(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        for library in sorted({load.library for load in loads if self._is_foreign(load)}):
+            shown = self._bench.locator.portable(library)
+            run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)
+
+    def _has_reason_to_look(self, run: SuiteRun) -> bool:
+        """Looking costs a file for each process, and most programs find their libraries by RUNPATH alone."""
+        if run.suite.runner in ("pytest", "command") or self._python_modules:
+            return True
+        folders = [Path(folder) for folder in run.env.get("LD_LIBRARY_PATH", "").split(":") if folder]
+        stems = set(map(_stem, self._own))
+        others = (path for folder in folders if not self._is_in_cell(folder) for path in folder.glob("*.so*"))
+        if any(_stem(path) in stems for path in others):
+            return True
+        return run.suite.runner == "ctest" and ctest_files.mentions(run.cwd(self._bench.build), _MAY_SEARCH_ELSEWHERE)
+
+    def _is_in_cell(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(home.resolve()) for home in (self._bench.folder, self._bench.build))
+
+    def _is_foreign(self, load: Load) -> bool:
+        library = Path(load.library)
+        namesakes = [own for own in self._own if _stem(own) == _stem(library)]
+        if not namesakes or self._is_in_cell(library) or any(_is_copy(own, library) for own in namesakes):
+            return False
+        in_project = library.resolve().is_relative_to(self._bench.project.root.resolve())
+        in_project = in_project and _PACKAGE_FOLDERS.isdisjoint(library.parts)
+        if "lib-dynload" in library.parts:
+            return False
+        if modules := [own for own in namesakes if own in self._python_modules]:
+            return load.opened and (in_project or self._is_in_own_package(library, modules))
+        if not any((own.parent / library.name).exists() for own in namesakes):
+            return False
+        # A system tool may well load the system's copy of a library that the project also builds.
+        by = Path(load.by)
+        if load.opened and (in_project or by.name.startswith(("_ctypes", "_cffi"))):
+            return True
+        if by.is_absolute():
+            return by in self._artifacts or self._is_in_cell(by)
+        return "/" in load.by and any(by.name == artifact.name for artifact in self._artifacts)
+
+    def _is_in_own_package(self, module: Path, own_modules: list[Path]) -> bool:
+        """Many packages have a `_core` or a `_C`, so the name of a module is not enough."""
+        package = module.parent
+        if package.name in _PACKAGE_FOLDERS or any(own.parent.name == package.name for own in own_modules):
+            return True
+        if any(f"/{package.name}/" in f"/{file}" for file in self._bench.files if file.endswith((".py", ".pyi"))):
+            return True
+        return _PACKAGE_FOLDERS.isdisjoint(package.parts) and not (package / "__init__.py").exists()

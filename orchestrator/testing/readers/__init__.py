@@ -1,0 +1,1 @@
+"""Readers of the files in which test runners leave their results."""

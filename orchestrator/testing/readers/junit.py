@@ -1,0 +1,300 @@
+"""Reads JUnit XML, in the dialects of CTest, pytest, GoogleTest and lit, and in general."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+from xml.parsers import expat
+
+from orchestrator.diagnostics.messages import says_more
+from orchestrator.errors import UserError
+from orchestrator.results.model import FAILING, Outcome
+from orchestrator.testing.cases import Case, OutputBuffer, Results, kept_output, open_results, shorten
+from orchestrator.testing.readers.lit_json import failure_outcome
+
+Attributes = dict[str, str]
+Dialect = Literal["ctest", "pytest", "gtest", "lit", "generic"]
+
+_CHUNK = 1 << 20
+# Of several verdicts on one test, the highest holds.
+_VERDICTS = {"flakyFailure": 1, "flakyError": 1, "skipped": 2, "failure": 3, "error": 3}
+_STREAMS = {"system-out", "system-err"}
+_SUITES = {"testsuites", "testsuite"}
+_MOST_DOUBTS = 5
+_STATUSES: dict[str, Outcome] = {
+    "fail": "failed",
+    "failed": "failed",
+    "failure": "failed",
+    "error": "failed",
+    "errored": "failed",
+    "broken": "failed",
+    "aborted": "crashed",
+    "crash": "crashed",
+    "crashed": "crashed",
+    "timeout": "timeout",
+    "timedout": "timeout",
+    "interrupted": "not-run",
+    "cancelled": "not-run",
+    "canceled": "not-run",
+    "incomplete": "not-run",
+    "disabled": "skipped",
+    "notrun": "skipped",
+    "skipped": "skipped",
+}
+_CTEST_CRASH = re.compile(
+    r"SEGFAULT|ILLEGAL|NUMERICAL|INTERRUPT|OTHER_FAULT|SIG[A-Z]|Bus error|Exit code 0xc|(?:Subprocess|Child) \w+"
+)
+_CTEST_SPELLED = re.compile(r"\[NON-XML-CHAR-0x([0-9A-F]{1,2})\]|\[NON-UTF-8-BYTE-0x[0-9A-F]{2}\]")
+_PYTEST_CRASH = re.compile(r"crashed while running|CRASHED with signal")
+_GTEST_PLACE = re.compile(r"\A(.*:\d+|unknown file)\n")
+
+
+def read_junit(path: Path) -> Results:
+    """The tests in file order, named as their runner prints them. Duplicates stay."""
+    reader = _Reader(path)
+    with open_results(path) as stream:
+        try:
+            # Some tools, and pasting, put blank lines before the XML declaration.
+            chunk = stream.read(_CHUNK).lstrip()
+            while chunk:
+                reader.parser.Parse(chunk)
+                chunk = stream.read(_CHUNK)
+            reader.parser.Parse(b"", True)
+        except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: an encoding that expat lacks.
+            raise UserError(f"{path} is truncated or is not well-formed XML: {error}.") from error
+    return Results(reader.cases, reader.doubts[:_MOST_DOUBTS])
+
+
+@dataclass
+class _Suite:
+    """An open <testsuite> or <testsuites>, and what has been seen in it."""
+
+    attributes: Attributes
+    first_case: int
+    counts_checks: bool
+    """Its totals count assertions or subtests, as those of Catch2, doctest and pytest do."""
+    elements: int = 0
+    failures: int = 0
+    doubted: bool = False
+    error: str | None = None
+    output: str = ""
+
+    def total(self, *names: str) -> int:
+        values = (self.attributes.get(name, "").strip() for name in names)
+        return sum(int(value) for value in values if re.fullmatch(r"[0-9]{1,18}", value))
+
+    def doubt(self, cases: list[Case]) -> str | None:
+        """How its totals count more than its cases show."""
+        where = f" in `{name}`" if (name := self.attributes.get("name")) else ""
+        shown = max(self.failures, sum(case.outcome in FAILING for case in cases))
+        counted = self.total("failures", "errors")
+        if counted > shown and not (shown and self.counts_checks):
+            return f"counts more failures and errors{where} than it shows: {counted} against {shown}"
+        # Some tools count the tests that they left out, and do not list them.
+        left_out = self.total("skipped", "disabled", "skips", "ignored") - sum(c.outcome == "skipped" for c in cases)
+        if self.total("tests") > self.elements + max(left_out, 0) and not self.counts_checks:
+            return f"counts more tests{where} than it shows: {self.total('tests')} against {self.elements}"
+        return None
+
+
+class _Reader:
+    """Takes expat's events directly, as a tree would hold each test's whole output in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.cases: list[Case] = []
+        self.doubts: list[str] = []
+        self._open: list[_Suite] = []
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.EntityDeclHandler = self._refuse_entity
+        self.parser.StartElementHandler = self._start_root
+        self.parser.EndElementHandler = self._end
+        self._path = path
+        self._root: Attributes = {}
+        self._dialect: Dialect = "generic"
+        self._suite = ""
+        self._case: Attributes | None = None
+        self._verdict: tuple[str, Attributes] | None = None
+        self._output = OutputBuffer()
+        self._has_output = False
+
+    def _refuse_entity(self, *_declaration: object) -> None:
+        raise UserError(f"{self._path} declares XML entities, which can expand without bound. JUnit needs none.")
+
+    def _start_root(self, tag: str, attributes: Attributes) -> None:
+        if tag not in ("testsuites", "testsuite"):
+            raise UserError(f"{self._path} is XML, but not JUnit: it starts with <{tag[:40]}>, not <testsuite>.")
+        self._root = attributes
+        self.parser.StartElementHandler = self._start
+        self._start(tag, attributes)
+
+    def _start(self, tag: str, attributes: Attributes) -> None:
+        if tag == "testcase":
+            self._case = attributes
+            for suite in self._open:
+                suite.elements += 1
+                suite.counts_checks |= attributes.get("classname", "").rpartition(".")[2] == "global"  # Catch2
+        elif self._case is None:
+            if tag == "testsuite":
+                self._suite = attributes.get("name", "")
+                self._dialect = _dialect(self._root, attributes)
+            self._start_outside_case(tag, attributes)
+        elif tag in _STREAMS or tag in _VERDICTS:
+            if tag in _VERDICTS and tag != "skipped":
+                self._count_failure()
+            if tag in _VERDICTS and (not self._verdict or _VERDICTS[tag] > _VERDICTS[self._verdict[0]]):
+                self._verdict = tag, attributes
+            if self._has_output:
+                self._output.add("\n")
+            self._has_output = True
+            self.parser.CharacterDataHandler = self._output.add
+
+    def _count_failure(self) -> None:
+        for suite in self._open:
+            suite.failures += 1
+
+    def _start_outside_case(self, tag: str, attributes: Attributes) -> None:
+        if tag in _SUITES:
+            self._open.append(_Suite(attributes, len(self.cases), counts_checks=False))
+            if self._dialect == "pytest" or attributes.get("hostname") == "tbd" or "doctest_version" in attributes:
+                for suite in self._open:
+                    suite.counts_checks = True
+        elif tag in ("error", "failure"):
+            self._count_failure()
+            self._output.add(attributes.get("message", "") + "\n")
+            self.parser.CharacterDataHandler = self._output.add
+        elif tag in _STREAMS:
+            self.parser.CharacterDataHandler = self._output.add
+
+    def _end_outside_case(self, tag: str) -> None:
+        self.parser.CharacterDataHandler = None
+        suite = self._open[-1]
+        if tag in ("error", "failure"):
+            suite.error = shorten(f"{suite.error or ''}{self._output.take()}\n")
+        elif tag in _STREAMS:
+            suite.output = shorten(f"{suite.output}{self._output.take()}\n")
+        elif tag in _SUITES:
+            self._close_suite(self._open.pop())
+
+    def _close_suite(self, suite: _Suite) -> None:
+        """What a suite reports beside its cases becomes a case with the suite's name."""
+        cases, name = self.cases[suite.first_case :], suite.attributes.get("name") or "testsuite"
+        if not suite.doubted and (doubt := suite.doubt(cases)):
+            self.doubts.append(doubt)
+            for outer in self._open:
+                outer.doubted = True
+        if suite.error is not None:
+            self.cases.append(Case(name, "failed", _with_escapes(f"{suite.output}{suite.error}".strip())))
+        elif says_more(output := _with_escapes(suite.output), (case.output for case in cases)):
+            self.cases.append(Case(name, "passed", output))
+
+    def _end(self, tag: str) -> None:
+        if tag != "testcase" and self._case is None:
+            self._end_outside_case(tag)
+            return
+        if tag != "testcase":
+            if tag in _STREAMS or tag in _VERDICTS:
+                self.parser.CharacterDataHandler = None
+            return
+        case, self._case = self._case, None
+        if case is None or "name" not in case:
+            raise UserError(f"{self._path}:{self.parser.CurrentLineNumber}: a <testcase> is nested or has no name.")
+        name = _name(self._dialect, self._suite, case)
+        outcome = _STATUSES.get(case.get("status", "").lower(), "passed")
+        if _STATUSES.get(result := case.get("result", "").lower()) in FAILING:
+            outcome = _STATUSES[result]
+        output = ""
+        if self._has_output:
+            output, self._has_output = self._output.take(), False
+            if self._verdict:
+                verdict, self._verdict = self._verdict, None
+                self._add_with_verdict(name, case, *verdict, output)
+                return
+            if output := kept_output(outcome, output):
+                output = _with_escapes(output)
+        self.cases.append(Case(name, outcome, output))
+
+    def _add_with_verdict(self, name: str, case: Attributes, tag: str, verdict: Attributes, output: str) -> None:
+        dialect = self._dialect
+        # CTest's mark also holds where another tool has merged its files.
+        if "status" in case and case.get("classname") == case["name"] and dialect == "generic":
+            dialect = "ctest"
+        message = verdict.get("message", "")
+        outcome = _outcome(dialect, tag, verdict, output)
+        if dialect == "gtest" and tag == "failure":
+            output = _GTEST_PLACE.sub(r"\1: Failure\n", output)  # As on the console.
+        # The known runners repeat a failure's message in its text, or have none but the outcome.
+        elif message not in output and (tag == "skipped" or dialect == "generic"):
+            output = f"{message}\n{output.strip()}".rstrip()
+        # pytest lists a failed test a second time if its teardown fails too.
+        if message.startswith("failed on teardown") and self.cases and self.cases[-1].name == name:
+            earlier = self.cases.pop()
+            outcome, output = earlier.outcome, f"{earlier.output}\n{output}"
+        killed = dialect == "ctest" and message == "Subprocess killed"
+        self.cases.append(Case(name, outcome, _with_escapes(kept_output(outcome, output)), killed))
+
+
+def _dialect(root: Attributes, suite: Attributes) -> Dialect:
+    if suite.get("name") == "pytest" or root.get("name") == "pytest tests":
+        return "pytest"
+    if root.get("name") == "AllTests":
+        return "gtest"
+    if root is suite and {"disabled", "hostname"} <= suite.keys() and "errors" not in suite:
+        return "ctest"
+    if root.keys() <= {"time"} and suite.keys() - {"time"} == {"name", "tests", "failures", "skipped"}:
+        return "lit"
+    return "generic"
+
+
+def _name(dialect: Dialect, suite: str, case: Attributes) -> str:
+    name, group = case["name"], case.get("classname", "")
+    if dialect == "ctest":
+        return _CTEST_SPELLED.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\ufffd", name)
+    if dialect == "pytest":
+        # A module that fails to import is listed under its dotted name, with no class.
+        return f"{_pytest_parent(group, case.get('file'))}::{name}" if group else _pytest_parent(name, case.get("file"))
+    if dialect == "lit" and group.startswith(f"{suite}."):
+        folder = group[len(suite) + 1 :]
+        return f"{suite} :: {name}" if folder == suite else f"{suite} :: {folder}/{name}"
+    if dialect != "gtest" and group == name:
+        return name
+    return f"{group}.{name}" if group else name
+
+
+@lru_cache(maxsize=256)
+def _pytest_parent(dotted: str, file: str | None) -> str:
+    """Turns `tests.test_io.TestRead` back into `tests/test_io.py::TestRead`."""
+    if file and f"{dotted}.".startswith(module := file.removesuffix(".py").replace("/", ".") + "."):
+        return "::".join([file, *filter(None, dotted[len(module) :].split("."))])
+    parts = dotted.split(".")
+    classes_from = len(parts)
+    while classes_from > 1 and parts[classes_from - 1][:1].isupper():
+        classes_from -= 1
+    return "::".join(["/".join(parts[:classes_from]) + ".py", *parts[classes_from:]])
+
+
+def _outcome(dialect: Dialect, tag: str, verdict: Attributes, output: str) -> Outcome:
+    message = verdict.get("message", "")
+    if tag.startswith("flaky"):
+        return "flaky"
+    if tag == "skipped":
+        if dialect == "ctest" and not message.startswith(("SKIP_", "Disabled")):
+            return "not-built" if message.startswith("Unable to find executable") else "not-run"
+        if dialect == "lit" and message == "User interrupt":
+            return "not-run"
+        return "passed" if verdict.get("type") == "pytest.xfail" else "skipped"
+    if dialect == "lit":
+        return failure_outcome(output)
+    if dialect == "ctest":
+        return "timeout" if message == "Timeout" else "crashed" if _CTEST_CRASH.match(message) else "failed"
+    if message.startswith("Failed: Timeout"):
+        return "timeout"
+    return "crashed" if _PYTEST_CRASH.search(message) else "failed"
+
+
+def _with_escapes(output: str) -> str:
+    """Restores the terminal escapes that CTest and pytest spell out for XML, so that `clean` can drop them."""
+    return output.replace("[NON-XML-CHAR-0x1B]", "\x1b").replace("#x1B[", "\x1b[")

@@ -1,0 +1,16 @@
+"""Test runners. Each turns one suite of one cell into outcomes and output."""
+
+from orchestrator.testing.runners.base import Runner
+from orchestrator.testing.runners.command import Command
+from orchestrator.testing.runners.ctest.runner import CTest
+from orchestrator.testing.runners.gtest import GoogleTest
+from orchestrator.testing.runners.lit import Lit
+from orchestrator.testing.runners.pytest import Pytest
+
+RUNNERS: dict[str, type[Runner]] = {
+    "ctest": CTest,
+    "gtest": GoogleTest,
+    "lit": Lit,
+    "pytest": Pytest,
+    "command": Command,
+}

@@ -1,0 +1,159 @@
+"""What a runner is given, and what it gives back."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from orchestrator.building.workspace import Bench
+from orchestrator.matrix.config import Suite
+from orchestrator.process import OWNER_VARIABLE, Step
+from orchestrator.results.model import Gap, Outcome
+from orchestrator.testing.artifacts import Artifacts
+
+Env = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One run of one test."""
+
+    name: str
+    outcome: Outcome
+    output: str = ""
+    group: str = ""
+    """The program or file that listed it."""
+    stands_in: bool = False
+    """It stands for all tests of its group, which could not be listed. With no group, for the whole suite."""
+    programs: frozenset[str] = frozenset()
+    """The artifacts that it runs, as far as they are known."""
+    checks_output: bool = False
+    waits_for: tuple[str, ...] = ()
+    """The tests that set up its fixtures."""
+    killed: bool = False
+    """It got SIGKILL, which comes from the machine and not from a fault in the test."""
+    doubt: str = ""
+    """Why there is no outcome to trust. Completes "not checked, because ..."."""
+
+
+def lost(name: str, doubt: str) -> Ran:
+    """The stand-in for a suite whose runner gave no answer."""
+    return Ran(name, "not-run", stands_in=True, doubt=doubt)
+
+
+def was_killed(step: Step) -> bool:
+    return step.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL) and not step.timed_out
+
+
+def how_it_ended(step: Step) -> str:
+    if step.timed_out:
+        return "ran out of time"
+    if was_killed(step):
+        return "was killed"
+    return f"died of signal {-step.exit_code}" if step.exit_code < 0 else f"exited with status {step.exit_code}"
+
+
+def unlisted(name: str, step: Step, output: str) -> Ran:
+    """The stand-in for a suite whose runner ended without results. It is a failure only if the runner says why."""
+    if step.ok or was_killed(step) or not output.strip():
+        return lost(name, f"{name} {how_it_ended(step)} and gave no whole answer")
+    return Ran(name, "timeout" if step.timed_out else "failed", output, stands_in=True)
+
+
+def outcome_of(step: Step) -> Outcome:
+    return (
+        "timeout" if step.timed_out else "crashed" if step.exit_code < 0 else "failed" if step.exit_code else "passed"
+    )
+
+
+def find_program(name: str, env: Env) -> str | None:
+    """On PATH, or else beside buildparity, whose own environment need not be activated."""
+    return shutil.which(name, path=env.get("PATH")) or shutil.which(name, path=Path(sys.executable).parent)
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """One suite in one cell."""
+
+    bench: Bench
+    suite: Suite
+    label: str
+    """Tells the suite from the matrix's others."""
+    artifacts: Artifacts
+    pattern: str | None = None
+    """The `--tests` expression."""
+    gaps: list[Gap] = field(default_factory=list)
+    """What the runner could not check, beside the tests that have a `doubt`."""
+    _logs: Iterator[int] = field(default_factory=itertools.count)
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.suite.name}/" if self.suite.name else ""
+
+    def full_name(self, name: str) -> str:
+        return self.prefix + name if name else self.prefix[:-1]
+
+    def add_gap(self, reason: str, remedy: str = "", tests: Sequence[str] = ()) -> None:
+        remedy = remedy or "Run again. The runner's output is in the cell's logs/tests folder."
+        self.gaps.append(
+            Gap(check="tests", reason=f"in the suite `{self.label}`, {reason}", remedy=remedy, tests=list(tests))
+        )
+
+    def wants(self, name: str) -> bool:
+        return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
+
+    def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
+        values = {"source": self.bench.project.source, "build": self.bench.build, "cell": self.bench.cell.id}
+        return re.sub(r"\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
+
+    @cached_property
+    def args(self) -> list[str]:
+        return [self.fill(arg) for arg in self.suite.args]
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        own = {name: self.fill(value) for name, value in self.suite.env.items()}
+        return self.bench.env | own | {OWNER_VARIABLE: f"{self.bench.folder}/tests"}
+
+    def cwd(self, default: Path | None = None) -> Path:
+        folder = self.bench.project.folder
+        return folder / self.fill(self.suite.cwd) if self.suite.cwd else default or folder
+
+    def program(self, default: str) -> str:
+        name = self.bench.project.program(self.fill(self.suite.program or default))
+        return find_program(name, self.env) or name
+
+    @property
+    def timeout(self) -> float:
+        return self.bench.project.spec.timeouts.test
+
+    @property
+    def jobs(self) -> int:
+        return min(self.suite.jobs or self.bench.pool.size, self.bench.pool.size)
+
+    def new_log(self) -> Path:
+        """Files that belong to one start of the runner differ from this in their suffix."""
+        folder = self.bench.logs / "tests"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{self.label}-{next(self._logs)}.log"
+
+
+class Runner(Protocol):
+    def __init__(self, run: SuiteRun) -> None: ...
+
+    def needs(self) -> set[str]:
+        """The artifacts to build first, as far as they can be known before the build."""
+
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
+        """Runs the wanted tests. A crash costs one test."""
+
+    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+        """Runs tests of `run_all` again, each with no other beside it. It may give others too."""

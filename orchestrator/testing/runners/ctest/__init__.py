@@ -1,0 +1,1 @@
+"""The ctest runner, and the files that CMake writes for ctest."""

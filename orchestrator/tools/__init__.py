@@ -1,1 +1,0 @@
-"""One outside program or file format a module."""
