@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from orchestrator.diagnostics.logs import shorten
 from orchestrator.diagnostics.messages import (
     clean,
     failed_cases,
@@ -19,7 +20,7 @@ from orchestrator.diagnostics.messages import (
 )
 from orchestrator.diagnostics.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES
 from orchestrator.errors import UserError
-from orchestrator.testing.cases import distinct, shorten, stable_name
+from orchestrator.testing.cases import distinct, stable_name
 from orchestrator.testing.readers.any_format import read_results
 
 SIZE = 10_000

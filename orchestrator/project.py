@@ -90,4 +90,4 @@ class Project:
         )
         suites = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in cell.suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
-        return digest([shared, suites, overlay, cell.settings, cell.cmake_type, cell.strips_ndebug, cell.compilers])
+        return digest([shared, suites, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

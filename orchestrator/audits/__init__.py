@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 
 from orchestrator.audits import consumer, inert, vacuous
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.layout import abi_guard
 from orchestrator.audits.layout import audit as layout
 from orchestrator.audits.macros import audit as macros
@@ -22,7 +22,7 @@ __all__ = ["abi_guard", "consumer", "inert", "layout", "macros", "ndebug", "vacu
 
 
 class Audit(Protocol):
-    def collect(self, subject: Subject) -> Any:
+    def collect(self, context: AuditContext) -> Any:
         """JSON-safe facts without this machine's paths, or None if the audit does not apply to the cell."""
 
     def judge(self, facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
@@ -42,9 +42,9 @@ AUDITS: dict[str, Audit] = {
 WITHOUT_BUILD = ("ndebug", "layout", "macro-policy")
 
 
-def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[Gap]]:
+def collect(context: AuditContext, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[Gap]]:
     """The facts by audit, and a gap for each audit that could not run."""
-    spec = subject.bench.project.spec
+    spec = context.workspace.project.spec
     # These go by what each unit reads, and would pass over a unit for which that is not known.
     reads_headers = {"layout": True, "abi-guard": bool(spec.abi_checks), "macro-policy": bool(spec.audits.macros)}
     facts, gaps = {}, []
@@ -52,12 +52,12 @@ def collect(subject: Subject, names: Collection[str] = AUDITS) -> tuple[dict[str
         if spec.severity.get(name) == "off":
             continue
         try:
-            if (found := AUDITS[name].collect(subject)) is not None:
+            if (found := AUDITS[name].collect(context)) is not None:
                 facts[name] = found
         except NotCheckedError as reason:
             gaps.append(reason.gap(name))
         if reads_headers.get(name):
-            gaps += subject.unscanned(name)
+            gaps += context.unscanned(name)
     return facts, gaps
 
 

@@ -13,13 +13,13 @@ from pydantic import Field
 
 from orchestrator import process
 from orchestrator.audits.answers import first_error_line
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.cmake.build import build
 from orchestrator.building.cmake.configure import configure
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.failures import machine_trouble
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, read_test_output
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Draft, Judgement
@@ -60,9 +60,11 @@ class Facts(Record):
     """The faults show with the library's own setting too."""
 
 
-def _run(bench: Bench, argv: process.Argv, log: Path, timeout: float, **env: str) -> tuple[process.Step, str]:
-    with bench.pool.slots():
-        step = process.run(argv, cwd=bench.build, env=bench.env | env, log=log, timeout=timeout)
+def _run(
+    workspace: CellWorkspace, argv: process.Argv, log: Path, timeout: float, **env: str
+) -> tuple[process.Step, str]:
+    with workspace.pool.slots():
+        step = process.run(argv, cwd=workspace.build, env=workspace.env | env, log=log, timeout=timeout)
     output = clean(read_text(log))
     if not step.ok and (trouble := machine_trouble(output, step)):
         raise NotCheckedError(f"for the client, {trouble}")
@@ -77,12 +79,12 @@ def _no_answer(what: str, step: process.Step, output: str) -> NotCheckedError:
     return NotCheckedError(f"{what} ended with status {step.exit_code}: {first_error_line(output)[:200]}")
 
 
-def _install(subject: Subject, stage: Path) -> Fault | None:
+def _install(context: AuditContext, stage: Path) -> Fault | None:
     """DESTDIR keeps absolute destinations inside the stage too, which --prefix would not."""
-    bench = subject.bench
-    argv = [cmake_program(bench.project), "--install", str(bench.build)]
-    log = bench.logs / "consumer-install.log"
-    step, output = _run(bench, argv, log, bench.project.spec.timeouts.build, DESTDIR=str(stage))
+    workspace = context.workspace
+    argv = [cmake_program(workspace.project), "--install", str(workspace.build)]
+    log = workspace.logs / "consumer-install.log"
+    step, output = _run(workspace, argv, log, workspace.project.spec.timeouts.build, DESTDIR=str(stage))
     if not step.ok:
         if "CMake Error" not in output:
             raise _no_answer("`cmake --install`", step, output)
@@ -104,8 +106,8 @@ def _install(subject: Subject, stage: Path) -> Fault | None:
     return None
 
 
-def _client_cell(subject: Subject, stage: Path, asserts: str) -> Cell:
-    cell, cache = subject.bench.cell, subject.tree.cache
+def _client_cell(context: AuditContext, stage: Path, asserts: str) -> Cell:
+    cell, cache = context.workspace.cell, context.tree.cache
     variables = {variable_name(key): value for key, value in cell.cmake.items()}
     variables = {name: value for name, value in variables.items() if _FOR_CLIENT.fullmatch(name)}
     variables |= {name: value for name, value in cache.items() if _FROM_CACHE.fullmatch(name) and "/" in value}
@@ -114,7 +116,7 @@ def _client_cell(subject: Subject, stage: Path, asserts: str) -> Cell:
     env = {"UBSAN_OPTIONS": "halt_on_error=1"} | cell.env
     for name, pattern in (("LD_LIBRARY_PATH", "*.so*"), ("PKG_CONFIG_PATH", "*.pc")):
         if folders := sorted({str(path.parent) for path in stage.rglob(pattern)}):
-            env[name] = os.pathsep.join(filter(None, [*folders, subject.bench.env.get(name)]))
+            env[name] = os.pathsep.join(filter(None, [*folders, context.workspace.env.get(name)]))
     defines = [define for define in cell.defines if define.partition("=")[0] != "NDEBUG"]
     return replace(
         cell,
@@ -126,7 +128,7 @@ def _client_cell(subject: Subject, stage: Path, asserts: str) -> Cell:
     )
 
 
-def _run_fault(client: Bench, message: str, output: str) -> Fault:
+def _run_fault(client: CellWorkspace, message: str, output: str) -> Fault:
     fault = Fault(step="run", message=message, output=output[-_SHOWN_CHARACTERS:])
     if said := next((found for found in read_test_output(output) if found.file), None):
         place = client.locator.place(said.file or "", said.line)
@@ -134,7 +136,7 @@ def _run_fault(client: Bench, message: str, output: str) -> Fault:
     return fault
 
 
-def _run_tests(client: Bench, ctest: Sequence[str]) -> list[Fault]:
+def _run_tests(client: CellWorkspace, ctest: Sequence[str]) -> list[Fault]:
     limits = client.project.spec.timeouts
     argv = [*ctest, "--output-on-failure", "--timeout", f"{limits.test:f}"]
     step, output = _run(client, argv, client.logs / "ctest.log", limits.build)
@@ -151,9 +153,9 @@ def _run_tests(client: Bench, ctest: Sequence[str]) -> list[Fault]:
     return [_run_fault(client, ", ".join(name for name, _ in failed), output)]
 
 
-def _run_programs(client: Bench) -> list[Fault]:
+def _run_programs(client: CellWorkspace) -> list[Fault]:
     faults = []
-    for target in Tree(client.build).targets:
+    for target in CMakeTree(client.build).targets:
         if target.kind == "EXECUTABLE" and (path := client.build / target.artifacts[0]).exists():
             step, output = _run(client, [path], client.logs / f"{target.name}.log", client.project.spec.timeouts.test)
             if not step.ok:
@@ -161,9 +163,9 @@ def _run_programs(client: Bench) -> list[Fault]:
     return faults
 
 
-def _run_client(client: Bench) -> list[Fault]:
+def _run_client(client: CellWorkspace) -> list[Fault]:
     """Runs its ctest tests, or else its programs."""
-    ctest = [re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project)), "-C", client.cell.cmake_type]
+    ctest = [re.sub(r"cmake(?=[^/]*$)", "ctest", cmake_program(client.project)), "-C", client.cell.base_type]
     step, listing = _run(client, [*ctest, "-N"], client.logs / "list.log", client.project.spec.timeouts.configure)
     total = re.search(r"^Total Tests: (\d+)\n", listing, re.MULTILINE)
     if not (step.ok and total):
@@ -177,11 +179,11 @@ def _fault(failure: Failure) -> Fault:
     return Fault(step=steps.get(failure.kind, "compile"), **shared)
 
 
-def _try_client(subject: Subject, source: Path, stage: Path, asserts: str) -> list[Fault]:
-    bench = subject.bench
-    project = replace(bench.project, source=source, spec=bench.project.spec.model_copy(update={"preset": None}))
+def _try_client(context: AuditContext, source: Path, stage: Path, asserts: str) -> list[Fault]:
+    workspace = context.workspace
+    project = replace(workspace.project, source=source, spec=workspace.project.spec.model_copy(update={"preset": None}))
     folder = stage.with_name(f"asserts-{asserts}")
-    client = Bench(project, _client_cell(subject, stage, asserts), folder, bench.pool, bench.files)
+    client = CellWorkspace(project, _client_cell(context, stage, asserts), folder, workspace.pool, workspace.files)
     configured = configure(client)
     done = build(client, ["all"]) if configured.ok else configured
     if done.gaps:
@@ -189,40 +191,40 @@ def _try_client(subject: Subject, source: Path, stage: Path, asserts: str) -> li
     return [_fault(failure) for failure in done.failures[:_MOST_FAULTS]] or _run_client(client)
 
 
-def _portable(subject: Subject, fault: Fault) -> Fault:
+def _portable(context: AuditContext, fault: Fault) -> Fault:
     """Without the scratch folder's path. A place in an installed header becomes that in its original."""
-    bench, location = subject.bench, fault.location
-    scratch = str(bench.scratch / "consumer")
-    if location and str(bench.project.root / location.file).startswith(scratch):
-        place = bench.locator.place(Path(location.file).name, location.line)
+    workspace, location = context.workspace, fault.location
+    scratch = str(workspace.scratch / "consumer")
+    if location and str(workspace.project.root / location.file).startswith(scratch):
+        place = workspace.locator.place(Path(location.file).name, location.line)
         location = place.location if place.own else None
 
     def plain(text: str) -> str:
-        return bench.locator.portable(text).replace(bench.locator.portable(scratch), "{consumer}")
+        return workspace.locator.portable(text).replace(workspace.locator.portable(scratch), "{consumer}")
 
     excerpt = fault.excerpt if location else None
     texts = {"message": plain(fault.message), "output": plain(fault.output)}
     return fault.model_copy(update={"location": location, "excerpt": excerpt, **texts})
 
 
-def collect(subject: Subject) -> dict[str, Any] | None:
-    bench = subject.bench
-    if (named := bench.project.spec.audits.consumer) is None:
+def collect(context: AuditContext) -> dict[str, Any] | None:
+    workspace = context.workspace
+    if (named := workspace.project.spec.audits.consumer) is None:
         return None
-    source = (bench.project.folder / named).resolve()
+    source = (workspace.project.folder / named).resolve()
     if not (source / "CMakeLists.txt").is_file():
         raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
-    if not subject.built:
+    if not context.built:
         return None  # a build finding explains it
-    stage = bench.scratch / "consumer" / "installed"
-    own: Literal["on", "off"] = "on" if bench.cell.settings["asserts"] == "on" else "off"
-    if not_installed := _install(subject, stage):
+    stage = workspace.scratch / "consumer" / "installed"
+    own: Literal["on", "off"] = "on" if workspace.cell.settings["asserts"] == "on" else "off"
+    if not_installed := _install(context, stage):
         faults, regardless = [not_installed], True
     else:
-        faults = _try_client(subject, source, stage, _opposite(own))
-        matched = _try_client(subject, source, stage, own) if faults else []
+        faults = _try_client(context, source, stage, _opposite(own))
+        matched = _try_client(context, source, stage, own) if faults else []
         faults, regardless = matched or faults, bool(matched)
-    portable = [_portable(subject, fault) for fault in faults]
+    portable = [_portable(context, fault) for fault in faults]
     return Facts(asserts=own, faults=portable, regardless=regardless).model_dump(mode="json")
 
 

@@ -15,14 +15,14 @@ from typing import Any
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError, breakdown, first_error_line, has_error
 from orchestrator.building.cmake.configure import Configured
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import content_digest, stamp
-from orchestrator.toolchain import commands as compiler
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain import commands
+from orchestrator.toolchain.commands import CompileCommand
 
-__all__ = ["NotCheckedError", "Subject"]
+__all__ = ["AuditContext", "NotCheckedError"]
 
 # Read by compilers, and so part of any remembered answer.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
@@ -37,10 +37,10 @@ class _Scan:
 
 
 @dataclass(frozen=True)
-class Subject:
-    bench: Bench
-    tree: Tree
-    units: Sequence[Unit]
+class AuditContext:
+    workspace: CellWorkspace
+    tree: CMakeTree
+    units: Sequence[CompileCommand]
     """The compilations that this cell builds, whether or not they succeed. With `--since`, those that changed."""
     built: bool = False
     """All targets were built and linked. Never so under `check`."""
@@ -56,9 +56,9 @@ class Subject:
 
     def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
         """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
-        timeout = self.bench.project.spec.timeouts.build
-        with self.bench.pool.slots():
-            step = process.capture(argv, cwd=cwd or self.bench.scratch, env=self.bench.env, timeout=timeout)
+        timeout = self.workspace.project.spec.timeouts.build
+        with self.workspace.pool.slots():
+            step = process.capture(argv, cwd=cwd or self.workspace.scratch, env=self.workspace.env, timeout=timeout)
         if reason := breakdown(argv[0], step):
             raise NotCheckedError(reason)
         if not step.ok and not has_error(step.err):
@@ -69,14 +69,14 @@ class Subject:
         return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")
 
     def first_error(self, output: str) -> str:
-        scratch = str(self.bench.scratch)
+        scratch = str(self.workspace.scratch)
         line = re.sub(rf"{re.escape(scratch)}/\S*?[:(][\d:)]* ", "", first_error_line(output))
-        return self.bench.locator.portable(line.replace(scratch, "{scratch}"))[:300]
+        return self.workspace.locator.portable(line.replace(scratch, "{scratch}"))[:300]
 
     def scratch_file(self, suffix: str) -> Path:
-        return self.bench.scratch / f"{uuid.uuid4().hex}{suffix}"
+        return self.workspace.scratch / f"{uuid.uuid4().hex}{suffix}"
 
-    def is_broken(self, unit: Unit) -> bool:
+    def is_broken(self, unit: CompileCommand) -> bool:
         """Whether the unit does not compile as it is. A build finding then explains what audits cannot learn of it."""
         if self.built or not self.reports_compile_errors:
             return False
@@ -89,7 +89,7 @@ class Subject:
         return self._broken[unit]
 
     @cached_property
-    def _broken(self) -> dict[Unit, bool]:
+    def _broken(self) -> dict[CompileCommand, bool]:
         return {}
 
     def remember(self, key: object, program: str, reads: Iterable[str | Path], compute: Callable[[], Any]) -> Any:
@@ -98,9 +98,11 @@ class Subject:
         Make `key` and the value portable, so that other cells can match. Hold no job slot around this call.
         Nothing is remembered if `compute` raises, which it must do for anything but a whole answer.
         """
-        files = sorted((str(path).replace(str(self.bench.build), ""), self._digest(str(path))) for path in reads)
-        env = [self.bench.env.get(name) for name in _COMPILER_VARIABLES]
-        return self.bench.project.out.remember([key, compiler.identity(program, self.bench.env), env, files], compute)
+        files = sorted((str(path).replace(str(self.workspace.build), ""), self._digest(str(path))) for path in reads)
+        env = [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]
+        return self.workspace.project.out.remember(
+            [key, commands.identity(program, self.workspace.env), env, files], compute
+        )
 
     @cached_property
     def _digests(self) -> dict[str, str]:
@@ -119,12 +121,12 @@ class Subject:
         return {
             output
             for output, paths in recorded.items()
-            if paths and max(map(times.__getitem__, paths)) <= (stamp(self.bench.build / output) or (0,))[0]
+            if paths and max(map(times.__getitem__, paths)) <= (stamp(self.workspace.build / output) or (0,))[0]
         }
 
     @cached_property
     def includes(self) -> dict[str, list[str]]:
-        """By `Unit.output`, the absolute paths that each unit reads, its own among them.
+        """By `CompileCommand.output`, the absolute paths that each unit reads, its own among them.
 
         They come from ninja's record where that is current, else from the compiler. Where that cannot tell, the list
         is empty, and `unscanned` says why.
@@ -137,16 +139,16 @@ class Subject:
         failed = {unit: scan.failure for unit, scan in self._scans.items() if scan.failure}
         for unit, failure in failed.items():
             if not self.is_broken(unit):
-                reason = f"the headers of {self.bench.locator.name(unit.file)[0]} could not be listed: {failure}"
+                reason = f"the headers of {self.workspace.locator.name(unit.file)[0]} could not be listed: {failure}"
                 return [Gap(check=check, reason=reason, remedy=failure.remedy)]
         return []
 
     @cached_property
-    def _scans(self) -> dict[Unit, _Scan]:
+    def _scans(self) -> dict[CompileCommand, _Scan]:
         rest = [unit for unit in self.units if unit.output not in self.up_to_date]
-        return dict(zip(rest, process.in_threads(self._scan, rest, self.bench.pool.size), strict=True))
+        return dict(zip(rest, process.in_threads(self._scan, rest, self.workspace.pool.size), strict=True))
 
-    def _scan(self, unit: Unit) -> _Scan:
+    def _scan(self, unit: CompileCommand) -> _Scan:
         try:
             step = self.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
         except NotCheckedError as failure:

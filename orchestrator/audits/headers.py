@@ -11,14 +11,14 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.layout.comparison import Origin
-from orchestrator.audits.layout.macro_reach import included_names
 from orchestrator.building.ccache import generated_files
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
-from orchestrator.toolchain.commands import Unit, is_search_path
+from orchestrator.toolchain.commands import CompileCommand, is_search_path
+from orchestrator.toolchain.source_text import included_names
 
 _SYSTEM = ("/usr/include/", "/usr/lib/")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
@@ -27,9 +27,9 @@ _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
 class Headers:
     """Paths are absolute, with symbolic links resolved."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self.bench = subject, subject.bench
-        self._root, self._build = f"{self.bench.project.root}/", f"{self.bench.build}/"
+    def __init__(self, context: AuditContext) -> None:
+        self.context, self.workspace = context, context.workspace
+        self._root, self._build = f"{self.workspace.project.root}/", f"{self.workspace.build}/"
         self._real: dict[str, str] = {}
         self._texts: dict[str, str] = {}
         self._origins: dict[str, Origin] = {}
@@ -48,7 +48,7 @@ class Headers:
         return f"{BUILD}/{path.removeprefix(self._build)}" if generated else path.removeprefix(self._root)
 
     def path(self, name: str) -> str:
-        return str(self.bench.project.root / name.replace(f"{BUILD}/", self._build))
+        return str(self.workspace.project.root / name.replace(f"{BUILD}/", self._build))
 
     def text(self, path: str) -> str:
         if path not in self._texts:
@@ -57,13 +57,13 @@ class Headers:
 
     @cached_property
     def declared_public(self) -> set[str] | None:
-        entries = self.bench.project.spec.audits.public_headers
+        entries = self.workspace.project.spec.audits.public_headers
         return None if entries is None else {path for entry in entries for path in self._matching(entry)}
 
     def _matching(self, entry: str) -> list[str]:
-        folder = self.bench.project.folder
-        literal = folder / entry.replace(BUILD, str(self.bench.build))
-        pattern = entry.replace(BUILD, glob.escape(str(self.bench.build)))
+        folder = self.workspace.project.folder
+        literal = folder / entry.replace(BUILD, str(self.workspace.build))
+        pattern = entry.replace(BUILD, glob.escape(str(self.workspace.build)))
         globbed = glob.iglob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - it may be absolute
         found = [literal] if literal.exists() else [folder / name for name in globbed]
         files = [str(path) for path in found if path.is_file() and (path == literal or _may_be_header(path.name))]
@@ -77,7 +77,7 @@ class Headers:
 
     def origin(self, path: str) -> Origin:
         if path not in self._origins:
-            inside = path.startswith((self._root, self._build)) and self.bench.locator.name(Path(path))[1]
+            inside = path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path))[1]
             own: Origin = "source" if suffix(path) in COMPILED else "header"
             self._origins[path] = "header" if path in (self.declared_public or ()) else own if inside else "foreign"
         return self._origins[path]
@@ -88,9 +88,9 @@ class Headers:
         return self.origin(path) == "header" and not path.startswith(self._build)
 
     @cached_property
-    def read_by(self) -> dict[Unit, set[str]]:
-        includes = self.subject.includes
-        return {unit: set(map(self.real, includes[unit.output])) for unit in self.subject.units}
+    def read_by(self) -> dict[CompileCommand, set[str]]:
+        includes = self.context.includes
+        return {unit: set(map(self.real, includes[unit.output])) for unit in self.context.units}
 
     @cached_property
     def included(self) -> set[str]:
@@ -100,7 +100,7 @@ class Headers:
     @cached_property
     def ours(self) -> set[str]:
         """The project's headers and the public ones, whether or not a unit reads them."""
-        listed = {self._root + name for name in self.bench.files if suffix(name) in HEADERS}
+        listed = {self._root + name for name in self.workspace.files if suffix(name) in HEADERS}
         read = {path for path in self.included if not path.startswith(_SYSTEM) and self.origin(path) == "header"}
         return listed | read | (self.declared_public or set())
 
@@ -112,7 +112,7 @@ class Headers:
 
     @cached_property
     def generated(self) -> set[str]:
-        return {str(path) for path in generated_files(self.bench.build) if suffix(path.name) in HEADERS}
+        return {str(path) for path in generated_files(self.workspace.build) if suffix(path.name) in HEADERS}
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
@@ -149,25 +149,25 @@ class Headers:
                 queue += includers[path]
         return found
 
-    def inputs(self, unit: Unit, top: str) -> set[str]:
+    def inputs(self, unit: CompileCommand, top: str) -> set[str]:
         """What compiling `top` with the unit's flags may read, whichever way a switch stands."""
         return lasting(self.read_by.get(unit, ())) | self.below([top])
 
     def within_reach_of_change(self) -> set[str] | None:
         """With `--since`, the headers whose meaning may have changed. None stands for all."""
-        changed = self.subject.changed
+        changed = self.context.changed
         if changed is None:
             return None
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
         return self.below(self.above(touched)) if touched else set()
 
-    def lender(self, header: str, languages: Collection[str] = ("c", "c++")) -> Unit:
+    def lender(self, header: str, languages: Collection[str] = ("c", "c++")) -> CompileCommand:
         """The unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
         folders = {str(folder) for folder in Path(header).parents}
 
-        def fitness(unit: Unit) -> tuple[bool, bool, bool, bool, int]:
+        def fitness(unit: CompileCommand) -> tuple[bool, bool, bool, bool, int]:
             reads = header in self.read_by.get(unit, ())
             searched = {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
             return (
@@ -178,21 +178,21 @@ class Headers:
                 len(os.path.commonpath([header, unit.file])),
             )
 
-        units = self.subject.units or self.subject.tree.units
+        units = self.context.units or self.context.tree.units
         fitting = sorted((unit for unit in units if unit.language in languages), key=lambda unit: unit.output)
         return max(fitting, key=fitness) if fitting else self._plain_unit(languages)
 
-    def _plain_unit(self, languages: Collection[str]) -> Unit:
+    def _plain_unit(self, languages: Collection[str]) -> CompileCommand:
         """For a project that compiles nothing in the header's language, as a header-only library may."""
-        cache, cell = self.subject.tree.cache, self.bench.cell
+        cache, cell = self.context.tree.cache, self.workspace.cell
         only_c = "c" in languages and "CMAKE_C_COMPILER" in cache and "CMAKE_CXX_COMPILER" not in cache
         language, file = ("C", "none.c") if only_c else ("CXX", "none.cpp")
         variable = f"CMAKE_{language}_FLAGS"
-        flags = f"{cache.get(variable, '')} {cache.get(f'{variable}_{cell.cmake_type.upper()}', '')}"
+        flags = f"{cache.get(variable, '')} {cache.get(f'{variable}_{cell.base_type.upper()}', '')}"
         defines = [*cell.defines, *["NDEBUG"] * (cell.settings["asserts"] == "off")]
         program = cache.get(f"CMAKE_{language}_COMPILER") or cell.compilers.get(language, "c++")
         command = " ".join([shlex.quote(program), flags, *(shlex.quote(f"-D{name}") for name in defines), *cell.flags])
-        return Unit(self.bench.build / file, self.bench.build, command, "")
+        return CompileCommand(self.workspace.build / file, self.workspace.build, command, "")
 
     def last_resort_paths(self, header: str) -> list[str]:
         """Lets a header that no unit reads find its neighbours, by whichever path it names them."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import DERIVED, variable_name
@@ -26,12 +26,12 @@ class Facts(Record):
     """The variables that CMake ignored, each with the nearest one that it knows, if any."""
 
 
-def collect(subject: Subject) -> Any:
-    cell, unused = subject.bench.cell, subject.configured.unused
+def collect(context: AuditContext) -> Any:
+    cell, unused = context.workspace.cell, context.configured.unused
     suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
-    known = [name for name in subject.tree.cache if name not in unused] if unused else []
+    known = [name for name in context.tree.cache if name not in unused] if unused else []
     return Facts(
-        effect=digest([subject.configured.generated, cell.env, suites]),
+        effect=digest([context.configured.generated, cell.env, suites]),
         used=[name for name in map(variable_name, cell.cmake) if name not in unused],
         unused={
             name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import liveness
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.config import Spec
@@ -47,19 +47,19 @@ def first_lone_assert(source: str) -> int | None:
     return None if _OTHER_CHECK.search(" ".join([*rest, code[position:]])) else line_at(code, first.start())
 
 
-def collect(subject: Subject) -> Any:
-    sources = {artifact: target.sources for target in subject.tree.targets for artifact in target.artifacts}
+def collect(context: AuditContext) -> Any:
+    sources = {artifact: target.sources for target in context.tree.targets for artifact in target.artifacts}
     tests: dict[Path, list[str]] = {}
-    for test, programs in subject.programs.items():
+    for test, programs in context.programs.items():
         for source in sources.get(programs[0], ()) if len(programs) == 1 else ():
             tests.setdefault(source, []).append(test)
     lines = {source: line for source in tests if (line := first_lone_assert(read_text(source)))}
-    units = [unit for unit in subject.units if unit.file in lines]
-    answers = liveness(subject, units)
+    units = [unit for unit in context.units if unit.file in lines]
+    answers = liveness(context, units)
     for failure in answers.unanswered.values():
         raise failure
     dead = {unit.file for unit, live in answers.live.items() if not live}
-    places = {source: subject.bench.locator.place(source, lines[source]) for source in sorted(dead)}
+    places = {source: context.workspace.locator.place(source, lines[source]) for source in sorted(dead)}
     return [
         Vacuous(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()
         for source, place in places.items()

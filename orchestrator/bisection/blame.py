@@ -10,10 +10,10 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.bisection.commits.search import CommitSearch
-from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.objects.search import FileSearch
-from orchestrator.bisection.result import FILE_NAME, Answer, as_json
-from orchestrator.bisection.target import KINDS, Question, last_report
+from orchestrator.bisection.result import FILE_NAME, BisectResult, as_json
+from orchestrator.bisection.target import KINDS, BisectTarget, last_report
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.history import records as history
 from orchestrator.history import trend
@@ -40,8 +40,10 @@ def last_good(report: Report, finding_id: str) -> str | None:
     return next((each.last_good.commit for each in report.findings if each.id == finding_id and each.last_good), None)
 
 
-def _answer(workshop: Workshop, question: Question, commits: Commits | None, seconds: float | None) -> Answer:
-    answer = Answer(question.finding.id)
+def _answer(
+    workshop: BisectDir, question: BisectTarget, commits: Commits | None, seconds: float | None
+) -> BisectResult:
+    answer = BisectResult(question.finding.id)
     try:
         if seconds is not None and seconds <= 0:
             raise TimeoutError
@@ -60,7 +62,7 @@ def _answer(workshop: Workshop, question: Question, commits: Commits | None, sec
     return answer
 
 
-def _record(project: Project, bisected: Report, answers: Sequence[Answer], folder: Path | None) -> None:
+def _record(project: Project, bisected: Report, answers: Sequence[BisectResult], folder: Path | None) -> None:
     blamed = {answer.finding: {"introduced_by": answer.commit} for answer in answers if answer.commit}
     # Another run may have replaced the report in the meantime.
     if not blamed or (report := last_report(project)).date != bisected.date:
@@ -74,8 +76,8 @@ def _record(project: Project, bisected: Report, answers: Sequence[Answer], folde
 
 
 def bisect_one(
-    workshop: Workshop, question: Question, commits: Commits | None, seconds: float | None, folder: Path | None
-) -> Answer:
+    workshop: BisectDir, question: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
+) -> BisectResult:
     """Without `commits`, it looks for files."""
     path = question.project.out.path / FILE_NAME
     path.unlink(missing_ok=True)
@@ -86,11 +88,11 @@ def bisect_one(
 
 
 def bisect_new(
-    workshop: Workshop, project: Project, report: Report, seconds: float | None, folder: Path
-) -> list[Answer]:
+    workshop: BisectDir, project: Project, report: Report, seconds: float | None, folder: Path
+) -> list[BisectResult]:
     """What is found is recorded at once, so that a job which is cut off keeps it."""
     started, marked = time.monotonic(), with_past(report, folder)
-    answers: list[Answer] = []
+    answers: list[BisectResult] = []
     files.write_atomically(project.out.path / FILE_NAME, as_json(answers))
     for finding in marked.findings:
         is_due = finding.status == "new" and finding.severity == "error" and not finding.known
@@ -100,9 +102,9 @@ def bisect_new(
         try:
             if finding.kind not in KINDS:
                 raise UserError(f"findings of kind `{finding.kind}` cannot be bisected.")
-            answers.append(_answer(workshop, Question(project, marked, finding), Commits(good), left))
+            answers.append(_answer(workshop, BisectTarget(project, marked, finding), Commits(good), left))
         except UserError as reason:
-            answers.append(Answer(finding.id, undecided=str(reason)))
+            answers.append(BisectResult(finding.id, undecided=str(reason)))
         files.write_atomically(project.out.path / FILE_NAME, as_json(answers))
         _record(project, report, answers[-1:], folder)
     return answers

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
@@ -17,29 +17,29 @@ from orchestrator.results.out import Out, folder_name
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BisectDir:
     folder: Path
     pool: JobPool
     say: Callable[[str], None]
 
-    def bench(self, project: Project, cell: Cell, sources: Sequence[str]) -> Bench:
-        bench = Bench(project, cell, self.folder / "cells" / folder_name(cell.id), self.pool, sources)
-        files.claim(bench.scratch)
-        bench.logs.mkdir(exist_ok=True)
-        return bench
+    def workspace(self, project: Project, cell: Cell, sources: Sequence[str]) -> CellWorkspace:
+        workspace = CellWorkspace(project, cell, self.folder / "cells" / folder_name(cell.id), self.pool, sources)
+        files.claim(workspace.scratch)
+        workspace.logs.mkdir(exist_ok=True)
+        return workspace
 
     def step(self, what: str, result: object, left: int = 0) -> None:
         self.say(f"{what}: {result}" + (f" (about {left} more)" if left > 0 else ""))
 
 
 @contextmanager
-def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[Workshop]:
+def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[BisectDir]:
     """It starts empty, so that nothing of an earlier or a killed bisection can sway this one."""
     out.prepare()
     with out.lock("bisect", lambda pid: say(f"waiting for process {pid}")):
         folder = files.claim(out.path / "bisect")
-        for bench in folder.glob("cells/*"):
-            process.end_owned(str(bench))
-            process.end_owned(f"{bench}/tests")
+        for workspace in folder.glob("cells/*"):
+            process.end_owned(str(workspace))
+            process.end_owned(f"{workspace}/tests")
         (files.empty(folder) / ".gitignore").write_text("*\n", encoding="ascii")
-        yield Workshop(folder, pool, say)
+        yield BisectDir(folder, pool, say)

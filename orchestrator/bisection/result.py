@@ -31,7 +31,7 @@ class Commit:
 
 
 @dataclass
-class Answer:
+class BisectResult:
     """Filled in as the work goes on, so that it tells what is known wherever the work stops."""
 
     finding: str
@@ -76,6 +76,6 @@ class Answer:
         yield from self.notes
 
 
-def as_json(answers: Answer | Sequence[Answer]) -> str:
-    fields = answers.fields() if isinstance(answers, Answer) else {"answers": [each.fields() for each in answers]}
+def as_json(answers: BisectResult | Sequence[BisectResult]) -> str:
+    fields = answers.fields() if isinstance(answers, BisectResult) else {"answers": [each.fields() for each in answers]}
     return json.dumps({"format": FORMAT, **fields}, indent=2) + "\n"

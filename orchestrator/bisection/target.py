@@ -30,11 +30,11 @@ def last_report(project: Project) -> Report:
 
 def distance(one: Cell, other: Cell) -> float:
     differing = (name for name, value in one.settings.items() if other.settings.get(name) != value)
-    return sum(_DISTANCES.get(name, 1.0) for name in differing) + 0.5 * (one.cmake_type != other.cmake_type)
+    return sum(_DISTANCES.get(name, 1.0) for name in differing) + 0.5 * (one.base_type != other.base_type)
 
 
 @dataclass(frozen=True)
-class Question:
+class BisectTarget:
     project: Project
     report: Report
     finding: Finding
@@ -42,7 +42,7 @@ class Question:
     """Where one test of the finding was asked for."""
 
     @classmethod
-    def about(cls, name: str, project: Project, report: Report) -> Question:
+    def about(cls, name: str, project: Project, report: Report) -> BisectTarget:
         usable = [finding for finding in report.findings if finding.kind in KINDS]
         if finding := next((finding for finding in report.findings if finding.id == name), None):
             if finding not in usable:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from orchestrator import audits
-from orchestrator.audits.context import Subject
-from orchestrator.bisection.result import Answer
+from orchestrator.audits.context import AuditContext
+from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.symptoms import Symptom
-from orchestrator.bisection.target import Question
+from orchestrator.bisection.target import BisectTarget
 from orchestrator.building.cmake.build import Built, build
 from orchestrator.building.cmake.configure import Configured, configure
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.errors import NoVerdictError
 from orchestrator.findings.completion import Invocation, exact_pattern
 from orchestrator.findings.sites import title
@@ -58,16 +58,16 @@ def _stop_for(problems: Sequence[str]) -> None:
         raise NoVerdictError(f"{problems[0]}.")
 
 
-def _lists_tests_unbuilt(bench: Bench) -> bool:
+def _lists_tests_unbuilt(workspace: CellWorkspace) -> bool:
     """Whether the tree names all its tests before anything is built."""
-    discovers = any("\ninclude(" in read_text(path) for path in bench.build.rglob("CTestTestfile.cmake"))
-    return not discovers and all(suite.runner == "ctest" for suite in bench.cell.suites)
+    discovers = any("\ninclude(" in read_text(path) for path in workspace.build.rglob("CTestTestfile.cmake"))
+    return not discovers and all(suite.runner == "ctest" for suite in workspace.cell.suites)
 
 
 class Trial:
     """Learns the finding's symptoms from the first build that shows it, and holds all later ones against those."""
 
-    def __init__(self, question: Question, cell: Cell, tests: Sequence[str], answer: Answer) -> None:
+    def __init__(self, question: BisectTarget, cell: Cell, tests: Sequence[str], answer: BisectResult) -> None:
         self._finding, self._tests, self._answer = question.finding, list(tests), answer
         self.runs = 1 + question.project.spec.reruns
         self.whole = False
@@ -99,22 +99,22 @@ class Trial:
         kept = tuple(suite for suite in cell.suites if not heads or (suite.name or None) in heads)
         return replace(cell, suites=kept)
 
-    def judge(self, bench: Bench, runs: int | None = None) -> Verdict:
+    def judge(self, workspace: CellWorkspace, runs: int | None = None) -> Verdict:
         self._answer.builds += 1
-        configured = configure(bench)
+        configured = configure(workspace)
         _stop_for([gap.reason for gap in configured.gaps])
         if configured.failures:
             return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
         if self._finding.kind == "configure":
             return Verdict("good")
         if self._finding.kind in audits.WITHOUT_BUILD:
-            return self._audit(bench, configured)
-        return self._build_and_test(bench, runs) if self._tests else self._build_only(bench)
+            return self._audit(workspace, configured)
+        return self._build_and_test(workspace, runs) if self._tests else self._build_only(workspace)
 
-    def judge_again(self, bench: Bench, targets: Sequence[str], runs: int | None = None) -> Verdict:
+    def judge_again(self, workspace: CellWorkspace, targets: Sequence[str], runs: int | None = None) -> Verdict:
         """In a tree that is configured."""
         self._answer.builds += 1
-        return self._test(bench, self._build(bench, targets), runs)
+        return self._test(workspace, self._build(workspace, targets), runs)
 
     def _recognizes(self, seen: Sequence[Symptom]) -> bool:
         self._symptoms = self._symptoms or [symptom for symptom in seen if symptom.fits(self._finding)]
@@ -123,23 +123,23 @@ class Trial:
     def _shows(self, failures: Sequence[Failure]) -> bool:
         return not self._tests and self._recognizes([Symptom.of(failure) for failure in failures])
 
-    def _existing(self, bench: Bench, targets: Sequence[str]) -> list[str]:
+    def _existing(self, workspace: CellWorkspace, targets: Sequence[str]) -> list[str]:
         """The matrix is today's, and may name a target that an old commit lacks."""
-        maker = Tree(bench.build).graph.maker
+        maker = CMakeTree(workspace.build).graph.maker
         return [target for target in targets if target in maker]
 
-    def _everything(self, bench: Bench) -> list[str]:
-        return self._existing(bench, Suites(bench, Tree(bench.build)).targets()) or ["all"]
+    def _everything(self, workspace: CellWorkspace) -> list[str]:
+        return self._existing(workspace, Suites(workspace, CMakeTree(workspace.build)).targets()) or ["all"]
 
-    def _build(self, bench: Bench, targets: Sequence[str]) -> Built:
+    def _build(self, workspace: CellWorkspace, targets: Sequence[str]) -> Built:
         self.targets = list(targets)
-        built = build(bench, targets)
+        built = build(workspace, targets)
         _stop_for([gap.reason for gap in built.gaps])
         return built
 
-    def _build_only(self, bench: Bench) -> Verdict:
-        narrow = self._existing(bench, self._outputs)
-        built = self._build(bench, narrow if narrow and narrow == self._outputs else self._everything(bench))
+    def _build_only(self, workspace: CellWorkspace) -> Verdict:
+        narrow = self._existing(workspace, self._outputs)
+        built = self._build(workspace, narrow if narrow and narrow == self._outputs else self._everything(workspace))
         if built.ok:
             return Verdict("good")
         if not self._shows(built.failures):
@@ -148,19 +148,19 @@ class Trial:
         self._outputs = self._outputs or [output for failure in own for output in failure.outputs]
         return Verdict("bad")
 
-    def _audit(self, bench: Bench, configured: Configured) -> Verdict:
-        tree, kind = Tree(bench.build), self._finding.kind
-        units = tree.units_for(self._everything(bench))
-        built = generate_headers(bench, tree, units)
+    def _audit(self, workspace: CellWorkspace, configured: Configured) -> Verdict:
+        tree, kind = CMakeTree(workspace.build), self._finding.kind
+        units = tree.units_for(self._everything(workspace))
+        built = generate_headers(workspace, tree, units)
         _stop_for([gap.reason for gap in built.gaps])
         if built.failures:
             return _broken(built.failures)
-        subject = Subject(bench, tree, units, configured=configured, reports_compile_errors=False)
-        facts, unchecked = audits.collect(subject, [kind])
+        context = AuditContext(workspace, tree, units, configured=configured, reports_compile_errors=False)
+        facts, unchecked = audits.collect(context, [kind])
         result = CellResult(
-            id=bench.cell.id, settings=bench.cell.settings, status="passed", audits=facts, gaps=unchecked
+            id=workspace.cell.id, settings=workspace.cell.settings, status="passed", audits=facts, gaps=unchecked
         )
-        report = judge([result], bench.project.spec, Invocation(), Past())
+        report = judge([result], workspace.project.spec, Invocation(), Past())
         gaps = {str(gap) for gap in report.gaps}
         if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):
             self._gaps = gaps if self._gaps is None else self._gaps
@@ -169,28 +169,28 @@ class Trial:
         new_gaps = gaps - (self._gaps or set())
         return Verdict("skip", min(new_gaps)) if new_gaps else Verdict("good")
 
-    def _suites(self, bench: Bench) -> Suites:
-        return Suites(bench, Tree(bench.build), exact_pattern(self._tests))
+    def _suites(self, workspace: CellWorkspace) -> Suites:
+        return Suites(workspace, CMakeTree(workspace.build), exact_pattern(self._tests))
 
     def _note_programs(self, groups: dict[str, list[str]]) -> None:
         self._programs.update(name.split("/")[1] for name, tests in groups.items() if set(tests) & set(self._tests))
 
-    def _only_what_tests_run(self, bench: Bench) -> list[str]:
-        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in bench.cell.suites):
+    def _only_what_tests_run(self, workspace: CellWorkspace) -> list[str]:
+        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in workspace.cell.suites):
             return []
-        tree = Tree(bench.build)
+        tree = CMakeTree(workspace.build)
         artifacts = Artifacts(tree).by_target
         # Any program that has yet to list its tests might hold ours, unless we know which one did before.
-        unlisted = (name.partition("_NOT_BUILT") for name, _, _ in declared_tests(bench.build) if self._programs)
+        unlisted = (name.partition("_NOT_BUILT") for name, _, _ in declared_tests(workspace.build) if self._programs)
         others = {artifacts.get(target, "") for target, mark, _ in unlisted if mark}
         others = {artifact for artifact in others if artifact.rpartition("/")[2] not in self._programs}
-        needs = self._suites(bench).targets(tests_only=True)
-        targets = self._existing(bench, [target for target in needs if target not in others])
+        needs = self._suites(workspace).targets(tests_only=True)
+        targets = self._existing(workspace, [target for target in needs if target not in others])
         if targets:
             self._leave_out(tree, set(artifacts.values()), targets)
         return targets
 
-    def _leave_out(self, tree: Tree, artifacts: set[str], targets: Sequence[str]) -> None:
+    def _leave_out(self, tree: CMakeTree, artifacts: set[str], targets: Sequence[str]) -> None:
         """A test may use a plugin or data that nobody declared, and must not find those of another commit."""
         commands = (edge for edge in tree.graph.edges if edge.rule == "CUSTOM_COMMAND")
         generated = {output for edge in commands for output in edge.outputs} & tree.graph.needed_for(["all"])
@@ -200,24 +200,26 @@ class Trial:
             if path.is_file() and path.resolve().is_relative_to(tree.build) and not name.startswith(("/", "_deps/")):
                 path.unlink()
 
-    def _build_and_test(self, bench: Bench, runs: int | None) -> Verdict:
-        all_listed = _lists_tests_unbuilt(bench)
-        if targets := self._only_what_tests_run(bench):
-            verdict = self._test(bench, self._build(bench, targets), runs)
+    def _build_and_test(self, workspace: CellWorkspace, runs: int | None) -> Verdict:
+        all_listed = _lists_tests_unbuilt(workspace)
+        if targets := self._only_what_tests_run(workspace):
+            verdict = self._test(workspace, self._build(workspace, targets), runs)
             if all_listed or not verdict.absent:
                 return verdict
-        elif all_listed and not any(name in test for name, _, _ in declared_tests(bench.build) for test in self._tests):
+        elif all_listed and not any(
+            name in test for name, _, _ in declared_tests(workspace.build) for test in self._tests
+        ):
             return Verdict("good", "the test does not exist", absent=True)
-        return self._test(bench, self._build(bench, self._everything(bench)), runs)
+        return self._test(workspace, self._build(workspace, self._everything(workspace)), runs)
 
-    def _test(self, bench: Bench, built: Built, runs: int | None) -> Verdict:
+    def _test(self, workspace: CellWorkspace, built: Built, runs: int | None) -> Verdict:
         """Passes are repeated like failures, as one lucky pass would send the search the wrong way."""
         if built.stopped:
             return _broken(built.failures)
         verdicts: list[Verdict] = []
-        with nullcontext() if bench.project.spec.overlap_tests else bench.project.out.lock("tests"):
+        with nullcontext() if workspace.project.spec.overlap_tests else workspace.project.out.lock("tests"):
             for _ in range(runs or self.runs):
-                tested = self._suites(bench).run(built, reruns=0, backtraces=False)
+                tested = self._suites(workspace).run(built, reruns=0, backtraces=False)
                 _stop_for(tested.problems)
                 self._note_programs(tested.groups)
                 verdicts.append(self._read(tested, built))

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from orchestrator.building import tree_record as reuse
-from orchestrator.building.workspace import Bench
+from orchestrator.building import tree_record
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
@@ -19,24 +19,24 @@ from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suff
 from orchestrator.toolchain.source_text import without_comments
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
-_NOT_GENERATED = (".cmake", "Testing", reuse.FOLDER)
+_NOT_GENERATED = (".cmake", "Testing", tree_record.FOLDER)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
 
 
-def launcher(bench: Bench) -> str | None:
-    return None if "CCACHE_DISABLE" in bench.env else shutil.which("ccache", path=bench.env.get("PATH"))
+def launcher(workspace: CellWorkspace) -> str | None:
+    return None if "CCACHE_DISABLE" in workspace.env else shutil.which("ccache", path=workspace.env.get("PATH"))
 
 
-def hints(bench: Bench) -> list[str]:
-    missing = len(bench.project.cells) > 1 and not shutil.which("ccache", path=bench.env.get("PATH"))
+def hints(workspace: CellWorkspace) -> list[str]:
+    missing = len(workspace.project.cells) > 1 and not shutil.which("ccache", path=workspace.env.get("PATH"))
     return ["Cells would share their compilations if ccache were on PATH."] if missing else []
 
 
 def _group(cell: Cell) -> str:
     """Cells of one group differ in macros at most, so they have the same objects for files that ignore those."""
-    return digest([cell.cmake_type, cell.compilers, cell.sanitizer, cell.flags])
+    return digest([cell.base_type, cell.compilers, cell.sanitizer, cell.flags])
 
 
 def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
@@ -49,9 +49,9 @@ def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
     return sorted(cells, key=lambda cell: -behind[cell.id])
 
 
-def turn(bench: Bench) -> AbstractContextManager[None]:
+def turn(workspace: CellWorkspace) -> AbstractContextManager[None]:
     """Two cells of a group that built at once would both miss the cache."""
-    return bench.project.out.lock(f"share-{_group(bench.cell)}") if launcher(bench) else nullcontext()
+    return workspace.project.out.lock(f"share-{_group(workspace.cell)}") if launcher(workspace) else nullcontext()
 
 
 def generated_files(build: Path) -> Iterator[Path]:
@@ -59,7 +59,7 @@ def generated_files(build: Path) -> Iterator[Path]:
         folders[:] = [
             name
             for name in folders
-            if name not in (".cmake", "Testing", reuse.FOLDER) and not re.match(r"\d+\.\d+\.", name)
+            if name not in (".cmake", "Testing", tree_record.FOLDER) and not re.match(r"\d+\.\d+\.", name)
         ]
         yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
 
@@ -75,33 +75,35 @@ def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
     return bool(calls - own_macros or _NAMES_ITS_FILE.search(re.sub(r"#\s*include.*", "", text) if calls else code))
 
 
-def cache_environment(bench: Bench) -> dict[str, str]:
-    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(bench.build / "build.ninja"), re.MULTILINE)
+def cache_environment(workspace: CellWorkspace) -> dict[str, str]:
+    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(workspace.build / "build.ninja"), re.MULTILINE)
     to_come = [name for outputs in generating for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
-    present = sorted(generated_files(bench.build))
-    record = reuse.load(bench.build)
+    present = sorted(generated_files(workspace.build))
+    record = tree_record.load(workspace.build)
     sources = sorted([*record.sources.files, *record.written]) if record else []
-    names = [*to_come, *(str(path.relative_to(bench.build)) for path in present), *sources]
+    names = [*to_come, *(str(path.relative_to(workspace.build)) for path in present), *sources]
     headers = f"/nonexistent/{digest([names, [stamp(folder) for folder in _SYSTEM_HEADERS]])}"
     # ccache's direct mode overlooks a new header that hides another. This variable is part of that mode's key
     # alone, so with other files about, ccache runs the preprocessor and can still share.
-    env = {"OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [bench.env.get("OBJCPLUS_INCLUDE_PATH"), headers]))}
-    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(bench.build / "CMakeCache.txt")):
+    env = {
+        "OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), headers]))
+    }
+    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(workspace.build / "CMakeCache.txt")):
         return env  # the launcher is the user's, and so are its settings
-    may_be_relative = not (to_come or "$" in str(bench.build) or _paths_may_show(bench.build, present))
+    may_be_relative = not (to_come or "$" in str(workspace.build) or _paths_may_show(workspace.build, present))
     return env | {
-        "CCACHE_DIR": bench.env.get("CCACHE_DIR") or plain_path(bench.project.out.cache("ccache")),
+        "CCACHE_DIR": workspace.env.get("CCACHE_DIR") or plain_path(workspace.project.out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.
         "CCACHE_NOHASHDIR": "1",
         # Makes paths into the build tree relative, so that equal generated headers match across cells.
-        "CCACHE_BASEDIR": str(bench.build) if may_be_relative else "",
-        "CCACHE_STATSLOG": f"{plain_path(bench.logs)}/ccache.log",
+        "CCACHE_BASEDIR": str(workspace.build) if may_be_relative else "",
+        "CCACHE_STATSLOG": f"{plain_path(workspace.logs)}/ccache.log",
     }
 
 
-def take_counts(bench: Bench) -> tuple[int, int]:
+def take_counts(workspace: CellWorkspace) -> tuple[int, int]:
     """How many compilations went through the cache since the last call, and how many it answered."""
-    log = bench.logs / "ccache.log"
+    log = workspace.logs / "ccache.log"
     events = read_text(log).splitlines()
     log.unlink(missing_ok=True)
     return sum(event.startswith("#") for event in events), sum(event.endswith("_cache_hit") for event in events)

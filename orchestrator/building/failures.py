@@ -6,7 +6,7 @@ import re
 import shutil
 import signal
 
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.diagnostics.messages import Message, clean, read_build_output, read_configure_output, read_test_output
 from orchestrator.process import Step
@@ -27,9 +27,9 @@ _DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may no
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
-def disk_is_full(bench: Bench) -> bool:
+def disk_is_full(workspace: CellWorkspace) -> bool:
     """On a full disk, tools lose their own messages, and CMake even exits 0 with its files cut short."""
-    return shutil.disk_usage(bench.folder).free < _FULL_DISK_BYTES
+    return shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES
 
 
 def machine_trouble(output: str, step: Step) -> str | None:
@@ -43,29 +43,29 @@ def machine_gap(step: str, trouble: str) -> Gap:
     return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
 
 
-def _place(bench: Bench, message: Message) -> Place | None:
+def _place(workspace: CellWorkspace, message: Message) -> Place | None:
     """An error inside a library's template or macro belongs to the project's line that brought it in."""
-    printed = bench.locator.place(message.file, message.line) if message.file else None
-    return printed if printed and printed.own else bench.locator.first_own(message.frames) or printed
+    printed = workspace.locator.place(message.file, message.line) if message.file else None
+    return printed if printed and printed.own else workspace.locator.first_own(message.frames) or printed
 
 
-def _failure(bench: Bench, kind: FailureKind, message: Message, output: str) -> Failure:
-    place = _place(bench, message)
+def _failure(workspace: CellWorkspace, kind: FailureKind, message: Message, output: str) -> Failure:
+    place = _place(workspace, message)
     start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
     return Failure(
         kind=kind,
         in_build=True,
-        message=bench.locator.portable(message.text),
+        message=workspace.locator.portable(message.text),
         symbol=message.symbol,
         location=place.location if place else None,
         exact=bool(place and place.own and place.location.line),
         excerpt=place.excerpt if place else None,
-        output=bench.locator.portable(output[start : start + _SHOWN_CHARACTERS]),
+        output=workspace.locator.portable(output[start : start + _SHOWN_CHARACTERS]),
     )
 
 
-def unexplained(bench: Bench, kind: FailureKind, message: str, output: str) -> Failure:
-    portable = bench.locator.portable
+def unexplained(workspace: CellWorkspace, kind: FailureKind, message: str, output: str) -> Failure:
+    portable = workspace.locator.portable
     return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
 
 
@@ -80,31 +80,31 @@ def _configure_advice(output: str) -> list[str]:
     return advice
 
 
-def configure_failures(bench: Bench, output: str, step: Step) -> list[Failure]:
+def configure_failures(workspace: CellWorkspace, output: str, step: Step) -> list[Failure]:
     output = clean(output)
     if step.timed_out:
-        limit = bench.project.spec.timeouts.configure
-        return [unexplained(bench, "configure", f"configuring took longer than {limit:g} s", output)]
+        limit = workspace.project.spec.timeouts.configure
+        return [unexplained(workspace, "configure", f"configuring took longer than {limit:g} s", output)]
     messages = read_configure_output(output)
     # After an error with a line, those without one are mostly its echoes.
     messages = [message for message in messages if message.file] or messages[:1]
-    failures = [_failure(bench, "configure", message, output) for message in messages]
+    failures = [_failure(workspace, "configure", message, output) for message in messages]
     if advice := _configure_advice(output):
         failures = [failure.model_copy(update={"details": advice}) for failure in failures]
-    return failures or [unexplained(bench, "configure", f"CMake exited with status {step.exit_code}", output)]
+    return failures or [unexplained(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
 
 
-def step_failures(bench: Bench, kind: FailureKind, what: str, output: str) -> list[Failure]:
+def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output: str) -> list[Failure]:
     """One failure for each error site of a step that compiles, links or generates `what`."""
     output = clean(output)
-    folders = [str(path) for path in (bench.project.root, bench.project.source, bench.build)]
+    folders = [str(path) for path in (workspace.project.root, workspace.project.source, workspace.build)]
     failures = [
-        _failure(bench, "link" if message.kind == "link" else kind, message, output)
+        _failure(workspace, "link" if message.kind == "link" else kind, message, output)
         for message in read_build_output(output, folders)
     ]
     if not failures:
         # The build runs the project's own programs too: generators, and test discovery.
         for message in read_test_output(output, folders):
             if message.kind == "assertion" or message.kind == "sanitizer":
-                failures.append(_failure(bench, message.kind, message, output))
-    return failures or [unexplained(bench, kind, f"{what} could not be built", output)]
+                failures.append(_failure(workspace, message.kind, message, output))
+    return failures or [unexplained(workspace, kind, f"{what} could not be built", output)]

@@ -14,13 +14,13 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.building import access_log
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.environment import read_by_tools, variable_digests
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results import files
 from orchestrator.sources.files import content_digest, read_text, stamp
 from orchestrator.sources.listing import LINK, Listing, file_stamp, is_text
-from orchestrator.toolchain import commands as compiler
+from orchestrator.toolchain import commands
 
 FOLDER = ".buildparity-tree"
 """Holds all that buildparity keeps in a build tree."""
@@ -96,12 +96,12 @@ def log_file(build: Path) -> Path:
     return build / FOLDER / "access.log"
 
 
-def watching(bench: Bench, env: Mapping[str, str]) -> Mapping[str, str]:
+def watching(workspace: CellWorkspace, env: Mapping[str, str]) -> Mapping[str, str]:
     """The environment for a command whose use of files goes into the tree's record."""
-    cell = bench.cell
+    cell = workspace.cell
     settings = " ".join([*cell.flags, *cell.cmake.values(), *cell.env.values(), env.get("CC", "")])
-    library = access_log.library(bench.project.out, env, settings)
-    return access_log.logging_to(log_file(bench.build), library, env) if library else env
+    library = access_log.library(workspace.project.out, env, settings)
+    return access_log.logging_to(log_file(workspace.build), library, env) if library else env
 
 
 def _fingerprint(path: str) -> str:
@@ -140,13 +140,13 @@ def note_accesses(build: Path, configuring: bool = False) -> TreeRecord | None:
 
 
 def note_configuration(build: Path, configuration: Configuration, env: Mapping[str, str]) -> None:
-    record, tree = load(build), Tree(build)
+    record, tree = load(build), CMakeTree(build)
     if record:
         record.configuration = configuration
         record.inputs = {os.path.realpath(path) for path in tree.inputs}
         others = record.inputs - record.sources.files.keys() - record.written
         record.outside |= {path: _current_stamp(path) for path in others}
-        record.compilers = {unit.compiler: compiler.identity(unit.compiler, env) for unit in tree.units}
+        record.compilers = {unit.compiler: commands.identity(unit.compiler, env) for unit in tree.units}
         save(build, record)
 
 
@@ -171,7 +171,7 @@ def take_over(build: Path, recipe: str, env: Mapping[str, str], sources: Listing
 def _same_surroundings(record: TreeRecord, env: Mapping[str, str]) -> bool:
     if any(_current_stamp(path) != then for path, then in record.outside.items()):
         return False
-    if any(compiler.identity(name, env) != then for name, then in record.compilers.items()):
+    if any(commands.identity(name, env) != then for name, then in record.compilers.items()):
         return False
     variables = {name for name, _ in record.env.items() ^ variable_digests(env).items()}
     return not any(map(read_by_tools, variables)) and not _mentioned(variables, record.inputs.union(record.read))
@@ -197,7 +197,7 @@ def _outdated_objects(build: Path, record: TreeRecord, sources: Listing, touched
     edited = {path for path in touched if record.read.get(path) != _fingerprint(path)}
     if not edited.isdisjoint([*record.read, *record.inputs]):
         return None
-    tree = Tree(build)
+    tree = CMakeTree(build)
     real = {path: os.path.realpath(path) for path in set().union(*tree.recorded_includes.values())}
     compiled = {*real.values(), *(os.path.realpath(unit.file) for unit in tree.units)}
     # A file that nothing has opened may yet be named in a flag or an `.incbin`, or have its size taken.
@@ -212,7 +212,7 @@ def _outdated_objects(build: Path, record: TreeRecord, sources: Listing, touched
 
 def _prevent_regeneration(build: Path) -> None:
     """A CMake file that was only touched would make ninja configure again, and a second configure may differ."""
-    outputs = Tree(build).graph.maker["build.ninja"].outputs
+    outputs = CMakeTree(build).graph.maker["build.ninja"].outputs
     log = build / ".ninja_log"
     if log.exists():
         # The log has a time of its own for each output, in the column before its name.

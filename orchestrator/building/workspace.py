@@ -17,7 +17,7 @@ from orchestrator.project import Project
 
 
 @dataclass(frozen=True)
-class Bench:
+class CellWorkspace:
     project: Project
     cell: Cell
     folder: Path

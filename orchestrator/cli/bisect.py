@@ -9,7 +9,7 @@ import click
 
 from orchestrator.bisection import blame
 from orchestrator.bisection import folder as workshop
-from orchestrator.bisection.target import Question, last_report
+from orchestrator.bisection.target import BisectTarget, last_report
 from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.jobs import JobPool
@@ -27,7 +27,7 @@ def _progress(text: str) -> None:
     _show(text, err=True)
 
 
-def _commits(question: Question, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
+def _commits(question: BisectTarget, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
     report = blame.with_past(question.report, history) if history else question.report
     if known := good or blame.last_good(report, question.finding.id):
         return blame.Commits(known, bad)
@@ -73,7 +73,7 @@ def command(
             answers = blame.bisect_new(place, project, report, seconds, history)
         _show("\n".join(map(str, answers)) or "No new error has a last good commit, so there is nothing to bisect.")
         return 0
-    question = Question.about(name or "", project, report)
+    question = BisectTarget.about(name or "", project, report)
     commits = None if files else _commits(question, good, bad, history)
     with workshop.occupied(project.out, JobPool(jobs), _progress) as place:
         answer = blame.bisect_one(place, question, commits, seconds, history)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.cli import options, screen
 from orchestrator.errors import UserError
 from orchestrator.findings.completion import Invocation
@@ -35,7 +35,7 @@ def command(
     **where: Any,
 ) -> int:
     """Compile with and without NDEBUG and audit, but link and test nothing."""
-    tree = Tree(build_dir.resolve()) if build_dir else None
+    tree = CMakeTree(build_dir.resolve()) if build_dir else None
     if tree:
         if not (home := tree.cache.get("CMAKE_HOME_DIRECTORY")):
             raise UserError(f"{build_dir} is not a CMake build tree: it has no CMakeCache.txt.")

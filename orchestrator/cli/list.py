@@ -15,7 +15,7 @@ from orchestrator.matrix.cells import Cell
 
 
 def _lines(cell: Cell) -> dict[str, list[str]]:
-    variables = {"CMAKE_BUILD_TYPE": cell.cmake_type}
+    variables = {"CMAKE_BUILD_TYPE": cell.base_type}
     variables |= {f"CMAKE_{language}_COMPILER": name for language, name in cell.compilers.items()} | cell.cmake
     return {
         "settings": [f"{name}={value}" for name, value in cell.settings.items()],

@@ -11,12 +11,13 @@ from functools import cache
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, nested
 from orchestrator.findings.when import explain
-from orchestrator.history.trend import LAST_GOOD_PLACEHOLDER
 from orchestrator.results.model import KINDS, CellResult, Finding, Flags, Settings
 
 _FROM_TESTS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
 _ONE_CELL_SHOWS = (*_FROM_TESTS, "configure", "compile", "link")
 _TESTS_TO_REPRODUCE = 8
+# Stands in a suggested command until the history can name the commit.
+LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
 # The cause of all test failures that have no site.
 SITELESS = digest(["tests", ()], 12)
 

@@ -10,6 +10,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from orchestrator.findings.completion import LAST_GOOD_PLACEHOLDER
 from orchestrator.findings.drafts import Part, nested
 from orchestrator.findings.gaps import covers
 from orchestrator.results.model import Finding, PastRun, Report, Scope, Sighting
@@ -19,8 +20,7 @@ RETIRED_AFTER_RUNS = 100
 # A finding that the matrix has not looked for in this many runs is forgotten. If it is seen again, it is new.
 FORGOTTEN_AFTER_RUNS = 30
 EXACT_COVER_CELLS = 16
-# Stands in a suggested command until the history can name the commit.
-LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
+
 
 _SEEN_BY = {
     "check": {"configure", "ndebug", "layout", "macro-policy"},

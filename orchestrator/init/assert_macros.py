@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.macros import audit as macros
 from orchestrator.errors import UserError
 from orchestrator.init.proposal import Guess
 from orchestrator.init.trials import Trial
 from orchestrator.matrix.config import Audits, Macro
 from orchestrator.sources.files import HEADERS, read_text, suffix
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import logical_lines
 
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\(|[ \t]+assert\b)", re.MULTILINE | re.ASCII)
@@ -36,7 +36,7 @@ def definitions(text: str) -> list[str]:
 
 
 def candidates(trial: Trial) -> list[Macro]:
-    project = trial.bench.project
+    project = trial.workspace.project
     found: dict[str, str] = {}
     for path in sorted(trial.sources, key=lambda path: (len(path.parts), path)):
         name = os.path.relpath(path, project.source)
@@ -48,16 +48,18 @@ def candidates(trial: Trial) -> list[Macro]:
 
 
 def _behaviors(trial: Trial, wanted: list[Macro]) -> Mapping[str, str]:
-    project = trial.bench.project
+    project = trial.workspace.project
     spec = project.spec.model_copy(update={"audits": Audits(macros=wanted)})
-    bench = replace(trial.bench, project=replace(project, spec=spec))
-    units: dict[Unit, None] = {}
+    workspace = replace(trial.workspace, project=replace(project, spec=spec))
+    units: dict[CompileCommand, None] = {}
     for macro in wanted:
         header = project.folder / macro.header
         nearest = sorted(trial.tree.units, key=lambda unit: -len(os.path.commonpath([header, unit.file])))
         units |= dict.fromkeys(nearest[:_UNITS_A_HEADER])
     try:
-        facts = macros.Facts.model_validate(macros.collect(Subject(bench, trial.tree, list(units))) or {"macros": []})
+        facts = macros.Facts.model_validate(
+            macros.collect(AuditContext(workspace, trial.tree, list(units))) or {"macros": []}
+        )
     except (NotCheckedError, UserError):
         return {}
     return {probed.name: probed.rows[0].behavior for probed in facts.macros}
@@ -69,8 +71,8 @@ def observe(wanted: list[Macro], cells: Sequence[Trial]) -> Iterator[Guess]:
     for trial in cells:
         behaviors = _behaviors(trial, wanted) if not trial.error else {}
         for macro in wanted:
-            seen[macro.name][trial.bench.cell.id] = behaviors.get(macro.name, "unknown")
-    with_asserts = [trial.bench.cell.id for trial in cells if trial.bench.cell.settings["asserts"] == "on"]
+            seen[macro.name][trial.workspace.cell.id] = behaviors.get(macro.name, "unknown")
+    with_asserts = [trial.workspace.cell.id for trial in cells if trial.workspace.cell.settings["asserts"] == "on"]
     for macro in wanted:
         entry: dict[str, object] = {"name": macro.name, "header": macro.header}
         checking = [cell for cell, behavior in seen[macro.name].items() if behavior == "check"]

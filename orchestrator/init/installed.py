@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.init.trials import Trial
 from orchestrator.sources.files import HEADERS, content_digest, suffix
@@ -16,7 +16,7 @@ from orchestrator.sources.files import HEADERS, content_digest, suffix
 _MOST_NAMES = 12  # of one folder; more become a glob
 
 
-def _installed(tree: Tree) -> Iterator[Path]:
+def _installed(tree: CMakeTree) -> Iterator[Path]:
     model = tree.reply("codemodel")
     for directory in model["configurations"][0]["directories"] if model else []:
         for rule in tree.reply_file(directory["jsonFile"]).get("installers", []) if "jsonFile" in directory else []:
@@ -52,20 +52,20 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
 
 def public_headers(trial: Trial, other: Trial) -> list[str]:
     """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
-    project, build = trial.bench.project, trial.bench.build
+    project, build = trial.workspace.project, trial.workspace.build
     # One that the build has yet to make would be missing under `check`.
     found = {header for path in _installed(trial.tree) for header in _headers_below(path) if header.is_file()}
     generated = {header for header in found if header.is_relative_to(build)}
     own = {header for header in found - generated if header.is_relative_to(project.root)}
     names = {header.name for header in generated}
-    sources = (project.root / name for name in trial.bench.files if name.rpartition("/")[2] in names)
+    sources = (project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
     originals = {content_digest(path): path for path in sources}
     entries = []
     for header in sorted(generated):
         inside = header.relative_to(build)
         if original := originals.get(content_digest(header)):
             own.add(original)
-        elif inside.parts[0] != "_deps" and (other.bench.build / inside).is_file():
+        elif inside.parts[0] != "_deps" and (other.workspace.build / inside).is_file():
             entries.append(f"{BUILD}/{inside}")
     tops = {project.root, project.source, project.folder}
     entries[:0] = [os.path.relpath(path, project.folder) for path in _shortened(own, tops)]

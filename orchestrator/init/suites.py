@@ -24,9 +24,9 @@ _PRINT_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.
 
 
 def _placed(trial: Trial, path: Path) -> str:
-    if path.is_relative_to(trial.bench.build):
-        return str(PurePosixPath("{build}", path.relative_to(trial.bench.build)))
-    return str(PurePosixPath("{source}", os.path.relpath(path, trial.bench.project.source)))
+    if path.is_relative_to(trial.workspace.build):
+        return str(PurePosixPath("{build}", path.relative_to(trial.workspace.build)))
+    return str(PurePosixPath("{source}", os.path.relpath(path, trial.workspace.project.source)))
 
 
 def _ctest_runs(trial: Trial, pattern: str) -> bool:
@@ -38,16 +38,16 @@ def _ctest(trial: Trial) -> Iterator[Guess]:
     if trial.registers_tests_later and not trial.tests:
         yield Guess({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
-        suite = {"runner": "ctest"} | ({} if folder == trial.bench.build else {"cwd": _placed(trial, folder)})
+        suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": _placed(trial, folder)})
         yield Guess(suite, f"CMake registers {count(number, 'test')}.")
 
 
 def _lit(trial: Trial) -> Iterator[Guess]:
     if _ctest_runs(trial, r"(llvm-)?lit(\.py)?"):
         return
-    bench = trial.bench
-    own = bench.build / "bin" / "llvm-lit"
-    program = str(own) if own.exists() else find_program("lit", bench.env)
+    workspace = trial.workspace
+    own = workspace.build / "bin" / "llvm-lit"
+    program = str(own) if own.exists() else find_program("lit", workspace.env)
     for folder in trial.lit_folders:
         if any(parent in trial.lit_folders for parent in folder.parents):
             continue
@@ -58,7 +58,7 @@ def _lit(trial: Trial) -> Iterator[Guess]:
         if not program:
             yield Guess(suite, "A lit suite. Install lit to run it.", verified=False)
             continue
-        step = process.capture([program, "--show-tests", folder], cwd=bench.scratch, env=bench.env)
+        step = process.capture([program, "--show-tests", folder], cwd=workspace.scratch, env=workspace.env)
         if require_end(program, step).ok and (number := step.out.count(" :: ")):
             yield Guess(suite, f"lit lists {count(number, 'test')}.")
         else:
@@ -70,18 +70,20 @@ def _python(trial: Trial) -> str:
     cache = trial.tree.cache
     found = (value for name, value in cache.items() if re.fullmatch(r"_?python3?_executable", name, re.IGNORECASE))
     path = next((value for value in found if Path(value).is_file()), None)
-    on_path = find_program("python3", trial.bench.env)
+    on_path = find_program("python3", trial.workspace.env)
     return "python3" if not path or (on_path and Path(on_path).parent == Path(path).parent) else path
 
 
 def _pytest(trial: Trial) -> Iterator[Guess]:
-    bench = trial.bench
+    workspace = trial.workspace
     texts = {path: read_text(path) for path in trial.sources if _PYTHON_TEST.fullmatch(path.name)}
     texts = {path: text for path, text in texts.items() if re.search(r"^\s*def test", text, re.MULTILINE)}
     if not texts or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
         return
     libraries = (target for target in trial.tree.targets if target.kind in ("MODULE_LIBRARY", "SHARED_LIBRARY"))
-    modules = {path.name.partition(".")[0]: path.parent for path in (bench.build / t.artifacts[0] for t in libraries)}
+    modules = {
+        path.name.partition(".")[0]: path.parent for path in (workspace.build / t.artifacts[0] for t in libraries)
+    }
     imports = {path: set(_IMPORT.findall(text)) for path, text in texts.items()}
     users = [path for path in texts if imports[path] & modules.keys()]
     folder = Path(os.path.commonpath([path.parent for path in users or texts]))
@@ -95,8 +97,8 @@ def _pytest(trial: Trial) -> Iterator[Guess]:
     }
     beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
     needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
-    python = find_program(_python(trial), bench.env) or "python3"
-    step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=bench.scratch, env=bench.env)
+    python = find_program(_python(trial), workspace.env) or "python3"
+    step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=workspace.scratch, env=workspace.env)
     if not (step.ok and step.out.endswith("\n")):
         yield Guess(suite, "Python tests. Python could not say whether it has what they import.", verified=False)
     elif missing := step.out.split():
@@ -120,7 +122,7 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Gues
         yield from _ctest(trials.adopted)
         return
     having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
-    when = {"build_type": [trial.bench.cell.id for trial in having]}
+    when = {"build_type": [trial.workspace.cell.id for trial in having]}
     for guess in _ctest(having[0]):
         yield Guess(guess.value | {"when": when}, f"{guess.remark} The other build types have none.")
 

@@ -19,19 +19,21 @@ _MOST_TRIALS = 4  # for one question: a large project takes a minute to configur
 
 
 def _presets(trials: Trials) -> list[str]:
-    bench = trials.adopted.bench
-    if not (bench.project.source / "CMakePresets.json").exists():
+    workspace = trials.adopted.workspace
+    if not (workspace.project.source / "CMakePresets.json").exists():
         return []
-    step = process.capture([cmake_program(bench.project), "--list-presets"], cwd=bench.project.source, env=bench.env)
+    step = process.capture(
+        [cmake_program(workspace.project), "--list-presets"], cwd=workspace.project.source, env=workspace.env
+    )
     found = re.findall(r'^  "(.+?)"(?: +- .*)?$', require_end("cmake", step).out, re.MULTILINE)
     return sorted(found, key=lambda name: not re.search(r"default|\bci\b|dev|test|linux", name, re.IGNORECASE))
 
 
 def _older_cmake(trials: Trials) -> str | None:
-    bench = trials.adopted.bench
-    for folder in bench.env.get("PATH", "").split(":"):
+    workspace = trials.adopted.workspace
+    for folder in workspace.env.get("PATH", "").split(":"):
         for program in filter(None, (shutil.which(name, path=folder) for name in ("cmake", "cmake3"))):
-            if process.capture([program, "--version"], cwd=bench.build, env=bench.env).out.startswith(
+            if process.capture([program, "--version"], cwd=workspace.build, env=workspace.env).out.startswith(
                 "cmake version 3"
             ):
                 return str(Path(program).absolute())

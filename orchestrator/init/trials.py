@@ -16,7 +16,7 @@ from orchestrator.building.ccache import generated_files
 from orchestrator.building.cmake import tree as cmake
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.failures import configure_failures, machine_trouble
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
 from orchestrator.init.trace import Trace, read_trace
@@ -40,26 +40,26 @@ _TRUE, _FALSE = ("ON", "TRUE", "YES", "Y", "1"), ("OFF", "FALSE", "NO", "N", "0"
 
 @dataclass(frozen=True)
 class Trial:
-    bench: Bench
+    workspace: CellWorkspace
     error: str
     """Empty if it configured."""
     trace: Trace
 
     @cached_property
-    def tree(self) -> cmake.Tree:
-        return cmake.Tree(self.bench.build)
+    def tree(self) -> cmake.CMakeTree:
+        return cmake.CMakeTree(self.workspace.build)
 
     @cached_property
     def sources(self) -> list[Path]:
         """The project's source files, without the other projects of a larger repository."""
-        project = self.bench.project
+        project = self.workspace.project
         top = project.folder if project.source.is_relative_to(project.folder) else project.source
-        return [path for path in (project.root / name for name in self.bench.files) if path.is_relative_to(top)]
+        return [path for path in (project.root / name for name in self.workspace.files) if path.is_relative_to(top)]
 
     @cached_property
     def options(self) -> dict[str, str]:
         """The project's cache variables. CMake saves them also when configuring fails."""
-        return dict(_OPTION.findall(read_text(self.bench.build / "CMakeCache.txt")))
+        return dict(_OPTION.findall(read_text(self.workspace.build / "CMakeCache.txt")))
 
     @cached_property
     def switches(self) -> dict[str, bool]:
@@ -69,7 +69,7 @@ class Trial:
     def tests(self) -> dict[Path, int]:
         """The number of tests below each folder that ctest can start from. Some enable testing in a subfolder only."""
         found: dict[Path, int] = {}
-        folders = sorted(file.parent for file in self.bench.build.rglob("CTestTestfile.cmake"))
+        folders = sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake"))
         for folder in folders:
             covered = any(parent in found for parent in folder.parents) or "_deps" in folder.parts
             if not covered and (number := len({test[::2] for test in declared_tests(folder)})):
@@ -79,20 +79,20 @@ class Trial:
     @cached_property
     def registers_tests_later(self) -> bool:
         """Whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
-        steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.bench.build / "build.ninja"))
+        steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.workspace.build / "build.ninja"))
         scripts = {quoted or bare for step in steps for quoted, bare in re.findall(r' -P (?:"(.*?)"|(\S+))', step)}
-        enabled = (self.bench.build / "CTestTestfile.cmake").exists()
-        return enabled and any("CTestTestfile" in read_text(self.bench.build / script) for script in scripts)
+        enabled = (self.workspace.build / "CTestTestfile.cmake").exists()
+        return enabled and any("CTestTestfile" in read_text(self.workspace.build / script) for script in scripts)
 
     @cached_property
     def lit_folders(self) -> list[Path]:
-        folders = sorted({file.parent for file in self.bench.build.rglob("lit.site.cfg*")})
+        folders = sorted({file.parent for file in self.workspace.build.rglob("lit.site.cfg*")})
         return [folder for folder in folders if "_deps" not in folder.parts]
 
     @cached_property
     def code(self) -> str:
         """A digest of all that decides what is compiled."""
-        build = self.bench.build
+        build = self.workspace.build
         generated = (path for path in sorted(generated_files(build)) if "CMakeFiles" not in path.parts)
         commands = [entry.command for entry in self.tree.units]
         return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
@@ -123,7 +123,7 @@ class Trials:
         return trial.error and f"does not configure: {clipped(trial.error, 300)}"
 
     def adopt(self, trial: Trial) -> None:
-        spec = trial.bench.project.spec
+        spec = trial.workspace.project.spec
         self._settings = spec.model_dump(include={"cmake", "preset", "cmake_program"})
         self.adopted = trial
 
@@ -134,28 +134,32 @@ class Trials:
             folder = self._folder / f"trial-{next(self._numbers)}"
             words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
             self._announce(" ".join(filter(None, words)))
-            self._done[key] = _run(Bench(project, project.cells[0], folder, self._pool, self._sources), online)
+            self._done[key] = _run(CellWorkspace(project, project.cells[0], folder, self._pool, self._sources), online)
         return self._done[key]
 
 
-def _run(bench: Bench, online: bool) -> Trial:
-    project, log, trace_file = bench.project, bench.logs / "configure.log", files.claim(bench.scratch) / "trace.json"
-    cmake.request_facts(files.claim(bench.build))
-    (bench.build / SCRIPT).write_text(cell_script(bench.cell, None), encoding="utf-8")
-    argv = [cmake_program(project), *cmake_arguments(project, bench.cell, bench.build)]
+def _run(workspace: CellWorkspace, online: bool) -> Trial:
+    project, log, trace_file = (
+        workspace.project,
+        workspace.logs / "configure.log",
+        files.claim(workspace.scratch) / "trace.json",
+    )
+    cmake.request_facts(files.claim(workspace.build))
+    (workspace.build / SCRIPT).write_text(cell_script(workspace.cell, None), encoding="utf-8")
+    argv = [cmake_program(project), *cmake_arguments(project, workspace.cell, workspace.build)]
     argv += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
-    env = bench.env if online else bench.env | _OFFLINE
-    step = process.run(argv, cwd=bench.build, env=env, log=log, timeout=project.spec.timeouts.configure)
+    env = workspace.env if online else workspace.env | _OFFLINE
+    step = process.run(argv, cwd=workspace.build, env=env, log=log, timeout=project.spec.timeouts.configure)
     trace = read_trace(trace_file, project.root)
     trace_file.unlink(missing_ok=True)
     if step.ok:
-        if not (bench.build / "build.ninja").exists():
+        if not (workspace.build / "build.ninja").exists():
             raise NoVerdictError("CMake reported success, but wrote no build files. Run again.")
-        return Trial(bench, "", trace)
+        return Trial(workspace, "", trace)
     if trouble := machine_trouble(output := read_text(log), step):
         raise NoVerdictError(f"configuring failed because {trouble}")
     if not (step.timed_out or "CMake Error" in output):
         raise NoVerdictError(f"CMake ended with status {step.exit_code}, and named no error. Run again.")
-    first = configure_failures(bench, output, step)[0]
+    first = configure_failures(workspace, output, step)[0]
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
-    return Trial(bench, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)
+    return Trial(workspace, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)

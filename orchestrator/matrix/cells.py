@@ -17,8 +17,8 @@ _DRIVERS = {"clang": "clang++", "gcc": "g++", "icx": "icpx", "icc": "icpc", "nvc
 class Cell:
     id: str
     settings: Settings
-    cmake_type: str
-    """The value of CMAKE_BUILD_TYPE."""
+    base_type: str
+    """The build type as the build system is told it, such as RelWithDebInfo for RelWithAsserts."""
     strips_ndebug: bool = False
     cmake: dict[str, str] = field(default_factory=dict)
     defines: tuple[str, ...] = ()

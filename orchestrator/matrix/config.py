@@ -313,6 +313,7 @@ class Spec(Overlay):
         "1", description="The version of this format."
     )
     source: str = Field(".", description="The folder of the top CMakeLists.txt.")
+    builder: str | None = Field(None, description="The build system. Default: the one whose file `source` has.")
     root: str | None = Field(None, description="The project's own code. Default: the git top level, else `source`.")
     preset: str | None = Field(None, description="A CMake configure preset to start from.")
     cmake_program: str | None = Field(None, description="Default: the CMake installed with buildparity.")

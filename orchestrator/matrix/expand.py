@@ -121,12 +121,12 @@ def _base_cell(build_type: BuildType, values: Settings) -> Cell:
     settings = {"build_type": name, "asserts": asserts, "optimized": build_type.optimized or base_optimized} | values
     if not base:
         return Cell(cell_id(values), settings, name)
-    cmake_type = "RelWithDebInfo" if base == "RelWithAsserts" else base
-    has_ndebug = BUILT_IN_TYPES[cmake_type][0] == "off"
+    base_type = "RelWithDebInfo" if base == "RelWithAsserts" else base
+    has_ndebug = BUILT_IN_TYPES[base_type][0] == "off"
     return Cell(
         cell_id(values),
         settings,
-        cmake_type,
+        base_type,
         strips_ndebug=has_ndebug and asserts == "on",
         defines=("NDEBUG",) if not has_ndebug and asserts == "off" else (),
     )

@@ -19,7 +19,7 @@ def _asserts_twins(cells: Sequence[Cell]) -> list[Cell]:
         seen: dict[object, Cell] = {}
         for cell in cells:
             rest = tuple(item for item in cell.settings.items() if item[0] not in ("build_type", "asserts"))
-            twin = seen.setdefault((rest, same_type and cell.cmake_type), cell)
+            twin = seen.setdefault((rest, same_type and cell.base_type), cell)
             if twin.settings["asserts"] != cell.settings["asserts"]:
                 return [twin, cell]
     return []

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import is_standard_header
 from orchestrator.building.failures import step_failures
 from orchestrator.results.model import Failure, Gap
 from orchestrator.sources.files import read_text, stamp
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import logical_lines, spliced
 
 _FOLLOWS_NDEBUG = re.compile(r"\bNDEBUG\b|\bassert(_perror)?\b(?!\.h)")
@@ -29,13 +29,13 @@ def _mentions_ndebug(path: str, _stamp: object) -> bool:
     return bool(_FOLLOWS_NDEBUG.search(spliced(text)) and _FOLLOWS_NDEBUG.search(logical_lines(text, strings=False)))
 
 
-def changed_by_ndebug(subject: Subject) -> list[Unit]:
+def changed_by_ndebug(context: AuditContext) -> list[CompileCommand]:
     """A unit whose headers are unknown is among them."""
-    paths = set().union(*subject.includes.values())
-    foreign = {path for path in paths if is_standard_header(subject, path) or _STANDARD_LIBRARY.search(path)}
+    paths = set().union(*context.includes.values())
+    foreign = {path for path in paths if is_standard_header(context, path) or _STANDARD_LIBRARY.search(path)}
     following = {path for path in paths - foreign if _mentions_ndebug(path, stamp(path))}
     return [
-        unit for unit in subject.units if not (reads := subject.includes[unit.output]) or following.intersection(reads)
+        unit for unit in context.units if not (reads := context.includes[unit.output]) or following.intersection(reads)
     ]
 
 
@@ -49,15 +49,15 @@ class _RejectedError(Exception):
     """The text is all that the compiler said."""
 
 
-def _compile(subject: Subject, unit: Unit, flags: Sequence[str]) -> None:
+def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) -> None:
     """Raises unless the unit compiles. Cells whose flags are the same share a success."""
-    bench = subject.bench
+    workspace = context.workspace
 
     def compute() -> bool:
         # A file shows that the compiler did its work. Without code, that is the list of headers.
-        made = subject.scratch_file(".out")
+        made = context.scratch_file(".out")
         output: list[str | Path] = ["-MD", "-MF", made] if "-fsyntax-only" in flags else ["-o", made]
-        step = subject.ask([unit.compiler, *flags, *output, unit.file], unit.directory)
+        step = context.ask([unit.compiler, *flags, *output, unit.file], unit.directory)
         wrote = made.exists()
         made.unlink(missing_ok=True)
         if not step.ok:
@@ -66,43 +66,43 @@ def _compile(subject: Subject, unit: Unit, flags: Sequence[str]) -> None:
             raise NotCheckedError(f"{Path(unit.compiler).name} wrote no output")
         return True
 
-    key = ["compiles", str(bench.project.root), bench.locator.portable(" ".join([*flags, str(unit.file)]))]
-    if (reads := subject.includes[unit.output]) and subject.own_includes:
-        subject.remember(key, unit.compiler, reads, compute)
+    key = ["compiles", str(workspace.project.root), workspace.locator.portable(" ".join([*flags, str(unit.file)]))]
+    if (reads := context.includes[unit.output]) and context.own_includes:
+        context.remember(key, unit.compiler, reads, compute)
     else:
         compute()
 
 
-def _compiles_quickly(subject: Subject, unit: Unit) -> bool:
+def _compiles_quickly(context: AuditContext, unit: CompileCommand) -> bool:
     # gcc finds a missing return, which a vanished `assert(0)` leaves, only while it generates code.
     strict = any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in unit.flags)
     flags = [flag for flag in unit.flags if not _CODE_GENERATION.match(flag)]
     try:
-        _compile(subject, unit, [*flags, "-S" if strict else "-fsyntax-only"])
+        _compile(context, unit, [*flags, "-S" if strict else "-fsyntax-only"])
     except (_RejectedError, NotCheckedError):
         return False
     return True
 
 
-def _check(subject: Subject, unit: Unit) -> Parity:
-    if not unit.is_nvcc and _compiles_quickly(subject, unit):
+def _check(context: AuditContext, unit: CompileCommand) -> Parity:
+    if not unit.is_nvcc and _compiles_quickly(context, unit):
         return Parity()
     # Some code compiles only with its real optimization, so that has the last word on a failure.
     try:
-        _compile(subject, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
+        _compile(context, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
     except _RejectedError as output:
-        found = step_failures(subject.bench, "compile", unit.output, str(output))
+        found = step_failures(context.workspace, "compile", unit.output, str(output))
         return Parity(failures=[failure.model_copy(update={"outputs": [unit.output]}) for failure in found])
     except NotCheckedError as failure:
-        reason = f"for {subject.bench.locator.name(unit.file)[0]}, {failure}"
+        reason = f"for {context.workspace.locator.name(unit.file)[0]}, {failure}"
         return Parity(gaps=[Gap(check="compile", reason=reason, remedy=failure.remedy)])
     return Parity()
 
 
-def compile_parity(subject: Subject, units: Sequence[Unit]) -> Parity:
+def compile_parity(context: AuditContext, units: Sequence[CompileCommand]) -> Parity:
     # The longest first, so that no core waits for one big file at the end.
-    ordered = sorted(units, key=lambda unit: -sum((stamp(path) or (0, 0))[1] for path in subject.includes[unit.output]))
-    found = process.in_threads(lambda unit: _check(subject, unit), ordered, subject.bench.pool.size)
+    ordered = sorted(units, key=lambda unit: -sum((stamp(path) or (0, 0))[1] for path in context.includes[unit.output]))
+    found = process.in_threads(lambda unit: _check(context, unit), ordered, context.workspace.pool.size)
     return Parity(
         failures=[failure for part in found for failure in part.failures],
         gaps=[gap for part in found for gap in part.gaps],

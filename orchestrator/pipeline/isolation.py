@@ -13,9 +13,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.building import tree_record as reuse
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building import tree_record
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.project import Project
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import is_source
@@ -36,8 +36,8 @@ class _StartOverError(Exception):
 class Isolation:
     """One cell's use of the source tree."""
 
-    def __init__(self, bench: Bench, before: Snapshot) -> None:
-        self._bench, self._project, self._before = bench, bench.project, before
+    def __init__(self, workspace: CellWorkspace, before: Snapshot) -> None:
+        self._workspace, self._project, self._before = workspace, workspace.project, before
         self._alone = False
         self._changed_by_tests: set[str] = set()
         self._left_for_tests: set[str] = set()
@@ -63,7 +63,7 @@ class Isolation:
                 self.check_writes()
             finally:
                 self._note_writes()
-                reuse.put_away(self._bench.build)
+                tree_record.put_away(self._workspace.build)
             differing = self._differing()
         if any(map(is_source, differing - self._explained(load_writes(out)))):
             # A cell that is still at work may have written them.
@@ -75,11 +75,11 @@ class Isolation:
 
     def _check_company(self) -> None:
         if not self._alone and load_writes(self._project.out).by_builds is not None:
-            reuse.distrust(self._bench.build)
+            tree_record.distrust(self._workspace.build)
             raise _StartOverError
 
     def _note_writes(self) -> None:
-        record = reuse.note_accesses(self._bench.build)
+        record = tree_record.note_accesses(self._workspace.build)
         if record and record.written:
             lasting = record.written.difference(record.created)
             with updating_writes(self._project.out) as writes:
@@ -157,7 +157,7 @@ class Isolation:
                 yield Gap(check="tests", blocks=blocks, reason=reason, remedy=_USE_THE_BUILD_TREE)
 
     def _overwritten_code_gaps(self, overwritten: set[str]) -> Iterator[Gap]:
-        record = reuse.load(self._bench.build)
+        record = tree_record.load(self._workspace.build)
         if not record:
             return
         if trees := sorted(self._names(record.written & record.sources.skipped)):
@@ -165,7 +165,7 @@ class Isolation:
             yield Gap(check="build", reason=reason, remedy="Remove that folder.")
         # A build that looked at a file and left it alone would have written the same.
         if foreign := overwritten - self._names([*record.written, *record.read]):
-            compiled = self._names(set().union(*Tree(self._bench.build).recorded_includes.values()))
+            compiled = self._names(set().union(*CMakeTree(self._workspace.build).recorded_includes.values()))
             if names := sorted(foreign & compiled):
                 reason = f"the build of another cell had changed {some(names, 3)}"
                 yield Gap(check="build", reason=reason, remedy=_USE_THE_BUILD_TREE)

@@ -12,15 +12,14 @@ from pathlib import Path
 from typing import Protocol
 
 from orchestrator import audits, process
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug import audit as ndebug
-from orchestrator.building import ccache as sharing
-from orchestrator.building import tree_record as reuse
+from orchestrator.building import ccache, tree_record
 from orchestrator.building.cmake.build import build
 from orchestrator.building.cmake.configure import Configured, configure
 from orchestrator.building.cmake.nested import nested_gaps, nested_units
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.isolation import Isolation
@@ -29,7 +28,7 @@ from orchestrator.results import files
 from orchestrator.results.model import FAILING, CellResult, CellStatus, Compiled
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.testing.suites import Suites
-from orchestrator.toolchain import commands as compiler
+from orchestrator.toolchain import commands
 
 _BUSY = "busy"
 
@@ -56,30 +55,32 @@ def now() -> str:
 
 
 @contextmanager
-def occupy(request: Request, cell: Cell, foreign_build: Path | None = None) -> Iterator[Bench]:
+def occupy(request: Request, cell: Cell, foreign_build: Path | None = None) -> Iterator[CellWorkspace]:
     """Has a cell's folder to itself."""
     out = request.project.out
-    bench = Bench(request.project, cell, out.cell(cell.id), request.pool, request.before.files, foreign_build)
+    workspace = CellWorkspace(
+        request.project, cell, out.cell(cell.id), request.pool, request.before.files, foreign_build
+    )
     with out.lock(
-        f"cell-{bench.folder.name}", lambda pid: request.progress.enter(cell.id, f"waiting for process {pid}")
+        f"cell-{workspace.folder.name}", lambda pid: request.progress.enter(cell.id, f"waiting for process {pid}")
     ):
-        busy = files.claim(bench.scratch) / _BUSY
+        busy = files.claim(workspace.scratch) / _BUSY
         if busy.exists():  # a run was killed here, and its compilers or tests may live on
-            process.end_owned(str(bench.folder))
-            process.end_owned(f"{bench.folder}/tests")
-        files.empty(bench.scratch)
+            process.end_owned(str(workspace.folder))
+            process.end_owned(f"{workspace.folder}/tests")
+        files.empty(workspace.scratch)
         busy.touch()
-        yield bench
+        yield workspace
         busy.unlink()
 
 
-def real_flags(bench: Bench, units: Sequence[compiler.Unit]) -> list[str]:
+def real_flags(workspace: CellWorkspace, units: Sequence[commands.CompileCommand]) -> list[str]:
     options = dict.fromkeys(option for unit in units for option in unit.options)
-    return [bench.locator.portable(" ".join(option)) for option in options if not compiler.is_search_path(option)]
+    return [workspace.locator.portable(" ".join(option)) for option in options if not commands.is_search_path(option)]
 
 
-def how_compiled(units: Sequence[compiler.Unit], facts: dict[str, object]) -> Compiled:
-    levels = Counter(compiler.optimization(unit.flags) for unit in units)
+def how_compiled(units: Sequence[commands.CompileCommand], facts: dict[str, object]) -> Compiled:
+    levels = Counter(commands.optimization(unit.flags) for unit in units)
     files, live = ndebug.counts(facts["ndebug"]) if "ndebug" in facts else (len(units), None)
     return Compiled(optimization=levels.most_common(1)[0][0] if levels else "", files=files, asserts_live=live)
 
@@ -98,48 +99,50 @@ def unconfigured(cell: Cell, configured: Configured) -> CellResult:
 class _CellRun:
     """The stages of one cell."""
 
-    def __init__(self, request: Request, bench: Bench, isolation: Isolation) -> None:
-        self._request, self._bench, self._isolation = request, bench, isolation
+    def __init__(self, request: Request, workspace: CellWorkspace, isolation: Isolation) -> None:
+        self._request, self._workspace, self._isolation = request, workspace, isolation
         self.seconds = 0.0
         """Without the time that it only waited for other cells."""
 
     @contextmanager
     def _stage(self, name: str, log: Path | None = None) -> Iterator[None]:
-        self._request.progress.enter(self._bench.cell.id, name, log)
+        self._request.progress.enter(self._workspace.cell.id, name, log)
         started = time.monotonic()
         yield
         self.seconds += time.monotonic() - started
 
     def work(self, fresh: bool = False) -> CellResult:
-        bench, cell = self._bench, self._bench.cell
+        workspace, cell = self._workspace, self._workspace.cell
         with self._stage("configuring"):
-            configured = configure(bench, fresh)
+            configured = configure(workspace, fresh)
         self._isolation.check_writes()
         if not configured.ok:
             return unconfigured(cell, configured)
 
-        suites = Suites(bench, Tree(bench.build), self._request.tests)
+        suites = Suites(workspace, CMakeTree(workspace.build), self._request.tests)
         targets = suites.targets()
-        with sharing.turn(bench), self._stage("building", bench.logs / "build.log"):
-            built = build(bench, targets)
+        with ccache.turn(workspace), self._stage("building", workspace.logs / "build.log"):
+            built = build(workspace, targets)
         self._isolation.check_writes()
         if built.gaps:
             problems = [gap.reason for gap in built.gaps]
             return CellResult(id=cell.id, settings=cell.settings, status="missing", gaps=built.gaps, problems=problems)
         if built.leaves_old_files and configured.reused:
-            reuse.put_away(bench.build)
+            tree_record.put_away(workspace.build)
             return self.work(fresh=True)
 
         with ExitStack() as stack:
             if cell.suites:
                 stack.enter_context(self._isolation.testing())
                 stack.enter_context(self._stage("testing"))
-            tested = suites.run(built, bench.project.spec.reruns)
+            tested = suites.run(built, workspace.project.spec.reruns)
 
         with self._stage("auditing"):
-            tree, nested = Tree(bench.build), nested_units(bench)
+            tree, nested = CMakeTree(workspace.build), nested_units(workspace)
             units = [*tree.units_for(targets), *nested]
-            facts, gaps = audits.collect(Subject(bench, tree, units, built.ok, None, tested.programs, configured))
+            facts, gaps = audits.collect(
+                AuditContext(workspace, tree, units, built.ok, None, tested.programs, configured)
+            )
 
         status: CellStatus = "failed" if FAILING.intersection(tested.tests.values()) else "passed"
         return CellResult(
@@ -149,7 +152,7 @@ class _CellRun:
             compiled=how_compiled(units, facts).model_copy(
                 update={"compilations": built.compilations, "shared": built.shared}
             ),
-            flags=real_flags(bench, units),
+            flags=real_flags(workspace, units),
             tests=tested.tests,
             suites=tested.suites,
             groups=tested.groups,
@@ -157,17 +160,17 @@ class _CellRun:
             failures=tested.failures,
             blocked=built.blocked,
             audits=facts,
-            gaps=[*nested_gaps(bench, nested), *tested.gaps, *gaps],
-            notes=[*configured.notes, *tested.notes, *sharing.hints(bench)],
+            gaps=[*nested_gaps(workspace, nested), *tested.gaps, *gaps],
+            notes=[*configured.notes, *tested.notes, *ccache.hints(workspace)],
             problems=tested.problems,
         )
 
 
 def run_cell(request: Request, cell: Cell) -> CellResult:
     project, before = request.project, request.before
-    with occupy(request, cell) as bench:
-        isolation = Isolation(bench, before)
-        run = _CellRun(request, bench, isolation)
+    with occupy(request, cell) as workspace:
+        isolation = Isolation(workspace, before)
+        run = _CellRun(request, workspace, isolation)
         result = isolation.run(run.work)
         result = result.model_copy(
             update={
@@ -187,7 +190,7 @@ def run_cell(request: Request, cell: Cell) -> CellResult:
 def run_cells(request: Request, cells: Sequence[Cell]) -> list[CellResult]:
     # One more than the budget, so that a cell which waits for its turn leaves no core idle.
     results = process.in_threads(
-        lambda cell: run_cell(request, cell), sharing.longest_queue_first(cells), request.pool.size + 1
+        lambda cell: run_cell(request, cell), ccache.longest_queue_first(cells), request.pool.size + 1
     )
     by_id = {result.id: result for result in results}
     return [by_id[cell.id] for cell in cells]

@@ -15,7 +15,6 @@ from orchestrator import __version__
 from orchestrator.digests import digest
 from orchestrator.results import files
 from orchestrator.results.model import CellResult
-from orchestrator.sources.files import read_text
 
 DEFAULT_NAME = ".buildparity"
 _LONGEST_NAME = 250  # of 255, as the name of a cell's lock starts with `cell-`
@@ -60,7 +59,8 @@ class Out:
     @cached_property
     def generation(self) -> str:
         """Part of the key of all that is cached, in the compiler cache too."""
-        return read_text(self.cache("generation") / "name")
+        file = self.cache("generation") / "name"
+        return file.read_text(encoding="ascii") if file.exists() else ""
 
     def distrust_caches(self) -> None:
         """Makes this and later runs pass over all that was cached so far. Call it before any work."""

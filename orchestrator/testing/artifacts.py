@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.sources.files import read_text, stamp, suffix
 
 _LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
@@ -18,7 +18,7 @@ _LARGEST_SCRIPT = 1 << 18
 
 
 class Artifacts:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: CMakeTree) -> None:
         self._tree = tree
         self._scripts: dict[str, set[str] | None] = {}
 

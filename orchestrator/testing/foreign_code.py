@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import search
 from orchestrator.testing import loader_log
 from orchestrator.testing.loader_log import Load
@@ -52,8 +52,8 @@ def _is_python_module(library: Path) -> bool:
 class Libraries:
     """The shared libraries and modules that a cell has built."""
 
-    def __init__(self, bench: Bench, tree: Tree) -> None:
-        self._bench = bench
+    def __init__(self, workspace: CellWorkspace, tree: CMakeTree) -> None:
+        self._workspace = workspace
         self._artifacts = {tree.build / name: target.kind for target in tree.targets for name in target.artifacts}
         shared = (path for path, kind in self._artifacts.items() if kind in ("SHARED_LIBRARY", "MODULE_LIBRARY"))
         self._own = [path for path in shared if path.is_file()]
@@ -78,7 +78,7 @@ class Libraries:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         for library in sorted({load.library for load in loads if self._is_foreign(load)}):
-            shown = self._bench.locator.portable(library)
+            shown = self._workspace.locator.portable(library)
             run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)
 
     def _has_reason_to_look(self, run: SuiteRun) -> bool:
@@ -90,17 +90,21 @@ class Libraries:
         others = (path for folder in folders if not self._is_in_cell(folder) for path in folder.glob("*.so*"))
         if any(_stem(path) in stems for path in others):
             return True
-        return run.suite.runner == "ctest" and ctest_files.mentions(run.cwd(self._bench.build), _MAY_SEARCH_ELSEWHERE)
+        return run.suite.runner == "ctest" and ctest_files.mentions(
+            run.cwd(self._workspace.build), _MAY_SEARCH_ELSEWHERE
+        )
 
     def _is_in_cell(self, path: Path) -> bool:
-        return any(path.resolve().is_relative_to(home.resolve()) for home in (self._bench.folder, self._bench.build))
+        return any(
+            path.resolve().is_relative_to(home.resolve()) for home in (self._workspace.folder, self._workspace.build)
+        )
 
     def _is_foreign(self, load: Load) -> bool:
         library = Path(load.library)
         namesakes = [own for own in self._own if _stem(own) == _stem(library)]
         if not namesakes or self._is_in_cell(library) or any(_is_copy(own, library) for own in namesakes):
             return False
-        in_project = library.resolve().is_relative_to(self._bench.project.root.resolve())
+        in_project = library.resolve().is_relative_to(self._workspace.project.root.resolve())
         in_project = in_project and _PACKAGE_FOLDERS.isdisjoint(library.parts)
         if "lib-dynload" in library.parts:
             return False
@@ -121,6 +125,6 @@ class Libraries:
         package = module.parent
         if package.name in _PACKAGE_FOLDERS or any(own.parent.name == package.name for own in own_modules):
             return True
-        if any(f"/{package.name}/" in f"/{file}" for file in self._bench.files if file.endswith((".py", ".pyi"))):
+        if any(f"/{package.name}/" in f"/{file}" for file in self._workspace.files if file.endswith((".py", ".pyi"))):
             return True
         return _PACKAGE_FOLDERS.isdisjoint(package.parts) and not (package / "__init__.py").exists()

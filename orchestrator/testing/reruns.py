@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.model import Failure, Gap, Outcome
 from orchestrator.testing.failures import read_failures
 from orchestrator.testing.preload import Debugger, DebuggerError
@@ -62,8 +62,8 @@ def _may_be_flaky(suspect: Suspect) -> bool:
 
 
 class Followup:
-    def __init__(self, bench: Bench, tree: Tree, reruns: int) -> None:
-        self._bench, self._tree, self._reruns = bench, tree, reruns
+    def __init__(self, workspace: CellWorkspace, tree: CMakeTree, reruns: int) -> None:
+        self._workspace, self._tree, self._reruns = workspace, tree, reruns
         self._steady: Counter[object] = Counter()
         self._backtraces = 0
         self.gaps: list[Gap] = []
@@ -83,7 +83,7 @@ class Followup:
                 suspect.ran_again = True
                 if ran.outcome != "passed":
                     continue
-                if reports := read_failures(suspect.name, ran.outcome, ran.output, self._bench.locator):
+                if reports := read_failures(suspect.name, ran.outcome, ran.output, self._workspace.locator):
                     suspect.failures = reports
                 else:
                     suspect.passed_again = True
@@ -119,7 +119,7 @@ class Followup:
 
     @cached_property
     def _debugger(self) -> Debugger:
-        return Debugger(self._bench.scratch / "gdb", self._tree.units[0].compiler, self._bench.env)
+        return Debugger(self._workspace.scratch / "gdb", self._tree.units[0].compiler, self._workspace.env)
 
     def find_sites(self, suspects: Sequence[Suspect]) -> None:
         wanting = list(filter(_lacks_site, suspects))
@@ -139,7 +139,7 @@ class Followup:
             self._add_gap(waiting, reason, "Select them with --tests.")
 
     def _find_site(self, suspect: Suspect) -> None:
-        place = self._bench.locator.first_own(self._debugger.backtrace(suspect.env, suspect.run_again))
+        place = self._workspace.locator.first_own(self._debugger.backtrace(suspect.env, suspect.run_again))
         if place:
             failure = suspect.failures[0]
             printed = [f"The message names {failure.location}"] if failure.location else []

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator import process
 from orchestrator.building.cmake.build import Built
-from orchestrator.building.cmake.tree import Tree
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.failures import disk_is_full
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, has_sanitizer_report, read_test_output
 from orchestrator.results import files
 from orchestrator.results.model import FAILING, Failure, Gap, Outcome
@@ -43,29 +43,29 @@ class Tested:
 class Suites:
     """The suites of one configured cell."""
 
-    def __init__(self, bench: Bench, tree: Tree, pattern: str | None = None) -> None:
-        self._bench, self._tree, self._artifacts = bench, tree, Artifacts(tree)
-        everywhere = bench.project.spec.tests
+    def __init__(self, workspace: CellWorkspace, tree: CMakeTree, pattern: str | None = None) -> None:
+        self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
+        everywhere = workspace.project.spec.tests
         labels = [suite.name or suite.runner for suite in everywhere]
         self._runs = [
             SuiteRun(
-                bench, suite, label if labels.count(label) == 1 else f"{label}{index + 1}", self._artifacts, pattern
+                workspace, suite, label if labels.count(label) == 1 else f"{label}{index + 1}", self._artifacts, pattern
             )
             for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True))
-            if suite in bench.cell.suites
+            if suite in workspace.cell.suites
         ]
         self._runners = [RUNNERS[run.suite.runner](run) for run in self._runs]
 
     def targets(self, tests_only: bool = False) -> list[str]:
         """The matrix's targets, and all that the tests are known to run."""
-        general = [] if tests_only else self._bench.project.spec.targets
+        general = [] if tests_only else self._workspace.project.spec.targets
         named = [*general, *(target for run in self._runs for target in run.suite.targets)]
         needed = set().union(*(runner.needs() for runner in self._runners))
         return list(dict.fromkeys([*named, *sorted(needed)]))
 
     def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
-        files.empty(self._bench.logs / "tests")
-        tested, followup = Tested(), Followup(self._bench, self._tree, reruns)
+        files.empty(self._workspace.logs / "tests")
+        tested, followup = Tested(), Followup(self._workspace, self._tree, reruns)
         if not self._runs:
             tested.gaps.append(Gap(check="tests", blocks=False, reason="the matrix gives this cell no test suite"))
         blocked: list[list[str]] = [[] for _ in built.failures]
@@ -81,7 +81,7 @@ class Suites:
             finally:
                 process.end_owned(run.env[process.OWNER_VARIABLE])
             _add_failures(tested, run, suspects, blocked)
-        if tested.failures and disk_is_full(self._bench):
+        if tested.failures and disk_is_full(self._workspace):
             tested.problems.append("tests failed while the disk was full")
         of_build = zip(built.failures, blocked, strict=True)
         tested.failures = [failure.model_copy(update={"tests": tests}) for failure, tests in of_build] + merged(
@@ -99,7 +99,7 @@ class Suites:
         if built.stopped and run.suite.runner != "ctest":
             results = [Ran(run.label, "not-built", stands_in=True)]
         else:
-            with Libraries(self._bench, self._tree).watched(run, usual) as env:
+            with Libraries(self._workspace, self._tree).watched(run, usual) as env:
                 results = runner.run_all(env, unbuilt)
         # These load a sanitized library into a program that was built without the sanitizer.
         loading = [ran.name for ran in results if preload.NEEDS_RUNTIME_FIRST.search(ran.output)]
@@ -128,7 +128,7 @@ class Suites:
                 ran = replace(ran, outcome="not-built" if causes else "not-run")
             _record(tested, run, name, ran)
             if not causes and (ran.output or ran.outcome in FAILING):
-                failures = read_failures(name, ran.outcome, ran.output, self._bench.locator)
+                failures = read_failures(name, ran.outcome, ran.output, self._workspace.locator)
                 suspects += [Suspect(name, ran, failures, runner, env)] if failures else []
         for doubt, names in doubted.items():
             # A stand-in does not know the names of its tests.
@@ -136,7 +136,7 @@ class Suites:
         return suspects
 
     def _sanitizer_env(self, run: SuiteRun, preloaded: bool) -> Env:
-        env, sanitizer = run.env, self._bench.cell.sanitizer
+        env, sanitizer = run.env, self._workspace.cell.sanitizer
         if not sanitizer:
             return env
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}

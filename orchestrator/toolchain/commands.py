@@ -25,6 +25,11 @@ _SIDE_EFFECTS = re.compile(
 )
 _PRECOMPILED = re.compile(r"-Xclang (-include-pch|.*\.[pg]ch)")
 _SEARCH_PATH = ("-I", "-isystem", "-iquote", "-idirafter")
+# These shape the code, the debug info or the warnings, but no declaration.
+_INCIDENTAL = re.compile(
+    r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
+    r"|eliminate-unused|limit-debug|standalone-debug|whole-program|\w+-prefix-map|diagnostics-|color-diag).*"
+)
 
 Option = tuple[str, ...]
 """One flag, with its value if that is a word of its own."""
@@ -63,7 +68,7 @@ def is_search_path(option: Option) -> bool:
 
 
 @dataclass(frozen=True)
-class Unit:
+class CompileCommand:
     """One compilation."""
 
     file: Path
@@ -122,3 +127,8 @@ def with_asserts(flags: Sequence[str], asserts: str) -> list[str]:
     """The same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line."""
     kept = [flag for flag in flags if not re.fullmatch(r"(-Wp,)?-[DU]NDEBUG(=.*)?", flag)]
     return kept if asserts == "on" else [*kept, "-DNDEBUG"]
+
+
+def essential(options: Sequence[Option]) -> list[str]:
+    """The flags that can change a declaration."""
+    return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _SPLICE = r"\\\r?\n"
 _RAW_OPENING = r'"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))(?P<delimiter>[^\s()\\]{0,16})\('
@@ -22,6 +23,7 @@ _NUMBER_SO_FAR = re.compile(r"(?<![\w.'])\.?\d[\w.']*\Z")
 _LONGEST_NUMBER = 200
 _ALL_BUT_LINE_ENDS = re.compile(rf"(?!{_SPLICE})[^\r\n]")
 _BYTE_ORDER_MARK = "\ufeff"
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
@@ -101,3 +103,8 @@ def closing(code: str, opening: int) -> int:
         if depth == 0:
             return bracket.end()
     return len(code)
+
+
+@lru_cache(maxsize=4096)
+def included_names(text: str) -> tuple[str, ...]:
+    return tuple(_INCLUDE.findall(logical_lines(text)))

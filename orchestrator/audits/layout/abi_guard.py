@@ -10,19 +10,19 @@ from typing import Any
 
 from pydantic import Field
 
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.abi_switch import define_switch, option_switch, other_side
 from orchestrator.audits.layout.comparison import short_name
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Probe, read_object
-from orchestrator.audits.layout.scan import ChangedType, Findings, Survey
+from orchestrator.audits.layout.scan import ChangedType, Findings, LayoutScan
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Gap
 from orchestrator.toolchain import elf
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 
 _LIBRARIES = ("STATIC_LIBRARY", "SHARED_LIBRARY")
 _MOST_UNITS = 3
@@ -45,32 +45,32 @@ class _Linkage:
     """Whether this cell's libraries refuse a client that was compiled with the other setting."""
 
     def __init__(self, sides: BothSides) -> None:
-        self.sides, self.headers, self.subject = sides, sides.headers, sides.subject
-        cell = self.subject.bench.cell
+        self.sides, self.headers, self.context = sides, sides.headers, sides.context
+        cell = self.context.workspace.cell
         self.own, self.other = cell.settings["abi_checks"], other_side(cell)
-        self.libraries = [target for target in self.subject.tree.targets if target.kind in _LIBRARIES]
+        self.libraries = [target for target in self.context.tree.targets if target.kind in _LIBRARIES]
 
     @cached_property
-    def _library_units(self) -> set[Unit]:
-        targets = self.subject.tree.targets
+    def _library_units(self) -> set[CompileCommand]:
+        targets = self.context.tree.targets
         linked = [target for target in targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
         folders = tuple(f"CMakeFiles/{target.name}.dir/" for target in [*self.libraries, *linked])
-        return {unit for unit in self.subject.units if any(folder in unit.output for folder in folders)}
+        return {unit for unit in self.context.units if any(folder in unit.output for folder in folders)}
 
     @cached_property
     def _exported(self) -> set[str]:
-        paths = [self.subject.bench.build / name for target in self.libraries for name in target.artifacts]
+        paths = [self.context.workspace.build / name for target in self.libraries for name in target.artifacts]
         built = [path for path in paths if path.exists()]
         if not built:
             raise NotCheckedError("the libraries were not built", "Add them to `targets`.")
-        listings = (read_object(self.subject, path, elf.symbols_command, elf.read_symbols) for path in built)
+        listings = (read_object(self.context, path, elf.symbols_command, elf.read_symbols) for path in built)
         return {name for symbols in listings for name in symbols.defined}
 
     @property
     def lacks_a_library(self) -> bool:
         """A failed build has left one out, which a build finding explains."""
-        paths = (self.subject.bench.build / name for target in self.libraries for name in target.artifacts)
-        return not self.subject.built and not all(path.exists() for path in paths)
+        paths = (self.context.workspace.build / name for target in self.libraries for name in target.artifacts)
+        return not self.context.built and not all(path.exists() for path in paths)
 
     def _symbols(self, probe: Probe, side: str) -> tuple[set[str], set[str]]:
         """Those that it needs, and the functions that it defines. Optimized, as a guard must survive that."""
@@ -82,28 +82,28 @@ class _Linkage:
         needed, functions = self.sides.remember(["symbols", side], probe, compute)
         return set(needed), set(functions)
 
-    def _system_has(self, symbol: str, unit: Unit) -> bool:
+    def _system_has(self, symbol: str, unit: CompileCommand) -> bool:
         """Checking code needs symbols such as `abort`, and those stop no client from linking."""
 
         def compute() -> bool:
-            source = self.subject.scratch_file(".c" if unit.language == "c" else ".cpp")
+            source = self.context.scratch_file(".c" if unit.language == "c" else ".cpp")
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
             program = source.with_suffix("")
-            step = self.subject.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
+            step = self.context.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
             if step.ok and program.exists():
                 return True
             if _UNDEFINED.search(step.err):
                 return False
-            raise self.subject.failure(unit.compiler, step)
+            raise self.context.failure(unit.compiler, step)
 
-        return bool(self.subject.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
+        return bool(self.context.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
 
     def _refuses(self, client: Probe) -> bool:
         extra = self._symbols(client, self.other)[0] - self._symbols(client, self.own)[0]
         return bool(extra) and not all(self._system_has(name, client.unit) for name in sorted(extra - self._exported))
 
-    def _renames_functions(self, unit: Unit, entry: ChangedType) -> bool:
+    def _renames_functions(self, unit: CompileCommand, entry: ChangedType) -> bool:
         """As an ABI tag on the type does, or macros that give each function two names."""
         own, other = (self._symbols(Probe(unit), side)[1] for side in (self.own, self.other))
         names = {short_name(name) for name in (entry.name, *entry.change.holders)}
@@ -134,13 +134,13 @@ class _Linkage:
         return not all(self._renames_functions(unit, entry) for unit in defining[:_MOST_UNITS])
 
 
-def collect(subject: Subject) -> dict[str, Any] | None:
-    abi, headers = subject.bench.project.spec.abi_checks, Headers(subject)
+def collect(context: AuditContext) -> dict[str, Any] | None:
+    abi, headers = context.workspace.project.spec.abi_checks, Headers(context)
     if not abi or headers.ours.isdisjoint(headers.included):
         return None
     switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))
     sides = BothSides(headers, switch)
-    found, linkage = Survey(sides, "abi-guard").run(), _Linkage(sides)
+    found, linkage = LayoutScan(sides, "abi-guard").run(), _Linkage(sides)
     unguarded, gaps = [], list(found.unchecked)
     for entry in found.types:
         try:

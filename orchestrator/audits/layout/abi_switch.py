@@ -11,13 +11,13 @@ from typing import Any
 
 from orchestrator.audits.context import NotCheckedError
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout import macro_reach as taint
-from orchestrator.audits.layout.probe import Switch, essential
-from orchestrator.building import tree_record as reuse
+from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.layout.probe import Switch
+from orchestrator.building import tree_record
 from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.cmake.configure import configure
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
@@ -25,7 +25,8 @@ from orchestrator.matrix.expand import abi_overlay
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.commands import Option, Unit, is_search_path, with_asserts
+from orchestrator.toolchain.commands import CompileCommand, Option, essential, is_search_path, with_asserts
+from orchestrator.toolchain.source_text import included_names
 
 
 class _Twin(Record):
@@ -33,7 +34,7 @@ class _Twin(Record):
 
     removed: dict[str, list[Option]]
     added: dict[str, list[Option]]
-    """Both are by `Unit.output`."""
+    """Both are by `CompileCommand.output`."""
     headers: dict[str, str]
     """The text of each generated header that differs."""
 
@@ -50,7 +51,7 @@ def _macro(option: Option) -> str | None:
 def define_switch(define: str) -> Switch:
     macro = re.split(r"[=(]", define)[0]
 
-    def options(unit: Unit, side: str) -> list[Option]:
+    def options(unit: CompileCommand, side: str) -> list[Option]:
         return [option for option in unit.options if _macro(option) != macro] + [(f"-D{define}",)] * (side == "on")
 
     return Switch(macro, [macro], options)
@@ -60,40 +61,40 @@ def _moved(options: Iterable[Option], old: object, new: object) -> list[Option]:
     return [tuple(word.replace(str(old), str(new)) for word in option) for option in options]
 
 
-def _twin_cell(bench: Bench) -> Cell:
+def _twin_cell(workspace: CellWorkspace) -> Cell:
     """The matrix's own counterpart where it has one, since `overrides` may go with the option."""
-    side = other_side(bench.cell)
-    settings = bench.cell.settings | {"abi_checks": side}
-    listed = next((cell for cell in bench.project.cells if cell.settings == settings), None)
-    return listed or bench.cell.overlaid(abi_overlay(bench.project.spec, side))
+    side = other_side(workspace.cell)
+    settings = workspace.cell.settings | {"abi_checks": side}
+    listed = next((cell for cell in workspace.project.cells if cell.settings == settings), None)
+    return listed or workspace.cell.overlaid(abi_overlay(workspace.project.spec, side))
 
 
 def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
-    bench = headers.bench
-    twin = replace(bench, cell=_twin_cell(bench), folder=bench.scratch / "abi-twin")
-    record = reuse.load(bench.build)
+    workspace = headers.workspace
+    twin = replace(workspace, cell=_twin_cell(workspace), folder=workspace.scratch / "abi-twin")
+    record = tree_record.load(workspace.build)
     if record and record.written:
         reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
         raise NotCheckedError(reason, "Have it write below its build folder.")
     configured = configure(twin)
     if configured.gaps:
-        raise NotCheckedError(f"with {option} {other_side(bench.cell)}, {configured.gaps[0].reason}")
+        raise NotCheckedError(f"with {option} {other_side(workspace.cell)}, {configured.gaps[0].reason}")
     if not configured.ok:
-        reason = f"the project does not configure with {option} {other_side(bench.cell)}"
+        reason = f"the project does not configure with {option} {other_side(workspace.cell)}"
         raise NotCheckedError(reason, "Run a cell with that setting to see why.")
-    theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in Tree(twin.build).units}
-    if headers.subject.tree.units and not theirs:
-        raise NotCheckedError(f"CMake listed no compilation with {option} {other_side(bench.cell)}")
+    theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in CMakeTree(twin.build).units}
+    if headers.context.tree.units and not theirs:
+        raise NotCheckedError(f"CMake listed no compilation with {option} {other_side(workspace.cell)}")
     removed, added, texts = {}, {}, {}
-    for unit in headers.subject.tree.units:
-        ours = _moved(unit.options, bench.build, BUILD)
+    for unit in headers.context.tree.units:
+        ours = _moved(unit.options, workspace.build, BUILD)
         if theirs.get(unit.output, ours) != ours:
             removed[unit.output] = [entry for entry in ours if entry not in theirs[unit.output]]
             added[unit.output] = [entry for entry in theirs[unit.output] if entry not in ours]
     for path in headers.generated:
-        counterpart = twin.build / Path(path).relative_to(bench.build)
+        counterpart = twin.build / Path(path).relative_to(workspace.build)
         text = read_text(counterpart).replace(str(twin.build), BUILD)
-        if counterpart.exists() and text != headers.text(path).replace(str(bench.build), BUILD):
+        if counterpart.exists() and text != headers.text(path).replace(str(workspace.build), BUILD):
             texts[headers.name(path)] = text
     shutil.rmtree(twin.folder)
     return _Twin(removed=removed, added=added, headers=texts).model_dump()
@@ -101,31 +102,33 @@ def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
 
 def _twin(headers: Headers, option: str) -> _Twin:
     """Build types share it for as long as their flags and generated headers are alike."""
-    bench, tree = headers.bench, headers.subject.tree
+    workspace, tree = headers.workspace, headers.context.tree
     flags = {
-        unit.output: with_asserts(essential(_moved(unit.options, bench.build, BUILD)), "on") for unit in tree.units
+        unit.output: with_asserts(essential(_moved(unit.options, workspace.build, BUILD)), "on") for unit in tree.units
     }
-    cell = _twin_cell(bench)
+    cell = _twin_cell(workspace)
     key = ["abi twin", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
     reads = [*map(str, tree.inputs), *headers.generated]
-    found = headers.subject.remember(key, cmake_program(bench.project), reads, lambda: _configure_twin(headers, option))
+    found = headers.context.remember(
+        key, cmake_program(workspace.project), reads, lambda: _configure_twin(headers, option)
+    )
     return _Twin.model_validate(found)
 
 
 def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
     """All generated headers as the other side has them. They may include each other by relative paths."""
-    build, mirror = headers.bench.build, headers.bench.scratch / "abi-mirror"
+    build, mirror = headers.workspace.build, headers.workspace.scratch / "abi-mirror"
     for path in headers.generated | {path for path in headers.included if path.startswith(f"{build}/")}:
         write_atomically(mirror / Path(path).relative_to(build), texts.get(path, headers.text(path)))
     return mirror
 
 
 def option_switch(headers: Headers, option: str) -> Switch:
-    twin, build, other = _twin(headers, option), headers.bench.build, other_side(headers.bench.cell)
+    twin, build, other = _twin(headers, option), headers.workspace.build, other_side(headers.workspace.cell)
     texts = {headers.path(name): text.replace(BUILD, str(build)) for name, text in twin.headers.items()}
     mirror = _mirror(headers, texts) if texts else None
 
-    def options(unit: Unit, side: str) -> list[Option]:
+    def options(unit: CompileCommand, side: str) -> list[Option]:
         if side != other:
             return unit.options
         removed = _moved(twin.removed.get(unit.output, []), BUILD, build)
@@ -144,8 +147,8 @@ def option_switch(headers: Headers, option: str) -> Switch:
     macros = set(filter(None, map(_macro, differing)))
     direct = set()
     for path, text in texts.items():
-        macros |= taint.macros_that_differ(headers.text(path), text)
-        if any(read(text) != read(headers.text(path)) for read in (taint.without_directives, taint.included_names)):
+        macros |= macro_reach.macros_that_differ(headers.text(path), text)
+        if any(read(text) != read(headers.text(path)) for read in (macro_reach.without_directives, included_names)):
             direct.add(path)
     if any(essential([entry]) and not _macro(entry) for entry in differing):
         direct |= headers.ours & headers.included  # another include path or packing rule may change any of them

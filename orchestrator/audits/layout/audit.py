@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
 from orchestrator.audits.layout.probe import BothSides, Switch
-from orchestrator.audits.layout.scan import Findings, Survey
+from orchestrator.audits.layout.scan import Findings, LayoutScan
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult
-from orchestrator.toolchain.commands import Option, Unit, with_asserts
+from orchestrator.toolchain.commands import CompileCommand, Option, with_asserts
 
 _REMEDY = (
     "Each client chooses its own NDEBUG, and then disagrees with the library about this type. Keep the members in "
@@ -24,14 +24,14 @@ _REMEDY = (
 _IF_PRIVATE = " If no client sees this header, list those that clients do see under `audits.public_headers`."
 
 
-def _options(unit: Unit, asserts: str) -> list[Option]:
+def _options(unit: CompileCommand, asserts: str) -> list[Option]:
     kept = [option for option in unit.options if with_asserts(option, "on")]
     return kept + [(flag,) for flag in with_asserts([], asserts)]
 
 
-def collect(subject: Subject) -> dict[str, Any]:
-    sides = BothSides(Headers(subject), Switch("NDEBUG", ["NDEBUG"], _options))
-    return Survey(sides, "layout").run().model_dump(mode="json")
+def collect(context: AuditContext) -> dict[str, Any]:
+    sides = BothSides(Headers(context), Switch("NDEBUG", ["NDEBUG"], _options))
+    return LayoutScan(sides, "layout").run().model_dump(mode="json")
 
 
 def differing_types(facts: Any) -> list[str]:

@@ -5,19 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
-from orchestrator.toolchain.source_text import logical_lines, spliced
+from orchestrator.toolchain.source_text import included_names, logical_lines, spliced
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _FEW_NAMES = 24
-
-
-@lru_cache(maxsize=4096)
-def included_names(text: str) -> tuple[str, ...]:
-    return tuple(_INCLUDE.findall(logical_lines(text)))
 
 
 def without_directives(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 
 from orchestrator import process
 from orchestrator.audits.answers import has_error_in_code, take_output
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import declarations as skeleton
 from orchestrator.audits.layout import dwarf
@@ -21,16 +20,11 @@ from orchestrator.digests import digest
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.toolchain import elf
-from orchestrator.toolchain.commands import Option, Unit, words
+from orchestrator.toolchain.commands import CompileCommand, Option, essential
 
 T = TypeVar("T")
 
 SIDES = ("on", "off")
-# These shape the code, the debug info or the warnings, but no declaration.
-_INCIDENTAL = re.compile(
-    r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
-    r"|eliminate-unused|limit-debug|standalone-debug|whole-program|\w+-prefix-map|diagnostics-|color-diag).*"
-)
 # What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
 _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((void)0)\n"
 
@@ -48,7 +42,7 @@ class Switch:
     name: str
     macros: Collection[str]
     """Those that the switch sets directly."""
-    options: Callable[[Unit, str], Sequence[Option]]
+    options: Callable[[CompileCommand, str], Sequence[Option]]
     """A unit's options with the switch on or off."""
     headers: Collection[str] = ()
     """Generated headers whose code the switch sets directly."""
@@ -62,7 +56,7 @@ class Switch:
 class Probe:
     """A real unit, or else one header alone with that unit's flags."""
 
-    unit: Unit
+    unit: CompileCommand
     header: str | None = None
 
     @property
@@ -86,18 +80,14 @@ class Measurement(Record):
     """The templates in the project's headers that this unit has an instance of."""
 
 
-def essential(options: Sequence[Option]) -> list[str]:
-    return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))
-
-
-def read_object(subject: Subject, path: Path, command: Callable[[Path], list[str]], read: Callable[[str], T]) -> T:
+def read_object(context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[str], T]) -> T:
     """What `read` makes of the listing that `command` prints about an object or a library."""
     argv = command(path)
-    if not shutil.which(argv[0], path=subject.bench.env.get("PATH")):
+    if not shutil.which(argv[0], path=context.workspace.env.get("PATH")):
         raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
-    step = subject.ask(argv)
+    step = context.ask(argv)
     if not step.ok:
-        raise subject.failure(argv[0], step)
+        raise context.failure(argv[0], step)
     try:
         return read(step.out)
     except elf.IncompleteListingError as error:
@@ -111,12 +101,12 @@ def require_elf(made: Path) -> None:
         raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
 
 
-def type_info_flags(subject: Subject, unit: Unit) -> list[str]:
+def type_info_flags(context: AuditContext, unit: CompileCommand) -> list[str]:
     """Make the unit's compiler write what `dwarf.read_layouts` needs."""
-    step = subject.ask([unit.compiler, "--version"], unit.directory)
+    step = context.ask([unit.compiler, "--version"], unit.directory)
     if not (step.ok and step.out.strip()):
         raise NotCheckedError(f"{Path(unit.compiler).name} did not print its version")
-    witness = subject.bench.scratch / "witness.h"
+    witness = context.workspace.scratch / "witness.h"
     write_atomically(witness, dwarf.WITNESS_HEADER)
     return [*elf.type_info_flags("clang" in step.out), "-include", str(witness)]
 
@@ -139,11 +129,11 @@ def _on_both_sides(question: Callable[[str], T]) -> list[T]:
 
 class BothSides:
     def __init__(self, headers: Headers, switch: Switch) -> None:
-        self.headers, self.switch, self.subject = headers, switch, headers.subject
+        self.headers, self.switch, self.context = headers, switch, headers.context
 
     @cached_property
     def folder(self) -> Path:
-        folder = self.subject.bench.scratch / f"sides-{digest(self.switch.name, 8)}"
+        folder = self.context.workspace.scratch / f"sides-{digest(self.switch.name, 8)}"
         write_atomically(folder / "include" / "assert.h", _EMPTY_ASSERT)
         return folder
 
@@ -157,12 +147,12 @@ class BothSides:
             source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
             write_atomically(source, f'#include "{probe.header}"\n')
         argv = [probe.unit.compiler, *self._flags(probe, side), *flags, source]
-        step = self.subject.ask(argv, probe.unit.directory)
+        step = self.context.ask(argv, probe.unit.directory)
         if step.ok:
             return
-        if has_error_in_code(step.err) or self.subject.is_broken(probe.unit):
-            raise DoesNotCompileError(self.subject.first_error(step.err))
-        raise self.subject.failure(probe.unit.compiler, step)
+        if has_error_in_code(step.err) or self.context.is_broken(probe.unit):
+            raise DoesNotCompileError(self.context.first_error(step.err))
+        raise self.context.failure(probe.unit.compiler, step)
 
     def inspect(
         self,
@@ -173,26 +163,26 @@ class BothSides:
         read: Callable[[str], T],
     ) -> T:
         """Compiles an object, and reads what `command` prints about it."""
-        made = self.subject.scratch_file(".o")
+        made = self.context.scratch_file(".o")
         try:
             self.compile(probe, side, *flags, "-c", "-o", made)
             require_elf(made)
-            return read_object(self.subject, made, command, read)
+            return read_object(self.context, made, command, read)
         finally:
             made.unlink(missing_ok=True)
 
     def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
         """That a probe does not compile is not remembered, since a header that it lacks may yet be installed."""
-        bench = self.subject.bench
+        workspace = self.context.workspace
         flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
-        flags = [text.replace(str(bench.build), "").replace(str(bench.scratch), "") for text in flags]
-        public = bench.project.spec.audits.public_headers
+        flags = [text.replace(str(workspace.build), "").replace(str(workspace.scratch), "") for text in flags]
+        public = workspace.project.spec.audits.public_headers
         key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
-        return self.subject.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
+        return self.context.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
 
     def _name(self, probe: Probe, printed: str) -> str:
         if self.switch.mirror:
-            printed = printed.replace(str(self.switch.mirror), str(self.subject.bench.build))
+            printed = printed.replace(str(self.switch.mirror), str(self.context.workspace.build))
         return self.headers.name(self.headers.real(str(probe.unit.directory / printed)))
 
     @property
@@ -203,7 +193,7 @@ class BothSides:
         """Which declarations differ. It only takes the preprocessor."""
 
         def headers_text(side: str) -> dict[str, str]:
-            made = self.subject.scratch_file(".expanded")
+            made = self.context.scratch_file(".expanded")
             self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
             texts = skeleton.text_by_file(take_output(probe.unit.compiler, made))
             if not texts:
@@ -225,7 +215,7 @@ class BothSides:
             return dwarf.read_layouts(listing, lambda printed: self._name(probe, printed))
 
         def compute() -> dict[str, Any]:
-            flags = [*self._without_asserts, "-O0", *type_info_flags(self.subject, probe.unit)]
+            flags = [*self._without_asserts, "-O0", *type_info_flags(self.context, probe.unit)]
             on, off = _on_both_sides(lambda side: self.inspect(probe, side, flags, elf.debug_info_command, read))
             origins = {
                 file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}
@@ -240,7 +230,7 @@ class BothSides:
             )
             # clang names a lambda after its file.
             return Measurement.model_validate_json(
-                self.subject.bench.locator.portable(found.model_dump_json())
+                self.context.workspace.locator.portable(found.model_dump_json())
             ).model_dump()
 
         return Measurement.model_validate(self.remember("layouts", probe, compute))

@@ -15,12 +15,12 @@ from pydantic import Field
 from orchestrator import process
 from orchestrator.audits.headers import lasting
 from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import macro_reach as taint
+from orchestrator.audits.layout import macro_reach
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.files import stamp
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import logical_lines
 
 T = TypeVar("T")
@@ -62,12 +62,12 @@ def some(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
-class Survey:
+class LayoutScan:
     def __init__(self, sides: BothSides, check: str) -> None:
         """`check` names the audit in gaps."""
         self._check = check
         self.sides, self.headers, self.switch = sides, sides.headers, sides.switch
-        self.subject = sides.subject
+        self.context = sides.context
         self._measured: dict[Probe, Measurement] = {}
         self._failed: dict[Probe, DoesNotCompileError] = {}
         self._failed_includers: set[Probe] = set()
@@ -106,15 +106,17 @@ class Survey:
         files = headers.in_use | {path for path in headers.included if not path.endswith("/include/assert.h")}
 
         def compute() -> list[str]:
-            found = taint.dependents({path: headers.text(path) for path in files}, self.switch.macros, headers.resolve)
+            found = macro_reach.dependents(
+                {path: headers.text(path) for path in files}, self.switch.macros, headers.resolve
+            )
             return sorted(map(headers.name, found))
 
         key = ["dependents", sorted(self.switch.macros)]
-        found = set(map(headers.path, self.subject.remember(key, sys.executable, lasting(files), compute)))
+        found = set(map(headers.path, self.context.remember(key, sys.executable, lasting(files), compute)))
         found.update(self.switch.headers)
         return found if within is None else {path for path in found if path in within or path not in headers.ours}
 
-    def _usable(self, unit: Unit) -> bool:
+    def _usable(self, unit: CompileCommand) -> bool:
         if unit.language not in ("c", "c++") or Probe(unit) in self._failed:
             return False
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
@@ -122,7 +124,7 @@ class Survey:
         overrides = "NDEBUG" in self.switch.macros and "NDEBUG" in text and _SETS_NDEBUG.search(logical_lines(text))
         return bool(flips and not overrides)
 
-    def _weight(self, unit: Unit) -> tuple[int, str]:
+    def _weight(self, unit: CompileCommand) -> tuple[int, str]:
         """Guesses the cost of a unit, in a way that all cells agree on."""
         return (stamp(unit.file) or (0, 0))[1] + 2000 * len(lasting(self.headers.read_by[unit])), unit.output
 
@@ -158,7 +160,7 @@ class Survey:
             except DoesNotCompileError as error:
                 self._failed[probe] = error
 
-        process.in_threads(attempt, probes, self.subject.bench.pool.size)
+        process.in_threads(attempt, probes, self.context.workspace.pool.size)
         return {probe: answers[probe] for probe in probes if probe in answers}
 
     def _reads(self, probes: Iterable[Probe]) -> set[str]:
@@ -204,7 +206,7 @@ class Survey:
             files, found, generic = skeleton.users({path: headers.text(path) for path in candidates}, names)
             return [sorted(map(headers.name, files)), sorted(found), generic]
 
-        files, found, generic = self.subject.remember(["users", sorted(names)], sys.executable, candidates, compute)
+        files, found, generic = self.context.remember(["users", sorted(names)], sys.executable, candidates, compute)
         return set(map(headers.path, files)), set(found), generic
 
     def _follow(self, names: set[str], files: set[str], templates: set[str], ours: set[str]) -> None:
@@ -224,7 +226,7 @@ class Survey:
         self._measured |= self._for_headers(wanted, self.sides.measure, probes[:MOST_FURTHER_UNITS])
 
         rest = [Probe(unit) for unit in sorted(near, key=self._weight) if Probe(unit) not in self._measured]
-        naming = [probe for probe in rest if generic and taint.mentions(headers.text(probe.top), names)]
+        naming = [probe for probe in rest if generic and macro_reach.mentions(headers.text(probe.top), names)]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
         defined_here = "\n".join(headers.text(path) for path in ours)
         own = {name for name in templates if re.search(rf"\b(class|struct|union)\b[^;{{(<]*\b{name}\b", defined_here)}
@@ -243,7 +245,7 @@ class Survey:
         reads = self.headers.read_by.get(probe.unit)
         if reads is None or (reads and probe.header not in reads):
             return False
-        return self.subject.is_broken(probe.unit)
+        return self.context.is_broken(probe.unit)
 
     def _parts(self, paths: Iterable[str]) -> set[str]:
         """The headers that could only be asked about through these."""
@@ -291,6 +293,6 @@ class Survey:
             change=first.model_copy(update={"holders": holders}),
             instances=sorted({change.on.name for change in changes}),
             location=Location(file=first.on.file, line=first.on.line),
-            excerpt=self.subject.bench.locator.place(self.headers.path(first.on.file), first.on.line).excerpt,
+            excerpt=self.context.workspace.locator.place(self.headers.path(first.on.file), first.on.line).excerpt,
             public_in=[file for file in files if self.headers.is_public(self.headers.path(file))],
         )

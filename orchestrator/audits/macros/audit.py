@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.macros.probe import MacroProbe, Observation
 from orchestrator.diagnostics.locator import BUILD
@@ -56,8 +56,8 @@ class Facts(Record):
 
 def _find_header(headers: Headers, macro: Macro) -> str:
     """It is named from the matrix's folder, or else as an #include names it."""
-    project = headers.bench.project
-    named = macro.header.replace(BUILD, str(headers.bench.build))
+    project = headers.workspace.project
+    named = macro.header.replace(BUILD, str(headers.workspace.build))
     for base in (project.folder, project.source, project.root):
         if (base / named).is_file():
             return headers.real(str(base / named))
@@ -75,7 +75,7 @@ def _row(headers: Headers, macro: Macro, header: str, settings: Settings, seen: 
         text = without_comments(headers.text(header))
         first = re.search(rf"#[ \t]*define[ \t]+{macro.name}\b", text)
         file, line = header, line_at(text, first.start()) if first else None
-    place = headers.bench.locator.place(file, line)
+    place = headers.workspace.locator.place(file, line)
     shared = seen.model_dump(include={"behavior", "reason", "defined"})
     return Row(settings=settings, location=place.location, excerpt=place.excerpt, **shared)
 
@@ -85,7 +85,7 @@ def _probe(headers: Headers, macro: Macro, header: str) -> Probed:
     switches = [dict(zip(macro.switches, choice, strict=True)) for choice in values]
     probes = [MacroProbe(headers, macro.name, header, backend) for backend in macro.backends]
     cases = list(itertools.product(probes, switches))
-    seen = process.in_threads(lambda case: case[0].observe(case[1]), cases, headers.bench.pool.size)
+    seen = process.in_threads(lambda case: case[0].observe(case[1]), cases, headers.workspace.pool.size)
     tried = [entry for entry in seen if entry.behavior != "unknown"]
     if any(probe.kind == "cpu" for probe in probes) and not any(entry.header_compiles for entry in tried):
         # That says nothing about the macro: these are not the flags that the header needs.
@@ -101,15 +101,15 @@ def _probe(headers: Headers, macro: Macro, header: str) -> Probed:
     return Probed(name=macro.name, header=macro.header, rows=rows)
 
 
-def collect(subject: Subject) -> dict[str, Any] | None:
-    if not (macros := subject.bench.project.spec.audits.macros):
+def collect(context: AuditContext) -> dict[str, Any] | None:
+    if not (macros := context.workspace.project.spec.audits.macros):
         return None
-    headers = Headers(subject)
+    headers = Headers(context)
     within = headers.within_reach_of_change()
     found = [(macro, _find_header(headers, macro)) for macro in macros]
     if within is not None:
         # Without a unit that reads the header, the flags would be a mere guess.
-        reached = within & headers.included.union(subject.changed or ())
+        reached = within & headers.included.union(context.changed or ())
         found = [(macro, header) for macro, header in found if header in reached]
     probed = [_probe(headers, macro, header) for macro, header in found]
     return Facts(macros=probed).model_dump(mode="json") if probed else None

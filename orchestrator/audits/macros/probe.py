@@ -13,12 +13,11 @@ from typing import Any
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError, has_error_in_code, take_output
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout.probe import essential
 from orchestrator.audits.macros import assembly, backends
 from orchestrator.matrix.config import Backend
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Behavior, Location, Record
-from orchestrator.toolchain.commands import Unit, optimization, with_asserts
+from orchestrator.toolchain.commands import CompileCommand, essential, optimization, with_asserts
 from orchestrator.toolchain.source_text import logical_lines
 
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
@@ -43,28 +42,28 @@ class _UnsettledError(Exception):
 
 class MacroProbe:
     def __init__(self, headers: Headers, macro: str, header: str, backend: Backend) -> None:
-        self.headers, self.subject = headers, headers.subject
+        self.headers, self.context = headers, headers.context
         self.macro, self.header, self.backend = macro, header, backend
         self.kind = backends.dialect_name(backend.name, backend.compiler, backend.flags)
         self.dialect = backends.DIALECTS[self.kind]
-        self.folder = headers.bench.scratch / "macros"
-        native = any(unit.language == self.kind for unit in self.subject.units)
-        self.unit: Unit = headers.lender(header, [self.kind] if native else ("c", "c++"))
+        self.folder = headers.workspace.scratch / "macros"
+        native = any(unit.language == self.kind for unit in self.context.units)
+        self.unit: CompileCommand = headers.lender(header, [self.kind] if native else ("c", "c++"))
         self._own_compiler = not backend.compiler and (native or self.kind == "cpu")
         if native and self.kind == "cuda" and self._own_compiler and not self.unit.is_nvcc:
             self.kind, self.dialect = "clang-cuda", backends.DIALECTS["clang-cuda"]
 
     @cached_property
     def compiler(self) -> str | None:
-        path = self.headers.bench.env.get("PATH", "")
+        path = self.headers.workspace.env.get("PATH", "")
         if self.backend.compiler:
-            return backends.find_program([self.headers.bench.project.program(self.backend.compiler)], path)
+            return backends.find_program([self.headers.workspace.project.program(self.backend.compiler)], path)
         return self.unit.compiler if self._own_compiler else backends.find_program(self.dialect.programs, path)
 
     @property
     def _lacks_rocm(self) -> bool:
         plain_clang = Path(self.compiler or "").name.startswith("clang")
-        path = self.headers.bench.env.get("PATH")
+        path = self.headers.workspace.env.get("PATH")
         return self.kind == "hip" and plain_clang and not self._own_compiler and not shutil.which("hipcc", path=path)
 
     @cached_property
@@ -76,8 +75,8 @@ class MacroProbe:
         if not self._own_compiler:
             options = backends.for_another_compiler(options, nvcc=self.kind == "cuda")
         flags = essential(options if self.kind == "cpu" else backends.for_one_device(options))
-        if not self.subject.units:
-            flags = with_asserts(flags, self.headers.bench.cell.settings["asserts"])
+        if not self.context.units:
+            flags = with_asserts(flags, self.headers.workspace.cell.settings["asserts"])
         if self.kind == "hip" and not any(flag.startswith("--offload-arch") for flag in self.backend.flags):
             flags.append("--offload-arch=gfx900")
         return [*flags, *self.backend.flags]
@@ -119,10 +118,10 @@ class MacroProbe:
         return process.Step(step.exit_code, out=code), said + step.err
 
     def _ask(self, argv: process.Argv) -> process.Step:
-        step = self.subject.ask(argv, self.unit.directory)
+        step = self.context.ask(argv, self.unit.directory)
         # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
         if not (step.ok or has_error_in_code(step.err) or "bp_" in step.err):
-            raise self.subject.failure(argv[0], step)
+            raise self.context.failure(argv[0], step)
         return step
 
     def _program(self, prelude: str, macro: str, arguments: Sequence[str]) -> str:
@@ -162,18 +161,18 @@ class MacroProbe:
                     reason = "the compiler's code was not understood" if behavior == "unknown" else ""
                     return Observation(behavior=behavior, reason=reason, definition=self._definition(said))
                 errors.append(said)
-                if assembly.UNDEFINED in self.subject.first_error(said):
+                if assembly.UNDEFINED in self.context.first_error(said):
                     reason = f"{self.headers.name(self.header)} does not define {self.macro}"
                     return Observation(behavior="error", reason=reason, defined=False)
             header_compiles |= self._compile(prelude, flags)[0].ok
         control = self._program("#include <assert.h>\n", "assert", [assembly.CONDITION])
         step, said = self._compile(control, with_asserts(flags, "on"))
         if not step.ok:
-            reason = f"its own assert does not compile here: {self.subject.first_error(said)}"
+            reason = f"its own assert does not compile here: {self.context.first_error(said)}"
             return Observation(behavior="unknown", reason=reason)
         return Observation(
             behavior="error",
-            reason=self.subject.first_error(errors[0]),
+            reason=self.context.first_error(errors[0]),
             header_compiles=header_compiles,
             definition=self._definition(errors[0]),
         )
@@ -192,7 +191,7 @@ class MacroProbe:
         for name, value in switches.items():
             flags = [flag for flag in flags if not re.fullmatch(rf"-[DU]{name}(=.*)?", flag)]
             flags += [f"-D{name}"] if value == "on" else []
-        portable = [flag.replace(str(self.headers.bench.build), "") for flag in flags + self._seen_by_preprocessor]
+        portable = [flag.replace(str(self.headers.workspace.build), "") for flag in flags + self._seen_by_preprocessor]
         key = ["macro", self.macro, self.headers.name(self.header), self.kind, self.unit.language, portable]
         reads = self.headers.inputs(self.unit, self.header)
 
@@ -203,7 +202,7 @@ class MacroProbe:
             return observation.model_dump()
 
         try:
-            return Observation.model_validate(self.subject.remember(key, self.compiler, reads, compute))
+            return Observation.model_validate(self.context.remember(key, self.compiler, reads, compute))
         except _UnsettledError as unsettled:
             return unsettled.observation
         except NotCheckedError as failure:

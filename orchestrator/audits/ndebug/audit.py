@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from orchestrator.audits.answers import RUN_AGAIN
-from orchestrator.audits.context import NotCheckedError, Subject
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.ndebug.liveness import MEDDLING, liveness, meddling_files
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record, Severity
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import line_at, without_comments
 
 _LISTED = 20
@@ -59,26 +59,26 @@ def counts(facts: Any) -> tuple[int, int]:
     return facts["files"], facts["live"]
 
 
-def _at(subject: Subject, path: object, text: str, offset: int) -> Override:
-    place = subject.bench.locator.place(str(path), line_at(text, offset))
+def _at(context: AuditContext, path: object, text: str, offset: int) -> Override:
+    place = context.workspace.locator.place(str(path), line_at(text, offset))
     line = text[offset:].partition("\n")[0].strip()[:200]
     return Override(text=f"{place.location}: {line}", location=place.location, excerpt=place.excerpt)
 
 
-def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> Iterator[Override]:
+def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed_on: bool) -> Iterator[Override]:
     word, flag = ("define", "-DNDEBUG") if claimed_on else ("undef", "-UNDEBUG")
     explained = set()
-    for path in sorted(meddling_files(subject, against)):
+    for path in sorted(meddling_files(context, against)):
         text = without_comments(read_text(path))
         for found in MEDDLING.finditer(text):
             if word in found[0] or found[1] == "assert":
                 explained.add(path)
-                yield _at(subject, path, text, found.start())
+                yield _at(context, path, text, found.start())
                 break
-    by_flags = [unit for unit in against if explained.isdisjoint(subject.includes[unit.output])]
+    by_flags = [unit for unit in against if explained.isdisjoint(context.includes[unit.output])]
     if not by_flags:
         return
-    model, wanted = subject.tree.reply("codemodel"), subject.bench.cell.cmake_type
+    model, wanted = context.tree.reply("codemodel"), context.workspace.cell.base_type
     real = model["configurations"][0]["name"] if model else wanted
     if real.lower() != wanted.lower():
         patterns = [rf"set\s*\(\s*CMAKE_BUILD_TYPE\s+\"?{re.escape(real)}", r"set\s*\(\s*CMAKE_BUILD_TYPE\b"]
@@ -90,7 +90,7 @@ def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> I
             yield Override(text=f"The compile command has {flag}")
     texts = {
         path: re.sub(r"(?m)^\s*?#.*$", lambda found: re.sub(".", " ", found[0]), read_text(path))
-        for path in subject.tree.inputs
+        for path in context.tree.inputs
     }
     for pattern in patterns:
         lines = [
@@ -99,34 +99,34 @@ def _overrides(subject: Subject, against: Sequence[Unit], claimed_on: bool) -> I
         # A line about another build type's flags is no suspect.
         lines = [line for line in lines if not re.search(rf"(?i)_FLAGS_(?!{re.escape(wanted)}\b)", line[1][0])]
         if lines:
-            yield from (_at(subject, path, texts[path], found.start()) for path, found in lines[:3])
+            yield from (_at(context, path, texts[path], found.start()) for path, found in lines[:3])
             return
 
 
-def collect(subject: Subject) -> Any:
-    if not subject.units:
+def collect(context: AuditContext) -> Any:
+    if not context.units:
         raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
-    answers = liveness(subject, subject.units)
+    answers = liveness(context, context.units)
     failure = next(iter(answers.unanswered.values()), None)
     if not answers.live:
         if failure:
             raise failure
         return None
-    claimed_on = subject.bench.cell.settings["asserts"] == "on"
-    against = [unit for unit in subject.units if answers.live.get(unit, claimed_on) != claimed_on]
+    claimed_on = context.workspace.cell.settings["asserts"] == "on"
+    against = [unit for unit in context.units if answers.live.get(unit, claimed_on) != claimed_on]
 
-    def names(units: Sequence[Unit]) -> list[str]:
-        return sorted({subject.bench.locator.name(unit.file)[0] for unit in units})
+    def names(units: Sequence[CompileCommand]) -> list[str]:
+        return sorted({context.workspace.locator.name(unit.file)[0] for unit in units})
 
     return Facts(
         files=len(answers.live),
         live=sum(answers.live.values()),
         against=names(against),
-        overrides=list(_overrides(subject, against, claimed_on))[:_LISTED] if against else [],
+        overrides=list(_overrides(context, against, claimed_on))[:_LISTED] if against else [],
         unanswered=names(list(answers.unanswered)),
         failure=str(failure or ""),
-        broken=len({*subject.units}.difference(answers.live, answers.unanswered)),
-        partial=subject.changed is not None,
+        broken=len({*context.units}.difference(answers.live, answers.unanswered)),
+        partial=context.changed is not None,
     ).model_dump()
 
 

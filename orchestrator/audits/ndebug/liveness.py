@@ -10,10 +10,10 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError, take_output
-from orchestrator.audits.context import Subject
+from orchestrator.audits.context import AuditContext
 from orchestrator.sources.files import read_text, stamp
-from orchestrator.toolchain import commands as compiler
-from orchestrator.toolchain.commands import Option, Unit
+from orchestrator.toolchain import commands
+from orchestrator.toolchain.commands import CompileCommand, Option
 from orchestrator.toolchain.source_text import logical_lines, spliced
 
 MEDDLING = re.compile(
@@ -23,8 +23,8 @@ _NAMES = re.compile(r"NDEBUG|assert(?<!_assert)")
 _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macros)|-pedantic|-std=|-pthread")
 
 
-def is_standard_header(subject: Subject, path: str) -> bool:
-    return path.endswith(("/assert.h", "/cassert")) and not Path(path).is_relative_to(subject.bench.project.root)
+def is_standard_header(context: AuditContext, path: str) -> bool:
+    return path.endswith(("/assert.h", "/cassert")) and not Path(path).is_relative_to(context.workspace.project.root)
 
 
 @cache
@@ -33,10 +33,10 @@ def _meddles(path: str, _stamp: object) -> bool:
     return bool(_NAMES.search(spliced(text)) and MEDDLING.search(logical_lines(text)))
 
 
-def meddling_files(subject: Subject, units: Sequence[Unit]) -> set[str]:
+def meddling_files(context: AuditContext, units: Sequence[CompileCommand]) -> set[str]:
     """The files that those units read and that define or undefine NDEBUG or `assert` themselves."""
-    paths = set().union(*(subject.includes[unit.output] for unit in units))
-    return {path for path in paths if not is_standard_header(subject, path) and _meddles(path, stamp(path))}
+    paths = set().union(*(context.includes[unit.output] for unit in units))
+    return {path for path in paths if not is_standard_header(context, path) and _meddles(path, stamp(path))}
 
 
 def is_live(macros: str) -> bool:
@@ -61,70 +61,70 @@ class _Question:
 
 @dataclass(frozen=True)
 class Liveness:
-    live: dict[Unit, bool]
-    unanswered: dict[Unit, NotCheckedError]
+    live: dict[CompileCommand, bool]
+    unanswered: dict[CompileCommand, NotCheckedError]
     """A unit that does not compile is in neither, as a build finding explains it."""
 
 
-def _has_response_file(unit: Unit) -> bool:
+def _has_response_file(unit: CompileCommand) -> bool:
     return any(flag.startswith("@") for flag in unit.flags)
 
 
-def _question(subject: Subject, unit: Unit, meddling: set[str]) -> _Question:
-    reads = subject.includes[unit.output]
+def _question(context: AuditContext, unit: CompileCommand, meddling: set[str]) -> _Question:
+    reads = context.includes[unit.output]
     if not reads or not meddling.isdisjoint(reads) or _has_response_file(unit):
         return _Question(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
-    kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or compiler.is_search_path(option)))
+    kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or commands.is_search_path(option)))
     return _Question(unit.compiler, tuple(kept), unit.file.suffix, None)
 
 
-def _ask(subject: Subject, question: _Question, unit: Unit) -> bool:
-    file = question.file or subject.scratch_file(question.suffix)
+def _ask(context: AuditContext, question: _Question, unit: CompileCommand) -> bool:
+    file = question.file or context.scratch_file(question.suffix)
     if not question.file:
         file.write_text("#include <assert.h>\n", encoding="ascii")
     dump = ["-E", "-Xcompiler", "-dM"] if unit.is_nvcc else ["-E", "-dM"]
-    made = subject.scratch_file(".macros")
-    step = subject.ask(
-        [unit.compiler, *compiler.words(question.options), "-w", *dump, file, "-o", made], unit.directory
+    made = context.scratch_file(".macros")
+    step = context.ask(
+        [unit.compiler, *commands.words(question.options), "-w", *dump, file, "-o", made], unit.directory
     )
     if not step.ok:
-        raise subject.failure(unit.compiler, step)
+        raise context.failure(unit.compiler, step)
     macros = take_output(unit.compiler, made)
     if "#define __STDC" not in macros:
         raise NotCheckedError(f"{Path(unit.compiler).name} did not list its macros")
     return is_live(macros)
 
 
-def _answer(subject: Subject, question: _Question, unit: Unit) -> bool | NotCheckedError:
-    ask, portable = partial(_ask, subject, question, unit), subject.bench.locator.portable
-    reads = subject.includes[unit.output] if question.file else []
+def _answer(context: AuditContext, question: _Question, unit: CompileCommand) -> bool | NotCheckedError:
+    ask, portable = partial(_ask, context, question, unit), context.workspace.locator.portable
+    reads = context.includes[unit.output] if question.file else []
     key = [
         "live",
         portable(str(question.file or question.suffix)),
-        portable(" ".join(compiler.words(question.options))),
+        portable(" ".join(commands.words(question.options))),
     ]
     try:
         if question.file and (not reads or _has_response_file(unit)):
             return ask()
-        return bool(subject.remember(key, unit.compiler, reads, ask))
+        return bool(context.remember(key, unit.compiler, reads, ask))
     except NotCheckedError as failure:
         return failure
 
 
-def liveness(subject: Subject, units: Sequence[Unit]) -> Liveness:
+def liveness(context: AuditContext, units: Sequence[CompileCommand]) -> Liveness:
     """Where no file meddles, the flags decide, so one question answers for all units with those flags."""
-    meddling = meddling_files(subject, units)
-    groups: dict[_Question, list[Unit]] = {}
+    meddling = meddling_files(context, units)
+    groups: dict[_Question, list[CompileCommand]] = {}
     for unit in units:
-        groups.setdefault(_question(subject, unit, meddling), []).append(unit)
+        groups.setdefault(_question(context, unit, meddling), []).append(unit)
     answers = process.in_threads(
-        lambda question: _answer(subject, question, groups[question][0]), list(groups), subject.bench.pool.size
+        lambda question: _answer(context, question, groups[question][0]), list(groups), context.workspace.pool.size
     )
     found = Liveness({}, {})
     for group, answer in zip(groups.values(), answers, strict=True):
         for unit in group:
             if isinstance(answer, bool):
                 found.live[unit] = answer
-            elif not subject.is_broken(unit):
+            elif not context.is_broken(unit):
                 found.unanswered[unit] = answer
     return found

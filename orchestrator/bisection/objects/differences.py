@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.toolchain.commands import Option, Unit, is_search_path, optimization, words
+from orchestrator.toolchain.commands import CompileCommand, Option, is_search_path, optimization, words
 
 COMPILER, GENERATED, SEARCH_PATH, LEVEL = "the compiler", "the generated files", "the include path", "-O"
 _BUILD = "\0"
@@ -36,8 +36,8 @@ def changes_text(name: str) -> bool:
 class Twin:
     """One compilation, as the passing and the failing cell have it."""
 
-    passing: Unit
-    failing: Unit
+    passing: CompileCommand
+    failing: CompileCommand
     builds: tuple[Path, Path]
     """The passing and the failing cell's trees."""
 
@@ -65,7 +65,7 @@ class Twin:
         found += [COMPILER] * (self.passing.compiler != self.failing.compiler)
         return list(dict.fromkeys(found))
 
-    def unit(self, applied: Collection[str]) -> Unit:
+    def unit(self, applied: Collection[str]) -> CompileCommand:
         """The side whose source file and folder go with these differences."""
         return self.failing if GENERATED in applied else self.passing
 

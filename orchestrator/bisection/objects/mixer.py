@@ -18,12 +18,12 @@ from orchestrator import process
 from orchestrator.audits.answers import breakdown, has_error
 from orchestrator.bisection.objects.differences import Twin
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.files import content_digest
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 
 _MANIFEST = "buildparity-mixed.ninja"
 _RULE = "rule BUILDPARITY_TAKE\n  command = cp $BUILDPARITY_OBJECT $out\n"
@@ -54,17 +54,17 @@ def taking(manifest: str, objects: Objects) -> str:
 class Side:
     """A cell, built as far as the test needs."""
 
-    bench: Bench
+    workspace: CellWorkspace
     targets: Sequence[str]
 
-    def units(self) -> dict[str, Unit]:
-        tree = Tree(self.bench.build)
+    def units(self) -> dict[str, CompileCommand]:
+        tree = CMakeTree(self.workspace.build)
         needed = tree.graph.needed_for(self.targets)
         built = (unit for unit in tree.units if unit.output in needed and (tree.build / unit.output).exists())
         return {unit.output: unit for unit in built}
 
     def link_flags(self) -> set[str]:
-        text = (self.bench.build / "build.ninja").read_text(encoding="utf-8", errors="replace")
+        text = (self.workspace.build / "build.ninja").read_text(encoding="utf-8", errors="replace")
         edges = re.findall(r"^build .*: \w+_LINKER_.*\n((?:  .*\n)*)", text, re.MULTILINE)
         return set(" ".join(re.findall(r"^  (?:LINK_)?FLAGS = (.*)", "".join(edges), re.MULTILINE)).split())
 
@@ -78,7 +78,7 @@ class Mixer:
         self.files: dict[str, list[Twin]] = {}
         """By source file, the compilations whose objects differ between the sides."""
         self._objects: tuple[dict[str, Path], dict[str, Path]] = {}, {}
-        builds = passing.bench.build, failing.bench.build
+        builds = passing.workspace.build, failing.workspace.build
         theirs, ours = passing.units(), failing.units()
         self.units = list(ours.values())
         self.unpaired = sorted(
@@ -98,7 +98,7 @@ class Mixer:
 
     def name(self, path: Path | str) -> str:
         """As reports name a file, whichever side's tree it is in."""
-        return self.failing.bench.locator.name(Path(path))[0]
+        return self.failing.workspace.locator.name(Path(path))[0]
 
     def failing_objects(self, files: Sequence[str] | frozenset[str]) -> dict[str, Path]:
         outputs = (twin.failing.output for file in files for twin in self.files[file])
@@ -106,17 +106,17 @@ class Mixer:
 
     def judge(self, objects: Objects, runs: int | None = None) -> Verdict:
         """With these objects, and the passing cell's for the rest."""
-        build = self.host.bench.build
+        build = self.host.workspace.build
         original = os.fsdecode((build / "build.ninja").read_bytes())
         (build / _MANIFEST).write_bytes(os.fsencode(taking(original, {**self._objects[0], **objects})))
-        return self._trial.judge_again(replace(self.host.bench, manifest=_MANIFEST), self.host.targets, runs)
+        return self._trial.judge_again(replace(self.host.workspace, manifest=_MANIFEST), self.host.targets, runs)
 
     def compile(self, argv: Sequence[str], directory: Path, suffix: str = ".o") -> Path:
         """Runs a compiler once for each command, and returns its output. Hold a job slot around it."""
-        bench, made = self.failing.bench, self.folder / f"{digest([argv, str(directory)], 20)}{suffix}"
+        workspace, made = self.failing.workspace, self.folder / f"{digest([argv, str(directory)], 20)}{suffix}"
         if not made.exists():
-            timeout = bench.project.spec.timeouts.build
-            step = process.capture([*argv, "-w", "-o", made], cwd=directory, env=bench.env, timeout=timeout)
+            timeout = workspace.project.spec.timeouts.build
+            step = process.capture([*argv, "-w", "-o", made], cwd=directory, env=workspace.env, timeout=timeout)
             if not step.ok:
                 made.unlink(missing_ok=True)
                 if reason := breakdown(argv[0], step):
@@ -124,7 +124,7 @@ class Mixer:
                 if not has_error(step.err):
                     raise NoVerdictError(f"{Path(argv[0]).name} failed, and printed no error.")
                 first = next((line for line in step.err.splitlines() if "error" in line), step.err.strip())
-                raise DoesNotCompileError(f"it does not compile: {bench.locator.portable(first)[:200]}")
+                raise DoesNotCompileError(f"it does not compile: {workspace.locator.portable(first)[:200]}")
             if not made.exists():
                 raise NoVerdictError(f"{Path(argv[0]).name} wrote no output.")
         return made

@@ -8,13 +8,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import smallest
-from orchestrator.bisection.objects import abi_mix_check as soundness
+from orchestrator.bisection.objects import abi_mix_check
 from orchestrator.bisection.objects.differences import LEVEL, Twin, all_differences, changes_text
 from orchestrator.bisection.objects.mixer import DoesNotCompileError, Mixer, Objects
 from orchestrator.bisection.objects.splicing import Site, Splice
-from orchestrator.bisection.result import Answer, Line
+from orchestrator.bisection.result import BisectResult, Line
 from orchestrator.bisection.trial import Verdict
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
@@ -38,7 +38,7 @@ _READ_BY_PREPROCESSOR = ("-include", "-imacros", "-x", "-Xclang")
 
 
 class Narrowing:
-    def __init__(self, workshop: Workshop, mixer: Mixer, answer: Answer, runs: int) -> None:
+    def __init__(self, workshop: BisectDir, mixer: Mixer, answer: BisectResult, runs: int) -> None:
         self._workshop, self._mixer, self._answer = workshop, mixer, answer
         self._many_runs = 2 * runs + 2
         self._twins: list[Twin] = []
@@ -47,7 +47,7 @@ class Narrowing:
         mixer, answer = self._mixer, self._answer
         files = self._search("file", list(mixer.files), mixer.failing_objects, ends_checked=True)
         self._twins = [twin for file in files for twin in mixer.files[file]]
-        soundness.check_files(mixer, self._twins)
+        abi_mix_check.check_files(mixer, self._twins)
         answer.files, answer.file = files, files[0]
         self._look_for_others("file", set(mixer.files).difference(files), mixer.failing_objects)
         stage = "flag"
@@ -164,8 +164,8 @@ class Narrowing:
         self._look_for_others("line", set(sites).difference(found), make)
 
     def _line(self, site: Site) -> Line:
-        bench = self._mixer.failing.bench
-        text = read_text(bench.project.root / site.file.replace(BUILD, str(bench.build)))
+        workspace = self._mixer.failing.workspace
+        text = read_text(workspace.project.root / site.file.replace(BUILD, str(workspace.build)))
         shown = slice(site.line - 1, site.line + 11)
         rest = "\n".join(text.split("\n")[shown])
         code = "\n".join(without_comments(text, strings=False).split("\n")[shown])

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from orchestrator.bisection.folder import Workshop
+from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import halvings
-from orchestrator.bisection.objects import abi_mix_check as soundness
+from orchestrator.bisection.objects import abi_mix_check
 from orchestrator.bisection.objects.mixer import Mixer, Side
 from orchestrator.bisection.objects.narrowing import Narrowing
-from orchestrator.bisection.result import Answer
-from orchestrator.bisection.target import Question
+from orchestrator.bisection.result import BisectResult
+from orchestrator.bisection.target import BisectTarget
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building import tree_record as reuse
+from orchestrator.building import tree_record
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.preflight import preflight
@@ -24,7 +24,7 @@ def _said(verdict: Verdict) -> str:
 
 
 class FileSearch:
-    def __init__(self, workshop: Workshop, question: Question, answer: Answer) -> None:
+    def __init__(self, workshop: BisectDir, question: BisectTarget, answer: BisectResult) -> None:
         self._workshop, self._question, self._answer = workshop, question, answer
         if not question.tests_in(question.failing_cells()[0]):
             finding = question.finding
@@ -35,7 +35,7 @@ class FileSearch:
     def run(self) -> None:
         trial, passing, failing = self._pair()
         mixer = Mixer(trial, passing, failing, self._workshop.folder / "objects")
-        soundness.check_cells(mixer, self._answer.notes)
+        abi_mix_check.check_cells(mixer, self._answer.notes)
         self._choose_host(mixer)
         Narrowing(self._workshop, mixer, self._answer, trial.runs).run()
 
@@ -43,12 +43,12 @@ class FileSearch:
         project, cell = self._question.project, trial.with_its_suites(cell)
         preflight(project, [cell], self._sources)
         self._workshop.say(f"building {cell.id}")
-        bench = self._workshop.bench(project, cell, self._sources)
-        verdict = trial.judge(bench)
-        if (record := reuse.put_away(bench.build)) and record.written:
+        workspace = self._workshop.workspace(project, cell, self._sources)
+        verdict = trial.judge(workspace)
+        if (record := tree_record.put_away(workspace.build)) and record.written:
             raise NoVerdictError("the project writes among its sources, so two cells cannot be built side by side.")
         self._workshop.step(cell.id, _said(verdict))
-        return Side(bench, trial.targets), verdict
+        return Side(workspace, trial.targets), verdict
 
     def _pair(self) -> tuple[Trial, Side, Side]:
         answer, tried = self._answer, dict[str, str]()
@@ -76,9 +76,9 @@ class FileSearch:
         """Tries both ends as every mix is made. Only one side's linker may take both kinds of object."""
         seen = []
         for host in (mixer.failing, mixer.passing) if mixer.files else ():
-            mixer.host, linked = host, f"linked and run as in {host.bench.cell.id}"
+            mixer.host, linked = host, f"linked and run as in {host.workspace.cell.id}"
             for side, files, expected in ((mixer.passing, [], "good"), (mixer.failing, list(mixer.files), "bad")):
-                what = f"all objects from {side.bench.cell.id}, {linked}"
+                what = f"all objects from {side.workspace.cell.id}, {linked}"
                 verdict = mixer.judge(mixer.failing_objects(files))
                 self._workshop.step(what, _said(verdict), halvings(len(files)))
                 if verdict.word != expected or verdict.absent:

@@ -43,7 +43,7 @@ def toolchain_flags(cell: Cell) -> list[str]:
 
 def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:
     variables = {
-        "CMAKE_BUILD_TYPE": cell.cmake_type,
+        "CMAKE_BUILD_TYPE": cell.base_type,
         "CMAKE_MAKE_PROGRAM": ninja.program(),
         "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
         "CMAKE_EXPORT_NO_PACKAGE_REGISTRY": "ON",
@@ -72,7 +72,7 @@ def cell_script(cell: Cell, launcher: str | None) -> str:
     flags = _words(cell.flags)
     sanitizing = [f"-fsanitize={cell.sanitizer}", "-fno-omit-frame-pointer", "-g"] if cell.sanitizer else []
     values = {
-        "strips_ndebug_from": cell.cmake_type if cell.strips_ndebug else "",
+        "strips_ndebug_from": cell.base_type if cell.strips_ndebug else "",
         "defines": _in_expression([f"-D{define}" for define in cell.defines]),
         "flags": _in_expression(sanitizing + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.

@@ -9,21 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache as sharing
-from orchestrator.building import tree_record as reuse
+from orchestrator.building import ccache, tree_record
 from orchestrator.building.cmake import ninja
 from orchestrator.building.cmake import tree as cmake
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.environment import ignored_variables, variable_digests
 from orchestrator.building.failures import configure_failures, disk_is_full, machine_gap, machine_trouble
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, read_configure_output
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import variable_name
 from orchestrator.results import files
 from orchestrator.results.model import Failure, Gap
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain import commands as compiler
+from orchestrator.toolchain import commands
 
 _OLDEST_POLICIES = (3, 5)
 
@@ -47,15 +46,15 @@ class Configured:
         return not (self.failures or self.gaps)
 
 
-def _configuration(bench: Bench, output: str) -> reuse.Configuration:
-    tree = cmake.Tree(bench.build)
+def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configuration:
+    tree = cmake.CMakeTree(workspace.build)
     code = "\n".join(read_text(path) for path in tree.inputs if path.suffix in (".txt", ".cmake"))
     minimums = re.findall(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+(?:[\d.]+\.\.\.)?(\d+)\.(\d+)", code)
-    users = set(map(variable_name, bench.cell.cmake))
-    return reuse.Configuration(
+    users = set(map(variable_name, workspace.cell.cmake))
+    return tree_record.Configuration(
         unused=[name for name in cmake.unused_variables(output) if name in users],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
-        generated=_generated(bench.build),
+        generated=_generated(workspace.build),
     )
 
 
@@ -68,61 +67,61 @@ def _generated(build: Path) -> str:
     return digest(digests)
 
 
-def _run_cmake(bench: Bench, argv: list[str], script: str) -> process.Step:
-    cmake.request_facts(bench.build)
-    (bench.build / SCRIPT).write_text(script, encoding="utf-8")
-    env = dict(reuse.watching(bench, bench.configure_env))
-    if flags := toolchain_flags(bench.cell):
+def _run_cmake(workspace: CellWorkspace, argv: list[str], script: str) -> process.Step:
+    cmake.request_facts(workspace.build)
+    (workspace.build / SCRIPT).write_text(script, encoding="utf-8")
+    env = dict(tree_record.watching(workspace, workspace.configure_env))
+    if flags := toolchain_flags(workspace.cell):
         env |= {name: f"{env.get(name, '')} {shlex.join(flags)}" for name in ("CFLAGS", "CXXFLAGS")}
-    with bench.pool.slots():
-        timeout = bench.project.spec.timeouts.configure
-        return process.run(argv, cwd=bench.build, env=env, log=bench.logs / "configure.log", timeout=timeout)
+    with workspace.pool.slots():
+        timeout = workspace.project.spec.timeouts.configure
+        return process.run(argv, cwd=workspace.build, env=env, log=workspace.logs / "configure.log", timeout=timeout)
 
 
-def _configured(bench: Bench, configuration: reuse.Configuration, reused: bool) -> Configured:
+def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
     notes = []
-    if configuration.too_old and not bench.project.spec.cmake_program:
+    if configuration.too_old and not workspace.project.spec.cmake_program:
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
-    if ignored := ignored_variables(bench.cell):
+    if ignored := ignored_variables(workspace.cell):
         notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
     return Configured(unused=configuration.unused, generated=configuration.generated, notes=notes, reused=reused)
 
 
-def _failed(bench: Bench, output: str, step: process.Step) -> Configured | None:
-    if disk_is_full(bench):
+def _failed(workspace: CellWorkspace, output: str, step: process.Step) -> Configured | None:
+    if disk_is_full(workspace):
         return Configured(gaps=[machine_gap("configuring", "the disk is full")])
     if step.ok:
-        is_whole = (bench.build / "build.ninja").exists() and cmake.Tree(bench.build).reply("codemodel")
+        is_whole = (workspace.build / "build.ninja").exists() and cmake.CMakeTree(workspace.build).reply("codemodel")
         return None if is_whole else Configured(gaps=[machine_gap("configuring", "CMake wrote no build files")])
     if trouble := machine_trouble(output, step):
         return Configured(gaps=[machine_gap("configuring", trouble)])
     if not step.timed_out and not read_configure_output(clean(output)):
         trouble = f"CMake ended with status {step.exit_code} and did not say why"
         return Configured(gaps=[machine_gap("configuring", trouble)])
-    return Configured(failures=configure_failures(bench, output, step))
+    return Configured(failures=configure_failures(workspace, output, step))
 
 
-def configure(bench: Bench, fresh: bool = False) -> Configured:
-    project, cell, env = bench.project, bench.cell, bench.configure_env
-    argv = [cmake_program(project), *cmake_arguments(project, cell, bench.build)]
-    script = cell_script(cell, sharing.launcher(bench))
-    programs = [compiler.identity(name, env) for name in (argv[0], ninja.program())]
+def configure(workspace: CellWorkspace, fresh: bool = False) -> Configured:
+    project, cell, env = workspace.project, workspace.cell, workspace.configure_env
+    argv = [cmake_program(project), *cmake_arguments(project, cell, workspace.build)]
+    script = cell_script(cell, ccache.launcher(workspace))
+    programs = [commands.identity(name, env) for name in (argv[0], ninja.program())]
     # A program that is no longer built must not stay behind.
     targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
     recipe = digest([argv, script, programs, targets, cell.env, project.out.generation])
-    files.claim(bench.build)
+    files.claim(workspace.build)
     sources = project.list_files()
-    if not fresh and (configuration := reuse.take_over(bench.build, recipe, env, sources)):
-        return _configured(bench, configuration, reused=True)
+    if not fresh and (configuration := tree_record.take_over(workspace.build, recipe, env, sources)):
+        return _configured(workspace, configuration, reused=True)
 
-    reuse.distrust(bench.build)  # in case emptying it is cut short
-    files.empty(bench.build)
-    reuse.save(bench.build, reuse.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
-    step = _run_cmake(bench, argv, script)
-    reuse.note_accesses(bench.build, configuring=True)
-    output = read_text(bench.logs / "configure.log")
-    if failed := _failed(bench, output, step):
+    tree_record.distrust(workspace.build)  # in case emptying it is cut short
+    files.empty(workspace.build)
+    tree_record.save(workspace.build, tree_record.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
+    step = _run_cmake(workspace, argv, script)
+    tree_record.note_accesses(workspace.build, configuring=True)
+    output = read_text(workspace.logs / "configure.log")
+    if failed := _failed(workspace, output, step):
         return failed
-    configuration = _configuration(bench, output)
-    reuse.note_configuration(bench.build, configuration, env)
-    return _configured(bench, configuration, reused=False)
+    configuration = _configuration(workspace, output)
+    tree_record.note_configuration(workspace.build, configuration, env)
+    return _configured(workspace, configuration, reused=False)

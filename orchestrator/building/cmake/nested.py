@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.building import tree_record as reuse
-from orchestrator.building.cmake.tree import Tree
-from orchestrator.building.workspace import Bench
+from orchestrator.building import tree_record
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import read_text, suffix
 from orchestrator.text import some
-from orchestrator.toolchain import commands as compiler
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain import commands
+from orchestrator.toolchain.commands import CompileCommand
 
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu")
 _PASS_THE_CELL_ON = (
@@ -24,52 +24,52 @@ _PASS_THE_CELL_ON = (
 )
 
 
-def _is_own(bench: Bench, path: Path) -> bool:
-    return not path.is_relative_to(bench.build) and bench.locator.name(path)[1]
+def _is_own(workspace: CellWorkspace, path: Path) -> bool:
+    return not path.is_relative_to(workspace.build) and workspace.locator.name(path)[1]
 
 
-def _names(bench: Bench, paths: Iterable[Path]) -> str:
-    return some(sorted({bench.locator.name(path)[0] for path in paths}), 3)
+def _names(workspace: CellWorkspace, paths: Iterable[Path]) -> str:
+    return some(sorted({workspace.locator.name(path)[0] for path in paths}), 3)
 
 
-def nested_units(bench: Bench) -> list[Unit]:
+def nested_units(workspace: CellWorkspace) -> list[CompileCommand]:
     """The compilations of the CMake trees that the build has made."""
-    record = reuse.load(bench.build)
+    record = tree_record.load(workspace.build)
     if record and record.watched and not record.compiled:
         return []
-    tops = [bench.build, *map(Path, record.written if record else ())]
+    tops = [workspace.build, *map(Path, record.written if record else ())]
     databases = sorted(path for top in tops for path in top.rglob("compile_commands.json"))
-    trees = [Tree(path.parent) for path in databases if path.parent != bench.build]
+    trees = [CMakeTree(path.parent) for path in databases if path.parent != workspace.build]
     return [
-        replace(unit, output=os.path.relpath(tree.build / unit.output, bench.build))
+        replace(unit, output=os.path.relpath(tree.build / unit.output, workspace.build))
         for tree in trees
         for unit in tree.units
-        if tree.cache and _is_own(bench, unit.file) and (tree.build / unit.output).exists()
+        if tree.cache and _is_own(workspace, unit.file) and (tree.build / unit.output).exists()
     ]
 
 
-def nested_gaps(bench: Bench, nested: Sequence[Unit]) -> list[Gap]:
+def nested_gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Gap]:
     """For compilations that no audit sees, and for those that the cell's asserts did not reach."""
     gaps = []
-    record = reuse.load(bench.build)
+    record = tree_record.load(workspace.build)
     seen = {os.path.realpath(unit.file) for unit in nested}
     compiled = [Path(path) for path in record.compiled - seen if suffix(path) in _CODE] if record else []
-    if unseen := [path for path in compiled if _is_own(bench, path)]:
-        reason = f"a nested build or a custom command compiles {_names(bench, unseen)}, with flags of its own"
+    if unseen := [path for path in compiled if _is_own(workspace, path)]:
+        reason = f"a nested build or a custom command compiles {_names(workspace, unseen)}, with flags of its own"
         gaps.append(Gap(check="build", reason=reason, remedy="Compile them in a CMake target."))
-    without_asserts = [unit.file for unit in nested if compiler.defines_ndebug(unit.flags)]
-    if without_asserts and bench.cell.settings["asserts"] == "on":
-        reason = f"a nested build compiles {_names(bench, without_asserts)} with NDEBUG"
+    without_asserts = [unit.file for unit in nested if commands.defines_ndebug(unit.flags)]
+    if without_asserts and workspace.cell.settings["asserts"] == "on":
+        reason = f"a nested build compiles {_names(workspace, without_asserts)} with NDEBUG"
         gaps.append(Gap(check="build", reason=reason, remedy=_PASS_THE_CELL_ON))
     return gaps
 
 
-def unbuilt_project_gaps(bench: Bench, tree: Tree) -> list[Gap]:
+def unbuilt_project_gaps(workspace: CellWorkspace, tree: CMakeTree) -> list[Gap]:
     """For `check`, which builds no external project."""
     steps = [name for name in tree.graph.needed_for(["all"]) if name.endswith("-source_dirinfo.txt")]
     texts = (read_text(tree.build / name) for name in steps)
     folders = [Path(folder) for text in texts for folder in re.findall(r"^source_dir=(.+)", text, re.MULTILINE)]
-    if not (own := [folder for folder in folders if _is_own(bench, folder)]):
+    if not (own := [folder for folder in folders if _is_own(workspace, folder)]):
         return []
-    reason = f"the external project in {_names(bench, own)} has compile commands only once it is built"
+    reason = f"the external project in {_names(workspace, own)} has compile commands only once it is built"
     return [Gap(check="build", reason=reason, remedy="Use `buildparity run`, or check that folder by itself.")]

@@ -14,7 +14,7 @@ from typing import Any
 
 from orchestrator.building.cmake import ninja
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 
 _API = Path(".cmake/api/v1")
 _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
@@ -29,7 +29,7 @@ def program(name: str) -> str:
 
 
 def request_facts(build: Path) -> None:
-    """Makes the next configure write what `Tree` reads."""
+    """Makes the next configure write what `CMakeTree` reads."""
     (build / _API / "query").mkdir(parents=True, exist_ok=True)
     for query in _QUERIES:
         (build / _API / "query" / query).touch()
@@ -40,7 +40,7 @@ def unused_variables(output: str) -> list[str]:
     return block[1].split() if block else []
 
 
-def read_units(build: Path, entries: list[dict[str, Any]]) -> list[Unit]:
+def read_units(build: Path, entries: list[dict[str, Any]]) -> list[CompileCommand]:
     """From the entries of a compilation database."""
     units = []
     for entry in entries:
@@ -50,7 +50,7 @@ def read_units(build: Path, entries: list[dict[str, Any]]) -> list[Unit]:
         command = command.replace("\\$$", "$")
         named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
         output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
-        units.append(Unit(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
+        units.append(CompileCommand(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
     return units
 
 
@@ -66,7 +66,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Tree:
+class CMakeTree:
     """A configured build tree. Each fact is read once, so make a new one after configuring or building."""
 
     build: Path
@@ -108,12 +108,12 @@ class Tree:
         return [path for path in paths if not path.is_relative_to(self.build)]
 
     @cached_property
-    def units(self) -> list[Unit]:
+    def units(self) -> list[CompileCommand]:
         """The C, C++, CUDA and HIP compilations of all targets, built or not."""
         entries = json.loads(read_text(self.build / "compile_commands.json") or "[]")
         return [unit for unit in read_units(self.build, entries) if unit.language]
 
-    def units_for(self, targets: Iterable[str]) -> list[Unit]:
+    def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
         """The compilations that those targets need, or all if they need none."""
         wanted = self.graph.needed_for(targets)
         return [unit for unit in self.units if unit.output in wanted] or self.units

@@ -7,10 +7,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from orchestrator.diagnostics.logs import OutputBuffer
 from orchestrator.diagnostics.messages import plain
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
-from orchestrator.testing.cases import Case, OutputBuffer, Results, kept_output, open_results
+from orchestrator.testing.cases import Case, Results, kept_output, open_results
 
 _LONGEST_LINE = 1 << 20
 _TIMESTAMP = re.compile(

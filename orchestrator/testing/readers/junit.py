@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal
 from xml.parsers import expat
 
+from orchestrator.diagnostics.logs import OutputBuffer, shorten
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
-from orchestrator.testing.cases import Case, OutputBuffer, Results, kept_output, open_results, shorten
+from orchestrator.testing.cases import Case, Results, kept_output, open_results
 from orchestrator.testing.readers.lit_json import failure_outcome
 
 Attributes = dict[str, str]

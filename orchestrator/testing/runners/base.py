@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from orchestrator.building.workspace import Bench
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
 from orchestrator.results.model import Gap, Outcome
@@ -83,7 +83,7 @@ def find_program(name: str, env: Env) -> str | None:
 class SuiteRun:
     """One suite in one cell."""
 
-    bench: Bench
+    workspace: CellWorkspace
     suite: Suite
     label: str
     """Tells the suite from the matrix's others."""
@@ -111,7 +111,11 @@ class SuiteRun:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
-        values = {"source": self.bench.project.source, "build": self.bench.build, "cell": self.bench.cell.id}
+        values = {
+            "source": self.workspace.project.source,
+            "build": self.workspace.build,
+            "cell": self.workspace.cell.id,
+        }
         return re.sub(r"\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
 
     @cached_property
@@ -121,27 +125,27 @@ class SuiteRun:
     @cached_property
     def env(self) -> dict[str, str]:
         own = {name: self.fill(value) for name, value in self.suite.env.items()}
-        return self.bench.env | own | {OWNER_VARIABLE: f"{self.bench.folder}/tests"}
+        return self.workspace.env | own | {OWNER_VARIABLE: f"{self.workspace.folder}/tests"}
 
     def cwd(self, default: Path | None = None) -> Path:
-        folder = self.bench.project.folder
+        folder = self.workspace.project.folder
         return folder / self.fill(self.suite.cwd) if self.suite.cwd else default or folder
 
     def program(self, default: str) -> str:
-        name = self.bench.project.program(self.fill(self.suite.program or default))
+        name = self.workspace.project.program(self.fill(self.suite.program or default))
         return find_program(name, self.env) or name
 
     @property
     def timeout(self) -> float:
-        return self.bench.project.spec.timeouts.test
+        return self.workspace.project.spec.timeouts.test
 
     @property
     def jobs(self) -> int:
-        return min(self.suite.jobs or self.bench.pool.size, self.bench.pool.size)
+        return min(self.suite.jobs or self.workspace.pool.size, self.workspace.pool.size)
 
     def new_log(self) -> Path:
         """Files that belong to one start of the runner differ from this in their suffix."""
-        folder = self.bench.logs / "tests"
+        folder = self.workspace.logs / "tests"
         folder.mkdir(parents=True, exist_ok=True)
         return folder / f"{self.label}-{next(self._logs)}.log"
 

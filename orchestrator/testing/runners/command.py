@@ -57,7 +57,7 @@ class Command:
         return {run.cwd() / name: stamp(run.cwd() / name) for name in sorted(found)}
 
     def _start(self, env: Env) -> list[Ran]:
-        run, pool, log, before = self._run, self._run.bench.pool, self._run.new_log(), self._reports()
+        run, pool, log, before = self._run, self._run.workspace.pool, self._run.new_log(), self._reports()
         with pool.slots():
             step = process.run(
                 self._command, cwd=run.cwd(), env={**env, **pool.env}, log=log, timeout=run.timeout, pass_fds=pool.fds
@@ -87,7 +87,7 @@ class Command:
         return found
 
     def _read(self, path: Path) -> list[Case]:
-        portable = self._run.bench.locator.portable
+        portable = self._run.workspace.locator.portable
         try:
             cases, doubts = read_junit(path)
         except UserError as error:

@@ -39,7 +39,7 @@ class GoogleTest:
     def __init__(self, run: SuiteRun) -> None:
         self._run = run
         self._command = [run.program(""), *run.args] if run.suite.program else [run.program(run.args[0]), *run.args[1:]]
-        self._cwd = run.cwd(run.bench.build)
+        self._cwd = run.cwd(run.workspace.build)
         self._name = Path(self._command[0]).name
 
     def needs(self) -> set[str]:
@@ -49,14 +49,14 @@ class GoogleTest:
         if self.needs() & unbuilt:
             return [Ran(self._name, "not-built", stands_in=True, programs=frozenset(self.needs()))]
         report = self._run.new_log().with_suffix(".json")
-        with self._run.bench.pool.slots():
+        with self._run.workspace.pool.slots():
             argv = [*self._command, "--gtest_list_tests", f"--gtest_output=json:{report}"]
             step = process.capture(argv, cwd=self._cwd, env=env, timeout=self._run.timeout)
         # Old versions write no file. Where there is one, it shows that the list is whole.
         reported = _names_in_report(report)
         printed = read_listing(step.out[: step.out.rfind("\n") + 1])
         wanted = list(filter(self._run.wants, reported or printed))
-        found = self._run.bench.pool.map(lambda name: self._start(name, env), wanted, self._run.jobs)
+        found = self._run.workspace.pool.map(lambda name: self._start(name, env), wanted, self._run.jobs)
         stand_in = Ran(self._name, outcome_of(step), step.err or step.out[-2000:], stands_in=True)
         if reported is not None:
             explained = step.ok or was_killed(step) or any(ran.outcome in FAILING for ran in found)
@@ -69,7 +69,7 @@ class GoogleTest:
         return found
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
-        return self._run.bench.pool.map(lambda name: self._start(name, env), names, 1)
+        return self._run.workspace.pool.map(lambda name: self._start(name, env), names, 1)
 
     def _start(self, name: str, env: Env) -> Ran:
         if re.search(r"(^|[./])DISABLED_", name) and "--gtest_also_run_disabled_tests" not in self._command:
@@ -90,7 +90,7 @@ class GoogleTest:
         elif step.ok and f"[       OK ] {name}" not in output and "[  PASSED  ] 1 test" not in output:
             if f"[ RUN      ] {name}" in output:
                 outcome, output = "failed", f"{output}\nThe program exited with status 0 in the middle of this test."
-            elif not reported or (self._run.bench.cell.sanitizer and not output):
+            elif not reported or (self._run.workspace.cell.sanitizer and not output):
                 return Ran(name, "not-run", doubt=f"{self._name} exited with status 0 and no sign that the test ran")
         if not (output := kept_output(outcome, output)):
             log.unlink()

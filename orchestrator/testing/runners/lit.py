@@ -31,7 +31,7 @@ class Lit:
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
         if self._run.pattern is None:
             return self._start(None, env, self._run.jobs)
-        with self._run.bench.pool.slots():
+        with self._run.workspace.pool.slots():
             step = process.capture([*self._command, "--show-tests"], cwd=self._run.cwd(), env=env)
         if not (step.ok and "-- Available Tests --" in step.out and step.out.endswith("\n")):
             return [unlisted("lit", step, step.out + step.err)]
@@ -53,7 +53,7 @@ class Lit:
         argv += ["--filter", f"(?-i:^({'|'.join(map(re.escape, names))})$)"] if names else []
         limit = ["--timeout", str(math.ceil(run.timeout))]
         # lit cannot use the pool, so it gets its share of slots for the whole run.
-        with run.bench.pool.slots(wanted_jobs) as jobs:
+        with run.workspace.pool.slots(wanted_jobs) as jobs:
             argv += ["-j", str(jobs)]
             step = process.run([*argv, *limit], cwd=run.cwd(), env=env, log=log, timeout=_LONGEST_SUITE)
             if not results.exists() and "psutil" in condense(log):

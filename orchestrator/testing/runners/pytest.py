@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.diagnostics.logs import condense
+from orchestrator.diagnostics.logs import condense, shorten
 from orchestrator.diagnostics.messages import has_sanitizer_report
 from orchestrator.results.model import Outcome
 from orchestrator.sources.files import read_text
-from orchestrator.testing.cases import kept_output, shorten
+from orchestrator.testing.cases import kept_output
 from orchestrator.testing.runners.base import Env, Ran, SuiteRun, how_it_ended, lost, outcome_of, was_killed
 
 _PLUGIN = "buildparity_pytest"
@@ -63,7 +63,7 @@ class Pytest:
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
         shards = self._run.jobs if self._run.suite.jobs else 1
         plans = [{"shard": shard, "shards": shards, "only": None} for shard in range(shards)]
-        parts = self._run.bench.pool.map(lambda plan: self._to_the_end(plan, env), plans)
+        parts = self._run.workspace.pool.map(lambda plan: self._to_the_end(plan, env), plans)
         # Each shard collects every file, so a stand-in may come more than once.
         by_name: dict[str, Ran] = {}
         for ran in (ran for part in parts for ran in part):
@@ -72,7 +72,7 @@ class Pytest:
         return list(by_name.values())
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
-        with self._run.bench.pool.slots():
+        with self._run.workspace.pool.slots():
             return [ran for name in names for ran in self._to_the_end({"only": name}, env)]
 
     def _to_the_end(self, plan: Mapping[str, object], env: Env) -> list[Ran]:
@@ -91,7 +91,7 @@ class Pytest:
         plan_file.write_text(json.dumps(plan), encoding="utf-8")
         # pytest's default capture of file descriptors would swallow the message of a C assertion.
         argv = [*self._command, "-p", _PLUGIN, *run.args, "--capture=sys", "--continue-on-collection-errors"]
-        argv += ["-o", f"cache_dir={run.bench.scratch / 'pytest-cache'}"]
+        argv += ["-o", f"cache_dir={run.workspace.scratch / 'pytest-cache'}"]
         # A folder with the plug-in alone, so that nothing else of ours is importable. The cell's may have a colon.
         with tempfile.TemporaryDirectory() as home:
             Path(home, f"{_PLUGIN}.py").write_bytes((files("orchestrator.templates") / f"{_PLUGIN}.py").read_bytes())
@@ -100,7 +100,7 @@ class Pytest:
             step = process.run(argv, cwd=run.cwd(), env=env, log=log, timeout=run.timeout, heartbeat=events)
         recorded = _recorded(events)
         if not recorded:
-            last_line = run.bench.locator.portable(condense(log).strip().rpartition("\n")[2][:200])
+            last_line = run.workspace.locator.portable(condense(log).strip().rpartition("\n")[2][:200])
             doubt = f"pytest {how_it_ended(step)} without loading buildparity's plug-in"
             found.done[""] = lost("pytest", f"{doubt}: {last_line}" if last_line else doubt)
             return False

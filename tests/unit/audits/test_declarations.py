@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import macro_reach as taint
+from orchestrator.audits.layout import macro_reach
 
 
 def differs(template):
@@ -74,7 +74,7 @@ def test_file_names_are_read_as_gcc_and_clang_write_them():
 
 
 def dependents(**texts):
-    return taint.dependents(texts, ["NDEBUG"], lambda name: [name] if name in texts else [])
+    return macro_reach.dependents(texts, ["NDEBUG"], lambda name: [name] if name in texts else [])
 
 
 def test_derived_macros_are_followed_to_the_code_that_uses_them():

@@ -8,7 +8,7 @@ from orchestrator.bisection.objects.differences import COMPILER, GENERATED, Twin
 from orchestrator.bisection.objects.mixer import taking
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.symptoms import Symptom
-from orchestrator.toolchain.commands import Unit, words
+from orchestrator.toolchain.commands import CompileCommand, words
 
 FLAGS = st.lists(st.sampled_from(["-O2", "-O3", "-g", "-DNDEBUG", "-UNDEBUG", "-fwrapv", "-fno-wrapv", "-DA=1", "-Ia"]))
 
@@ -35,7 +35,9 @@ def test_the_answer_fails_and_has_nothing_to_spare_however_items_interact(failin
 
 
 def twin(passing, failing):
-    units = (Unit(Path("/a.c"), Path("/"), f"{command} -o a.o -c /a.c", "a.o") for command in (passing, failing))
+    units = (
+        CompileCommand(Path("/a.c"), Path("/"), f"{command} -o a.o -c /a.c", "a.o") for command in (passing, failing)
+    )
     return Twin(*units, (Path("/passing"), Path("/failing")))
 
 

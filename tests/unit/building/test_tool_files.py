@@ -18,7 +18,7 @@ from orchestrator.results.model import CellResult
 from orchestrator.testing.preload import read_backtrace
 from orchestrator.testing.runners.ctest import ctest_files
 from orchestrator.testing.runners.gtest import read_listing
-from orchestrator.toolchain.commands import Unit
+from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import without_comments
 
 PIECES = [
@@ -36,7 +36,7 @@ def test_no_reader_raises(tmp_path_factory, text, data):
     (folder / ".ninja_deps").write_bytes(b"# ninjadeps\n\x04\0\0\0" + data)
     assert isinstance(ninja.Graph(folder).needed_for(["a"]), set)
     assert isinstance(ninja.recorded_includes(folder), dict)
-    assert isinstance(cmake.Tree(folder).cache, dict)
+    assert isinstance(cmake.CMakeTree(folder).cache, dict)
     assert all(isinstance(step.output, str) for step in ninja.failed_steps(text.splitlines(keepends=True)))
     assert all(isinstance(name, str) for name, _, _ in ctest_files.declared_tests(folder))
     assert all(part.end > part.start for parts in ctest_files.sections(folder / "log", True).values() for part in parts)
@@ -55,7 +55,7 @@ def test_sources_beside_a_foreign_build_tree_of_the_same_name_stay_sources():
 
 def test_a_command_loses_what_writes_files():
     command = 'ccache cc -D A -DS=\\"x\\" -I "/a b" -include p.h -MD -MT o -MF o.d -Winvalid-pch -o o -c /s/a.c'
-    unit = Unit(Path("/s/a.c"), Path("/b"), command, "o")
+    unit = CompileCommand(Path("/s/a.c"), Path("/b"), command, "o")
     assert (unit.compiler, unit.flags, unit.language) == ("cc", ["-DA", '-DS="x"', "-I/a b", "-include", "p.h"], "c")
 
 

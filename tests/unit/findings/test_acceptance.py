@@ -25,7 +25,7 @@ TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr("orchestrator.pipeline.session.take_snapshot", lambda _: SimpleNamespace(files=["a.c"]))
+    monkeypatch.setattr("orchestrator.project.Project.snapshot", lambda _: SimpleNamespace(files=["a.c"]))
     (tmp_path / "CMakeLists.txt").touch()
     (tmp_path / "a.c").write_text("assert(n);\n\n  assert(n);\n")
 

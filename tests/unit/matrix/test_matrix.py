@@ -80,7 +80,7 @@ def test_later_overlays_win_and_lists_add_up(read):
     (cell,) = read(text, variables={"E": "option"}).cells
     assert cell.cmake == {"A": "top", "B": "type", "C": "axis", "D": "override", "E": "option"}
     assert (cell.flags, cell.defines) == (("-Wall", "-Wextra"), ("N=2",))
-    assert (cell.cmake_type, cell.strips_ndebug) == ("Release", True)
+    assert (cell.base_type, cell.strips_ndebug) == ("Release", True)
 
 
 def test_anchors_and_merges(read):

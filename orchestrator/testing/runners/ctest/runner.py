@@ -51,14 +51,14 @@ class CTest:
     def __init__(self, run: SuiteRun) -> None:
         self._run = run
         self._tests: dict[str, _Test] = {}
-        self._folder = run.cwd(run.bench.build)
+        self._folder = run.cwd(run.workspace.build)
         """Where ctest starts to read: the suite's folder, or a detour to it."""
 
     @property
     def _command(self) -> list[str | Path]:
         run = self._run
         # -C, as tests with CONFIGURATIONS are otherwise left out.
-        return [run.program(cmake.program("ctest")), "--test-dir", self._folder, "-C", run.bench.cell.cmake_type]
+        return [run.program(cmake.program("ctest")), "--test-dir", self._folder, "-C", run.workspace.cell.base_type]
 
     def _programs(self, name: str, command: Sequence[str], folder: Path) -> tuple[set[str], set[str]]:
         """The artifacts that a command names, and those that may be behind its script."""
@@ -70,11 +70,13 @@ class CTest:
         return named, set() if named else artifacts.behind_scripts(name, command, folder)
 
     def needs(self) -> set[str]:
-        declared = list(declared_tests(self._run.cwd(self._run.bench.build)))
+        declared = list(declared_tests(self._run.cwd(self._run.workspace.build)))
         if (self._run.args or self._run.pattern) and (listing := self._list(self._run.env))[0] is not None:
             listed = self._wanted_with_fixtures(listing[0])
             declared = [test for test in declared if test[0] in listed or _UNDISCOVERED in test[0]]
-        discovering = [word for command in discovery_commands(self._run.cwd(self._run.bench.build)) for word in command]
+        discovering = [
+            word for command in discovery_commands(self._run.cwd(self._run.workspace.build)) for word in command
+        ]
         named = {artifact for test in declared for part in self._programs(*test) for artifact in part}
         return named | self._run.artifacts.in_words(discovering)
 
@@ -94,8 +96,8 @@ class CTest:
 
     def _list(self, env: Env) -> tuple[list[dict[str, Any]] | None, process.Step]:
         argv = [*self._command, *self._run.args, "--show-only=json-v1"]
-        with self._run.bench.pool.slots():
-            step = process.capture(argv, cwd=self._run.bench.build, env=env, timeout=self._run.timeout + 600)
+        with self._run.workspace.pool.slots():
+            step = process.capture(argv, cwd=self._run.workspace.build, env=env, timeout=self._run.timeout + 600)
         try:
             entries = list(json.loads(step.out[step.out.find("{\n") :], strict=False)["tests"])
         except (ValueError, LookupError, TypeError):
@@ -108,7 +110,7 @@ class CTest:
     ) -> tuple[list[dict[str, Any]] | None, process.Step, list[Ran]]:
         """Lists the tests without the discoveries that fail. Each of those gets a stand-in."""
         run = self._run
-        missing = [run.bench.build / artifact for artifact in unbuilt]
+        missing = [run.workspace.build / artifact for artifact in unbuilt]
         detour = Detour(run.new_log().with_suffix(".detour"), self._folder, missing)
         self._folder = detour.folder
         outputs: dict[int, str] = {}
@@ -134,7 +136,7 @@ class CTest:
     def _read_listing(self, entries: list[dict[str, Any]]) -> None:
         declared: dict[str, list[list[str]]] = defaultdict(list)
         if any("command" not in entry for entry in entries):
-            for name, command, _ in declared_tests(self._run.cwd(self._run.bench.build)):
+            for name, command, _ in declared_tests(self._run.cwd(self._run.workspace.build)):
                 declared[name].append(command)
         names = distinct(stable_name(entry["name"]) for entry in entries)
         for name, entry in zip(names, entries, strict=True):
@@ -156,7 +158,7 @@ class CTest:
             self._tests[name] = _Test(entry["name"], blank, frozenset(named), timeout, "DISABLED" in properties)
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
-        self._folder = self._run.cwd(self._run.bench.build)
+        self._folder = self._run.cwd(self._run.workspace.build)
         entries, step = self._list(env)
         stand_ins: list[Ran] = []
         if entries is None and "CMake Error" in step.err:
@@ -181,7 +183,7 @@ class CTest:
     def _start(self, tests: list[_Test], env: Env, jobs: int) -> dict[str, Ran]:
         if not tests:
             return {}
-        run, pool, log = self._run, self._run.bench.pool, self._run.new_log()
+        run, pool, log = self._run, self._run.workspace.pool, self._run.new_log()
         junit, last_log = log.with_suffix(".xml"), self._folder / "Testing/Temporary/LastTest.log"
         argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *run.args, "--output-junit", junit]
         argv += ["--test-output-size-passed", "1", "--test-output-size-failed", "1000"]
@@ -193,7 +195,7 @@ class CTest:
         with pool.slots():
             timeout = 600 + sum(test.timeout for test in tests)
             step = process.run(
-                argv, cwd=run.bench.build, env={**env, **pool.env}, log=log, timeout=timeout, pass_fds=pool.fds
+                argv, cwd=run.workspace.build, env={**env, **pool.env}, log=log, timeout=timeout, pass_fds=pool.fds
             )
         try:
             cases, doubts = read_junit(junit)
@@ -206,7 +208,7 @@ class CTest:
             found |= {name: replace(wanted[name], doubt=doubt) for name in missing}
         elif not step.ok and all(case.outcome in ("passed", "skipped") for case in cases):
             run.add_gap(f"ctest {how_it_ended(step)}, but its results show no failure")
-        elif run.bench.cell.sanitizer and not last_log.exists():
+        elif run.workspace.cell.sanitizer and not last_log.exists():
             run.add_gap("ctest left no LastTest.log, which holds the sanitizer reports of passing tests")
         for doubt in doubts:
             run.add_gap(f"ctest's JUnit file {doubt}")
