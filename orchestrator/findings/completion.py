@@ -11,7 +11,8 @@ from functools import cache
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, nested
 from orchestrator.findings.when import explain
-from orchestrator.results.model import KINDS, CellResult, Finding, Flags, Settings
+from orchestrator.kinds import KINDS
+from orchestrator.results.model import CellResult, Finding, Flags, Settings
 
 _FROM_TESTS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
 _ONE_CELL_SHOWS = (*_FROM_TESTS, "configure", "compile", "link")
@@ -106,7 +107,7 @@ def complete(
 
     findings: dict[str, Finding] = {}
     for draft in sorted(drafts, key=lambda draft: (draft.location and draft.location.line) or 0):
-        severity = severities.get(draft.kind) or draft.severity or KINDS[draft.kind]
+        severity = severities.get(draft.kind) or draft.severity or KINDS[draft.kind].severity
         if severity == "off":
             continue
         explanations, flags = compare(tuple(draft.affected), tuple(draft.passing) if draft.when is None else ())

@@ -5,9 +5,10 @@ from __future__ import annotations
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 
+from orchestrator.kinds import kind_named
 from orchestrator.matrix.config import Known, Spec
 from orchestrator.matrix.selectors import selects
-from orchestrator.results.model import KINDS, CellResult, Finding, Gap, Settings
+from orchestrator.results.model import CellResult, Finding, Gap, Settings
 
 _FROM_TESTS = frozenset({"assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky", "absent"})
 _FROM_THE_BUILD = frozenset({"configure", "compile", "link"})
@@ -33,7 +34,7 @@ def _could_hide_an_error(check: str, spec: Spec) -> bool:
         return spec.severity[check] == "error"
     if check == "layout":
         return spec.audits.public_headers is not None
-    return KINDS.get(check, "error") == "error"
+    return kind_named(check).severity == "error"
 
 
 def _joined(one: Gap, other: Gap) -> Gap:

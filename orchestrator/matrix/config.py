@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from orchestrator.errors import nearest
-from orchestrator.results.model import KINDS
+from orchestrator.kinds import KINDS
 
 # Whether asserts are on, and whether the code is optimized.
 BUILT_IN_TYPES = {

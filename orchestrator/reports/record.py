@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 
-from orchestrator.results.model import Record, Report
+from pydantic import BaseModel
+
+from orchestrator.results.model import Report
 
 MOST_OUTCOMES_INDENTED = 20_000
 
@@ -21,7 +23,7 @@ def render(report: Report) -> str:
     return "".join([*pieces, "]}\n"])
 
 
-def _ascii_json(record: Record) -> str:
+def _ascii_json(record: BaseModel) -> str:
     """ASCII, because one emoji would make Python keep the whole report in four bytes a character."""
     with suppress(ValueError):
         if (text := record.model_dump_json()).isascii():

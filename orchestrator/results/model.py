@@ -8,12 +8,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from orchestrator.kinds import KINDS
+from orchestrator.kinds import Severity as Severity
+
 FORMAT = 1
 
 Settings = dict[str, str]
 Outcome = Literal["passed", "failed", "crashed", "timeout", "flaky", "skipped", "not-built", "not-run"]
 CellStatus = Literal["passed", "failed", "build-failed", "configure-failed", "missing"]
-Severity = Literal["error", "warning", "note"]
 Verdict = Literal["pass", "fail", "incomplete"]
 Behavior = Literal["check", "evaluates", "assume", "no-op", "error", "unknown"]
 FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", "test", "timeout"]
@@ -21,31 +23,22 @@ FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", 
 FAILING: frozenset[Outcome] = frozenset({"failed", "crashed", "timeout", "not-run"})
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
-# Every kind of finding with its default severity, in the order that reports list them.
-KINDS: dict[str, Severity] = {
-    "configure": "error",
-    "compile": "error",
-    "link": "error",
-    "sanitizer": "error",
-    "assertion": "error",
-    "timeout": "error",
-    "test": "error",
-    "ndebug": "error",
-    "layout": "error",
-    "consumer": "error",
-    "macro-policy": "error",
-    "fails-everywhere": "error",
-    "flaky": "warning",
-    "abi-guard": "warning",
-    "inert-setting": "warning",
-    "vacuous-test": "note",
-    "absent": "note",
-}
-
 
 class Record(BaseModel):
+    """A stored value that never changes."""
+
     # Validators are built on first use, which keeps start-up short.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class MutableRecord(BaseModel):
+    """A stored object that later steps amend by assignment, which mypy checks.
+
+    Assign only to an object that you have just made or copied. `model_copy()` shares the lists and dicts of the
+    original, so replace them (`copy.notes = [*copy.notes, note]`) and never extend them in place (`+=`, `append`).
+    """
+
+    model_config = ConfigDict(defer_build=True)
 
 
 class Location(Record):
@@ -79,7 +72,7 @@ class Table(Record):
     """The rows that show the fault."""
 
 
-class Failure(Record):
+class Failure(MutableRecord):
     """One thing that went wrong in one cell."""
 
     kind: FailureKind
@@ -103,7 +96,7 @@ class Failure(Record):
     """The build outputs that failed."""
 
 
-class Gap(Record):
+class Gap(MutableRecord):
     """Something that a run should have checked and did not."""
 
     check: str
@@ -160,7 +153,7 @@ def _with_gaps(stored: Any, blocks: bool) -> Any:
     return stored | {"gaps": gaps}
 
 
-class SourceState(Record):
+class SourceState(MutableRecord):
     commit: str | None = None
     files: dict[str, str] = {}
     """Digests of the files that differ from the commit or, without git, of all source files."""
@@ -170,7 +163,7 @@ class SourceState(Record):
     """Files that the cell's own build and tests wrote into the source tree."""
 
 
-class Compiled(Record):
+class Compiled(MutableRecord):
     """How a cell was really compiled."""
 
     optimization: str = ""
@@ -182,7 +175,7 @@ class Compiled(Record):
     """How many of this run's compilations came from the compiler cache."""
 
 
-class CellResult(Record):
+class CellResult(MutableRecord):
     format: int = FORMAT
     id: str
     settings: Settings
@@ -242,7 +235,7 @@ class Sighting(Record):
     date: str = ""
 
 
-class Finding(Record):
+class Finding(MutableRecord):
     id: str
     kind: str
     severity: Severity
@@ -290,7 +283,7 @@ class Finding(Record):
         return set(self.parts.get(cell, {}).get(test, ()))
 
 
-class CellSummary(Record):
+class CellSummary(MutableRecord):
     id: str
     settings: Settings
     status: CellStatus
@@ -317,7 +310,7 @@ class PastRun(Record):
     known: int = 0
 
 
-class Report(Record):
+class Report(MutableRecord):
     format: int = FORMAT
     verdict: Verdict
     version: str = ""

@@ -6,10 +6,11 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from orchestrator.kinds import KINDS
 from orchestrator.loader import load_spec
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
-from orchestrator.results.model import KINDS, Report
+from orchestrator.results.model import Report
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
