@@ -23,6 +23,8 @@ _FOREIGN_FOLDERS = {"_deps", "site-packages", "dist-packages", "vcpkg_installed"
 
 @dataclass(frozen=True)
 class Place:
+    """A location, with whether it is the project's own and, if so, its source lines."""
+
     location: Location
     own: bool
     excerpt: Excerpt | None = None
@@ -57,6 +59,8 @@ def _call_start(lines: list[str], line: int) -> int:
 
 @dataclass(frozen=True)
 class Locator:
+    """Finds the files that one cell's tools print, and names them as reports do."""
+
     root: Path
     source: Path
     build: Path

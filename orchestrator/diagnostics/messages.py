@@ -25,6 +25,8 @@ _UNMASK = {masked: original for original, masked in _MASK.items()}
 
 @dataclass(frozen=True)
 class Message:
+    """One diagnostic that a test or a tool printed."""
+
     kind: Kind
     text: str
     """The expression or the diagnostic. Empty where the message has neither."""

@@ -14,7 +14,10 @@ Kind = Literal["assertion", "sanitizer", "check", "crash", "compile", "link"]
 
 
 class Shape(NamedTuple):
-    """The patterns are compiled on first use. Their groups `file` and `line` give the place."""
+    """The form of one tool's message: a literal marker, and patterns for the text around it.
+
+    The patterns are compiled on first use. Their groups `file` and `line` give the place.
+    """
 
     kind: Kind
     marker: str

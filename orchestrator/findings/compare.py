@@ -11,14 +11,13 @@ from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import build_drafts
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
 from orchestrator.findings.gaps import accept_gaps, accepted_cells, gather
-from orchestrator.findings.known import accept
+from orchestrator.findings.known import apply_known
 from orchestrator.findings.unlisted_tests import fill_in
-from orchestrator.matrix.config import Known, Spec
+from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, CellSummary, Finding, Gap, Report, Verdict
+from orchestrator.text import some
 
-
-def _cells(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else "")
+_CELLS_NAMED = 6
 
 
 def lacks_tests(result: CellResult) -> bool:
@@ -27,26 +26,34 @@ def lacks_tests(result: CellResult) -> bool:
 
 
 def _problems(results: Sequence[CellResult]) -> Iterator[str]:
-    reasons: dict[str, list[str]] = defaultdict(list)
+    """Why the results cannot support a verdict."""
+    cells_by_problem: dict[str, list[str]] = defaultdict(list)
     for result in results:
-        for problem in result.problems or ["it has no result"] * (result.status == "missing"):
-            reasons[problem].append(result.id)
-    yield from (f"{_cells(cells)}: {problem}" for problem, cells in reasons.items())
+        for problem in result.problems:
+            cells_by_problem[problem].append(result.id)
+        if result.status == "missing" and not result.problems:
+            cells_by_problem["it has no result"].append(result.id)
+    for problem, cells in cells_by_problem.items():
+        yield f"{some(cells, _CELLS_NAMED)}: {problem}"
     present = [result for result in results if result.status != "missing"]
     if present and all(result.status == "configure-failed" for result in present):
         yield "No cell could be configured"
+    yield from _tests_that_never_ran(present)
+
+
+def _tests_that_never_ran(results: Sequence[CellResult]) -> Iterator[str]:
     # In the other cells a build finding explains what did not run.
-    healthy = [result for result in present if result.status in ("passed", "failed") and result.suites]
-    idle = [result.id for result in present if lacks_tests(result)]
-    if healthy and healthy[0].narrowed is not None:
-        if len(idle) == len(present):
-            yield f"No test ran that matches '{healthy[0].narrowed}'"
-    elif idle:
+    built = [result for result in results if result.status in ("passed", "failed") and result.suites]
+    untested = [result.id for result in results if lacks_tests(result)]
+    if built and built[0].narrowed is not None:
+        if len(untested) == len(results):
+            yield f"No test ran that matches '{built[0].narrowed}'"
+    elif untested:
         advice = "Turn the project's tests on under `cmake`, or write `tests: []` to build only"
-        yield f"{_cells(idle)}: tests were due, and none ran. {advice}"
+        yield f"{some(untested, _CELLS_NAMED)}: tests were due, and none ran. {advice}"
     else:
-        for suite in dict.fromkeys(suite for result in healthy for suite in result.suites):
-            if not any(result.suites.get(suite) for result in present):
+        for suite in dict.fromkeys(suite for result in built for suite in result.suites):
+            if not any(result.suites.get(suite) for result in results):
                 yield f"The suite `{suite}` ran no test in any cell"
 
 
@@ -58,15 +65,24 @@ def _notes(results: Sequence[CellResult]) -> Iterator[str]:
             if note not in gaps:
                 cells[note].append(result.id)
     configured = sum(result.status != "configure-failed" for result in results)
-    return (note if len(names) >= configured else f"{_cells(names)}: {note}" for note, names in cells.items())
+    for note, names in cells.items():
+        yield note if len(names) >= configured else f"{some(names, _CELLS_NAMED)}: {note}"
 
 
-def _entry(entry: Known) -> str:
-    return f"The `known` entry '{entry.reason}'"
+def _summary(result: CellResult) -> CellSummary:
+    # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
+    return CellSummary.model_construct(
+        id=result.id,
+        settings=result.settings,
+        status=result.status,
+        tests=result.tests,
+        seconds=result.seconds,
+        compiled=result.compiled,
+    )
 
 
 def fails(findings: Sequence[Finding]) -> bool:
-    return any(finding.severity == "error" and not finding.known for finding in findings)
+    return any(finding.prevents_pass for finding in findings)
 
 
 def _verdict(problems: Sequence[str], findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
@@ -92,30 +108,28 @@ def compare(
     drafts = [*build_drafts(present), *failure_drafts(present), *absent_drafts(present), *audited.drafts]
     settings = {result.id: result.settings for result in results}
     findings = complete(drafts, present, spec.severity, invocation)
-    findings, expired, idle = accept(findings, spec.known, baseline, settings, today)
+    acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))
     gaps = accept_gaps(gather(results, audited.gaps, spec), spec.known, results, today)
-    idle = [entry for entry in idle if not any(accepted_cells(entry, gap, settings) for gap in gaps)]
     notes = list(_notes(present))
-    notes += [f"{_entry(entry)} expired on {entry.until}, and covers nothing." for entry in expired]
-    notes += [f"{_entry(entry)} matches nothing." for entry in idle if whole_matrix and not problems]
-    verdict = _verdict(problems, findings, gaps)
+    for entry in acceptance.expired:
+        notes.append(f"The `known` entry '{entry.reason}' expired on {entry.until}, and covers nothing.")
+    if whole_matrix and not problems:
+        for entry in acceptance.unused:
+            if not any(accepted_cells(entry, gap, settings) for gap in gaps):
+                notes.append(f"The `known` entry '{entry.reason}' matches nothing.")
+    verdict = _verdict(problems, acceptance.findings, gaps)
     # Readers from before there were gaps look for them here.
     notes += map(str, gaps)
     if verdict == "incomplete" and not problems:
         problems = [str(gap) for gap in gaps if gap.prevents_pass]
-    shared = CellSummary.model_fields.keys() & CellResult.model_fields.keys()
-    summaries = [
-        # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
-        CellSummary.model_construct(**{name: getattr(result, name) for name in shared})
-        for result in results
-    ]
     return Report(
         verdict=verdict,
         command=invocation.command,
-        cells=summaries,
-        findings=worst_first(findings),
+        cells=list(map(_summary, results)),
+        findings=worst_first(acceptance.findings),
         macros=audited.macros,
+        sections=audited.sections,
         gaps=gaps,
         notes=notes,
         problems=problems,

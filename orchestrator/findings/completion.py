@@ -11,11 +11,9 @@ from functools import cache
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, nested
 from orchestrator.findings.when import explain
-from orchestrator.kinds import KINDS
+from orchestrator.kinds import KINDS, kind_named
 from orchestrator.results.model import CellResult, Finding, Flags, Settings
 
-_FROM_TESTS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
-_ONE_CELL_SHOWS = (*_FROM_TESTS, "configure", "compile", "link")
 _TESTS_TO_REPRODUCE = 8
 # Stands in a suggested command until the history can name the commit.
 LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
@@ -54,24 +52,25 @@ def exact_pattern(tests: Sequence[str]) -> str:
 def _reproduce(draft: Draft, invocation: Invocation, stand_ins: set[str]) -> str:
     if invocation.command in ("check", "diff"):
         return invocation.line(invocation.command)
+    origin = kind_named(draft.kind).origin
     cell, tests = next(iter(draft.affected.items()))
-    if draft.kind in _ONE_CELL_SHOWS:
-        narrow = draft.kind in _FROM_TESTS and tests and stand_ins.isdisjoint(tests)
-        return invocation.line(
-            "run", "--cell", cell, *["--tests", exact_pattern(tests[:_TESTS_TO_REPRODUCE])] * bool(narrow)
-        )
-    cells = [*draft.affected][:1] + draft.passing[:1] if draft.passing else [*draft.affected][:2]
-    return invocation.line("run", *(word for name in cells for word in ("--cell", name)))
+    arguments = ["--cell", cell]
+    if origin == "tests" and tests and stand_ins.isdisjoint(tests):
+        arguments += ["--tests", exact_pattern(tests[:_TESTS_TO_REPRODUCE])]
+    # The other kinds may show only in a comparison, which takes a second cell.
+    if origin not in ("build", "tests") and (others := draft.passing or list(draft.affected)[1:]):
+        arguments += ["--cell", others[0]]
+    return invocation.line("run", *arguments)
 
 
 def _next_steps(draft: Draft, finding_id: str, invocation: Invocation) -> list[str]:
     if invocation.command in ("check", "diff"):
         return []
+    kind = kind_named(draft.kind)
     steps = []
-    # An assertion or a sanitizer has already named the line.
-    if draft.kind in ("test", "timeout") and draft.passing:
+    if kind.suggest_bisect_files and draft.passing:
         steps.append(invocation.line("bisect", finding_id, "--files"))
-    if invocation.has_git and draft.kind in (*_ONE_CELL_SHOWS, "layout") and draft.kind != "flaky":
+    if kind.suggest_bisect_commits and invocation.has_git:
         steps.append(invocation.line("bisect", finding_id, "--good", LAST_GOOD_PLACEHOLDER))
     return steps
 
@@ -87,6 +86,40 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=_order)
 
 
+@dataclass(frozen=True)
+class _Contrast:
+    """What tells the failing cells from the passing ones."""
+
+    explanations: list[list[Settings]]
+    flags: Flags
+
+
+def _contrast(failing: Sequence[CellResult], passing: Sequence[CellResult]) -> _Contrast:
+    return _Contrast(
+        explanations=explain([cell.settings for cell in failing], [cell.settings for cell in passing]),
+        flags=Flags(failing=_flags_only_in(failing, passing), passing=_flags_only_in(passing, failing)),
+    )
+
+
+def _flags_only_in(these: Sequence[CellResult], those: Sequence[CellResult]) -> list[str]:
+    common = set(these[0].flags).intersection(*(cell.flags for cell in these))
+    common = common.difference(*(cell.flags for cell in those))
+    return [flag for flag in these[0].flags if flag in common]
+
+
+def _line(draft: Draft) -> int:
+    return (draft.location.line or 0) if draft.location else 0
+
+
+def _cause(draft: Draft, twins: int) -> str:
+    """The steady failures of tests share their causes, as their kind depends on which cells are compared."""
+    is_steady_failure = kind_named(draft.kind).origin == "tests" and draft.kind != "flaky"
+    name: list[object] = ["tests" if is_steady_failure else draft.kind, draft.key]
+    if draft.key:
+        name += ["twin" for _ in range(twins)]
+    return digest(name, 12)
+
+
 def complete(
     drafts: Sequence[Draft], results: Sequence[CellResult], severities: Mapping[str, str], invocation: Invocation
 ) -> list[Finding]:
@@ -94,30 +127,24 @@ def complete(
     stand_ins = {name for result in results for name in result.stand_ins}
 
     @cache
-    def compare(failing: tuple[str, ...], passing: tuple[str, ...]) -> tuple[list[list[Settings]], Flags]:
-        def only(these: tuple[str, ...], those: tuple[str, ...]) -> list[str]:
-            common = set(by_id[these[0]].flags).intersection(*(by_id[cell].flags for cell in these))
-            common = common.difference(*(by_id[cell].flags for cell in those))
-            return [flag for flag in by_id[these[0]].flags if flag in common]
-
+    def contrast_of(failing: tuple[str, ...], passing: tuple[str, ...]) -> _Contrast:
         if not passing:
-            return [], Flags()
-        explanations = explain([by_id[cell].settings for cell in failing], [by_id[cell].settings for cell in passing])
-        return explanations, Flags(failing=only(failing, passing), passing=only(passing, failing))
+            return _Contrast([], Flags())
+        return _contrast([by_id[cell] for cell in failing], [by_id[cell] for cell in passing])
 
     findings: dict[str, Finding] = {}
-    for draft in sorted(drafts, key=lambda draft: (draft.location and draft.location.line) or 0):
+    for draft in sorted(drafts, key=_line):
         severity = severities.get(draft.kind) or draft.severity or KINDS[draft.kind].severity
         if severity == "off":
             continue
-        explanations, flags = compare(tuple(draft.affected), tuple(draft.passing) if draft.when is None else ())
-        when = draft.when if draft.when is not None else next(iter(explanations), [])
-        family = "tests" if draft.kind in _FROM_TESTS and draft.kind != "flaky" else draft.kind
-        cause, twins = [family, draft.key], 0
+        if draft.when is None:
+            contrast = contrast_of(tuple(draft.affected), tuple(draft.passing))
+        else:
+            contrast = _Contrast([draft.when], Flags())
+        when = next(iter(contrast.explanations), [])
+        twins = 0
         while (finding_id := id_of(draft.kind, draft.key, draft.variant, when, twins)) in findings:
             twins += 1
-            if draft.key:
-                cause.append("twin")
         findings[finding_id] = Finding(
             id=finding_id,
             kind=draft.kind,
@@ -128,10 +155,10 @@ def complete(
             failing=list(draft.affected),
             passing=draft.passing,
             when=when,
-            also_fits=explanations[1:],
-            flags=flags,
+            also_fits=contrast.explanations[1:],
+            flags=contrast.flags,
             reproduce=_reproduce(draft, invocation, stand_ins),
-            cause=digest(cause, 12),
+            cause=_cause(draft, twins),
             affected={cell: sorted(set(tests)) for cell, tests in draft.affected.items() if tests},
             parts=nested(draft.parts),
             excerpt=draft.excerpt,

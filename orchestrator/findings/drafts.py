@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, Settings, Severity, Table
+from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Severity, Table
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ def nested(parts: Iterable[Part]) -> dict[str, dict[str, list[str]]]:
 
 @dataclass
 class Draft:
+    """What a comparison or an audit says of one cause. `complete` makes a finding of it."""
+
     kind: str
     key: tuple[str, ...]
     """Names the cause in a way that holds across machines, cells and moved lines. Empty for failures with no site."""
@@ -58,3 +60,12 @@ class Judgement:
     macros: list[MacroRow] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     """Each with its cells."""
+    sections: list[ReportSection] = field(default_factory=list)
+    """Tables for the reports, apart from those of its drafts."""
+
+    def extend(self, other: Judgement) -> None:
+        """Adds all that another audit concluded."""
+        self.drafts += other.drafts
+        self.macros += other.macros
+        self.gaps += other.gaps
+        self.sections += other.sections

@@ -8,29 +8,48 @@ from typing import NamedTuple
 
 from orchestrator.findings.drafts import Draft, Part
 from orchestrator.findings.sites import site, site_key, title
+from orchestrator.kinds import TEST_SYMPTOMS
 from orchestrator.results.model import FAILING, CellResult, Failure, Outcome
 
-_KINDS = ("sanitizer", "assertion", "timeout", "test")  # where they compete, the first wins
-_VERBS: dict[Outcome, tuple[str, str]] = {
-    "timeout": ("times out", "time out"),
-    "crashed": ("crashes", "crash"),
-    "failed": ("fails", "fail"),
-    "not-run": ("did not run", "did not run"),
-    "flaky": ("passes or fails by chance", "pass or fail by chance"),
+
+class _Verb(NamedTuple):
+    singular: str
+    plural: str
+
+
+# The worst outcome first.
+_VERBS: dict[Outcome, _Verb] = {
+    "timeout": _Verb("times out", "time out"),
+    "crashed": _Verb("crashes", "crash"),
+    "failed": _Verb("fails", "fail"),
+    "not-run": _Verb("did not run", "did not run"),
+    "flaky": _Verb("passes or fails by chance", "pass or fail by chance"),
 }
+_RANKS = {kind: rank for rank, kind in enumerate(TEST_SYMPTOMS)}
+_MOST_DETAILS = 20
 
 
 class Sighting(NamedTuple):
+    """One failure of one test in one cell."""
+
     test: str
     cell: str
     outcome: Outcome
     failure: Failure
 
 
+class _Group(NamedTuple):
+    """What the failures of one finding have in common."""
+
+    kind: str
+    """Empty where the failures' own symptoms decide it."""
+    cause: object
+
+
 def _weight(sighting: Sighting) -> tuple[bool, int, bool]:
-    """The least is the one that says most."""
+    """A sort key. The least is the one that says most."""
     failure = sighting.failure
-    return not failure.exact, _KINDS.index(failure.kind) if failure.kind in _KINDS else len(_KINDS), not failure.message
+    return not failure.exact, _RANKS.get(failure.kind, len(_RANKS)), not failure.message
 
 
 def _by_site(sightings: list[Sighting], everywhere: bool) -> dict[object, list[Sighting]]:
@@ -58,32 +77,40 @@ def _worst(sightings: Sequence[Sighting]) -> Outcome:
     return next((outcome for outcome in _VERBS if outcome in outcomes), "failed")
 
 
-def _groups(results: Sequence[CellResult]) -> dict[tuple[str, object], list[Sighting]]:
+def _sightings_by_test(results: Sequence[CellResult]) -> dict[str, list[Sighting]]:
     by_test: dict[str, list[Sighting]] = defaultdict(list)
     for result in results:
         for failure in result.failures:
-            for test in () if failure.in_build else failure.tests:
+            if failure.in_build:
+                continue
+            for test in failure.tests:
                 by_test[test].append(Sighting(test, result.id, result.tests.get(test, "failed"), failure))
-    groups: dict[tuple[str, object], list[Sighting]] = defaultdict(list)
+    return by_test
+
+
+def _groups(results: Sequence[CellResult]) -> dict[_Group, list[Sighting]]:
+    by_test = _sightings_by_test(results)
+    groups: dict[_Group, list[Sighting]] = defaultdict(list)
     for test, sightings in by_test.items():
         steady = [seen for seen in sightings if seen.outcome != "flaky" or seen.failure.kind == "sanitizer"]
         if not steady:
             best = min(sightings, key=_weight).failure
-            groups["flaky", site(best) if best.exact else test] += sightings
+            groups[_Group("flaky", site(best) if best.exact else test)] += sightings
             continue
         everywhere = len(results) > 1 and all(result.tests.get(test) in FAILING for result in results)
         for place, part in _by_site(steady, everywhere).items():
             apart = everywhere and all(seen.failure.kind != "sanitizer" for seen in part)
-            # Tests that did not run go with those that kept them from it.
-            outcome = _worst(part) if _worst(part) != "not-run" else _cause_outcome(part, by_test)
-            symptom = outcome, tuple(seen.cell for seen in part)
-            groups["fails-everywhere" if apart else "", place or symptom] += part
+            groups[_Group("fails-everywhere" if apart else "", place or _symptom(part, by_test))] += part
     return groups
 
 
-def _cause_outcome(part: Sequence[Sighting], by_test: dict[str, list[Sighting]]) -> Outcome:
-    fixture = part[0].failure.fixture
-    return _worst(by_test[fixture]) if fixture in by_test else "not-run"
+def _symptom(sightings: Sequence[Sighting], by_test: dict[str, list[Sighting]]) -> object:
+    """What groups failures that have no site: their outcome and their cells."""
+    outcome, fixture = _worst(sightings), sightings[0].failure.fixture
+    # Tests that did not run go with those that kept them from it.
+    if outcome == "not-run" and fixture in by_test:
+        outcome = _worst(by_test[fixture])
+    return outcome, tuple(seen.cell for seen in sightings)
 
 
 def _passes(result: CellResult, tests: set[str], stand_ins: set[str]) -> bool:
@@ -93,64 +120,89 @@ def _passes(result: CellResult, tests: set[str], stand_ins: set[str]) -> bool:
     return result.status != "configure-failed" and any(test not in result.tests for test in tests & stand_ins)
 
 
+def _winning_symptom(sightings: Sequence[Sighting]) -> str:
+    kinds = {seen.failure.kind for seen in sightings}
+    return next((kind for kind in TEST_SYMPTOMS if kind in kinds), "test")
+
+
+def _heading(kind: str, best: Failure, tests: set[str], outcome: Outcome) -> str:
+    if best.kind in ("assertion", "sanitizer") and kind != "flaky":
+        return title(best)
+    verb = _VERBS[outcome]
+    subject = f"{min(tests)} {verb.singular}" if len(tests) == 1 else f"{len(tests)} tests {verb.plural}"
+    if best.message and (site(best) is not None or len(tests) == 1):
+        return f"{subject}: {title(best)}"
+    return subject
+
+
+def _details(best: Failure, sightings: Sequence[Sighting]) -> list[str]:
+    elsewhere = (seen.failure for seen in sightings if seen.failure.exact and seen.failure.location != best.location)
+    details = [line for sighting in sightings for line in sighting.failure.details]
+    details += [f"In other cells it stops at {failure.location}" for failure in elsewhere]
+    return list(dict.fromkeys(details))[:_MOST_DETAILS]
+
+
 def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], stand_ins: set[str]) -> Draft:
     best = min(sightings, key=_weight).failure
     affected: dict[str, list[str]] = defaultdict(list)
     for sighting in sightings:
         affected[sighting.cell].append(sighting.test)
     tests, outcome = {sighting.test for sighting in sightings}, _worst(sightings)
-    subject = (
-        f"{sightings[0].test} {_VERBS[outcome][0]}" if len(tests) == 1 else f"{len(tests)} tests {_VERBS[outcome][1]}"
-    )
-    has_site = site(best) is not None
-    if best.kind in ("assertion", "sanitizer") and kind != "flaky":
-        heading = title(best)
+    key: tuple[str, ...] = ()
+    variant = ""
+    if site(best) is not None:
+        key = site_key(best)
+    elif kind == "flaky":
+        variant = sightings[0].test
     else:
-        heading = f"{subject}: {title(best)}" if best.message and (has_site or len(tests) == 1) else subject
-    elsewhere = (seen.failure for seen in sightings if seen.failure.exact and seen.failure.location != best.location)
-    details = [line for sighting in sightings for line in sighting.failure.details]
-    details += [f"In other cells it stops at {failure.location}" for failure in elsewhere]
-    own_kind = next((name for name in _KINDS if any(seen.failure.kind == name for seen in sightings)), "test")
+        variant = outcome
     return Draft(
-        kind=kind or own_kind,
-        key=site_key(best) if has_site else (),
-        variant="" if has_site else sightings[0].test if kind == "flaky" else outcome,
+        kind=kind,
+        key=key,
+        variant=variant,
         # Where a test has no site of its own, its outcome is all that tells one fault from another.
         parts=[Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None],
-        title=heading,
+        title=_heading(kind, best, tests, outcome),
         affected={result.id: affected[result.id] for result in results if result.id in affected},
         passing=[result.id for result in results if result.id not in affected and _passes(result, tests, stand_ins)],
         location=best.location,
         excerpt=best.excerpt,
         when=[] if kind == "flaky" else None,
         output=best.output,
-        details=list(dict.fromkeys(details))[:20],
+        details=_details(best, sightings),
     )
 
 
 def failure_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
     stand_ins = {name for result in results for name in result.stand_ins}
-    for (kind, _), sightings in _groups(results).items():
-        yield _draft(kind, sightings, results, stand_ins)
+    for group, sightings in _groups(results).items():
+        yield _draft(group.kind or _winning_symptom(sightings), sightings, results, stand_ins)
 
 
-def absent_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
-    listed = [result for result in results if result.status != "configure-failed"]
+def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
+    """For each test, the cells that skip it or do not register it."""
     everything = set().union(*(result.tests for result in listed)).difference(*(result.stand_ins for result in listed))
     suite_of = {
         test: group.partition("/")[0] for result in listed for group, tests in result.groups.items() for test in tests
     }
     lacking: dict[str, list[str]] = defaultdict(list)
     for result in listed:
-        skipped = [test for test, outcome in result.tests.items() if outcome == "skipped" and test in everything]
-        # A suite that the matrix gives to some cells only is meant to be absent from the rest.
-        unlisted = [
-            test for test in everything - result.tests.keys() if test not in suite_of or suite_of[test] in result.suites
-        ]
-        for test in skipped + (unlisted if not result.stand_ins else []):
-            lacking[test].append(result.id)
+        for test, outcome in result.tests.items():
+            if outcome == "skipped" and test in everything:
+                lacking[test].append(result.id)
+        if result.stand_ins:
+            continue
+        for test in everything - result.tests.keys():
+            # A suite that the matrix gives to some cells only is meant to be absent from the rest.
+            if test not in suite_of or suite_of[test] in result.suites:
+                lacking[test].append(result.id)
+    return lacking
+
+
+def absent_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
+    listed = [result for result in results if result.status != "configure-failed"]
     groups: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
-    for test, cells in sorted(lacking.items()):
+    for test, cells in sorted(_cells_lacking(listed).items()):
         if having := tuple(result.id for result in listed if result.tests.get(test, "skipped") != "skipped"):
             groups[tuple(cells), having].append(test)
     for (without, having), tests in groups.items():

@@ -5,28 +5,32 @@ from __future__ import annotations
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 
+from orchestrator.findings.known import in_force
 from orchestrator.kinds import kind_named
 from orchestrator.matrix.config import Known, Spec
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import CellResult, Finding, Gap, Settings
 
-_FROM_TESTS = frozenset({"assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky", "absent"})
-_FROM_THE_BUILD = frozenset({"configure", "compile", "link"})
-
 
 def gather(results: Sequence[CellResult], from_audits: Iterable[Gap], spec: Spec) -> list[Gap]:
     """The gaps of all cells, one for each reason, with the blocking ones first."""
-    found = [gap.model_copy(update={"cells": [result.id]}) for result in results for gap in result.gaps]
+    found = [_in_cells(gap, [result.id]) for result in results for gap in result.gaps]
     every_cell = [result.id for result in results if result.status != "missing"]
-    found += [gap if gap.cells else gap.model_copy(update={"cells": every_cell}) for gap in from_audits]
+    found += [_in_cells(gap, gap.cells or every_cell) for gap in from_audits]
     merged: dict[tuple[str, str, bool], Gap] = {}
     for gap in found:
         if spec.severity.get(gap.check) == "off":
             continue
-        blocks = gap.blocks and _could_hide_an_error(gap.check, spec)
-        key = gap.check, gap.reason, blocks
-        merged[key] = _joined(merged[key], gap) if key in merged else gap.model_copy(update={"blocks": blocks})
+        gap.blocks = gap.blocks and _could_hide_an_error(gap.check, spec)
+        key = gap.check, gap.reason, gap.blocks
+        merged[key] = _joined(merged[key], gap) if key in merged else gap
     return sorted(merged.values(), key=lambda gap: not gap.blocks)
+
+
+def _in_cells(gap: Gap, cells: list[str]) -> Gap:
+    placed = gap.model_copy()
+    placed.cells = cells
+    return placed
 
 
 def _could_hide_an_error(check: str, spec: Spec) -> bool:
@@ -39,15 +43,12 @@ def _could_hide_an_error(check: str, spec: Spec) -> bool:
 
 def _joined(one: Gap, other: Gap) -> Gap:
     limited = one.is_limited and other.is_limited
-    return one.model_copy(
-        update={
-            "cells": list(dict.fromkeys([*one.cells, *other.cells])),
-            "files": sorted({*one.files, *other.files}) if limited else [],
-            "tests": sorted({*one.tests, *other.tests}) if limited else [],
-            "causes": sorted({*one.causes, *other.causes}) if limited else [],
-            "parts": sorted({*one.parts, *other.parts}) if one.parts and other.parts else [],
-        }
-    )
+    both = _in_cells(one, list(dict.fromkeys([*one.cells, *other.cells])))
+    both.files = sorted({*one.files, *other.files}) if limited else []
+    both.tests = sorted({*one.tests, *other.tests}) if limited else []
+    both.causes = sorted({*one.causes, *other.causes}) if limited else []
+    both.parts = sorted({*one.parts, *other.parts}) if one.parts and other.parts else []
+    return both
 
 
 def accepted_cells(entry: Known, gap: Gap, settings: Mapping[str, Settings]) -> set[str]:
@@ -63,29 +64,29 @@ def accept_gaps(
     """The gaps with `known` set. A gap is known where entries accept all its cells, and none of them is missing."""
     settings = {result.id: result.settings for result in results}
     missing = {result.id for result in results if result.status == "missing"}
-    valid = [entry for entry in entries if not entry.until or entry.until >= today]
-    marked = []
-    for gap in gaps:
-        fitting = [entry for entry in valid if accepted_cells(entry, gap, settings)]
-        accepted = {cell for entry in fitting for cell in accepted_cells(entry, gap, settings)}
-        if not missing.isdisjoint(gap.cells):
-            marked.append(gap)
-        elif fitting and accepted == set(gap.cells):
-            marked.append(gap.model_copy(update={"known": True, "reasons": [entry.reason for entry in fitting]}))
-        elif gap.blocks:
-            remedy = f"{gap.remedy or 'Run again.'} To accept the gap, add {{gap: {gap.check}}} under `known`."
-            marked.append(gap.model_copy(update={"remedy": remedy}))
-        else:
-            marked.append(gap)
+    valid = in_force(entries, today)
+    return [_accepted(gap, valid, settings) if missing.isdisjoint(gap.cells) else gap for gap in gaps]
+
+
+def _accepted(gap: Gap, entries: Sequence[Known], settings: Mapping[str, Settings]) -> Gap:
+    """The gap as known, or else with advice on how to accept it."""
+    fitting = [entry for entry in entries if accepted_cells(entry, gap, settings)]
+    accepted = {cell for entry in fitting for cell in accepted_cells(entry, gap, settings)}
+    marked = gap.model_copy()
+    if fitting and accepted == set(gap.cells):
+        marked.known = True
+        marked.reasons = [entry.reason for entry in fitting]
+    elif gap.blocks:
+        marked.remedy = f"{gap.remedy or 'Run again.'} To accept the gap, add {{gap: {gap.check}}} under `known`."
     return marked
 
 
 def _hides_kind(gap: Gap, kind: str) -> bool:
     if gap.check == "tests":
-        return kind in _FROM_TESTS
+        return kind_named(kind).origin in ("tests", "comparison")
     if gap.check == "build":
         # Once the gap is accepted, a build that succeeds and a test that passes speak for themselves.
-        return gap.prevents_pass or kind not in _FROM_TESTS | _FROM_THE_BUILD
+        return gap.prevents_pass or kind_named(kind).origin == "audit"
     return gap.check == kind
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import datetime
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from orchestrator.findings.completion import SITELESS
-from orchestrator.matrix.config import Known
+from orchestrator.matrix.config import Known, Selector
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Finding, Report, Settings, Severity
+from orchestrator.text import some
 
 Pairs = set[tuple[str, str]]
 
@@ -22,16 +24,33 @@ def is_like(name: str, glob: str) -> bool:
     return name == glob or fnmatchcase(name, glob) or fnmatchcase(name, glob.replace("[", "[[]"))
 
 
-def covered_by(entry: Known, finding: Finding, settings: Mapping[str, Settings]) -> Pairs:
+def in_force(entries: Sequence[Known], today: datetime.date) -> list[Known]:
+    """The entries that have not expired."""
+    return [entry for entry in entries if not entry.until or entry.until >= today]
+
+
+def fits(entry: Known, finding: Finding) -> bool:
+    """Whether the entry's id, kind and file, as far as it gives them, are the finding's."""
     if entry.gap or (entry.id and entry.id.lower() != finding.id) or (entry.kind and entry.kind != finding.kind):
-        return set()
-    if entry.file and not (finding.location and is_like(finding.location.file, entry.file.removeprefix("./"))):
-        return set()
-    cells = {cell for cell in finding.failing if entry.when is None or selects(entry.when, settings.get(cell, {}))}
+        return False
+    if not entry.file:
+        return True
+    return finding.location is not None and is_like(finding.location.file, entry.file.removeprefix("./"))
+
+
+def covered_by(entry: Known, finding: Finding, settings: Mapping[str, Settings]) -> Pairs:
+    return pairs_selected(entry.when, entry.test, finding, settings) if fits(entry, finding) else set()
+
+
+def pairs_selected(
+    when: Sequence[Selector] | None, glob: str | None, finding: Finding, settings: Mapping[str, Settings]
+) -> Pairs:
+    """The finding's pairs in the cells that `when` selects, with a test like `glob`. None selects all."""
+    cells = {cell for cell in finding.failing if when is None or selects(when, settings.get(cell, {}))}
     return {
         (cell, test)
         for cell, test in finding.pairs()
-        if cell in cells and (entry.test is None or (test and is_like(test, entry.test)))
+        if cell in cells and (glob is None or (test and is_like(test, glob)))
     }
 
 
@@ -40,7 +59,9 @@ class Baseline:
 
     def __init__(self, report: Report | None) -> None:
         self._held: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-        for old in [*report.findings, *report.unverified] if report else []:
+        if report is None:
+            return
+        for old in [*report.findings, *report.unverified]:
             for pair in old.pairs():
                 self._held[pair].append(old)
 
@@ -72,37 +93,46 @@ def _news(finding: Finding, pairs: Pairs, before: Baseline) -> str:
     for cell, test in sorted(pairs):
         where = f"{test} in {cell}" if test else cell
         news += [f"{where} ({part})" for part in sorted(before.new_parts(finding, cell, test))] or [where]
-    return ", ".join(news[:5]) + (f" and {len(news) - 5} more" if news[5:] else "")
+    return some(news, 5)
 
 
-def accept(
+@dataclass(frozen=True)
+class Acceptance:
+    """What the `known` entries and the baseline make of a run's findings."""
+
+    findings: list[Finding]
+    """All of them, with `known` set."""
+    expired: list[Known]
+    unused: list[Known]
+    """The entries in force that match no finding."""
+
+
+def apply_known(
     findings: Sequence[Finding],
     entries: Sequence[Known],
     baseline: Report | None,
     settings: Mapping[str, Settings],
     today: datetime.date,
-) -> tuple[list[Finding], list[Known], list[Known]]:
-    """The findings with `known` set; the entries that have expired; and those that match nothing."""
-    expired = [entry for entry in entries if entry.until and entry.until < today]
-    idle = dict(enumerate(entry for entry in entries if entry not in expired))
-    valid = dict(idle)
+) -> Acceptance:
+    valid = in_force(entries, today)
+    unused = dict(enumerate(valid))
     before = Baseline(baseline)
 
-    marked = []
-    for finding in findings:
+    marked = [finding.model_copy() for finding in findings]
+    for finding in marked:
         pairs, reasons = finding.pairs(), []
         covered = before.covers(finding)
         if covered:
             reasons.append("in the baseline")
-        for index, entry in valid.items():
+        for index, entry in enumerate(valid):
             if more := covered_by(entry, finding, settings):
                 covered |= more
                 reasons.append(entry.reason)
-                idle.pop(index, None)
-        if covered == pairs and covered:
-            finding = finding.model_copy(update={"known": True, "reasons": list(dict.fromkeys(reasons))})
+                unused.pop(index, None)
+        if covered and covered == pairs:
+            finding.known = True
+            finding.reasons = list(dict.fromkeys(reasons))
         elif covered or before.holds(finding):
-            detail = f"Partly known. New: {_news(finding, pairs - covered, before)}"
-            finding = finding.model_copy(update={"details": [detail, *finding.details]})
-        marked.append(finding)
-    return marked, expired, list(idle.values())
+            finding.details = [f"Partly known. New: {_news(finding, pairs - covered, before)}", *finding.details]
+    expired = [entry for entry in entries if entry not in valid]
+    return Acceptance(findings=marked, expired=expired, unused=list(unused.values()))

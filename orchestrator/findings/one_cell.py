@@ -13,17 +13,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.findings.completion import id_of
-from orchestrator.findings.known import Baseline, Pairs, covered_by, is_like
+from orchestrator.findings.known import Baseline, Pairs, covered_by, fits, in_force, is_like, pairs_selected
 from orchestrator.findings.sites import site, site_key
 from orchestrator.findings.when import explain
+from orchestrator.kinds import TEST_SYMPTOMS
 from orchestrator.matrix.config import Known, Spec
 from orchestrator.results.model import CellResult, Failure, Finding, Location, Report, Settings
 
-# In both, one cell's symptom gives way to an earlier one in another cell.
-_KINDS = ("sanitizer", "assertion", "timeout", "test")
+# One cell's outcome gives way to an earlier one in another cell, as its symptom does.
 _OUTCOMES = ("timeout", "crashed", "failed", "not-run")
 _MOST_CELLS_TO_ENUMERATE = 8
-_UNDECIDED = {"known": True, "reasons": ["the matrix may accept it, which `parity` decides"]}
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,8 @@ def possible_whens(own: Settings, others: Sequence[Settings]) -> list[list[Setti
 
 @dataclass(frozen=True)
 class Alone:
+    """One cell's result, judged without those of the other cells."""
+
     result: CellResult
     report: Report
     """What comparing this one result gives."""
@@ -75,14 +76,16 @@ class Alone:
 
     def findings(self) -> list[Finding]:
         """The cell's findings. Those that the other cells may yet make known count as known."""
-        return [
-            finding.model_copy(update=_UNDECIDED) if not finding.known and self._is_left_to_parity(finding) else finding
-            for finding in self.report.findings
-        ]
+        findings = [finding.model_copy() for finding in self.report.findings]
+        for finding in findings:
+            if not finding.known and self._is_left_to_parity(finding):
+                finding.known = True
+                finding.reasons = ["the matrix may accept it, which `parity` decides"]
+        return findings
 
     @cached_property
     def _entries(self) -> list[Known]:
-        return [entry for entry in self.spec.known if not entry.until or entry.until >= self.today]
+        return in_force(self.spec.known, self.today)
 
     @cached_property
     def _open_ids(self) -> set[str]:
@@ -93,14 +96,14 @@ class Alone:
     @cached_property
     def _lines_named(self) -> list[_Form]:
         """The findings at the project's own lines that have one of the open ids."""
-        kinds = (*_KINDS, "fails-everywhere")
+        kinds = (*TEST_SYMPTOMS, "fails-everywhere")
         forms = (_Form(id_of(kind, key), kind, key[0]) for key in self.sites() for kind in kinds)
         return [form for form in forms if form.id in self._open_ids]
 
     def _kinds(self, finding: Finding) -> list[str]:
-        if finding.kind == "sanitizer" or finding.kind not in _KINDS:
+        if finding.kind == "sanitizer" or finding.kind not in TEST_SYMPTOMS:
             return [finding.kind]
-        return [*_KINDS[: _KINDS.index(finding.kind) + 1], "fails-everywhere"]
+        return [*TEST_SYMPTOMS[: TEST_SYMPTOMS.index(finding.kind) + 1], "fails-everywhere"]
 
     def _forms(self, finding: Finding, failures: Sequence[Failure]) -> Iterator[_Form]:
         """What the finding can become without taking another cell's site."""
@@ -112,19 +115,26 @@ class Alone:
         if keys:
             yield from (_Form(id_of(kind, key), kind, file) for kind in kinds for key in keys)
         elif self._open_ids:
-            whens = possible_whens(self.result.settings, self.others)
-            own = {self.result.tests.get(test) for test in finding.tests}
-            mildest = max((index for index, outcome in enumerate(_OUTCOMES) if outcome in own), default=-1)
-            for kind, outcome, when in itertools.product(kinds, _OUTCOMES[: mildest + 1], whens):
-                if (name := id_of(kind, (), outcome, when)) in self._open_ids:
-                    yield _Form(name, kind, file)
+            yield from self._forms_without_site(finding, kinds)
+
+    def _forms_without_site(self, finding: Finding, kinds: Sequence[str]) -> Iterator[_Form]:
+        """The forms with one of the open ids. Without a site, an id comes from the outcome and the `when`."""
+        file = _Form.of(finding).file
+        whens = possible_whens(self.result.settings, self.others)
+        own = {self.result.tests.get(test) for test in finding.tests}
+        mildest = max((index for index, outcome in enumerate(_OUTCOMES) if outcome in own), default=-1)
+        for kind, outcome, when in itertools.product(kinds, _OUTCOMES[: mildest + 1], whens):
+            if (name := id_of(kind, (), outcome, when)) in self._open_ids:
+                yield _Form(name, kind, file)
 
     def _covered_as(self, finding: Finding, forms: Iterable[_Form]) -> Pairs:
         settings: Mapping[str, Settings] = {self.result.id: self.result.settings}
         covered: Pairs = set()
         for form in forms:
-            location = Location(file=form.file) if form.file else None
-            other = finding.model_copy(update={"id": form.id, "kind": form.kind, "location": location})
+            other = finding.model_copy()
+            other.id = form.id
+            other.kind = form.kind
+            other.location = Location(file=form.file) if form.file else None
             for entry in self._entries:
                 covered |= covered_by(entry, other, settings)
         return covered
@@ -134,15 +144,16 @@ class Alone:
         settings = {self.result.id: self.result.settings}
         covered: Pairs = set()
         for entry in self._entries:
-            if not entry.test:
+            if entry.gap or not entry.test:
                 continue
             if entry.kind in (None, *self._kinds(finding)):
-                anywhere = entry.model_copy(update={"id": None, "kind": None, "file": None})
-                covered |= {pair for pair in covered_by(anywhere, finding, settings) if pair[1] in movable}
+                named = pairs_selected(entry.when, entry.test, finding, settings)
+                covered |= {(cell, test) for cell, test in named if test in movable}
             # Another cell may list the tests that a stand-in stands for.
-            if self.result.stand_ins and not any(is_like(test, entry.test) for test in self.result.tests):
-                any_test = covered_by(entry.model_copy(update={"test": None}), finding, settings)
-                covered |= {pair for pair in any_test if self._may_stand_for(pair[1], entry.test)}
+            may_be_unlisted = self.result.stand_ins and not any(is_like(test, entry.test) for test in self.result.tests)
+            if may_be_unlisted and fits(entry, finding):
+                any_test = pairs_selected(entry.when, None, finding, settings)
+                covered |= {(cell, test) for cell, test in any_test if self._may_stand_for(test, entry.test)}
         return covered
 
     def _may_stand_for(self, name: str, glob: str) -> bool:
@@ -154,8 +165,10 @@ class Alone:
 
     def _stand_ins_in_baseline(self, finding: Finding) -> Pairs:
         """A baseline of several cells names the tests behind a stand-in, which this cell cannot list."""
+        if self.baseline is None:
+            return set()
         cell = self.result.id
-        for old in self.baseline.findings if self.baseline else []:
+        for old in self.baseline.findings:
             if old.cause == finding.cause and set(old.affected.get(cell, [])) - self.result.tests.keys():
                 return {(cell, test) for test in finding.tests if test in self.result.stand_ins}
         return set()
@@ -167,16 +180,20 @@ class Alone:
         failures = [each for each in self.result.failures if not each.in_build and tests.intersection(each.tests)]
         covered = Baseline(self.baseline).covers(finding) | self._stand_ins_in_baseline(finding)
         covered |= self._covered_as(finding, [_Form.of(finding)])
-        if finding.kind not in _KINDS or not failures:
+        if finding.kind not in TEST_SYMPTOMS or not failures:
             return finding.pairs() <= covered | self._named_elsewhere(finding, set())
         if finding.kind != "sanitizer" and self.spec.severity.get("fails-everywhere", "error") != "error":
             return True
+        return not self._never_covered(finding, failures, covered)
+
+    def _never_covered(self, finding: Finding, failures: Sequence[Failure], covered: Pairs) -> Pairs:
+        """The pairs of a test failure, besides those `covered`, that no outcome of the other cells makes known."""
         # A test that did not announce its own line takes the line where it stops in another cell.
         firm = [each for each in failures if each.exact and each.kind in ("assertion", "sanitizer")]
-        movable = tests.difference(*(each.tests for each in firm))
+        movable = set(finding.tests).difference(*(each.tests for each in firm))
         own = [each for each in failures if each.location == finding.location]
-        covered |= self._covered_as(finding, self._forms(finding, own)) | self._named_elsewhere(finding, movable)
         missing = finding.pairs() - covered
+        missing -= self._covered_as(finding, self._forms(finding, own)) | self._named_elsewhere(finding, movable)
         if missing and self._open_ids and all(test in movable for _, test in missing):
             missing -= self._covered_as(finding, self._lines_named)
-        return not missing
+        return missing

@@ -42,11 +42,15 @@ def _with_parts(finding: Finding, report: Report, verified: bool) -> Finding:
         elif verified and finding.cause == SITELESS:
             tests = [test for test in finding.affected.get(cell.id, []) if test in cell.tests]
             parts += [Part(cell.id, cell.tests[test], test) for test in tests]
-    return finding.model_copy(update={"parts": nested(parts)})
+    completed = finding.model_copy()
+    completed.parts = nested(parts)
+    return completed
 
 
 def as_baseline(report: Report) -> Report:
     """The report with all the parts that it can tell, and without what its matrix no longer looked for."""
-    findings = [_with_parts(each, report, verified=True) for each in report.findings]
-    unverified = [_with_parts(each, report, verified=False) for each in report.unverified if not each.runs_out_of_scope]
-    return report.model_copy(update={"findings": findings, "unverified": unverified})
+    looked_for = [finding for finding in report.unverified if not finding.runs_out_of_scope]
+    baseline = report.model_copy()
+    baseline.findings = [_with_parts(finding, report, verified=True) for finding in report.findings]
+    baseline.unverified = [_with_parts(finding, report, verified=False) for finding in looked_for]
+    return baseline

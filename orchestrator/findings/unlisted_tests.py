@@ -15,17 +15,21 @@ def _filled(result: CellResult, groups: dict[str, dict[str, None]]) -> CellResul
         if unlisted := [test for test in known if test not in tests]:
             members[name] = unlisted
             tests |= dict.fromkeys(unlisted, tests.pop(name, "not-run"))
-    failures = [
-        failure.model_copy(update={"tests": [test for name in failure.tests for test in members.get(name, [name])]})
-        for failure in result.failures
-    ]
-    left = {name: start for name, start in result.stand_ins.items() if name not in members}
-    return result.model_copy(update={"tests": tests, "failures": failures, "stand_ins": left})
+    filled = result.model_copy()
+    filled.tests = tests
+    filled.stand_ins = {name: start for name, start in result.stand_ins.items() if name not in members}
+    filled.failures = [failure.model_copy() for failure in result.failures]
+    for failure in filled.failures:
+        failure.tests = [test for name in failure.tests for test in members.get(name, [name])]
+    return filled
 
 
 def fill_in(results: Sequence[CellResult]) -> list[CellResult]:
+    """The results with each placeholder replaced by the tests that other cells list for it."""
+    if not any(result.stand_ins for result in results):
+        return list(results)
     groups: dict[str, dict[str, None]] = {}
-    for result in results if any(result.stand_ins for result in results) else ():
+    for result in results:
         for group, tests in result.groups.items():
             groups.setdefault(group, {}).update(dict.fromkeys(tests))
     return [_filled(result, groups) if result.stand_ins else result for result in results]

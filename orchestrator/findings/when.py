@@ -55,8 +55,10 @@ def _terms(failing: Sequence[Settings], passing: Sequence[Settings], ranks: dict
                 else:
                     found[grown] = failed & fails[entry]
         level = longer
-    for index, cell in enumerate(failing) if level else ():
-        found.setdefault(tuple(sorted(cell.items(), key=lambda entry: ranks[entry[0]])), 1 << index)
+    if level:
+        # The budget ran out. A failing cell's own settings always select it.
+        for index, cell in enumerate(failing):
+            found.setdefault(tuple(sorted(cell.items(), key=lambda entry: ranks[entry[0]])), 1 << index)
     return found
 
 

@@ -15,6 +15,8 @@ _DRIVERS = {"clang": "clang++", "gcc": "g++", "icx": "icpx", "icc": "icpc", "nvc
 
 @dataclass(frozen=True)
 class Cell:
+    """One combination of axis values, with its overlays applied."""
+
     id: str
     settings: Settings
     base_type: str

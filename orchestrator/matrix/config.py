@@ -82,6 +82,8 @@ class Blank(str):
 
 
 class Section(BaseModel):
+    """A mapping in the matrix file. It refuses keys that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
@@ -99,6 +101,8 @@ class Section(BaseModel):
 
 
 class UnknownKeyError(ValueError):
+    """A key that its section of the matrix does not have."""
+
     def __init__(self, key: str, valid: Iterable[str]) -> None:
         super().__init__(f"unknown key '{key}'. {nearest(key, valid)}")
         self.key = key

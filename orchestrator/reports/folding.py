@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 from orchestrator.reports.wording import is_difference
-from orchestrator.results.model import Finding
+from orchestrator.results.model import Finding, Flags
 
 FEWEST_SITES = 3
+
+_Value = TypeVar("_Value")
 
 _WARNING_FLAG = re.compile(r"\[-W(?:error=|error,-W)?([\w+=-]+)\]")
 # glibc puts a whole expression between ` and ', and different expressions are different diagnostics.
@@ -18,6 +21,8 @@ _QUOTED_NAME = re.compile(r"\u2018[^\u2019]*\u2019|(?<!\w)'[^']*'|\"[^\"]*\"|`[\
 
 @dataclass(frozen=True)
 class Block:
+    """One entry of a report: a finding, or several with the same diagnostic."""
+
     lead: Finding
     """The finding itself, or one that speaks for all the sites."""
     sites: Sequence[Finding] = ()
@@ -28,27 +33,34 @@ class Block:
         return self.sites or [self.lead]
 
 
-def sections(findings: Sequence[Finding]) -> list[tuple[str, list[Block]]]:
+class Group(NamedTuple):
+    """The blocks under one heading."""
+
+    heading: str
+    blocks: list[Block]
+
+
+def groups(findings: Sequence[Finding]) -> list[Group]:
     """The differences, then apart from them what fails everywhere, under their headings."""
     parts = {
         "Findings": [finding for finding in findings if is_difference(finding)],
         "Failing in every cell, so not a difference": [finding for finding in findings if not is_difference(finding)],
     }
-    return [(heading, fold(part)) for heading, part in parts.items() if part]
+    return [Group(heading, fold(part)) for heading, part in parts.items() if part]
 
 
 def fold(findings: Sequence[Finding]) -> list[Block]:
     """Keeps the order: a folded block stands where its first site stood."""
     keys = [_likeness(finding) or index for index, finding in enumerate(findings)]
-    groups: dict[Hashable, list[Finding]] = {}
+    alike: dict[Hashable, list[Finding]] = {}
     for key, finding in zip(keys, findings, strict=True):
-        groups.setdefault(key, []).append(finding)
+        alike.setdefault(key, []).append(finding)
     blocks = []
     for key, finding in zip(keys, findings, strict=True):
-        if len(groups[key]) < FEWEST_SITES:
+        if len(alike[key]) < FEWEST_SITES:
             blocks.append(Block(finding))
-        elif finding is groups[key][0]:
-            blocks.append(Block(_lead(groups[key]), groups[key]))
+        elif finding is alike[key][0]:
+            blocks.append(Block(_lead(alike[key]), alike[key]))
     return blocks
 
 
@@ -64,19 +76,35 @@ def _diagnostic(title: str) -> str:
     return f"-W{flag[1]}" if flag and flag[1] != "error" else _QUOTED_NAME.sub("'...'", title)
 
 
-def _lead(sites: list[Finding]) -> Finding:
-    first = sites[0]
+def _shared_title(sites: list[Finding]) -> str:
     titles = {site.title for site in sites}
+    if len(titles) == 1:
+        return titles.pop()
     shapes = {_QUOTED_NAME.sub("'...'", title) for title in titles}
-    title = first.title if len(titles) == 1 else shapes.pop() if len(shapes) == 1 else _diagnostic(first.title)
+    return shapes.pop() if len(shapes) == 1 else _diagnostic(sites[0].title)
+
+
+def _lead(sites: list[Finding]) -> Finding:
+    lead = sites[0].model_copy()
+    lead.title = _shared_title(sites)
+    lead.location = None
+    lead.excerpt = None
+    lead.tests = _joined(site.tests for site in sites)
+    lead.failing = _joined(site.failing for site in sites)
+    lead.reasons = _joined(site.reasons for site in sites)
     # What is true of one site only must not pass for true of all.
-    unshared = {
-        name: Finding.model_fields[name].default
-        for name in ("also_fits", "flags", "details", "first_seen", "last_good", "introduced_by")
-        if any(getattr(site, name) != getattr(first, name) for site in sites)
-    }
-    joined = {name: _joined(getattr(site, name) for site in sites) for name in ("tests", "failing", "reasons")}
-    return first.model_copy(update={"title": title, "location": None, "excerpt": None, **unshared, **joined})
+    lead.also_fits = _shared([site.also_fits for site in sites]) or []
+    lead.flags = _shared([site.flags for site in sites]) or Flags()
+    lead.details = _shared([site.details for site in sites]) or []
+    lead.first_seen = _shared([site.first_seen for site in sites])
+    lead.last_good = _shared([site.last_good for site in sites])
+    lead.introduced_by = _shared([site.introduced_by for site in sites])
+    return lead
+
+
+def _shared(values: list[_Value]) -> _Value | None:
+    """The value, if all are equal."""
+    return values[0] if all(value == values[0] for value in values) else None
 
 
 def _joined(lists: Iterable[list[str]]) -> list[str]:

@@ -7,8 +7,8 @@ import functools
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -24,19 +24,54 @@ MOST_LISTED = 1000
 MOST_RUNS_PLOTTED = 366
 
 
+@dataclass(frozen=True)
+class _Card:
+    block: folding.Block
+    markup: Markup
+
+
+@dataclass(frozen=True)
+class _CardGroup:
+    """The findings under one heading."""
+
+    heading: str
+    cards: list[_Card]
+    rest: list[Finding]
+    """Those that only get a line."""
+
+
+@dataclass(frozen=True)
+class _TestTable:
+    """The tests that differ, as data for the script."""
+
+    cells: list[CellSummary]
+    differing: int
+    included: int
+    data: Markup
+
+
+@dataclass(frozen=True)
+class _CheapestSet:
+    ids: list[str]
+    percent: int | None
+    """Its share of the time of all cells."""
+    yaml: str
+
+
 def render(report: Report) -> str:
     script = _resource("report.js")
-    columns, rows = tables.cell_grid(report.cells)
+    grid = tables.cell_grid(report.cells)
     runs = report.history[-MOST_RUNS_PLOTTED:]
-    sections = _sections(folding.sections(report.findings))
+    groups = _card_groups(folding.groups(report.findings))
+    sections = {f"audit-{number}": each for number, each in enumerate(tables.audit_sections(report), 1)}
     tests = _test_table(report.cells)
     slowest = max([0, *(cell.seconds for cell in report.cells)])
     contents = [
         ("gaps", "Not checked", report.gaps),
         ("cells", "Cells", True),
-        ("findings-1", "Findings", sections),
-        ("tests", "Tests", tests["differing"]),
-        ("macros", "Macros", report.macros),
+        ("findings-1", "Findings", groups),
+        ("tests", "Tests", tests.differing),
+        *((anchor, section.title, True) for anchor, section in sections.items()),
         ("cost", "Cost", slowest),
         ("notes", "Notes", wording.notes(report)),
     ]
@@ -51,12 +86,11 @@ def render(report: Report) -> str:
             highlights=_highlights(report),
             persisting=[finding for finding in report.findings if finding.status == "persisting"],
             contents={anchor: name for anchor, name, present in contents if present},
-            columns=columns,
-            rows=rows,
+            columns=grid.columns,
+            rows=grid.rows,
             sections=sections,
-            anchors={
-                each.id for _, cards, _ in sections for block, _ in cards for each in block.findings[:MOST_LISTED]
-            },
+            groups=groups,
+            anchors={each.id for group in groups for card in group.cards for each in card.block.findings[:MOST_LISTED]},
             tests=tests,
             runs=runs,
             tallest=max([1, *map(_height, runs)]),
@@ -92,27 +126,25 @@ def _highlights(report: Report) -> list[Finding]:
     return wording.new_findings(report) if len(report.history) > 1 else report.findings
 
 
-def _sections(
-    sections: list[tuple[str, list[folding.Block]]],
-) -> list[tuple[str, list[tuple[folding.Block, Markup]], list[Finding]]]:
-    """Each heading with the cards that fit, and the findings that only get a line. New findings get cards first."""
+def _card_groups(groups: list[folding.Group]) -> list[_CardGroup]:
+    """Makes as many cards as fit. New findings get theirs first."""
     laid_out = []
-    for heading, blocks in sections:
+    for heading, blocks in groups:
         cards = {}
-        room = BYTES_FOR_CARDS // len(sections)
+        room = BYTES_FOR_CARDS // len(groups)
         for index in sorted(range(len(blocks)), key=lambda index: blocks[index].lead.status != "new"):
             markup = Markup(_environment().get_template("report-card.html.j2").render(block=blocks[index]))
             room -= len(markup.encode())
             if room < 0:
                 break
-            cards[index] = markup
+            cards[index] = _Card(blocks[index], markup)
         rest = [finding for index, block in enumerate(blocks) if index not in cards for finding in block.findings]
-        laid_out.append((heading, [(blocks[index], cards[index]) for index in sorted(cards)], rest))
+        laid_out.append(_CardGroup(heading, [cards[index] for index in sorted(cards)], rest))
     return laid_out
 
 
-def _test_table(cells: Sequence[CellSummary]) -> dict[str, Any]:
-    """The differing tests as data for the script. Rows refer to shared patterns of outcomes, as there are few."""
+def _test_table(cells: Sequence[CellSummary]) -> _TestTable:
+    """Rows refer to shared patterns of outcomes, as there are few."""
     tested = [cell for cell in cells if cell.tests]
     differing = tables.differing_tests(tested)
     patterns: dict[tuple[str | None, ...], int] = {}
@@ -125,7 +157,7 @@ def _test_table(cells: Sequence[CellSummary]) -> dict[str, Any]:
             break
         rows.append((shown, patterns.setdefault(outcomes, len(patterns))))
     data = _script_json({"patterns": list(patterns), "rows": rows})
-    return {"cells": tested, "differing": len(differing), "included": len(rows), "data": Markup(data)}
+    return _TestTable(cells=tested, differing=len(differing), included=len(rows), data=Markup(data))
 
 
 def _script_json(value: object) -> str:
@@ -136,18 +168,21 @@ def _height(run: PastRun) -> int:
     return run.errors + run.warnings + run.known
 
 
-def _cheapest(report: Report) -> dict[str, Any] | None:
+def _cheapest(report: Report) -> _CheapestSet | None:
     cells = [cell for cell in report.cells if cell.id in report.cheapest_cells]
     if not cells:
         return None
-    total = sum(cell.seconds for cell in report.cells)
+    percent = None
     # Where a cell has no time, such as a missing one, a share would be made up.
-    timed = all(cell.seconds for cell in report.cells)
+    if all(cell.seconds for cell in report.cells):
+        total = sum(cell.seconds for cell in report.cells)
+        percent = max(1, round(100 * sum(cell.seconds for cell in cells) / total))
+    return _CheapestSet(ids=[cell.id for cell in cells], percent=percent, yaml=_pull_request_set(cells))
+
+
+def _pull_request_set(cells: Sequence[CellSummary]) -> str:
+    """The lines for the matrix that select these cells. Empty where a cell has no settings."""
     selectors = [", ".join(f"{name}: {value}" for name, value in tables.axes(cell).items()) for cell in cells]
-    return {
-        "ids": [cell.id for cell in cells],
-        "percent": max(1, round(100 * sum(cell.seconds for cell in cells) / total)) if timed else None,
-        "yaml": "sets:\n  pull_request:\n" + "\n".join(f"    - {{{each}}}" for each in selectors)
-        if all(selectors)
-        else "",
-    }
+    if not all(selectors):
+        return ""
+    return "sets:\n  pull_request:\n" + "\n".join(f"    - {{{each}}}" for each in selectors)

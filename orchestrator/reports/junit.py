@@ -12,7 +12,7 @@ LONGEST_OUTPUT = 4000
 
 
 def render(report: Report) -> str:
-    blamed = {cell for finding in report.findings if wording.blocks(finding) for cell in finding.failing}
+    blamed = {cell for finding in report.findings if finding.prevents_pass for cell in finding.failing}
     suites = {
         "findings": [_finding(finding) for finding in report.findings],
         "cells": [_cell(cell, cell.id in blamed) for cell in report.cells],
@@ -42,7 +42,7 @@ def _finding(finding: Finding) -> Element:
             case.set("line", str(finding.location.line))
     parts = (str(finding.location or ""), wording.description(finding), ends(finding.output, LONGEST_OUTPUT))
     body = printable("\n".join(filter(None, parts)))
-    if wording.blocks(finding):
+    if finding.prevents_pass:
         SubElement(case, "failure", type=finding.kind, message=title).text = body
     else:
         SubElement(case, "skipped", message=one_line("; ".join([wording.label(finding), *finding.reasons])))

@@ -31,7 +31,7 @@ def _parts(report: Report) -> Iterator[str]:
     yield _list("Not checked", map(_text, wording.gaps(report)))
     if len(report.history) > 1:
         yield _list("New", map(_brief, wording.new_findings(report)))
-    for heading, blocks in folding.sections(report.findings):
+    for heading, blocks in folding.groups(report.findings):
         yield f"### {heading}"
         shown = _within(map(_block, blocks), BYTES_FOR_FULL_FINDINGS)
         yield from shown
@@ -41,10 +41,14 @@ def _parts(report: Report) -> Iterator[str]:
     yield "### Cells"
     yield _cells(report)
     yield wording.sharing(report)
-    if report.macros:
-        yield "### Assert macros"
-        yield from _within(map(_table, tables.macro_tables(report.macros)), BYTES_FOR_A_LIST)
-        yield tables.macro_legend(report.macros)
+    sections = tables.audit_sections(report)
+    for section in sections:
+        yield f"### {_text(section.title)}"
+        shown = _within(map(_table, section.tables), BYTES_FOR_A_LIST // len(sections))
+        yield from shown
+        if len(shown) < len(section.tables):
+            yield f"{wording.left_out(len(section.tables) - len(shown), 'table')}."
+        yield _text(section.legend)
     yield _list("Notes", map(_text, wording.notes(report)))
 
 
@@ -60,8 +64,9 @@ def _within(parts: Iterable[str], room: int) -> list[str]:
 
 def _lines(lines: Sequence[str]) -> str:
     kept = _within(lines, BYTES_FOR_A_LIST)
-    rest = [f"\n... and {len(lines) - len(kept):,} more in report.json."] if len(kept) < len(lines) else []
-    return "\n".join([*kept, *rest])
+    if len(kept) < len(lines):
+        kept.append(f"\n{wording.left_out(len(lines) - len(kept))}.")
+    return "\n".join(kept)
 
 
 def _list(heading: str, items: Iterable[str]) -> str:
@@ -97,9 +102,11 @@ def _brief(finding: Finding) -> str:
 def _block(block: folding.Block) -> str:
     finding = block.lead
     tags = [f"**{wording.label(finding)}**", _text(finding.kind)]
-    tags += [count(len(block.sites), "site") if block.sites else _code(finding.id)]
-    tags += ["**new**"] if finding.status == "new" else []
-    tags += [_code(str(finding.location))] if finding.location else []
+    tags.append(count(len(block.sites), "site") if block.sites else _code(finding.id))
+    if finding.status == "new":
+        tags.append("**new**")
+    if finding.location:
+        tags.append(_code(str(finding.location)))
     parts = [f"#### {_text(clipped(finding.title, 300))}", " · ".join(tags)]
     if block.sites:
         parts.append(_lines([f"1. {_brief(site)}" for site in block.sites]))
@@ -107,7 +114,8 @@ def _block(block: folding.Block) -> str:
         parts.append(_fenced(clipped(source, 300), "cpp"))
     facts = [f"- **{name}:** {_text(value)}" for name, value in wording.facts(finding, 12)]
     facts += [f"- {_text(detail)}" for detail in finding.details]
-    facts += [f"- **remedy:** {_text(finding.remedy)}"] if finding.remedy else []
+    if finding.remedy:
+        facts.append(f"- **remedy:** {_text(finding.remedy)}")
     parts += [_lines(facts), *map(_table, finding.tables)]
     if finding.output:
         parts.append(f"<details><summary>Output</summary>\n\n{_fenced(ends(finding.output, 3000))}\n\n</details>")
@@ -124,13 +132,13 @@ def _table(table: Table) -> str:
     for row, marked in tables.rows_to_show(table, MOST_ROWS):
         lines.append(_row(f"**{text}**" if marked and text else text for text in map(_text, row)))
     if len(table.rows) > MOST_ROWS:
-        lines.append(f"\n... and {count(len(table.rows) - MOST_ROWS, 'more row')} in report.json.")
+        lines.append(f"\n{wording.left_out(len(table.rows) - MOST_ROWS, 'row')}.")
     title = f"**{_text(table.title)}**\n\n" if table.title.strip() else ""
     return title + _lines(lines)
 
 
 def _cells(report: Report) -> str:
-    lines = [_row(["Cell", "Outcome", "Tests", "Compiled", "Time"]), _row(["---"] * 4 + ["--:"])]
+    lines = [_row(["Cell", "Outcome", "Tests", "Compiled", "Time"]), _row(["---", "---", "---", "---", "--:"])]
     for cell in report.cells:
         outcome = f"{_SIGNS.get(cell.status, '❌')} {wording.status(cell)}"
         time = wording.duration(cell.seconds)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from orchestrator.results.model import CellSummary, MacroRow, Outcome, Table
+from orchestrator.results.model import CellSummary, MacroRow, Outcome, Report, ReportSection, Table
 
 MACRO_LEGEND = {
     "check": "stops the program",
@@ -17,18 +18,48 @@ MACRO_LEGEND = {
 _FOLLOW_FROM_BUILD_TYPE = ("optimized", "asserts")
 
 
+class Grid(NamedTuple):
+    """The cells with build types across and the other axes down."""
+
+    columns: list[str]
+    rows: dict[str, list[CellSummary | None]]
+
+
+class DifferingTest(NamedTuple):
+    """A test with its outcome in each cell. None where the cell does not have it."""
+
+    name: str
+    outcomes: tuple[Outcome | None, ...]
+
+
+class ShownRow(NamedTuple):
+    """A row of a table, and whether it shows the fault."""
+
+    values: list[str]
+    marked: bool
+
+
+def audit_sections(report: Report) -> list[ReportSection]:
+    """All that audits add to a report. The macros are stored as rows, for scripts, and become tables here."""
+    if not report.macros:
+        return report.sections
+    legend = _macro_legend(report.macros)
+    return [ReportSection(title="Assert macros", tables=macro_tables(report.macros), legend=legend), *report.sections]
+
+
 def macro_tables(rows: Sequence[MacroRow]) -> list[Table]:
     """One table a macro: a column for each backend, and rows by only those settings that change its behavior."""
     names = dict.fromkeys(row.name for row in rows)
     return [_macro_table(name, [row for row in rows if row.name == name]) for name in names]
 
 
-def macro_legend(rows: Sequence[MacroRow]) -> str:
+def _macro_legend(rows: Sequence[MacroRow]) -> str:
     used = {row.behavior for row in rows}
     return "; ".join(f"{behavior}: {meaning}" for behavior, meaning in MACRO_LEGEND.items() if behavior in used)
 
 
-def _macro_table(name: str, rows: list[MacroRow]) -> Table:
+def _deciding_settings(rows: list[MacroRow]) -> list[str]:
+    """The settings that a macro's behavior depends on."""
     keys = list(dict.fromkeys(key for row in rows for key in row.settings if key != "backend"))
     distinct = _ambiguity(rows, keys)
     # Of two settings that say the same, the more telling one is tried last, and so stays.
@@ -36,6 +67,11 @@ def _macro_table(name: str, rows: list[MacroRow]) -> Table:
         fewer = [other for other in keys if other != key]
         if _ambiguity(rows, fewer) == distinct:
             keys = fewer
+    return keys
+
+
+def _macro_table(name: str, rows: list[MacroRow]) -> Table:
+    keys = _deciding_settings(rows)
     behaviors = _behaviors(rows, keys)
     backends = list(dict.fromkeys(backend for backend, _ in behaviors))
     return Table(
@@ -68,8 +104,8 @@ def axes(cell: CellSummary) -> dict[str, str]:
     return {name: value for name, value in cell.settings.items() if name not in _FOLLOW_FROM_BUILD_TYPE}
 
 
-def cell_grid(cells: Sequence[CellSummary]) -> tuple[list[str], dict[str, list[CellSummary | None]]]:
-    """Build types across and the other axes down. Both are empty where the settings do not tell the cells apart."""
+def cell_grid(cells: Sequence[CellSummary]) -> Grid:
+    """The grid is empty where the settings do not tell the cells apart."""
     places = {}
     for cell in cells:
         others = axes(cell)
@@ -77,20 +113,20 @@ def cell_grid(cells: Sequence[CellSummary]) -> tuple[list[str], dict[str, list[C
         places[", ".join(f"{name}={value}" for name, value in others.items()), build_type] = cell
     columns = list(dict.fromkeys(build_type for _, build_type in places))
     if len(places) < len(cells) or "" in columns:
-        return [], {}
-    return columns, {row: [places.get((row, column)) for column in columns] for row, _ in places}
+        return Grid([], {})
+    return Grid(columns, {row: [places.get((row, column)) for column in columns] for row, _ in places})
 
 
-def differing_tests(cells: Sequence[CellSummary]) -> list[tuple[str, tuple[Outcome | None, ...]]]:
+def differing_tests(cells: Sequence[CellSummary]) -> list[DifferingTest]:
     """The tests whose outcome is not the same in all these cells, those that fail somewhere first."""
     names = {name for cell in cells[1:] for name, _ in cell.tests.items() ^ cells[0].tests.items()}
-    rows = [(name, tuple(cell.tests.get(name) for cell in cells)) for name in sorted(names)]
+    rows = [DifferingTest(name, tuple(cell.tests.get(name) for cell in cells)) for name in sorted(names)]
     harmless = {"passed", "skipped", None}
-    return sorted(rows, key=lambda row: harmless.issuperset(row[1]))
+    return sorted(rows, key=lambda row: harmless.issuperset(row.outcomes))
 
 
-def rows_to_show(table: Table, most: int) -> list[tuple[list[str], bool]]:
-    """At most so many rows, in order, each with whether it is marked. Marked rows are the last to be left out."""
+def rows_to_show(table: Table, most: int) -> list[ShownRow]:
+    """At most so many rows, in order. Marked rows are the last to be left out."""
     marked = set(table.marked)
     kept = sorted(range(len(table.rows)), key=lambda index: index not in marked)[:most]
-    return [(table.rows[index], index in marked) for index in sorted(kept)]
+    return [ShownRow(table.rows[index], index in marked) for index in sorted(kept)]

@@ -62,11 +62,11 @@ def _report(report: Report, width: int) -> Iterator[Line]:
     yield from _findings(report.findings, width)
     yield from _brief_list("Fixed", report.fixed, width)
     yield from _brief_list("Still open: not seen, but not shown to be fixed", wording.still_open(report), width)
-    if report.macros:
-        yield from _heading("Assert macros")
-        for table in tables.macro_tables(report.macros):
+    for section in tables.audit_sections(report):
+        yield from _heading(section.title)
+        for table in section.tables:
             yield from _table(table, width)
-        yield from _wrapped(("  ", ""), tables.macro_legend(report.macros), width, "dim")
+        yield from _wrapped(("  ", ""), section.legend, width, "dim")
     lists = {
         "Notes": wording.notes(report),
         "Not checked": wording.gaps(report),
@@ -129,7 +129,7 @@ def _aligned(rows: list[Line]) -> list[Line]:
 
 
 def _findings(findings: Sequence[Finding], width: int) -> Iterator[Line]:
-    for heading, blocks in folding.sections(findings):
+    for heading, blocks in folding.groups(findings):
         yield from _heading(heading)
         for block in blocks[:BLOCKS_IN_FULL]:
             yield []
@@ -228,4 +228,4 @@ def _brief_list(heading: str, findings: Sequence[Finding], width: int) -> Iterat
 
 def _left_out(total: int, noun: str) -> Iterator[Line]:
     if total > MOST_ROWS:
-        yield [(f"  ... and {count(total - MOST_ROWS, f'more {noun}')} in report.json", "dim")]
+        yield [(f"  {wording.left_out(total - MOST_ROWS, noun)}", "dim")]

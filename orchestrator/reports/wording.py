@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
 from orchestrator.text import clipped, count, some
@@ -12,9 +13,17 @@ _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built"
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "incomplete": "NO VERDICT"}
 
 
-def blocks(finding: Finding) -> bool:
-    """Whether it fails the run."""
-    return finding.severity == "error" and not finding.known
+class Fact(NamedTuple):
+    """One labelled line about a finding."""
+
+    name: str
+    value: str
+
+
+def left_out(number: int, noun: str = "") -> str:
+    """The line that ends a list which was cut short."""
+    more = count(number, f"more {noun}") if noun else f"{number:,} more"
+    return f"... and {more} in report.json"
 
 
 def is_difference(finding: Finding) -> bool:
@@ -42,13 +51,19 @@ def headline(report: Report) -> str:
     """Whether there is parity."""
     if report.verdict == "incomplete":
         return "No verdict"
-    if report.verdict == "fail":
-        errors = [finding for finding in report.findings if blocks(finding)]
-        if len(report.cells) < 2:
-            return f"Failed: {count(len(errors), 'error')}"
-        if errors and not any(map(is_difference, errors)):
-            return "The cells agree, but tests fail in all of them"
-        return f"No parity: {count(len(errors), 'error')}"
+    return _failure_headline(report) if report.verdict == "fail" else _pass_headline(report)
+
+
+def _failure_headline(report: Report) -> str:
+    errors = [finding for finding in report.findings if finding.prevents_pass]
+    if len(report.cells) < 2:
+        return f"Failed: {count(len(errors), 'error')}"
+    if errors and not any(map(is_difference, errors)):
+        return "The cells agree, but tests fail in all of them"
+    return f"No parity: {count(len(errors), 'error')}"
+
+
+def _pass_headline(report: Report) -> str:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     known = sum(finding.known for finding in serious)
     caveats = [count(n, noun) for n, noun in ((known, "known finding"), (len(serious) - known, "warning")) if n]
@@ -128,7 +143,9 @@ def news(report: Report) -> str:
     if len(report.history) < 2:
         return "Worst first" if not report.history else "The first run on record"
     new = len(new_findings(report))
-    changes = [f"{new:,} new" if new else "nothing new", *([f"{len(report.fixed):,} fixed"] if report.fixed else [])]
+    changes = [f"{new:,} new" if new else "nothing new"]
+    if report.fixed:
+        changes.append(f"{len(report.fixed):,} fixed")
     day = report.history[-2].date[:10]
     return f"Since {day if day and day != report.date[:10] else 'the last run'}: {', '.join(changes)}"
 
@@ -169,7 +186,7 @@ def sighting(seen: Sighting) -> str:
     return " at ".join(filter(None, (seen.date[:10], (seen.commit or "")[:10])))
 
 
-def facts(finding: Finding, most: int) -> list[tuple[str, str]]:
+def facts(finding: Finding, most: int) -> list[Fact]:
     """What there is to say about a finding, as labelled lines, with lists cut to `most` items."""
     flags = [
         f"{some(side, most, ' ')} where it {verb}"
@@ -187,17 +204,17 @@ def facts(finding: Finding, most: int) -> list[tuple[str, str]]:
         ("last good", sighting(finding.last_good) if finding.last_good else ""),
         ("blame", finding.introduced_by or ""),
     ]
-    return [(name, value) for name, value in lines if value]
+    return [Fact(name, value) for name, value in lines if value]
 
 
-def advice(finding: Finding, most: int) -> list[tuple[str, str]]:
+def advice(finding: Finding, most: int) -> list[Fact]:
     details = some(finding.details, most, "\n")
-    return [(name, value) for name, value in (("details", details), ("remedy", finding.remedy)) if value]
+    return [Fact(name, value) for name, value in (("details", details), ("remedy", finding.remedy)) if value]
 
 
-def commands(finding: Finding) -> list[tuple[str, str]]:
-    first = [("reproduce", finding.reproduce)] if finding.reproduce else []
-    return [*first, *(("next", step) for step in finding.next_steps)]
+def commands(finding: Finding) -> list[Fact]:
+    first = [Fact("reproduce", finding.reproduce)] if finding.reproduce else []
+    return [*first, *(Fact("next", step) for step in finding.next_steps)]
 
 
 def description(finding: Finding) -> str:

@@ -29,7 +29,7 @@ MAX_RECORD_BYTES = 1 << 30
 
 
 class DamagedRecordError(UserError):
-    pass
+    """A stored file that cannot be read as what it should be."""
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -42,6 +42,8 @@ class MutableRecord(BaseModel):
 
 
 class Location(Record):
+    """A file, and a line in it if that is known."""
+
     file: str
     """Relative to the project's root; starts with `{build}/` in a build tree; otherwise as printed."""
     line: int | None = None
@@ -65,11 +67,22 @@ class Excerpt(Record):
 
 
 class Table(Record):
+    """Rows of text under a title, as every report can show them."""
+
     title: str
     columns: list[str]
     rows: list[list[str]]
     marked: list[int] = []
     """The rows that show the fault."""
+
+
+class ReportSection(Record):
+    """Tables that an audit adds to the reports, under a heading of their own."""
+
+    title: str
+    tables: list[Table]
+    legend: str = ""
+    """Explains the words in the tables."""
 
 
 class Failure(MutableRecord):
@@ -154,6 +167,8 @@ def _with_gaps(stored: Any, blocks: bool) -> Any:
 
 
 class SourceState(MutableRecord):
+    """What the source tree held when a cell was built."""
+
     commit: str | None = None
     files: dict[str, str] = {}
     """Digests of the files that differ from the commit or, without git, of all source files."""
@@ -176,6 +191,8 @@ class Compiled(MutableRecord):
 
 
 class CellResult(MutableRecord):
+    """All that building, testing and auditing one cell gave."""
+
     format: int = FORMAT
     id: str
     settings: Settings
@@ -226,16 +243,22 @@ class Scope(Record):
 
 
 class Flags(Record):
+    """The compile flags that only the failing cells have, and those that only the passing cells have."""
+
     failing: list[str] = []
     passing: list[str] = []
 
 
 class Sighting(Record):
+    """The commit and time of a run."""
+
     commit: str | None = None
     date: str = ""
 
 
 class Finding(MutableRecord):
+    """One cause, with all the cells and tests that it affects."""
+
     id: str
     kind: str
     severity: Severity
@@ -278,12 +301,18 @@ class Finding(MutableRecord):
         """Its pairs of cell and test. The test is empty in a cell where it affects none."""
         return {(cell, test) for cell in self.failing for test in self.affected.get(cell) or [""]}
 
+    @property
+    def prevents_pass(self) -> bool:
+        return self.severity == "error" and not self.known
+
     def parts_of(self, cell: str, test: str) -> set[str]:
         """Empty where the pair has no parts, or they were not recorded."""
         return set(self.parts.get(cell, {}).get(test, ()))
 
 
 class CellSummary(MutableRecord):
+    """What a report keeps of a cell's result."""
+
     id: str
     settings: Settings
     status: CellStatus
@@ -294,6 +323,8 @@ class CellSummary(MutableRecord):
 
 
 class MacroRow(Record):
+    """What one assert macro does under one combination of settings."""
+
     name: str
     settings: Settings
     behavior: Behavior
@@ -311,6 +342,8 @@ class PastRun(Record):
 
 
 class Report(MutableRecord):
+    """The comparison of a run's cells, with its verdict."""
+
     format: int = FORMAT
     verdict: Verdict
     version: str = ""
@@ -330,6 +363,7 @@ class Report(MutableRecord):
     unverified: list[Finding] = []
     """Earlier findings, cut down to the cells and tests where this run neither saw them nor showed them fixed."""
     macros: list[MacroRow] = []
+    sections: list[ReportSection] = []
     gaps: list[Gap] = []
     notes: list[str] = []
     problems: list[str] = []

@@ -27,14 +27,18 @@ def folder_name(cell_id: str) -> str:
 
 @dataclass(frozen=True)
 class Out:
+    """The output folder, with the cells' trees and results, the caches and the locks."""
+
     path: Path
 
     def prepare(self) -> None:
         """Creates the folder, ignored by git. In a folder with other files, only our own subfolders are ignored."""
         self.path.mkdir(parents=True, exist_ok=True)
         ours = {"cells", "cache", "locks", ".gitignore"}
-        whole = all(entry.name in ours for entry in self.path.iterdir())
-        for folder in [self.path] * whole + [self.path / name for name in ("cells", "cache", "locks")]:
+        ignored = [self.path / name for name in ("cells", "cache", "locks")]
+        if all(entry.name in ours for entry in self.path.iterdir()):
+            ignored.insert(0, self.path)
+        for folder in ignored:
             folder.mkdir(exist_ok=True)
             if not (folder / ".gitignore").exists():
                 (folder / ".gitignore").write_text("*\n", encoding="ascii")

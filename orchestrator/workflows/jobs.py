@@ -20,6 +20,8 @@ _USUAL = {"C": ("CC", "cc"), "CXX": ("CXX", "c++")}
 
 @dataclass(frozen=True)
 class Job:
+    """One job of a workflow: its cells, and the tools that they need."""
+
     name: str
     cells: list[str]
     tools: list[str]
