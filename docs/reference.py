@@ -1,13 +1,16 @@
-"""Writes the key tables of matrix.md from the model. `nox -s docs` runs it, and a test keeps the page current."""
+"""Writes the tables of matrix.md and findings.md from the code. `nox -s docs` runs it, and a test checks them."""
 
 import json
 import typing
 from pathlib import Path
 
+from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Overlay, Section, Spec
 
-PAGE = Path(__file__).with_name("matrix.md")
+MATRIX = Path(__file__).with_name("matrix.md")
+FINDINGS = Path(__file__).with_name("findings.md")
 MARK = "<!-- From here on, `nox -s docs` writes this page. -->\n"
+KINDS_HEADER = "| Kind | Default | Meaning | Usual fix |\n|---|---|---|---|\n"
 
 
 def _section(annotation: object) -> type[Section] | None:
@@ -25,10 +28,11 @@ def _default(field) -> str:
 
 
 def _tables(model: type[Section], title: str, path: str) -> list[str]:
-    fields = {name: field for name, field in model.model_fields.items() if name not in Overlay.model_fields}
-    also_overlay = issubclass(model, Overlay)
-    rows = model.model_fields if model is Overlay or not also_overlay else fields
-    lines = [f"### {title}", "", model.__doc__ + " It also takes the keys of an overlay." * (rows is fields), ""]
+    rows, summary = model.model_fields, model.__doc__
+    if issubclass(model, Overlay) and model is not Overlay:
+        rows = {name: field for name, field in rows.items() if name not in Overlay.model_fields}
+        summary += " It also takes the keys of an overlay."
+    lines = [f"### {title}", "", summary, ""]
     lines += ["| Key | Default | Meaning |", "|---|---|---|"]
     lines += [f"| `{name}` | {_default(field)} | {field.description} |" for name, field in rows.items()]
     lines.append("")
@@ -38,10 +42,30 @@ def _tables(model: type[Section], title: str, path: str) -> list[str]:
     return lines
 
 
-def page() -> str:
+def _matrix_page() -> str:
     tables = ["", "## Keys", "", *_tables(Overlay, "An overlay", ""), *_tables(Spec, "The top level", "")]
-    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "\n".join(tables)
+    return MATRIX.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "\n".join(tables)
+
+
+def _with_kinds(page: str, heading: str, names: list[str]) -> str:
+    """The page with these kinds as the rows of the first table of kinds after the heading."""
+    start = page.index(KINDS_HEADER, page.index(heading)) + len(KINDS_HEADER)
+    end = page.index("\n\n", start)
+    rows = [f"| `{name}` | {KINDS[name].severity} | {KINDS[name].meaning} | {KINDS[name].fix} |" for name in names]
+    return page[:start] + "\n".join(rows) + page[end:]
+
+
+def _findings_page() -> str:
+    page = FINDINGS.read_text(encoding="utf-8")
+    from_audits = [name for name, kind in KINDS.items() if kind.origin == "audit"]
+    page = _with_kinds(page, "## From building and testing", [name for name in KINDS if name not in from_audits])
+    return _with_kinds(page, "## From audits", from_audits)
+
+
+def pages() -> dict[Path, str]:
+    return {MATRIX: _matrix_page(), FINDINGS: _findings_page()}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -14,6 +14,7 @@ from orchestrator.results.model import (
     MacroRow,
     PastRun,
     Report,
+    ReportSection,
     Sighting,
     Table,
 )
@@ -173,7 +174,17 @@ def hostile() -> Report:
         cell(HOSTILE[2], dict.fromkeys(HOSTILE, "passed")),
     ]
     macros = [MacroRow(name=text, settings={"backend": text}, behavior="check") for text in HOSTILE]
-    return report(cells, findings, project=HOSTILE[0], notes=HOSTILE, problems=HOSTILE, fixed=findings, macros=macros)
+    return report(
+        cells,
+        findings,
+        verdict="incomplete",
+        project=HOSTILE[0],
+        notes=HOSTILE,
+        problems=HOSTILE,
+        fixed=findings,
+        macros=macros,
+        sections=[ReportSection(title=each.title, tables=each.tables, legend=each.title) for each in findings],
+    )
 
 
 def large(tests: int, findings: int) -> Report:

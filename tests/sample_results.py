@@ -18,6 +18,7 @@ def cell(name, more=None, **tests):
         outcomes[test] = value if isinstance(value, str) else "crashed"
         if value not in ("passed", "skipped", "not-built"):
             failure = Failure(kind="timeout" if value == "timeout" else "test") if isinstance(value, str) else value
-            failures.append(failure.model_copy(update={"tests": [test]}))
+            failures.append(failure.model_copy())
+            failures[-1].tests = [test]
     fields = {"status": "failed" if failures else "passed", "tests": outcomes, "failures": failures}
     return CellResult(id=name, settings=settings_of_id(name), **fields | (more or {}))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.digests import digest
 from orchestrator.results.model import Excerpt, Location
@@ -28,6 +29,13 @@ class Place:
     location: Location
     own: bool
     excerpt: Excerpt | None = None
+
+
+class FileName(NamedTuple):
+    """The name that reports use for a file, and whether the file is the project's own."""
+
+    name: str
+    own: bool
 
 
 @lru_cache(maxsize=64)
@@ -98,16 +106,15 @@ class Locator:
         apart = path.is_relative_to(self.build) and not self.source.is_relative_to(self.build)
         return path.relative_to(self.build).parts if apart else ()
 
-    def name(self, path: Path) -> tuple[str, bool]:
-        """The name that reports use for a file, and whether the file is the project's own."""
+    def name(self, path: Path) -> FileName:
         plain = Path(os.path.normpath(path))
         for candidate in (plain, path.resolve()):
             if parts := self._in_build_tree(candidate):
-                return "/".join([BUILD, *parts]), _FOREIGN_FOLDERS.isdisjoint(parts)
+                return FileName("/".join([BUILD, *parts]), _FOREIGN_FOLDERS.isdisjoint(parts))
             if candidate.is_relative_to(self.root):
                 relative = candidate.relative_to(self.root)
-                return relative.as_posix(), _FOREIGN_FOLDERS.isdisjoint(relative.parts)
-        return str(plain), False
+                return FileName(relative.as_posix(), _FOREIGN_FOLDERS.isdisjoint(relative.parts))
+        return FileName(str(plain), own=False)
 
     def place(self, printed: str | Path, line: int | None, *, search: bool = True, call: bool = False) -> Place:
         """`search` also accepts the end of a path. `call` moves the line to where the macro call there starts."""

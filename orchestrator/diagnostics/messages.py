@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from orchestrator.diagnostics import patterns
 from orchestrator.diagnostics.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES, Kind, Shape
@@ -38,6 +39,11 @@ class Message:
     offset: int
     """Where the message starts in the cleaned text."""
     symbol: str = ""
+
+
+class _Match(NamedTuple):
+    shape: Shape
+    message: Message
 
 
 SANITIZER_MARKERS = re.compile(b"|".join(sorted({re.escape(shape.marker.encode()) for shape in SANITIZER_SHAPES})))
@@ -121,20 +127,27 @@ def _read_test_output(text: str) -> list[Message]:
     if not reports and not found:
         return []
     listed = _inside(match.span() for match in _regex(_PYTEST_LISTING).finditer(text))
+    best = _best_cause(text, found, listed)
+    sanitized = _sanitizer_reports(text, [report for _, report in reports if not listed(report.offset)])
+    if best and best.shape.kind != "check" and not best.shape.fallback:
+        # A sanitizer that handles these signals adds nothing to the message that came with them.
+        sanitized = [report for report in sanitized if report.text not in ("ABRT", "ILL", "TRAP")]
+    if sanitized or best is None:
+        return sanitized
+    return [_with_python_stack(text, best.shape, best.message)]
+
+
+def _best_cause(text: str, found: list[_Match], listed: Callable[[int], bool]) -> _Match | None:
+    """The message that says most. Those in passed cases, in listings of code and in expected crashes do not count."""
     passed = _inside(_passed_cases(text))
     expected = _inside(match.span() for match in _regex(_EXPECTED_CRASH).finditer(text))
     causes = [
-        (shape, message)
+        _Match(shape, message)
         for shape, message in found
         if not passed(message.offset)
         and (shape.kind == "check" or not (listed(message.offset) or expected(message.offset)))
     ]
-    best = max(causes, key=lambda cause: _rank(*cause), default=None)
-    sanitized = _sanitizer_reports(text, [report for _, report in reports if not listed(report.offset)])
-    if best and best[0].kind != "check" and not best[0].fallback:
-        # A sanitizer that handles these signals adds nothing to the message that came with them.
-        sanitized = [report for report in sanitized if report.text not in ("ABRT", "ILL", "TRAP")]
-    return sanitized or ([_with_python_stack(text, *best)] if best else [])
+    return max(causes, key=lambda cause: _rank(cause.shape, cause.message), default=None)
 
 
 def failed_cases(text: str) -> list[str]:
@@ -178,15 +191,17 @@ def read_configure_output(text: str) -> list[Message]:
     return messages
 
 
-def _find(shapes: Iterable[Shape], text: str) -> Iterator[tuple[Shape, Message]]:
+def _find(shapes: Iterable[Shape], text: str) -> Iterator[_Match]:
     for shape in shapes:
         at = text.find(shape.marker)
         while at >= 0:
-            line_end = text.find("\n", at) % (len(text) + 1)
+            line_end = text.find("\n", at)
+            if line_end < 0:
+                line_end = len(text)
             # The marker may first turn up in a path, as `error` does in `src/error.c`.
             for _ in range(_TRIES_A_LINE):
                 if message := _read(shape, text, at):
-                    yield shape, message
+                    yield _Match(shape, message)
                 if message or (at := text.find(shape.marker, at + 1, line_end)) < 0:
                     break
             at = text.find(shape.marker, line_end + 1)
@@ -231,8 +246,10 @@ def _rank(shape: Shape, message: Message) -> tuple[int, int]:
         return 1, -message.offset
     if shape.fallback:
         return 0 if shape.marker.startswith("Traceback") else 2, message.offset
+    if shape.kind == "assertion":
+        return 5, message.offset
     # `terminate` announces itself after the message that gives its reason.
-    return 5 if shape.kind == "assertion" else 3 if shape.marker == "terminate called " else 4, message.offset
+    return 3 if shape.marker == "terminate called " else 4, message.offset
 
 
 def _inside(spans: Iterable[tuple[int, int]]) -> Callable[[int], bool]:
@@ -299,11 +316,13 @@ def _native_frames(stack: str) -> Frames:
 
 def _with_context(text: str, errors: dict[int, Message]) -> Iterator[tuple[Message, Frames]]:
     """Pairs the errors, given by offset, with their contexts. gcc prints one before its errors, others after each."""
+    if not errors:
+        return iter(())
     found: list[tuple[Message, list[tuple[str, int]], Frames]] = []
     before: list[tuple[str, int]] = []
     after: list[tuple[str, int]] = []
     offset = 0
-    for line in text.split("\n") if errors else ():
+    for line in text.split("\n"):
         if offset in errors:
             after = []
             found.append((errors[offset], after, tuple(before[:_MAX_FRAMES])))

@@ -80,7 +80,9 @@ def _quoted(value: str) -> str:
 def _text(value: str, *waived: str) -> str:
     """The rest of a line on which GitHub evaluates expressions, such that it gets `value` back as it is."""
     escaped = value.replace("${{", "${{ '$' }}{{")
-    return _quoted(escaped) + _waiver([*waived, *["obfuscation"] * (escaped != value)])
+    if escaped != value:
+        waived = (*waived, "obfuscation")
+    return _quoted(escaped) + _waiver(waived)
 
 
 def _waiver(audits: Sequence[str]) -> str:

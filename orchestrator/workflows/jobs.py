@@ -1,4 +1,4 @@
-"""Deals cells out to jobs, and says what each job has to install."""
+"""Divides the cells among jobs, and says what each job has to install."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Spec
+from orchestrator.text import some
 
 MOST_JOBS = 256  # GitHub's limit for one matrix
 LONGEST_NAME = 100  # it goes into an artifact's name and a cache key
@@ -45,7 +46,7 @@ def job(spec: Spec, cells: Sequence[Cell]) -> Job:
         for name in _compilers(cell)
         if _CLANG.fullmatch(name)
     }
-    name = cells[0].id + (f" and {len(cells) - 1} more" if cells[1:] else "")
+    name = some([cell.id for cell in cells], 1)
     if len(name) > LONGEST_NAME:
         name = f"{name[: LONGEST_NAME - 9]}-{digest(name, 8)}"
     return Job(name, [cell.id for cell in cells], tools, sorted(clangs))

@@ -6,7 +6,6 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from orchestrator.kinds import KINDS
 from orchestrator.loader import load_spec
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
@@ -33,13 +32,10 @@ def test_every_yaml_example_loads_and_fits_the_schema(name, tmp_path):
 
 
 def test_the_reference_is_current():
-    assert runpy.run_path(str(ROOT / "docs/reference.py"))["page"]() == PAGES[ROOT / "docs/matrix.md"], (
-        "run nox -s docs"
-    )
-
-
-def test_every_kind_is_explained():
-    assert [kind for kind in KINDS if f"`{kind}`" not in PAGES[ROOT / "docs/findings.md"]] == []
+    written = runpy.run_path(str(ROOT / "docs/reference.py"))["pages"]()
+    assert {path.name for path in written} == {"matrix.md", "findings.md"}
+    for path, text in written.items():
+        assert text == path.read_text(encoding="utf-8"), "run nox -s docs"
 
 
 def test_the_sample_report_is_one():

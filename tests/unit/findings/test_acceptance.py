@@ -124,8 +124,9 @@ def macro_run(cpu, hip, baseline=None, checks_when="always"):
 
 
 def without_parts(report):
-    findings = [finding.model_copy(update={"parts": {}}) for finding in report.findings]
-    return report.model_copy(update={"findings": findings})
+    for finding in report.findings:
+        finding.parts = {}
+    return report
 
 
 @pytest.mark.parametrize("stored", [lambda report: report, without_parts])
@@ -190,7 +191,8 @@ def test_what_the_matrix_no_longer_looks_for_is_neither_fixed_nor_covered(projec
         draft = Draft(kind, ("CHECK",), "t", {"Debug": ["a"] if kind == "assertion" else []}, [])
         return compare([cell("Debug")], Judgement([draft]), Spec(), Invocation(), datetime.date.today(), baseline)
 
-    first = healthy(before).model_copy(update={"findings": faulty().findings})
+    first = healthy(before)
+    first.findings = faulty().findings
     marked = [first, trend.mark(healthy(after), [first])]
     assert (len(marked[1].fixed), len(marked[1].unverified)) == (int(is_fixed), int(not is_fixed))
     assert faulty(as_baseline(marked[1])).verdict == "fail"

@@ -7,7 +7,7 @@ from orchestrator.findings.compare import compare
 from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import Failure
+from orchestrator.results.model import Failure, Gap
 
 TODAY = datetime.date(2027, 1, 1)
 
@@ -133,6 +133,16 @@ def test_no_verdict_if_nothing_configured_but_a_build_finding_explains_no_tests(
     assert judge(cell("Debug", broken), cell("Release", a="passed")).verdict == "fail"
 
 
+def test_comparing_changes_none_of_the_results():
+    unlisted = {"stand_ins": {"all": "ctest/"}, "gaps": [Gap(check="tests", reason="cut short")]}
+    results = [cell("Debug", unlisted, all=at(1)), cell("Release", {"groups": {"ctest/p/": ["a"]}}, a="passed")]
+    before = [result.model_dump() for result in results]
+    report = judge(*results, known=[{"test": "a", "reason": "r"}, {"gap": "tests", "reason": "r"}])
+    assert (brief(report), report.verdict) == ([("assertion", ["a"], ["Debug"])], "pass")
+    assert [result.model_dump() for result in results] == before
+
+
 def test_a_baseline_covers_what_it_could_not_verify():
-    baseline = judge(FAILING[0]).model_copy(update={"unverified": judge(*FAILING).findings})
+    baseline = judge(FAILING[0])
+    baseline.unverified = judge(*FAILING).findings
     assert judge(*FAILING, baseline=baseline).verdict == "pass"

@@ -52,8 +52,12 @@ def test_256_cells_with_and_without_a_pattern():
     cells = [cell.settings for cell in expand(Spec(axes=axes))]
     pattern = [{"asserts": "on", "u": "a"}, {"v": "b", "x": "a", "y": "c"}]
     chance = random.Random(1)
-    for fails in ([holds(pattern, cell) for cell in cells], [chance.random() < 0.5 for _ in cells]):
+
+    def explained(fails):
         failing, passing = ([cell for cell, f in zip(cells, fails, strict=True) if f == side] for side in (True, False))
-        when = explain(failing, passing)[0]
-        assert [holds(when, cell) for cell in cells] == fails
-        assert when == pattern or len(when) > 20
+        return explain(failing, passing)[0]
+
+    assert explained([holds(pattern, cell) for cell in cells]) == pattern
+    fails = [chance.random() < 0.5 for _ in cells]
+    when = explained(fails)
+    assert [holds(when, cell) for cell in cells] == fails

@@ -161,8 +161,8 @@ def test_the_latest_record_can_be_amended(tmp_path: Path, monkeypatch: pytest.Mo
     monkeypatch.setenv("GITHUB_RUN_ID", "7")
     last = history.latest(tmp_path)
     assert last
-    blamed = last.findings[0].model_copy(update={"introduced_by": "culprit"})
-    history.save(tmp_path, last.model_copy(update={"findings": [blamed]}))
+    last.findings[0].introduced_by = "culprit"
+    history.save(tmp_path, last)
     after = add(tmp_path, failing("02T03:00:00"))
     assert (after.findings[0].introduced_by, len(after.history)) == ("culprit", 2)
 

@@ -7,7 +7,9 @@ from typing import Any
 import pytest
 from sample_reports import cell, finding, report
 
+from orchestrator.findings.completion import LAST_GOOD_PLACEHOLDER
 from orchestrator.history import trend
+from orchestrator.history.cheapest import cheapest_cover
 from orchestrator.results.model import CellSummary, Finding, Gap, Report
 
 BUG = finding("bug", {"A": ["t"]}, cause="c")
@@ -45,16 +47,26 @@ def test_a_finding_is_new_then_persists_then_is_fixed_then_is_new_again() -> Non
 
 
 def test_the_last_good_commit_completes_the_suggested_command() -> None:
-    bug = BUG.model_copy(update={"next_steps": [f"bisect --good {trend.LAST_GOOD_PLACEHOLDER}"]})
+    bug = finding("bug", {"A": ["t"]}, next_steps=[f"bisect --good {LAST_GOOD_PLACEHOLDER}"])
     assert follow(night(1, [PASSES], []), night(2, [FAILS], [bug])).findings[0].next_steps == ["bisect --good commit1"]
-    assert follow(night(2, [FAILS], [bug])).findings[0].next_steps == bug.next_steps
+    assert follow(night(2, [FAILS], [bug])).findings[0].next_steps == ["bisect --good LAST_GOOD_COMMIT"]
 
 
 def test_an_audit_that_could_not_run_fixes_nothing() -> None:
-    layout = BUG.model_copy(update={"kind": "layout"})
+    layout = finding("bug", {"A": ["t"]}, kind="layout")
     blind = night(2, [PASSES], [], gaps=[Gap(check="layout", cells=["A"], reason="readelf is not on PATH")])
     marked = follow(night(1, [FAILS], [layout]), blind)
     assert (marked.fixed, ids(marked.unverified)) == ([], ["bug"])
+
+
+def test_marking_changes_none_of_the_reports_that_it_is_given() -> None:
+    nights = [night(day, [FAILS], [BUG]) for day in (1, 2)] + [night(3, [], []), night(4, [PASSES], [])]
+    marked: list[Report] = []
+    for each in nights:
+        before = [given.model_dump() for given in (each, *marked)]
+        latest = trend.mark(each, marked)
+        assert [given.model_dump() for given in (each, *marked)] == before
+        marked.append(latest)
 
 
 def test_earlier_runs_need_not_be_marked() -> None:
@@ -129,7 +141,7 @@ def test_an_absent_test_needs_both_sides_to_be_fixed() -> None:
 
 
 def test_a_finding_persists_under_another_id_with_the_same_cause_and_a_shared_pair() -> None:
-    blamed = BUG.model_copy(update={"introduced_by": "culprit"})
+    blamed = finding("bug", {"A": ["t"]}, cause="c", introduced_by="culprit")
     heirs = [
         finding("wider", {"A": ["t"], "B": ["t"]}, cause="c"),
         finding("other test", {"A": ["u"]}, cause="c"),
@@ -186,7 +198,7 @@ def test_a_small_cover_is_as_cheap_as_brute_force_finds(seed: int) -> None:
     needs = [frozenset(rng.sample(list(costs), rng.randint(1, 4))) for _ in range(rng.randint(0, 10))]
     subsets = (subset for size in range(9) for subset in itertools.combinations(costs, size))
     least = min(sum(costs[name] for name in each) for each in subsets if all(need & set(each) for need in needs))
-    chosen = trend.cheapest_cover(needs, costs)
+    chosen = cheapest_cover(needs, costs)
     assert all(need & set(chosen) for need in needs)
     assert sum(costs[name] for name in chosen) == least
 
@@ -196,6 +208,6 @@ def test_a_large_cover_is_complete_and_has_no_spare_cell(seed: int) -> None:
     rng = random.Random(seed)
     costs = {f"c{number}": rng.uniform(1, 20) for number in range(256)}
     needs = [frozenset(rng.sample(list(costs), rng.randint(1, 60))) for _ in range(200)]
-    chosen = set(trend.cheapest_cover([*needs, frozenset({"retired"})], costs))
+    chosen = set(cheapest_cover([*needs, frozenset({"retired"})], costs))
     assert all(need & chosen for need in needs)
     assert all(any(need & chosen == {name} for need in needs) for name in chosen)

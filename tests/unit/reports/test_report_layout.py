@@ -43,7 +43,7 @@ def test_different_assertions_do_not_fold() -> None:
 )
 def test_a_site_that_differs_stays_out_of_the_fold(change: dict[str, Any]) -> None:
     findings = sites(*["same"] * 4)
-    findings[1] = findings[1].model_copy(update=change)
+    findings[1] = Finding.model_validate(findings[1].model_dump() | change)
     assert [[each.id for each in block.findings] for block in folding.fold(findings)] == [["1", "3", "4"], ["2"]]
 
 

@@ -49,11 +49,15 @@ def test_stored_results_still_match_their_matrix_and_give_the_same_findings(tmp_
 
 
 def test_a_stored_history_record_is_continued(tmp_path):
-    later = read_record(DATA / "report.json", Report).model_copy(update={"date": "2099-01-01", "commit": "later"})
+    later = read_record(DATA / "report.json", Report)
+    later.date = "2099-01-01"
+    later.commit = "later"
     earlier, notes = history.load(shutil.copytree(DATA / "history", tmp_path / "history"), later)
     marked = trend.mark(later, earlier)
     assert (notes, {finding.status for finding in marked.findings}) == ([], {"persisting"})
-    assert all(render(marked) for render in FORMATS.values())
+    for render in FORMATS.values():
+        text = render(marked)
+        assert [finding.id for finding in marked.findings if finding.id not in text] == []
 
 
 def with_notes(tmp_path, name, model, *notes):
