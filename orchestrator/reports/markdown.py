@@ -9,9 +9,9 @@ from orchestrator.reports import folding, tables, wording
 from orchestrator.results.model import Finding, Report, Table
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
-# GitHub drops a summary above 1 MiB. These add up to less, and leave room for other steps' text.
+# GitHub drops a summary above 1 MiB. Two groups of findings and ten lists add up to less.
 BYTES_FOR_FULL_FINDINGS = 250_000
-BYTES_FOR_A_LIST = 60_000
+BYTES_FOR_A_LIST = 50_000
 MOST_ROWS = 50
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+](?=[- ]|$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])")

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from sample_reports import HOSTILE, cell, finding, hostile, large, report, typical
 
 from orchestrator.reports import FORMATS, annotations
-from orchestrator.results.model import Location, Report
+from orchestrator.results.model import Gap, Location, Report, ReportSection, Table
 from orchestrator.text import one_line
 
 SARIF_SCHEMA = Path(__file__).parents[2] / "data" / "sarif" / "sarif-2.1.0-rtm.5.json.gz"
@@ -22,7 +22,7 @@ SAMPLES = {
     "hostile": hostile(),
     "empty": report([], []),
     "incomplete": report([cell("A", status="missing")], [], verdict="incomplete", problems=["A has no result"]),
-    "bare": report([cell("A"), cell("B")], [finding(str(n), location=place) for n, place in enumerate(PLACES)]),
+    "bare": report([cell("A"), cell("B")], [finding(f"bare{n}", location=place) for n, place in enumerate(PLACES)]),
 }
 each_sample = pytest.mark.parametrize("sample", SAMPLES.values(), ids=list(SAMPLES))
 
@@ -56,7 +56,13 @@ def test_a_run_in_which_everything_differs_stays_within_the_size_limits() -> Non
         finding(str(number), {"A": [name]}, title=name, kind="fails-everywhere" if number % 2 else "test", status="new")
         for number, name in enumerate(names[:5000])
     ]
-    sample = report(cells, findings, fixed=findings, notes=names, problems=names)
+    sample = report(cells, findings, verdict="incomplete", fixed=findings, notes=names, problems=names)
+    sample.history = typical().history
+    sample.unverified = [finding(f"old{number}", title=name) for number, name in enumerate(names[:500])]
+    sample.gaps = [Gap(check="tests", reason=name) for name in names[:500]]
+    sample.cells += [cell(name) for name in names[:300]]
+    tables = [Table(title="t", columns=["name"], rows=[[name]]) for name in names[:500]]
+    sample.sections = [ReportSection(title="Symbols", tables=tables)]
     assert len(FORMATS["report.html"](sample).encode()) < 5_000_000
     assert len(FORMATS["report.md"](sample).encode()) < 2**20
 
@@ -85,7 +91,7 @@ def test_markdown_shows_text_as_it_was_written(note: str) -> None:
 def test_junit_fails_exactly_when_the_run_does(sample: Report) -> None:
     root = ElementTree.fromstring(FORMATS["junit.xml"](sample))
     assert int(root.attrib["tests"]) == len(root.findall(".//testcase"))
-    assert (root.attrib["failures"] != "0") == (sample.verdict == "fail")
+    assert (root.attrib["failures"] != "0") == any(each.prevents_pass for each in sample.findings)
     assert (root.attrib["errors"] != "0") == (sample.verdict == "incomplete")
 
 
@@ -126,6 +132,6 @@ def test_annotations_escape_users_text() -> None:
 
 def test_annotations_keep_to_githubs_limit_with_new_findings_first() -> None:
     findings = [finding(f"id{number}", status="new" if number == 24 else "persisting") for number in range(25)]
-    lines = annotations.render(report([], findings, problems=["a cell is missing"])).splitlines()
+    lines = annotations.render(report([], findings, verdict="incomplete", problems=["a cell is missing"])).splitlines()
     assert len(lines) == 10
     assert ("no verdict" in lines[0], "id24" in lines[1], "17 more findings" in lines[-1]) == (True, True, True)
