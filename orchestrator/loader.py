@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from orchestrator.errors import UserError
+from orchestrator.building.registry import BUILDERS, builder_of
+from orchestrator.errors import UserError, nearest
 from orchestrator.git import top_level
 from orchestrator.matrix.config import Blank, Overlay, Spec, UnknownKeyError
 from orchestrator.matrix.expand import expand
@@ -32,6 +33,10 @@ _PLAIN_WORDS = {
     "string_type": "expected one value, not a list or map. Quote text that starts with { or [",
     "too_short": "must not be empty",
 }
+
+
+class _NoProjectError(MatrixError):
+    """The source folder has no file of a build system."""
 
 
 class _Document:
@@ -171,28 +176,60 @@ def load_spec(matrix: Path | None) -> Spec:
         return spec
 
 
+def _builder(spec: Spec, top: Path) -> str:
+    """The name of the project's builder."""
+    if spec.builder and spec.builder.lower() not in BUILDERS:
+        raise MatrixError(("builder",), f"unknown builder '{spec.builder}'. {nearest(spec.builder, BUILDERS)}")
+    name = spec.builder.lower() if spec.builder else builder_of(top)
+    if name and (top / BUILDERS[name].build_file).is_file():
+        return name
+    wanted = " or ".join(builder.build_file for known, builder in BUILDERS.items() if name in (known, None))
+    raise _NoProjectError(("source",), f"{top} has no {wanted}. Name the project's folder with `source` or --source.")
+
+
+def _options(file: Path, source: Path | None, out: Path | None, variables: Mapping[str, str]) -> tuple[str, ...]:
+    given = {"--matrix": None if file == Path(DEFAULT_FILE) else file, "--source": source, "--out": out}
+    options = [word for option, value in given.items() if value for word in (option, str(value))]
+    return (*options, *(word for name, value in variables.items() for word in ("-D", f"{name}={value}")))
+
+
 def load(
     matrix: Path | None = None,
     source: Path | None = None,
     out: Path | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> Project:
-    """The arguments are the command line's --matrix, --source, --out and -D."""
-    file = matrix or Path(DEFAULT_FILE)
+    """The project. The arguments are the command line's --matrix, --source, --out and -D."""
+    file, variables = matrix or Path(DEFAULT_FILE), dict(variables or {})
     folder = file.parent.resolve()
     with _opened(matrix) as spec:
-        cells = expand(spec, Overlay(cmake=dict(variables or {})))
+        cells = expand(spec, Overlay(cmake=variables))
         top = source.resolve() if source else _folder(folder, spec.source, "source")
         root = _folder(folder, spec.root, "root") if spec.root else top_level(top)
-        if not (top / "CMakeLists.txt").is_file():
-            advice = f"{top} has no CMakeLists.txt. Name the project's folder with `source` or --source."
-            raise MatrixError(("source",), advice) if file.exists() and not source else UserError(advice)
+        try:
+            builder = _builder(spec, top)
+        except _NoProjectError as error:
+            if source or not file.exists():  # the matrix is not to blame
+                raise UserError(str(error)) from None
+            raise
+        default_suites = list(BUILDERS[builder].default_suites)
+        if "tests" not in spec.model_fields_set and spec.tests != default_suites:
+            spec = Spec(**{**dict(spec), "tests": default_suites})
+            cells = expand(spec, Overlay(cmake=variables))
 
-    given = {"--matrix": None if file == Path(DEFAULT_FILE) else file, "--source": source, "--out": out}
-    options = [word for option, value in given.items() if value for word in (option, str(value))]
-    options += [word for name, value in (variables or {}).items() for word in ("-D", f"{name}={value}")]
     out_folder = Out((out or folder / DEFAULT_NAME).resolve())
     for path in (folder, top, root, out_folder.path):
         if not is_text(str(path)):
             raise UserError(f"the name of the folder {path} is not UTF-8, which results cannot hold. Rename it.")
-    return Project(spec, folder / file.name, top, root, out_folder, cells, tuple(options), dict(variables or {}))
+    return Project(
+        spec=spec,
+        file=folder / file.name,
+        source=top,
+        root=root,
+        out=out_folder,
+        cells=cells,
+        builder=builder,
+        build_file=BUILDERS[builder].build_file,
+        options=_options(file, source, out, variables),
+        variables=variables,
+    )

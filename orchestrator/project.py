@@ -23,6 +23,8 @@ from orchestrator.sources.writes import load_writes
 
 @dataclass(frozen=True)
 class Project:
+    """A loaded matrix, and where its project lies."""
+
     spec: Spec
     file: Path
     """The matrix file. It need not exist."""
@@ -30,6 +32,9 @@ class Project:
     root: Path
     out: Out
     cells: list[Cell]
+    builder: str = "cmake"
+    build_file: str = "CMakeLists.txt"
+    """The builder's file in `source`."""
     options: tuple[str, ...] = ()
     """The command-line options that load this project again."""
     variables: dict[str, str] = field(default_factory=dict)
@@ -60,7 +65,7 @@ class Project:
         return list_files([self.root, self.source], skipped)
 
     def snapshot(self) -> Snapshot:
-        return snapshot.take(self.root, self.source, self.list_files())
+        return snapshot.take(self.root, self.source / self.build_file, self.list_files())
 
     def sets(self) -> dict[str, set[str]]:
         """The ids of each set's cells."""
@@ -88,6 +93,8 @@ class Project:
         shared = self.spec.model_dump(
             mode="json", include={"preset", "targets", "timeouts", "reruns", "audits"}, exclude_defaults=True
         )
+        if self.builder != "cmake":
+            shared["builder"] = self.builder
         suites = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in cell.suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
         return digest([shared, suites, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Protocol, cast
 
 from pydantic import ValidationError
 
-from orchestrator.audits import consumer, inert, vacuous
 from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.layout import abi_guard
-from orchestrator.audits.layout import audit as layout
-from orchestrator.audits.macros import audit as macros
-from orchestrator.audits.ndebug import audit as ndebug
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Judgement
+from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Gap
 
-__all__ = ["abi_guard", "consumer", "inert", "layout", "macros", "ndebug", "vacuous"]
-
 
 class Audit(Protocol):
+    """The two functions of an audit's module."""
+
     def collect(self, context: AuditContext) -> Any:
         """JSON-safe facts without this machine's paths, or None if the audit does not apply to the cell."""
 
@@ -29,36 +27,35 @@ class Audit(Protocol):
         """Pure. `facts` is by cell id, has only the cells that gave some, and is never empty."""
 
 
-# By the kind of finding that each raises.
-AUDITS: dict[str, Audit] = {
-    "ndebug": ndebug,
-    "vacuous-test": vacuous,
-    "inert-setting": inert,
-    "layout": layout,
-    "abi-guard": abi_guard,
-    "consumer": consumer,
-    "macro-policy": macros,
-}
-WITHOUT_BUILD = ("ndebug", "layout", "macro-policy")
+# By the kind of finding that each raises. The table of kinds names their modules.
+AUDITS = {name: cast(Audit, import_module(f"{__name__}.{kind.audit}")) for name, kind in KINDS.items() if kind.audit}
+WITHOUT_BUILD = [name for name in AUDITS if KINDS[name].in_check]
 
 
-def collect(context: AuditContext, names: Collection[str] = AUDITS) -> tuple[dict[str, Any], list[Gap]]:
-    """The facts by audit, and a gap for each audit that could not run."""
-    spec = context.workspace.project.spec
+@dataclass
+class Collected:
+    """What the audits learned in one cell."""
+
+    facts: dict[str, Any] = field(default_factory=dict)
+    """By the kind of each audit that applies."""
+    gaps: list[Gap] = field(default_factory=list)
+
+
+def collect(context: AuditContext, names: Collection[str]) -> Collected:
+    spec, collected = context.spec, Collected()
     # These go by what each unit reads, and would pass over a unit for which that is not known.
     reads_headers = {"layout": True, "abi-guard": bool(spec.abi_checks), "macro-policy": bool(spec.audits.macros)}
-    facts, gaps = {}, []
     for name in names:
         if spec.severity.get(name) == "off":
             continue
         try:
             if (found := AUDITS[name].collect(context)) is not None:
-                facts[name] = found
+                collected.facts[name] = found
         except NotCheckedError as reason:
-            gaps.append(reason.gap(name))
+            collected.gaps.append(reason.gap(name))
         if reads_headers.get(name):
-            gaps += context.unscanned(name)
-    return facts, gaps
+            collected.gaps += context.unscanned(name)
+    return collected
 
 
 def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:

@@ -5,14 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from orchestrator import process
-from orchestrator.building.failures import machine_trouble
-from orchestrator.errors import NoVerdictError
+from orchestrator.building.failures import RUN_AGAIN
 from orchestrator.results.model import Gap
 
-RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
-
-_CRASH = re.compile(r"internal compiler error: |PLEASE submit a bug report|unable to execute command: ")
 _ERROR = re.compile(r"\b(?:error|fatal)\b(?: #[\w-]+)? *:", re.IGNORECASE)
 _ERROR_IN_CODE = re.compile(r"(?::\d+|\(\d+\)): (?:fatal |catastrophic )?error\b", re.IGNORECASE)
 _COLOR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -27,29 +22,6 @@ class NotCheckedError(Exception):
 
     def gap(self, check: str) -> Gap:
         return Gap(check=check, reason=str(self), remedy=self.remedy, blocks=self.blocks)
-
-
-def breakdown(program: str | Path, step: process.Step) -> str | None:
-    """Why a tool did not get to its end, if it did not."""
-    name = Path(program).name
-    if step.ok:
-        return None
-    if step.timed_out:
-        return f"{name} took too long"
-    if step.exit_code == process.CANNOT_START:
-        return f"{name} could not be started"
-    if trouble := machine_trouble(step.err, step):
-        return trouble
-    if step.exit_code < 0 or _CRASH.search(step.err):
-        return f"{name} crashed"
-    return None
-
-
-def require_end(program: str | Path, step: process.Step) -> process.Step:
-    """The step, if the tool got to its end. For commands that have no report to put a gap in."""
-    if reason := breakdown(program, step):
-        raise NoVerdictError(f"a query got no answer, because {reason}. {RUN_AGAIN}")
-    return step
 
 
 def has_error(output: str) -> bool:

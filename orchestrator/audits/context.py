@@ -13,12 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.answers import NotCheckedError, breakdown, first_error_line, has_error
-from orchestrator.building.cmake.configure import Configured
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.audits.answers import NotCheckedError, first_error_line, has_error
+from orchestrator.building.builder import Configured, Installed
+from orchestrator.building.failures import breakdown
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import content_digest, stamp
+from orchestrator.stages import Stages
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 
@@ -38,8 +42,18 @@ class _Scan:
 
 @dataclass(frozen=True)
 class AuditContext:
+    """What an audit gets to look at in one cell, and the tools that it may ask."""
+
     workspace: CellWorkspace
-    tree: CMakeTree
+    tree: BuildTree
+    spec: Spec
+    cells: Sequence[Cell]
+    """All cells of the matrix."""
+    cache: Callable[[object, Callable[[], Any]], Any]
+    """Gives the JSON value for a key, and computes it only once. `remember` makes the key."""
+    derive: Callable[[str, Cell, Path | None], Stages]
+    """Starts a build that is no cell, as `Stages.derive` does."""
+    install: Callable[[Path], Installed]
     units: Sequence[CompileCommand]
     """The compilations that this cell builds, whether or not they succeed. With `--since`, those that changed."""
     built: bool = False
@@ -54,9 +68,27 @@ class AuditContext:
     reports_compile_errors: bool = True
     """False where nobody is told of a unit that does not compile, so that it explains no missing answer."""
 
+    @classmethod
+    def of(cls, stages: Stages, units: Sequence[CompileCommand] | None = None, built: bool = False) -> AuditContext:
+        """The context for what a cell's stages have left. By default it has all units that the targets need."""
+        project = stages.builder.project
+        return cls(
+            workspace=stages.workspace,
+            tree=stages.tree,
+            spec=project.spec,
+            cells=project.cells,
+            cache=project.out.remember,
+            derive=stages.derive,
+            install=stages.builder.install,
+            units=stages.units if units is None else units,
+            built=built,
+            programs=stages.tested.programs,
+            configured=stages.configured,
+        )
+
     def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
         """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
-        timeout = self.workspace.project.spec.timeouts.build
+        timeout = self.workspace.timeouts.build
         with self.workspace.pool.slots():
             step = process.capture(argv, cwd=cwd or self.workspace.scratch, env=self.workspace.env, timeout=timeout)
         if reason := breakdown(argv[0], step):
@@ -100,9 +132,7 @@ class AuditContext:
         """
         files = sorted((str(path).replace(str(self.workspace.build), ""), self._digest(str(path))) for path in reads)
         env = [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]
-        return self.workspace.project.out.remember(
-            [key, commands.identity(program, self.workspace.env), env, files], compute
-        )
+        return self.cache([key, commands.identity(program, self.workspace.env), env, files], compute)
 
     @cached_property
     def _digests(self) -> dict[str, str]:

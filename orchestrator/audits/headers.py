@@ -13,7 +13,6 @@ from pathlib import Path
 
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.layout.comparison import Origin
-from orchestrator.building.ccache import generated_files
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
@@ -29,7 +28,7 @@ class Headers:
 
     def __init__(self, context: AuditContext) -> None:
         self.context, self.workspace = context, context.workspace
-        self._root, self._build = f"{self.workspace.project.root}/", f"{self.workspace.build}/"
+        self._root, self._build = f"{self.workspace.root}/", f"{self.workspace.build}/"
         self._real: dict[str, str] = {}
         self._texts: dict[str, str] = {}
         self._origins: dict[str, Origin] = {}
@@ -48,7 +47,7 @@ class Headers:
         return f"{BUILD}/{path.removeprefix(self._build)}" if generated else path.removeprefix(self._root)
 
     def path(self, name: str) -> str:
-        return str(self.workspace.project.root / name.replace(f"{BUILD}/", self._build))
+        return str(self.workspace.root / name.replace(f"{BUILD}/", self._build))
 
     def text(self, path: str) -> str:
         if path not in self._texts:
@@ -57,11 +56,11 @@ class Headers:
 
     @cached_property
     def declared_public(self) -> set[str] | None:
-        entries = self.workspace.project.spec.audits.public_headers
+        entries = self.context.spec.audits.public_headers
         return None if entries is None else {path for entry in entries for path in self._matching(entry)}
 
     def _matching(self, entry: str) -> list[str]:
-        folder = self.workspace.project.folder
+        folder = self.workspace.matrix_folder
         literal = folder / entry.replace(BUILD, str(self.workspace.build))
         pattern = entry.replace(BUILD, glob.escape(str(self.workspace.build)))
         globbed = glob.iglob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - it may be absolute
@@ -112,7 +111,7 @@ class Headers:
 
     @cached_property
     def generated(self) -> set[str]:
-        return {str(path) for path in generated_files(self.workspace.build) if suffix(path.name) in HEADERS}
+        return {str(path) for path in self.context.tree.generated_files() if suffix(path.name) in HEADERS}
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
@@ -184,15 +183,12 @@ class Headers:
 
     def _plain_unit(self, languages: Collection[str]) -> CompileCommand:
         """For a project that compiles nothing in the header's language, as a header-only library may."""
-        cache, cell = self.context.tree.cache, self.workspace.cell
-        only_c = "c" in languages and "CMAKE_C_COMPILER" in cache and "CMAKE_CXX_COMPILER" not in cache
-        language, file = ("C", "none.c") if only_c else ("CXX", "none.cpp")
-        variable = f"CMAKE_{language}_FLAGS"
-        flags = f"{cache.get(variable, '')} {cache.get(f'{variable}_{cell.base_type.upper()}', '')}"
-        defines = [*cell.defines, *["NDEBUG"] * (cell.settings["asserts"] == "off")]
-        program = cache.get(f"CMAKE_{language}_COMPILER") or cell.compilers.get(language, "c++")
-        command = " ".join([shlex.quote(program), flags, *(shlex.quote(f"-D{name}") for name in defines), *cell.flags])
-        return CompileCommand(self.workspace.build / file, self.workspace.build, command, "")
+        cell, build = self.workspace.cell, self.workspace.build
+        compiler = self.context.tree.default_compiler(cell, allow_c="c" in languages)
+        defines = [*cell.defines, "NDEBUG"] if cell.settings["asserts"] == "off" else cell.defines
+        words = [shlex.quote(compiler.program), compiler.flags, *(shlex.quote(f"-D{name}") for name in defines)]
+        file = "none.c" if compiler.language == "c" else "none.cpp"
+        return CompileCommand(build / file, build, " ".join([*words, *cell.flags]), "")
 
     def last_resort_paths(self, header: str) -> list[str]:
         """Lets a header that no unit reads find its neighbours, by whichever path it names them."""

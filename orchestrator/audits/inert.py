@@ -29,7 +29,7 @@ class Facts(Record):
 def collect(context: AuditContext) -> Any:
     cell, unused = context.workspace.cell, context.configured.unused
     suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
-    known = [name for name in context.tree.cache if name not in unused] if unused else []
+    known = [name for name in context.tree.variables if name not in unused] if unused else []
     return Facts(
         effect=digest([context.configured.generated, cell.env, suites]),
         used=[name for name in map(variable_name, cell.cmake) if name not in unused],

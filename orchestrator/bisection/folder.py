@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building.workspace import CellWorkspace
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.out import Out, folder_name
+from orchestrator.stages import Stages, stages_for
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,10 @@ class BisectDir:
     pool: JobPool
     say: Callable[[str], None]
 
-    def workspace(self, project: Project, cell: Cell, sources: Sequence[str]) -> CellWorkspace:
-        workspace = CellWorkspace(project, cell, self.folder / "cells" / folder_name(cell.id), self.pool, sources)
-        files.claim(workspace.scratch)
-        workspace.logs.mkdir(exist_ok=True)
-        return workspace
+    def stages(self, project: Project, cell: Cell, sources: Sequence[str]) -> Stages:
+        folder = self.folder / "cells" / folder_name(cell.id)
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        return stages_for(project, cell, folder, self.pool, sources)
 
     def step(self, what: str, result: object, left: int = 0) -> None:
         self.say(f"{what}: {result}" + (f" (about {left} more)" if left > 0 else ""))
@@ -38,8 +37,8 @@ def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[Bi
     out.prepare()
     with out.lock("bisect", lambda pid: say(f"waiting for process {pid}")):
         folder = files.claim(out.path / "bisect")
-        for workspace in folder.glob("cells/*"):
-            process.end_owned(str(workspace))
-            process.end_owned(f"{workspace}/tests")
+        for cell in folder.glob("cells/*"):
+            process.end_owned(str(cell))
+            process.end_owned(f"{cell}/tests")
         (files.empty(folder) / ".gitignore").write_text("*\n", encoding="ascii")
         yield BisectDir(folder, pool, say)

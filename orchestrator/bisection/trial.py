@@ -12,21 +12,20 @@ from orchestrator.audits.context import AuditContext
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.symptoms import Symptom
 from orchestrator.bisection.target import BisectTarget
-from orchestrator.building.cmake.build import Built, build
-from orchestrator.building.cmake.configure import Configured, configure
-from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.workspace import CellWorkspace
+from orchestrator.building.builder import Built
+from orchestrator.building.tree import BuildTree
 from orchestrator.errors import NoVerdictError
 from orchestrator.findings.completion import Invocation, exact_pattern
 from orchestrator.findings.sites import title
 from orchestrator.matrix.cells import Cell
-from orchestrator.pipeline.check import generate_headers
+from orchestrator.pipeline.cell_results import audited
 from orchestrator.pipeline.conclude import Past, judge
-from orchestrator.results.model import CellResult, Failure
+from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
+from orchestrator.stages import Plan, Stages
 from orchestrator.testing.artifacts import Artifacts
 from orchestrator.testing.runners.ctest.ctest_files import declared_tests
-from orchestrator.testing.suites import Suites, Tested
+from orchestrator.testing.suites import Tested
 
 _WITH_HIDDEN_NEEDS = ("lit", "pytest")
 
@@ -58,10 +57,10 @@ def _stop_for(problems: Sequence[str]) -> None:
         raise NoVerdictError(f"{problems[0]}.")
 
 
-def _lists_tests_unbuilt(workspace: CellWorkspace) -> bool:
+def _lists_tests_unbuilt(stages: Stages) -> bool:
     """Whether the tree names all its tests before anything is built."""
-    discovers = any("\ninclude(" in read_text(path) for path in workspace.build.rglob("CTestTestfile.cmake"))
-    return not discovers and all(suite.runner == "ctest" for suite in workspace.cell.suites)
+    discovers = any("\ninclude(" in read_text(path) for path in stages.workspace.build.rglob("CTestTestfile.cmake"))
+    return not discovers and all(suite.runner == "ctest" for suite in stages.workspace.cell.suites)
 
 
 class Trial:
@@ -72,8 +71,6 @@ class Trial:
         self.runs = 1 + question.project.spec.reruns
         self.whole = False
         """Build the matrix's targets, and not only what the tests are known to run."""
-        self.targets: list[str] = []
-        """Those of the last build."""
         self.left_out: set[str] = set()
         """The bare names of the programs, libraries and generated files that some build went without."""
         self._symptoms: list[Symptom] = []
@@ -99,22 +96,24 @@ class Trial:
         kept = tuple(suite for suite in cell.suites if not heads or (suite.name or None) in heads)
         return replace(cell, suites=kept)
 
-    def judge(self, workspace: CellWorkspace, runs: int | None = None) -> Verdict:
+    def judge(self, stages: Stages, runs: int | None = None) -> Verdict:
         self._answer.builds += 1
-        configured = configure(workspace)
+        stages.run(Plan("configure"))
+        configured = stages.configured
         _stop_for([gap.reason for gap in configured.gaps])
         if configured.failures:
             return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
         if self._finding.kind == "configure":
             return Verdict("good")
         if self._finding.kind in audits.WITHOUT_BUILD:
-            return self._audit(workspace, configured)
-        return self._build_and_test(workspace, runs) if self._tests else self._build_only(workspace)
+            return self._audit(stages)
+        return self._build_and_test(stages, runs) if self._tests else self._build_only(stages)
 
-    def judge_again(self, workspace: CellWorkspace, targets: Sequence[str], runs: int | None = None) -> Verdict:
+    def judge_again(self, stages: Stages, plan: Plan, runs: int | None = None) -> Verdict:
         """In a tree that is configured."""
         self._answer.builds += 1
-        return self._test(workspace, self._build(workspace, targets), runs)
+        self._build(stages, plan)
+        return self._test(stages, runs)
 
     def _recognizes(self, seen: Sequence[Symptom]) -> bool:
         self._symptoms = self._symptoms or [symptom for symptom in seen if symptom.fits(self._finding)]
@@ -123,23 +122,22 @@ class Trial:
     def _shows(self, failures: Sequence[Failure]) -> bool:
         return not self._tests and self._recognizes([Symptom.of(failure) for failure in failures])
 
-    def _existing(self, workspace: CellWorkspace, targets: Sequence[str]) -> list[str]:
+    def _existing(self, stages: Stages, targets: Sequence[str]) -> list[str]:
         """The matrix is today's, and may name a target that an old commit lacks."""
-        maker = CMakeTree(workspace.build).graph.maker
-        return [target for target in targets if target in maker]
+        return list(filter(stages.tree.has_target, targets))
 
-    def _everything(self, workspace: CellWorkspace) -> list[str]:
-        return self._existing(workspace, Suites(workspace, CMakeTree(workspace.build)).targets()) or ["all"]
+    def _everything(self, stages: Stages) -> list[str]:
+        return self._existing(stages, stages.default_targets()) or ["all"]
 
-    def _build(self, workspace: CellWorkspace, targets: Sequence[str]) -> Built:
-        self.targets = list(targets)
-        built = build(workspace, targets)
-        _stop_for([gap.reason for gap in built.gaps])
-        return built
+    def _build(self, stages: Stages, plan: Plan) -> Built:
+        stages.run(plan)
+        _stop_for([gap.reason for gap in [*stages.configured.gaps, *stages.built.gaps]])
+        return stages.built
 
-    def _build_only(self, workspace: CellWorkspace) -> Verdict:
-        narrow = self._existing(workspace, self._outputs)
-        built = self._build(workspace, narrow if narrow and narrow == self._outputs else self._everything(workspace))
+    def _build_only(self, stages: Stages) -> Verdict:
+        narrow = self._existing(stages, self._outputs)
+        targets = narrow if narrow and narrow == self._outputs else self._everything(stages)
+        built = self._build(stages, Plan("build", targets=targets))
         if built.ok:
             return Verdict("good")
         if not self._shows(built.failures):
@@ -148,19 +146,12 @@ class Trial:
         self._outputs = self._outputs or [output for failure in own for output in failure.outputs]
         return Verdict("bad")
 
-    def _audit(self, workspace: CellWorkspace, configured: Configured) -> Verdict:
-        tree, kind = CMakeTree(workspace.build), self._finding.kind
-        units = tree.units_for(self._everything(workspace))
-        built = generate_headers(workspace, tree, units)
-        _stop_for([gap.reason for gap in built.gaps])
+    def _audit(self, stages: Stages) -> Verdict:
+        built = self._build(stages, Plan("headers", targets=self._everything(stages)))
         if built.failures:
             return _broken(built.failures)
-        context = AuditContext(workspace, tree, units, configured=configured, reports_compile_errors=False)
-        facts, unchecked = audits.collect(context, [kind])
-        result = CellResult(
-            id=workspace.cell.id, settings=workspace.cell.settings, status="passed", audits=facts, gaps=unchecked
-        )
-        report = judge([result], workspace.project.spec, Invocation(), Past())
+        context = replace(AuditContext.of(stages), reports_compile_errors=False)
+        report = judge([audited(context, [self._finding.kind])], context.spec, Invocation(), Past())
         gaps = {str(gap) for gap in report.gaps}
         if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):
             self._gaps = gaps if self._gaps is None else self._gaps
@@ -169,57 +160,57 @@ class Trial:
         new_gaps = gaps - (self._gaps or set())
         return Verdict("skip", min(new_gaps)) if new_gaps else Verdict("good")
 
-    def _suites(self, workspace: CellWorkspace) -> Suites:
-        return Suites(workspace, CMakeTree(workspace.build), exact_pattern(self._tests))
-
     def _note_programs(self, groups: dict[str, list[str]]) -> None:
         self._programs.update(name.split("/")[1] for name, tests in groups.items() if set(tests) & set(self._tests))
 
-    def _only_what_tests_run(self, workspace: CellWorkspace) -> list[str]:
-        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in workspace.cell.suites):
+    def _only_what_tests_run(self, stages: Stages) -> list[str]:
+        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in stages.workspace.cell.suites):
             return []
-        tree = CMakeTree(workspace.build)
+        tree = stages.tree
         artifacts = Artifacts(tree).by_target
         # Any program that has yet to list its tests might hold ours, unless we know which one did before.
-        unlisted = (name.partition("_NOT_BUILT") for name, _, _ in declared_tests(workspace.build) if self._programs)
+        unlisted = (
+            name.partition("_NOT_BUILT") for name, _, _ in declared_tests(stages.workspace.build) if self._programs
+        )
         others = {artifacts.get(target, "") for target, mark, _ in unlisted if mark}
         others = {artifact for artifact in others if artifact.rpartition("/")[2] not in self._programs}
-        needs = self._suites(workspace).targets(tests_only=True)
-        targets = self._existing(workspace, [target for target in needs if target not in others])
+        needs = stages.suites(exact_pattern(self._tests)).targets()
+        targets = self._existing(stages, [target for target in needs if target not in others])
         if targets:
-            self._leave_out(tree, set(artifacts.values()), targets)
+            self._leave_out(tree, targets)
         return targets
 
-    def _leave_out(self, tree: CMakeTree, artifacts: set[str], targets: Sequence[str]) -> None:
+    def _leave_out(self, tree: BuildTree, targets: Sequence[str]) -> None:
         """A test may use a plugin or data that nobody declared, and must not find those of another commit."""
-        commands = (edge for edge in tree.graph.edges if edge.rule == "CUSTOM_COMMAND")
-        generated = {output for edge in commands for output in edge.outputs} & tree.graph.needed_for(["all"])
-        for name in (artifacts | generated) - tree.graph.needed_for(targets):
+        for name in tree.left_out_by(targets):
             path = tree.build / name
             self.left_out.add(path.name.partition(".")[0].removeprefix("lib"))
             if path.is_file() and path.resolve().is_relative_to(tree.build) and not name.startswith(("/", "_deps/")):
                 path.unlink()
 
-    def _build_and_test(self, workspace: CellWorkspace, runs: int | None) -> Verdict:
-        all_listed = _lists_tests_unbuilt(workspace)
-        if targets := self._only_what_tests_run(workspace):
-            verdict = self._test(workspace, self._build(workspace, targets), runs)
+    def _build_and_test(self, stages: Stages, runs: int | None) -> Verdict:
+        all_listed = _lists_tests_unbuilt(stages)
+        if targets := self._only_what_tests_run(stages):
+            self._build(stages, Plan("build", targets=targets))
+            verdict = self._test(stages, runs)
             if all_listed or not verdict.absent:
                 return verdict
         elif all_listed and not any(
-            name in test for name, _, _ in declared_tests(workspace.build) for test in self._tests
+            name in test for name, _, _ in declared_tests(stages.workspace.build) for test in self._tests
         ):
             return Verdict("good", "the test does not exist", absent=True)
-        return self._test(workspace, self._build(workspace, self._everything(workspace)), runs)
+        self._build(stages, Plan("build", targets=self._everything(stages)))
+        return self._test(stages, runs)
 
-    def _test(self, workspace: CellWorkspace, built: Built, runs: int | None) -> Verdict:
+    def _test(self, stages: Stages, runs: int | None) -> Verdict:
         """Passes are repeated like failures, as one lucky pass would send the search the wrong way."""
+        built, project = stages.built, stages.builder.project
         if built.stopped:
             return _broken(built.failures)
         verdicts: list[Verdict] = []
-        with nullcontext() if workspace.project.spec.overlap_tests else workspace.project.out.lock("tests"):
+        with nullcontext() if project.spec.overlap_tests else project.out.lock("tests"):
             for _ in range(runs or self.runs):
-                tested = self._suites(workspace).run(built, reruns=0, backtraces=False)
+                tested = stages.test(exact_pattern(self._tests), follow_up=False)
                 _stop_for(tested.problems)
                 self._note_programs(tested.groups)
                 verdicts.append(self._read(tested, built))

@@ -1,1 +1,1 @@
-"""Configures and builds one cell's tree."""
+"""Configures and builds one cell. Each build system is a `Builder`, listed in `registry`."""

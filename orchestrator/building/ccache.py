@@ -6,32 +6,45 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.building import tree_record
+from orchestrator.building.environment import environment
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suffix
+from orchestrator.results.out import Out
+from orchestrator.sources.files import HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
-_NOT_GENERATED = (".cmake", "Testing", tree_record.FOLDER)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
 
 
-def launcher(workspace: CellWorkspace) -> str | None:
-    return None if "CCACHE_DISABLE" in workspace.env else shutil.which("ccache", path=workspace.env.get("PATH"))
+@dataclass(frozen=True)
+class Counts:
+    """How many compilations went through the cache, and how many it answered."""
+
+    compilations: int
+    hits: int
 
 
-def hints(workspace: CellWorkspace) -> list[str]:
-    missing = len(workspace.project.cells) > 1 and not shutil.which("ccache", path=workspace.env.get("PATH"))
-    return ["Cells would share their compilations if ccache were on PATH."] if missing else []
+def launcher(env: Mapping[str, str]) -> str | None:
+    """The ccache to put in front of the compiler, if there is one."""
+    return None if "CCACHE_DISABLE" in env else shutil.which("ccache", path=env.get("PATH"))
+
+
+def hints(cell: Cell, cells: Sequence[Cell]) -> list[str]:
+    if len(cells) > 1 and not shutil.which("ccache", path=environment(cell).get("PATH")):
+        return ["Cells would share their compilations if ccache were on PATH."]
+    return []
 
 
 def _group(cell: Cell) -> str:
@@ -49,19 +62,9 @@ def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
     return sorted(cells, key=lambda cell: -behind[cell.id])
 
 
-def turn(workspace: CellWorkspace) -> AbstractContextManager[None]:
-    """Two cells of a group that built at once would both miss the cache."""
-    return workspace.project.out.lock(f"share-{_group(workspace.cell)}") if launcher(workspace) else nullcontext()
-
-
-def generated_files(build: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(build):
-        folders[:] = [
-            name
-            for name in folders
-            if name not in (".cmake", "Testing", tree_record.FOLDER) and not re.match(r"\d+\.\d+\.", name)
-        ]
-        yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
+def turn(out: Out, cell: Cell) -> AbstractContextManager[None]:
+    """A cell's turn to build. Two cells of a group that built at once would both miss the cache."""
+    return out.lock(f"share-{_group(cell)}") if launcher(environment(cell)) else nullcontext()
 
 
 def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
@@ -75,35 +78,35 @@ def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
     return bool(calls - own_macros or _NAMES_ITS_FILE.search(re.sub(r"#\s*include.*", "", text) if calls else code))
 
 
-def cache_environment(workspace: CellWorkspace) -> dict[str, str]:
-    generating = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(workspace.build / "build.ninja"), re.MULTILINE)
-    to_come = [name for outputs in generating for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
-    present = sorted(generated_files(workspace.build))
-    record = tree_record.load(workspace.build)
+def new_header_guard(workspace: CellWorkspace, tree: BuildTree, generated_later: Sequence[str]) -> dict[str, str]:
+    """The environment that keeps ccache's direct mode from overlooking a new header that hides another."""
+    record = tree_record.load(tree.build)
     sources = sorted([*record.sources.files, *record.written]) if record else []
-    names = [*to_come, *(str(path.relative_to(workspace.build)) for path in present), *sources]
-    headers = f"/nonexistent/{digest([names, [stamp(folder) for folder in _SYSTEM_HEADERS]])}"
-    # ccache's direct mode overlooks a new header that hides another. This variable is part of that mode's key
-    # alone, so with other files about, ccache runs the preprocessor and can still share.
-    env = {
-        "OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), headers]))
-    }
-    if not re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(workspace.build / "CMakeCache.txt")):
-        return env  # the launcher is the user's, and so are its settings
-    may_be_relative = not (to_come or "$" in str(workspace.build) or _paths_may_show(workspace.build, present))
-    return env | {
-        "CCACHE_DIR": workspace.env.get("CCACHE_DIR") or plain_path(workspace.project.out.cache("ccache")),
+    present = sorted(str(path.relative_to(tree.build)) for path in tree.generated_files())
+    names = digest([[*generated_later, *present, *sources], [stamp(folder) for folder in _SYSTEM_HEADERS]])
+    # This variable is part of that mode's key alone. With other files about, ccache preprocesses, and can still share.
+    folders = [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), f"/nonexistent/{names}"]
+    return {"OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, folders))}
+
+
+def sharing_settings(
+    workspace: CellWorkspace, out: Out, tree: BuildTree, generated_later: Sequence[str]
+) -> dict[str, str]:
+    """The environment with which cells find each other's objects."""
+    keeps_paths = generated_later or "$" in str(tree.build) or _paths_may_show(tree.build, list(tree.generated_files()))
+    return {
+        "CCACHE_DIR": workspace.env.get("CCACHE_DIR") or plain_path(out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.
         "CCACHE_NOHASHDIR": "1",
         # Makes paths into the build tree relative, so that equal generated headers match across cells.
-        "CCACHE_BASEDIR": str(workspace.build) if may_be_relative else "",
+        "CCACHE_BASEDIR": "" if keeps_paths else str(tree.build),
         "CCACHE_STATSLOG": f"{plain_path(workspace.logs)}/ccache.log",
     }
 
 
-def take_counts(workspace: CellWorkspace) -> tuple[int, int]:
-    """How many compilations went through the cache since the last call, and how many it answered."""
+def take_counts(workspace: CellWorkspace) -> Counts:
+    """The counts since the last call."""
     log = workspace.logs / "ccache.log"
     events = read_text(log).splitlines()
     log.unlink(missing_ok=True)
-    return sum(event.startswith("#") for event in events), sum(event.endswith("_cache_hit") for event in events)
+    return Counts(sum(event.startswith("#") for event in events), sum(event.endswith("_cache_hit") for event in events))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
-from orchestrator import process
 from orchestrator.digests import digest
-from orchestrator.errors import NoVerdictError
+from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 
 # These would change every cell behind the matrix's back. `env:` in the matrix sets them on purpose.
@@ -30,6 +31,7 @@ _READ_BY_TOOLS = re.compile(
     r"|\w+_INCLUDE_PATH|(LD_)?LIBRARY_PATH|COMPILER_PATH|GCC_EXEC_PREFIX|CCC_OVERRIDE_OPTIONS|SOURCE_DATE_EPOCH|SDKROOT"
     r"|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH"
 )
+_USUAL_COMPILERS = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
 _VOLATILE = re.compile(r"(XDG|CCACHE|NOX|RUNNER|GITHUB|VSCODE|PYENV)_\w+")
 
 
@@ -59,12 +61,27 @@ def variable_digests(env: Mapping[str, str]) -> dict[str, str]:
     return {name: digest(value, 8) for name, value in env.items() if name not in ("_", "PWD", "OLDPWD", "SHLVL")}
 
 
-@cache
-def preset_environment(program: str, source: Path, preset: str, env: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """What a configure preset sets. CMake's own build and test presets inherit it."""
-    argv = [program, "--preset", preset, "-N", "--log-level=VERBOSE"]
-    step = process.capture(argv, cwd=source, env=dict(env))
-    if not step.ok:
-        raise NoVerdictError(f"the preset '{preset}' could not be read: {' '.join(step.err.split())[:300]}")
-    listed = step.out.partition("Preset environment variables:\n")[2]
-    return dict(re.findall(r'^  ([^=\s]+)="(.*?)"$(?=\n(?:  [^=\s]+="|\n|\Z))', listed, re.MULTILINE | re.DOTALL))
+def cache_namespace(generation: str) -> dict[str, str]:
+    """Keeps a compiler cache from older generations, also one that the project or PATH brings in."""
+    return {"CCACHE_NAMESPACE": generation, "SCCACHE_C_CUSTOM_CACHE_BUSTER": generation} if generation else {}
+
+
+def find_program(name: str, env: Mapping[str, str]) -> str | None:
+    """On PATH, or else beside buildparity, whose own environment need not be activated."""
+    return shutil.which(name, path=env.get("PATH")) or shutil.which(name, path=Path(sys.executable).parent)
+
+
+def require_program(name: str, env: Mapping[str, str], role: str) -> str:
+    if not (found := find_program(name, env)):
+        raise UserError(f"{role} '{name}' was not found{'' if '/' in name else ' on PATH'}.")
+    return found
+
+
+def usual_compiler(cell: Cell, language: str) -> str:
+    """The compiler for `C` or `CXX` that the matrix or the environment names, or else the first on PATH."""
+    env = environment(cell)
+    if language in cell.compilers:
+        return cell.compilers[language]
+    if words := shlex.split(env.get("CC" if language == "C" else "CXX", "")):
+        return words[0]
+    return next((name for name in _USUAL_COMPILERS[language] if find_program(name, env)), _USUAL_COMPILERS[language][0])

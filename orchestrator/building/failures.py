@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import shutil
 import signal
+from pathlib import Path
 
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
-from orchestrator.diagnostics.messages import Message, clean, read_build_output, read_configure_output, read_test_output
-from orchestrator.process import Step
+from orchestrator.diagnostics.messages import Message, clean, read_build_output, read_test_output
+from orchestrator.errors import NoVerdictError
+from orchestrator.process import CANNOT_START, Step
 from orchestrator.results.model import Failure, FailureKind, Gap
 
 _SHOWN_CHARACTERS = 4000
@@ -23,7 +25,8 @@ _TROUBLE = {
         re.MULTILINE,
     ),
 }
-_DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
+RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
+_CRASH = re.compile(r"internal compiler error: |PLEASE submit a bug report|unable to execute command: ")
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
@@ -39,6 +42,29 @@ def machine_trouble(output: str, step: Step) -> str | None:
     return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
 
 
+def breakdown(program: str | Path, step: Step) -> str | None:
+    """Why a tool did not get to its end, if it did not."""
+    name = Path(program).name
+    if step.ok:
+        return None
+    if step.timed_out:
+        return f"{name} took too long"
+    if step.exit_code == CANNOT_START:
+        return f"{name} could not be started"
+    if trouble := machine_trouble(step.err, step):
+        return trouble
+    if step.exit_code < 0 or _CRASH.search(step.err):
+        return f"{name} crashed"
+    return None
+
+
+def require_end(program: str | Path, step: Step) -> Step:
+    """The step, if the tool got to its end. For commands that have no report to put a gap in."""
+    if reason := breakdown(program, step):
+        raise NoVerdictError(f"a query got no answer, because {reason}. {RUN_AGAIN}")
+    return step
+
+
 def machine_gap(step: str, trouble: str) -> Gap:
     return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
 
@@ -49,7 +75,7 @@ def _place(workspace: CellWorkspace, message: Message) -> Place | None:
     return printed if printed and printed.own else workspace.locator.first_own(message.frames) or printed
 
 
-def _failure(workspace: CellWorkspace, kind: FailureKind, message: Message, output: str) -> Failure:
+def located_failure(workspace: CellWorkspace, kind: FailureKind, message: Message, output: str) -> Failure:
     place = _place(workspace, message)
     start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
     return Failure(
@@ -69,42 +95,17 @@ def unexplained(workspace: CellWorkspace, kind: FailureKind, message: str, outpu
     return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
 
 
-def _configure_advice(output: str) -> list[str]:
-    advice = []
-    if _DROPPED_POLICY.search(" ".join(output.split())):
-        advice.append("CMake 4 has dropped a policy that the project may need. Name a CMake 3 in `cmake_program`.")
-    # feature_summary() lists them in a status message, and then fails without a name.
-    summary = output.partition("REQUIRED packages have not been found:")[2].partition("CMake Error")[0]
-    if packages := re.findall(r"^ \* ([^\s,]+)", summary.partition("\n-- ")[0], re.MULTILINE):
-        advice.append(f"Required packages that were not found: {', '.join(packages)}.")
-    return advice
-
-
-def configure_failures(workspace: CellWorkspace, output: str, step: Step) -> list[Failure]:
-    output = clean(output)
-    if step.timed_out:
-        limit = workspace.project.spec.timeouts.configure
-        return [unexplained(workspace, "configure", f"configuring took longer than {limit:g} s", output)]
-    messages = read_configure_output(output)
-    # After an error with a line, those without one are mostly its echoes.
-    messages = [message for message in messages if message.file] or messages[:1]
-    failures = [_failure(workspace, "configure", message, output) for message in messages]
-    if advice := _configure_advice(output):
-        failures = [failure.model_copy(update={"details": advice}) for failure in failures]
-    return failures or [unexplained(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
-
-
 def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output: str) -> list[Failure]:
     """One failure for each error site of a step that compiles, links or generates `what`."""
     output = clean(output)
-    folders = [str(path) for path in (workspace.project.root, workspace.project.source, workspace.build)]
+    folders = [str(path) for path in (workspace.root, workspace.source, workspace.build)]
     failures = [
-        _failure(workspace, "link" if message.kind == "link" else kind, message, output)
+        located_failure(workspace, "link" if message.kind == "link" else kind, message, output)
         for message in read_build_output(output, folders)
     ]
     if not failures:
         # The build runs the project's own programs too: generators, and test discovery.
         for message in read_test_output(output, folders):
             if message.kind == "assertion" or message.kind == "sanitizer":
-                failures.append(_failure(workspace, message.kind, message, output))
+                failures.append(located_failure(workspace, message.kind, message, output))
     return failures or [unexplained(workspace, kind, f"{what} could not be built", output)]

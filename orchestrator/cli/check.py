@@ -7,16 +7,25 @@ from typing import Any
 
 import click
 
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.builder import ExistingTree
+from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options, screen
 from orchestrator.errors import UserError
 from orchestrator.findings.completion import Invocation
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.pipeline.check import changed_since, check_cells, check_tree
+from orchestrator.pipeline.changes import changed_since
+from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, judge, publish, with_project
+from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
-from orchestrator.pipeline.run import Request
+
+
+def _existing_tree(folder: Path) -> ExistingTree:
+    for builder in BUILDERS.values():
+        if existing := builder.recognize(folder.resolve()):
+            return existing
+    raise UserError(f"{folder} is not a CMake build tree: it has no CMakeCache.txt.")
 
 
 @click.command("check")
@@ -35,15 +44,13 @@ def command(
     **where: Any,
 ) -> int:
     """Compile with and without NDEBUG and audit, but link and test nothing."""
-    tree = CMakeTree(build_dir.resolve()) if build_dir else None
-    if tree:
-        if not (home := tree.cache.get("CMAKE_HOME_DIRECTORY")):
-            raise UserError(f"{build_dir} is not a CMake build tree: it has no CMakeCache.txt.")
+    existing = _existing_tree(build_dir) if build_dir else None
+    if existing:
         if globs or set_name or where["variables"]:
             raise UserError("--build-dir takes the tree as it is, so --cell, --set and -D do not go with it.")
-        where["source"] = where["source"] or Path(home)
+        where["source"] = where["source"] or existing.source
     project, past = load(**where), Past.open(baseline, history)
-    cells = [] if tree else project.select(globs, set_name)
+    cells = [] if existing else project.select(globs, set_name)
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
@@ -52,13 +59,11 @@ def command(
     preflight(project, cells, before.files, testing=False)
     with screen.progress(cells) as progress:
         request = Request(project, JobPool(jobs), progress, before)
-        results = check_tree(request, tree, changed) if tree else check_cells(request, cells, changed)
+        results = check_tree(request, existing, changed) if existing else check_cells(request, cells, changed)
 
     given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
     arguments = (*project.options, *(word for option, value in given if value for word in (option, str(value))))
     report = with_project(judge(results, project.spec, Invocation("check", arguments), past), project)
-    known = {
-        "commit": before.state.commit,
-        "narrowed": since and f"changed since {since}",
-    }
-    return screen.finish(publish(report.model_copy(update=known), project.out, past, project.root), project.out)
+    report.commit = before.state.commit
+    report.narrowed = f"changed since {since}" if since else None
+    return screen.finish(publish(report, project.out, past, project.root), project.out)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from orchestrator.building.cmake.arguments import cmake_arguments
+from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
@@ -20,7 +20,7 @@ def _lines(cell: Cell) -> dict[str, list[str]]:
     return {
         "settings": [f"{name}={value}" for name, value in cell.settings.items()],
         "cmake": [f"-D{name}={value}" for name, value in variables.items()],
-        "without": ["-DNDEBUG"] * cell.strips_ndebug,
+        "without": ["-DNDEBUG"] if cell.strips_ndebug else [],
         "defines": list(cell.defines),
         "flags": list(cell.flags),
         "link_flags": list(cell.link_flags),
@@ -46,7 +46,7 @@ def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where
             "id": cell.id,
             "settings": cell.settings,
             "sets": [name for name, ids in sets.items() if cell.id in ids],
-            "cmake_args": cmake_arguments(project, cell, project.out.cell(cell.id) / "build"),
+            "cmake_args": BUILDERS[project.builder].arguments(project, cell),
             "defines": cell.defines,
             "flags": cell.flags,
             "link_flags": cell.link_flags,

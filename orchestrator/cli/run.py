@@ -13,8 +13,9 @@ from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
+from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
-from orchestrator.pipeline.run import Request, run_cells
+from orchestrator.pipeline.run import run_cells
 from orchestrator.project import Project
 from orchestrator.results.model import CellResult
 

@@ -13,7 +13,7 @@ from orchestrator.audits.macros import audit as macros
 from orchestrator.errors import UserError
 from orchestrator.init.proposal import Guess
 from orchestrator.init.trials import Trial
-from orchestrator.matrix.config import Audits, Macro
+from orchestrator.matrix.config import Audits, Macro, Spec
 from orchestrator.sources.files import HEADERS, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import logical_lines
@@ -36,7 +36,7 @@ def definitions(text: str) -> list[str]:
 
 
 def candidates(trial: Trial) -> list[Macro]:
-    project = trial.workspace.project
+    project = trial.project
     found: dict[str, str] = {}
     for path in sorted(trial.sources, key=lambda path: (len(path.parts), path)):
         name = os.path.relpath(path, project.source)
@@ -48,18 +48,15 @@ def candidates(trial: Trial) -> list[Macro]:
 
 
 def _behaviors(trial: Trial, wanted: list[Macro]) -> Mapping[str, str]:
-    project = trial.workspace.project
-    spec = project.spec.model_copy(update={"audits": Audits(macros=wanted)})
-    workspace = replace(trial.workspace, project=replace(project, spec=spec))
+    project = trial.project
     units: dict[CompileCommand, None] = {}
     for macro in wanted:
         header = project.folder / macro.header
         nearest = sorted(trial.tree.units, key=lambda unit: -len(os.path.commonpath([header, unit.file])))
         units |= dict.fromkeys(nearest[:_UNITS_A_HEADER])
+    context = replace(AuditContext.of(trial.stages, list(units)), spec=Spec(audits=Audits(macros=wanted)))
     try:
-        facts = macros.Facts.model_validate(
-            macros.collect(AuditContext(workspace, trial.tree, list(units))) or {"macros": []}
-        )
+        facts = macros.Facts.model_validate(macros.collect(context) or {"macros": []})
     except (NotCheckedError, UserError):
         return {}
     return {probed.name: probed.rows[0].behavior for probed in facts.macros}

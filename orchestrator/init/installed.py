@@ -52,7 +52,7 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
 
 def public_headers(trial: Trial, other: Trial) -> list[str]:
     """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
-    project, build = trial.workspace.project, trial.workspace.build
+    project, build = trial.project, trial.workspace.build
     # One that the build has yet to make would be missing under `check`.
     found = {header for path in _installed(trial.tree) for header in _headers_below(path) if header.is_file()}
     generated = {header for header in found if header.is_relative_to(build)}

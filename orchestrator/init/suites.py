@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from orchestrator import process
-from orchestrator.audits.answers import require_end
+from orchestrator.building.environment import find_program
+from orchestrator.building.failures import require_end
 from orchestrator.init.proposal import Guess
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.cells import Cell
 from orchestrator.sources.files import read_text
-from orchestrator.testing.runners.base import find_program
 from orchestrator.testing.runners.ctest.ctest_files import declared_tests
 from orchestrator.text import count, some
 
@@ -26,7 +26,7 @@ _PRINT_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.
 def _placed(trial: Trial, path: Path) -> str:
     if path.is_relative_to(trial.workspace.build):
         return str(PurePosixPath("{build}", path.relative_to(trial.workspace.build)))
-    return str(PurePosixPath("{source}", os.path.relpath(path, trial.workspace.project.source)))
+    return str(PurePosixPath("{source}", os.path.relpath(path, trial.project.source)))
 
 
 def _ctest_runs(trial: Trial, pattern: str) -> bool:
@@ -67,7 +67,7 @@ def _lit(trial: Trial) -> Iterator[Guess]:
 
 def _python(trial: Trial) -> str:
     """The one that the project builds its modules for: by name if PATH has it, so that the matrix can travel."""
-    cache = trial.tree.cache
+    cache = trial.tree.variables
     found = (value for name, value in cache.items() if re.fullmatch(r"_?python3?_executable", name, re.IGNORECASE))
     path = next((value for value in found if Path(value).is_file()), None)
     on_path = find_program("python3", trial.workspace.env)

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.audits.answers import require_end
 from orchestrator.building.cmake.arguments import cmake_program
+from orchestrator.building.failures import require_end
 from orchestrator.init import names
 from orchestrator.init.proposal import Guess, Proposal
 from orchestrator.init.trials import Trial, Trials
@@ -20,10 +20,10 @@ _MOST_TRIALS = 4  # for one question: a large project takes a minute to configur
 
 def _presets(trials: Trials) -> list[str]:
     workspace = trials.adopted.workspace
-    if not (workspace.project.source / "CMakePresets.json").exists():
+    if not (workspace.source / "CMakePresets.json").exists():
         return []
     step = process.capture(
-        [cmake_program(workspace.project), "--list-presets"], cwd=workspace.project.source, env=workspace.env
+        [cmake_program(trials.adopted.project), "--list-presets"], cwd=workspace.source, env=workspace.env
     )
     found = re.findall(r'^  "(.+?)"(?: +- .*)?$', require_end("cmake", step).out, re.MULTILINE)
     return sorted(found, key=lambda name: not re.search(r"default|\bci\b|dev|test|linux", name, re.IGNORECASE))
@@ -88,7 +88,7 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
     pending: dict[str, str] = {}
     latest = trials.adopted
     for _ in range(_MOST_TRIALS):
-        candidates = names.test_switches(latest.switches, latest.trace.conditions - latest.tree.cache.keys())
+        candidates = names.test_switches(latest.switches, latest.trace.conditions - latest.tree.variables.keys())
         if _suites(trials.adopted):
             candidates = [name for name in candidates if name in latest.switches and names.is_main_test_switch(name)]
         if not (name := next((name for name in candidates if name not in tried), None)):

@@ -11,22 +11,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator import process
-from orchestrator.building.ccache import generated_files
 from orchestrator.building.cmake import tree as cmake
-from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
-from orchestrator.building.failures import configure_failures, machine_trouble
+from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
-from orchestrator.matrix.config import Spec
+from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.sources.files import read_text
+from orchestrator.stages import Plan, Stages
 from orchestrator.testing.runners.ctest.ctest_files import declared_tests
 from orchestrator.text import clipped
 
@@ -40,10 +37,20 @@ _TRUE, _FALSE = ("ON", "TRUE", "YES", "Y", "1"), ("OFF", "FALSE", "NO", "N", "0"
 
 @dataclass(frozen=True)
 class Trial:
-    workspace: CellWorkspace
+    """One configure of the project, with some settings."""
+
+    stages: Stages
     error: str
     """Empty if it configured."""
     trace: Trace
+
+    @property
+    def workspace(self) -> CellWorkspace:
+        return self.stages.workspace
+
+    @property
+    def project(self) -> Project:
+        return self.stages.builder.project
 
     @cached_property
     def tree(self) -> cmake.CMakeTree:
@@ -52,7 +59,7 @@ class Trial:
     @cached_property
     def sources(self) -> list[Path]:
         """The project's source files, without the other projects of a larger repository."""
-        project = self.workspace.project
+        project = self.project
         top = project.folder if project.source.is_relative_to(project.folder) else project.source
         return [path for path in (project.root / name for name in self.workspace.files) if path.is_relative_to(top)]
 
@@ -93,7 +100,7 @@ class Trial:
     def code(self) -> str:
         """A digest of all that decides what is compiled."""
         build = self.workspace.build
-        generated = (path for path in sorted(generated_files(build)) if "CMakeFiles" not in path.parts)
+        generated = (path for path in sorted(self.tree.generated_files()) if "CMakeFiles" not in path.parts)
         commands = [entry.command for entry in self.tree.units]
         return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
 
@@ -123,7 +130,7 @@ class Trials:
         return trial.error and f"does not configure: {clipped(trial.error, 300)}"
 
     def adopt(self, trial: Trial) -> None:
-        spec = trial.workspace.project.spec
+        spec = trial.project.spec
         self._settings = spec.model_dump(include={"cmake", "preset", "cmake_program"})
         self.adopted = trial
 
@@ -134,32 +141,22 @@ class Trials:
             folder = self._folder / f"trial-{next(self._numbers)}"
             words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
             self._announce(" ".join(filter(None, words)))
-            self._done[key] = _run(CellWorkspace(project, project.cells[0], folder, self._pool, self._sources), online)
+            cell = project.cells[0] if online else project.cells[0].overlaid(Overlay(env=_OFFLINE))
+            self._done[key] = _run(CMakeBuilder(project, cell, folder, self._pool, self._sources))
         return self._done[key]
 
 
-def _run(workspace: CellWorkspace, online: bool) -> Trial:
-    project, log, trace_file = (
-        workspace.project,
-        workspace.logs / "configure.log",
-        files.claim(workspace.scratch) / "trace.json",
-    )
-    cmake.request_facts(files.claim(workspace.build))
-    (workspace.build / SCRIPT).write_text(cell_script(workspace.cell, None), encoding="utf-8")
-    argv = [cmake_program(project), *cmake_arguments(project, workspace.cell, workspace.build)]
-    argv += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
-    env = workspace.env if online else workspace.env | _OFFLINE
-    step = process.run(argv, cwd=workspace.build, env=env, log=log, timeout=project.spec.timeouts.configure)
-    trace = read_trace(trace_file, project.root)
+def _run(builder: CMakeBuilder) -> Trial:
+    trace_file = builder.workspace.scratch / "trace.json"
+    builder.extra_arguments = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
+    stages = Stages(builder)
+    stages.run(Plan("configure"))
+    trace = read_trace(trace_file, builder.project.root)
     trace_file.unlink(missing_ok=True)
-    if step.ok:
-        if not (workspace.build / "build.ninja").exists():
-            raise NoVerdictError("CMake reported success, but wrote no build files. Run again.")
-        return Trial(workspace, "", trace)
-    if trouble := machine_trouble(output := read_text(log), step):
-        raise NoVerdictError(f"configuring failed because {trouble}")
-    if not (step.timed_out or "CMake Error" in output):
-        raise NoVerdictError(f"CMake ended with status {step.exit_code}, and named no error. Run again.")
-    first = configure_failures(workspace, output, step)[0]
+    if gaps := stages.configured.gaps:
+        raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
+    if stages.configured.ok:
+        return Trial(stages, "", trace)
+    first = stages.configured.failures[0]
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
-    return Trial(workspace, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)
+    return Trial(stages, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)

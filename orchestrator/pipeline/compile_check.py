@@ -41,6 +41,8 @@ def changed_by_ndebug(context: AuditContext) -> list[CompileCommand]:
 
 @dataclass(frozen=True)
 class Parity:
+    """What came of compiling some units."""
+
     failures: list[Failure] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
 
@@ -66,7 +68,7 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
             raise NotCheckedError(f"{Path(unit.compiler).name} wrote no output")
         return True
 
-    key = ["compiles", str(workspace.project.root), workspace.locator.portable(" ".join([*flags, str(unit.file)]))]
+    key = ["compiles", str(workspace.root), workspace.locator.portable(" ".join([*flags, str(unit.file)]))]
     if (reads := context.includes[unit.output]) and context.own_includes:
         context.remember(key, unit.compiler, reads, compute)
     else:
@@ -92,7 +94,9 @@ def _check(context: AuditContext, unit: CompileCommand) -> Parity:
         _compile(context, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
     except _RejectedError as output:
         found = step_failures(context.workspace, "compile", unit.output, str(output))
-        return Parity(failures=[failure.model_copy(update={"outputs": [unit.output]}) for failure in found])
+        for error in found:
+            error.outputs = [unit.output]
+        return Parity(failures=found)
     except NotCheckedError as failure:
         reason = f"for {context.workspace.locator.name(unit.file)[0]}, {failure}"
         return Parity(gaps=[Gap(check="compile", reason=reason, remedy=failure.remedy)])

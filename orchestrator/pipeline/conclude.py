@@ -18,7 +18,6 @@ from orchestrator.history import trend
 from orchestrator.history.scope import scope_of
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
-from orchestrator.pipeline.run import now
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
 from orchestrator.results import files
@@ -41,6 +40,10 @@ class Past:
                 raise UserError(f"--history needs a folder, and {folder} is a file.")
             history.latest(folder)
         return cls(as_baseline(files.read_record(baseline, Report)) if baseline else None, folder)
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="microseconds")
 
 
 def _inputs(results: Sequence[CellResult], spec: Spec) -> str:

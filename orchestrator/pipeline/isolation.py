@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.building import tree_record
-from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.workspace import CellWorkspace
+from orchestrator.building.tree import BuildTree
 from orchestrator.project import Project
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import is_source
@@ -36,8 +35,8 @@ class _StartOverError(Exception):
 class Isolation:
     """One cell's use of the source tree."""
 
-    def __init__(self, workspace: CellWorkspace, before: Snapshot) -> None:
-        self._workspace, self._project, self._before = workspace, workspace.project, before
+    def __init__(self, project: Project, before: Snapshot, build: Path) -> None:
+        self._project, self._before, self._build = project, before, build
         self._alone = False
         self._changed_by_tests: set[str] = set()
         self._left_for_tests: set[str] = set()
@@ -63,7 +62,7 @@ class Isolation:
                 self.check_writes()
             finally:
                 self._note_writes()
-                tree_record.put_away(self._workspace.build)
+                tree_record.put_away(self._build)
             differing = self._differing()
         if any(map(is_source, differing - self._explained(load_writes(out)))):
             # A cell that is still at work may have written them.
@@ -75,18 +74,18 @@ class Isolation:
 
     def _check_company(self) -> None:
         if not self._alone and load_writes(self._project.out).by_builds is not None:
-            tree_record.distrust(self._workspace.build)
+            tree_record.distrust(self._build)
             raise _StartOverError
 
     def _note_writes(self) -> None:
-        record = tree_record.note_accesses(self._workspace.build)
+        record = tree_record.note_accesses(self._build)
         if record and record.written:
             lasting = record.written.difference(record.created)
             with updating_writes(self._project.out) as writes:
                 writes.by_builds = lasting.union(writes.by_builds or ())
 
     def check_writes(self) -> None:
-        """Call it after each step that runs the project's CMake code, as going on may be in vain."""
+        """Call it after each stage, as going on may be in vain."""
         self._note_writes()
         self._check_company()
 
@@ -141,7 +140,7 @@ class Isolation:
     def _weigh(self, differing: set[str], writes: Writes) -> None:
         by_builds = self._names(writes.by_builds or ())
         self.written = sorted(self._names(self._changed_by_tests & writes.by_tests) | by_builds)
-        self.gaps = [*self._test_data_gaps(differing), *self._overwritten_code_gaps(differing & by_builds)]
+        self.gaps = list(self._test_data_gaps(differing))
         if edited := sorted(filter(is_source, differing - self._explained(writes))):
             reason = f"{some(edited, 3)} changed during the run"
             remedy = f"Run again. If it is no edit of yours: {_USE_THE_BUILD_TREE}"
@@ -156,16 +155,18 @@ class Isolation:
                 reason = f"the tests of another cell had changed {some(sorted(names), 3)}"
                 yield Gap(check="tests", blocks=blocks, reason=reason, remedy=_USE_THE_BUILD_TREE)
 
-    def _overwritten_code_gaps(self, overwritten: set[str]) -> Iterator[Gap]:
-        record = tree_record.load(self._workspace.build)
-        if not record:
+    def overwritten_code(self, tree: BuildTree) -> Iterator[Gap]:
+        """The gaps of a cell that has built with what another build left among the sources."""
+        record = tree_record.load(self._build)
+        if not (record and self._alone):
             return
+        overwritten = self._differing() & self._names(load_writes(self._project.out).by_builds or ())
         if trees := sorted(self._names(record.written & record.sources.skipped)):
             reason = f"all cells build in {some(trees, 3)}, which holds an earlier build"
             yield Gap(check="build", reason=reason, remedy="Remove that folder.")
         # A build that looked at a file and left it alone would have written the same.
         if foreign := overwritten - self._names([*record.written, *record.read]):
-            compiled = self._names(set().union(*CMakeTree(self._workspace.build).recorded_includes.values()))
+            compiled = self._names(set().union(*tree.recorded_includes.values()))
             if names := sorted(foreign & compiled):
                 reason = f"the build of another cell had changed {some(names, 3)}"
                 yield Gap(check="build", reason=reason, remedy=_USE_THE_BUILD_TREE)

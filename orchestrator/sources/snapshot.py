@@ -58,10 +58,10 @@ def _ask_git(folder: Path) -> _Sorted:
     return found
 
 
-def _sort(top: Path, source: Path, names: Collection[str]) -> _Sorted:
+def _sort(top: Path, build_file: Path, names: Collection[str]) -> _Sorted:
     """Without git's help, every file counts as untracked, and so is judged by its content."""
     commit = git.head(top)
-    if commit and not git.git(source, "check-ignore", "--quiet", "CMakeLists.txt").ok:
+    if commit and not git.git(build_file.parent, "check-ignore", "--quiet", build_file.name).ok:
         try:
             found = _ask_git(top)
         except git.GitError:
@@ -83,41 +83,51 @@ def _data_digest(path: Path) -> str | None:
     return content_digest(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
 
 
-def take(root: Path, source: Path, listing: Listing) -> Snapshot:
-    regular = (path for path, value in listing.files.items() if not (value.startswith(LINK) and Path(path).is_dir()))
-    present = {listing.name(path, root) for path in regular}
-    behind_links = tuple(listing.name(link, root) for link in listing.links.values())
-    commit, tracked, changed, untracked = None, set[str](), dict[str, str](), set[str]()
-    for top in [root] if source.is_relative_to(root) else [root, source]:
+def _sort_all(root: Path, build_file: Path, present: set[str], skipped: Collection[str]) -> _Sorted:
+    """The files of the root and, where that lies elsewhere, of the source folder, relative to the root."""
+    whole = _Sorted(None, [], {}, set())
+    for top in [root] if build_file.is_relative_to(root) else [root, build_file.parent]:
         prefix = "" if top == root else f"{os.path.relpath(top, root)}/"
         below = [name.removeprefix(prefix) for name in present if name.startswith(prefix)]
-        found = _sort(top, source if source.is_relative_to(top) else top, below)
-        commit = commit or found.commit
-        tracked.update(prefix + name for name in found.tracked)
-        untracked.update(prefix + name for name in found.untracked)
-        changed |= {
-            prefix + name: value for name, value in found.changed.items() if str(top / name) not in listing.skipped
+        found = _sort(top, build_file if build_file.is_relative_to(top) else top / build_file.name, below)
+        whole.commit = whole.commit or found.commit
+        whole.tracked += [prefix + name for name in found.tracked]
+        whole.untracked.update(prefix + name for name in found.untracked)
+        whole.changed |= {
+            prefix + name: value for name, value in found.changed.items() if f"{top}/{name}" not in skipped
         }
+    return whole
 
-    nested = tuple(name for name in untracked if name.endswith("/"))
-    linked = {name for name in present if name in behind_links or name.startswith(_as_folders(behind_links))}
-    unseen = linked | {name for name in present if name.startswith(nested)}
-    untracked &= present
+
+def _unseen_by_git(root: Path, listing: Listing, present: set[str], untracked: set[str]) -> set[str]:
+    """The files behind symbolic links, and those of a repository within this one."""
+    links = {listing.name(link, root) for link in listing.links.values()}
+    folders = (*(f"{link}/" for link in links), *(name for name in untracked if name.endswith("/")))
+    return {name for name in present if name in links or name.startswith(folders)}
+
+
+def _data_digests(root: Path, names: set[str]) -> dict[str, str]:
+    digests = {name: _data_digest(root / name) for name in sorted(names)}
+    return {name: value for name, value in digests.items() if value}
+
+
+def take(root: Path, build_file: Path, listing: Listing) -> Snapshot:
+    """`build_file` is the top file of the project's build system."""
+    regular = (path for path, value in listing.files.items() if not (value.startswith(LINK) and Path(path).is_dir()))
+    present = {listing.name(path, root) for path in regular}
+    found = _sort_all(root, build_file, present, listing.skipped)
+    tracked, untracked = set(found.tracked), found.untracked & present
+    unseen = _unseen_by_git(root, listing, present, found.untracked)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
     # Another machine need not have ignored files, and there may be very many, so only their code counts.
-    ignored = (name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED)
-    digests = {name: _data_digest(root / name) for name in (untracked | unseen).union(ignored) - code}
+    ignored = {name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED}
     state = SourceState(
-        commit=commit,
-        files=changed | {name: content_digest(root / name) for name in sorted(code)},
-        data={name: value for name, value in sorted(digests.items()) if value},
+        commit=found.commit,
+        files=found.changed | {name: content_digest(root / name) for name in sorted(code)},
+        data=_data_digests(root, (untracked | unseen | ignored) - code),
     )
-    sources = {name for name in tracked if is_source(name) and changed.get(name) != "gone"} | code
+    sources = {name for name in tracked if is_source(name) and found.changed.get(name) != "gone"} | code
     return Snapshot(state, sorted(sources), listing, frozenset(tracked | untracked | unseen), frozenset(tracked))
-
-
-def _as_folders(names: Collection[str]) -> tuple[str, ...]:
-    return tuple(f"{name}/" for name in names)
 
 
 def _is_hidden(name: str) -> bool:

@@ -9,22 +9,21 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.tree import BuildTree
 from orchestrator.sources.files import read_text, stamp, suffix
 
-_LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".cmake", ".test", ".bats")
 _LARGEST_SCRIPT = 1 << 18
 
 
 class Artifacts:
-    def __init__(self, tree: CMakeTree) -> None:
+    def __init__(self, tree: BuildTree) -> None:
         self._tree = tree
         self._scripts: dict[str, set[str] | None] = {}
 
     @cached_property
     def by_target(self) -> dict[str, str]:
-        linked = (target for target in self._tree.targets if target.kind in _LINKED and target.artifacts)
+        linked = (target for target in self._tree.targets if target.is_linked)
         return {target.name: target.artifacts[0] for target in linked}
 
     @cached_property

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import search
 from orchestrator.testing import loader_log
@@ -52,7 +52,7 @@ def _is_python_module(library: Path) -> bool:
 class Libraries:
     """The shared libraries and modules that a cell has built."""
 
-    def __init__(self, workspace: CellWorkspace, tree: CMakeTree) -> None:
+    def __init__(self, workspace: CellWorkspace, tree: BuildTree) -> None:
         self._workspace = workspace
         self._artifacts = {tree.build / name: target.kind for target in tree.targets for name in target.artifacts}
         shared = (path for path, kind in self._artifacts.items() if kind in ("SHARED_LIBRARY", "MODULE_LIBRARY"))
@@ -104,7 +104,7 @@ class Libraries:
         namesakes = [own for own in self._own if _stem(own) == _stem(library)]
         if not namesakes or self._is_in_cell(library) or any(_is_copy(own, library) for own in namesakes):
             return False
-        in_project = library.resolve().is_relative_to(self._workspace.project.root.resolve())
+        in_project = library.resolve().is_relative_to(self._workspace.root.resolve())
         in_project = in_project and _PACKAGE_FOLDERS.isdisjoint(library.parts)
         if "lib-dynload" in library.parts:
             return False

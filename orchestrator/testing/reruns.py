@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.model import Failure, Gap, Outcome
 from orchestrator.testing.failures import read_failures
@@ -62,7 +62,7 @@ def _may_be_flaky(suspect: Suspect) -> bool:
 
 
 class Followup:
-    def __init__(self, workspace: CellWorkspace, tree: CMakeTree, reruns: int) -> None:
+    def __init__(self, workspace: CellWorkspace, tree: BuildTree, reruns: int) -> None:
         self._workspace, self._tree, self._reruns = workspace, tree, reruns
         self._steady: Counter[object] = Counter()
         self._backtraces = 0

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator import process
-from orchestrator.building.cmake.build import Built
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.builder import Built
 from orchestrator.building.failures import disk_is_full
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, has_sanitizer_report, read_test_output
+from orchestrator.matrix.config import Suite
 from orchestrator.results import files
 from orchestrator.results.model import FAILING, Failure, Gap, Outcome
 from orchestrator.testing import preload
@@ -43,9 +44,11 @@ class Tested:
 class Suites:
     """The suites of one configured cell."""
 
-    def __init__(self, workspace: CellWorkspace, tree: CMakeTree, pattern: str | None = None) -> None:
+    def __init__(
+        self, workspace: CellWorkspace, tree: BuildTree, everywhere: Sequence[Suite], pattern: str | None = None
+    ) -> None:
+        """`everywhere` has the suites of all cells, so that each has one label in all."""
         self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
-        everywhere = workspace.project.spec.tests
         labels = [suite.name or suite.runner for suite in everywhere]
         self._runs = [
             SuiteRun(
@@ -56,10 +59,9 @@ class Suites:
         ]
         self._runners = [RUNNERS[run.suite.runner](run) for run in self._runs]
 
-    def targets(self, tests_only: bool = False) -> list[str]:
-        """The matrix's targets, and all that the tests are known to run."""
-        general = [] if tests_only else self._workspace.project.spec.targets
-        named = [*general, *(target for run in self._runs for target in run.suite.targets)]
+    def targets(self) -> list[str]:
+        """All that the tests are known to run."""
+        named = [target for run in self._runs for target in run.suite.targets]
         needed = set().union(*(runner.needs() for runner in self._runners))
         return list(dict.fromkeys([*named, *sorted(needed)]))
 

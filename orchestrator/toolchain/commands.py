@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from orchestrator.sources.files import stamp
 
@@ -132,3 +133,17 @@ def with_asserts(flags: Sequence[str], asserts: str) -> list[str]:
 def essential(options: Sequence[Option]) -> list[str]:
     """The flags that can change a declaration."""
     return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))
+
+
+def read_database(build: Path, entries: list[dict[str, Any]]) -> list[CompileCommand]:
+    """The C, C++, CUDA and HIP compilations among the entries of a compile_commands.json."""
+    units = []
+    for entry in entries:
+        directory = Path(entry["directory"])
+        command = entry.get("command") or shlex.join(entry["arguments"])
+        # CMake leaves a dollar sign escaped for ninja, on top of the shell's escape that shlex does not know.
+        command = command.replace("\\$$", "$")
+        named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
+        output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
+        units.append(CompileCommand(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
+    return [unit for unit in units if unit.language]

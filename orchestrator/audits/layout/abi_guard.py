@@ -54,8 +54,7 @@ class _Linkage:
     def _library_units(self) -> set[CompileCommand]:
         targets = self.context.tree.targets
         linked = [target for target in targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
-        folders = tuple(f"CMakeFiles/{target.name}.dir/" for target in [*self.libraries, *linked])
-        return {unit for unit in self.context.units if any(folder in unit.output for folder in folders)}
+        return set(self.context.tree.units_of([*self.libraries, *linked])).intersection(self.context.units)
 
     @cached_property
     def _exported(self) -> set[str]:
@@ -135,7 +134,7 @@ class _Linkage:
 
 
 def collect(context: AuditContext) -> dict[str, Any] | None:
-    abi, headers = context.workspace.project.spec.abi_checks, Headers(context)
+    abi, headers = context.spec.abi_checks, Headers(context)
     if not abi or headers.ours.isdisjoint(headers.included):
         return None
     switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))

@@ -5,19 +5,13 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.context import NotCheckedError
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import macro_reach
 from orchestrator.audits.layout.probe import Switch
-from orchestrator.building import tree_record
-from orchestrator.building.cmake.arguments import cmake_program
-from orchestrator.building.cmake.configure import configure
-from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
@@ -25,6 +19,7 @@ from orchestrator.matrix.expand import abi_overlay
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.files import read_text
+from orchestrator.stages import Plan
 from orchestrator.toolchain.commands import CompileCommand, Option, essential, is_search_path, with_asserts
 from orchestrator.toolchain.source_text import included_names
 
@@ -61,28 +56,28 @@ def _moved(options: Iterable[Option], old: object, new: object) -> list[Option]:
     return [tuple(word.replace(str(old), str(new)) for word in option) for option in options]
 
 
-def _twin_cell(workspace: CellWorkspace) -> Cell:
+def _twin_cell(context: AuditContext) -> Cell:
     """The matrix's own counterpart where it has one, since `overrides` may go with the option."""
-    side = other_side(workspace.cell)
-    settings = workspace.cell.settings | {"abi_checks": side}
-    listed = next((cell for cell in workspace.project.cells if cell.settings == settings), None)
-    return listed or workspace.cell.overlaid(abi_overlay(workspace.project.spec, side))
+    own = context.workspace.cell
+    settings = own.settings | {"abi_checks": other_side(own)}
+    listed = next((cell for cell in context.cells if cell.settings == settings), None)
+    return listed or own.overlaid(abi_overlay(context.spec, other_side(own)))
 
 
 def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
-    workspace = headers.workspace
-    twin = replace(workspace, cell=_twin_cell(workspace), folder=workspace.scratch / "abi-twin")
-    record = tree_record.load(workspace.build)
-    if record and record.written:
+    workspace, context = headers.workspace, headers.context
+    if context.tree.writes_sources:
         reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
         raise NotCheckedError(reason, "Have it write below its build folder.")
-    configured = configure(twin)
+    stages = context.derive("abi-twin", _twin_cell(context), None)
+    stages.run(Plan("configure"))
+    twin, configured = stages.workspace, stages.configured
     if configured.gaps:
         raise NotCheckedError(f"with {option} {other_side(workspace.cell)}, {configured.gaps[0].reason}")
     if not configured.ok:
         reason = f"the project does not configure with {option} {other_side(workspace.cell)}"
         raise NotCheckedError(reason, "Run a cell with that setting to see why.")
-    theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in CMakeTree(twin.build).units}
+    theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in stages.tree.units}
     if headers.context.tree.units and not theirs:
         raise NotCheckedError(f"CMake listed no compilation with {option} {other_side(workspace.cell)}")
     removed, added, texts = {}, {}, {}
@@ -106,11 +101,11 @@ def _twin(headers: Headers, option: str) -> _Twin:
     flags = {
         unit.output: with_asserts(essential(_moved(unit.options, workspace.build, BUILD)), "on") for unit in tree.units
     }
-    cell = _twin_cell(workspace)
+    cell = _twin_cell(headers.context)
     key = ["abi twin", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
     reads = [*map(str, tree.inputs), *headers.generated]
     found = headers.context.remember(
-        key, cmake_program(workspace.project), reads, lambda: _configure_twin(headers, option)
+        key, tree.variables.get("CMAKE_COMMAND", ""), reads, lambda: _configure_twin(headers, option)
     )
     return _Twin.model_validate(found)
 

@@ -176,7 +176,7 @@ class BothSides:
         workspace = self.context.workspace
         flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
         flags = [text.replace(str(workspace.build), "").replace(str(workspace.scratch), "") for text in flags]
-        public = workspace.project.spec.audits.public_headers
+        public = self.context.spec.audits.public_headers
         key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
         return self.context.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
 

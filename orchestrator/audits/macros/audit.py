@@ -56,9 +56,9 @@ class Facts(Record):
 
 def _find_header(headers: Headers, macro: Macro) -> str:
     """It is named from the matrix's folder, or else as an #include names it."""
-    project = headers.workspace.project
+    workspace = headers.workspace
     named = macro.header.replace(BUILD, str(headers.workspace.build))
-    for base in (project.folder, project.source, project.root):
+    for base in (workspace.matrix_folder, workspace.source, workspace.root):
         if (base / named).is_file():
             return headers.real(str(base / named))
     fitting = {path for path in headers.included if path.endswith(f"/{named}")} or set(headers.resolve(named))
@@ -102,7 +102,7 @@ def _probe(headers: Headers, macro: Macro, header: str) -> Probed:
 
 
 def collect(context: AuditContext) -> dict[str, Any] | None:
-    if not (macros := context.workspace.project.spec.audits.macros):
+    if not (macros := context.spec.audits.macros):
         return None
     headers = Headers(context)
     within = headers.within_reach_of_change()

@@ -57,7 +57,7 @@ class MacroProbe:
     def compiler(self) -> str | None:
         path = self.headers.workspace.env.get("PATH", "")
         if self.backend.compiler:
-            return backends.find_program([self.headers.workspace.project.program(self.backend.compiler)], path)
+            return backends.find_program([self.headers.workspace.program(self.backend.compiler)], path)
         return self.unit.compiler if self._own_compiler else backends.find_program(self.dialect.programs, path)
 
     @property

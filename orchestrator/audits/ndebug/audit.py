@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.answers import RUN_AGAIN
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.ndebug.liveness import MEDDLING, liveness, meddling_files
+from orchestrator.building.failures import RUN_AGAIN
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record, Severity
@@ -54,11 +53,6 @@ class Facts(Record):
     """Only the files that a change reaches were checked."""
 
 
-def counts(facts: Any) -> tuple[int, int]:
-    """How many files were checked, and in how many asserts are live."""
-    return facts["files"], facts["live"]
-
-
 def _at(context: AuditContext, path: object, text: str, offset: int) -> Override:
     place = context.workspace.locator.place(str(path), line_at(text, offset))
     line = text[offset:].partition("\n")[0].strip()[:200]
@@ -66,7 +60,7 @@ def _at(context: AuditContext, path: object, text: str, offset: int) -> Override
 
 
 def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed_on: bool) -> Iterator[Override]:
-    word, flag = ("define", "-DNDEBUG") if claimed_on else ("undef", "-UNDEBUG")
+    word = "define" if claimed_on else "undef"
     explained = set()
     for path in sorted(meddling_files(context, against)):
         text = without_comments(read_text(path))
@@ -78,29 +72,13 @@ def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed
     by_flags = [unit for unit in against if explained.isdisjoint(context.includes[unit.output])]
     if not by_flags:
         return
-    model, wanted = context.tree.reply("codemodel"), context.workspace.cell.base_type
-    real = model["configurations"][0]["name"] if model else wanted
-    if real.lower() != wanted.lower():
-        patterns = [rf"set\s*\(\s*CMAKE_BUILD_TYPE\s+\"?{re.escape(real)}", r"set\s*\(\s*CMAKE_BUILD_TYPE\b"]
-        yield Override(text=f"The project changes the build type to {real or 'none'}")
-    else:
-        patterns = [r"(?<!-U)(?<!/U)NDEBUG" if claimed_on else r"[-/]U ?NDEBUG|REPLACE.*NDEBUG"]
-        patterns.append(rf"set\s*\(\s*CMAKE_(C|CXX)_FLAGS_{re.escape(wanted)}\b")
-        if any(flag in unit.command for unit in by_flags):
-            yield Override(text=f"The compile command has {flag}")
-    texts = {
-        path: re.sub(r"(?m)^\s*?#.*$", lambda found: re.sub(".", " ", found[0]), read_text(path))
-        for path in context.tree.inputs
-    }
-    for pattern in patterns:
-        lines = [
-            (path, found) for path, text in texts.items() for found in re.finditer(rf"(?im)^.*?(?:{pattern})", text)
-        ]
-        # A line about another build type's flags is no suspect.
-        lines = [line for line in lines if not re.search(rf"(?i)_FLAGS_(?!{re.escape(wanted)}\b)", line[1][0])]
-        if lines:
-            yield from (_at(context, path, texts[path], found.start()) for path, found in lines[:3])
-            return
+    for setting in context.tree.ndebug_settings(context.workspace.cell, by_flags):
+        if setting.file:
+            place = context.workspace.locator.place(setting.file, setting.line)
+            text = f"{place.location}: {setting.text[:200]}"
+            yield Override(text=text, location=place.location, excerpt=place.excerpt)
+        else:
+            yield Override(text=setting.text)
 
 
 def collect(context: AuditContext) -> Any:

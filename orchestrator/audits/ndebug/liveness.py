@@ -24,7 +24,7 @@ _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macro
 
 
 def is_standard_header(context: AuditContext, path: str) -> bool:
-    return path.endswith(("/assert.h", "/cassert")) and not Path(path).is_relative_to(context.workspace.project.root)
+    return path.endswith(("/assert.h", "/cassert")) and not Path(path).is_relative_to(context.workspace.root)
 
 
 @cache

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from orchestrator import git
-from orchestrator.audits.answers import require_end
+from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.process import Step
 

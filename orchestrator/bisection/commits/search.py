@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from orchestrator import git
-from orchestrator.audits.answers import require_end
 from orchestrator.bisection.commits.checkout import Checkout, CheckoutError, one_line, resolve, top_level
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import halvings
 from orchestrator.bisection.result import BisectResult, Commit
 from orchestrator.bisection.target import BisectTarget
 from orchestrator.bisection.trial import Trial, Verdict
+from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
@@ -117,7 +117,7 @@ class CommitSearch:
         if users.spec.preset and (users.source / _USER_PRESETS).exists():
             shutil.copy2(users.source / _USER_PRESETS, project.source)
         sources = project.snapshot().files
-        return self._trial.judge(self._workshop.workspace(project, self._cell, sources), runs)
+        return self._trial.judge(self._workshop.stages(project, self._cell, sources), runs)
 
     def _try(self, commit: str, role: str = "", left: int = 0, runs: int | None = None) -> Verdict:
         verdict = self._verdicts[commit] = self._judge(commit, runs)

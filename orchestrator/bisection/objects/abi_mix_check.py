@@ -14,7 +14,6 @@ from orchestrator.audits.layout.comparison import Layout
 from orchestrator.audits.layout.probe import read_object, require_elf, type_info_flags
 from orchestrator.bisection.objects.differences import Twin, all_differences
 from orchestrator.bisection.objects.mixer import Mixer
-from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.errors import NoVerdictError
 from orchestrator.text import some
 from orchestrator.toolchain import elf
@@ -33,8 +32,7 @@ def _unsound(mixer: Mixer, why: str) -> NoVerdictError:
 
 
 def _subject(mixer: Mixer) -> AuditContext:
-    workspace = mixer.failing.workspace
-    return AuditContext(workspace, CMakeTree(workspace.build), mixer.units, built=True)
+    return AuditContext.of(mixer.failing.stages, mixer.units, built=True)
 
 
 def _unknown(why: object, remedy: str) -> NoVerdictError:

@@ -1,33 +1,23 @@
-"""Links and tests objects from two cells together, in one cell's tree.
-
-A copy of the tree's ninja file takes each object from a place of our choice. So ninja itself remakes the archives,
-shared libraries, programs and generated files that follow from it.
-"""
+"""Links and tests objects from two cells together, in one cell's tree."""
 
 from __future__ import annotations
 
-import os
-import re
-import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.audits.answers import breakdown, has_error
+from orchestrator.audits.answers import has_error
 from orchestrator.bisection.objects.differences import Twin
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.files import content_digest
+from orchestrator.stages import Plan, Stages
 from orchestrator.toolchain.commands import CompileCommand
-
-_MANIFEST = "buildparity-mixed.ninja"
-_RULE = "rule BUILDPARITY_TAKE\n  command = cp $BUILDPARITY_OBJECT $out\n"
-_EDGE = re.compile(r"^build ((?:\$.|[^$:\s])+)((?:\$.|[^$:\n])*): \S+(.*)$", re.MULTILINE)
 
 Objects = Mapping[str, Path]
 """By the name of an object in the tree, the file to take for it."""
@@ -37,36 +27,23 @@ class DoesNotCompileError(NoVerdictError):
     pass
 
 
-def taking(manifest: str, objects: Objects) -> str:
-    """The text of a ninja file, with these objects copied and not compiled."""
-
-    def swap(edge: re.Match[str]) -> str:
-        source = objects.get(re.sub(r"\$(.)", r"\1", edge[1]))
-        if source is None:
-            return edge[0]
-        quoted = shlex.quote(str(source)).replace("$", "$$")
-        return f"build {edge[1]}{edge[2]}: BUILDPARITY_TAKE{edge[3]}\n  BUILDPARITY_OBJECT = {quoted}"
-
-    return _RULE + _EDGE.sub(swap, manifest)
-
-
 @dataclass(frozen=True)
 class Side:
     """A cell, built as far as the test needs."""
 
-    workspace: CellWorkspace
+    stages: Stages
     targets: Sequence[str]
 
+    @property
+    def workspace(self) -> CellWorkspace:
+        return self.stages.workspace
+
     def units(self) -> dict[str, CompileCommand]:
-        tree = CMakeTree(self.workspace.build)
-        needed = tree.graph.needed_for(self.targets)
-        built = (unit for unit in tree.units if unit.output in needed and (tree.build / unit.output).exists())
-        return {unit.output: unit for unit in built}
+        tree = self.stages.tree
+        return {unit.output: unit for unit in tree.units_for(self.targets) if (tree.build / unit.output).exists()}
 
     def link_flags(self) -> set[str]:
-        text = (self.workspace.build / "build.ninja").read_text(encoding="utf-8", errors="replace")
-        edges = re.findall(r"^build .*: \w+_LINKER_.*\n((?:  .*\n)*)", text, re.MULTILINE)
-        return set(" ".join(re.findall(r"^  (?:LINK_)?FLAGS = (.*)", "".join(edges), re.MULTILINE)).split())
+        return self.stages.builder.link_flags()
 
 
 class Mixer:
@@ -106,16 +83,14 @@ class Mixer:
 
     def judge(self, objects: Objects, runs: int | None = None) -> Verdict:
         """With these objects, and the passing cell's for the rest."""
-        build = self.host.workspace.build
-        original = os.fsdecode((build / "build.ninja").read_bytes())
-        (build / _MANIFEST).write_bytes(os.fsencode(taking(original, {**self._objects[0], **objects})))
-        return self._trial.judge_again(replace(self.host.workspace, manifest=_MANIFEST), self.host.targets, runs)
+        plan = Plan("build", targets=self.host.targets, objects={**self._objects[0], **objects})
+        return self._trial.judge_again(self.host.stages, plan, runs)
 
     def compile(self, argv: Sequence[str], directory: Path, suffix: str = ".o") -> Path:
         """Runs a compiler once for each command, and returns its output. Hold a job slot around it."""
         workspace, made = self.failing.workspace, self.folder / f"{digest([argv, str(directory)], 20)}{suffix}"
         if not made.exists():
-            timeout = workspace.project.spec.timeouts.build
+            timeout = workspace.timeouts.build
             step = process.capture([*argv, "-w", "-o", made], cwd=directory, env=workspace.env, timeout=timeout)
             if not step.ok:
                 made.unlink(missing_ok=True)

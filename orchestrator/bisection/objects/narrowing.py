@@ -165,7 +165,7 @@ class Narrowing:
 
     def _line(self, site: Site) -> Line:
         workspace = self._mixer.failing.workspace
-        text = read_text(workspace.project.root / site.file.replace(BUILD, str(workspace.build)))
+        text = read_text(workspace.root / site.file.replace(BUILD, str(workspace.build)))
         shown = slice(site.line - 1, site.line + 11)
         rest = "\n".join(text.split("\n")[shown])
         code = "\n".join(without_comments(text, strings=False).split("\n")[shown])

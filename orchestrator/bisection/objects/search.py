@@ -43,12 +43,12 @@ class FileSearch:
         project, cell = self._question.project, trial.with_its_suites(cell)
         preflight(project, [cell], self._sources)
         self._workshop.say(f"building {cell.id}")
-        workspace = self._workshop.workspace(project, cell, self._sources)
-        verdict = trial.judge(workspace)
-        if (record := tree_record.put_away(workspace.build)) and record.written:
+        stages = self._workshop.stages(project, cell, self._sources)
+        verdict = trial.judge(stages)
+        if (record := tree_record.put_away(stages.workspace.build)) and record.written:
             raise NoVerdictError("the project writes among its sources, so two cells cannot be built side by side.")
         self._workshop.step(cell.id, _said(verdict))
-        return Side(workspace, trial.targets), verdict
+        return Side(stages, stages.targets), verdict
 
     def _pair(self) -> tuple[Trial, Side, Side]:
         answer, tried = self._answer, dict[str, str]()

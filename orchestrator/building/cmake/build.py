@@ -3,114 +3,113 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from orchestrator import process
-from orchestrator.building import ccache, tree_record
+from orchestrator.building import ccache, seal, tree_record
+from orchestrator.building.builder import Built
 from orchestrator.building.cmake import ninja
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.failures import disk_is_full, machine_gap, machine_trouble, step_failures, unexplained
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import condense
 from orchestrator.errors import UserError, nearest
-from orchestrator.results.model import Failure, Gap
+from orchestrator.results.model import Failure
+from orchestrator.results.out import Out
+from orchestrator.sources.files import read_text
+
+_LOG = "build.log"
 
 
 @dataclass(frozen=True)
-class Built:
-    """The outcome of building a cell."""
+class _Attempt:
+    """One run of ninja."""
 
-    failures: list[Failure] = field(default_factory=list)
-    unbuilt: dict[str, set[int]] = field(default_factory=dict)
-    """Each file that could not be made, with the indexes of the failures that are to blame."""
-    stopped: bool = False
-    """The build as a whole failed, so nothing in the tree can be trusted."""
-    gaps: list[Gap] = field(default_factory=list)
-    """The machine failed, so the cell has no result."""
-    leaves_old_files: bool = False
-    """A step that has now failed ran the project's own commands before, and what they wrote is still there."""
-    compilations: int = 0
-    shared: int = 0
+    step: process.Step
+    failed: list[ninja.FailedStep]
 
     @property
-    def ok(self) -> bool:
-        return not (self.failures or self.gaps)
-
-    @property
-    def blocked(self) -> list[str]:
-        failed = {output for failure in self.failures for output in failure.outputs}
-        return sorted(self.unbuilt.keys() - failed)
+    def trouble(self) -> str | None:
+        """Why a build step failed, if the machine is to blame."""
+        reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in self.failed)
+        return next(filter(None, reasons), None)
 
 
-def _ninja(
-    workspace: CellWorkspace, targets: Sequence[str], log: Path, alone: bool
-) -> tuple[process.Step, list[ninja.FailedStep]]:
-    argv = [ninja.program(), "-f", workspace.manifest, "-k", "0", *(["-j", "1"] if alone else []), "--", *targets]
-    cache = {"CCACHE_DISABLE": "1"} if alone else ccache.cache_environment(workspace)
-    env = tree_record.watching(workspace, workspace.env | cache | workspace.pool.env)
-    timeout = workspace.project.spec.timeouts.build
-    with workspace.pool.slots():
-        step = process.run(argv, cwd=workspace.build, env=env, log=log, timeout=timeout, pass_fds=workspace.pool.fds)
+def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: Mapping[str, str]) -> _Attempt:
+    pool, log = workspace.pool, workspace.logs / _LOG
+    argv = [ninja.program(), "-k", "0", *arguments]
+    env = tree_record.watching(workspace, out, {**workspace.env, **cache, **pool.env})
+    with pool.slots():
+        step = process.run(
+            argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
+        )
     if step.ok:
-        return step, []
+        return _Attempt(step, [])
     with log.open(encoding="utf-8", errors="replace") as lines:
-        return step, list(ninja.failed_steps(lines))
+        return _Attempt(step, list(ninja.failed_steps(lines)))
 
 
-def _trouble(failed: Sequence[ninja.FailedStep]) -> str | None:
-    reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in failed)
-    return next(filter(None, reasons), None)
+def _cache_environment(workspace: CellWorkspace, out: Out) -> dict[str, str]:
+    tree = CMakeTree(workspace.build)
+    env = ccache.new_header_guard(workspace, tree, tree.generated_later)
+    # A launcher of the user's keeps the user's settings.
+    if re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(tree.build / "CMakeCache.txt")):
+        env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)
+    return env
 
 
-def build(workspace: CellWorkspace, targets: Sequence[str], log_name: str = "build.log") -> Built:
-    tree_record.unseal(workspace.build)
-    built = _build(workspace, targets, workspace.logs / log_name)
+def build(workspace: CellWorkspace, out: Out, targets: Sequence[str], manifest: str = "build.ninja") -> Built:
+    """Another `manifest` must have the same graph."""
+    seal.unseal(workspace.build)
+    ccache.take_counts(workspace)  # those that an interrupted build left
+    arguments = ["-f", manifest, "--", *targets]
+    attempt = _ninja(workspace, out, arguments, _cache_environment(workspace, out))
+    # ccache fails without a word when it cannot write.
+    if attempt.trouble or not all(step.output.strip() for step in attempt.failed):
+        attempt = _ninja(workspace, out, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})
+    counts = ccache.take_counts(workspace)
+    built = Built() if attempt.step.ok else _failed_build(workspace, attempt)
     if not built.gaps:
         tree_record.note_accesses(workspace.build)
-        tree_record.seal(workspace.build)
-    return built
+        seal.seal(workspace.build)
+    return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
 
 
-def _build(workspace: CellWorkspace, targets: Sequence[str], log: Path) -> Built:
-    ccache.take_counts(workspace)  # those that an interrupted build left
-    step, failed = _ninja(workspace, targets, log, alone=False)
-    # ccache fails without a word when it cannot write.
-    if _trouble(failed) or not all(step.output.strip() for step in failed):
-        step, failed = _ninja(workspace, targets, log, alone=True)
-    compilations, shared = ccache.take_counts(workspace)
-    if step.ok:
-        return Built(compilations=compilations, shared=shared)
+def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> str | None:
     if disk_is_full(workspace):
-        return Built(stopped=True, gaps=[machine_gap("the build", "the disk is full")])
-    output = condense(log)
-    if trouble := _trouble(failed) or machine_trouble("" if failed else output, step):
+        return "the disk is full"
+    if trouble := attempt.trouble or machine_trouble("" if attempt.failed else output, attempt.step):
+        return trouble
+    if attempt.step.timed_out or re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
+        return None
+    return f"ninja ended with status {attempt.step.exit_code} and did not say why"
+
+
+def _failed_build(workspace: CellWorkspace, attempt: _Attempt) -> Built:
+    output = condense(workspace.logs / _LOG)
+    if trouble := _machine_trouble(workspace, attempt, output):
         return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
-    if step.timed_out:
-        message = f"the build took longer than {workspace.project.spec.timeouts.build:g} s"
+    if attempt.step.timed_out:
+        message = f"the build took longer than {workspace.timeouts.build:g} s"
         return Built([unexplained(workspace, "timeout", message, output)], stopped=True)
-    if not re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
-        trouble = f"ninja ended with status {step.exit_code} and did not say why"
-        return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
     tree = CMakeTree(workspace.build)
     if unknown := re.search(r"^ninja: error: unknown target '(.*?)'", output, re.MULTILINE):
         names = [target.name for target in tree.targets]
         raise UserError(f"{workspace.cell.id} has no target '{unknown[1]}'. {nearest(unknown[1], names)}")
-    failures, unbuilt = _explain(workspace, tree.graph, failed)
-    if fatal := re.search(r"^ninja: (?:error|fatal): (.*)", output, re.MULTILINE) if not failures else None:
-        return Built([unexplained(workspace, "compile", fatal[1], output)], stopped=True)
-    if not failures or "build.ninja" in unbuilt:
-        return Built(failures or [unexplained(workspace, "compile", "ninja failed", output)], stopped=True)
+    built = _explain(workspace, tree.graph, attempt.failed)
+    if not built.failures:
+        fatal = re.search(r"^ninja: (?:error|fatal): (.*)", output, re.MULTILINE)
+        return Built([unexplained(workspace, "compile", fatal[1] if fatal else "ninja failed", output)], stopped=True)
+    if "build.ninja" in built.unbuilt:
+        return Built(built.failures, stopped=True)
     # An old binary would pass its tests, even from behind a script.
-    removed = tree_record.remove_outputs(workspace.build, unbuilt)
-    leaves_old_files = any(tree.graph.maker[output].is_custom for output in removed)
-    return Built(failures, unbuilt, leaves_old_files=leaves_old_files, compilations=compilations, shared=shared)
+    removed = seal.remove_outputs(workspace.build, built.unbuilt)
+    return replace(built, leaves_old_files=any(tree.graph.maker[output].is_custom for output in removed))
 
 
-def _explain(
-    workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninja.FailedStep]
-) -> tuple[list[Failure], dict[str, set[int]]]:
+def _explain(workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninja.FailedStep]) -> Built:
+    """One failure for each error site, with the files that it keeps from being made."""
     edges = {" ".join(edge.outputs): edge for edge in graph.edges}
     by_site: dict[object, tuple[Failure, list[str]]] = {}
     # Sorted, so that the result does not depend on which step happened to finish first.
@@ -125,9 +124,9 @@ def _explain(
     failures: list[Failure] = []
     unbuilt: dict[str, set[int]] = {}
     for index, (failure, outputs) in enumerate(by_site.values()):
-        names = sorted({workspace.locator.portable(output) for output in outputs})
-        failures.append(failure.model_copy(update={"outputs": names}))
+        failure.outputs = sorted({workspace.locator.portable(output) for output in outputs})
+        failures.append(failure)
         for output in graph.made_from(outputs):
             if graph.maker[output].rule != "phony" and not output.startswith(f"{workspace.build}/"):
                 unbuilt.setdefault(output, set()).add(index)
-    return failures, unbuilt
+    return Built(failures, unbuilt=unbuilt)

@@ -5,54 +5,40 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building import ccache, tree_record
-from orchestrator.building.cmake import ninja
-from orchestrator.building.cmake import tree as cmake
+from orchestrator.building.builder import Configured
+from orchestrator.building.cmake import ninja, reuse
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
+from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_variables, variable_digests
-from orchestrator.building.failures import configure_failures, disk_is_full, machine_gap, machine_trouble
+from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, read_configure_output
 from orchestrator.digests import digest
-from orchestrator.matrix.cells import variable_name
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.process import Step
+from orchestrator.project import Project
 from orchestrator.results import files
-from orchestrator.results.model import Failure, Gap
+from orchestrator.results.model import Failure
+from orchestrator.results.out import Out
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
 
+_DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
 _OLDEST_POLICIES = (3, 5)
 
 
-@dataclass(frozen=True)
-class Configured:
-    """The outcome of configuring a cell."""
-
-    failures: list[Failure] = field(default_factory=list)
-    unused: list[str] = field(default_factory=list)
-    """The user's variables that CMake ignored."""
-    generated: str = ""
-    """A digest of the commands, tests and files that CMake wrote."""
-    notes: list[str] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
-    """The machine failed, so the cell has no result."""
-    reused: bool = False
-
-    @property
-    def ok(self) -> bool:
-        return not (self.failures or self.gaps)
-
-
 def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configuration:
-    tree = cmake.CMakeTree(workspace.build)
+    tree = CMakeTree(workspace.build)
     code = "\n".join(read_text(path) for path in tree.inputs if path.suffix in (".txt", ".cmake"))
     minimums = re.findall(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+(?:[\d.]+\.\.\.)?(\d+)\.(\d+)", code)
     users = set(map(variable_name, workspace.cell.cmake))
     return tree_record.Configuration(
-        unused=[name for name in cmake.unused_variables(output) if name in users],
+        unused=[name for name in unused_variables(output) if name in users],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
         generated=_generated(workspace.build),
     )
@@ -67,61 +53,89 @@ def _generated(build: Path) -> str:
     return digest(digests)
 
 
-def _run_cmake(workspace: CellWorkspace, argv: list[str], script: str) -> process.Step:
-    cmake.request_facts(workspace.build)
-    (workspace.build / SCRIPT).write_text(script, encoding="utf-8")
-    env = dict(tree_record.watching(workspace, workspace.configure_env))
+def _configure_advice(output: str) -> list[str]:
+    advice = []
+    if _DROPPED_POLICY.search(" ".join(output.split())):
+        advice.append("CMake 4 has dropped a policy that the project may need. Name a CMake 3 in `cmake_program`.")
+    # feature_summary() lists them in a status message, and then fails without a name.
+    summary = output.partition("REQUIRED packages have not been found:")[2].partition("CMake Error")[0]
+    if packages := re.findall(r"^ \* ([^\s,]+)", summary.partition("\n-- ")[0], re.MULTILINE):
+        advice.append(f"Required packages that were not found: {', '.join(packages)}.")
+    return advice
+
+
+def _configure_failures(workspace: CellWorkspace, output: str, step: Step) -> list[Failure]:
+    output = clean(output)
+    if step.timed_out:
+        limit = workspace.timeouts.configure
+        return [unexplained(workspace, "configure", f"configuring took longer than {limit:g} s", output)]
+    messages = read_configure_output(output)
+    # After an error with a line, those without one are mostly its echoes.
+    messages = [message for message in messages if message.file] or messages[:1]
+    failures = [located_failure(workspace, "configure", message, output) for message in messages]
+    for failure in failures:
+        failure.details = _configure_advice(output)
+    return failures or [unexplained(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
+
+
+def _run_cmake(workspace: CellWorkspace, out: Out, argv: list[str], env: Mapping[str, str]) -> process.Step:
+    request_facts(workspace.build)
+    env = dict(tree_record.watching(workspace, out, env))
     if flags := toolchain_flags(workspace.cell):
         env |= {name: f"{env.get(name, '')} {shlex.join(flags)}" for name in ("CFLAGS", "CXXFLAGS")}
+    log = workspace.logs / "configure.log"
     with workspace.pool.slots():
-        timeout = workspace.project.spec.timeouts.configure
-        return process.run(argv, cwd=workspace.build, env=env, log=workspace.logs / "configure.log", timeout=timeout)
+        return process.run(argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.configure)
 
 
-def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
+def _configured(project: Project, cell: Cell, configuration: tree_record.Configuration, reused: bool) -> Configured:
     notes = []
-    if configuration.too_old and not workspace.project.spec.cmake_program:
+    if configuration.too_old and not project.spec.cmake_program:
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
-    if ignored := ignored_variables(workspace.cell):
+    if ignored := ignored_variables(cell):
         notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
     return Configured(unused=configuration.unused, generated=configuration.generated, notes=notes, reused=reused)
 
 
-def _failed(workspace: CellWorkspace, output: str, step: process.Step) -> Configured | None:
+def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> str | None:
     if disk_is_full(workspace):
-        return Configured(gaps=[machine_gap("configuring", "the disk is full")])
+        return "the disk is full"
     if step.ok:
-        is_whole = (workspace.build / "build.ninja").exists() and cmake.CMakeTree(workspace.build).reply("codemodel")
-        return None if is_whole else Configured(gaps=[machine_gap("configuring", "CMake wrote no build files")])
+        is_whole = (workspace.build / "build.ninja").exists() and CMakeTree(workspace.build).reply("codemodel")
+        return None if is_whole else "CMake wrote no build files"
     if trouble := machine_trouble(output, step):
-        return Configured(gaps=[machine_gap("configuring", trouble)])
-    if not step.timed_out and not read_configure_output(clean(output)):
-        trouble = f"CMake ended with status {step.exit_code} and did not say why"
-        return Configured(gaps=[machine_gap("configuring", trouble)])
-    return Configured(failures=configure_failures(workspace, output, step))
+        return trouble
+    if step.timed_out or read_configure_output(clean(output)):
+        return None
+    return f"CMake ended with status {step.exit_code} and did not say why"
 
 
-def configure(workspace: CellWorkspace, fresh: bool = False) -> Configured:
-    project, cell, env = workspace.project, workspace.cell, workspace.configure_env
-    argv = [cmake_program(project), *cmake_arguments(project, cell, workspace.build)]
-    script = cell_script(cell, ccache.launcher(workspace))
+def configure(
+    project: Project, workspace: CellWorkspace, env: Mapping[str, str], extra_arguments: Sequence[str], fresh: bool
+) -> Configured:
+    cell, build = workspace.cell, workspace.build
+    argv = [cmake_program(project), *cmake_arguments(project, cell, build), *extra_arguments]
+    script = cell_script(cell, ccache.launcher(workspace.env))
     programs = [commands.identity(name, env) for name in (argv[0], ninja.program())]
     # A program that is no longer built must not stay behind.
     targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
     recipe = digest([argv, script, programs, targets, cell.env, project.out.generation])
-    files.claim(workspace.build)
+    files.claim(build)
     sources = project.list_files()
-    if not fresh and (configuration := tree_record.take_over(workspace.build, recipe, env, sources)):
-        return _configured(workspace, configuration, reused=True)
+    if not fresh and (configuration := reuse.take_over(build, recipe, env, sources)):
+        return _configured(project, cell, configuration, reused=True)
 
-    tree_record.distrust(workspace.build)  # in case emptying it is cut short
-    files.empty(workspace.build)
-    tree_record.save(workspace.build, tree_record.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
-    step = _run_cmake(workspace, argv, script)
-    tree_record.note_accesses(workspace.build, configuring=True)
+    tree_record.distrust(build)  # in case emptying it is cut short
+    files.empty(build)
+    tree_record.save(build, tree_record.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
+    (build / SCRIPT).write_text(script, encoding="utf-8")
+    step = _run_cmake(workspace, project.out, argv, env)
+    tree_record.note_accesses(build, configuring=True)
     output = read_text(workspace.logs / "configure.log")
-    if failed := _failed(workspace, output, step):
-        return failed
+    if trouble := _machine_trouble(workspace, output, step):
+        return Configured(gaps=[machine_gap("configuring", trouble)])
+    if not step.ok:
+        return Configured(failures=_configure_failures(workspace, output, step))
     configuration = _configuration(workspace, output)
-    tree_record.note_configuration(workspace.build, configuration, env)
-    return _configured(workspace, configuration, reused=False)
+    reuse.note_configuration(build, configuration, env)
+    return _configured(project, cell, configuration, reused=False)

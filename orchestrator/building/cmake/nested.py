@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.building import tree_record
+from orchestrator.building.builder import Nested
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.model import Gap
@@ -32,7 +33,7 @@ def _names(workspace: CellWorkspace, paths: Iterable[Path]) -> str:
     return some(sorted({workspace.locator.name(path)[0] for path in paths}), 3)
 
 
-def nested_units(workspace: CellWorkspace) -> list[CompileCommand]:
+def _units(workspace: CellWorkspace) -> list[CompileCommand]:
     """The compilations of the CMake trees that the build has made."""
     record = tree_record.load(workspace.build)
     if record and record.watched and not record.compiled:
@@ -44,11 +45,11 @@ def nested_units(workspace: CellWorkspace) -> list[CompileCommand]:
         replace(unit, output=os.path.relpath(tree.build / unit.output, workspace.build))
         for tree in trees
         for unit in tree.units
-        if tree.cache and _is_own(workspace, unit.file) and (tree.build / unit.output).exists()
+        if tree.variables and _is_own(workspace, unit.file) and (tree.build / unit.output).exists()
     ]
 
 
-def nested_gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Gap]:
+def _gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Gap]:
     """For compilations that no audit sees, and for those that the cell's asserts did not reach."""
     gaps = []
     record = tree_record.load(workspace.build)
@@ -64,12 +65,20 @@ def nested_gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> l
     return gaps
 
 
-def unbuilt_project_gaps(workspace: CellWorkspace, tree: CMakeTree) -> list[Gap]:
-    """For `check`, which builds no external project."""
+def built_projects(workspace: CellWorkspace) -> Nested:
+    units = _units(workspace)
+    return Nested(units, _gaps(workspace, units))
+
+
+def unbuilt_projects(workspace: CellWorkspace) -> Nested:
+    """A gap for the project's own external projects, as `check` builds none."""
+    tree = CMakeTree(workspace.build)
     steps = [name for name in tree.graph.needed_for(["all"]) if name.endswith("-source_dirinfo.txt")]
     texts = (read_text(tree.build / name) for name in steps)
     folders = [Path(folder) for text in texts for folder in re.findall(r"^source_dir=(.+)", text, re.MULTILINE)]
     if not (own := [folder for folder in folders if _is_own(workspace, folder)]):
-        return []
+        return Nested()
     reason = f"the external project in {_names(workspace, own)} has compile commands only once it is built"
-    return [Gap(check="build", reason=reason, remedy="Use `buildparity run`, or check that folder by itself.")]
+    return Nested(
+        gaps=[Gap(check="build", reason=reason, remedy="Use `buildparity run`, or check that folder by itself.")]
+    )

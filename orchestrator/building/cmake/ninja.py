@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from orchestrator.graphs import reachable
 from orchestrator.sources.files import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
@@ -18,6 +20,9 @@ _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
 _FAILED = re.compile(r"FAILED: (?:\[code=(-?\d+)\] )?(.*)")
 _EDGE = re.compile(r"^build ((?:[^$:\n]|\$.)*): (.*)((?:\n  .*)*)", re.MULTILINE)
 _LINK_COMMAND = re.compile(r"\n  (?:POST_BUILD|PRE_LINK) = (?!:$)", re.MULTILINE)
+_MIXED_MANIFEST = "buildparity-mixed.ninja"
+_TAKE_RULE = "rule BUILDPARITY_TAKE\n  command = cp $BUILDPARITY_OBJECT $out\n"
+_COMPILE_EDGE = re.compile(r"^build ((?:\$.|[^$:\s])+)((?:\$.|[^$:\n])*): \S+(.*)$", re.MULTILINE)
 _LONGEST_OUTPUT = 1 << 20
 
 
@@ -30,6 +35,8 @@ def program() -> str:
 
 @dataclass(frozen=True)
 class Edge:
+    """One build step."""
+
     outputs: tuple[str, ...]
     rule: str
     inputs: tuple[str, ...]
@@ -69,20 +76,11 @@ class Graph:
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
         """The targets and all that they are made from."""
-        return _reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
+        return reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
 
     def made_from(self, outputs: Iterable[str]) -> set[str]:
         """The outputs and all that is made from them."""
-        return _reachable(outputs, lambda name: self._users.get(name, ()))
-
-
-def _reachable(starts: Iterable[str], neighbors: Callable[[str], Iterable[str]]) -> set[str]:
-    found, queue = set(), list(starts)
-    while queue:
-        if (name := queue.pop()) not in found:
-            found.add(name)
-            queue += neighbors(name)
-    return found
+        return reachable(outputs, lambda name: self._users.get(name, ()))
 
 
 def recorded_includes(build: Path) -> dict[str, list[str]]:
@@ -118,6 +116,8 @@ def recorded_includes(build: Path) -> dict[str, list[str]]:
 
 @dataclass(frozen=True)
 class FailedStep:
+    """A build step that ninja reports as failed."""
+
     outputs: str
     """As printed: joined by spaces, and not quoted."""
     exit_code: int
@@ -143,3 +143,23 @@ def failed_steps(lines: Iterable[str]) -> Iterator[FailedStep]:
 def _terminated(lines: Iterable[str]) -> Iterator[str]:
     yield from lines
     yield "ninja: "
+
+
+def taking(manifest: str, objects: Mapping[str, Path]) -> str:
+    """The text of a ninja file, with these objects copied and not compiled."""
+
+    def swap(edge: re.Match[str]) -> str:
+        source = objects.get(re.sub(r"\$(.)", r"\1", edge[1]))
+        if source is None:
+            return edge[0]
+        quoted = shlex.quote(str(source)).replace("$", "$$")
+        return f"build {edge[1]}{edge[2]}: BUILDPARITY_TAKE{edge[3]}\n  BUILDPARITY_OBJECT = {quoted}"
+
+    return _TAKE_RULE + _COMPILE_EDGE.sub(swap, manifest)
+
+
+def write_manifest_taking(build: Path, objects: Mapping[str, Path]) -> str:
+    """Writes a second ninja file, so that ninja remakes all that follows from those objects. Returns its name."""
+    original = os.fsdecode((build / "build.ninja").read_bytes())
+    (build / _MIXED_MANIFEST).write_bytes(os.fsencode(taking(original, objects)))
+    return _MIXED_MANIFEST

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import os
 import re
-import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from orchestrator import process
 from orchestrator.building.cmake import ninja
-from orchestrator.sources.files import read_text
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.building.cmake.ndebug_lines import ndebug_settings
+from orchestrator.building.tree import BuildTree, DefaultCompiler, Setting, Target
+from orchestrator.errors import NoVerdictError, UserError
+from orchestrator.matrix.cells import Cell
+from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+from orchestrator.toolchain.commands import CompileCommand, read_database
 
 _API = Path(".cmake/api/v1")
 _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
@@ -40,36 +45,9 @@ def unused_variables(output: str) -> list[str]:
     return block[1].split() if block else []
 
 
-def read_units(build: Path, entries: list[dict[str, Any]]) -> list[CompileCommand]:
-    """From the entries of a compilation database."""
-    units = []
-    for entry in entries:
-        directory = Path(entry["directory"])
-        command = entry.get("command") or shlex.join(entry["arguments"])
-        # CMake leaves a dollar sign escaped for ninja, on top of the shell's escape that shlex does not know.
-        command = command.replace("\\$$", "$")
-        named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
-        output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
-        units.append(CompileCommand(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
-    return units
-
-
 @dataclass(frozen=True)
-class Target:
-    name: str
-    kind: str
-    """EXECUTABLE, STATIC_LIBRARY, SHARED_LIBRARY, MODULE_LIBRARY, OBJECT_LIBRARY, UTILITY, ..."""
-    artifacts: tuple[str, ...]
-    """As ninja names them: relative to the build tree, if they are in it."""
-    sources: tuple[Path, ...]
-    """The compiled ones."""
-
-
-@dataclass(frozen=True)
-class CMakeTree:
-    """A configured build tree. Each fact is read once, so make a new one after configuring or building."""
-
-    build: Path
+class CMakeTree(BuildTree):
+    """A tree that CMake has configured, as its File API and ninja describe it."""
 
     def reply(self, kind: str) -> dict[str, Any]:
         """An object of the File API. Empty in a tree that was configured without `request_facts`."""
@@ -84,7 +62,7 @@ class CMakeTree:
         return dict(json.loads(read_text(self.build / _API / "reply" / name)))
 
     @cached_property
-    def cache(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         return dict(re.findall(r"^([^#/\s:][^:\n]*):\w+=(.*)$", read_text(self.build / "CMakeCache.txt"), re.MULTILINE))
 
     @cached_property
@@ -111,12 +89,64 @@ class CMakeTree:
     def units(self) -> list[CompileCommand]:
         """The C, C++, CUDA and HIP compilations of all targets, built or not."""
         entries = json.loads(read_text(self.build / "compile_commands.json") or "[]")
-        return [unit for unit in read_units(self.build, entries) if unit.language]
+        return read_database(self.build, entries)
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
         """The compilations that those targets need, or all if they need none."""
         wanted = self.graph.needed_for(targets)
         return [unit for unit in self.units if unit.output in wanted] or self.units
+
+    def default_units(self) -> list[CompileCommand]:
+        """The compilations of a tree of the user's: those of `all`, and others that it has made."""
+        units = self.units or self._units_from_ninja()
+        if not self.graph.edges:
+            return units
+        wanted = self.graph.needed_for(["all"])
+        return [unit for unit in units if unit.output in wanted or (self.build / unit.output).exists()]
+
+    def _units_from_ninja(self) -> list[CompileCommand]:
+        if not (self.build / "build.ninja").exists():
+            advice = "Configure it with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
+            raise UserError(f"{self.build} has no compile_commands.json. {advice}")
+        step = process.capture([ninja.program(), "-t", "compdb"], cwd=self.build, env=os.environ)
+        if not (step.ok and step.out.rstrip().endswith("\n]")):
+            raise NoVerdictError(f"ninja did not list the commands of {self.build}: {step.err.strip()[:300]}")
+        return read_database(self.build, [entry for entry in json.loads(step.out) if " -c " in entry["command"]])
+
+    def has_target(self, name: str) -> bool:
+        return name in self.graph.maker
+
+    def units_of(self, targets: Collection[Target]) -> list[CompileCommand]:
+        folders = [f"CMakeFiles/{target.name}.dir/" for target in targets]
+        return [unit for unit in self.units if any(folder in unit.output for folder in folders)]
+
+    def made_from(self, paths: Collection[str]) -> set[str]:
+        return {os.path.normpath(self.build / name) for name in self.graph.made_from(paths)}
+
+    def left_out_by(self, targets: Sequence[str]) -> set[str]:
+        steps = (edge for edge in self.graph.edges if edge.rule == "CUSTOM_COMMAND")
+        generated = {output for edge in steps for output in edge.outputs} & self.graph.needed_for(["all"])
+        linked = {target.artifacts[0] for target in self.targets if target.is_linked}
+        return (linked | generated) - self.graph.needed_for(targets)
+
+    def default_compiler(self, cell: Cell, allow_c: bool) -> DefaultCompiler:
+        cache = self.variables
+        only_c = allow_c and "CMAKE_C_COMPILER" in cache and "CMAKE_CXX_COMPILER" not in cache
+        language = "C" if only_c else "CXX"
+        names = (f"CMAKE_{language}_FLAGS", f"CMAKE_{language}_FLAGS_{cell.base_type.upper()}")
+        program = cache.get(f"CMAKE_{language}_COMPILER") or cell.compilers.get(language, "c++")
+        return DefaultCompiler("c" if only_c else "c++", program, " ".join(cache.get(name, "") for name in names))
+
+    def ndebug_settings(self, cell: Cell, units: Sequence[CompileCommand]) -> list[Setting]:
+        model = self.reply("codemodel")
+        real_type = model["configurations"][0]["name"] if model else cell.base_type
+        return ndebug_settings(cell, units, real_type, self.inputs)
+
+    @cached_property
+    def generated_later(self) -> list[str]:
+        """The headers and sources that the build makes."""
+        steps = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(self.build / "build.ninja"), re.MULTILINE)
+        return [name for outputs in steps for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
 
     @cached_property
     def graph(self) -> ninja.Graph:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
-import shutil
 import signal
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from orchestrator.building.environment import find_program
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
@@ -74,11 +73,6 @@ def outcome_of(step: Step) -> Outcome:
     )
 
 
-def find_program(name: str, env: Env) -> str | None:
-    """On PATH, or else beside buildparity, whose own environment need not be activated."""
-    return shutil.which(name, path=env.get("PATH")) or shutil.which(name, path=Path(sys.executable).parent)
-
-
 @dataclass(frozen=True)
 class SuiteRun:
     """One suite in one cell."""
@@ -112,7 +106,7 @@ class SuiteRun:
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
         values = {
-            "source": self.workspace.project.source,
+            "source": self.workspace.source,
             "build": self.workspace.build,
             "cell": self.workspace.cell.id,
         }
@@ -128,16 +122,16 @@ class SuiteRun:
         return self.workspace.env | own | {OWNER_VARIABLE: f"{self.workspace.folder}/tests"}
 
     def cwd(self, default: Path | None = None) -> Path:
-        folder = self.workspace.project.folder
+        folder = self.workspace.matrix_folder
         return folder / self.fill(self.suite.cwd) if self.suite.cwd else default or folder
 
     def program(self, default: str) -> str:
-        name = self.workspace.project.program(self.fill(self.suite.program or default))
+        name = self.workspace.program(self.fill(self.suite.program or default))
         return find_program(name, self.env) or name
 
     @property
     def timeout(self) -> float:
-        return self.workspace.project.spec.timeouts.test
+        return self.workspace.timeouts.test
 
     @property
     def jobs(self) -> int:

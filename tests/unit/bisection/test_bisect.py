@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from orchestrator.bisection.minimize import halvings, smallest
 from orchestrator.bisection.objects.differences import COMPILER, GENERATED, Twin, all_differences
-from orchestrator.bisection.objects.mixer import taking
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.symptoms import Symptom
+from orchestrator.building.cmake.ninja import taking
 from orchestrator.toolchain.commands import CompileCommand, words
 
 FLAGS = st.lists(st.sampled_from(["-O2", "-O3", "-g", "-DNDEBUG", "-UNDEBUG", "-fwrapv", "-fno-wrapv", "-DA=1", "-Ia"]))

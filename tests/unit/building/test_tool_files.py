@@ -36,7 +36,7 @@ def test_no_reader_raises(tmp_path_factory, text, data):
     (folder / ".ninja_deps").write_bytes(b"# ninjadeps\n\x04\0\0\0" + data)
     assert isinstance(ninja.Graph(folder).needed_for(["a"]), set)
     assert isinstance(ninja.recorded_includes(folder), dict)
-    assert isinstance(cmake.CMakeTree(folder).cache, dict)
+    assert isinstance(cmake.CMakeTree(folder).variables, dict)
     assert all(isinstance(step.output, str) for step in ninja.failed_steps(text.splitlines(keepends=True)))
     assert all(isinstance(name, str) for name, _, _ in ctest_files.declared_tests(folder))
     assert all(part.end > part.start for parts in ctest_files.sections(folder / "log", True).values() for part in parts)

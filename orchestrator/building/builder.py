@@ -1,0 +1,201 @@
+"""The seam between a build system and the rest. Audits, runners and the pipeline see only what is declared here."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from orchestrator.building.environment import cache_namespace, environment, usual_compiler
+from orchestrator.building.tree import BuildTree
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.errors import UserError
+from orchestrator.jobs import JobPool
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Suite
+from orchestrator.process import OWNER_VARIABLE
+from orchestrator.project import Project
+from orchestrator.results.model import Failure, Gap
+from orchestrator.toolchain.commands import CompileCommand
+
+
+@dataclass(frozen=True)
+class Configured:
+    """The outcome of configuring a cell."""
+
+    failures: list[Failure] = field(default_factory=list)
+    """The project is at fault."""
+    gaps: list[Gap] = field(default_factory=list)
+    """The machine is at fault, so the cell has no result."""
+    unused: list[str] = field(default_factory=list)
+    """The user's variables that the build system ignored."""
+    generated: str = ""
+    """A digest of the commands, tests and files that it wrote. Empty where that is not known."""
+    notes: list[str] = field(default_factory=list)
+    reused: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failures or self.gaps)
+
+
+@dataclass(frozen=True)
+class Built:
+    """The outcome of building a cell."""
+
+    failures: list[Failure] = field(default_factory=list)
+    """The project is at fault."""
+    gaps: list[Gap] = field(default_factory=list)
+    """The machine is at fault, so the cell has no result."""
+    unbuilt: dict[str, set[int]] = field(default_factory=dict)
+    """Each file that could not be made, with the indexes of the failures that are to blame."""
+    stopped: bool = False
+    """The build as a whole failed, so nothing in the tree can be trusted."""
+    leaves_old_files: bool = False
+    """A step that has now failed ran the project's own commands before, and what they wrote is still there."""
+    compilations: int = 0
+    shared: int = 0
+    """How many of the compilations came from the compiler cache."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failures or self.gaps)
+
+    @property
+    def blocked(self) -> list[str]:
+        """The files that were not attempted, because something that they need failed."""
+        failed = {output for failure in self.failures for output in failure.outputs}
+        return sorted(self.unbuilt.keys() - failed)
+
+
+@dataclass(frozen=True)
+class Nested:
+    """What builds within the build compile of the project's own files."""
+
+    units: list[CompileCommand] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Installed:
+    """The outcome of installing a cell for a client."""
+
+    variables: dict[str, str] = field(default_factory=dict)
+    """The CMake variables with which a client finds the library and its toolchain."""
+    failure: Failure | None = None
+    gap: Gap | None = None
+
+
+@dataclass(frozen=True)
+class ExistingTree:
+    """A tree that the user has built. Nothing in it may change."""
+
+    build: Path
+    source: Path
+    build_type: str
+
+
+class Builder(ABC):
+    """Configures and builds one cell with one build system.
+
+    A subclass gives `build_file`, `configure`, `build` and `tree`. What else it leaves out is refused with a reason.
+    """
+
+    build_file: ClassVar[str]
+    """The file that marks a project's top folder."""
+    default_suites: ClassVar[tuple[Suite, ...]] = ()
+    """The test suites where the matrix names none."""
+
+    def __init__(
+        self,
+        project: Project,
+        cell: Cell,
+        folder: Path,
+        pool: JobPool,
+        files: Sequence[str],
+        existing: ExistingTree | None = None,
+    ) -> None:
+        self.project, self.cell, self.existing = project, cell, existing
+        self._folder, self._pool, self._files = folder, pool, files
+
+    @cached_property
+    def workspace(self) -> CellWorkspace:
+        project = self.project
+        return CellWorkspace(
+            cell=self.cell,
+            root=project.root,
+            source=project.source,
+            matrix_folder=project.folder,
+            files=self._files,
+            folder=self._folder,
+            build=self.existing.build if self.existing else self._folder / "build",
+            env=self.environment(),
+            pool=self._pool,
+            timeouts=project.spec.timeouts,
+            program=project.program,
+        )
+
+    def environment(self) -> dict[str, str]:
+        """The environment of all the cell's commands."""
+        namespace = cache_namespace(self.project.out.generation)
+        return environment(self.cell) | namespace | {OWNER_VARIABLE: str(self._folder)}
+
+    @abstractmethod
+    def configure(self, fresh: bool = False) -> Configured:
+        """Makes the tree what a new one would be. With `fresh`, it keeps nothing of the old one."""
+
+    @abstractmethod
+    def build(self, targets: Sequence[str]) -> Built:
+        """Builds as much of the targets as it can, and leaves no old file in place of one that failed."""
+
+    @abstractmethod
+    def tree(self) -> BuildTree:
+        """The tree as it is now."""
+
+    def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
+        """Builds only what these compilations read, for `check`."""
+        return Built()
+
+    def nested(self, built: bool) -> Nested:
+        return Nested()
+
+    def install(self, folder: Path) -> Installed:
+        """Installs the built cell below a folder, for the `consumer` audit."""
+        raise self._refusal("`audits.consumer`")
+
+    def build_with_objects(self, targets: Sequence[str], objects: Mapping[str, Path]) -> Built:
+        """Builds with these files in place of the objects that they are named for, for `bisect --files`."""
+        raise self._refusal("`bisect --files`")
+
+    def link_flags(self) -> set[str]:
+        return set()
+
+    def _refusal(self, what: str) -> UserError:
+        return UserError(f"{what} does not work with the builder `{self.project.builder}`.")
+
+    @classmethod
+    def check_tools(cls, project: Project, cell: Cell) -> None:
+        """Raises `UserError` for a missing program, before any build starts."""
+        return
+
+    @classmethod
+    def compiler(cls, project: Project, cell: Cell, language: str) -> str | None:
+        """The name of the cell's compiler for `C` or `CXX`. None where only configuring can tell."""
+        return usual_compiler(cell, language)
+
+    @classmethod
+    def arguments(cls, project: Project, cell: Cell) -> list[str]:
+        """The command line that configures the cell, for `buildparity list`."""
+        return []
+
+    @classmethod
+    def recognize(cls, build: Path) -> ExistingTree | None:
+        """What a folder is, if it is a tree of this build system, for `check --build-dir`."""
+        return None
+
+    def existing_units(self) -> list[CompileCommand]:
+        """The compilations that a build of the existing tree makes."""
+        return self.tree().units

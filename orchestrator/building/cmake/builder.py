@@ -1,0 +1,101 @@
+"""The CMake builder. Each step has a module of its own beside this one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
+from orchestrator.building.cmake import ninja, presets
+from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
+from orchestrator.building.cmake.build import build
+from orchestrator.building.cmake.configure import configure
+from orchestrator.building.cmake.install import install
+from orchestrator.building.cmake.nested import built_projects, unbuilt_projects
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.environment import environment, require_program
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.config import Suite
+from orchestrator.project import Project
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain.commands import CompileCommand
+
+
+class CMakeBuilder(Builder):
+    """Builds a cell as a Ninja tree."""
+
+    build_file = "CMakeLists.txt"
+    default_suites = (Suite(runner="ctest"),)
+    extra_arguments: Sequence[str] = ()
+    """More for CMake's command line."""
+
+    def environment(self) -> dict[str, str]:
+        env = super().environment()
+        if self.project.spec.preset and not self.existing:
+            return env | presets.preset_environment(self.project, self.cell) | self.cell.env
+        return env
+
+    def configure(self, fresh: bool = False) -> Configured:
+        # CMake adds the preset's variables itself, and some of them extend what is there.
+        return configure(self.project, self.workspace, super().environment(), self.extra_arguments, fresh)
+
+    def build(self, targets: Sequence[str]) -> Built:
+        return build(self.workspace, self.project.out, targets)
+
+    def tree(self) -> CMakeTree:
+        return CMakeTree(self.workspace.build)
+
+    def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
+        graph = self.tree().graph
+        first = {name for unit in units for name in graph.maker[unit.output].inputs if name in graph.maker}
+        steps = (graph.maker[name] for name in graph.needed_for(first) if name in graph.maker)
+        if any(step.rule == "CUSTOM_COMMAND" for step in steps):
+            return self.build(sorted(first))
+        return Built()
+
+    def nested(self, built: bool) -> Nested:
+        return built_projects(self.workspace) if built else unbuilt_projects(self.workspace)
+
+    def install(self, folder: Path) -> Installed:
+        return install(self.workspace, cmake_program(self.project), folder)
+
+    def build_with_objects(self, targets: Sequence[str], objects: Mapping[str, Path]) -> Built:
+        manifest = ninja.write_manifest_taking(self.workspace.build, objects)
+        return build(self.workspace, self.project.out, targets, manifest)
+
+    def link_flags(self) -> set[str]:
+        steps = re.findall(
+            r"(?m)^build .*: \w+_LINKER_.*\n((?:  .*\n)*)", read_text(self.workspace.build / "build.ninja")
+        )
+        return set(" ".join(re.findall(r"(?m)^  (?:LINK_)?FLAGS = (.*)", "".join(steps))).split())
+
+    @classmethod
+    def check_tools(cls, project: Project, cell: Cell) -> None:
+        require_program(cmake_program(project), environment(cell), "cmake_program")
+        if project.spec.preset:
+            presets.check_preset(project, cell)
+
+    @classmethod
+    def compiler(cls, project: Project, cell: Cell, language: str) -> str | None:
+        variables = {variable_name(key): value for key, value in cell.cmake.items()}
+        if named := variables.get(f"CMAKE_{language}_COMPILER"):
+            return named.partition(";")[0]
+        has_toolchain = project.spec.preset or "CMAKE_TOOLCHAIN_FILE" in variables.keys() | environment(cell).keys()
+        if has_toolchain and language not in cell.compilers:
+            return None
+        return super().compiler(project, cell, language)
+
+    @classmethod
+    def arguments(cls, project: Project, cell: Cell) -> list[str]:
+        return cmake_arguments(project, cell, project.out.cell(cell.id) / "build")
+
+    @classmethod
+    def recognize(cls, build: Path) -> ExistingTree | None:
+        variables = CMakeTree(build).variables
+        if source := variables.get("CMAKE_HOME_DIRECTORY"):
+            return ExistingTree(build, Path(source), variables.get("CMAKE_BUILD_TYPE") or "None")
+        return None
+
+    def existing_units(self) -> list[CompileCommand]:
+        return self.tree().default_units()

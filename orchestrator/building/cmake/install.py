@@ -1,0 +1,64 @@
+"""Installs a CMake tree into a folder of ours, so that a client project can be built against it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building.builder import Installed
+from orchestrator.building.cmake.tree import CMakeTree
+from orchestrator.building.failures import breakdown, machine_gap, unexplained
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.messages import clean
+from orchestrator.matrix.cells import variable_name
+from orchestrator.sources.files import read_text
+
+# The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
+_FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")
+_FROM_CACHE = re.compile(r"CMAKE_((C|CXX|CUDA|HIP)_COMPILER|TOOLCHAIN_FILE|PREFIX_PATH)")
+_ABSOLUTE_PATH = re.compile(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*')
+
+
+def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
+    log = workspace.logs / "consumer-install.log"
+    # DESTDIR keeps absolute destinations inside the stage too, which --prefix would not.
+    env = workspace.env | {"DESTDIR": str(stage)}
+    with workspace.pool.slots():
+        argv = [program, "--install", str(workspace.build)]
+        step = process.run(argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build)
+    output = clean(read_text(log))
+    if trouble := breakdown(program, process.Step(step.exit_code, step.timed_out, err=output)):
+        return Installed(gap=machine_gap("installing", trouble))
+    if not step.ok and "CMake Error" in output:
+        return Installed(failure=unexplained(workspace, "configure", "`cmake --install` failed", output))
+    if step.ok and any(path.is_file() for path in stage.rglob("*")):
+        _point_into(stage)
+        return Installed(_client_variables(workspace, stage))
+    if step.ok and "Install configuration" in output and "-- Installing: " not in output:
+        return Installed(failure=unexplained(workspace, "configure", "the project has no install() rules", ""))
+    return Installed(gap=machine_gap("installing", "`cmake --install` gave no whole answer"))
+
+
+def _point_into(stage: Path) -> None:
+    """Makes the absolute paths in the installed package files lead to the staged files."""
+
+    def staged(path: re.Match[str]) -> str:
+        return f"{stage}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
+
+    for file in [*stage.rglob("*.cmake"), *stage.rglob("*.pc")]:
+        if file.is_file() and not file.is_symlink():
+            text = read_text(file)
+            if (moved := _ABSOLUTE_PATH.sub(staged, text)) != text:
+                file.unlink()  # it may be read-only
+                file.write_text(moved, encoding="utf-8")
+
+
+def _client_variables(workspace: CellWorkspace, stage: Path) -> dict[str, str]:
+    cache = CMakeTree(workspace.build).variables
+    given = {variable_name(key): value for key, value in workspace.cell.cmake.items()}
+    variables = {name: value for name, value in given.items() if _FOR_CLIENT.fullmatch(name)}
+    variables |= {name: value for name, value in cache.items() if _FROM_CACHE.fullmatch(name) and "/" in value}
+    prefix = f"{stage}{cache.get('CMAKE_INSTALL_PREFIX', '')}"
+    variables["CMAKE_PREFIX_PATH"] = ";".join(filter(None, [prefix, variables.get("CMAKE_PREFIX_PATH")]))
+    return variables

@@ -1,0 +1,18 @@
+"""The builders, by the name that `builder` in the matrix gives them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from orchestrator.building.builder import Builder
+from orchestrator.building.cmake.builder import CMakeBuilder
+
+# Where a folder has the files of several, the first wins.
+BUILDERS: dict[str, type[Builder]] = {
+    "cmake": CMakeBuilder,
+}
+
+
+def builder_of(source: Path) -> str | None:
+    """The name of the builder whose file a folder has."""
+    return next((name for name, builder in BUILDERS.items() if (source / builder.build_file).is_file()), None)

@@ -1,0 +1,73 @@
+"""Keeps a build tree free of files that a new one would not have: those that tests leave, and outdated ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.building.tree_record import FOLDER
+from orchestrator.results import files
+from orchestrator.sources.files import read_text
+
+_NINJAS_OWN = (".ninja_log", ".ninja_deps", ".ninja_lock")
+
+
+def remove_outputs(build: Path, outputs: Iterable[str]) -> list[str]:
+    """Removes files from a build tree, and returns those that were there."""
+    removed = []
+    for output in outputs:
+        path = build / output
+        if path.parent.resolve().is_relative_to(build) and (path.is_symlink() or path.is_file()):
+            path.unlink()
+            removed.append(output)
+    return removed
+
+
+class _Seal(BaseModel, defer_build=True):
+    """The stamp of each file and folder in a build tree, as its build left them."""
+
+    entries: dict[str, str]
+
+
+def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[tuple[str, str]]:
+    """Each entry with its stamp. With `known`, other folders are not looked into."""
+    for entry in list(os.scandir(folder)):
+        if entry.name == FOLDER or entry.name in _NINJAS_OWN:
+            continue
+        name = os.fsencode(entry.path).decode("latin-1")
+        if entry.is_dir(follow_symlinks=False):
+            yield name, "folder"
+            if known is None or name in known:
+                yield from _walk(entry.path, known)
+        else:
+            status = entry.stat(follow_symlinks=False)
+            yield name, f"{status.st_mode} {status.st_size} {status.st_mtime_ns}"
+
+
+def seal(build: Path) -> None:
+    """Records a tree as its build left it, so that what tests do to it can be undone."""
+    files.write_atomically(build / FOLDER / "seal.json", _Seal(entries=dict(_walk(build))).model_dump_json())
+
+
+def unseal(build: Path) -> None:
+    (build / FOLDER / "seal.json").unlink(missing_ok=True)
+
+
+def remove_leftovers(build: Path) -> bool:
+    """Removes what was added since the last build. False if any of its files was changed or removed."""
+    if not (build / FOLDER / "seal.json").exists():
+        return True
+    try:
+        sealed = _Seal.model_validate_json(read_text(build / FOLDER / "seal.json")).entries
+    except ValidationError:
+        return False
+    present = dict(_walk(build, sealed))
+    if not sealed.items() <= present.items():
+        return False
+    for name in present.keys() - sealed.keys():
+        files.remove_entry(Path(os.fsdecode(name.encode("latin-1"))))
+    unseal(build)
+    return True

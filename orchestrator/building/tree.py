@@ -1,0 +1,137 @@
+"""What a configured build tree says about itself, whichever build system made it."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.building import tree_record
+from orchestrator.matrix.cells import Cell
+from orchestrator.sources.files import COMPILED, HEADERS, suffix
+from orchestrator.toolchain.commands import CompileCommand
+
+# The second kind is named after CMake's version, and holds its probes of the compiler.
+_NOT_GENERATED = re.compile(rf"\.cmake|Testing|{re.escape(tree_record.FOLDER)}|\d+\.\d+\..*")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A program, a library or another thing that can be built by name."""
+
+    name: str
+    kind: str
+    """EXECUTABLE, STATIC_LIBRARY, SHARED_LIBRARY, MODULE_LIBRARY, OBJECT_LIBRARY or UTILITY."""
+    artifacts: tuple[str, ...]
+    """Its files, relative to the build tree if they are in it."""
+    sources: tuple[Path, ...]
+    """The compiled ones."""
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it is a file that a test can run or load."""
+        return bool(self.artifacts) and self.kind in ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Something in the build system's files that changes a cell's flags: a line, or a remark without a place."""
+
+    text: str
+    file: Path | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class DefaultCompiler:
+    """How a tree would compile a file that no target names."""
+
+    language: str
+    """`c` or `c++`."""
+    program: str
+    flags: str = ""
+
+
+@dataclass(frozen=True)
+class BuildTree(ABC):
+    """A configured build tree. Each fact is read once, so make a new one after configuring or building.
+
+    Only `units` must be given. The rest have defaults with which everything works, if less finely.
+    """
+
+    build: Path
+
+    @property
+    @abstractmethod
+    def units(self) -> list[CompileCommand]:
+        """The C, C++, CUDA and HIP compilations of all targets, built or not."""
+
+    @property
+    def targets(self) -> list[Target]:
+        """They tie tests to the programs that they run, and give `abi-guard` its libraries."""
+        return []
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The project's files that configuring read."""
+        return []
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The build system's settings, by name."""
+        return {}
+
+    @property
+    def recorded_includes(self) -> dict[str, list[str]]:
+        """For each object, the absolute paths that its last compilation read. Audits ask the compiler for the rest."""
+        return {}
+
+    def has_target(self, name: str) -> bool:
+        """Whether a target or a file of this name can be built."""
+        return any(target.name == name for target in self.targets)
+
+    def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
+        """The compilations that those targets need."""
+        return self.units
+
+    def units_of(self, targets: Collection[Target]) -> list[CompileCommand]:
+        """The compilations of those targets' own sources."""
+        sources = {source for target in targets for source in target.sources}
+        return [unit for unit in self.units if unit.file in sources]
+
+    def made_from(self, paths: Collection[str]) -> set[str]:
+        """The absolute paths of what the build makes from these files."""
+        return set()
+
+    def left_out_by(self, targets: Sequence[str]) -> set[str]:
+        """The programs, libraries and generated files that a build of those targets alone does not make."""
+        return set()
+
+    def default_compiler(self, cell: Cell, allow_c: bool) -> DefaultCompiler:
+        """For a project that compiles nothing in a header's language, as a header-only library may."""
+        return DefaultCompiler("c++", cell.compilers.get("CXX", "c++"))
+
+    def ndebug_settings(self, cell: Cell, units: Sequence[CompileCommand]) -> list[Setting]:
+        """What may have put NDEBUG into these commands, or taken it out, against the cell's claim."""
+        return []
+
+    def generated_files(self) -> Iterator[Path]:
+        """The headers and sources that lie in the tree."""
+        for folder, folders, names in os.walk(self.build):
+            folders[:] = [name for name in folders if not _NOT_GENERATED.fullmatch(name)]
+            yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
+
+    @property
+    def writes_sources(self) -> bool:
+        """Whether configuring or building was seen to write among the sources."""
+        record = tree_record.load(self.build)
+        return bool(record and record.written)
+
+    @property
+    def other_inputs(self) -> set[str]:
+        """The source files that anything but a compile step is known to have read."""
+        record = tree_record.load(self.build)
+        return {*map(str, self.inputs), *(record.read if record else ())}

@@ -1,0 +1,52 @@
+"""`--since`: which files have changed, and which compilations they reach."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator import git
+from orchestrator.audits.context import AuditContext
+from orchestrator.errors import UserError
+from orchestrator.project import Project
+
+Changed = frozenset[str] | None
+"""The absolute paths of the changed files. None if the change may reach every file."""
+_BUILD_CODE = (".cmake", ".in", "Presets.json")
+
+
+def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
+    """The files that differ from where this branch left `ref`."""
+    root = project.root
+    if not git.head(root):
+        raise UserError(f"--since needs git, and {root} is not a checkout with a commit.")
+    step = git.git(root, "merge-base", "--end-of-options", ref, "HEAD")
+    if not (step.ok and git.is_commit(step.out)):
+        raise UserError(f"--since: HEAD shares no known commit with '{ref}'. In a shallow clone, fetch more history.")
+    base = step.out.strip()
+    names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base)
+    if not names and not git.git(root, "diff", "--quiet", "--relative", base).ok:
+        raise git.GitError(f"git does not say which files have changed since '{ref}'")
+    untracked = set(git.paths(root, "ls-files", "--others", "--exclude-standard")).intersection(files)
+    paths = [root / name for name in [*names, *untracked]]
+    for path in paths:
+        # A folder is a submodule.
+        if path.name.endswith((project.build_file, *_BUILD_CODE)) or path.is_dir() or path == project.file:
+            return None
+    return frozenset(map(str, paths))
+
+
+def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
+    """The context with only the compilations that read a changed file, or whose headers are not known."""
+    if changed is None or not changed.isdisjoint(context.tree.other_inputs):
+        return context
+    changed |= context.tree.made_from(changed)
+    read = set().union(*context.includes.values())
+    touched = {path for path in read if path in changed or os.path.realpath(path) in changed}
+    units = []
+    for unit in context.units:
+        includes = context.includes[unit.output]
+        if not includes or touched.intersection(includes):
+            units.append(unit)
+    return replace(context, units=units, changed=changed)

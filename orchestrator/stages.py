@@ -1,0 +1,132 @@
+"""The one sequence of stages that a cell goes through: configure, build, test. Audits read what it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.building import tree_record
+from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Nested
+from orchestrator.building.registry import BUILDERS, builder_of
+from orchestrator.building.tree import BuildTree
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.errors import UserError
+from orchestrator.jobs import JobPool
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Suite
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.testing.suites import Suites, Tested
+from orchestrator.toolchain.commands import CompileCommand
+
+Stage = Literal["configuring", "building", "testing"]
+Around = Callable[[Stage], AbstractContextManager[object]]
+"""Gives what is held during a stage, such as a lock or a line of progress."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How far a cell goes. `headers` builds only what compilations read."""
+
+    goal: Literal["configure", "headers", "build", "test"]
+    tests: str | None = None
+    """An expression that the names of the tests must match."""
+    targets: Sequence[str] | None = None
+    """By default the matrix's, and all that the tests are known to run."""
+    objects: Mapping[str, Path] | None = None
+    """Files to take in place of the objects that they are named for."""
+
+
+class Stages:
+    """One cell on its way. Each attribute holds the outcome of a stage, or an empty one until that has run."""
+
+    def __init__(self, builder: Builder, around: Around = lambda _: nullcontext()) -> None:
+        self.builder, self._around = builder, around
+        self._is_configured = False
+        self.tree: BuildTree = builder.tree()
+        self.configured, self.built, self.tested, self.nested = Configured(), Built(), Tested(), Nested()
+        self.targets: list[str] = []
+        self.units: list[CompileCommand] = []
+        """The compilations that the targets need, whether or not they succeeded."""
+
+    @property
+    def workspace(self) -> CellWorkspace:
+        return self.builder.workspace
+
+    def run(self, plan: Plan) -> None:
+        """Goes as far as the plan says, or until a stage leaves nothing to go on with. It configures only once."""
+        if not self._is_configured:
+            self._configure(fresh=False)
+        if plan.goal == "configure" or not self.configured.ok:
+            return
+        self._build(plan)
+        if self.built.leaves_old_files and self.configured.reused:
+            tree_record.put_away(self.workspace.build)
+            self._configure(fresh=True)
+            self.run(plan)
+        elif plan.goal == "test" and not self.built.gaps:
+            self.test(plan.tests)
+
+    def _configure(self, fresh: bool) -> None:
+        files.claim(self.workspace.scratch)
+        with self._around("configuring"):
+            self.configured = self.builder.configure(fresh)
+        self.tree, self._is_configured = self.builder.tree(), True
+
+    def _build(self, plan: Plan) -> None:
+        self.targets = self.default_targets(plan.tests) if plan.targets is None else list(plan.targets)
+        with self._around("building"):
+            if plan.goal == "headers":
+                self.built = self.builder.generate_headers(self.tree.units_for(self.targets))
+            elif plan.objects is not None:
+                self.built = self.builder.build_with_objects(self.targets, plan.objects)
+            else:
+                self.built = self.builder.build(self.targets)
+        self.tree = self.builder.tree()
+        self.nested = self.builder.nested(built=plan.goal != "headers")
+        self.units = [*self.tree.units_for(self.targets), *self.nested.units]
+
+    def suites(self, pattern: str | None = None) -> Suites:
+        return Suites(self.workspace, self.tree, self.builder.project.spec.tests, pattern)
+
+    def default_targets(self, pattern: str | None = None) -> list[str]:
+        return list(dict.fromkeys([*self.builder.project.spec.targets, *self.suites(pattern).targets()]))
+
+    def test(self, pattern: str | None = None, follow_up: bool = True) -> Tested:
+        """Runs the cell's suites on what was built. To follow up is to rerun failures, and take their backtraces."""
+        reruns = self.builder.project.spec.reruns if follow_up else 0
+        with self._around("testing") if self.workspace.cell.suites else nullcontext():
+            self.tested = self.suites(pattern).run(self.built, reruns, backtraces=follow_up)
+        return self.tested
+
+    def derive(self, name: str, cell: Cell, source: Path | None = None) -> Stages:
+        """A build that is no cell of the matrix, below this one's scratch folder. `source` names another project."""
+        project = self.builder.project
+        if source:
+            project = _other_project(project, source, cell.suites)
+        return stages_for(project, cell, self.workspace.scratch / name, self.workspace.pool, self.workspace.files)
+
+
+def _other_project(project: Project, source: Path, suites: Sequence[Suite]) -> Project:
+    builder = builder_of(source)
+    if not builder:
+        raise UserError(f"there is no {project.build_file} in {source}")
+    kept = project.spec.model_dump(include={"cmake_program", "timeouts"})
+    spec = type(project.spec)(**kept, tests=list(suites))
+    return replace(project, spec=spec, source=source, builder=builder, build_file=BUILDERS[builder].build_file)
+
+
+def stages_for(
+    project: Project,
+    cell: Cell,
+    folder: Path,
+    pool: JobPool,
+    source_files: Sequence[str],
+    around: Around = lambda _: nullcontext(),
+    existing: ExistingTree | None = None,
+) -> Stages:
+    """The stages of a cell in a folder, with the project's builder."""
+    return Stages(BUILDERS[project.builder](project, cell, folder, pool, source_files, existing), around)
