@@ -35,6 +35,17 @@ if(_buildparity_strips_ndebug_from)
   endforeach()
 endif()
 
+# LLVMConfig.cmake sets this to what the installed LLVM was built with. The project's flags and lit's `asserts`
+# feature follow from it, so it is set back to the cell's value.
+function(_buildparity_keep_llvm_assertions variable access value file)
+  if(access STREQUAL "MODIFIED_ACCESS" AND file MATCHES "/LLVMConfig\\.cmake$")
+    get_property(wanted GLOBAL PROPERTY BUILDPARITY_LLVM_ASSERTIONS)
+    set(LLVM_ENABLE_ASSERTIONS "${wanted}" PARENT_SCOPE)
+  endif()
+endfunction()
+set_property(GLOBAL PROPERTY BUILDPARITY_LLVM_ASSERTIONS "${_buildparity_llvm_assertions}")
+variable_watch(LLVM_ENABLE_ASSERTIONS _buildparity_keep_llvm_assertions)
+
 if(_buildparity_defines)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,CUDA,HIP,OBJC,OBJCXX>:${_buildparity_defines}>")
 endif()
@@ -51,8 +62,16 @@ if(_buildparity_sanitizer AND "${CMAKE_C_COMPILER_ID};${CMAKE_CXX_COMPILER_ID}" 
   if(CMAKE_C_COMPILER_ID)
     set(_buildparity_compiler "${CMAKE_C_COMPILER}")
   endif()
-  execute_process(COMMAND "${_buildparity_compiler}" -print-runtime-dir
-    OUTPUT_VARIABLE _buildparity_runtimes OUTPUT_STRIP_TRAILING_WHITESPACE)
+  # Not -print-runtime-dir, for which some builds of clang name a folder that does not exist.
+  execute_process(COMMAND "${_buildparity_compiler}" -dumpmachine OUTPUT_VARIABLE _buildparity_machine)
+  string(REGEX MATCH "^[^-]*" _buildparity_machine "${_buildparity_machine}")
+  foreach(_buildparity_name "libclang_rt.asan-${_buildparity_machine}.so" libclang_rt.asan.so)
+    execute_process(COMMAND "${_buildparity_compiler}" -print-file-name=${_buildparity_name}
+      OUTPUT_VARIABLE _buildparity_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(IS_ABSOLUTE "${_buildparity_runtime}")
+      get_filename_component(_buildparity_runtimes "${_buildparity_runtime}" DIRECTORY)
+    endif()
+  endforeach()
   add_link_options(-shared-libsan "LINKER:-rpath,${_buildparity_runtimes}")
 endif()
 

@@ -35,6 +35,8 @@ class Configured:
     generated: str = ""
     """A digest of the commands, tests and files that it wrote. Empty where that is not known."""
     notes: list[str] = field(default_factory=list)
+    limits: list[Gap] = field(default_factory=list)
+    """What the cell claims, and this build cannot give."""
     reused: bool = False
 
     @property

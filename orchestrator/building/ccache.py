@@ -9,8 +9,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from orchestrator import process
 from orchestrator.building import tree_record
 from orchestrator.building.environment import environment
 from orchestrator.building.tree import BuildTree
@@ -23,6 +25,14 @@ from orchestrator.sources.files import HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
+_KNOWS_NAMESPACES = (4, 5)
+# The oldest that was seen to hash an imported module and an embedded file.
+_KNOWS_MODULES_AND_EMBED = (4, 14)
+_NEW_FEATURE = re.compile(
+    r"^[ \t]*(?:(?P<embed>#[ \t]*embed\b|#.*\b__has_embed\b)"
+    r'|(?P<module>(?:export[ \t]+)?(?:import|module)\b[ \t]*[\w.:<>"/]*[ \t]*;))',
+    re.MULTILINE,
+)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -76,6 +86,36 @@ def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
     code = re.sub(r"^\s*#(?:.*\\\n)*.*", "", text, flags=re.MULTILINE)
     calls = set(re.findall(r"\b([A-Z][A-Z0-9_]+)\s*\(", code))
     return bool(calls - own_macros or _NAMES_ITS_FILE.search(re.sub(r"#\s*include.*", "", text) if calls else code))
+
+
+def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
+    """Empty, and so older than any, where ccache does not say."""
+    step = process.capture([program, "--version"], cwd=workspace.build, env=workspace.env)
+    found = re.match(r"ccache version (\d+)\.(\d+)\S*\n", step.out)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+@cache
+def _features(path: Path, _stamp: object) -> frozenset[str]:
+    """Which of `module` and `embed` a file uses."""
+    text = read_text(path)
+    if "embed" not in text and "import" not in text and "module" not in text:
+        return frozenset()
+    return frozenset(found.lastgroup or "" for found in _NEW_FEATURE.finditer(text))
+
+
+def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
+    """The environment that keeps an older ccache, whoever brings it in, from giving a wrong object."""
+    program = launcher(workspace.env)
+    if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES_AND_EMBED:
+        return {}
+    headers = (workspace.root / name for name in workspace.files if suffix(name) in HEADERS)
+    paths = {*headers, *tree.generated_files(), *(unit.file for unit in tree.units)}
+    features = {feature for path in paths for feature in _features(path, stamp(path))}
+    if "module" in features or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
+        return {"CCACHE_DISABLE": "1"}
+    # The preprocessor's output holds the embedded data.
+    return {"CCACHE_NODIRECT": "1"} if "embed" in features else {}
 
 
 def new_header_guard(workspace: CellWorkspace, tree: BuildTree, generated_later: Sequence[str]) -> dict[str, str]:

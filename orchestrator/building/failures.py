@@ -27,6 +27,12 @@ _TROUBLE = {
 }
 RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
 _CRASH = re.compile(r"internal compiler error: |PLEASE submit a bug report|unable to execute command: ")
+# Quoted source lines, and diagnostics and assertions about the code, may hold any text.
+_PROJECTS_OWN_WORDS = re.compile(
+    r"^ *\d+ \|.*|^.*\n(?=[ ~]*\^[ ~]*$)|^[^\n]*?[:(]\d+[:)]+ (?:error|warning|note): (?!error (?:writing|closing)).*"
+    r"|^.*Assertion .* failed.*",
+    re.MULTILINE,
+)
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
@@ -39,6 +45,7 @@ def machine_trouble(output: str, step: Step) -> str | None:
     """Why a step failed, if the machine is to blame and not the code."""
     if step.exit_code in _KILLED and not step.timed_out:
         output += "\nKilled"
+    output = _PROJECTS_OWN_WORDS.sub("", clean(output))
     return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
 
 

@@ -10,7 +10,10 @@ from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, Compiler, Ove
 from orchestrator.results.model import Settings
 
 DERIVED = ("asserts", "optimized")
-_DRIVERS = {"clang": "clang++", "gcc": "g++", "icx": "icpx", "icc": "icpc", "nvc": "nvc++", "cc": "c++"}
+# C drivers, each with its C++ driver.
+_DRIVERS = {"clang": "clang++", "gcc": "g++", "cc": "c++", "icx": "icpx", "icc": "icpc", "nvc": "nvc++", "xlc": "xlc++"}
+_DRIVERS |= {"mpicc": "mpicxx", "mpigcc": "mpigxx", "mpiicc": "mpiicpc", "mpiicx": "mpiicpx"}
+_DRIVERS |= {"emcc": "em++", "craycc": "crayCC"}
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,11 @@ def drivers(compiler: Compiler) -> dict[str, str]:
     given = compiler.c or compiler.name
     folder, slash, name = given.rpartition("/")
     for c, cxx in _DRIVERS.items():
-        for known in (cxx, c):
-            before, found, after = name.rpartition(known)
-            if found:
-                prefix = folder + slash + before
-                return {"C": prefix + c + after, "CXX": compiler.cxx or prefix + cxx + after}
+        # Vendors put their name in front of clang's, as in `amdclang`.
+        start = "" if c == "clang" else "(?<![A-Za-z])"
+        if found := re.search(rf"{start}(?:{re.escape(cxx)}|{c})(?![A-Za-z+]|-cl$)", name):
+            before, after = folder + slash + name[: found.start()], name[found.end() :]
+            return {"C": before + c + after, "CXX": compiler.cxx or before + cxx + after}
     return {"C": given, "CXX": compiler.cxx or given}
 
 

@@ -54,6 +54,6 @@ def audited(context: AuditContext, kinds: Sequence[str]) -> CellResult:
         compiled=compiled,
         flags=[workspace.locator.portable(" ".join(option)) for option in options],
         audits=collected.facts,
-        gaps=collected.gaps,
+        gaps=[*context.configured.limits, *collected.gaps],
         notes=list(context.configured.notes),
     )

@@ -42,4 +42,5 @@ def test_the_wheel_is_whole_and_runs_the_example_outside_the_checkout(wheel, pro
         ("layout", True, 0),
         ("macro-policy", True, 0),
     ]
-    assert "matches nothing" not in run.output
+    # Only a machine that lacks a backend's compiler needs the entry for that gap.
+    assert run.output.count("matches nothing") == (0 if run.report["gaps"] else 1)

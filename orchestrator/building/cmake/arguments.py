@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from orchestrator.building.cmake import ninja
-from orchestrator.building.cmake import tree as cmake
+from orchestrator.building.cmake.tree import program
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
 
@@ -23,7 +23,7 @@ _TOOLCHAIN_FLAG = re.compile(r"-m(?!llvm)|-stdlib=|--target=|--sysroot=|--gcc-to
 
 
 def cmake_program(project: Project) -> str:
-    return project.program(project.spec.cmake_program) if project.spec.cmake_program else cmake.program("cmake")
+    return project.program(project.spec.cmake_program) if project.spec.cmake_program else program("cmake")
 
 
 def _words(entries: Iterable[str]) -> list[str]:
@@ -70,6 +70,7 @@ def _in_expression(words: list[str]) -> str:
 
 def cell_script(cell: Cell, launcher: str | None) -> str:
     flags = _words(cell.flags)
+    variables = {variable_name(key): value for key, value in cell.cmake.items()}
     sanitizing = [f"-fsanitize={cell.sanitizer}", "-fno-omit-frame-pointer", "-g"] if cell.sanitizer else []
     values = {
         "strips_ndebug_from": cell.base_type if cell.strips_ndebug else "",
@@ -77,9 +78,10 @@ def cell_script(cell: Cell, launcher: str | None) -> str:
         "flags": _in_expression(sanitizing + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.
         "link_flags": _in_expression(sanitizing + flags + _words(cell.link_flags)),
+        "llvm_assertions": variables.get("LLVM_ENABLE_ASSERTIONS", cell.settings["asserts"].upper()),
         "sanitizer": cell.sanitizer or "",
         "launcher": launcher or "",
-        "users_hook": next((value for key, value in cell.cmake.items() if variable_name(key) == _HOOK), ""),
+        "users_hook": variables.get(_HOOK, ""),
     }
     settings = "".join(f"set(_buildparity_{name} {_literal(value)})\n" for name, value in values.items())
     return settings + (files("orchestrator.templates") / "cell.cmake").read_text(encoding="utf-8")

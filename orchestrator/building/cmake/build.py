@@ -52,7 +52,7 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 def _cache_environment(workspace: CellWorkspace, out: Out) -> dict[str, str]:
     tree = CMakeTree(workspace.build)
-    env = ccache.new_header_guard(workspace, tree, tree.generated_later)
+    env = ccache.new_header_guard(workspace, tree, tree.generated_later) | ccache.version_guard(workspace, tree)
     # A launcher of the user's keeps the user's settings.
     if re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(tree.build / "CMakeCache.txt")):
         env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
-from orchestrator.building.cmake import ninja, presets
+from orchestrator.building.cmake import ninja, presets, trace
 from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
 from orchestrator.building.cmake.build import build
 from orchestrator.building.cmake.configure import configure
@@ -44,7 +45,11 @@ class CMakeBuilder(Builder):
         return build(self.workspace, self.project.out, targets)
 
     def tree(self) -> CMakeTree:
-        return CMakeTree(self.workspace.build)
+        if self.existing:
+            return CMakeTree(self.workspace.build)
+        return CMakeTree(
+            self.workspace.build, partial(trace.calls, self.project, self.workspace, super().environment())
+        )
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         graph = self.tree().graph

@@ -11,7 +11,7 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import ccache, tree_record
 from orchestrator.building.builder import Configured
-from orchestrator.building.cmake import ninja, reuse
+from orchestrator.building.cmake import llvm, ninja, reuse
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_variables, variable_digests
@@ -19,7 +19,7 @@ from orchestrator.building.failures import disk_is_full, located_failure, machin
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, read_configure_output
 from orchestrator.digests import digest
-from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.cells import variable_name
 from orchestrator.process import Step
 from orchestrator.project import Project
 from orchestrator.results import files
@@ -88,13 +88,18 @@ def _run_cmake(workspace: CellWorkspace, out: Out, argv: list[str], env: Mapping
         return process.run(argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.configure)
 
 
-def _configured(project: Project, cell: Cell, configuration: tree_record.Configuration, reused: bool) -> Configured:
-    notes = []
+def _configured(
+    project: Project, workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool
+) -> Configured:
+    cell, notes = workspace.cell, []
     if configuration.too_old and not project.spec.cmake_program:
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
     if ignored := ignored_variables(cell):
         notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
-    return Configured(unused=configuration.unused, generated=configuration.generated, notes=notes, reused=reused)
+    limits = llvm.abi_limits(CMakeTree(workspace.build), cell, project.spec.abi_checks)
+    return Configured(
+        unused=configuration.unused, generated=configuration.generated, notes=notes, limits=limits, reused=reused
+    )
 
 
 def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> str | None:
@@ -123,7 +128,7 @@ def configure(
     files.claim(build)
     sources = project.list_files()
     if not fresh and (configuration := reuse.take_over(build, recipe, env, sources)):
-        return _configured(project, cell, configuration, reused=True)
+        return _configured(project, workspace, configuration, reused=True)
 
     tree_record.distrust(build)  # in case emptying it is cut short
     files.empty(build)
@@ -138,4 +143,4 @@ def configure(
         return Configured(failures=_configure_failures(workspace, output, step))
     configuration = _configuration(workspace, output)
     reuse.note_configuration(build, configuration, env)
-    return _configured(project, cell, configuration, reused=False)
+    return _configured(project, workspace, configuration, reused=False)

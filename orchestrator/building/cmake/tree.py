@@ -6,15 +6,15 @@ import importlib.util
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.building.cmake import ninja
-from orchestrator.building.cmake.ndebug_lines import ndebug_settings
+from orchestrator.building.cmake import ndebug_lines, ninja
+from orchestrator.building.cmake.ndebug_lines import Call
 from orchestrator.building.tree import BuildTree, DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
@@ -48,6 +48,9 @@ def unused_variables(output: str) -> list[str]:
 @dataclass(frozen=True)
 class CMakeTree(BuildTree):
     """A tree that CMake has configured, as its File API and ninja describe it."""
+
+    trace: Callable[[Sequence[Path]], list[Call]] | None = None
+    """Tells which commands of those files ran."""
 
     def reply(self, kind: str) -> dict[str, Any]:
         """An object of the File API. Empty in a tree that was configured without `request_facts`."""
@@ -139,8 +142,17 @@ class CMakeTree(BuildTree):
 
     def ndebug_settings(self, cell: Cell, units: Sequence[CompileCommand]) -> list[Setting]:
         model = self.reply("codemodel")
-        real_type = model["configurations"][0]["name"] if model else cell.base_type
-        return ndebug_settings(cell, units, real_type, self.inputs)
+        if not model:
+            return ndebug_lines.remarks(cell, units, cell.base_type)
+        configuration = model["configurations"][0]
+        targets = (self.reply_file(entry["jsonFile"]) for entry in configuration["targets"])
+        lines = ndebug_lines.from_targets(cell, units, targets, Path(model["paths"]["source"]))
+        lines = [line for line in lines if line.file in self.inputs]
+        # A second tree would overwrite what this one wrote among the sources.
+        if not lines and self.trace and not self.writes_sources:
+            calls = (call for call in self.trace(self.inputs) if call.file in self.inputs)
+            lines = ndebug_lines.from_trace(cell, units, calls)
+        return ndebug_lines.remarks(cell, units, configuration["name"]) + lines
 
     @cached_property
     def generated_later(self) -> list[str]:
