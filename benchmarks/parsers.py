@@ -10,15 +10,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output
+from orchestrator.diagnostics.build_patterns import BUILD_SHAPES
 from orchestrator.diagnostics.logs import shorten
-from orchestrator.diagnostics.messages import (
-    clean,
-    failed_cases,
-    read_build_output,
-    read_configure_output,
-    read_test_output,
-)
-from orchestrator.diagnostics.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES
+from orchestrator.diagnostics.messages import clean, failed_cases, read_test_output
+from orchestrator.diagnostics.patterns import SANITIZER_SHAPES, TEST_SHAPES
 from orchestrator.errors import UserError
 from orchestrator.testing.cases import distinct, stable_name
 from orchestrator.testing.readers.any_format import read_results

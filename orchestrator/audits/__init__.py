@@ -66,7 +66,5 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
                 part = audit.judge(facts, results, spec)
             except ValidationError as error:
                 raise UserError(f"a stored result has damaged `{name}` facts: {error.errors()[0]['msg']}") from None
-            whole.drafts += part.drafts
-            whole.macros += part.macros
-            whole.gaps += part.gaps
+            whole.extend(part)
     return whole

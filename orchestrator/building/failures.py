@@ -8,8 +8,10 @@ import signal
 from pathlib import Path
 
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.build_messages import read_build_output
 from orchestrator.diagnostics.locator import Place
-from orchestrator.diagnostics.messages import Message, clean, read_build_output, read_test_output
+from orchestrator.diagnostics.messages import clean, read_test_output
+from orchestrator.diagnostics.shapes import Message
 from orchestrator.errors import NoVerdictError
 from orchestrator.process import CANNOT_START, Step
 from orchestrator.results.model import Failure, FailureKind, Gap

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from orchestrator.diagnostics.locator import Locator, Place
-from orchestrator.diagnostics.messages import Message, clean, failed_cases, read_test_output
+from orchestrator.diagnostics.messages import clean, failed_cases, read_test_output
+from orchestrator.diagnostics.shapes import Message
 from orchestrator.results.model import Failure, FailureKind, Outcome
 
 _LINES_BEFORE, _SHOWN_CHARACTERS = 3, 3000

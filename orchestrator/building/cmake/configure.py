@@ -17,7 +17,8 @@ from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_va
 from orchestrator.building.environment import ignored_variables, variable_digests
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.diagnostics.messages import clean, read_configure_output
+from orchestrator.diagnostics.build_messages import read_configure_output
+from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import variable_name
 from orchestrator.process import Step

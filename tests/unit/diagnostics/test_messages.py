@@ -10,16 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.diagnostics.messages import (
-    SANITIZER_MARKERS,
-    Message,
-    clean,
-    failed_cases,
-    read_build_output,
-    read_configure_output,
-    read_test_output,
-)
-from orchestrator.diagnostics.patterns import BUILD_SHAPES, SANITIZER_SHAPES, TEST_SHAPES
+from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output
+from orchestrator.diagnostics.build_patterns import BUILD_SHAPES
+from orchestrator.diagnostics.messages import SANITIZER_MARKERS, Message, clean, failed_cases, read_test_output
+from orchestrator.diagnostics.patterns import SANITIZER_SHAPES, TEST_SHAPES
 
 DATA = Path(__file__).parents[2] / "data"
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}

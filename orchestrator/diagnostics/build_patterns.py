@@ -1,0 +1,75 @@
+"""The shapes of the messages that compilers, linkers and CMake print."""
+
+# ruff: noqa: RUF001
+
+from __future__ import annotations
+
+from orchestrator.diagnostics.shapes import AT, FILE, LINE, PLACE, TEXT, Shape
+
+_SYMBOL = r"[`'‘](?P<symbol>[^'’\n]*)['’]"
+# GNU ld without debug info prints a section in place of the line.
+_LINKER_PLACE = rf"\A(?:.*?(?<![^:\n]) ?{FILE}:(?:{LINE}(?::\(|: | \()|\(|function ))?"
+_LLD_PLACE = rf"(?:\n>>> (?:referenced by|defined at) (?:[^(\n]+ \((?=[^)\n]+:\d))?(?P<file>[^:\n]+)(?::{LINE})?)?"
+_LINKER = r"\A(?:\S*[/\\-])?(?:ld(?:64)?(?:\.\w+)?|mold|lld-link|collect2(?=: fatal))(?:\.exe)?"
+_LINKER_REMARK = (
+    r"[Ww]arning: |[Nn]ote: |NOTE: |[Ii]n function |more undefined|definition here|defined here|too many errors"
+    r"|symbol\(s\) not found|\d duplicate symbol|final link failed|DWARF error"
+)
+_NO_CAUSE = r"linker command failed|ld returned|too many errors"
+
+BUILD_SHAPES = (
+    # GNU ld and gold; lld and mold; Apple's ld; MSVC
+    Shape(
+        "link", "undefined reference to ", rf"(?:symbol )?{_SYMBOL}", _LINKER_PLACE, "undefined reference to `{symbol}'"
+    ),
+    Shape("link", "multiple definition of ", _SYMBOL, _LINKER_PLACE, "multiple definition of `{symbol}'"),
+    Shape(
+        "link",
+        "error: undefined ",
+        rf"(?:\w+ )?symbol: (?:.*: )?(?P<symbol>.*){_LLD_PLACE}",
+        text="undefined symbol: {symbol}",
+    ),
+    Shape(
+        "link", "error: duplicate symbol: ", rf"(?:.*: )?(?P<symbol>.*){_LLD_PLACE}", text="duplicate symbol: {symbol}"
+    ),
+    Shape("link", '", referenced from:', "", r'\A +"(?:_(?!.*\())?(?P<symbol>.*)', "undefined symbol: {symbol}"),
+    Shape("link", "duplicate symbol ", r"'?(?:_(?!.*\())?(?P<symbol>.*?)'? in:", text="duplicate symbol: {symbol}"),
+    Shape(
+        "link",
+        "unresolved external symbol ",
+        r"(?P<symbol>.*?)(?: referenced in |$)",
+        text="undefined symbol: {symbol}",
+    ),
+    Shape("link", "error LNK", rf"(?!1120)\d+: {TEXT}"),
+    Shape(
+        "link",
+        ": ",
+        rf"(?!.*(?:{_LINKER_REMARK}))(?:(?:fatal )?error: |fatal: )?{TEXT}",
+        rf"{_LINKER}\Z",
+    ),
+    # gcc, clang, nvcc and MSVC; the assembler; the drivers
+    Shape(
+        "compile", "error", rf"(?: #?[\w-]+)? ?: {TEXT}", rf"\A{PLACE} (?:fatal |catastrophic |internal compiler )?\Z"
+    ),
+    Shape("compile", "Error: ", TEXT, AT),
+    Shape(
+        "compile", "error: ", rf"(?!{_NO_CAUSE}){TEXT}", r"\A(?!ninja)(?:[^\s:]+: )?(?:fatal |internal compiler )?\Z"
+    ),
+    Shape("compile", "fatal   : ", TEXT, r"\A\w+ \Z"),
+)
+
+# The lines around a compiler's error that say how it got there.
+CONTEXT_START = r"^(?:(?:[^:\n]|:[\\/])+: )?(?:In (?!file included)|At (?:global scope|top level))"
+CONTEXT_BEFORE = (
+    rf"^{PLACE} +(?:recursively )?required (?:from|by) ",
+    rf"^ +inlined from .* at (?P<file>(?:[A-Za-z]:)?[^:\n]{{1,300}}):{LINE}(?::\d+)?[,:]$",
+)
+CONTEXT_AFTER = (
+    rf"^{PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of|.constexpr. expansion)|see reference to)",
+    rf"^ +(?:detected during )?instantiation of .* at line {LINE} of (?P<file>.+)",
+)
+
+CMAKE_ERROR = (
+    rf"^CMake Error(?: \([\w-]+\))?(?: at (?P<file>.+?)(?::{LINE})?(?: \(\w+\))?:$| in (?P<folder>.+):$|:)"
+    r"(?P<text>.*(?:\n+ .*)*)(?:\n+Call Stack .*(?P<stack>(?:\n .*)*))?"
+)
