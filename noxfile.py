@@ -44,3 +44,19 @@ def docs(session: nox.Session) -> None:
 def benchmarks(session: nox.Session) -> None:
     """Measure what docs/performance.md reports. Name some after `--` to run only those."""
     session.run(sys.executable, "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(default=False)
+def floors(session: nox.Session) -> None:
+    """Test with the oldest version of each dependency that pyproject.toml allows."""
+    dependencies = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
+    session.install(*(dependency.replace(">=", "==") for dependency in dependencies))
+    session.install("-e", ".", "pytest", "hypothesis", "jsonschema")
+    session.run("pytest", "-q", "tests/unit/matrix", "tests/unit/test_docs.py", "tests/unit/reports/test_terminal.py")
+    session.run("pytest", "-q", "tests/e2e/pipeline/test_run.py", "-k", "one_assertion or schema or nox")
+
+
+@development
+def llvm_example(session: nox.Session) -> None:
+    """Run the pass plug-in in examples/llvm-pass. Needs Debian's llvm-16-dev and llvm-16-tools."""
+    session.run(sys.executable, "-m", "orchestrator", "run", "--matrix", "examples/llvm-pass/matrix.yaml")

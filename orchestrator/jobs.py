@@ -23,6 +23,8 @@ def usable_cores() -> int:
 
 
 class JobPool:
+    """A number of job slots, held as tokens in a pipe."""
+
     def __init__(self, size: int | None = None) -> None:
         self.size = size or usable_cores()
         # A pipe and not a fifo, which GNU make before 4.4 refuses in nested builds.

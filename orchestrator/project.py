@@ -10,9 +10,8 @@ from pathlib import Path
 
 from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
-from orchestrator.git import top_level
 from orchestrator.matrix.cells import Cell
-from orchestrator.matrix.config import Spec
+from orchestrator.matrix.config import Spec, Suite
 from orchestrator.matrix.expand import members
 from orchestrator.results.out import Out
 from orchestrator.sources import snapshot
@@ -44,11 +43,6 @@ class Project:
     def folder(self) -> Path:
         """Where the matrix's relative paths start."""
         return self.file.parent
-
-    @property
-    def report_fields(self) -> dict[str, str]:
-        """How a report names this project."""
-        return {"project": self.source.name, "root": self.root.relative_to(top_level(self.root)).as_posix()}
 
     def program(self, name: str) -> str:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""
@@ -90,11 +84,16 @@ class Project:
 
         Defaults are left out, so that a key which a later release adds does not outdate stored results.
         """
-        shared = self.spec.model_dump(
-            mode="json", include={"preset", "targets", "timeouts", "reruns", "audits"}, exclude_defaults=True
-        )
+        return self._digest(cell, {"preset", "targets", "timeouts", "reruns", "audits"}, cell.suites)
+
+    def build_definition(self, cell: Cell) -> str:
+        """The cell's definition without what is tested and audited there."""
+        return self._digest(cell, {"preset", "targets"}, ())
+
+    def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:
+        shared = self.spec.model_dump(mode="json", include=keys, exclude_defaults=True)
         if self.builder != "cmake":
             shared["builder"] = self.builder
-        suites = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in cell.suites]
+        tests = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
-        return digest([shared, suites, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])
+        return digest([shared, tests, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

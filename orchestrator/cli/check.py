@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
-from orchestrator.pipeline.conclude import Past, judge, publish, with_project
+from orchestrator.pipeline.conclude import Past, add_project, judge, publish
 from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
 
@@ -26,6 +27,12 @@ def _existing_tree(folder: Path) -> ExistingTree:
         if existing := builder.recognize(folder.resolve()):
             return existing
     raise UserError(f"{folder} is not a CMake build tree: it has no CMakeCache.txt.")
+
+
+def _arguments(build_dir: Path | None, since: str | None, set_name: str | None, globs: Sequence[str]) -> list[str]:
+    """The options with which a finding is seen again."""
+    given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
+    return [word for option, value in given if value for word in (option, str(value))]
 
 
 @click.command("check")
@@ -61,9 +68,9 @@ def command(
         request = Request(project, JobPool(jobs), progress, before)
         results = check_tree(request, existing, changed) if existing else check_cells(request, cells, changed)
 
-    given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
-    arguments = (*project.options, *(word for option, value in given if value for word in (option, str(value))))
-    report = with_project(judge(results, project.spec, Invocation("check", arguments), past), project)
+    arguments = _arguments(build_dir, since, set_name, globs)
+    report = judge(results, project.spec, Invocation("check", (*project.options, *arguments)), past)
+    add_project(report, project)
     report.commit = before.state.commit
     report.narrowed = f"changed since {since}" if since else None
     return screen.finish(publish(report, project.out, past, project.root), project.out)

@@ -17,10 +17,11 @@ from orchestrator.project import Project
 
 
 def work(project: Project, cells: Sequence[Cell], paths: Sequence[Path], past: Past, tests: str | None = None) -> int:
-    results, notes = stored_results(project, cells, paths, tests)
-    report = judge_project(project, results, "report", past)
+    stored = stored_results(project, cells, paths, tests)
+    report = judge_project(project, stored.results, "report", past)
+    report.notes = [*report.notes, *stored.notes]
     project.out.prepare()
-    report = publish(report.model_copy(update={"notes": report.notes + notes}), project.out, past, project.root)
+    report = publish(report, project.out, past, project.root)
     return screen.finish(report, project.out)
 
 

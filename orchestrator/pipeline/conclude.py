@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import __version__, audits
@@ -13,10 +13,10 @@ from orchestrator.errors import UserError
 from orchestrator.findings.compare import compare
 from orchestrator.findings.completion import Invocation
 from orchestrator.findings.parts import as_baseline
+from orchestrator.git import top_level
 from orchestrator.history import records as history
 from orchestrator.history import trend
 from orchestrator.history.scope import scope_of
-from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
@@ -52,23 +52,15 @@ def _inputs(results: Sequence[CellResult], spec: Spec) -> str:
     return digest([spec.model_dump(exclude_defaults=True), sorted(each for each in changes if each[0] not in written)])
 
 
-def _build_definition(project: Project, cell: Cell) -> str:
-    """The cell's definition without what is tested and audited there."""
-    unset = {name: getattr(Spec(), name) for name in ("audits", "timeouts", "reruns")}
-    return replace(project, spec=project.spec.model_copy(update=unset)).definition(replace(cell, suites=()))
-
-
-def with_project(report: Report, project: Project) -> Report:
-    """The report with what only the project knows: its name, and how each cell is defined."""
+def add_project(report: Report, project: Project) -> None:
+    """Adds what only the project knows: its name, and how each cell is defined."""
     cells = {cell.id: cell for cell in project.cells}
-    summaries = []
     for summary in report.cells:
         if cell := cells.get(summary.id):
-            scope = scope_of(project.spec, cell.suites, _build_definition(project, cell))
-            summary = summary.model_copy(update={"scope": scope})
-        summaries.append(summary)
-    inputs = digest([report.inputs, project.variables])
-    return report.model_copy(update={**project.report_fields, "cells": summaries, "inputs": inputs})
+            summary.scope = scope_of(project.spec, cell.suites, project.build_definition(cell))
+    report.project = project.source.name
+    report.root = project.root.relative_to(top_level(project.root)).as_posix()
+    report.inputs = digest([report.inputs, project.variables])
 
 
 def judge(
@@ -76,26 +68,21 @@ def judge(
 ) -> Report:
     audited = audits.judge([result for result in results if result.status != "missing"], spec)
     report = compare(results, audited, spec, invocation, datetime.date.today(), past.baseline, whole_matrix)
-    commit = next((result.source.commit for result in results if result.source.commit), None)
-    narrowed = next((result.narrowed for result in results if result.narrowed is not None), None)
+    report.version, report.date, report.inputs = __version__, now(), _inputs(results, spec)
+    report.commit = next((result.source.commit for result in results if result.source.commit), None)
+    report.narrowed = next((result.narrowed for result in results if result.narrowed is not None), None)
     scope = scope_of(spec, spec.tests, build="")
-    return report.model_copy(
-        update={
-            "version": __version__,
-            "date": now(),
-            "commit": commit,
-            "narrowed": narrowed,
-            "inputs": _inputs(results, spec),
-            "cells": [cell.model_copy(update={"scope": scope}) for cell in report.cells],
-        }
-    )
+    for cell in report.cells:
+        cell.scope = scope
+    return report
 
 
 def judge_project(project: Project, results: Sequence[CellResult], command: str, past: Past) -> Report:
     invocation = Invocation(command, project.options, any(result.source.commit for result in results))
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
     report = judge(results, project.spec, invocation, past, whole)
-    return with_project(report, project)
+    add_project(report, project)
+    return report
 
 
 def write_reports(report: Report, out: Out) -> None:
@@ -109,7 +96,7 @@ def publish(report: Report, out: Out, past: Past, checkout: Path | None = None) 
     if past.history:
         with history.locked(past.history):
             # Dated anew, so that it comes after a run that it had to wait for.
-            report = report.model_copy(update={"date": now()})
+            report.date = now()
             report = history.add(past.history, report, past.baseline, checkout or out.path)
     elif past.baseline:
         report = trend.mark(report, [past.baseline])

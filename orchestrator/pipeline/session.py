@@ -40,7 +40,8 @@ def judge_alone(project: Project, result: CellResult, baseline: Report | None) -
     audited = Judgement(gaps=audits.judge([result], spec).gaps)
     report = compare([result], audited, spec, Invocation("run", project.options), today, baseline, whole_matrix=False)
     others = [cell.settings for cell in project.cells if cell.id != result.id]
-    findings = Alone(result, report, others, spec, today, baseline, lambda: _sites(project)).findings()
+    report.findings = Alone(result, report, others, spec, today, baseline, lambda: _sites(project)).findings()
     # The other problems of a comparison, such as a suite that ran nowhere, take all cells to tell.
-    is_idle = lacks_tests(result) and result.narrowed is None
-    return report.model_copy(update={"findings": findings, "problems": report.problems if is_idle else []})
+    if result.narrowed is not None or not lacks_tests(result):
+        report.problems = []
+    return report

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import UserError
@@ -36,31 +38,47 @@ def _outdated(result: CellResult, definition: str, now: Snapshot, written: set[s
     return "its result is of other tests" if result.narrowed != narrowed else ""
 
 
+@dataclass(frozen=True)
+class Stored:
+    """Cell results that were read from files."""
+
+    results: list[CellResult]
+    notes: list[str]
+    """One for each damaged file."""
+
+
+def _read(paths: Sequence[Path]) -> Stored:
+    stored = Stored([], [])
+    for path in paths:
+        try:
+            stored.results.append(files.read_record(path, CellResult))
+        except files.DamagedRecordError as error:
+            stored.notes.append(f"Skipped {error}")
+    return stored
+
+
 def stored_results(
     project: Project, cells: Sequence[Cell], paths: Sequence[Path] = (), narrowed: str | None = None
-) -> tuple[list[CellResult], list[str]]:
-    """One result a cell, with the status `missing` where none is usable; and notes on damaged files."""
+) -> Stored:
+    """One result for each cell, with the status `missing` where none is usable."""
     name = project.out.result_file("", narrowed is not None).name
-    own = [path for cell in cells if (path := project.out.cell(cell.id) / name).exists()]
-    found: dict[str, list[CellResult]] = {}
-    notes = []
-    for file in [file for path in paths for file in _result_files(path, name)] if paths else own:
-        try:
-            result = files.read_record(file, CellResult)
-        except files.DamagedRecordError as error:
-            notes.append(f"Skipped {error}")
-        else:
-            found.setdefault(result.id, []).append(result)
-
+    if paths:
+        found = _read([file for path in paths for file in _result_files(path, name)])
+    else:
+        found = _read([path for cell in cells if (path := project.out.cell(cell.id) / name).exists()])
     now = project.snapshot()
-    written = {name for results in found.values() for result in results for name in result.source.written}
-    chosen = []
-    for cell in cells:
-        newest_first = sorted(found.get(cell.id, []), key=lambda result: result.finished, reverse=True)
-        reasons = [_outdated(result, project.definition(cell), now, written, narrowed) for result in newest_first]
-        if "" in reasons:
-            chosen.append(newest_first[reasons.index("")])
-        else:
-            problem = reasons[0] if reasons else "it has no result"
-            chosen.append(CellResult(id=cell.id, settings=cell.settings, status="missing", problems=[problem]))
-    return chosen, notes
+    written = {name for result in found.results for name in result.source.written}
+    newest_first: dict[str, list[CellResult]] = defaultdict(list)
+    for result in sorted(found.results, key=lambda result: result.finished, reverse=True):
+        newest_first[result.id].append(result)
+
+    def choose(cell: Cell) -> CellResult:
+        reasons = []
+        for result in newest_first[cell.id]:
+            if not (reason := _outdated(result, project.definition(cell), now, written, narrowed)):
+                return result
+            reasons.append(reason)
+        problems = reasons[:1] or ["it has no result"]
+        return CellResult(id=cell.id, settings=cell.settings, status="missing", problems=problems)
+
+    return Stored(list(map(choose, cells)), found.notes)

@@ -26,11 +26,11 @@ _PASS_THE_CELL_ON = (
 
 
 def _is_own(workspace: CellWorkspace, path: Path) -> bool:
-    return not path.is_relative_to(workspace.build) and workspace.locator.name(path)[1]
+    return not path.is_relative_to(workspace.build) and workspace.locator.name(path).own
 
 
 def _names(workspace: CellWorkspace, paths: Iterable[Path]) -> str:
-    return some(sorted({workspace.locator.name(path)[0] for path in paths}), 3)
+    return some(sorted({workspace.locator.name(path).name for path in paths}), 3)
 
 
 def _units(workspace: CellWorkspace) -> list[CompileCommand]:

@@ -182,6 +182,12 @@ def test_any_text_loads_or_is_refused_with_a_line(read, text):
         ("clang++", "clang", "clang++"),
         ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"),
         ("icx", "icx", "icpx"),
+        ("amdclang", "amdclang", "amdclang++"),
+        ("gcc13", "gcc13", "g++13"),
+        ("mpicc", "mpicc", "mpicxx"),
+        ("emcc", "emcc", "em++"),
+        ("hipcc", "hipcc", "hipcc"),
+        ("nvcc", "nvcc", "nvcc"),
     ],
 )
 def test_the_cxx_driver_follows_from_the_name(name, c, cxx):
