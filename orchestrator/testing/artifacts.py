@@ -6,17 +6,45 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from orchestrator.building.tree import BuildTree
-from orchestrator.sources.files import read_text, stamp, suffix
+from orchestrator.sources.files import read_text, suffix
 
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".cmake", ".test", ".bats")
 _LARGEST_SCRIPT = 1 << 18
 
 
+def _file_size(path: str | Path) -> int:
+    """0 for anything that is not there."""
+    try:
+        return Path(path).stat().st_size
+    except (OSError, ValueError):
+        return 0
+
+
+@dataclass(frozen=True)
+class Programs:
+    """The artifacts that one test runs."""
+
+    named: set[str]
+    """Its command names these."""
+    behind_script: set[str]
+    """Its wrapper script may run any of these."""
+
+    @property
+    def all(self) -> frozenset[str]:
+        return frozenset(self.named | self.behind_script)
+
+    def cannot_run(self, unbuilt: frozenset[str]) -> bool:
+        return bool(self.named & unbuilt or (self.behind_script and self.behind_script <= unbuilt))
+
+
 class Artifacts:
+    """The programs and shared libraries of a build tree."""
+
     def __init__(self, tree: BuildTree) -> None:
         self._tree = tree
         self._scripts: dict[str, set[str] | None] = {}
@@ -59,16 +87,20 @@ class Artifacts:
         for word in words:
             path = str(cwd / word)
             if path not in self._scripts:
-                size = (stamp(path) or (0, 0))[1] if path not in self._by_path else 0
-                text = read_text(path) if 0 < size < _LARGEST_SCRIPT else ""
-                is_script = text.startswith("#!") or (text and suffix(word) in _SCRIPTS)
-                # One that builds its program itself may be testing that it does not compile.
-                is_script = is_script and "--build" not in text
-                self._scripts[path] = self.in_words([text]) if is_script else None
+                self._scripts[path] = self._in_script(path)
             if (named := self._scripts[path]) is not None:
                 alike = {found for name in (test, Path(word).stem, *words) for found in self._by_name.get(name, [])}
                 found |= alike or named
         return found
+
+    def _in_script(self, path: str) -> set[str] | None:
+        """Those that a script's text names. None if the file is no wrapper script."""
+        if path in self._by_path or not 0 < _file_size(path) < _LARGEST_SCRIPT:
+            return None
+        text = read_text(path)
+        is_script = text.startswith("#!") or suffix(path) in _SCRIPTS
+        # One that builds its program itself may be testing that it does not compile.
+        return self.in_words([text]) if text and is_script and "--build" not in text else None
 
 
 def named_in(output: str, artifacts: Iterable[str]) -> set[str]:

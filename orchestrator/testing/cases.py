@@ -23,6 +23,8 @@ _ADDRESS = re.compile(
 
 
 class Case(NamedTuple):
+    """One test in a file of results."""
+
     name: str
     outcome: Outcome
     output: str = ""
@@ -35,8 +37,13 @@ class Results(NamedTuple):
     """What one file of results holds."""
 
     cases: list[Case]
-    doubts: list[str]
+    contradictions: list[str]
     """Where the file contradicts itself. Each completes "the file ..."."""
+
+    @property
+    def doubts(self) -> list[str]:
+        """The former name of `contradictions`."""
+        return self.contradictions
 
 
 def stable_name(name: str) -> str:

@@ -11,6 +11,7 @@ from orchestrator.results.model import Failure, FailureKind, Outcome
 
 _LINES_BEFORE, _SHOWN_CHARACTERS = 3, 3000
 _FULL_OUTPUTS, _BRIEF_CHARACTERS = 200, 300
+_MAX_DETAILS = 20
 
 
 def _place(message: Message, locator: Locator) -> Place | None:
@@ -24,34 +25,39 @@ def _around(output: str, offset: int) -> str:
 
 
 def read_failures(test: str, outcome: Outcome, output: str, locator: Locator) -> list[Failure]:
-    """For a test that passed, only sanitizer reports count: an assertion there is a death test's."""
+    """A test's failures. If it passed, only sanitizer reports count: an assertion there is a death test's."""
     output = clean(output)
     messages = read_test_output(output, map(str, (locator.root, locator.source, locator.build)))
     if outcome in ("passed", "skipped"):
         messages = [message for message in messages if message.kind == "sanitizer"]
-    plain: FailureKind = "timeout" if outcome == "timeout" else "test"
-    if not messages and outcome not in ("passed", "skipped"):
-        details = _cases(test, output)
-        shown = locator.portable(output[-_SHOWN_CHARACTERS:]).strip()
-        return [Failure(kind=plain, tests=[test], output=shown, details=details)]
-    failures = []
-    for message in messages:
-        stops = message.kind == "assertion" or message.kind == "sanitizer"
-        # A check that failed on the way is not where a test hung.
-        place = _place(message, locator) if stops or outcome != "timeout" else None
-        failures.append(
-            Failure(
-                kind=message.kind if message.kind == "assertion" or message.kind == "sanitizer" else plain,
-                message=locator.portable(message.text),
-                location=place.location if place else None,
-                exact=bool(place and place.own and message.kind != "crash" and (stops or outcome != "crashed")),
-                excerpt=place.excerpt if place else None,
-                output=locator.portable(_around(output, message.offset)).strip(),
-                details=_cases(test, output),
-                tests=[test],
-            )
-        )
-    return failures
+    if messages:
+        return [_failure(test, outcome, output, message, locator) for message in messages]
+    if outcome in ("passed", "skipped"):
+        return []
+    shown = locator.portable(output[-_SHOWN_CHARACTERS:]).strip()
+    return [Failure(kind=_kind(None, outcome), tests=[test], output=shown, details=_cases(test, output))]
+
+
+def _kind(message: Message | None, outcome: Outcome) -> FailureKind:
+    if message and (message.kind == "assertion" or message.kind == "sanitizer"):
+        return message.kind
+    return "timeout" if outcome == "timeout" else "test"
+
+
+def _failure(test: str, outcome: Outcome, output: str, message: Message, locator: Locator) -> Failure:
+    failure = Failure(
+        kind=_kind(message, outcome),
+        message=locator.portable(message.text),
+        output=locator.portable(_around(output, message.offset)).strip(),
+        details=_cases(test, output),
+        tests=[test],
+    )
+    # A check that failed on the way is not where a test hung or crashed.
+    if failure.kind != "timeout" and (place := _place(message, locator)):
+        is_hint = message.kind == "crash" or (message.kind == "check" and outcome == "crashed")
+        failure.location, failure.excerpt = place.location, place.excerpt
+        failure.exact = place.own and not is_hint
+    return failure
 
 
 def _cases(test: str, output: str) -> list[str]:
@@ -66,14 +72,12 @@ def merged(failures: Iterable[Failure]) -> list[Failure]:
         site = failure.kind, failure.location, failure.exact, failure.silent
         groups.setdefault(site if failure.location else index, []).append(failure)
     result: list[Failure] = []
-    for first, *rest in groups.values():
-        changes: dict[str, object] = {}
-        if rest:
-            changes["tests"] = list(dict.fromkeys(test for failure in (first, *rest) for test in failure.tests))
-            changes["details"] = list(dict.fromkeys(line for failure in (first, *rest) for line in failure.details))[
-                :20
-            ]
-        if len(result) >= _FULL_OUTPUTS and len(first.output) > _BRIEF_CHARACTERS:
-            changes["output"] = first.output[-_BRIEF_CHARACTERS:]
-        result.append(first.model_copy(update=changes) if changes else first)
+    for group in groups.values():
+        joined = group[0].model_copy()
+        if len(group) > 1:
+            joined.tests = list(dict.fromkeys(test for failure in group for test in failure.tests))
+            joined.details = list(dict.fromkeys(line for failure in group for line in failure.details))[:_MAX_DETAILS]
+        if len(result) >= _FULL_OUTPUTS:
+            joined.output = joined.output[-_BRIEF_CHARACTERS:]
+        result.append(joined)
     return result

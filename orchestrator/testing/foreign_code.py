@@ -15,11 +15,9 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import search
 from orchestrator.testing import loader_log
 from orchestrator.testing.loader_log import Load
-from orchestrator.testing.runners.base import Env, SuiteRun
-from orchestrator.testing.runners.ctest import ctest_files
+from orchestrator.testing.runners.base import Env, Runner
 
 _BUILD_ID = re.compile(rb"\x04\0\0\0[\x08-\x20]\0\0\0\x03\0\0\0GNU\0(.{8})", re.DOTALL)
-_MAY_SEARCH_ELSEWHERE = re.compile(r"LD_LIBRARY_PATH|\b(?:python[\d.]*|pytest)(?:[\"'\s]|$)|\.py\b")
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _REMEDY = (
     "Remove or uninstall that file, or take its folder out of PYTHONPATH and LD_LIBRARY_PATH, "
@@ -65,9 +63,10 @@ class Libraries:
         return list(filter(_is_python_module, likely))
 
     @contextmanager
-    def watched(self, run: SuiteRun, env: Env) -> Iterator[Env]:
+    def watched(self, runner: Runner, env: Env) -> Iterator[Env]:
         """The environment for a suite's tests. Afterwards the suite has a gap for each foreign file they loaded."""
-        if not self._own or "LD_DEBUG" in env or not self._has_reason_to_look(run):
+        run = runner.run
+        if not self._own or "LD_DEBUG" in env or not self._has_reason_to_look(runner):
             yield env
             return
         folder = run.new_log().with_suffix(".loads")
@@ -81,38 +80,38 @@ class Libraries:
             shown = self._workspace.locator.portable(library)
             run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)
 
-    def _has_reason_to_look(self, run: SuiteRun) -> bool:
+    def _has_reason_to_look(self, runner: Runner) -> bool:
         """Looking costs a file for each process, and most programs find their libraries by RUNPATH alone."""
-        if run.suite.runner in ("pytest", "command") or self._python_modules:
+        if runner.may_search_for_libraries() or self._python_modules:
             return True
-        folders = [Path(folder) for folder in run.env.get("LD_LIBRARY_PATH", "").split(":") if folder]
+        folders = [Path(folder) for folder in runner.run.env.get("LD_LIBRARY_PATH", "").split(":") if folder]
         stems = set(map(_stem, self._own))
         others = (path for folder in folders if not self._is_in_cell(folder) for path in folder.glob("*.so*"))
-        if any(_stem(path) in stems for path in others):
-            return True
-        return run.suite.runner == "ctest" and ctest_files.mentions(
-            run.cwd(self._workspace.build), _MAY_SEARCH_ELSEWHERE
-        )
+        return any(_stem(path) in stems for path in others)
 
     def _is_in_cell(self, path: Path) -> bool:
         return any(
             path.resolve().is_relative_to(home.resolve()) for home in (self._workspace.folder, self._workspace.build)
         )
 
+    def _is_in_project(self, path: Path) -> bool:
+        is_below_root = path.resolve().is_relative_to(self._workspace.root.resolve())
+        return is_below_root and _PACKAGE_FOLDERS.isdisjoint(path.parts)
+
     def _is_foreign(self, load: Load) -> bool:
         library = Path(load.library)
         namesakes = [own for own in self._own if _stem(own) == _stem(library)]
         if not namesakes or self._is_in_cell(library) or any(_is_copy(own, library) for own in namesakes):
             return False
-        in_project = library.resolve().is_relative_to(self._workspace.root.resolve())
-        in_project = in_project and _PACKAGE_FOLDERS.isdisjoint(library.parts)
+        in_project = self._is_in_project(library)
         if "lib-dynload" in library.parts:
             return False
         if modules := [own for own in namesakes if own in self._python_modules]:
             return load.opened and (in_project or self._is_in_own_package(library, modules))
-        if not any((own.parent / library.name).exists() for own in namesakes):
-            return False
-        # A system tool may well load the system's copy of a library that the project also builds.
+        return any((own.parent / library.name).exists() for own in namesakes) and self._is_for_a_test(load, in_project)
+
+    def _is_for_a_test(self, load: Load, in_project: bool) -> bool:
+        """Whether a test asked for it. A system tool may well load the system's copy of a library of the project."""
         by = Path(load.by)
         if load.opened and (in_project or by.name.startswith(("_ctypes", "_cffi"))):
             return True

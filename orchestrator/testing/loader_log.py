@@ -13,6 +13,8 @@ _LOADED = re.compile(r"\tcalling init: (/.*)$", re.MULTILINE)
 
 
 class Load(NamedTuple):
+    """One library that a process loaded."""
+
     library: str
     by: str
     """The program or library that asked for it. A program is named as it was started."""

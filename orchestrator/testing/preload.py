@@ -67,6 +67,8 @@ class DebuggerError(Exception):
 
 
 class Debugger:
+    """Takes the stack of a crashing test with gdb, which a preloaded hook calls."""
+
     def __init__(self, folder: Path, compiler: str, env: Env) -> None:
         gdb = shutil.which("gdb", path=env.get("PATH"))
         if sys.platform != "linux":

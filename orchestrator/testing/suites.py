@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.building.builder import Built
@@ -17,17 +18,21 @@ from orchestrator.results import files
 from orchestrator.results.model import FAILING, Failure, Gap, Outcome
 from orchestrator.testing import preload
 from orchestrator.testing.artifacts import Artifacts, named_in
+from orchestrator.testing.backtraces import Backtraces
 from orchestrator.testing.failures import merged, read_failures
 from orchestrator.testing.foreign_code import Libraries
-from orchestrator.testing.reruns import Followup, Suspect
+from orchestrator.testing.reruns import FailedTest, Reruns
 from orchestrator.testing.runners import RUNNERS
-from orchestrator.testing.runners.base import Env, Ran, Runner, SuiteRun
+from orchestrator.testing.runners.base import Env, Runner, SuiteRun, TestResult
 
+_KILLED = "a process was killed, probably for lack of memory"
 _WHOLE_SUITE_REMEDY = "Mend the failure that stops the suite, or split the suite so that the rest can run."
 
 
 @dataclass
 class Tested:
+    """What running a cell's suites gave. The fields that `CellResult` also has mean the same there."""
+
     tests: dict[str, Outcome] = field(default_factory=dict)
     suites: dict[str, int] = field(default_factory=dict)
     groups: dict[str, list[str]] = field(default_factory=dict)
@@ -37,8 +42,14 @@ class Tested:
     programs: dict[str, list[str]] = field(default_factory=dict)
     """The artifacts of each test that is judged by its exit status alone."""
     gaps: list[Gap] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+class _Attempt(NamedTuple):
+    """The run of a test that counts, and the environment that it had."""
+
+    result: TestResult
+    env: Env
 
 
 class Suites:
@@ -50,92 +61,67 @@ class Suites:
         """`everywhere` has the suites of all cells, so that each has one label in all."""
         self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
         labels = [suite.name or suite.runner for suite in everywhere]
-        self._runs = [
-            SuiteRun(
-                workspace, suite, label if labels.count(label) == 1 else f"{label}{index + 1}", self._artifacts, pattern
-            )
-            for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True))
-            if suite in workspace.cell.suites
-        ]
-        self._runners = [RUNNERS[run.suite.runner](run) for run in self._runs]
+        self._runners: list[Runner] = []
+        for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True)):
+            if suite in workspace.cell.suites:
+                unique = label if labels.count(label) == 1 else f"{label}{index + 1}"
+                self._runners.append(
+                    RUNNERS[suite.runner](SuiteRun(workspace, suite, unique, self._artifacts, pattern))
+                )
 
     def targets(self) -> list[str]:
         """All that the tests are known to run."""
-        named = [target for run in self._runs for target in run.suite.targets]
+        named = [target for runner in self._runners for target in runner.run.suite.targets]
         needed = set().union(*(runner.needs() for runner in self._runners))
         return list(dict.fromkeys([*named, *sorted(needed)]))
 
     def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
         files.empty(self._workspace.logs / "tests")
-        tested, followup = Tested(), Followup(self._workspace, self._tree, reruns)
-        if not self._runs:
+        tally = _Tally(built, frozenset(self._artifacts.by_target.values()))
+        tested = tally.tested
+        rerunner, tracer = Reruns(self._workspace.locator, reruns), Backtraces(self._workspace, self._tree)
+        if not self._runners:
             tested.gaps.append(Gap(check="tests", blocks=False, reason="the matrix gives this cell no test suite"))
-        blocked: list[list[str]] = [[] for _ in built.failures]
-        for run, runner in zip(self._runs, self._runners, strict=True):
+        for runner in self._runners:
+            run = runner.run
             try:
                 run.gaps.clear()
-                suspects = self._run_suite(run, runner, built, tested, blocked)
+                failed = tally.add_suite(runner, self._run_suite(runner, built, tally.unbuilt))
                 # Before the reruns, which cannot take away what the first run has shown.
                 tested.gaps += run.gaps
-                followup.rerun(suspects)
+                rerunner.rerun(failed)
                 if backtraces:
-                    followup.find_sites(suspects)
+                    tracer.find_sites(failed)
             finally:
                 process.end_owned(run.env[process.OWNER_VARIABLE])
-            _add_failures(tested, run, suspects, blocked)
+            tally.add_failures(run, failed)
         if tested.failures and disk_is_full(self._workspace):
             tested.problems.append("tests failed while the disk was full")
-        of_build = zip(built.failures, blocked, strict=True)
-        tested.failures = [failure.model_copy(update={"tests": tests}) for failure, tests in of_build] + merged(
-            tested.failures
-        )
-        tested.gaps += followup.gaps
+        tested.failures = tally.build_failures + merged(tested.failures)
+        tested.gaps += rerunner.gaps + tracer.gaps
         return tested
 
-    def _run_suite(
-        self, run: SuiteRun, runner: Runner, built: Built, tested: Tested, blocked: list[list[str]]
-    ) -> list[Suspect]:
-        everything = frozenset(self._artifacts.by_target.values())
-        unbuilt = everything if built.stopped else everything.intersection(built.unbuilt)
-        usual = self._sanitizer_env(run, preloaded=run.suite.runner == "pytest")
-        if built.stopped and run.suite.runner != "ctest":
-            results = [Ran(run.label, "not-built", stands_in=True)]
-        else:
-            with Libraries(self._workspace, self._tree).watched(run, usual) as env:
-                results = runner.run_all(env, unbuilt)
+    def _run_suite(self, runner: Runner, built: Built, unbuilt: frozenset[str]) -> list[_Attempt]:
+        """Runs a suite, and a second time those tests that got no fair run."""
+        run = runner.run
+        usual = self._sanitizer_env(run, preloaded=runner.starts_interpreter)
+        if built.stopped and not runner.lists_unbuilt_tests:
+            return [_Attempt(TestResult(run.label, "not-built", is_placeholder=True), usual)]
+        with Libraries(self._workspace, self._tree).watched(runner, usual) as env:
+            results = runner.run_all(env, unbuilt)
         # These load a sanitized library into a program that was built without the sanitizer.
-        loading = [ran.name for ran in results if preload.NEEDS_RUNTIME_FIRST.search(ran.output)]
+        loading = [result.name for result in results if preload.NEEDS_RUNTIME_FIRST.search(result.output)]
         preloaded = self._sanitizer_env(run, preloaded=True) if loading else usual
-        again = _second_runs(runner, loading, preloaded)
-        killed = [ran.name for ran in results if ran.killed and not (ran.stands_in or has_sanitizer_report(ran.output))]
-        revived = _second_runs(runner, killed, usual)
-        doubted: dict[str, list[str]] = defaultdict(list)
-        suspects = []
-        tested.suites[run.label] = 0
-        for ran in results:
-            name, env = _free_name(run, ran, tested), preloaded if ran.name in again else usual
-            ran = again.get(ran.name) or revived.get(ran.name) or ran
-            if ran.killed and not has_sanitizer_report(ran.output) and ran.name not in revived:
-                ran = replace(ran, outcome="not-run", doubt="a process was killed, probably for lack of memory")
-            if ran.doubt:
-                doubted[ran.doubt].append(name)
-                _record(tested, run, name, ran)
-                continue
-            causes = _build_causes(ran, built, unbuilt)
-            if not built.stopped and _hides_other_tests(run, ran, bool(causes), unbuilt):
-                run.add_gap("some tests may not have run, as the suite failed as a whole", _WHOLE_SUITE_REMEDY)
-            for cause in causes:
-                blocked[cause].append(name)
-            if causes or ran.outcome == "not-built":
-                ran = replace(ran, outcome="not-built" if causes else "not-run")
-            _record(tested, run, name, ran)
-            if not causes and (ran.output or ran.outcome in FAILING):
-                failures = read_failures(name, ran.outcome, ran.output, self._workspace.locator)
-                suspects += [Suspect(name, ran, failures, runner, env)] if failures else []
-        for doubt, names in doubted.items():
-            # A stand-in does not know the names of its tests.
-            run.add_gap(doubt, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
-        return suspects
+        with_runtime = _second_runs(runner, loading, preloaded)
+        killed = [result.name for result in results if _was_killed(result) and not result.is_placeholder]
+        after_kill = _second_runs(runner, killed, usual)
+        attempts = []
+        for first in results:
+            result = with_runtime.get(first.name) or after_kill.get(first.name) or first
+            if _was_killed(result) and result.name not in after_kill:
+                result = replace(result, outcome="not-run", gap_reason=_KILLED)
+            attempts.append(_Attempt(result, preloaded if result.name in with_runtime else usual))
+        return attempts
 
     def _sanitizer_env(self, run: SuiteRun, preloaded: bool) -> Env:
         env, sanitizer = run.env, self._workspace.cell.sanitizer
@@ -150,63 +136,126 @@ class Suites:
             return env
 
 
-def _second_runs(runner: Runner, names: list[str], env: Env) -> dict[str, Ran]:
+def _was_killed(result: TestResult) -> bool:
+    return result.killed and not has_sanitizer_report(result.output)
+
+
+def _second_runs(runner: Runner, names: list[str], env: Env) -> dict[str, TestResult]:
     """Results that take the place of the first ones."""
-    return {ran.name: ran for ran in runner.run_alone(names, env) if ran.name in names} if names else {}
+    return {result.name: result for result in runner.run_alone(names, env) if result.name in names} if names else {}
 
 
-def _hides_other_tests(run: SuiteRun, ran: Ran, is_casualty: bool, unbuilt: frozenset[str]) -> bool:
+class _Tally:
+    """Collects the results of a cell's suites, and files each casualty of the build under its cause."""
+
+    def __init__(self, built: Built, artifacts: frozenset[str]) -> None:
+        self._built = built
+        self.unbuilt = artifacts if built.stopped else artifacts.intersection(built.unbuilt)
+        self.tested = Tested()
+        self.build_failures = [failure.model_copy() for failure in built.failures]
+        for failure in self.build_failures:
+            failure.tests = []
+
+    def add_suite(self, runner: Runner, attempts: Sequence[_Attempt]) -> list[FailedTest]:
+        """Records a suite's results, and returns the tests that failed by themselves."""
+        run, tested = runner.run, self.tested
+        unresolved: dict[str, list[str]] = defaultdict(list)
+        failed = []
+        tested.suites[run.label] = 0
+        for attempt in attempts:
+            result = attempt.result
+            name = _free_name(run, result, tested)
+            if result.gap_reason:
+                unresolved[result.gap_reason].append(name)
+            elif self._blame_build(run, name, result):
+                result = replace(result, outcome="not-built")
+            else:
+                if result.outcome == "not-built":
+                    result = replace(result, outcome="not-run")
+                if failures := _own_failures(run, name, result):
+                    failed.append(FailedTest(name, result, failures, runner, attempt.env))
+            _record(tested, run, name, result)
+        for reason, names in unresolved.items():
+            # A placeholder does not know the names of its tests.
+            run.add_gap(reason, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
+        return failed
+
+    def _blame_build(self, run: SuiteRun, name: str, result: TestResult) -> bool:
+        """Lists a test under the build failures that kept it from running. Returns whether there are any."""
+        causes = _build_causes(result, self._built, self.unbuilt)
+        if not self._built.stopped and _hides_other_tests(result, bool(causes), self.unbuilt):
+            run.add_gap("some tests may not have run, as the suite failed as a whole", _WHOLE_SUITE_REMEDY)
+        for cause in causes:
+            self.build_failures[cause].tests.append(name)
+        return bool(causes)
+
+    def add_failures(self, run: SuiteRun, failed: Sequence[FailedTest]) -> None:
+        by_name = {test.result.name: test for test in failed}
+        for test in failed:
+            self.tested.tests[test.name] = test.outcome
+            if test.result.outcome == "not-run":
+                self.tested.failures += self._failures_of_fixtures(run, test, by_name)
+            else:
+                self.tested.failures += test.failures
+
+    def _failures_of_fixtures(self, run: SuiteRun, test: FailedTest, failed: dict[str, FailedTest]) -> list[Failure]:
+        """The failures of a test that did not run. If its fixture failed, it is a casualty of that failure."""
+        failures = test.failures
+        for name in test.result.waits_for:
+            fixture = failed.get(name)
+            if fixture and fixture.result.outcome != "not-run":
+                failures = [failure.model_copy() for failure in fixture.failures]
+                for failure in failures:
+                    failure.tests, failure.fixture = [test.name], fixture.name
+            for build_failure in self.build_failures:
+                if run.full_name(name) in build_failure.tests:
+                    build_failure.tests.append(test.name)
+                    failures = []
+        return failures
+
+
+def _own_failures(run: SuiteRun, name: str, result: TestResult) -> list[Failure]:
+    if not result.output and result.outcome not in FAILING:
+        return []
+    return read_failures(name, result.outcome, result.output, run.workspace.locator)
+
+
+def _hides_other_tests(result: TestResult, is_casualty: bool, unbuilt: frozenset[str]) -> bool:
     """Whether a failure stands for a whole suite, so that to accept its finding would accept tests that never ran."""
-    if ran.programs and ran.programs <= unbuilt:
+    if result.programs and result.programs <= unbuilt:
         return False
-    if ran.stands_in:
-        return not ran.group and (is_casualty or ran.outcome in FAILING)
-    return is_casualty and run.suite.runner == "command" and not run.suite.junit
+    if result.is_placeholder:
+        return not result.group and (is_casualty or result.outcome in FAILING)
+    return is_casualty and result.is_whole_suite
 
 
-def _free_name(run: SuiteRun, ran: Ran, tested: Tested) -> str:
-    """Two unnamed suites may have a test of one name. The later one then gets its suite's label in front."""
-    name = run.full_name(ran.name)
+def _free_name(run: SuiteRun, result: TestResult, tested: Tested) -> str:
+    """A test's name in its cell. If an earlier suite has a test of that name, its suite's label goes in front."""
+    name = run.full_name(result.name)
     return f"{run.label}/{name}" if name in tested.tests else name
 
 
-def _build_causes(ran: Ran, built: Built, unbuilt: frozenset[str]) -> set[int]:
+def _build_causes(result: TestResult, built: Built, unbuilt: frozenset[str]) -> set[int]:
     """The indexes of the build failures that kept a test from running."""
-    if built.ok or (ran.outcome not in FAILING and ran.outcome != "not-built"):
+    if built.ok or (result.outcome not in FAILING and result.outcome != "not-built"):
         return set()
     if built.stopped:
         return set(range(len(built.failures)))
-    if ran.outcome != "not-built":
-        messages = read_test_output(clean(ran.output))
+    if result.outcome != "not-built":
+        messages = read_test_output(clean(result.output))
         if any(message.kind in ("assertion", "sanitizer") for message in messages):
             return set()
-    missing = ran.programs & unbuilt or named_in(ran.output, unbuilt)
+    missing = result.programs & unbuilt or named_in(result.output, unbuilt)
     return {cause for artifact in missing for cause in built.unbuilt[artifact]}
 
 
-def _record(tested: Tested, run: SuiteRun, name: str, ran: Ran) -> None:
-    group = f"{run.label}/{ran.group}/" if ran.group else f"{run.label}/"
-    tested.suites[run.label] += ran.outcome not in ("skipped", "not-built", "not-run")
-    tested.tests[name] = ran.outcome
-    if ran.stands_in:
+def _record(tested: Tested, run: SuiteRun, name: str, result: TestResult) -> None:
+    group = f"{run.label}/{result.group}/" if result.group else f"{run.label}/"
+    tested.suites[run.label] += result.outcome not in ("skipped", "not-built", "not-run")
+    tested.tests[name] = result.outcome
+    if result.is_placeholder:
         tested.stand_ins[name] = group
     else:
         tested.groups.setdefault(group, []).append(name)
-    if ran.programs and not ran.checks_output and ran.outcome not in ("skipped", "not-built"):
-        tested.programs[name] = sorted(ran.programs)
-
-
-def _add_failures(tested: Tested, run: SuiteRun, suspects: Sequence[Suspect], blocked: list[list[str]]) -> None:
-    by_name = {suspect.ran.name: suspect for suspect in suspects}
-    for suspect in suspects:
-        tested.tests[suspect.name] = suspect.outcome
-        failures = suspect.failures
-        # A test whose fixture failed is a casualty of that failure.
-        for fixture in suspect.ran.waits_for if suspect.ran.outcome == "not-run" else ():
-            if fixture in by_name and by_name[fixture].ran.outcome != "not-run":
-                borrowed = {"tests": [suspect.name], "fixture": by_name[fixture].name}
-                failures = [failure.model_copy(update=borrowed) for failure in by_name[fixture].failures]
-            for tests in (tests for tests in blocked if run.full_name(fixture) in tests):
-                tests.append(suspect.name)
-                failures = []
-        tested.failures += failures
+    if result.programs and not result.checks_output and result.outcome not in ("skipped", "not-built"):
+        tested.programs[name] = sorted(result.programs)

@@ -19,11 +19,11 @@ def read_results(path: Path) -> Results:
     with open_results(path) as stream:
         start = stream.read(4096).decode("utf-8-sig", errors="replace")
     if _XML.match(start):
-        cases, doubts = read_junit(path)
+        cases, contradictions = read_junit(path)
     elif _JSON.match(start):
-        cases, doubts = read_lit_json(path), []
+        cases, contradictions = read_lit_json(path), []
     else:
-        cases, doubts = read_ctest_log(path)
+        cases, contradictions = read_ctest_log(path)
     names = distinct([stable_name(case.name) for case in cases])
     named = [case if name == case.name else case._replace(name=name) for name, case in zip(names, cases, strict=True)]
-    return Results(named, doubts)
+    return Results(named, contradictions)

@@ -6,6 +6,7 @@ import io
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.diagnostics.logs import OutputBuffer
 from orchestrator.diagnostics.messages import plain
@@ -34,7 +35,25 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 
 
-_Cases = dict[tuple[int, str], Case]
+class _TestId(NamedTuple):
+    number: int
+    name: str
+
+
+class _ResultLine(NamedTuple):
+    number: int
+    name: str
+    outcome: Outcome
+
+
+class _Progress(NamedTuple):
+    """The `3/20` in front of a result."""
+
+    done: int
+    total: int
+
+
+_Cases = dict[_TestId, Case]
 
 
 def read_ctest_log(path: Path) -> Results:
@@ -64,6 +83,8 @@ def _is_rerun(earlier: _Cases, later: _Cases) -> bool:
 
 
 class _Log:
+    """The state of reading one log, line by line."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._cases: _Cases = {}
@@ -71,28 +92,28 @@ class _Log:
         self._folder = ""
         self._last_run_in: dict[str, _Cases] = {}
         self._failed: set[int] = set()
-        self._doubts: list[str] = []
+        self._contradictions: list[str] = []
         self._recognized = False
         self._open_runs = 0  # More than one while a test's output holds the log of a ctest of its own.
         self._reported: set[int] = set()
-        self._next_progress: tuple[int, int] | None = None
+        self._next_progress: _Progress | None = None
         self._verbose: set[int] = set()
         self._outputs: defaultdict[int, OutputBuffer] = defaultdict(OutputBuffer)
-        self._last_result: tuple[int, str, Outcome] | None = None
+        self._last_result: _ResultLine | None = None
         self._executable_missing = False
 
     def read(self, line: str) -> None:
         if self._verbose and (prefix := _VERBOSE.match(line)) and int(prefix[1]) in self._verbose:
             self._outputs[int(prefix[1])].add(line[prefix.end() :] or "\n")
         elif not self._read_ctest_line(line) and self._last_result:
-            self._outputs[self._last_result[0]].add(line)
+            self._outputs[self._last_result.number].add(line)
 
     def finish(self) -> Results:
         if not self._recognized:
             raise UserError(f"{self._path} is not JUnit XML, lit JSON or a ctest console log in UTF-8.")
         if self._open_runs:
             raise UserError(f"{self._path} is truncated: ctest's closing line, 'N% tests passed', is missing.")
-        return Results([case for run in self._runs for _, case in sorted(run.items())], self._doubts)
+        return Results([case for run in self._runs for _, case in sorted(run.items())], self._contradictions)
 
     def _read_ctest_line(self, line: str) -> bool:
         """Whether the line is the outermost ctest's own, and so no test's output."""
@@ -104,10 +125,7 @@ class _Log:
             if self._open_runs == 1:
                 self._folder = line.strip()
         elif (summary := _SUMMARY.match(line)) or line.lstrip().startswith("No tests were found!!!"):
-            self._recognized = True
-            self._open_runs = max(self._open_runs - 1, 0)
-            if not self._open_runs:
-                self._close_run(int(summary["total"]) if summary else 0, int(summary["failed"] or 0) if summary else 0)
+            self._read_summary(summary)
         elif self._open_runs > 1:
             return False
         elif _START.match(line):
@@ -121,15 +139,25 @@ class _Log:
             return False
         return True
 
+    def _read_summary(self, summary: re.Match[str] | None) -> None:
+        self._recognized = True
+        self._open_runs = max(self._open_runs - 1, 0)
+        if self._open_runs:
+            return
+        if summary:
+            self._close_run(total=int(summary["total"]), failed=int(summary["failed"] or 0))
+        else:
+            self._close_run(total=0, failed=0)
+
     def _read_result(self, result: re.Match[str], name: str, status: str) -> bool:
-        progress = (int(result[1]), int(result[2])) if result[1] else None
+        progress = _Progress(int(result[1]), int(result[2])) if result[1] else None
         # An inner ctest that was killed prints no summary, but the outer one's count goes on.
         if self._open_runs > 1 and (progress is None or progress != self._next_progress):
             return False
         self._recognized, self._open_runs = True, 1
         self._store_last_result()
         if progress:
-            self._next_progress = progress[0] + 1, progress[1]
+            self._next_progress = _Progress(progress.done + 1, progress.total)
         outcome = _OUTCOMES.get(status, "failed")
         if outcome == "not-run" and self._executable_missing:
             outcome, self._executable_missing = "not-built", False
@@ -137,7 +165,7 @@ class _Log:
             self._reported.add(int(result[3]))
         if outcome not in ("passed", "skipped"):
             self._failed.add(int(result[3]))
-        self._last_result = int(result[3]), name, outcome
+        self._last_result = _ResultLine(int(result[3]), name, outcome)
         return True
 
     def _store_last_result(self) -> None:
@@ -146,15 +174,15 @@ class _Log:
             return
         (number, name, outcome), self._last_result = self._last_result, None
         output = kept_output(outcome, self._outputs.pop(number).take()) if number in self._outputs else ""
-        case, earlier = Case(name, outcome, output), self._cases.get((number, name))
-        self._cases[number, name] = _with_attempt(earlier, case) if earlier else case
+        case, earlier = Case(name, outcome, output), self._cases.get(_TestId(number, name))
+        self._cases[_TestId(number, name)] = _with_attempt(earlier, case) if earlier else case
 
     def _close_run(self, total: int, failed: int) -> None:
         self._store_last_result()
         if len(self._reported) < total:
             raise UserError(f"{self._path} is truncated: it has results for {len(self._reported)} of {total} tests.")
         if failed > len(self._failed):
-            self._doubts.append(f"counts more failed tests than it shows: {failed} against {len(self._failed)}")
+            self._contradictions.append(f"counts more failed tests than it shows: {failed} against {len(self._failed)}")
         earlier = self._last_run_in.get(self._folder)
         if earlier and _is_rerun(earlier, self._cases):
             earlier.update({key: _with_attempt(earlier[key], case) for key, case in self._cases.items()})

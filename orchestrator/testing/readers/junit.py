@@ -24,7 +24,7 @@ _CHUNK = 1 << 20
 _VERDICTS = {"flakyFailure": 1, "flakyError": 1, "skipped": 2, "failure": 3, "error": 3}
 _STREAMS = {"system-out", "system-err"}
 _SUITES = {"testsuites", "testsuite"}
-_MOST_DOUBTS = 5
+_MAX_CONTRADICTIONS = 5
 _STATUSES: dict[str, Outcome] = {
     "fail": "failed",
     "failed": "failed",
@@ -66,7 +66,7 @@ def read_junit(path: Path) -> Results:
             reader.parser.Parse(b"", True)
         except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: an encoding that expat lacks.
             raise UserError(f"{path} is truncated or is not well-formed XML: {error}.") from error
-    return Results(reader.cases, reader.doubts[:_MOST_DOUBTS])
+    return Results(reader.cases, reader.contradictions[:_MAX_CONTRADICTIONS])
 
 
 @dataclass
@@ -79,7 +79,7 @@ class _Suite:
     """Its totals count assertions or subtests, as those of Catch2, doctest and pytest do."""
     elements: int = 0
     failures: int = 0
-    doubted: bool = False
+    is_contradicted: bool = False
     error: str | None = None
     output: str = ""
 
@@ -87,7 +87,7 @@ class _Suite:
         values = (self.attributes.get(name, "").strip() for name in names)
         return sum(int(value) for value in values if re.fullmatch(r"[0-9]{1,18}", value))
 
-    def doubt(self, cases: list[Case]) -> str | None:
+    def contradiction(self, cases: list[Case]) -> str | None:
         """How its totals count more than its cases show."""
         where = f" in `{name}`" if (name := self.attributes.get("name")) else ""
         shown = max(self.failures, sum(case.outcome in FAILING for case in cases))
@@ -106,7 +106,7 @@ class _Reader:
 
     def __init__(self, path: Path) -> None:
         self.cases: list[Case] = []
-        self.doubts: list[str] = []
+        self.contradictions: list[str] = []
         self._open: list[_Suite] = []
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
@@ -183,10 +183,10 @@ class _Reader:
     def _close_suite(self, suite: _Suite) -> None:
         """What a suite reports beside its cases becomes a case with the suite's name."""
         cases, name = self.cases[suite.first_case :], suite.attributes.get("name") or "testsuite"
-        if not suite.doubted and (doubt := suite.doubt(cases)):
-            self.doubts.append(doubt)
+        if not suite.is_contradicted and (contradiction := suite.contradiction(cases)):
+            self.contradictions.append(contradiction)
             for outer in self._open:
-                outer.doubted = True
+                outer.is_contradicted = True
         if suite.error is not None:
             self.cases.append(Case(name, "failed", _with_escapes(f"{suite.output}{suite.error}".strip())))
         elif says_more(output := _with_escapes(suite.output), (case.output for case in cases)):
@@ -290,10 +290,16 @@ def _outcome(dialect: Dialect, tag: str, verdict: Attributes, output: str) -> Ou
     if dialect == "lit":
         return failure_outcome(output)
     if dialect == "ctest":
-        return "timeout" if message == "Timeout" else "crashed" if _CTEST_CRASH.match(message) else "failed"
+        return _ctest_failure(message)
     if message.startswith("Failed: Timeout"):
         return "timeout"
     return "crashed" if _PYTEST_CRASH.search(message) else "failed"
+
+
+def _ctest_failure(message: str) -> Outcome:
+    if message == "Timeout":
+        return "timeout"
+    return "crashed" if _CTEST_CRASH.match(message) else "failed"
 
 
 def _with_escapes(output: str) -> str:

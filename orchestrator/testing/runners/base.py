@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import re
 import signal
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 from orchestrator.building.environment import find_program
 from orchestrator.building.workspace import CellWorkspace
@@ -22,7 +23,7 @@ Env = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Ran:
+class TestResult:
     """One run of one test."""
 
     name: str
@@ -30,8 +31,10 @@ class Ran:
     output: str = ""
     group: str = ""
     """The program or file that listed it."""
-    stands_in: bool = False
+    is_placeholder: bool = False
     """It stands for all tests of its group, which could not be listed. With no group, for the whole suite."""
+    is_whole_suite: bool = False
+    """It is the only result of a command, which may run any number of tests."""
     programs: frozenset[str] = frozenset()
     """The artifacts that it runs, as far as they are known."""
     checks_output: bool = False
@@ -39,13 +42,13 @@ class Ran:
     """The tests that set up its fixtures."""
     killed: bool = False
     """It got SIGKILL, which comes from the machine and not from a fault in the test."""
-    doubt: str = ""
+    gap_reason: str = ""
     """Why there is no outcome to trust. Completes "not checked, because ..."."""
 
 
-def lost(name: str, doubt: str) -> Ran:
-    """The stand-in for a suite whose runner gave no answer."""
-    return Ran(name, "not-run", stands_in=True, doubt=doubt)
+def unresolved_suite(name: str, gap_reason: str) -> TestResult:
+    """The placeholder for a suite whose runner gave no answer."""
+    return TestResult(name, "not-run", is_placeholder=True, gap_reason=gap_reason)
 
 
 def was_killed(step: Step) -> bool:
@@ -60,17 +63,19 @@ def how_it_ended(step: Step) -> str:
     return f"died of signal {-step.exit_code}" if step.exit_code < 0 else f"exited with status {step.exit_code}"
 
 
-def unlisted(name: str, step: Step, output: str) -> Ran:
-    """The stand-in for a suite whose runner ended without results. It is a failure only if the runner says why."""
+def suite_without_results(name: str, step: Step, output: str) -> TestResult:
+    """The placeholder for a suite whose runner ended without results. It is a failure only if the runner says why."""
     if step.ok or was_killed(step) or not output.strip():
-        return lost(name, f"{name} {how_it_ended(step)} and gave no whole answer")
-    return Ran(name, "timeout" if step.timed_out else "failed", output, stands_in=True)
+        return unresolved_suite(name, f"{name} {how_it_ended(step)} and gave no whole answer")
+    return TestResult(name, "timeout" if step.timed_out else "failed", output, is_placeholder=True)
 
 
 def outcome_of(step: Step) -> Outcome:
-    return (
-        "timeout" if step.timed_out else "crashed" if step.exit_code < 0 else "failed" if step.exit_code else "passed"
-    )
+    if step.timed_out:
+        return "timeout"
+    if step.exit_code < 0:
+        return "crashed"
+    return "failed" if step.exit_code else "passed"
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class SuiteRun:
     pattern: str | None = None
     """The `--tests` expression."""
     gaps: list[Gap] = field(default_factory=list)
-    """What the runner could not check, beside the tests that have a `doubt`."""
+    """What the runner could not check, beside the tests that have a `gap_reason`."""
     _logs: Iterator[int] = field(default_factory=itertools.count)
 
     @property
@@ -144,14 +149,29 @@ class SuiteRun:
         return folder / f"{self.label}-{next(self._logs)}.log"
 
 
-class Runner(Protocol):
-    def __init__(self, run: SuiteRun) -> None: ...
+class Runner(ABC):
+    """Runs one suite with one tool."""
 
+    starts_interpreter: ClassVar[bool] = False
+    """Its tests run in a program that the cell did not build, so a sanitizer's runtime must be preloaded."""
+    lists_unbuilt_tests: ClassVar[bool] = False
+    """It can name its tests even after a build that stopped early."""
+
+    def __init__(self, run: SuiteRun) -> None:
+        self.run = run
+
+    def may_search_for_libraries(self) -> bool:
+        """Whether its tests may find libraries or modules by other means than their programs' RUNPATH."""
+        return self.starts_interpreter
+
+    @abstractmethod
     def needs(self) -> set[str]:
         """The artifacts to build first, as far as they can be known before the build."""
 
-    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
+    @abstractmethod
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         """Runs the wanted tests. A crash costs one test."""
 
-    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
+    @abstractmethod
+    def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         """Runs tests of `run_all` again, each with no other beside it. It may give others too."""

@@ -13,7 +13,16 @@ from orchestrator.diagnostics.messages import says_more
 from orchestrator.results.model import FAILING
 from orchestrator.sources.files import read_text
 from orchestrator.testing.cases import kept_output
-from orchestrator.testing.runners.base import Env, Ran, SuiteRun, how_it_ended, lost, outcome_of, was_killed
+from orchestrator.testing.runners.base import (
+    Env,
+    Runner,
+    SuiteRun,
+    TestResult,
+    how_it_ended,
+    outcome_of,
+    unresolved_suite,
+    was_killed,
+)
 
 
 def read_listing(text: str) -> list[str]:
@@ -35,49 +44,66 @@ def _names_in_report(report: Path) -> list[str] | None:
         return None
 
 
-class GoogleTest:
+def _is_cut_short(listing: process.Step, report: Path, printed: Sequence[str]) -> bool:
+    """Whether a listing that left no readable report may lack tests."""
+    return was_killed(listing) or (listing.ok and (report.exists() or not printed or not listing.out.endswith("\n")))
+
+
+def _printed_a_pass(name: str, output: str) -> bool:
+    return f"[       OK ] {name}" in output or "[  PASSED  ] 1 test" in output
+
+
+class GoogleTest(Runner):
+    """The runner for one GoogleTest program."""
+
     def __init__(self, run: SuiteRun) -> None:
-        self._run = run
+        super().__init__(run)
         self._command = [run.program(""), *run.args] if run.suite.program else [run.program(run.args[0]), *run.args[1:]]
         self._cwd = run.cwd(run.workspace.build)
         self._name = Path(self._command[0]).name
 
     def needs(self) -> set[str]:
-        return self._run.artifacts.in_words(self._command)
+        return self.run.artifacts.in_words(self._command)
 
-    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         if self.needs() & unbuilt:
-            return [Ran(self._name, "not-built", stands_in=True, programs=frozenset(self.needs()))]
-        report = self._run.new_log().with_suffix(".json")
-        with self._run.workspace.pool.slots():
+            return [TestResult(self._name, "not-built", is_placeholder=True, programs=frozenset(self.needs()))]
+        report = self.run.new_log().with_suffix(".json")
+        with self.run.workspace.pool.slots():
             argv = [*self._command, "--gtest_list_tests", f"--gtest_output=json:{report}"]
-            step = process.capture(argv, cwd=self._cwd, env=env, timeout=self._run.timeout)
+            step = process.capture(argv, cwd=self._cwd, env=env, timeout=self.run.timeout)
         # Old versions write no file. Where there is one, it shows that the list is whole.
         reported = _names_in_report(report)
         printed = read_listing(step.out[: step.out.rfind("\n") + 1])
-        wanted = list(filter(self._run.wants, reported or printed))
-        found = self._run.workspace.pool.map(lambda name: self._start(name, env), wanted, self._run.jobs)
-        stand_in = Ran(self._name, outcome_of(step), step.err or step.out[-2000:], stands_in=True)
+        wanted = list(filter(self.run.wants, reported or printed))
+        found = self.run.workspace.pool.map(lambda name: self._start(name, env), wanted, self.run.jobs)
+        if reported is None and _is_cut_short(step, report, printed):
+            reason = f"{self._name} {how_it_ended(step)} and gave no whole list of its tests"
+            return [*found, unresolved_suite(self._name, reason)]
+        explained = step.ok
         if reported is not None:
-            explained = step.ok or was_killed(step) or any(ran.outcome in FAILING for ran in found)
-        elif was_killed(step) or (step.ok and (report.exists() or not printed or not step.out.endswith("\n"))):
-            return [*found, lost(self._name, f"{self._name} {how_it_ended(step)} and gave no whole list of its tests")]
-        else:
-            explained = step.ok
-        if not explained or says_more(step.err, (ran.output for ran in found)):
-            found.append(stand_in)
+            explained = step.ok or was_killed(step) or any(result.outcome in FAILING for result in found)
+        if not explained or says_more(step.err, (result.output for result in found)):
+            found.append(TestResult(self._name, outcome_of(step), step.err or step.out[-2000:], is_placeholder=True))
         return found
 
-    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
-        return self._run.workspace.pool.map(lambda name: self._start(name, env), names, 1)
+    def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
+        return self.run.workspace.pool.map(lambda name: self._start(name, env), names, 1)
 
-    def _start(self, name: str, env: Env) -> Ran:
-        if re.search(r"(^|[./])DISABLED_", name) and "--gtest_also_run_disabled_tests" not in self._command:
-            return Ran(name, "skipped")
-        log = self._run.new_log()
+    def _may_hide_reports(self, output: str) -> bool:
+        """With no output at all, a sanitizer's report would have been lost too."""
+        return bool(self.run.workspace.cell.sanitizer) and not output
+
+    def _is_disabled(self, name: str) -> bool:
+        return bool(re.search(r"(^|[./])DISABLED_", name)) and "--gtest_also_run_disabled_tests" not in self._command
+
+    def _start(self, name: str, env: Env) -> TestResult:
+        if self._is_disabled(name):
+            return TestResult(name, "skipped")
+        log = self.run.new_log()
         report = log.with_suffix(".json")
         argv = [*self._command, f"--gtest_filter={name}", "--gtest_color=no", f"--gtest_output=json:{report}"]
-        step = process.run(argv, cwd=self._cwd, env=env, log=log, timeout=self._run.timeout)
+        step = process.run(argv, cwd=self._cwd, env=env, log=log, timeout=self.run.timeout)
         outcome, output = outcome_of(step), condense(log)
         # With a listener of the project's own, only the file shows that the test ran.
         reported = name in (_names_in_report(report) or ())
@@ -87,11 +113,13 @@ class GoogleTest:
             outcome = "failed"
         elif step.ok and "[  SKIPPED ]" in output:
             outcome = "skipped"
-        elif step.ok and f"[       OK ] {name}" not in output and "[  PASSED  ] 1 test" not in output:
+        elif step.ok and not _printed_a_pass(name, output):
             if f"[ RUN      ] {name}" in output:
                 outcome, output = "failed", f"{output}\nThe program exited with status 0 in the middle of this test."
-            elif not reported or (self._run.workspace.cell.sanitizer and not output):
-                return Ran(name, "not-run", doubt=f"{self._name} exited with status 0 and no sign that the test ran")
+            elif not reported or self._may_hide_reports(output):
+                return TestResult(
+                    name, "not-run", gap_reason=f"{self._name} exited with status 0 and no sign that the test ran"
+                )
         if not (output := kept_output(outcome, output)):
             log.unlink()
-        return Ran(name, outcome, output, killed=was_killed(step))
+        return TestResult(name, outcome, output, killed=was_killed(step))

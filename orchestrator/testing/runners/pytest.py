@@ -18,7 +18,16 @@ from orchestrator.diagnostics.messages import has_sanitizer_report
 from orchestrator.results.model import Outcome
 from orchestrator.sources.files import read_text
 from orchestrator.testing.cases import kept_output
-from orchestrator.testing.runners.base import Env, Ran, SuiteRun, how_it_ended, lost, outcome_of, was_killed
+from orchestrator.testing.runners.base import (
+    Env,
+    Runner,
+    SuiteRun,
+    TestResult,
+    how_it_ended,
+    outcome_of,
+    unresolved_suite,
+    was_killed,
+)
 
 _PLUGIN = "buildparity_pytest"
 _NORMAL_EXITS = (0, 1, 5)  # passed, failed, nothing collected
@@ -26,56 +35,63 @@ _AFTERWARDS = "pytest, after its last test"
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "flaky", "skipped", "passed")
 
 
-def _test(name: str, outcome: Outcome, output: str) -> Ran:
-    return Ran(name, outcome, kept_output(outcome, output), group=name.partition("::")[0])
+def _test(name: str, outcome: Outcome, output: str) -> TestResult:
+    return TestResult(name, outcome, kept_output(outcome, output), group=name.partition("::")[0])
 
 
-def _stand_in(node: str, outcome: Outcome, output: str) -> Ran:
-    whole = node in ("", ".")
-    return Ran("pytest" if whole else node, outcome, output, "" if whole else node.partition("::")[0], stands_in=True)
+def _placeholder(node: str, outcome: Outcome, output: str) -> TestResult:
+    if node in ("", "."):
+        return TestResult("pytest", outcome, output, is_placeholder=True)
+    return TestResult(node, outcome, output, node.partition("::")[0], is_placeholder=True)
 
 
 @dataclass
 class _Found:
     """What the starts for one plan have shown so far."""
 
-    done: dict[str, Ran] = field(default_factory=dict)
+    done: dict[str, TestResult] = field(default_factory=dict)
     """By node id. A later start leaves these out."""
-    reports: dict[str, Ran] = field(default_factory=dict)
-    """Stand-ins for the sanitizer reports that came outside any test."""
+    reports: dict[str, TestResult] = field(default_factory=dict)
+    """Placeholders for the sanitizer reports that came outside any test."""
 
     def outside_tests(self, node: str, output: str) -> None:
         if has_sanitizer_report(output):
-            ran = _stand_in(node, "passed", output)
-            earlier = self.reports.get(ran.name)
-            self.reports[ran.name] = replace(ran, output=shorten(f"{earlier.output}\n{output}")) if earlier else ran
+            result = _placeholder(node, "passed", output)
+            earlier = self.reports.get(result.name)
+            self.reports[result.name] = (
+                replace(result, output=shorten(f"{earlier.output}\n{output}")) if earlier else result
+            )
 
 
-class Pytest:
+class Pytest(Runner):
+    """The runner for pytest."""
+
+    starts_interpreter = True
+
     def __init__(self, run: SuiteRun) -> None:
-        self._run = run
+        super().__init__(run)
         program = run.program("pytest")
         self._command = [program, "-m", "pytest"] if re.match(r"python|pypy", Path(program).name) else [program]
 
     def needs(self) -> set[str]:
-        return self._run.artifacts.in_words([*self._run.args, *self._run.env.values()])
+        return self.run.artifacts.in_words([*self.run.args, *self.run.env.values()])
 
-    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[Ran]:
-        shards = self._run.jobs if self._run.suite.jobs else 1
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
+        shards = self.run.jobs if self.run.suite.jobs else 1
         plans = [{"shard": shard, "shards": shards, "only": None} for shard in range(shards)]
-        parts = self._run.workspace.pool.map(lambda plan: self._to_the_end(plan, env), plans)
-        # Each shard collects every file, so a stand-in may come more than once.
-        by_name: dict[str, Ran] = {}
-        for ran in (ran for part in parts for ran in part):
-            if ran.name not in by_name or by_name[ran.name].outcome in ("passed", "skipped"):
-                by_name[ran.name] = ran
+        parts = self.run.workspace.pool.map(lambda plan: self._to_the_end(plan, env), plans)
+        # Each shard collects every file, so a placeholder may come more than once.
+        by_name: dict[str, TestResult] = {}
+        for result in (result for part in parts for result in part):
+            if result.name not in by_name or by_name[result.name].outcome in ("passed", "skipped"):
+                by_name[result.name] = result
         return list(by_name.values())
 
-    def run_alone(self, names: Sequence[str], env: Env) -> list[Ran]:
-        with self._run.workspace.pool.slots():
-            return [ran for name in names for ran in self._to_the_end({"only": name}, env)]
+    def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
+        with self.run.workspace.pool.slots():
+            return [result for name in names for result in self._to_the_end({"only": name}, env)]
 
-    def _to_the_end(self, plan: Mapping[str, object], env: Env) -> list[Ran]:
+    def _to_the_end(self, plan: Mapping[str, object], env: Env) -> list[TestResult]:
         found = _Found()
         while True:
             before = len(found.done)
@@ -85,7 +101,7 @@ class Pytest:
 
     def _start(self, plan: dict[str, object], env: Env, found: _Found) -> bool:
         """Adds to `found`, and returns whether a crash left work to do."""
-        run, log = self._run, self._run.new_log()
+        run, log = self.run, self.run.new_log()
         events, plan_file = log.with_suffix(".events"), log.with_suffix(".plan")
         plan |= {"events": str(events), "pattern": run.pattern or "", "prefix": run.prefix}
         plan_file.write_text(json.dumps(plan), encoding="utf-8")
@@ -101,13 +117,16 @@ class Pytest:
         recorded = _recorded(events)
         if not recorded:
             last_line = run.workspace.locator.portable(condense(log).strip().rpartition("\n")[2][:200])
-            doubt = f"pytest {how_it_ended(step)} without loading buildparity's plug-in"
-            found.done[""] = lost("pytest", f"{doubt}: {last_line}" if last_line else doubt)
+            gap_reason = f"pytest {how_it_ended(step)} without loading buildparity's plug-in"
+            found.done[""] = unresolved_suite("pytest", f"{gap_reason}: {last_line}" if last_line else gap_reason)
             return False
         if log.stat().st_size < recorded[-1]["offset"]:
             run.add_gap("part of pytest's output was lost")
         whole = not (run.pattern or plan["done"]) and plan.get("shards") == 1
-        return _read_events(recorded, log, step, found, whole)
+        reader = _EventReader(log, step, found)
+        for event in recorded:
+            reader.read(event)
+        return reader.finish(whole)
 
 
 def _recorded(events: Path) -> list[dict[str, Any]]:
@@ -121,57 +140,78 @@ def _recorded(events: Path) -> list[dict[str, Any]]:
     return recorded
 
 
-def _read_events(events: list[dict[str, Any]], log: Path, step: process.Step, found: _Found, whole: bool) -> bool:
-    """Every part of the log but pytest's summary goes to a test or a stand-in. `whole`: no test was left out."""
-    planned: list[str] | None = None
-    running: str | None = None
-    done, collecting, start, outcomes, text = found.done, "", 0, ["passed"], ""
-    summarizing = False
-    for event in events:
-        kind, name, offset = event["event"], event["name"], event["offset"]
-        if kind in ("collect", "planned", "start", "summary") and running is None:
-            if offset > start:
-                found.outside_tests(collecting, condense(log, start, offset))
-            # Where pytest ends before it has a plan, the stand-in needs all that it printed.
-            if kind != "summary" or planned is not None:
-                start, summarizing = offset, kind == "summary"
-        if kind == "collect":
-            collecting = name
-        elif kind == "uncollected":
-            done[name] = _stand_in(name, event["outcome"], condense(log, start, offset) + event["text"])
-            start = offset
-        elif kind == "planned":
-            planned, collecting = event["tests"], ""
-        elif kind == "start":
-            running, outcomes, text = name, ["passed"], ""
-        elif kind == "outcome":
-            outcomes.append(event["outcome"])
-            text += event["text"]
-        elif kind == "finish":
-            outcome = next(worst for worst in _WORST_FIRST if worst in outcomes)
-            done[name] = _test(name, outcome, f"{condense(log, start, offset)}\n{text}")
-            running, start = None, offset
-        elif kind == "end" and summarizing and step.exit_code in _NORMAL_EXITS:
-            start = offset
+class _EventReader:
+    """Reads one start's events. Every part of the log but pytest's summary goes to a test or a placeholder."""
 
-    # Something may also end the process with status 0, by calling exit().
-    ending, rest, killed = "failed" if step.ok else outcome_of(step), condense(log, start), was_killed(step)
-    if running is not None:
-        done[running] = replace(_test(running, ending, f"{text}\n{rest}"), killed=killed)
-        return any(name not in done for name in planned or ())
-    if planned is None:
-        done[collecting] = replace(_stand_in(collecting, ending, rest), killed=killed)
-        return collecting not in ("", ".")
-    # Part of a suite may fail a plug-in's check, such as one of coverage, that the whole passes.
-    unexplained = whole and step.exit_code == 1 and not any(ran.outcome == "failed" for ran in done.values())
-    # With a group of its own, as it stands for no test.
-    afterwards = Ran(_AFTERWARDS, ending, rest, group=_AFTERWARDS, stands_in=True, killed=killed)
-    if step.exit_code not in _NORMAL_EXITS or step.timed_out:
-        done[""] = afterwards
-    elif unexplained:
-        done[""] = replace(afterwards, output=condense(log))
-    elif has_sanitizer_report(rest):
-        found.reports[_AFTERWARDS] = replace(afterwards, outcome="passed")
-    doubt = f"pytest {how_it_ended(step)} before it had run all its tests"
-    done |= {name: replace(_test(name, "not-run", ""), doubt=doubt) for name in planned if name not in done}
-    return False
+    def __init__(self, log: Path, step: process.Step, found: _Found) -> None:
+        self._log, self._step, self._found = log, step, found
+        self._done = found.done
+        self._planned: list[str] | None = None
+        self._collecting = ""
+        self._running: str | None = None
+        self._outcomes = ["passed"]
+        self._text = ""
+        self._summarizing = False
+        self._read_until = 0
+
+    def _take_output(self, offset: int) -> str:
+        start, self._read_until = self._read_until, offset
+        return condense(self._log, start, offset)
+
+    def _read_between_tests(self, kind: str, offset: int) -> None:
+        if offset > self._read_until:
+            self._found.outside_tests(self._collecting, condense(self._log, self._read_until, offset))
+        # Where pytest ends before it has a plan, the placeholder needs all that it printed.
+        if kind != "summary" or self._planned is not None:
+            self._read_until, self._summarizing = offset, kind == "summary"
+
+    def read(self, event: dict[str, Any]) -> None:
+        kind, name, offset = event["event"], event["name"], event["offset"]
+        if kind in ("collect", "planned", "start", "summary") and self._running is None:
+            self._read_between_tests(kind, offset)
+        if kind == "collect":
+            self._collecting = name
+        elif kind == "uncollected":
+            self._done[name] = _placeholder(name, event["outcome"], self._take_output(offset) + event["text"])
+        elif kind == "planned":
+            self._planned, self._collecting = event["tests"], ""
+        elif kind == "start":
+            self._running, self._outcomes, self._text = name, ["passed"], ""
+        elif kind == "outcome":
+            self._outcomes.append(event["outcome"])
+            self._text += event["text"]
+        elif kind == "finish":
+            outcome = next(worst for worst in _WORST_FIRST if worst in self._outcomes)
+            self._done[name] = _test(name, outcome, f"{self._take_output(offset)}\n{self._text}")
+            self._running = None
+        elif kind == "end" and self._summarizing and self._step.exit_code in _NORMAL_EXITS:
+            self._read_until = offset
+
+    def finish(self, whole: bool) -> bool:
+        """Returns whether a crash left work to do. `whole` says that no test was left out."""
+        # Something may also end the process with status 0, by calling exit().
+        ending: Outcome = "failed" if self._step.ok else outcome_of(self._step)
+        rest, killed = condense(self._log, self._read_until), was_killed(self._step)
+        if self._running is not None:
+            self._done[self._running] = replace(_test(self._running, ending, f"{self._text}\n{rest}"), killed=killed)
+            return any(name not in self._done for name in self._planned or [])
+        if self._planned is None:
+            self._done[self._collecting] = replace(_placeholder(self._collecting, ending, rest), killed=killed)
+            return self._collecting not in ("", ".")
+        # With a group of its own, as it stands for no test.
+        afterwards = TestResult(_AFTERWARDS, ending, rest, group=_AFTERWARDS, is_placeholder=True, killed=killed)
+        self._add_if_it_failed(afterwards, whole)
+        reason = f"pytest {how_it_ended(self._step)} before it had run all its tests"
+        for name in self._planned:
+            self._done.setdefault(name, replace(_test(name, "not-run", ""), gap_reason=reason))
+        return False
+
+    def _add_if_it_failed(self, afterwards: TestResult, whole: bool) -> None:
+        any_failed = any(result.outcome == "failed" for result in self._done.values())
+        if self._step.exit_code not in _NORMAL_EXITS or self._step.timed_out:
+            self._done[""] = afterwards
+        # Part of a suite may fail a plug-in's check, such as one of coverage, that the whole passes.
+        elif whole and self._step.exit_code == 1 and not any_failed:
+            self._done[""] = replace(afterwards, output=condense(self._log))
+        elif has_sanitizer_report(afterwards.output):
+            self._found.reports[_AFTERWARDS] = replace(afterwards, outcome="passed")

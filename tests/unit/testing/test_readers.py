@@ -245,18 +245,18 @@ def test_a_damaged_file_is_read_or_refused(
         assert len(set(names)) == len(names)
 
 
-def doubts(tmp_path: Path, text: str) -> list[str]:
+def contradictions(tmp_path: Path, text: str) -> list[str]:
     (tmp_path / "upload").write_text(text, encoding="utf-8")
-    return read_results(tmp_path / "upload").doubts
+    return read_results(tmp_path / "upload").contradictions
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
-def test_the_real_tools_files_raise_no_doubt(path: Path) -> None:
-    assert read_results(path).doubts == []
+def test_the_real_tools_files_do_not_contradict_themselves(path: Path) -> None:
+    assert read_results(path).contradictions == []
 
 
 @pytest.mark.parametrize(
-    ("totals", "cases", "doubted"),
+    ("totals", "cases", "contradicted"),
     [
         ('failures="1"', '<testcase name="a"/>', True),
         ('errors="2"', '<testcase name="a"><error/></testcase>', True),
@@ -270,9 +270,9 @@ def test_the_real_tools_files_raise_no_doubt(path: Path) -> None:
         ('tests="many"', '<testcase name="a"/>', False),
     ],
 )
-def test_totals_that_count_more_than_the_cases(tmp_path: Path, totals: str, cases: str, doubted: bool) -> None:
+def test_totals_that_count_more_than_the_cases(tmp_path: Path, totals: str, cases: str, contradicted: bool) -> None:
     text = f"<testsuites {totals}><testsuite {totals}>{cases}</testsuite></testsuites>"
-    assert len(doubts(tmp_path, text)) == doubted
+    assert len(contradictions(tmp_path, text)) == contradicted
 
 
 def test_what_a_suite_reports_beside_its_cases(read: Read) -> None:
@@ -315,7 +315,7 @@ def test_only_a_rerun_of_failed_tests_makes_them_flaky(read: Read, second: str, 
 
 def test_a_summary_that_counts_more_failures_than_the_log(tmp_path: Path) -> None:
     log = ctest_run("/b", t=True).replace("0 tests failed", "1 tests failed")
-    assert doubts(tmp_path, log) == ["counts more failed tests than it shows: 1 against 0"]
+    assert contradictions(tmp_path, log) == ["counts more failed tests than it shows: 1 against 0"]
 
 
 def test_a_disabled_test_does_not_make_up_for_a_lost_line(read: Read) -> None:

@@ -1,4 +1,4 @@
-# Read by ctest in place of a tree's own top file. See tools/ctest_detour.py, which puts the variables in front.
+# Read by ctest in place of a tree's own top file. discovery_filter.py puts the variables in front.
 
 # Numbers a discovery, and sets `buildparity_wanted`.
 function(buildparity_begin)

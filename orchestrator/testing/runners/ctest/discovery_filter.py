@@ -16,8 +16,8 @@ def _quoted(value: object) -> str:
     return f"[=======[{value}]=======]"
 
 
-class Detour:
-    """The discoveries are numbered in the order in which ctest meets them."""
+class DiscoveryFilter:
+    """A folder from which ctest reads a tree without some discoveries, numbered in the order that it meets them."""
 
     def __init__(self, folder: Path, tree: Path, missing_programs: Sequence[Path]) -> None:
         self.folder, self._tree, self._missing = folder, tree, missing_programs
@@ -31,7 +31,7 @@ class Detour:
             "SKIPPED": ";".join(map(str, skipped)),
         }
         text = "".join(f"set(BUILDPARITY_{name} {_quoted(value)})\n" for name, value in values.items())
-        text += (files("orchestrator.templates") / "ctest_detour.cmake").read_text(encoding="utf-8")
+        text += (files("orchestrator.templates") / "ctest_discovery_filter.cmake").read_text(encoding="utf-8")
         self.folder.mkdir(parents=True, exist_ok=True)
         self._trace.unlink(missing_ok=True)
         custom = f"include({_quoted(self._tree / 'CTestCustom.cmake')} OPTIONAL)\n"
