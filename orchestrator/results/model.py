@@ -94,6 +94,8 @@ class Failure(MutableRecord):
     message: str = ""
     symbol: str = ""
     """For a link error. It identifies the error, as only some cells know the line."""
+    family: str = ""
+    """For an undefined symbol. Symbols that go missing together share it, such as those that one header declares."""
     location: Location | None = None
     exact: bool = False
     """The location is the project's own line at fault, not a library's line or a mere hint."""
