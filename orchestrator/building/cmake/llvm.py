@@ -31,8 +31,8 @@ def abi_limits(tree: CMakeTree, cell: Cell, axis: AbiChecks | None) -> list[Gap]
     """A gap where the cell claims other ABI checks than its LLVM was built with."""
     if not (axis and _ABI_SWITCH.match(axis.option or axis.define or "")):
         return []
-    config = next((path for path in tree.inputs if path.name == "LLVMConfig.cmake"), None)
-    claimed, real = cell.settings.get("abi_checks"), config and _abi_checks_of(config)
+    configs = (path for path in tree.inputs if path.name == "LLVMConfig.cmake")
+    claimed, real = cell.settings.get("abi_checks"), next(filter(None, map(_abi_checks_of, configs)), None)
     if not real or real == claimed:
         return []
     reason = f"the installed LLVM has its ABI checks {real}, and no option of this project can change that"

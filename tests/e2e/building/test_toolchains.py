@@ -14,7 +14,8 @@ def test_llvms_own_assertions_setting_does_not_override_the_cells(project, insta
     config = f"include({LLVM}/lib/cmake/llvm/LLVMConfig.cmake)\nset(LLVM_ENABLE_ASSERTIONS {installed})\n"
     body = """
         find_package(LLVM REQUIRED CONFIG PATHS ${CMAKE_SOURCE_DIR}/installed NO_DEFAULT_PATH)
-        include(${LLVM_CMAKE_DIR}/AddLLVM.cmake)
+        list(APPEND CMAKE_MODULE_PATH ${LLVM_CMAKE_DIR})
+        include(AddLLVM)
         configure_lit_site_cfg(${CMAKE_SOURCE_DIR}/site.in ${CMAKE_BINARY_DIR}/site)
         add_test(NAME feature COMMAND grep "asserts = 1" site)
         set_tests_properties(feature PROPERTIES SKIP_RETURN_CODE 1)
@@ -25,7 +26,6 @@ def test_llvms_own_assertions_setting_does_not_override_the_cells(project, insta
         abi_checks: {option: LLVM_ABI_BREAKING_CHECKS, on: FORCE_ON, off: FORCE_OFF}
         exclude: [{asserts: on, abi_checks: off}, {asserts: off, abi_checks: on}]
     """
-    body = body.replace("include(", "list(APPEND CMAKE_MODULE_PATH ${LLVM_CMAKE_DIR})\ninclude(")
     run = project.write({"a.c": "int main(void) {}"}).cmake(body + ONE_TEST, matrix=matrix)("run")
     assert [cell["tests"]["feature"] for cell in run.report["cells"]] == ["skipped", "passed"]
     (gap,) = run.report["gaps"]
