@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,10 @@ from orchestrator.bisection.commits.search import CommitSearch
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.objects.search import FileSearch
 from orchestrator.bisection.result import FILE_NAME, BisectResult, as_json
-from orchestrator.bisection.target import KINDS, BisectTarget, last_report
+from orchestrator.bisection.target import BisectTarget, last_report
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.history import records as history
-from orchestrator.history import trend
+from orchestrator.history import records, trend
+from orchestrator.kinds import kind_named
 from orchestrator.pipeline.conclude import write_reports
 from orchestrator.project import Project
 from orchestrator.results import files
@@ -27,84 +26,85 @@ _OUT_OF_TIME = "the time budget is used up."
 
 @dataclass(frozen=True)
 class Commits:
+    """The two ends of a search, as git references. By default the bad one is the report's commit."""
+
     good: str
     bad: str | None = None
 
 
 def with_past(report: Report, folder: Path) -> Report:
     """A report that was made without --history does not know yet what is new."""
-    return report if report.history else trend.mark(report, history.load(folder, report)[0])
+    return report if report.history else trend.mark(report, records.load(folder, report)[0])
 
 
 def last_good(report: Report, finding_id: str) -> str | None:
     return next((each.last_good.commit for each in report.findings if each.id == finding_id and each.last_good), None)
 
 
-def _answer(
-    workshop: BisectDir, question: BisectTarget, commits: Commits | None, seconds: float | None
-) -> BisectResult:
-    answer = BisectResult(question.finding.id)
+def _bisect(workdir: BisectDir, target: BisectTarget, commits: Commits | None, seconds: float | None) -> BisectResult:
+    result = BisectResult(target.finding.id)
     try:
         if seconds is not None and seconds <= 0:
             raise TimeoutError
         with nullcontext() if seconds is None else process.time_limit(seconds):
             if commits:
-                CommitSearch(workshop, question, answer, commits.good, commits.bad).run()
+                CommitSearch(workdir, target, result, commits.good, commits.bad).run()
             else:
-                FileSearch(workshop, question, answer).run()
+                FileSearch(workdir, target, result).run()
     except NoVerdictError as reason:
-        answer.undecided = str(reason)
+        result.undecided = str(reason)
     except TimeoutError:
-        if answer.file:
-            answer.notes.append(f"It was narrowed no further, as {_OUT_OF_TIME}")
-        elif not answer.commit:
-            answer.undecided = _OUT_OF_TIME
-    return answer
+        if result.file:
+            result.notes.append(f"It was narrowed no further, as {_OUT_OF_TIME}")
+        elif not result.commit:
+            result.undecided = _OUT_OF_TIME
+    return result
 
 
-def _record(project: Project, bisected: Report, answers: Sequence[BisectResult], folder: Path | None) -> None:
-    blamed = {answer.finding: {"introduced_by": answer.commit} for answer in answers if answer.commit}
+def _record(project: Project, bisected: Report, result: BisectResult, folder: Path | None) -> None:
+    """Names the commit that was found in the reports and the history."""
     # Another run may have replaced the report in the meantime.
-    if not blamed or (report := last_report(project)).date != bisected.date:
+    if not result.commit or (report := last_report(project)).date != bisected.date:
         return
-    findings = [finding.model_copy(update=blamed.get(finding.id, {})) for finding in report.findings]
-    report = report.model_copy(update={"findings": findings})
+    for finding in report.findings:
+        if finding.id == result.finding:
+            finding.introduced_by = result.commit
     write_reports(report, project.out)
     if folder and report.history and report.narrowed is None:
-        with history.locked(folder):
-            history.save(folder, report)
+        with records.locked(folder):
+            records.save(folder, report)
 
 
 def bisect_one(
-    workshop: BisectDir, question: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
+    workdir: BisectDir, target: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
 ) -> BisectResult:
     """Without `commits`, it looks for files."""
-    path = question.project.out.path / FILE_NAME
+    path = target.project.out.path / FILE_NAME
     path.unlink(missing_ok=True)
-    answer = _answer(workshop, question, commits, seconds)
-    files.write_atomically(path, as_json(answer))
-    _record(question.project, question.report, [answer], folder)
-    return answer
+    result = _bisect(workdir, target, commits, seconds)
+    files.write_atomically(path, as_json(result))
+    _record(target.project, target.report, result, folder)
+    return result
 
 
 def bisect_new(
-    workshop: BisectDir, project: Project, report: Report, seconds: float | None, folder: Path
+    workdir: BisectDir, project: Project, report: Report, seconds: float | None, folder: Path
 ) -> list[BisectResult]:
     """What is found is recorded at once, so that a job which is cut off keeps it."""
     started, marked = time.monotonic(), with_past(report, folder)
-    answers: list[BisectResult] = []
-    files.write_atomically(project.out.path / FILE_NAME, as_json(answers))
+    results: list[BisectResult] = []
+    files.write_atomically(project.out.path / FILE_NAME, as_json(results))
     for finding in marked.findings:
         is_due = finding.status == "new" and finding.severity == "error" and not finding.known
         if not (is_due and (good := last_good(marked, finding.id))):
             continue
         left = None if seconds is None else seconds - (time.monotonic() - started)
         try:
-            if finding.kind not in KINDS:
+            if not kind_named(finding.kind).can_bisect:
                 raise UserError(f"findings of kind `{finding.kind}` cannot be bisected.")
-            answers.append(_answer(workshop, BisectTarget(project, marked, finding), Commits(good), left))
+            results.append(_bisect(workdir, BisectTarget(project, marked, finding), Commits(good), left))
         except UserError as reason:
-            answers.append(BisectResult(finding.id, undecided=str(reason)))
-        files.write_atomically(project.out.path / FILE_NAME, as_json(answers))
-        _record(project, report, answers[-1:], folder)
-    return answers
+            results.append(BisectResult(finding.id, undecided=str(reason)))
+        files.write_atomically(project.out.path / FILE_NAME, as_json(results))
+        _record(project, report, results[-1], folder)
+    return results

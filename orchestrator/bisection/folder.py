@@ -18,6 +18,8 @@ from orchestrator.stages import Stages, stages_for
 
 @dataclass(frozen=True)
 class BisectDir:
+    """The folder of one bisection, with its job budget and its way to report progress."""
+
     folder: Path
     pool: JobPool
     say: Callable[[str], None]

@@ -16,6 +16,8 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True)
 class Line:
+    """A source line that decides whether the test fails."""
+
     file: str
     line: int
     text: str
@@ -23,6 +25,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit's hash and the first line of its message."""
+
     commit: str
     subject: str
 
@@ -32,7 +36,7 @@ class Commit:
 
 @dataclass
 class BisectResult:
-    """Filled in as the work goes on, so that it tells what is known wherever the work stops."""
+    """What one bisection found. It is filled in as the work goes on, so it holds wherever the work stops."""
 
     finding: str
     tests: list[str] = field(default_factory=list)
@@ -68,7 +72,8 @@ class BisectResult:
             yield f"{what} passes in {self.passing} and fails in {self.failing}. After {count(self.builds, 'build')}:"
             for label, values in (("file", self.files), ("flag", self.flags)):
                 if values:
-                    yield f"  {label}  {some(values, _MOST_SHOWN)}{' (only together)' * (len(values) > 1)}"
+                    together = " (only together)" if len(values) > 1 else ""
+                    yield f"  {label}  {some(values, _MOST_SHOWN)}{together}"
             yield from (f"  line  {line.file}:{line.line}: {line.text}" for line in self.lines)
         if self.candidates:
             yield f"It came in with one of {count(len(self.candidates), 'commit')}:"
@@ -76,6 +81,6 @@ class BisectResult:
         yield from self.notes
 
 
-def as_json(answers: BisectResult | Sequence[BisectResult]) -> str:
-    fields = answers.fields() if isinstance(answers, BisectResult) else {"answers": [each.fields() for each in answers]}
+def as_json(results: BisectResult | Sequence[BisectResult]) -> str:
+    fields = results.fields() if isinstance(results, BisectResult) else {"answers": [each.fields() for each in results]}
     return json.dumps({"format": FORMAT, **fields}, indent=2) + "\n"

@@ -6,8 +6,10 @@ import re
 from dataclasses import dataclass
 
 from orchestrator.findings.sites import title
+from orchestrator.kinds import kind_named
 from orchestrator.results.model import Failure, Finding
 
+# These print their own site, so they are known again in any test.
 ANNOUNCED = ("assertion", "sanitizer")
 
 
@@ -16,8 +18,16 @@ def _steady(kind: str, text: str) -> str:
     return re.sub(r"\s" if kind == "assertion" else r"0x[0-9a-fA-F]+|\d+|\s", "", text)
 
 
+def _sums_up_tests(finding: Finding) -> bool:
+    """Whether a finding says how often tests fail, as `flaky` does, and not in which way."""
+    kind = kind_named(finding.kind)
+    return kind.origin == "tests" and kind.precedence is None
+
+
 @dataclass(frozen=True)
 class Symptom:
+    """The traits of a failure that tend to outlast changes to the code."""
+
     kind: str
     text: str = ""
     file: str = ""
@@ -47,7 +57,7 @@ class Symptom:
 
     def fits(self, finding: Finding) -> bool:
         """Looser than `is_like`: a finding shows the best of its cells' symptoms, and its site may be from gdb."""
-        if self.test and (self.kind not in ANNOUNCED or finding.kind in ("fails-everywhere", "flaky")):
+        if self.test and (self.kind not in ANNOUNCED or _sums_up_tests(finding)):
             return True
         anchor = finding.excerpt.anchor if finding.excerpt else None
         same_line = bool(finding.location and (self.file, self.anchor) == (finding.location.file, anchor))

@@ -6,17 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.audits import WITHOUT_BUILD
 from orchestrator.errors import UserError, nearest
+from orchestrator.kinds import KINDS, kind_named
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.model import FAILING, CellResult, Finding, Outcome, Report
 
 MOST_TESTS = 20
-BUILD_KINDS = ("configure", "compile", "link")
-TEST_KINDS = ("assertion", "sanitizer", "test", "timeout", "fails-everywhere", "flaky")
-KINDS = (*BUILD_KINDS, *TEST_KINDS, *WITHOUT_BUILD)
 # Objects that differ in these mix least well. The build type follows from the rest, so it only breaks ties.
 _DISTANCES = {"abi_checks": 8.0, "sanitizer": 4.0, "compiler": 3.0, "build_type": 0.1}
 
@@ -30,11 +27,26 @@ def last_report(project: Project) -> Report:
 
 def distance(one: Cell, other: Cell) -> float:
     differing = (name for name, value in one.settings.items() if other.settings.get(name) != value)
-    return sum(_DISTANCES.get(name, 1.0) for name in differing) + 0.5 * (one.base_type != other.base_type)
+    return sum(_DISTANCES.get(name, 1.0) for name in differing) + (0 if one.base_type == other.base_type else 0.5)
+
+
+def _comes_from_tests(finding: Finding) -> bool:
+    return kind_named(finding.kind).origin == "tests"
+
+
+@dataclass(frozen=True)
+class CellPair:
+    """A cell in which a test fails, and one in which it may pass."""
+
+    passing: Cell
+    failing: Cell
+    test: str
 
 
 @dataclass(frozen=True)
 class BisectTarget:
+    """The finding that is bisected, with the report that it is from."""
+
     project: Project
     report: Report
     finding: Finding
@@ -43,13 +55,14 @@ class BisectTarget:
 
     @classmethod
     def about(cls, name: str, project: Project, report: Report) -> BisectTarget:
-        usable = [finding for finding in report.findings if finding.kind in KINDS]
+        usable = [finding for finding in report.findings if kind_named(finding.kind).can_bisect]
         if finding := next((finding for finding in report.findings if finding.id == name), None):
             if finding not in usable:
-                raise UserError(f"{name} is of kind `{finding.kind}`, and bisect takes these: {', '.join(KINDS)}.")
+                taken = ", ".join(kind for kind in KINDS if KINDS[kind].can_bisect)
+                raise UserError(f"{name} is of kind `{finding.kind}`, and bisect takes these: {taken}.")
             return cls(project, report, finding)
         # A test that ran and failed is asked about before one that was not built.
-        for finding in sorted(usable, key=lambda finding: finding.kind not in TEST_KINDS):
+        for finding in sorted(usable, key=lambda finding: not _comes_from_tests(finding)):
             if name in finding.tests:
                 return cls(project, report, finding, name)
         if any(name in cell.tests for cell in report.cells):
@@ -75,7 +88,7 @@ class BisectTarget:
         affected = [self.test] if self.test else self.finding.affected.get(cell.id, [])
         ran = [test for test in affected if self.outcome(cell, test) != "not-built"]
         ran.sort(key=lambda test: self.outcome(cell, test) == "not-run")
-        return ran[:MOST_TESTS] if self.finding.kind in TEST_KINDS else []
+        return ran[:MOST_TESTS] if _comes_from_tests(self.finding) else []
 
     def failing_cells(self) -> list[Cell]:
         """First those that show the finding's own symptom, and of those the quickest to build."""
@@ -98,17 +111,23 @@ class BisectTarget:
             raise UserError(f"the matrix has none of the cells in which {finding.id} fails. Run `buildparity run`.")
         return sorted(cells, key=rank)
 
-    def pairs(self) -> list[tuple[Cell, Cell, str]]:
-        """Passing cell, failing cell and test, closest first. Cells that did not run the test come last."""
-        ranked = []
-        for failing in self.failing_cells():
-            for test in self.tests_in(failing)[:1]:
-                for cell in self.project.cells:
-                    outcome = self.outcome(cell, test)
-                    if outcome not in (*FAILING, "flaky", "skipped", "not-built"):
-                        rank = outcome is None, distance(cell, failing), self._flags_apart(cell, failing)
-                        ranked.append((rank, (cell, failing, test)))
-        return [pair for _, pair in sorted(ranked, key=lambda entry: entry[0])]
+    def pairs(self) -> list[CellPair]:
+        """Closest first. Those whose passing cell did not run the test come last."""
+        pairs = [
+            CellPair(cell, failing, test)
+            for failing in self.failing_cells()
+            for test in self.tests_in(failing)[:1]
+            for cell in self.project.cells
+            if self.outcome(cell, test) not in (*FAILING, "flaky", "skipped", "not-built")
+        ]
+        return sorted(
+            pairs,
+            key=lambda pair: (
+                self.outcome(pair.passing, pair.test) is None,
+                distance(pair.passing, pair.failing),
+                self._flags_apart(pair.passing, pair.failing),
+            ),
+        )
 
     def _flags_apart(self, *cells: Cell) -> int:
         one, other = (set(self.stored[cell.id].flags if cell.id in self.stored else ()) for cell in cells)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
-from orchestrator import audits
 from orchestrator.audits.context import AuditContext
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.symptoms import Symptom
@@ -17,14 +17,14 @@ from orchestrator.building.tree import BuildTree
 from orchestrator.errors import NoVerdictError
 from orchestrator.findings.completion import Invocation, exact_pattern
 from orchestrator.findings.sites import title
+from orchestrator.kinds import kind_named
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.cell_results import audited
 from orchestrator.pipeline.conclude import Past, judge
-from orchestrator.results.model import Failure
-from orchestrator.sources.files import read_text
+from orchestrator.results.model import Failure, Outcome
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.artifacts import Artifacts
-from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.testing.before_build import all_test_names, unlisted_targets
 from orchestrator.testing.suites import Tested
 
 _WITH_HIDDEN_NEEDS = ("lit", "pytest")
@@ -32,12 +32,15 @@ _WITH_HIDDEN_NEEDS = ("lit", "pytest")
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether one build shows the finding, in the words of `git bisect`."""
+
     word: Literal["good", "bad", "skip"]
     detail: str = ""
     test_failed: bool = False
     """A test ran, and failed every time."""
     flaky: bool = False
     absent: bool = False
+    """The test does not exist there, or is skipped."""
 
     def __str__(self) -> str:
         return f"{self.word}, {self.detail}" if self.detail else self.word
@@ -57,27 +60,23 @@ def _stop_for(problems: Sequence[str]) -> None:
         raise NoVerdictError(f"{problems[0]}.")
 
 
-def _lists_tests_unbuilt(stages: Stages) -> bool:
-    """Whether the tree names all its tests before anything is built."""
-    discovers = any("\ninclude(" in read_text(path) for path in stages.workspace.build.rglob("CTestTestfile.cmake"))
-    return not discovers and all(suite.runner == "ctest" for suite in stages.workspace.cell.suites)
-
-
 class Trial:
-    """Learns the finding's symptoms from the first build that shows it, and holds all later ones against those."""
+    """The check that each build of a bisection gets. It learns the symptoms from the first that shows the finding."""
 
-    def __init__(self, question: BisectTarget, cell: Cell, tests: Sequence[str], answer: BisectResult) -> None:
-        self._finding, self._tests, self._answer = question.finding, list(tests), answer
-        self.runs = 1 + question.project.spec.reruns
+    def __init__(self, target: BisectTarget, cell: Cell, tests: Sequence[str], result: BisectResult) -> None:
+        self._finding, self._tests, self._result = target.finding, list(tests), result
+        self.runs = 1 + target.project.spec.reruns
         self.whole = False
         """Build the matrix's targets, and not only what the tests are known to run."""
         self.left_out: set[str] = set()
         """The bare names of the programs, libraries and generated files that some build went without."""
+        self.build_scripts: set[Path] = set()
+        """The files that configuring has read, in any build."""
         self._symptoms: list[Symptom] = []
         self._gaps: set[str] | None = None
         self._outputs: list[str] = []
         self._programs: set[str] = set()
-        if stored := question.stored.get(cell.id):
+        if stored := target.stored.get(cell.id):
             self._note_programs(stored.groups)
             own = (failure for failure in stored.failures if Symptom.of(failure).fits(self._finding))
             self._outputs = [output for failure in own for output in failure.outputs]
@@ -97,21 +96,22 @@ class Trial:
         return replace(cell, suites=kept)
 
     def judge(self, stages: Stages, runs: int | None = None) -> Verdict:
-        self._answer.builds += 1
+        self._result.builds += 1
         stages.run(Plan("configure"))
         configured = stages.configured
         _stop_for([gap.reason for gap in configured.gaps])
         if configured.failures:
             return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
+        self.build_scripts.update(stages.tree.inputs)
         if self._finding.kind == "configure":
             return Verdict("good")
-        if self._finding.kind in audits.WITHOUT_BUILD:
+        if kind_named(self._finding.kind).origin == "audit":
             return self._audit(stages)
         return self._build_and_test(stages, runs) if self._tests else self._build_only(stages)
 
     def judge_again(self, stages: Stages, plan: Plan, runs: int | None = None) -> Verdict:
         """In a tree that is configured."""
-        self._answer.builds += 1
+        self._result.builds += 1
         self._build(stages, plan)
         return self._test(stages, runs)
 
@@ -167,13 +167,12 @@ class Trial:
         if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in stages.workspace.cell.suites):
             return []
         tree = stages.tree
-        artifacts = Artifacts(tree).by_target
+        others: set[str] = set()
         # Any program that has yet to list its tests might hold ours, unless we know which one did before.
-        unlisted = (
-            name.partition("_NOT_BUILT") for name, _, _ in declared_tests(stages.workspace.build) if self._programs
-        )
-        others = {artifacts.get(target, "") for target, mark, _ in unlisted if mark}
-        others = {artifact for artifact in others if artifact.rpartition("/")[2] not in self._programs}
+        if self._programs:
+            artifacts = Artifacts(tree).by_target
+            unlisted = {artifacts.get(target, "") for target in unlisted_targets(stages.workspace)}
+            others = {artifact for artifact in unlisted if Path(artifact).name not in self._programs}
         needs = stages.suites(exact_pattern(self._tests)).targets()
         targets = self._existing(stages, [target for target in needs if target not in others])
         if targets:
@@ -189,15 +188,13 @@ class Trial:
                 path.unlink()
 
     def _build_and_test(self, stages: Stages, runs: int | None) -> Verdict:
-        all_listed = _lists_tests_unbuilt(stages)
+        names = all_test_names(stages.workspace)
         if targets := self._only_what_tests_run(stages):
             self._build(stages, Plan("build", targets=targets))
             verdict = self._test(stages, runs)
-            if all_listed or not verdict.absent:
+            if names is not None or not verdict.absent:
                 return verdict
-        elif all_listed and not any(
-            name in test for name, _, _ in declared_tests(stages.workspace.build) for test in self._tests
-        ):
+        elif names is not None and not any(name in test for name in names for test in self._tests):
             return Verdict("good", "the test does not exist", absent=True)
         self._build(stages, Plan("build", targets=self._everything(stages)))
         return self._test(stages, runs)
@@ -222,18 +219,25 @@ class Trial:
 
     def _read(self, tested: Tested, built: Built) -> Verdict:
         outcomes = {test: tested.tests[test] for test in self._tests if test in tested.tests}
+        return self._read_failures(tested, outcomes) or self._read_outcomes(tested, outcomes, built)
+
+    def _read_failures(self, tested: Tested, outcomes: Mapping[str, Outcome]) -> Verdict | None:
+        """None if none of our tests ran and failed."""
         failures = [
             (failure, test)
             for failure in tested.failures
             for test in failure.tests
             if test in outcomes and not failure.in_build
         ]
+        if not failures:
+            return None
         if self._recognizes([Symptom.of(failure, test, outcomes[test]) for failure, test in failures]):
             return Verdict("bad", test_failed=True)
-        if failures:
-            failure, test = failures[0]
-            how = _described(failure) or outcomes[test]
-            return Verdict("skip", f"{test} fails in another way: {how}", test_failed=True)
+        failure, test = failures[0]
+        how = _described(failure) or outcomes[test]
+        return Verdict("skip", f"{test} fails in another way: {how}", test_failed=True)
+
+    def _read_outcomes(self, tested: Tested, outcomes: Mapping[str, Outcome], built: Built) -> Verdict:
         unlisted = len(outcomes) < len(self._tests) and bool(tested.stand_ins)
         if not unlisted and (gap := next((gap for gap in tested.gaps if gap.blocks), None)):
             return Verdict("skip", gap.reason)

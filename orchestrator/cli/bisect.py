@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from orchestrator.bisection import blame
-from orchestrator.bisection import folder as workshop
+from orchestrator.bisection.folder import occupied
 from orchestrator.bisection.target import BisectTarget, last_report
 from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
@@ -27,13 +27,22 @@ def _progress(text: str) -> None:
     _show(text, err=True)
 
 
-def _commits(question: BisectTarget, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
-    report = blame.with_past(question.report, history) if history else question.report
-    if known := good or blame.last_good(report, question.finding.id):
+def _commits(target: BisectTarget, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
+    report = blame.with_past(target.report, history) if history else target.report
+    if known := good or blame.last_good(report, target.finding.id):
         return blame.Commits(known, bad)
     if history:
-        raise UserError(f"{history} has no run in which {question.finding.id} was good. Name a commit with --good.")
+        raise UserError(f"{history} has no run in which {target.finding.id} was good. Name a commit with --good.")
     raise click.UsageError("Say what to look for: the commit with --good REF or --history DIR, or else --files.")
+
+
+def _check_usage(name: str | None, has_commits: bool, files: bool, new: bool, history: Path | None) -> None:
+    if new and (name or has_commits or files or not history):
+        raise click.UsageError("--new takes --history DIR, and no test, finding, --good, --bad or --files.")
+    if not (new or name):
+        raise click.UsageError("Name a finding's id or a failing test from the last report.")
+    if files and has_commits:
+        raise click.UsageError("--files compares two cells of the present sources, so it takes no --good or --bad.")
 
 
 @click.command("bisect")
@@ -60,24 +69,19 @@ def command(
 
     The work happens under --out. Your checkout and the cells' build trees stay as they are.
     """
-    if new and (name or good or bad or files or not history):
-        raise click.UsageError("--new takes --history DIR, and no test, finding, --good, --bad or --files.")
-    if not (new or name):
-        raise click.UsageError("Name a finding's id or a failing test from the last report.")
-    if files and (good or bad):
-        raise click.UsageError("--files compares two cells of the present sources, so it takes no --good or --bad.")
+    _check_usage(name, bool(good or bad), files, new, history)
     project = load(**where)
     report, seconds = last_report(project), None if minutes is None else minutes * 60
     if new and history:
-        with workshop.occupied(project.out, JobPool(jobs), _progress) as place:
-            answers = blame.bisect_new(place, project, report, seconds, history)
-        _show("\n".join(map(str, answers)) or "No new error has a last good commit, so there is nothing to bisect.")
+        with occupied(project.out, JobPool(jobs), _progress) as workdir:
+            results = blame.bisect_new(workdir, project, report, seconds, history)
+        _show("\n".join(map(str, results)) or "No new error has a last good commit, so there is nothing to bisect.")
         return 0
-    question = BisectTarget.about(name or "", project, report)
-    commits = None if files else _commits(question, good, bad, history)
-    with workshop.occupied(project.out, JobPool(jobs), _progress) as place:
-        answer = blame.bisect_one(place, question, commits, seconds, history)
-    if answer.undecided:
-        raise NoVerdictError(str(answer))
-    _show(f"\n{answer}")
+    target = BisectTarget.about(name or "", project, report)
+    commits = None if files else _commits(target, good, bad, history)
+    with occupied(project.out, JobPool(jobs), _progress) as workdir:
+        result = blame.bisect_one(workdir, target, commits, seconds, history)
+    if result.undecided:
+        raise NoVerdictError(str(result))
+    _show(f"\n{result}")
     return 0

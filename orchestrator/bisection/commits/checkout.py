@@ -15,7 +15,7 @@ _WITHOUT_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"
 
 
 class CheckoutError(NoVerdictError):
-    pass
+    """git could not give us a commit, or gave no whole answer."""
 
 
 def one_line(step: Step) -> str:
@@ -23,11 +23,6 @@ def one_line(step: Step) -> str:
     if not (require_end("git", step).ok and step.out.endswith("\n")):
         raise CheckoutError(f"git gave no answer: {step.err.strip()[:300] or 'its output is missing or cut short'}")
     return step.out.removesuffix("\n")
-
-
-def top_level(folder: Path) -> Path | None:
-    step = require_end("git", git.git(folder, "rev-parse", "--show-toplevel"))
-    return Path(one_line(step)).resolve() if step.ok else None
 
 
 def resolve(repository: Path, ref: str) -> str:
@@ -40,6 +35,8 @@ def resolve(repository: Path, ref: str) -> str:
 
 
 class Checkout:
+    """A working tree that can be moved to any commit of the user's repository, with its submodules."""
+
     def __init__(self, original: Path, folder: Path) -> None:
         """`original` is the user's working tree or, for a submodule that has none, its git folder."""
         self._original, self.folder = original, folder

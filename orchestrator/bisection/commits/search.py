@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from orchestrator import git
-from orchestrator.bisection.commits.checkout import Checkout, CheckoutError, one_line, resolve, top_level
+from orchestrator.bisection.commits.checkout import Checkout, CheckoutError, one_line, resolve
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import halvings
 from orchestrator.bisection.result import BisectResult, Commit
@@ -20,7 +20,6 @@ from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
 from orchestrator.text import some
 
-_CMAKE_CODE = ("CMakeLists.txt", ".cmake")
 _USER_PRESETS = "CMakeUserPresets.json"
 
 
@@ -51,8 +50,10 @@ def _moved(project: Project, top: Path, checkout: Path) -> Project:
 
 
 def _repository(project: Project) -> Path:
-    top = top_level(project.root) or top_level(project.source)
-    if not top or not git.head(top):
+    top = git.top_level(project.root)
+    if not (top / ".git").exists():
+        top = git.top_level(project.source)
+    if not git.head(top):
         raise UserError(f"bisecting commits needs git, and {project.source} is not in a checkout with a commit.")
     if not project.source.is_relative_to(top):
         raise UserError(f"the source folder {project.source} is not part of the repository at {top}.")
@@ -60,38 +61,40 @@ def _repository(project: Project) -> Path:
 
 
 class CommitSearch:
+    """One run of `bisect --good`, which fills in a result."""
+
     def __init__(
-        self, workshop: BisectDir, question: BisectTarget, answer: BisectResult, good: str, bad: str | None
+        self, workdir: BisectDir, target: BisectTarget, result: BisectResult, good: str, bad: str | None
     ) -> None:
-        self._workshop, self._question, self._answer = workshop, question, answer
-        project = question.project
+        self._workdir, self._target, self._result = workdir, target, result
+        project = target.project
         top = _repository(project)
-        self._bad = resolve(top, bad or question.report.commit or "HEAD")
+        self._bad = resolve(top, bad or target.report.commit or "HEAD")
         # A release tag is often on a branch of its own.
         base = git.git(top, "merge-base", resolve(top, good), self._bad)
         if not require_end("git", base).ok:
             raise UserError(f"'{good}' shares no history with {self._bad[:12]}. In a shallow clone, fetch more.")
         self._good = one_line(base)
-        cell = question.failing_cells()[0]
-        answer.failing, answer.tests = cell.id, question.tests_in(cell)
-        self._trial = Trial(question, cell, answer.tests, answer)
+        cell = target.failing_cells()[0]
+        result.failing, result.tests = cell.id, target.tests_in(cell)
+        self._trial = Trial(target, cell, result.tests, result)
         self._cell = self._trial.with_its_suites(cell)
         self._today = project.snapshot()
-        preflight(project, [self._cell], self._today.files, testing=bool(answer.tests))
-        self._checkout = Checkout(top, workshop.folder / "checkout" / top.name)
+        preflight(project, [self._cell], self._today.files, testing=bool(result.tests))
+        self._checkout = Checkout(top, workdir.folder / "checkout" / top.name)
         self._project = _moved(project, top, self._checkout.folder)
         self._verdicts: dict[str, Verdict] = {}
 
     def run(self) -> None:
-        self._workshop.say(f"bisecting {self._answer.finding} in {self._cell.id}")
+        self._workdir.say(f"bisecting {self._result.finding} in {self._cell.id}")
         self._check_ends()
         while not self._confirmed(culprit := self._bisect()):
-            if any(self._verdicts[end].word != word for end, word in ((self._bad, "bad"), (self._good, "good"))):
+            if self._verdicts[self._bad].word != "bad" or self._verdicts[self._good].word != "good":
                 self._check_ends()
-        answer = self._answer
-        answer.commit, answer.subject, answer.candidates = culprit, self._commits("-1", culprit)[0].subject, []
+        result = self._result
+        result.commit, result.subject, result.candidates = culprit, self._commits("-1", culprit)[0].subject, []
         if any(self._verdicts[parent].absent for parent in self._tried_parents(culprit)):
-            answer.notes.append("The test did not run before this commit, so the fault itself may be older.")
+            result.notes.append("The test did not run before this commit, so the fault itself may be older.")
 
     def _commits(self, *which: str) -> list[Commit]:
         listing = self._checkout.git("rev-list", "--no-commit-header", "--format=%H %s", *which, "--")
@@ -99,38 +102,38 @@ class CommitSearch:
         # A short list would end the search at the wrong commit.
         if str(len(lines)) != one_line(self._checkout.attempt("rev-list", "--count", *which, "--")):
             raise CheckoutError("the output of `git rev-list` is missing or cut short")
-        return [Commit(*line.partition(" ")[::2]) for line in lines]
+        return [Commit(*line.split(" ", 1)) for line in lines]
 
     def _tried_parents(self, commit: str) -> list[str]:
         parents = one_line(self._checkout.attempt("show", "--no-patch", "--no-show-signature", "--format=%P", commit))
         return [parent for parent in parents.split() if parent in self._verdicts]
 
     def _judge(self, commit: str, runs: int | None) -> Verdict:
-        project, users = self._project, self._question.project
+        project, users = self._project, self._target.project
         try:
             self._checkout.move(commit)
         except CheckoutError as error:
             return Verdict("skip", str(error))
-        if not (project.source / "CMakeLists.txt").exists():
-            return Verdict("skip", "it has no CMakeLists.txt")
+        if not (project.source / project.build_file).exists():
+            return Verdict("skip", f"it has no {project.build_file}")
         project.folder.mkdir(parents=True, exist_ok=True)
         if users.spec.preset and (users.source / _USER_PRESETS).exists():
             shutil.copy2(users.source / _USER_PRESETS, project.source)
         sources = project.snapshot().files
-        return self._trial.judge(self._workshop.stages(project, self._cell, sources), runs)
+        return self._trial.judge(self._workdir.stages(project, self._cell, sources), runs)
 
     def _try(self, commit: str, role: str = "", left: int = 0, runs: int | None = None) -> Verdict:
         verdict = self._verdicts[commit] = self._judge(commit, runs)
-        self._workshop.step(f"{role}{self._commits('-1', commit)[0]}", verdict, left)
+        self._workdir.step(f"{role}{self._commits('-1', commit)[0]}", verdict, left)
         return verdict
 
     def _widen(self) -> None:
-        self._workshop.say("the test may need more than its own program, so all targets are built from here on")
+        self._workdir.say("the test may need more than its own program, so all targets are built from here on")
         self._trial.widen()
         self._verdicts.clear()
 
     def _check_ends(self) -> None:
-        self._answer.candidates = []
+        self._result.candidates = []
         bad = self._verdicts.get(self._bad) or self._try(self._bad, "the bad end, ")
         good = bad
         if bad.word == "bad" or bad.flaky:
@@ -140,7 +143,7 @@ class CommitSearch:
             self._widen()
             self._check_ends()
         elif bad.flaky:
-            self._answer.candidates = self._commits(f"{self._good}..{self._bad}") if good.word == "good" else []
+            self._result.candidates = self._commits(f"{self._good}..{self._bad}") if good.word == "good" else []
             raise NoVerdictError(f"the test is flaky at {self._bad[:12]}, so a pass proves nothing about a commit.")
         elif bad.word != "bad":
             raise NoVerdictError(self._not_committed(bad))
@@ -151,7 +154,7 @@ class CommitSearch:
 
     def _not_committed(self, verdict: Verdict) -> str:
         seen = f"commit {self._bad[:12]} does not show it" + (f" ({verdict.detail})" if verdict.detail else "")
-        stored = self._question.stored.get(self._cell.id)
+        stored = self._target.stored.get(self._cell.id)
         then = stored.source.files if stored and stored.source.commit == self._bad else {}
         written = stored.source.written if stored else []
         if changed := sorted({*self._today.state.files, *then}.difference(written)):
@@ -165,7 +168,7 @@ class CommitSearch:
         checkout.git("bisect", "start", "--no-checkout", bad, self._good, "--")
         marked = {bad}
         while True:
-            candidates = self._answer.candidates = self._commits(bad, "--not", *good)
+            candidates = self._result.candidates = self._commits(bad, "--not", *good)
             if len(candidates) == 1:
                 return bad
             untried = {each.commit for each in candidates} - marked
@@ -176,15 +179,18 @@ class CommitSearch:
                 raise NoVerdictError(f"the commits just before {bad[:12]} had to be skipped: {reasons}.")
             verdict = self._verdicts.get(commit) or self._try(commit, left=halvings(len(untried) + 1) - 1)
             marked.add(commit)
-            bad = commit if verdict.word == "bad" else bad
-            good += [commit] * (verdict.word == "good")
+            if verdict.word == "bad":
+                bad = commit
+            elif verdict.word == "good":
+                good.append(commit)
             # It exits with an error when only skipped commits are left, which the next round reports.
             checkout.attempt("bisect", verdict.word, commit)
 
     def _may_add_a_need(self, commit: str) -> bool:
         """A commit that makes the test use a plugin or a helper looks guilty for as long as that is not built."""
         diff = "diff-tree", "-r", f"{commit}^", commit
-        if any(name.endswith(_CMAKE_CODE) for name in self._checkout.git(*diff, "--name-only", "-z").split("\0")):
+        changed = self._checkout.git(*diff, "--name-only", "-z").split("\0")
+        if any(self._checkout.folder / name in self._trial.build_scripts for name in changed):
             return True
         patch = self._checkout.git(*diff, "--patch", "--unified=0")
         added = "\n".join(re.findall(r"^\+(?!\+\+ ).*", patch, re.MULTILINE))
@@ -193,7 +199,7 @@ class CommitSearch:
 
     def _confirmed(self, culprit: str) -> bool:
         """Runs the tests more often on both sides of the culprit. What disagrees is skipped from then on."""
-        if not self._answer.tests:
+        if not self._result.tests:
             return True
         parents, was_whole = self._tried_parents(culprit), self._trial.whole
         self._trial.whole = was_whole or self._may_add_a_need(culprit)

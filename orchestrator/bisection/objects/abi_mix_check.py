@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from orchestrator import process
 from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.layout import abi_guard, dwarf
-from orchestrator.audits.layout import audit as layout
+from orchestrator.audits.layout import abi_guard, audit, dwarf
 from orchestrator.audits.layout.comparison import Layout
 from orchestrator.audits.layout.probe import read_object, require_elf, type_info_flags
-from orchestrator.bisection.objects.differences import Twin, all_differences
+from orchestrator.bisection.objects.differences import CommandPair, all_differences
 from orchestrator.bisection.objects.mixer import Mixer
 from orchestrator.errors import NoVerdictError
 from orchestrator.text import some
@@ -31,7 +31,7 @@ def _unsound(mixer: Mixer, why: str) -> NoVerdictError:
     return NoVerdictError(f"mixing objects from {cells} is unsound, so no file is blamed: {why}.")
 
 
-def _subject(mixer: Mixer) -> AuditContext:
+def _audit_context(mixer: Mixer) -> AuditContext:
     return AuditContext.of(mixer.failing.stages, mixer.units, built=True)
 
 
@@ -39,46 +39,61 @@ def _unknown(why: object, remedy: str) -> NoVerdictError:
     return NoVerdictError(f"it is not known whether the cells' objects can be mixed, because {why}. {remedy}")
 
 
-def _reasons(mixer: Mixer, notes: list[str]) -> Iterator[str]:
-    workspace, other = mixer.failing.workspace, mixer.passing.workspace.cell
-    differences = all_differences([twin for twins in mixer.files.values() for twin in twins])
+def _check_flags(mixer: Mixer, differences: Mapping[str, str]) -> None:
     has_cxx = any(unit.language != "c" for unit in mixer.units)
     for name, spelled in differences.items():
         if _CHANGES_ABI.fullmatch(name) or (has_cxx and _CHANGES_CXX_ABI.fullmatch(name)):
-            yield f"layouts differ between the two, as one is built {'with ' * spelled.startswith('-')}{spelled}"
-    sanitizers = {workspace.cell.sanitizer, other.sanitizer}
-    if len(sanitizers) > 1 and ("thread" in sanitizers or None not in sanitizers):
-        yield "the thread sanitizer must see all code" if None in sanitizers else "each needs its own sanitizer runtime"
+            how = f"with {spelled}" if spelled.startswith("-") else spelled
+            raise _unsound(mixer, f"layouts differ between the two, as one is built {how}")
 
-    def differs(setting: str) -> bool:
-        return workspace.cell.settings.get(setting) != other.settings.get(setting)
 
-    context = _subject(mixer)
-    for switch, due, collect, differing_types in (
-        ("NDEBUG", differs("asserts") or "-DNDEBUG" in differences, layout.collect, layout.differing_types),
-        ("abi_checks", differs("abi_checks"), abi_guard.collect, abi_guard.differing_types),
-    ):
-        try:
-            if due and (facts := collect(context)) and (types := differing_types(facts)):
-                yield f"the layout of {some(types, 5)} changes with {switch}"
-        except NotCheckedError as reason:
-            if reason.blocks:
-                raise _unknown(reason, reason.remedy) from None
-            notes.append(f"Whether layouts follow {switch} was not checked, because {reason}")
-        if due and (gaps := context.unscanned("layout")):
-            raise _unknown(gaps[0].reason, gaps[0].remedy)
+def _check_sanitizers(mixer: Mixer) -> None:
+    sanitizers = {mixer.failing.workspace.cell.sanitizer, mixer.passing.workspace.cell.sanitizer}
+    if sanitizers == {"thread", None}:
+        raise _unsound(mixer, "the thread sanitizer must see all code")
+    if len(sanitizers) > 1 and None not in sanitizers:
+        raise _unsound(mixer, "each needs its own sanitizer runtime")
+
+
+def _check_layouts(
+    mixer: Mixer,
+    switch: str,
+    collect: Callable[[AuditContext], Any],
+    differing_types: Callable[[Any], Sequence[str]],
+    notes: list[str],
+) -> None:
+    """Asks the audit of a switch in which the cells differ whether any type follows it."""
+    context = _audit_context(mixer)
+    try:
+        if (facts := collect(context)) and (types := differing_types(facts)):
+            raise _unsound(mixer, f"the layout of {some(types, 5)} changes with {switch}")
+    except NotCheckedError as reason:
+        if reason.blocks:
+            raise _unknown(reason, reason.remedy) from None
+        notes.append(f"Whether layouts follow {switch} was not checked, because {reason}")
+    if gaps := context.unscanned("layout"):
+        raise _unknown(gaps[0].reason, gaps[0].remedy)
 
 
 def check_cells(mixer: Mixer, notes: list[str]) -> None:
-    if len(mixer.units) > 1 and (reason := next(_reasons(mixer, notes), None)):
-        raise _unsound(mixer, reason)
+    """Raises `NoVerdictError` where the two cells' settings make their objects unfit for each other."""
+    if len(mixer.units) <= 1:
+        return
+    differences = all_differences([pair for pairs in mixer.files.values() for pair in pairs])
+    _check_flags(mixer, differences)
+    _check_sanitizers(mixer)
+    passing, failing = mixer.passing.workspace.cell.settings, mixer.failing.workspace.cell.settings
+    if passing.get("asserts") != failing.get("asserts") or "-DNDEBUG" in differences:
+        _check_layouts(mixer, "NDEBUG", audit.collect, audit.differing_types, notes)
+    if passing.get("abi_checks") != failing.get("abi_checks"):
+        _check_layouts(mixer, "abi_checks", abi_guard.collect, abi_guard.differing_types, notes)
 
 
 def _layouts(mixer: Mixer, unit: CompileCommand) -> dict[str, Layout]:
     def read(listing: str) -> dict[str, Layout]:
         return dwarf.read_layouts(listing, lambda file: mixer.name(Path(unit.directory, file)))
 
-    context = _subject(mixer)
+    context = _audit_context(mixer)
     argv = [unit.compiler, *unit.flags, "-fno-lto", *type_info_flags(context, unit), "-c", str(unit.file)]
     with context.workspace.pool.slots():
         made = mixer.compile(argv, unit.directory)
@@ -86,11 +101,11 @@ def _layouts(mixer: Mixer, unit: CompileCommand) -> dict[str, Layout]:
     return read_object(context, made, elf.debug_info_command, read)
 
 
-def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
-    if twin.failing.language not in ("c", "c++"):
+def _changed_types(mixer: Mixer, pair: CommandPair) -> list[str]:
+    if pair.failing.language not in ("c", "c++"):
         return []
     try:
-        passing, failing = _layouts(mixer, twin.passing), _layouts(mixer, twin.failing)
+        passing, failing = _layouts(mixer, pair.passing), _layouts(mixer, pair.failing)
     except NotCheckedError as reason:
         if reason.blocks:
             raise _unknown(reason, reason.remedy) from None
@@ -98,17 +113,17 @@ def _changed_types(mixer: Mixer, twin: Twin) -> list[str]:
 
     def shape(found: Layout) -> object:
         # Compilers describe members in different ways, and system headers rename theirs with feature macros.
-        if twin.passing.compiler != twin.failing.compiler or found.file.startswith("/"):
+        if pair.passing.compiler != pair.failing.compiler or found.file.startswith("/"):
             return found.size
         return found.size, [(member.name, member.offset, member.width) for member in found.members], found.virtuals
 
-    shared = (name for name in passing.keys() & failing.keys() if failing[name].file != mixer.name(twin.failing.file))
+    shared = (name for name in passing.keys() & failing.keys() if failing[name].file != mixer.name(pair.failing.file))
     return [name for name in shared if shape(passing[name]) != shape(failing[name])]
 
 
-def check_files(mixer: Mixer, twins: Sequence[Twin]) -> None:
+def check_files(mixer: Mixer, pairs: Sequence[CommandPair]) -> None:
     """No audit knows the user's own axes, so the types that the suspects see are measured on both sides."""
-    if len(twins) < len(mixer.units):
-        found = process.in_threads(lambda twin: _changed_types(mixer, twin), twins, mixer.failing.workspace.pool.size)
+    if len(pairs) < len(mixer.units):
+        found = process.in_threads(lambda pair: _changed_types(mixer, pair), pairs, mixer.failing.workspace.pool.size)
         if types := sorted({name for names in found for name in names}):
             raise _unsound(mixer, f"the layout of {some(types, 5)} differs between the two")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from orchestrator.toolchain.commands import CompileCommand, Option, is_search_path, optimization, words
 
@@ -33,36 +34,48 @@ def changes_text(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Twin:
+class _MergedOption:
+    """An option of either command, and which of the two have it."""
+
+    option: Option
+    side: Literal["both", "passing", "failing"]
+
+
+def _portable_options(unit: CompileCommand, build: Path) -> list[Option]:
+    return [tuple(word.replace(str(build), _BUILD) for word in option) for option in unit.options]
+
+
+@dataclass(frozen=True)
+class CommandPair:
     """One compilation, as the passing and the failing cell have it."""
 
     passing: CompileCommand
     failing: CompileCommand
-    builds: tuple[Path, Path]
-    """The passing and the failing cell's trees."""
+    passing_build: Path
+    failing_build: Path
 
     @cached_property
-    def _sides(self) -> list[list[Option]]:
-        return [
-            [tuple(word.replace(str(build), _BUILD) for word in option) for option in unit.options]
-            for unit, build in zip((self.passing, self.failing), self.builds, strict=True)
-        ]
-
-    @cached_property
-    def _merged(self) -> list[tuple[Option, bool | None]]:
-        """Both sides' options in their order, each with whether it is the failing side's. None if both have it."""
-        passing, failing = self._sides
-        merged: list[tuple[Option, bool | None]] = []
-        for tag, start, end, other_start, other_end in SequenceMatcher(None, passing, failing, False).get_opcodes():
-            merged += [(option, None if tag == "equal" else False) for option in passing[start:end]]
-            merged += [(option, True) for option in failing[other_start:other_end] if tag != "equal"]
+    def _merged(self) -> list[_MergedOption]:
+        """Both commands' options, in their order."""
+        passing = _portable_options(self.passing, self.passing_build)
+        failing = _portable_options(self.failing, self.failing_build)
+        merged = []
+        matcher = SequenceMatcher(None, passing, failing, autojunk=False)
+        for tag, start, end, failing_start, failing_end in matcher.get_opcodes():
+            if tag == "equal":
+                merged += [_MergedOption(option, "both") for option in passing[start:end]]
+            else:
+                merged += [_MergedOption(option, "passing") for option in passing[start:end]]
+                merged += [_MergedOption(option, "failing") for option in failing[failing_start:failing_end]]
         return merged
 
     def differences(self) -> list[str]:
-        found = [topic(option) for option, side in self._merged if side is not None]
-        reads_tree = any(_BUILD in word for side in self._sides for word in words(side))
-        found += [GENERATED] * (reads_tree or self.passing.file != self.failing.file)
-        found += [COMPILER] * (self.passing.compiler != self.failing.compiler)
+        found = [topic(each.option) for each in self._merged if each.side != "both"]
+        reads_tree = any(_BUILD in word for each in self._merged for word in each.option)
+        if reads_tree or self.passing.file != self.failing.file:
+            found.append(GENERATED)
+        if self.passing.compiler != self.failing.compiler:
+            found.append(COMPILER)
         return list(dict.fromkeys(found))
 
     def unit(self, applied: Collection[str]) -> CompileCommand:
@@ -74,9 +87,13 @@ class Twin:
 
     def options(self, applied: Collection[str]) -> list[Option]:
         """The passing cell's options, with these differences as the failing cell has them."""
-        build = str(self.builds[GENERATED in applied])
-        kept = (option for option, side in self._merged if side in (None, topic(option) in applied))
-        return [tuple(word.replace(_BUILD, build) for word in option) for option in kept]
+        build = self.failing_build if GENERATED in applied else self.passing_build
+        kept = []
+        for each in self._merged:
+            wanted = "failing" if topic(each.option) in applied else "passing"
+            if each.side in ("both", wanted):
+                kept.append(tuple(word.replace(_BUILD, str(build)) for word in each.option))
+        return kept
 
     def spelled(self, name: str) -> str:
         """A difference as the failing cell has it."""
@@ -86,12 +103,12 @@ class Twin:
             return Path(self.failing.compiler).name
         if name in (GENERATED, SEARCH_PATH):
             return name
-        own = [(option, side) for option, side in self._merged if side is not None and topic(option) == name]
-        added = words(option for option, side in own if side)
-        shown = " ".join(added) if added else "without " + " ".join(words(option for option, _ in own))
+        own = [each for each in self._merged if each.side != "both" and topic(each.option) == name]
+        added = words(each.option for each in own if each.side == "failing")
+        shown = " ".join(added or ["without", *words(each.option for each in own)])
         return shown.replace(_BUILD, "{build}")
 
 
-def all_differences(twins: Sequence[Twin]) -> dict[str, str]:
+def all_differences(pairs: Sequence[CommandPair]) -> dict[str, str]:
     """By name, how each is spelled."""
-    return {name: twin.spelled(name) for twin in twins for name in twin.differences()}
+    return {name: pair.spelled(name) for pair in pairs for name in pair.differences()}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.audits.answers import has_error
-from orchestrator.bisection.objects.differences import Twin
+from orchestrator.bisection.objects.differences import CommandPair
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
@@ -24,7 +24,7 @@ Objects = Mapping[str, Path]
 
 
 class DoesNotCompileError(NoVerdictError):
-    pass
+    """A mix of two cells' flags or lines that the compiler rejects."""
 
 
 @dataclass(frozen=True)
@@ -47,44 +47,48 @@ class Side:
 
 
 class Mixer:
+    """The objects of a passing and a failing cell, of which any mix can be linked and tested."""
+
     def __init__(self, trial: Trial, passing: Side, failing: Side, folder: Path) -> None:
-        self._trial, self.passing, self.failing, self.folder = trial, passing, failing, folder
+        self.trial, self.passing, self.failing, self.folder = trial, passing, failing, folder
         self.host = failing
         """The side that links and runs."""
         folder.mkdir(parents=True, exist_ok=True)
-        self.files: dict[str, list[Twin]] = {}
+        self.files: dict[str, list[CommandPair]] = {}
         """By source file, the compilations whose objects differ between the sides."""
-        self._objects: tuple[dict[str, Path], dict[str, Path]] = {}, {}
-        builds = passing.workspace.build, failing.workspace.build
-        theirs, ours = passing.units(), failing.units()
-        self.units = list(ours.values())
-        self.unpaired = sorted(
-            {
-                self.name(units[output].file)
-                for units in (theirs, ours)
-                for output in units.keys() - (theirs.keys() & ours)
-            }
-        )
-        for output in sorted(theirs.keys() & ours.keys()):
-            digests = [content_digest(build / output) for build in builds]
-            if digests[0] != digests[1]:
-                twin = Twin(theirs[output], ours[output], builds)
-                self.files.setdefault(self.name(twin.failing.file), []).append(twin)
-                for kept, build, name in zip(self._objects, builds, digests, strict=True):
-                    kept[output] = Path(shutil.copyfile(build / output, folder / f"{name}.o"))
+        self._passing_objects: dict[str, Path] = {}
+        self._failing_objects: dict[str, Path] = {}
+        passing_units, failing_units = passing.units(), failing.units()
+        self.units = list(failing_units.values())
+        all_units = passing_units | failing_units
+        self.unpaired = sorted({self.name(all_units[output].file) for output in passing_units.keys() ^ failing_units})
+        for output in sorted(passing_units.keys() & failing_units):
+            self._keep_if_different(passing_units[output], failing_units[output])
+
+    def _keep_if_different(self, passing: CompileCommand, failing: CompileCommand) -> None:
+        """Copies both objects out of the trees, where each mix will overwrite them."""
+        pair = CommandPair(passing, failing, self.passing.workspace.build, self.failing.workspace.build)
+        passing_file, failing_file = pair.passing_build / passing.output, pair.failing_build / failing.output
+        if content_digest(passing_file) != content_digest(failing_file):
+            self.files.setdefault(self.name(failing.file), []).append(pair)
+            self._passing_objects[passing.output] = self._copy(passing_file)
+            self._failing_objects[failing.output] = self._copy(failing_file)
+
+    def _copy(self, path: Path) -> Path:
+        return Path(shutil.copyfile(path, self.folder / f"{content_digest(path)}.o"))
 
     def name(self, path: Path | str) -> str:
         """As reports name a file, whichever side's tree it is in."""
         return self.failing.workspace.locator.name(Path(path))[0]
 
     def failing_objects(self, files: Sequence[str] | frozenset[str]) -> dict[str, Path]:
-        outputs = (twin.failing.output for file in files for twin in self.files[file])
-        return {output: self._objects[1][output] for output in outputs}
+        outputs = (pair.failing.output for file in files for pair in self.files[file])
+        return {output: self._failing_objects[output] for output in outputs}
 
     def judge(self, objects: Objects, runs: int | None = None) -> Verdict:
         """With these objects, and the passing cell's for the rest."""
-        plan = Plan("build", targets=self.host.targets, objects={**self._objects[0], **objects})
-        return self._trial.judge_again(self.host.stages, plan, runs)
+        plan = Plan("build", targets=self.host.targets, objects={**self._passing_objects, **objects})
+        return self.trial.judge_again(self.host.stages, plan, runs)
 
     def compile(self, argv: Sequence[str], directory: Path, suffix: str = ".o") -> Path:
         """Runs a compiler once for each command, and returns its output. Hold a job slot around it."""

@@ -11,7 +11,7 @@ from typing import TypeVar
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import smallest
 from orchestrator.bisection.objects import abi_mix_check
-from orchestrator.bisection.objects.differences import LEVEL, Twin, all_differences, changes_text
+from orchestrator.bisection.objects.differences import LEVEL, CommandPair, all_differences, changes_text
 from orchestrator.bisection.objects.mixer import DoesNotCompileError, Mixer, Objects
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.result import BisectResult, Line
@@ -38,17 +38,19 @@ _READ_BY_PREPROCESSOR = ("-include", "-imacros", "-x", "-Xclang")
 
 
 class Narrowing:
-    def __init__(self, workshop: BisectDir, mixer: Mixer, answer: BisectResult, runs: int) -> None:
-        self._workshop, self._mixer, self._answer = workshop, mixer, answer
+    """The three searches of `bisect --files`. Each starts from what the one before has found."""
+
+    def __init__(self, workdir: BisectDir, mixer: Mixer, result: BisectResult, runs: int) -> None:
+        self._workdir, self._mixer, self._result = workdir, mixer, result
         self._many_runs = 2 * runs + 2
-        self._twins: list[Twin] = []
+        self._pairs: list[CommandPair] = []
 
     def run(self) -> None:
-        mixer, answer = self._mixer, self._answer
+        mixer, result = self._mixer, self._result
         files = self._search("file", list(mixer.files), mixer.failing_objects, ends_checked=True)
-        self._twins = [twin for file in files for twin in mixer.files[file]]
-        abi_mix_check.check_files(mixer, self._twins)
-        answer.files, answer.file = files, files[0]
+        self._pairs = [pair for file in files for pair in mixer.files[file]]
+        abi_mix_check.check_files(mixer, self._pairs)
+        result.files, result.file = files, files[0]
         self._look_for_others("file", set(mixer.files).difference(files), mixer.failing_objects)
         stage = "flag"
         try:
@@ -59,14 +61,14 @@ class Narrowing:
             if LEVEL in flags:
                 self._cure(flags)
         except NoVerdictError as reason:
-            answer.notes.append(f"No {stage} is named, because {reason}")
+            result.notes.append(f"No {stage} is named, because {reason}")
 
     def _try(self, what: str, make: Callable[[], Objects], left: int = 0, runs: int | None = None) -> Verdict:
         try:
             verdict = self._mixer.judge(make(), runs)
         except DoesNotCompileError as error:
             verdict = Verdict("skip", str(error))
-        self._workshop.step(what, {"good": "passes", "bad": "fails"}.get(verdict.word, verdict.detail), left)
+        self._workdir.step(what, {"good": "passes", "bad": "fails"}.get(verdict.word, verdict.detail), left)
         return verdict
 
     def _search(
@@ -75,10 +77,8 @@ class Narrowing:
         """The fewest items that, as in the failing cell, make the test fail. It raises unless that is confirmed."""
 
         def attempt(chosen: frozenset[T], left: int = 0, runs: int | None = None) -> Verdict:
-            what = (
-                f"{'confirming ' * bool(runs)}{len(chosen)} of {count(len(items), noun)} as in {self._answer.failing}"
-            )
-            return self._try(what, lambda: make(chosen), left, runs)
+            what = f"{len(chosen)} of {count(len(items), noun)} as in {self._result.failing}"
+            return self._try(f"confirming {what}" if runs else what, lambda: make(chosen), left, runs)
 
         if not ends_checked and (not items or attempt(frozenset(items)).word != "bad"):
             raise NoVerdictError(f"it does not fail with every {noun} that differs.")
@@ -93,24 +93,24 @@ class Narrowing:
 
     def _look_for_others(self, noun: str, rest: Collection[T], make: Callable[[frozenset[T]], Objects]) -> None:
         if rest and self._try(f"all other {noun}s", lambda: make(frozenset(rest))).word == "bad":
-            self._answer.notes.append(f"Other {noun}s make it fail too. Bisect again once this is fixed.")
+            self._result.notes.append(f"Other {noun}s make it fail too. Bisect again once this is fixed.")
 
-    def _compiled(self, command: Callable[[Twin], list[str]], applied: Collection[str]) -> Objects:
-        def make(twin: Twin) -> Path:
-            return self._mixer.compile(command(twin), twin.unit(applied).directory)
+    def _compiled(self, command: Callable[[CommandPair], list[str]], applied: Collection[str]) -> Objects:
+        def make(pair: CommandPair) -> Path:
+            return self._mixer.compile(command(pair), pair.unit(applied).directory)
 
-        made = self._workshop.pool.map(make, self._twins)
-        return {twin.failing.output: path for twin, path in zip(self._twins, made, strict=True)}
+        made = self._workdir.pool.map(make, self._pairs)
+        return {pair.failing.output: path for pair, path in zip(self._pairs, made, strict=True)}
 
     def _with_flags(self, applied: Collection[str], *more: str) -> Objects:
-        return self._compiled(lambda twin: [*_command(twin, applied), *more, "-c"], applied)
+        return self._compiled(lambda pair: [*_command(pair, applied), *more, "-c"], applied)
 
     def _flags(self) -> list[str]:
-        spelled = all_differences(self._twins)
+        spelled = all_differences(self._pairs)
         found = self._search("flag", list(spelled), self._with_flags)
-        self._answer.flags = [spelled[name] for name in found]
+        self._result.flags = [spelled[name] for name in found]
         # The level is the least telling of several, as many flags work only when the optimizer runs.
-        self._answer.flag = spelled[min(found, key=lambda name: name == LEVEL)]
+        self._result.flag = spelled[min(found, key=lambda name: name == LEVEL)]
         return found
 
     def _cure(self, flags: Collection[str]) -> None:
@@ -118,35 +118,38 @@ class Narrowing:
             return
         for cure, fault in _CURES.items():
             if self._try(f"with {cure}", partial(self._with_flags, flags, cure)).word == "good":
-                self._answer.notes.append(f"It passes again with {cure}, which points to {fault}.")
+                self._result.notes.append(f"It passes again with {cure}, which points to {fault}.")
                 return
 
-    def _splice(self, twin: Twin, flags: Collection[str]) -> Splice:
-        if twin.failing.language not in _PREPROCESSED:
+    def _preprocessed(self, pair: CommandPair, applied: Collection[str]) -> str:
+        made = self._mixer.compile([*_command(pair, applied), "-E"], pair.unit(applied).directory, ".txt")
+        return os.fsdecode(made.read_bytes())
+
+    def _splice(self, pair: CommandPair, flags: Collection[str]) -> Splice:
+        if pair.failing.language not in _PREPROCESSED:
             raise NoVerdictError("only C and C++ files are taken apart.")
         # Both texts come from one compiler with one -O, since system headers follow those too.
-        sides = [name for name in flags if not changes_text(name)], flags
-        made = (self._mixer.compile([*_command(twin, side), "-E"], twin.unit(side).directory, ".txt") for side in sides)
-        passing, failing = (os.fsdecode(path.read_bytes()) for path in made)
-        name = cache(lambda file: file if file.startswith("<") else self._mixer.name(twin.failing.directory / file))
+        passing = self._preprocessed(pair, [name for name in flags if not changes_text(name)])
+        failing = self._preprocessed(pair, flags)
+        name = cache(lambda file: file if file.startswith("<") else self._mixer.name(pair.failing.directory / file))
         return Splice(passing, failing, name, lambda file: not file.startswith(("/", "<")))
 
     def _lines(self, flags: Collection[str]) -> None:
-        mixer, answer = self._mixer, self._answer
+        mixer, result = self._mixer, self._result
         splices = dict(
-            zip(self._twins, self._workshop.pool.map(lambda twin: self._splice(twin, flags), self._twins), strict=True)
+            zip(self._pairs, self._workdir.pool.map(lambda pair: self._splice(pair, flags), self._pairs), strict=True)
         )
 
-        def command(twin: Twin, sites: frozenset[Site]) -> list[str]:
-            text = os.fsencode(splices[twin].text(sites))
-            source = mixer.folder / f"{digest(text, 20)}-{digest(twin.failing.output)}"
-            source = source.with_suffix(_PREPROCESSED[twin.failing.language or ""])
+        def command(pair: CommandPair, sites: frozenset[Site]) -> list[str]:
+            text = os.fsencode(splices[pair].text(sites))
+            source = mixer.folder / f"{digest(text, 20)}-{digest(pair.failing.output)}"
+            source = source.with_suffix(_PREPROCESSED[pair.failing.language or ""])
             source.write_bytes(text)
-            options = (option for option in twin.options(flags) if option[0] not in _READ_BY_PREPROCESSOR)
-            return [twin.compiler(flags), *words(options), "-c", str(source)]
+            options = (option for option in pair.options(flags) if option[0] not in _READ_BY_PREPROCESSOR)
+            return [pair.compiler(flags), *words(options), "-c", str(source)]
 
         def make(sites: frozenset[Site]) -> Objects:
-            return self._compiled(lambda twin: command(twin, sites), flags)
+            return self._compiled(lambda pair: command(pair, sites), flags)
 
         def fails_somehow(sites: frozenset[Site], _left: int) -> bool:
             return self._try(f"{count(len(sites), 'line')} of those", lambda: make(sites)).test_failed
@@ -156,11 +159,11 @@ class Narrowing:
         if len(found) > 1 and not any(each.failing_has_more for each in splices.values()):
             # An assert that notices the missing side effect must go too before the symptom is the same. It is innocent.
             found = smallest(found, fails_somehow)
-        answer.lines = [self._line(site) for site in sorted(found)]
-        answer.file, answer.line = answer.lines[0].file, answer.lines[0].line
-        if "-DNDEBUG" in answer.flags:
+        result.lines = [self._line(site) for site in sorted(found)]
+        result.file, result.line = result.lines[0].file, result.lines[0].line
+        if "-DNDEBUG" in result.flags:
             these = "this line" if len(found) == 1 else "these lines together"
-            answer.notes.append(f"NDEBUG changes what the program does at {these}. Move side effects out of asserts.")
+            result.notes.append(f"NDEBUG changes what the program does at {these}. Move side effects out of asserts.")
         self._look_for_others("line", set(sites).difference(found), make)
 
     def _line(self, site: Site) -> Line:
@@ -174,5 +177,5 @@ class Narrowing:
         return Line(site.file, site.line, clipped(" ".join(rest[: end if end >= 0 else None].split()), 200))
 
 
-def _command(twin: Twin, applied: Collection[str]) -> list[str]:
-    return [twin.compiler(applied), *words(twin.options(applied)), str(twin.unit(applied).file)]
+def _command(pair: CommandPair, applied: Collection[str]) -> list[str]:
+    return [pair.compiler(applied), *words(pair.options(applied)), str(pair.unit(applied).file)]

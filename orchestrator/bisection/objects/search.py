@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.minimize import halvings
 from orchestrator.bisection.objects import abi_mix_check
 from orchestrator.bisection.objects.mixer import Mixer, Side
 from orchestrator.bisection.objects.narrowing import Narrowing
 from orchestrator.bisection.result import BisectResult
-from orchestrator.bisection.target import BisectTarget
+from orchestrator.bisection.target import BisectTarget, CellPair
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building import tree_record
 from orchestrator.errors import NoVerdictError, UserError
@@ -23,74 +25,96 @@ def _said(verdict: Verdict) -> str:
     return verdict.detail or ("the test passes" if verdict.word == "good" else "the test fails")
 
 
+@dataclass(frozen=True)
+class _Judged:
+    """A cell that was built, and what its test did."""
+
+    side: Side
+    verdict: Verdict
+
+
 class FileSearch:
-    def __init__(self, workshop: BisectDir, question: BisectTarget, answer: BisectResult) -> None:
-        self._workshop, self._question, self._answer = workshop, question, answer
-        if not question.tests_in(question.failing_cells()[0]):
-            finding = question.finding
+    """One run of `bisect --files`, which fills in a result."""
+
+    def __init__(self, workdir: BisectDir, target: BisectTarget, result: BisectResult) -> None:
+        self._workdir, self._target, self._result = workdir, target, result
+        if not target.tests_in(target.failing_cells()[0]):
+            finding = target.finding
             place = f" It is at {finding.location}." if finding.location else ""
             raise UserError(f"--files needs a test that runs and fails, and {finding.id} is `{finding.kind}`.{place}")
-        self._sources = question.project.snapshot().files
+        self._sources = target.project.snapshot().files
 
     def run(self) -> None:
-        trial, passing, failing = self._pair()
-        mixer = Mixer(trial, passing, failing, self._workshop.folder / "objects")
-        abi_mix_check.check_cells(mixer, self._answer.notes)
+        mixer = self._find_mixer()
+        abi_mix_check.check_cells(mixer, self._result.notes)
         self._choose_host(mixer)
-        Narrowing(self._workshop, mixer, self._answer, trial.runs).run()
+        Narrowing(self._workdir, mixer, self._result, mixer.trial.runs).run()
 
-    def _side(self, trial: Trial, cell: Cell) -> tuple[Side, Verdict]:
-        project, cell = self._question.project, trial.with_its_suites(cell)
+    def _judge(self, trial: Trial, cell: Cell) -> _Judged:
+        project, cell = self._target.project, trial.with_its_suites(cell)
         preflight(project, [cell], self._sources)
-        self._workshop.say(f"building {cell.id}")
-        stages = self._workshop.stages(project, cell, self._sources)
-        verdict = trial.judge(stages)
-        if (record := tree_record.put_away(stages.workspace.build)) and record.written:
+        self._workdir.say(f"building {cell.id}")
+        stages = self._workdir.stages(project, cell, self._sources)
+        try:
+            verdict = trial.judge(stages)
+        finally:
+            tree_record.put_away(stages.workspace.build)
+        if stages.tree.writes_sources:
             raise NoVerdictError("the project writes among its sources, so two cells cannot be built side by side.")
-        self._workshop.step(cell.id, _said(verdict))
-        return Side(stages, stages.targets), verdict
+        self._workdir.step(cell.id, _said(verdict))
+        return _Judged(Side(stages, stages.targets), verdict)
 
-    def _pair(self) -> tuple[Trial, Side, Side]:
-        answer, tried = self._answer, dict[str, str]()
-        for passing_cell, failing_cell, test in self._question.pairs():
-            if passing_cell.id in tried or len(tried) == MOST_PAIRS:
+    def _find_mixer(self) -> Mixer:
+        """Builds pairs of cells, closest first, until one fails and the other passes."""
+        rejected: dict[str, str] = {}
+        for pair in self._target.pairs():
+            if pair.passing.id in rejected or len(rejected) == MOST_PAIRS:
                 continue
-            answer.failing, answer.tests = failing_cell.id, [test]
-            trial = Trial(self._question, failing_cell, [test], answer)
-            while True:
-                failing, bad = self._side(trial, failing_cell)
-                passing, good = self._side(trial, passing_cell) if bad.word == "bad" else (failing, bad)
-                if not trial.may_lack_targets(good):
-                    break
-                trial.widen()
-            if bad.word != "bad":
-                advice = "" if bad.flaky else " If the sources have changed, run `buildparity run` again."
-                raise NoVerdictError(f"{failing_cell.id} does not show it steadily now: {_said(bad)}.{advice}")
-            if good.word == "good" and not good.absent:
-                answer.passing = passing_cell.id
-                return trial, passing, failing
-            tried[passing_cell.id] = f" In {passing_cell.id}, {_said(good)}."
-        raise NoVerdictError(f"there is no passing cell to compare with.{''.join(tried.values())} Try --good.")
+            self._result.failing, self._result.tests = pair.failing.id, [pair.test]
+            outcome = self._try_pair(Trial(self._target, pair.failing, [pair.test], self._result), pair)
+            if isinstance(outcome, Mixer):
+                self._result.passing = pair.passing.id
+                return outcome
+            rejected[pair.passing.id] = f" In {pair.passing.id}, {_said(outcome)}."
+        raise NoVerdictError(f"there is no passing cell to compare with.{''.join(rejected.values())} Try --good.")
+
+    def _try_pair(self, trial: Trial, pair: CellPair) -> Mixer | Verdict:
+        """The two cells' objects, or else the verdict of the cell that should have passed."""
+        bad = self._judge(trial, pair.failing)
+        good = self._judge(trial, pair.passing) if bad.verdict.word == "bad" else bad
+        if trial.may_lack_targets(good.verdict):
+            trial.widen()
+            return self._try_pair(trial, pair)
+        if bad.verdict.word != "bad":
+            advice = "" if bad.verdict.flaky else " If the sources have changed, run `buildparity run` again."
+            raise NoVerdictError(f"{pair.failing.id} does not show it steadily now: {_said(bad.verdict)}.{advice}")
+        if good.verdict.word != "good" or good.verdict.absent:
+            return good.verdict
+        return Mixer(trial, good.side, bad.side, self._workdir.folder / "objects")
+
+    def _check_end(self, mixer: Mixer, side: Side) -> str | None:
+        """Tests a mix with all objects from one side. Says what happened if that differs from the side's own test."""
+        files, expected = (list(mixer.files), "bad") if side is mixer.failing else ([], "good")
+        what = f"all objects from {side.workspace.cell.id}, linked and run as in {mixer.host.workspace.cell.id}"
+        verdict = mixer.judge(mixer.failing_objects(files))
+        self._workdir.step(what, _said(verdict), halvings(len(files)))
+        return f"With {what}, {_said(verdict)}." if verdict.word != expected or verdict.absent else None
 
     def _choose_host(self, mixer: Mixer) -> None:
         """Tries both ends as every mix is made. Only one side's linker may take both kinds of object."""
         seen = []
-        for host in (mixer.failing, mixer.passing) if mixer.files else ():
-            mixer.host, linked = host, f"linked and run as in {host.workspace.cell.id}"
-            for side, files, expected in ((mixer.passing, [], "good"), (mixer.failing, list(mixer.files), "bad")):
-                what = f"all objects from {side.workspace.cell.id}, {linked}"
-                verdict = mixer.judge(mixer.failing_objects(files))
-                self._workshop.step(what, _said(verdict), halvings(len(files)))
-                if verdict.word != expected or verdict.absent:
-                    seen.append(f"With {what}, {_said(verdict)}.")
-                    break
-            else:
-                return
+        if mixer.files:
+            for host in (mixer.failing, mixer.passing):
+                mixer.host = host
+                surprise = self._check_end(mixer, mixer.passing) or self._check_end(mixer, mixer.failing)
+                if not surprise:
+                    return
+                seen.append(surprise)
         if flags := sorted(mixer.passing.link_flags() ^ mixer.failing.link_flags()):
             seen.append(f"The link flags differ in: {some(flags, 20, ' ')}")
         if mixer.unpaired:
             seen.append(f"Only one cell compiles: {some(mixer.unpaired, 10)}")
-        self._answer.notes += seen
+        self._result.notes += seen
         raise NoVerdictError(
             "the objects alone do not decide the outcome. Look at how the two cells link and run the test."
         )

@@ -19,6 +19,8 @@ _MARKER = re.compile(r'# (\d+) "((?:\\.|[^"\\])*)"((?: \d)*)')
 
 @dataclass(frozen=True, order=True)
 class Site:
+    """A line of a source file."""
+
     file: str
     line: int
 
@@ -42,6 +44,8 @@ class _Line:
 
 @dataclass(frozen=True)
 class _Piece:
+    """Lines that are taken from one side as a whole. The rich side is the one with more code in all."""
+
     rich: Sequence[_Line]
     lean: Sequence[_Line]
     site: Site | None = None
@@ -58,7 +62,8 @@ def _read(text: str, name: Callable[[str], str]) -> list[_Line]:
         if bare.startswith("#") and (marker := _MARKER.fullmatch(row)):
             file, number = name(re.sub(r"\\(.)", r"\1", marker[2])), int(marker[1])
             # Flags 1 and 2 enter and leave a file, and would no longer pair up.
-            waiting.append(f'# {number} "{marker[2]}"{" 3" * ("3" in marker[3])}')
+            system_header = " 3" if "3" in marker[3] else ""
+            waiting.append(f'# {number} "{marker[2]}"{system_header}')
             continue
         waiting.append(row)
         if row.strip():
@@ -88,10 +93,10 @@ def _statements(lines: Sequence[_Line]) -> Iterator[Sequence[_Line]]:
             start = end
 
 
-def _aligned(rich: list[_Line], lean: list[_Line]) -> Iterator[tuple[Sequence[_Line], Sequence[_Line]]]:
+def _aligned(rich: list[_Line], lean: list[_Line]) -> Iterator[_Piece]:
     """Pairs of a line that both sides have, and of the runs of lines between those."""
     shared = {line.key for line in rich} & {line.key for line in lean}
-    twins = {line.key: line for line in lean if line.key in shared}
+    lean_lines = {line.key: line for line in lean if line.key in shared}
 
     def runs(lines: list[_Line]) -> dict[object, list[_Line]]:
         found: dict[object, list[_Line]] = {None: []}
@@ -106,37 +111,53 @@ def _aligned(rich: list[_Line], lean: list[_Line]) -> Iterator[tuple[Sequence[_L
     rich_runs, lean_runs = runs(rich), runs(lean)
     for line in [None, *(line for line in rich if line.key in shared)]:
         if line:
-            yield [line], [twins[line.key]]
+            yield _Piece([line], [lean_lines[line.key]])
         mine, theirs = rich_runs[line and line.key], lean_runs[line and line.key]
         if theirs:
-            yield mine, theirs
+            yield _Piece(mine, theirs)
         else:
-            yield from ((statement, []) for statement in _statements(mine))
+            yield from (_Piece(statement, []) for statement in _statements(mine))
+
+
+def _size(lines: Sequence[_Line]) -> int:
+    return sum(len(line.code) for line in lines)
 
 
 class Splice:
+    """A file's passing and failing preprocessed text, cut into pieces that can each come from either."""
+
     def __init__(self, passing: str, failing: str, name: Callable[[str], str], is_own: Callable[[str], bool]) -> None:
         """`name` gives a file one name on both sides."""
-        sides = _read(passing, name), _read(failing, name)
-        self.failing_has_more = sum(len(line.code) for line in sides[1]) > sum(len(line.code) for line in sides[0])
+        passing_lines, failing_lines = _read(passing, name), _read(failing, name)
+        self._is_own = is_own
+        self.failing_has_more = _size(failing_lines) > _size(passing_lines)
         # The side with more code is the base, as it declares what the checks need.
-        rich, lean = sides[::-1] if self.failing_has_more else sides
-        self._pieces: list[_Piece] = []
-        mine: list[_Line] = []
-        theirs: list[_Line] = []
-        for more_mine, more_theirs in _aligned(rich, lean):
-            mine, theirs = [*mine, *more_mine], [*theirs, *more_theirs]
-            if [line.code for line in mine] == [line.code for line in theirs]:
-                self._pieces.append(_Piece(mine, theirs))
-            elif _depth(mine) != _depth(theirs) and is_own((mine or theirs)[0].site.file):
+        if self.failing_has_more:
+            self._pieces = list(self._cut(failing_lines, passing_lines))
+        else:
+            self._pieces = list(self._cut(passing_lines, failing_lines))
+
+    def _cut(self, all_rich: list[_Line], all_lean: list[_Line]) -> Iterator[_Piece]:
+        rich: list[_Line] = []
+        lean: list[_Line] = []
+        for more in _aligned(all_rich, all_lean):
+            rich, lean = [*rich, *more.rich], [*lean, *more.lean]
+            if [line.code for line in rich] == [line.code for line in lean]:
+                yield _Piece(rich, lean)
+            elif _depth(rich) != _depth(lean) and self._is_own((rich or lean)[0].site.file):
                 continue  # it goes on in the next line
             else:
-                site = (mine if mine and (self.failing_has_more or not theirs) else theirs)[0].site
-                # What other libraries only declare stays, but their asserts are candidates too.
-                self._pieces.append(_Piece(mine, theirs, site if is_own(site.file) or (mine and theirs) else None))
-            mine, theirs = [], []
-        if mine or theirs:
-            self._pieces.append(_Piece(mine, theirs, (mine or theirs)[0].site))
+                yield _Piece(rich, lean, self._site(rich, lean))
+            rich, lean = [], []
+        if rich or lean:
+            yield _Piece(rich, lean, (rich or lean)[0].site)
+
+    def _site(self, rich: Sequence[_Line], lean: Sequence[_Line]) -> Site | None:
+        """What other libraries only declare has none, so it stays. Their asserts are candidates too."""
+        if rich and lean:
+            return rich[0].site if self.failing_has_more else lean[0].site
+        site = (rich or lean)[0].site
+        return site if self._is_own(site.file) else None
 
     def sites(self) -> list[Site]:
         """In an order in which each start of the list is likely to compile: uses go before what they use."""

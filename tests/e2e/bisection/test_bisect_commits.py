@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -49,7 +50,7 @@ def test_commits_that_do_not_build_or_fail_otherwise_are_skipped_and_the_checkou
     before = users_files(project)
     found, run = bisect(project, finding["id"], "--good", commits[0])
     assert (found["commit"], found["subject"]) == (commits[5], "step 5")
-    assert "skip" in run.output
+    assert re.search(r"step [23]: skip, ", run.output)
     assert run.only()["introduced_by"] == commits[5]
     assert users_files(project) == before
     assert not list(project.out.glob("bisect/**/idle.c.o"))
@@ -71,9 +72,9 @@ def test_a_flaky_commit_is_never_blamed(project):
     every_other_time = '1 + !system("rm turn 2>/dev/null || ! touch turn")'
     commits = history(project, "1", every_other_time, "2")
     project("run")
-    found, run = bisect(project, "t", "--good", commits[0], code=3)
+    found, _ = bisect(project, "t", "--good", commits[0], code=3)
     assert [each["commit"] for each in found["candidates"]] == commits[:0:-1]
-    assert "flaky" in run.output
+    assert "the test is flaky" in found["undecided"]
 
 
 def test_a_commit_that_only_starts_to_use_a_helper_is_not_blamed(project):
@@ -95,7 +96,7 @@ def test_both_ends_are_checked_and_bad_input_is_named(project):
     for args, words in (
         (["tt", "--files"], "Did you mean 't'"),
         (["t", "--good", "v9"], "not a commit"),
-        (["t"], "--good"),
+        (["t"], "Say what to look for"),
     ):
         run = project("bisect", *args)
         assert (run.code, words in run.output) == (2, True), run

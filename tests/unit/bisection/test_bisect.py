@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.bisection.minimize import halvings, smallest
-from orchestrator.bisection.objects.differences import COMPILER, GENERATED, Twin, all_differences
+from orchestrator.bisection.objects.differences import COMPILER, GENERATED, CommandPair, all_differences
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.symptoms import Symptom
 from orchestrator.building.cmake.ninja import taking
@@ -34,22 +34,22 @@ def test_the_answer_fails_and_has_nothing_to_spare_however_items_interact(failin
     assert not any(found - {item} in failing for item in found)
 
 
-def twin(passing, failing):
+def pair(passing, failing):
     units = (
         CompileCommand(Path("/a.c"), Path("/"), f"{command} -o a.o -c /a.c", "a.o") for command in (passing, failing)
     )
-    return Twin(*units, (Path("/passing"), Path("/failing")))
+    return CommandPair(*units, Path("/passing"), Path("/failing"))
 
 
 @given(FLAGS, FLAGS)
 def test_no_difference_gives_the_passing_flags_and_all_give_the_failing_ones(passing, failing):
-    both = twin(" ".join(["cc", *passing]), " ".join(["cc", *failing]))
+    both = pair(" ".join(["cc", *passing]), " ".join(["cc", *failing]))
     assert words(both.options([])) == passing
     assert words(both.options(both.differences())) == failing
 
 
 def test_differences_are_applied_alone_and_named_as_the_failing_cell_has_them():
-    both = twin("gcc -I/passing/gen -O2 -fwrapv -DN=1", "clang -I/failing/gen -DN=2 -ffast-math")
+    both = pair("gcc -I/passing/gen -O2 -fwrapv -DN=1", "clang -I/failing/gen -DN=2 -ffast-math")
     assert sorted(all_differences([both]).values()) == sorted(
         ["-O0", "without -fwrapv", "-DN=2", "-ffast-math", "clang", GENERATED]
     )
