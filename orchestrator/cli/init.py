@@ -12,7 +12,7 @@ import click
 from orchestrator.cli import options
 from orchestrator.errors import UserError
 from orchestrator.init.inspection import find_source, inspect
-from orchestrator.init.proposal import Proposal
+from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import flow, matrix_text, noxfile_text
 from orchestrator.loader import DEFAULT_FILE
 from orchestrator.results.out import DEFAULT_NAME, Out
@@ -36,12 +36,16 @@ def _create(path: Path, text: str) -> None:
     _say(f"Wrote {path}")
 
 
+def _summary_line(name: str, entry: Entry) -> str:
+    line = f"{name}: {flow(entry.value)}"
+    return f"  {line}" if entry.verified else f"  # {line}  ({clipped(entry.remark, 200)})"
+
+
 def _summary(found: Proposal) -> Iterator[str]:
-    entries = [(f"{name}: {flow(guess.value)}", guess) for name, guess in (found.keys | found.cmake).items()]
-    for label, guesses in (("overrides", found.overrides), ("tests", found.suites), ("macros", found.macros)):
-        entries += [(f"{label}: {flow(guess.value)}", guess) for guess in guesses]
-    for line, guess in entries:
-        yield f"  {line}" if guess.verified else f"  # {line}  ({clipped(guess.remark, 200)})"
+    for name, entry in (found.keys | found.cmake).items():
+        yield _summary_line(name, entry)
+    for name, entries in {"overrides": found.overrides, "tests": found.suites, "macros": found.macros}.items():
+        yield from (_summary_line(name, entry) for entry in entries)
     if found.public_headers:
         yield f"  public_headers: {some(found.public_headers, 4)}"
     if found.error:

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.macros import audit as macros
+from orchestrator.audits.macros import audit
 from orchestrator.errors import UserError
-from orchestrator.init.proposal import Guess
+from orchestrator.init.proposal import Entry
 from orchestrator.init.trials import Trial
 from orchestrator.matrix.config import Audits, Macro, Spec
 from orchestrator.sources.files import HEADERS, read_text, suffix
@@ -42,8 +42,9 @@ def candidates(trial: Trial) -> list[Macro]:
         name = os.path.relpath(path, project.source)
         if suffix(name) in HEADERS and not _NOT_THE_PRODUCT.search(name):
             text = read_text(path)
-            for macro in definitions(text) if re.search("(?i)assert|dcheck", text) else ():
-                found.setdefault(macro, os.path.relpath(path, project.folder))
+            if re.search("(?i)assert|dcheck", text):
+                for macro in definitions(text):
+                    found.setdefault(macro, os.path.relpath(path, project.folder))
     return [Macro(name=name, header=header) for name, header in found.items()][:_MOST_MACROS]
 
 
@@ -56,13 +57,13 @@ def _behaviors(trial: Trial, wanted: list[Macro]) -> Mapping[str, str]:
         units |= dict.fromkeys(nearest[:_UNITS_A_HEADER])
     context = replace(AuditContext.of(trial.stages, list(units)), spec=Spec(audits=Audits(macros=wanted)))
     try:
-        facts = macros.Facts.model_validate(macros.collect(context) or {"macros": []})
+        facts = audit.Facts.model_validate(audit.collect(context) or {"macros": []})
     except (NotCheckedError, UserError):
         return {}
     return {probed.name: probed.rows[0].behavior for probed in facts.macros}
 
 
-def observe(wanted: list[Macro], cells: Sequence[Trial]) -> Iterator[Guess]:
+def observe(wanted: list[Macro], cells: Sequence[Trial]) -> Iterator[Entry]:
     """`cells` has one trial for each build type. A policy is written only if it holds in all of them."""
     seen: dict[str, dict[str, str]] = defaultdict(dict)
     for trial in cells:
@@ -74,14 +75,14 @@ def observe(wanted: list[Macro], cells: Sequence[Trial]) -> Iterator[Guess]:
         entry: dict[str, object] = {"name": macro.name, "header": macro.header}
         checking = [cell for cell, behavior in seen[macro.name].items() if behavior == "check"]
         if "unknown" in seen[macro.name].values():
-            yield Guess(entry, "This looks like an assert macro, but it could not be tried.", verified=False)
+            yield Entry(entry, "This looks like an assert macro, but it could not be tried.", verified=False)
         elif "error" in seen[macro.name].values():
-            yield Guess(entry, "This looks like an assert macro, but a trial use did not compile.", verified=False)
+            yield Entry(entry, "This looks like an assert macro, but a trial use did not compile.", verified=False)
         elif checking == with_asserts:
-            yield Guess(entry | {"checks_when": [{"asserts": "on"}]}, "It checks exactly where asserts are on.")
+            yield Entry(entry | {"checks_when": [{"asserts": "on"}]}, "It checks exactly where asserts are on.")
         elif len(checking) == len(cells):
-            yield Guess(entry | {"checks_when": "always"}, "It checks in every build type.")
+            yield Entry(entry | {"checks_when": "always"}, "It checks in every build type.")
         elif checking:
-            yield Guess(entry, f"It checks only in {', '.join(checking)}. Say in `checks_when` when it should.")
+            yield Entry(entry, f"It checks only in {', '.join(checking)}. Say in `checks_when` when it should.")
         else:
-            yield Guess(entry, "It stops the program in no build type. It may need a define.", verified=False)
+            yield Entry(entry, "It stops the program in no build type. It may need a define.", verified=False)

@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.errors import UserError
 from orchestrator.init import assert_macros, switches
 from orchestrator.init.installed import public_headers
-from orchestrator.init.proposal import Guess, Proposal
+from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.suites import find_suites
 from orchestrator.init.trials import Trials
 from orchestrator.matrix.config import Spec
@@ -42,17 +43,17 @@ def find_source(folder: Path) -> Path:
 def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Project:
     folder = matrix.parent
     if source != folder:
-        proposal.keys["source"] = Guess(os.path.relpath(source, folder), "The folder of the top CMakeLists.txt.")
-    root = next((path for path in (source, *source.parents) if (path / ".git").exists()), None)
-    if not root and folder in source.parents:
-        proposal.keys["root"] = Guess(".", "What counts as the project's own code.")
+        proposal.keys["source"] = Entry(os.path.relpath(source, folder), "The folder of the top CMakeLists.txt.")
+    root = git.top_level(source)
+    if not (root / ".git").exists() and folder in source.parents:
+        proposal.keys["root"] = Entry(".", "What counts as the project's own code.")
         root = folder
-    return Project(Spec(), matrix, source, root or source, out, expand(Spec()))
+    return Project(Spec(), matrix, source, root, out, expand(Spec()))
 
 
-def _survey(trials: Trials, proposal: Proposal) -> None:
+def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
     """What the project has, once its switches are set."""
-    cells = expand(Spec.model_validate({"overrides": [guess.value for guess in proposal.overrides if guess.verified]}))
+    cells = expand(Spec.model_validate({"overrides": [entry.value for entry in proposal.overrides if entry.verified]}))
     proposal.suites = find_suites(trials, cells)
     proposal.public_headers = public_headers(trials.adopted, trials.of_cell(cells[-1]))
     if wanted := assert_macros.candidates(trials.adopted):
@@ -73,7 +74,7 @@ def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None
                 switches.turn_tests_on(trials, proposal)
                 switches.find_assertions_option(trials, proposal)
                 switches.find_abi_option(trials, proposal)
-                _survey(trials, proposal)
+                _find_suites_and_audits(trials, proposal)
         finally:
             for tree in list(folder.glob("*/*/")):
                 files.remove(tree)

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.diagnostics.locator import BUILD
@@ -16,14 +17,24 @@ from orchestrator.sources.files import HEADERS, content_digest, suffix
 _MOST_NAMES = 12  # of one folder; more become a glob
 
 
-def _installed(tree: CMakeTree) -> Iterator[Path]:
-    model = tree.reply("codemodel")
-    for directory in model["configurations"][0]["directories"] if model else []:
-        for rule in tree.reply_file(directory["jsonFile"]).get("installers", []) if "jsonFile" in directory else []:
-            for entry in rule.get("paths", []) if rule["type"] in ("file", "directory", "fileSet") else []:
+def _install_rules(tree: CMakeTree) -> Iterator[dict[str, Any]]:
+    """The rules that install files, and not targets or scripts."""
+    if model := tree.reply("codemodel"):
+        for directory in model["configurations"][0]["directories"]:
+            if "jsonFile" in directory:
+                rules = tree.reply_file(directory["jsonFile"]).get("installers", [])
+                yield from (rule for rule in rules if rule["type"] in ("file", "directory", "fileSet"))
+
+
+def _installed_headers(trial: Trial) -> set[Path]:
+    found: set[Path] = set()
+    for rule in _install_rules(trial.tree):
+        if "share" not in Path(rule.get("destination", "")).parts:
+            for entry in rule.get("paths", []):
                 name = entry if isinstance(entry, str) else entry["from"]
-                if "share" not in Path(rule.get("destination", "")).parts:
-                    yield Path(os.path.normpath(Path(model["paths"]["source"], name)))
+                found |= _headers_below(Path(os.path.normpath(trial.project.source / name)))
+    # One that the build has yet to make would be missing under `check`.
+    return {header for header in found if header.is_file()}
 
 
 def _headers_below(path: Path) -> set[Path]:
@@ -50,16 +61,20 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
             yield from sorted(own)
 
 
+def _namesakes(trial: Trial, headers: Collection[Path]) -> dict[str, Path]:
+    """By their digest, the source files of which these headers may be mere copies."""
+    names = {header.name for header in headers}
+    sources = (trial.project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
+    return {content_digest(path): path for path in sources}
+
+
 def public_headers(trial: Trial, other: Trial) -> list[str]:
     """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
     project, build = trial.project, trial.workspace.build
-    # One that the build has yet to make would be missing under `check`.
-    found = {header for path in _installed(trial.tree) for header in _headers_below(path) if header.is_file()}
+    found = _installed_headers(trial)
     generated = {header for header in found if header.is_relative_to(build)}
     own = {header for header in found - generated if header.is_relative_to(project.root)}
-    names = {header.name for header in generated}
-    sources = (project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
-    originals = {content_digest(path): path for path in sources}
+    originals = _namesakes(trial, generated)
     entries = []
     for header in sorted(generated):
         inside = header.relative_to(build)

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Guess:
+class Entry:
     """One entry of the matrix."""
 
     value: Any
@@ -18,15 +18,17 @@ class Guess:
 
 @dataclass
 class Proposal:
+    """All entries of the matrix that `init` writes."""
+
     error: str = ""
     """Why the project does not configure."""
-    keys: dict[str, Guess] = field(default_factory=dict)
+    keys: dict[str, Entry] = field(default_factory=dict)
     """Top-level keys with one value, such as `source` and `abi_checks`."""
-    cmake: dict[str, Guess] = field(default_factory=dict)
-    overrides: list[Guess] = field(default_factory=list)
-    suites: list[Guess] = field(default_factory=list)
+    cmake: dict[str, Entry] = field(default_factory=dict)
+    overrides: list[Entry] = field(default_factory=list)
+    suites: list[Entry] = field(default_factory=list)
     public_headers: list[str] = field(default_factory=list)
-    macros: list[Guess] = field(default_factory=list)
+    macros: list[Entry] = field(default_factory=list)
 
     @property
     def has_tests(self) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator import process
 from orchestrator.building.environment import find_program
 from orchestrator.building.failures import require_end
-from orchestrator.init.proposal import Guess
+from orchestrator.init.proposal import Entry
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.cells import Cell
 from orchestrator.sources.files import read_text
@@ -34,15 +34,15 @@ def _ctest_runs(trial: Trial, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word.rpartition("/")[2]) for command in commands for word in command)
 
 
-def _ctest(trial: Trial) -> Iterator[Guess]:
+def _ctest(trial: Trial) -> Iterator[Entry]:
     if trial.registers_tests_later and not trial.tests:
-        yield Guess({"runner": "ctest"}, "The build registers the tests.")
+        yield Entry({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
         suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": _placed(trial, folder)})
-        yield Guess(suite, f"CMake registers {count(number, 'test')}.")
+        yield Entry(suite, f"CMake registers {count(number, 'test')}.")
 
 
-def _lit(trial: Trial) -> Iterator[Guess]:
+def _lit(trial: Trial) -> Iterator[Entry]:
     if _ctest_runs(trial, r"(llvm-)?lit(\.py)?"):
         return
     workspace = trial.workspace
@@ -56,13 +56,13 @@ def _lit(trial: Trial) -> Iterator[Guess]:
         targets = [target.name for target in trial.tree.targets if target.name.endswith("test-depends")]
         suite |= {"targets": sorted(targets)} if targets else {}
         if not program:
-            yield Guess(suite, "A lit suite. Install lit to run it.", verified=False)
+            yield Entry(suite, "A lit suite. Install lit to run it.", verified=False)
             continue
         step = process.capture([program, "--show-tests", folder], cwd=workspace.scratch, env=workspace.env)
         if require_end(program, step).ok and (number := step.out.count(" :: ")):
-            yield Guess(suite, f"lit lists {count(number, 'test')}.")
+            yield Entry(suite, f"lit lists {count(number, 'test')}.")
         else:
-            yield Guess(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
+            yield Entry(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
 
 
 def _python(trial: Trial) -> str:
@@ -74,48 +74,58 @@ def _python(trial: Trial) -> str:
     return "python3" if not path or (on_path and Path(on_path).parent == Path(path).parent) else path
 
 
-def _pytest(trial: Trial) -> Iterator[Guess]:
-    workspace = trial.workspace
+def _python_tests(trial: Trial) -> dict[Path, set[str]]:
+    """Each file with Python tests, and the modules that it imports."""
     texts = {path: read_text(path) for path in trial.sources if _PYTHON_TEST.fullmatch(path.name)}
-    texts = {path: text for path, text in texts.items() if re.search(r"^\s*def test", text, re.MULTILINE)}
-    if not texts or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
-        return
+    return {path: set(_IMPORT.findall(text)) for path, text in texts.items() if re.search(r"(?m)^\s*def test", text)}
+
+
+def _built_modules(trial: Trial) -> dict[str, Path]:
+    """By the name under which Python would import it, the folder of each library."""
     libraries = (target for target in trial.tree.targets if target.kind in ("MODULE_LIBRARY", "SHARED_LIBRARY"))
-    modules = {
-        path.name.partition(".")[0]: path.parent for path in (workspace.build / t.artifacts[0] for t in libraries)
-    }
-    imports = {path: set(_IMPORT.findall(text)) for path, text in texts.items()}
-    users = [path for path in texts if imports[path] & modules.keys()]
-    folder = Path(os.path.commonpath([path.parent for path in users or texts]))
-    imported = {name for path in texts if path.is_relative_to(folder) for name in imports[path]}
-    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [_placed(trial, folder)]}
-    if not users:
-        yield Guess(suite, "Python tests. Tell them in `env` where the cell's build is.", verified=False)
-        return
-    suite["env"] = {
-        "PYTHONPATH": ":".join(sorted({_placed(trial, modules[name]) for name in imported & modules.keys()}))
-    }
-    beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
-    needed = sorted({"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names)
+    paths = (trial.workspace.build / target.artifacts[0] for target in libraries)
+    return {path.name.partition(".")[0]: path.parent for path in paths}
+
+
+def _if_importable(trial: Trial, suite: dict[str, object], needed: Sequence[str]) -> Entry:
+    workspace = trial.workspace
     python = find_program(_python(trial), workspace.env) or "python3"
     step = process.capture([python, "-c", _PRINT_MISSING, *needed], cwd=workspace.scratch, env=workspace.env)
     if not (step.ok and step.out.endswith("\n")):
-        yield Guess(suite, "Python tests. Python could not say whether it has what they import.", verified=False)
-    elif missing := step.out.split():
-        yield Guess(suite, f"Python tests, which need {some(missing, 8)}.", verified=False)
-    else:
-        yield Guess(suite, "Python tests that import a module of this build.")
+        return Entry(suite, "Python tests. Python could not say whether it has what they import.", verified=False)
+    if missing := step.out.split():
+        return Entry(suite, f"Python tests, which need {some(missing, 8)}.", verified=False)
+    return Entry(suite, "Python tests that import a module of this build.")
 
 
-def _custom_targets(trial: Trial) -> Iterator[Guess]:
+def _pytest(trial: Trial) -> Iterator[Entry]:
+    imports = _python_tests(trial)
+    if not imports or _ctest_runs(trial, r"py\.?test(-?3)?|unittest|test_\w*\.py|\w*_test\.py"):
+        return
+    modules = _built_modules(trial)
+    users = [path for path in imports if imports[path] & modules.keys()]
+    folder = Path(os.path.commonpath([path.parent for path in users or imports]))
+    imported = {name for path in imports if path.is_relative_to(folder) for name in imports[path]}
+    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [_placed(trial, folder)]}
+    if not users:
+        yield Entry(suite, "Python tests. Tell them in `env` where the cell's build is.", verified=False)
+        return
+    search_path = {_placed(trial, modules[name]) for name in imported & modules.keys()}
+    suite["env"] = {"PYTHONPATH": ":".join(sorted(search_path))}
+    beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
+    needed = {"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names
+    yield _if_importable(trial, suite, sorted(needed))
+
+
+def _custom_targets(trial: Trial) -> Iterator[Entry]:
     for target in trial.tree.targets:
         if target.kind == "UTILITY" and re.fullmatch(r"(run[-_]?)?(check|tests?)", target.name):
             arguments = ["cmake", "--build", "{build}", "--target", target.name]
             suite = {"runner": "command", "name": target.name, "args": arguments}
-            yield Guess(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
+            yield Entry(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
 
 
-def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Guess]:
+def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entry]:
     """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
     ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
     if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
@@ -123,11 +133,11 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Gues
         return
     having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
     when = {"build_type": [trial.workspace.cell.id for trial in having]}
-    for guess in _ctest(having[0]):
-        yield Guess(guess.value | {"when": when}, f"{guess.remark} The other build types have none.")
+    for entry in _ctest(having[0]):
+        yield Entry(entry.value | {"when": when}, f"{entry.remark} The other build types have none.")
 
 
-def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Guess]:
+def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:
     """`cells` has one for each build type, from Release to Debug."""
     trial = trials.adopted
     found = [*_ctest_by_build_type(trials, cells), *_lit(trial), *_pytest(trial)]

@@ -7,25 +7,25 @@ import shutil
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building.cmake.arguments import cmake_program
-from orchestrator.building.failures import require_end
+from orchestrator.building.cmake.presets import preset_names
+from orchestrator.errors import UserError
 from orchestrator.init import names
-from orchestrator.init.proposal import Guess, Proposal
+from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.sources.files import read_text
 from orchestrator.text import clipped, some
 
-_MOST_TRIALS = 4  # for one question: a large project takes a minute to configure
+_MOST_TRIALS = 4  # for one switch: a large project takes a minute to configure
 
 
 def _presets(trials: Trials) -> list[str]:
     workspace = trials.adopted.workspace
     if not (workspace.source / "CMakePresets.json").exists():
         return []
-    step = process.capture(
-        [cmake_program(trials.adopted.project), "--list-presets"], cwd=workspace.source, env=workspace.env
-    )
-    found = re.findall(r'^  "(.+?)"(?: +- .*)?$', require_end("cmake", step).out, re.MULTILINE)
+    try:
+        found = preset_names(trials.adopted.project, workspace.cell)
+    except UserError:  # CMake cannot read the file, and configures without it
+        return []
     return sorted(found, key=lambda name: not re.search(r"default|\bci\b|dev|test|linux", name, re.IGNORECASE))
 
 
@@ -58,7 +58,7 @@ def _drop_parts(trials: Trials, proposal: Proposal) -> None:
     trials.adopt(failed)
     for name, error in dropped.items():
         remark = f"This part does not configure: {clipped(error, 300)}"
-        proposal.cmake[name] = Guess(names.value_for(name, False), remark)
+        proposal.cmake[name] = Entry(names.value_for(name, False), remark)
 
 
 def make_it_configure(trials: Trials, proposal: Proposal) -> None:
@@ -66,13 +66,13 @@ def make_it_configure(trials: Trials, proposal: Proposal) -> None:
         trial = trials.attempt(cmake_program=program)
         if not trial.error or ("cmake_program" in trials.adopted.error and "cmake_program" not in trial.error):
             trials.adopt(trial)
-            proposal.keys["cmake_program"] = Guess(program, "The project does not configure with CMake 4.")
+            proposal.keys["cmake_program"] = Entry(program, "The project does not configure with CMake 4.")
     if presets := _presets(trials):
-        proposal.keys["preset"] = Guess(presets[0], f"The project's presets: {some(presets, 12)}.", verified=False)
+        proposal.keys["preset"] = Entry(presets[0], f"The project's presets: {some(presets, 12)}.", verified=False)
     for preset in presets[:_MOST_TRIALS]:
         if trials.adopted.error and not trials.objection(trial := trials.attempt(preset=preset)):
             trials.adopt(trial)
-            proposal.keys["preset"] = Guess(preset, "The project does not configure without a preset.")
+            proposal.keys["preset"] = Entry(preset, "The project does not configure without a preset.")
     if trials.adopted.error:
         _drop_parts(trials, proposal)
     proposal.error = trials.adopted.error
@@ -82,22 +82,28 @@ def _suites(trial: Trial) -> int:
     return sum(trial.tests.values()) + len(trial.lit_folders) + trial.registers_tests_later
 
 
+def _test_switches(trial: Trial, has_tests: bool) -> list[str]:
+    """The switches that are worth a trial. Once there are tests, only a declared main switch is."""
+    found = names.test_switches(trial.switches, trial.trace.conditions - trial.tree.variables.keys())
+    if has_tests:
+        return [name for name in found if name in trial.switches and names.is_main_test_switch(name)]
+    return found
+
+
 def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
     tried = set(proposal.cmake)
     # Switches that add nothing alone. They may be the first of two, as BUILD_TESTING often is.
     pending: dict[str, str] = {}
     latest = trials.adopted
     for _ in range(_MOST_TRIALS):
-        candidates = names.test_switches(latest.switches, latest.trace.conditions - latest.tree.variables.keys())
-        if _suites(trials.adopted):
-            candidates = [name for name in candidates if name in latest.switches and names.is_main_test_switch(name)]
+        candidates = _test_switches(latest, has_tests=_suites(trials.adopted) > 0)
         if not (name := next((name for name in candidates if name not in tried), None)):
             break
         tried.add(name)
         own = {name: names.value_for(name, True)}
         trial = trials.attempt(pending | own)
         if objection := trials.objection(trial):
-            proposal.cmake[name] = Guess(own[name], f"This may turn tests on, but it {objection}", verified=False)
+            proposal.cmake[name] = Entry(own[name], f"This may turn tests on, but it {objection}", verified=False)
         elif _suites(trial) <= _suites(trials.adopted):
             pending, latest = pending | own, trial
         else:
@@ -105,13 +111,13 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
             if not trials.objection(alone) and _suites(alone) >= _suites(trial):
                 trial, pending = alone, {}
             trials.adopt(latest := trial)
-            proposal.cmake |= {key: Guess(value, "Turns tests on.") for key, value in (pending | own).items()}
+            proposal.cmake |= {key: Entry(value, "Turns tests on.") for key, value in (pending | own).items()}
             pending = {}
     for name in names.test_switches(trials.adopted.switches, ())[:8]:
         remark = (
             "This adds no test that ctest or lit knows." if name in tried else "This may add tests. It was not tried."
         )
-        proposal.cmake.setdefault(name, Guess(names.value_for(name, True), remark, verified=False))
+        proposal.cmake.setdefault(name, Entry(names.value_for(name, True), remark, verified=False))
 
 
 def _doubt(trials: Trials, name: str, on: str, off: str) -> str:
@@ -129,8 +135,8 @@ def find_assertions_option(trials: Trials, proposal: Proposal) -> None:
         doubt = _doubt(trials, name, on, off)
         remark = doubt or f"{name} switches the project's assertions, so it follows each cell's `asserts`."
         proposal.overrides += [
-            Guess({"when": {"asserts": "on"}, "cmake": {name: on}}, remark, not doubt),
-            Guess({"when": {"asserts": "off"}, "cmake": {name: off}}, "", not doubt),
+            Entry({"when": {"asserts": "on"}, "cmake": {name: on}}, remark, not doubt),
+            Entry({"when": {"asserts": "off"}, "cmake": {name: off}}, "", not doubt),
         ]
 
 
@@ -146,6 +152,6 @@ def find_abi_option(trials: Trials, proposal: Proposal) -> None:
             entry |= zip(("on", "off"), values, strict=True)
         doubt = _doubt(trials, name, entry.get("on", "ON"), entry.get("off", "OFF"))
         remark = doubt or "Each build type is built with the project's ABI checks on and off."
-        proposal.keys["abi_checks"] = Guess(entry, remark, not doubt)
+        proposal.keys["abi_checks"] = Entry(entry, remark, not doubt)
         if not doubt:
             return

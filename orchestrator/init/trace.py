@@ -19,6 +19,8 @@ _POPULATES = re.compile(r"__fetchcontent_(dopopulation|directpopulate|populate\w
 
 @dataclass
 class Trace:
+    """What one configure was seen to do."""
+
     downloads: set[str] = field(default_factory=set)
     """The places that fetch something, while configuring or later in the build."""
     conditions: set[str] = field(default_factory=set)
@@ -46,7 +48,8 @@ def read_trace(path: Path, root: Path) -> Trace:
                 continue
             command = call["cmd"].lower()
             if command in ("if", "elseif"):
-                trace.conditions.update(call["args"] if call["file"].startswith(f"{root}/") else ())
+                if call["file"].startswith(f"{root}/"):
+                    trace.conditions.update(call["args"])
             elif _downloads(command, call["args"]):
                 address = next(
                     (word for word in re.split(r"[\s;]", " ".join(call["args"])) if _REMOTE.search(word)), ""

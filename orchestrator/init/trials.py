@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.building.cmake import tree as cmake
+from orchestrator.building import tree_record
 from orchestrator.building.cmake.builder import CMakeBuilder
+from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
@@ -53,8 +54,8 @@ class Trial:
         return self.stages.builder.project
 
     @cached_property
-    def tree(self) -> cmake.CMakeTree:
-        return cmake.CMakeTree(self.workspace.build)
+    def tree(self) -> CMakeTree:
+        return CMakeTree(self.workspace.build)
 
     @cached_property
     def sources(self) -> list[Path]:
@@ -79,7 +80,7 @@ class Trial:
         folders = sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake"))
         for folder in folders:
             covered = any(parent in found for parent in folder.parents) or "_deps" in folder.parts
-            if not covered and (number := len({test[::2] for test in declared_tests(folder)})):
+            if not covered and (number := len({(name, place) for name, _, place in declared_tests(folder)})):
                 found[folder] = number
         return found
 
@@ -106,7 +107,7 @@ class Trial:
 
 
 class Trials:
-    """Each trial starts from the settings that have been adopted so far, in a tree of its own."""
+    """The trials of one `init`. Each starts from the settings adopted so far, in a tree of its own."""
 
     def __init__(self, project: Project, folder: Path, sources: list[str], announce: Callable[[str], None]) -> None:
         self.project, self._folder, self._sources, self._announce = project, folder, sources, announce
@@ -150,7 +151,10 @@ def _run(builder: CMakeBuilder) -> Trial:
     trace_file = builder.workspace.scratch / "trace.json"
     builder.extra_arguments = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
     stages = Stages(builder)
-    stages.run(Plan("configure"))
+    try:
+        stages.run(Plan("configure"))
+    finally:
+        tree_record.put_away(builder.workspace.build)
     trace = read_trace(trace_file, builder.project.root)
     trace_file.unlink(missing_ok=True)
     if gaps := stages.configured.gaps:

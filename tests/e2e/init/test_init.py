@@ -182,6 +182,17 @@ def test_a_preset_is_used_only_where_it_is_needed(project, needed):
     assert not (project.folder / "made").exists()
 
 
+def test_what_configuring_writes_among_the_sources_is_taken_away(project):
+    body = f"""
+        file(WRITE ${{CMAKE_SOURCE_DIR}}/made/config.h "// ${{CMAKE_BUILD_TYPE}}")
+        file(WRITE ${{CMAKE_SOURCE_DIR}}/version.h "// 1")
+        {ONE_TEST}
+    """
+    init(project, body)
+    left = {path.name for path in project.folder.iterdir()}
+    assert left == {".buildparity", "CMakeLists.txt", "matrix.yaml", "noxfile.py"}
+
+
 def test_existing_files_are_kept(project):
     _, run = init(project, ONE_TEST, files={"noxfile.py": "import nox\n"})
     assert (project.folder / "noxfile.py").read_text() == "import nox\n"

@@ -6,7 +6,7 @@ from orchestrator.errors import UserError
 from orchestrator.init import names
 from orchestrator.init.assert_macros import definitions
 from orchestrator.init.inspection import find_source
-from orchestrator.init.proposal import Guess, Proposal
+from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import matrix_text, noxfile_text
 from orchestrator.loader import load_spec
 
@@ -18,9 +18,9 @@ AWKWARD |= st.sampled_from(["null", "ON", "007", "---", "{{ 1 }}", "a\nreruns: 9
 def test_text_from_the_project_stays_text(tmp_path_factory, word):
     proposal = Proposal(
         error=word,
-        keys={"preset": Guess(word, word), "cmake_program": Guess(word, word, verified=False)},
-        cmake={"A": Guess(word, word), "B": Guess(word, word, verified=False)},
-        suites=[Guess({"runner": "lit", "args": [word]}, word)],
+        keys={"preset": Entry(word, word), "cmake_program": Entry(word, word, verified=False)},
+        cmake={"A": Entry(word, word), "B": Entry(word, word, verified=False)},
+        suites=[Entry({"runner": "lit", "args": [word]}, word)],
         public_headers=[word],
     )
     file = tmp_path_factory.getbasetemp() / "proposed.yaml"
