@@ -15,7 +15,7 @@ from orchestrator.init.proposal import Entry
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.cells import Cell
 from orchestrator.sources.files import read_text
-from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.testing.runners.ctest.declarations import declared_tests
 from orchestrator.text import count, some
 
 _PYTHON_TEST = re.compile(r"test_\w*\.py|\w*_test\.py")

@@ -25,7 +25,7 @@ from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
 from orchestrator.stages import Plan, Stages
-from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.testing.runners.ctest.declarations import declared_tests
 from orchestrator.text import clipped
 
 # With a proxy that cannot be parsed, curl gives up at once and opens no connection.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.sources.files import read_text
-from orchestrator.testing.runners.ctest.ctest_files import declared_tests
+from orchestrator.testing.runners.ctest.declarations import declared_tests
 
 _PLACEHOLDER = "_NOT_BUILT"
 
