@@ -18,7 +18,10 @@ from orchestrator.results.model import CellResult, Gap
 
 
 class Audit(Protocol):
-    """The two functions of an audit's module."""
+    """The functions of an audit's module.
+
+    It may also have `gaps(context)`, which gives a cell's gaps beside its facts, such as `context.unscanned(kind)`.
+    """
 
     def collect(self, context: AuditContext) -> Any:
         """JSON-safe facts without this machine's paths, or None if the audit does not apply to the cell."""
@@ -42,19 +45,18 @@ class Collected:
 
 
 def collect(context: AuditContext, names: Collection[str]) -> Collected:
-    spec, collected = context.spec, Collected()
-    # These go by what each unit reads, and would pass over a unit for which that is not known.
-    reads_headers = {"layout": True, "abi-guard": bool(spec.abi_checks), "macro-policy": bool(spec.audits.macros)}
+    collected = Collected()
     for name in names:
-        if spec.severity.get(name) == "off":
+        if context.spec.severity.get(name) == "off":
             continue
+        audit = AUDITS[name]
         try:
-            if (found := AUDITS[name].collect(context)) is not None:
+            if (found := audit.collect(context)) is not None:
                 collected.facts[name] = found
         except NotCheckedError as reason:
             collected.gaps.append(reason.gap(name))
-        if reads_headers.get(name):
-            collected.gaps += context.unscanned(name)
+        if hasattr(audit, "gaps"):
+            collected.gaps += audit.gaps(context)
     return collected
 
 

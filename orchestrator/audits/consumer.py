@@ -37,6 +37,8 @@ _SETUP_REMEDY = "Fix this first: until the client works with the library's own s
 
 
 class Fault(Record):
+    """One way in which the client failed."""
+
     step: Step
     message: str
     symbol: str = ""
@@ -46,6 +48,8 @@ class Fault(Record):
 
 
 class Facts(Record):
+    """How the client fared against one cell's library."""
+
     asserts: Literal["on", "off"]
     """The library's setting."""
     faults: list[Fault] = Field([])
@@ -136,9 +140,14 @@ def _portable(context: AuditContext, fault: Fault) -> Fault:
     def plain(text: str) -> str:
         return workspace.locator.portable(text).replace(workspace.locator.portable(scratch), "{consumer}")
 
-    excerpt = fault.excerpt if location else None
-    texts = {"message": plain(fault.message), "output": plain(fault.output)}
-    return fault.model_copy(update={"location": location, "excerpt": excerpt, **texts})
+    return Fault(
+        step=fault.step,
+        message=plain(fault.message),
+        symbol=fault.symbol,
+        location=location,
+        excerpt=fault.excerpt if location else None,
+        output=plain(fault.output),
+    )
 
 
 def collect(context: AuditContext) -> dict[str, Any] | None:

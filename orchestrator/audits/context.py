@@ -5,31 +5,30 @@ from __future__ import annotations
 import math
 import os
 import re
-import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.answers import NotCheckedError, first_error_line, has_error
+from orchestrator.audits.answers import NotCheckedError
+from orchestrator.audits.tools import Tools
 from orchestrator.building.builder import Configured, Installed
-from orchestrator.building.failures import breakdown
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Gap
-from orchestrator.sources.files import content_digest, stamp
+from orchestrator.sources.files import stamp
 from orchestrator.stages import Stages
-from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 
 __all__ = ["AuditContext", "NotCheckedError"]
 
-# Read by compilers, and so part of any remembered answer.
-_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+
+def _modified(path: str | Path, if_missing: float) -> float:
+    found = stamp(path)
+    return found[0] if found else if_missing
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,14 @@ class _Scan:
 
 @dataclass(frozen=True)
 class AuditContext:
-    """What an audit gets to look at in one cell, and the tools that it may ask."""
+    """What an audit gets to look at in one cell."""
 
     workspace: CellWorkspace
     tree: BuildTree
     spec: Spec
     cells: Sequence[Cell]
     """All cells of the matrix."""
-    cache: Callable[[object, Callable[[], Any]], Any]
-    """Gives the JSON value for a key, and computes it only once. `remember` makes the key."""
+    tools: Tools
     derive: Callable[[str, Cell, Path | None], Stages]
     """Starts a build that is no cell, as `Stages.derive` does."""
     install: Callable[[Path], Installed]
@@ -64,7 +62,7 @@ class AuditContext:
     """For each test, the artifacts that it runs."""
     configured: Configured = field(default_factory=Configured)
     own_includes: bool = True
-    """False where the units' flags were changed, so that they may read files which ninja's record lacks."""
+    """False where the units' flags were changed, so that they may read files which the build's record lacks."""
     reports_compile_errors: bool = True
     """False where nobody is told of a unit that does not compile, so that it explains no missing answer."""
 
@@ -77,7 +75,7 @@ class AuditContext:
             tree=stages.tree,
             spec=project.spec,
             cells=project.cells,
-            cache=project.out.remember,
+            tools=Tools(stages.workspace, project.out.remember),
             derive=stages.derive,
             install=stages.builder.install,
             units=stages.units if units is None else units,
@@ -86,28 +84,6 @@ class AuditContext:
             configured=stages.configured,
         )
 
-    def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
-        """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
-        timeout = self.workspace.timeouts.build
-        with self.workspace.pool.slots():
-            step = process.capture(argv, cwd=cwd or self.workspace.scratch, env=self.workspace.env, timeout=timeout)
-        if reason := breakdown(argv[0], step):
-            raise NotCheckedError(reason)
-        if not step.ok and not has_error(step.err):
-            raise self.failure(argv[0], step)
-        return step
-
-    def failure(self, program: str | Path, step: process.Step) -> NotCheckedError:
-        return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")
-
-    def first_error(self, output: str) -> str:
-        scratch = str(self.workspace.scratch)
-        line = re.sub(rf"{re.escape(scratch)}/\S*?[:(][\d:)]* ", "", first_error_line(output))
-        return self.workspace.locator.portable(line.replace(scratch, "{scratch}"))[:300]
-
-    def scratch_file(self, suffix: str) -> Path:
-        return self.workspace.scratch / f"{uuid.uuid4().hex}{suffix}"
-
     def is_broken(self, unit: CompileCommand) -> bool:
         """Whether the unit does not compile as it is. A build finding then explains what audits cannot learn of it."""
         if self.built or not self.reports_compile_errors:
@@ -115,7 +91,9 @@ class AuditContext:
         if unit not in self._broken:
             mode = ["-c", "-o", os.devnull] if unit.is_nvcc else ["-fsyntax-only"]
             try:
-                self._broken[unit] = not self.ask([unit.compiler, *unit.flags, *mode, unit.file], unit.directory).ok
+                self._broken[unit] = not self.tools.ask(
+                    [unit.compiler, *unit.flags, *mode, unit.file], unit.directory
+                ).ok
             except NotCheckedError:
                 return False  # so the caller's gap stands
         return self._broken[unit]
@@ -124,41 +102,22 @@ class AuditContext:
     def _broken(self) -> dict[CompileCommand, bool]:
         return {}
 
-    def remember(self, key: object, program: str, reads: Iterable[str | Path], compute: Callable[[], Any]) -> Any:
-        """A JSON value that is computed once, across cells and runs, while the program and the files stay the same.
-
-        Make `key` and the value portable, so that other cells can match. Hold no job slot around this call.
-        Nothing is remembered if `compute` raises, which it must do for anything but a whole answer.
-        """
-        files = sorted((str(path).replace(str(self.workspace.build), ""), self._digest(str(path))) for path in reads)
-        env = [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]
-        return self.cache([key, commands.identity(program, self.workspace.env), env, files], compute)
-
-    @cached_property
-    def _digests(self) -> dict[str, str]:
-        return {}
-
-    def _digest(self, path: str) -> str:
-        if path not in self._digests:
-            self._digests[path] = str(stamp(path)) if path.startswith("/usr/") else content_digest(path)
-        return self._digests[path]
-
     @cached_property
     def up_to_date(self) -> set[str]:
-        """The objects that are newer than all that ninja saw them read."""
+        """The objects that are newer than all that the build saw them read."""
         recorded = {unit.output: self.tree.recorded_includes.get(unit.output, []) for unit in self.units}
-        times = {path: (stamp(path) or (math.inf,))[0] for path in set().union(*recorded.values())}
+        times = {path: _modified(path, math.inf) for path in set().union(*recorded.values())}
         return {
             output
             for output, paths in recorded.items()
-            if paths and max(map(times.__getitem__, paths)) <= (stamp(self.workspace.build / output) or (0,))[0]
+            if paths and max(times[path] for path in paths) <= _modified(self.workspace.build / output, 0)
         }
 
     @cached_property
     def includes(self) -> dict[str, list[str]]:
         """By `CompileCommand.output`, the absolute paths that each unit reads, its own among them.
 
-        They come from ninja's record where that is current, else from the compiler. Where that cannot tell, the list
+        They come from the build's record where that is current, else from the compiler. If that cannot tell, the list
         is empty, and `unscanned` says why.
         """
         recorded = {output: self.tree.recorded_includes[output] for output in self.up_to_date}
@@ -180,7 +139,7 @@ class AuditContext:
 
     def _scan(self, unit: CompileCommand) -> _Scan:
         try:
-            step = self.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
+            step = self.tools.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
         except NotCheckedError as failure:
             return _Scan([], failure)
         # A rule is one logical line, so its newline marks the end. gcc prints it whole even after an #error.
@@ -191,4 +150,4 @@ class AuditContext:
             return _Scan([os.path.normpath(unit.directory / name) for name in plain])
         if step.ok:
             return _Scan([], NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short"))
-        return _Scan([], self.failure(unit.compiler, step))
+        return _Scan([], self.tools.failure(unit.compiler, step))

@@ -10,11 +10,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.layout.comparison import Origin
+from orchestrator.building.registry import BUILDERS
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
+from orchestrator.graphs import reachable
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand, is_search_path
 from orchestrator.toolchain.source_text import included_names
@@ -23,8 +26,18 @@ _SYSTEM = ("/usr/include/", "/usr/lib/")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
 
 
+class _Fitness(NamedTuple):
+    """How well a unit's flags suit a header. Earlier fields count for more."""
+
+    reads_it: bool
+    can_find_it: bool
+    is_no_test: bool
+    suits_its_language: bool
+    nearness: int
+
+
 class Headers:
-    """Paths are absolute, with symbolic links resolved."""
+    """The headers of one cell. Paths are absolute, with symbolic links resolved."""
 
     def __init__(self, context: AuditContext) -> None:
         self.context, self.workspace = context, context.workspace
@@ -67,19 +80,22 @@ class Headers:
         found = [literal] if literal.exists() else [folder / name for name in globbed]
         files = [str(path) for path in found if path.is_file() and (path == literal or _may_be_header(path.name))]
         for top in filter(Path.is_dir, found):
-            for parent, folders, names in os.walk(top):
-                folders[:] = [name for name in folders if name[0] != "." and not _is_build_tree(Path(parent, name))]
-                files += [f"{parent}/{name}" for name in names if _may_be_header(name)]
+            files += _headers_in(top)
         if not files and not any(path.is_dir() and any(path.rglob("*.in")) for path in found):
             raise UserError(f"`audits.public_headers`: '{entry}' matches no header. Paths start at {folder}.")
         return list(map(self.real, files))
 
     def origin(self, path: str) -> Origin:
         if path not in self._origins:
-            inside = path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path))[1]
-            own: Origin = "source" if suffix(path) in COMPILED else "header"
-            self._origins[path] = "header" if path in (self.declared_public or ()) else own if inside else "foreign"
+            self._origins[path] = self._find_origin(path)
         return self._origins[path]
+
+    def _find_origin(self, path: str) -> Origin:
+        if self.declared_public and path in self.declared_public:
+            return "header"
+        if not (path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path))[1]):
+            return "foreign"
+        return "source" if suffix(path) in COMPILED else "header"
 
     def is_public(self, path: str) -> bool:
         if self.declared_public is not None:
@@ -97,7 +113,7 @@ class Headers:
         return {path for path in set().union(*self.read_by.values()) if suffix(path) not in COMPILED}
 
     @cached_property
-    def ours(self) -> set[str]:
+    def project_headers(self) -> set[str]:
         """The project's headers and the public ones, whether or not a unit reads them."""
         listed = {self._root + name for name in self.workspace.files if suffix(name) in HEADERS}
         read = {path for path in self.included if not path.startswith(_SYSTEM) and self.origin(path) == "header"}
@@ -105,9 +121,13 @@ class Headers:
 
     @cached_property
     def in_use(self) -> set[str]:
-        """Those of `ours` that a unit or a client can read."""
+        """Those of `project_headers` that a unit or a client can read."""
         public = self.declared_public
-        return self.ours if public is None else self.ours & self.included | self.below(public)
+        return (
+            self.project_headers
+            if public is None
+            else self.project_headers & self.included | self.with_includes(public)
+        )
 
     @cached_property
     def generated(self) -> set[str]:
@@ -116,7 +136,7 @@ class Headers:
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
-        for path in self.ours | self.generated:
+        for path in self.project_headers | self.generated:
             paths[path.rpartition("/")[2]].append(path)
         return paths
 
@@ -125,32 +145,28 @@ class Headers:
         tail = "/" + re.sub(r"^(\.\.?/)+", "", included)
         return [path for path in self._by_file_name.get(tail.rpartition("/")[2], []) if path.endswith(tail)]
 
-    def below(self, paths: Iterable[str]) -> set[str]:
-        """These files, and the project's headers that they may include under any setting."""
-        found, queue = set(), list(paths)
-        while queue:
-            if (path := queue.pop()) not in found:
-                found.add(path)
-                queue += (file for name in included_names(self.text(path)) for file in self.resolve(name))
-        return found
+    def _direct_includes(self, path: str) -> list[str]:
+        return [file for name in included_names(self.text(path)) for file in self.resolve(name)]
 
-    def above(self, paths: Collection[str]) -> set[str]:
-        """These files, and the project's headers that may include them."""
+    def with_includes(self, paths: Iterable[str]) -> set[str]:
+        """These files, and the project's headers that they may include under any setting."""
+        return reachable(paths, self._direct_includes)
+
+    @cached_property
+    def _includers(self) -> dict[str, list[str]]:
         includers = defaultdict(list)
         for header in self.in_use:
-            for name in included_names(self.text(header)):
-                for file in self.resolve(name):
-                    includers[file].append(header)
-        found, queue = set(), list(paths)
-        while queue:
-            if (path := queue.pop()) not in found:
-                found.add(path)
-                queue += includers[path]
-        return found
+            for file in self._direct_includes(header):
+                includers[file].append(header)
+        return includers
+
+    def with_includers(self, paths: Iterable[str]) -> set[str]:
+        """These files, and the project's headers that may include them."""
+        return reachable(paths, lambda path: self._includers.get(path, ()))
 
     def inputs(self, unit: CompileCommand, top: str) -> set[str]:
         """What compiling `top` with the unit's flags may read, whichever way a switch stands."""
-        return lasting(self.read_by.get(unit, ())) | self.below([top])
+        return without_libc_internals(self.read_by.get(unit, ())) | self.with_includes([top])
 
     def within_reach_of_change(self) -> set[str] | None:
         """With `--since`, the headers whose meaning may have changed. None stands for all."""
@@ -158,23 +174,23 @@ class Headers:
         if changed is None:
             return None
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
-        return self.below(self.above(touched)) if touched else set()
+        return self.with_includes(self.with_includers(touched)) if touched else set()
 
-    def lender(self, header: str, languages: Collection[str] = ("c", "c++")) -> CompileCommand:
+    def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> CompileCommand:
         """The unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
         folders = {str(folder) for folder in Path(header).parents}
 
-        def fitness(unit: CompileCommand) -> tuple[bool, bool, bool, bool, int]:
+        def fitness(unit: CompileCommand) -> _Fitness:
             reads = header in self.read_by.get(unit, ())
             searched = {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
-            return (
-                reads,
-                reads or not folders.isdisjoint(searched),
-                not _TEST_PATH.search(self.name(str(unit.file))),
-                reads or unit.language != "c",
-                len(os.path.commonpath([header, unit.file])),
+            return _Fitness(
+                reads_it=reads,
+                can_find_it=reads or not folders.isdisjoint(searched),
+                is_no_test=not _TEST_PATH.search(self.name(str(unit.file))),
+                suits_its_language=reads or unit.language != "c",
+                nearness=len(os.path.commonpath([header, unit.file])),
             )
 
         units = self.context.units or self.context.tree.units
@@ -190,13 +206,12 @@ class Headers:
         file = "none.c" if compiler.language == "c" else "none.cpp"
         return CompileCommand(build / file, build, " ".join([*words, *cell.flags]), "")
 
-    def last_resort_paths(self, header: str) -> list[str]:
-        """Lets a header that no unit reads find its neighbours, by whichever path it names them."""
-        folders = [folder for folder in Path(header).parents if f"{folder}/".startswith(self._root)]
-        return [word for folder in folders for word in ("-idirafter", str(folder))]
+    def parent_folders(self, header: str) -> list[str]:
+        """The project's folders above a header. On the include path, they let it find its neighbors by any name."""
+        return [str(folder) for folder in Path(header).parents if f"{folder}/".startswith(self._root)]
 
 
-def lasting(paths: Iterable[str]) -> set[str]:
+def without_libc_internals(paths: Iterable[str]) -> set[str]:
     """Without the C library's inner headers, which come and go with -O and would keep cells from sharing answers."""
     return {path for path in paths if not (path.startswith(_SYSTEM) and "/bits/" in path)}
 
@@ -205,5 +220,14 @@ def _may_be_header(name: str) -> bool:
     return suffix(name) in HEADERS or ("." not in name and not name.isupper() and name != "Makefile")
 
 
+def _headers_in(top: Path) -> list[str]:
+    """The headers below a folder, without those in hidden folders and build trees."""
+    files = []
+    for parent, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if name[0] != "." and not _is_build_tree(Path(parent, name))]
+        files += [f"{parent}/{name}" for name in names if _may_be_header(name)]
+    return files
+
+
 def _is_build_tree(folder: Path) -> bool:
-    return (folder / "CMakeCache.txt").exists()
+    return any(builder.recognize(folder) for builder in BUILDERS.values())

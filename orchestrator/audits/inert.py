@@ -12,26 +12,36 @@ from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import DERIVED, variable_name
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import CellResult, Record
+from orchestrator.results.model import CellResult, Gap, Record, Settings
 
 # Matrices set these for any project, and one that lacks the language or the need ignores them.
 _FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 
 
 class Facts(Record):
+    """What a cell's settings have changed."""
+
     effect: str
     """A digest of the cell's commands, generated files, environment and tests."""
     used: list[str]
     unused: dict[str, str]
-    """The variables that CMake ignored, each with the nearest one that it knows, if any."""
+    """The variables that the build system ignored, each with the nearest one that it knows, if any."""
+    partial: bool = False
+    """The builder does not say what it generated, so `effect` has only the compile commands of that."""
+
+
+def _compile_commands(context: AuditContext) -> list[str]:
+    return sorted(context.workspace.locator.portable(unit.command) for unit in context.units)
 
 
 def collect(context: AuditContext) -> Any:
     cell, unused = context.workspace.cell, context.configured.unused
     suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
     known = [name for name in context.tree.variables if name not in unused] if unused else []
+    generated = context.configured.generated
     return Facts(
-        effect=digest([context.configured.generated, cell.env, suites]),
+        effect=digest([generated or _compile_commands(context), cell.env, suites]),
+        partial=not generated,
         used=[name for name in map(variable_name, cell.cmake) if name not in unused],
         unused={
             name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "")
@@ -59,29 +69,41 @@ def _variables_of(axis: str, spec: Spec) -> set[str]:
     return {variable_name(name) for overlay in spec.axes.get(axis, {}).values() for name in overlay.cmake}
 
 
+def _groups_along(axis: str, settings: Mapping[str, Settings]) -> list[list[str]]:
+    """The groups of two or more cells that differ in this axis alone."""
+    groups: dict[object, list[str]] = {}
+    for cell, values in settings.items():
+        others = tuple((name, value) for name, value in values.items() if name != axis)
+        groups.setdefault(others, []).append(cell)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _judge_axis(axis: str, groups: Sequence[Sequence[str]], cells: Mapping[str, Facts], spec: Spec) -> Judgement:
+    if not groups or any(len({cells[cell].effect for cell in group}) > 1 for group in groups):
+        return Judgement()
+    compared = [cell for group in groups for cell in group]
+    if any(cells[cell].partial for cell in compared):
+        reason = f"the axis `{axis}` changes no compile command, and the builder does not say what else it changes"
+        return Judgement(gaps=[Gap(check="inert-setting", cells=compared, reason=reason, blocks=False)])
+    variables = sorted(_variables_of(axis, spec))
+    draft = Draft(
+        kind="inert-setting",
+        key=("axis", axis),
+        title=f"The axis `{axis}` changes no command, generated file, environment or test",
+        affected={cell: [] for cell in compared},
+        passing=[],
+        details=[f"It sets {', '.join(variables)}"] if variables else [],
+        remedy="Its cells repeat each other's work. Check the names and values that it sets.",
+    )
+    return Judgement([draft])
+
+
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
-    drafts = list(_ignored_variables(cells))
-    reported = {draft.key[1] for draft in drafts}
+    judgement = Judgement(list(_ignored_variables(cells)))
+    reported = {draft.key[1] for draft in judgement.drafts}
     settings = {result.id: result.settings for result in results if result.id in cells}
     for axis in next(iter(settings.values())):
-        if axis in ("build_type", *DERIVED) or reported & _variables_of(axis, spec):
-            continue
-        rows: dict[object, list[str]] = {}
-        for cell, values in settings.items():
-            rows.setdefault(tuple(item for item in values.items() if item[0] != axis), []).append(cell)
-        compared = [row for row in rows.values() if len(row) > 1]
-        if compared and all(len({cells[cell].effect for cell in row}) == 1 for row in compared):
-            variables = sorted(_variables_of(axis, spec))
-            drafts.append(
-                Draft(
-                    kind="inert-setting",
-                    key=("axis", axis),
-                    title=f"The axis `{axis}` changes no command, generated file, environment or test",
-                    affected={cell: [] for row in compared for cell in row},
-                    passing=[],
-                    details=[f"It sets {', '.join(variables)}"] if variables else [],
-                    remedy="Its cells repeat each other's work. Check the names and values that it sets.",
-                )
-            )
-    return Judgement(drafts)
+        if axis not in ("build_type", *DERIVED) and reported.isdisjoint(_variables_of(axis, spec)):
+            judgement.extend(_judge_axis(axis, _groups_along(axis, settings), cells, spec))
+    return judgement

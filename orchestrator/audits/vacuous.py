@@ -22,7 +22,9 @@ _OTHER_CHECK = re.compile(
 )
 
 
-class Vacuous(Record):
+class VacuousTest(Record):
+    """A source file whose only checks are off in a cell, with the tests that run it."""
+
     location: Location
     excerpt: Excerpt | None
     tests: list[str]
@@ -51,25 +53,26 @@ def collect(context: AuditContext) -> Any:
     sources = {artifact: target.sources for target in context.tree.targets for artifact in target.artifacts}
     tests: dict[Path, list[str]] = {}
     for test, programs in context.programs.items():
-        for source in sources.get(programs[0], ()) if len(programs) == 1 else ():
-            tests.setdefault(source, []).append(test)
+        if len(programs) == 1:
+            for source in sources.get(programs[0], ()):
+                tests.setdefault(source, []).append(test)
     lines = {source: line for source in tests if (line := first_lone_assert(read_text(source)))}
     units = [unit for unit in context.units if unit.file in lines]
     answers = liveness(context, units)
-    for failure in answers.unanswered.values():
-        raise failure
+    if answers.failure:
+        raise answers.failure
     dead = {unit.file for unit, live in answers.live.items() if not live}
     places = {source: context.workspace.locator.place(source, lines[source]) for source in sorted(dead)}
     return [
-        Vacuous(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()
+        VacuousTest(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()
         for source, place in places.items()
     ]
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
-    by_file: dict[str, dict[str, Vacuous]] = {}
+    by_file: dict[str, dict[str, VacuousTest]] = {}
     for cell, entries in facts.items():
-        for entry in map(Vacuous.model_validate, entries):
+        for entry in map(VacuousTest.model_validate, entries):
             by_file.setdefault(entry.location.file, {})[cell] = entry
     drafts = []
     for file, cells in by_file.items():

@@ -43,11 +43,11 @@ def _finish(request: Request, result: CellResult, started: float) -> CellResult:
 
 def _flipped(units: Sequence[CompileCommand], asserts: str) -> list[CompileCommand]:
     # A target that alone has -UNDEBUG is never compiled without asserts.
-    some_insist = not all("-UNDEBUG" in unit.flags for unit in units)
+    is_per_target = not all("-UNDEBUG" in unit.flags for unit in units)
     flipped = []
     for unit in units:
-        insists = some_insist and "-UNDEBUG" in unit.flags
-        flags = unit.flags if insists else commands.with_asserts(unit.flags, asserts)
+        keeps_asserts = is_per_target and "-UNDEBUG" in unit.flags
+        flags = unit.flags if keeps_asserts else commands.with_asserts(unit.flags, asserts)
         flipped.append(replace(unit, command=shlex.join([unit.compiler, *flags, "-c", str(unit.file)])))
     return flipped
 

@@ -30,7 +30,7 @@ def _mentions_ndebug(path: str, _stamp: object) -> bool:
 
 
 def changed_by_ndebug(context: AuditContext) -> list[CompileCommand]:
-    """A unit whose headers are unknown is among them."""
+    """The units that NDEBUG can change, and those whose headers are unknown."""
     paths = set().union(*context.includes.values())
     foreign = {path for path in paths if is_standard_header(context, path) or _STANDARD_LIBRARY.search(path)}
     following = {path for path in paths - foreign if _mentions_ndebug(path, stamp(path))}
@@ -40,7 +40,7 @@ def changed_by_ndebug(context: AuditContext) -> list[CompileCommand]:
 
 
 @dataclass(frozen=True)
-class Parity:
+class CompileOutcome:
     """What came of compiling some units."""
 
     failures: list[Failure] = field(default_factory=list)
@@ -57,9 +57,9 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
 
     def compute() -> bool:
         # A file shows that the compiler did its work. Without code, that is the list of headers.
-        made = context.scratch_file(".out")
+        made = context.tools.scratch_file(".out")
         output: list[str | Path] = ["-MD", "-MF", made] if "-fsyntax-only" in flags else ["-o", made]
-        step = context.ask([unit.compiler, *flags, *output, unit.file], unit.directory)
+        step = context.tools.ask([unit.compiler, *flags, *output, unit.file], unit.directory)
         wrote = made.exists()
         made.unlink(missing_ok=True)
         if not step.ok:
@@ -70,7 +70,7 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
 
     key = ["compiles", str(workspace.root), workspace.locator.portable(" ".join([*flags, str(unit.file)]))]
     if (reads := context.includes[unit.output]) and context.own_includes:
-        context.remember(key, unit.compiler, reads, compute)
+        context.tools.remember(key, unit.compiler, reads, compute)
     else:
         compute()
 
@@ -86,9 +86,9 @@ def _compiles_quickly(context: AuditContext, unit: CompileCommand) -> bool:
     return True
 
 
-def _check(context: AuditContext, unit: CompileCommand) -> Parity:
+def _check(context: AuditContext, unit: CompileCommand) -> CompileOutcome:
     if not unit.is_nvcc and _compiles_quickly(context, unit):
-        return Parity()
+        return CompileOutcome()
     # Some code compiles only with its real optimization, so that has the last word on a failure.
     try:
         _compile(context, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
@@ -96,18 +96,18 @@ def _check(context: AuditContext, unit: CompileCommand) -> Parity:
         found = step_failures(context.workspace, "compile", unit.output, str(output))
         for error in found:
             error.outputs = [unit.output]
-        return Parity(failures=found)
+        return CompileOutcome(failures=found)
     except NotCheckedError as failure:
         reason = f"for {context.workspace.locator.name(unit.file)[0]}, {failure}"
-        return Parity(gaps=[Gap(check="compile", reason=reason, remedy=failure.remedy)])
-    return Parity()
+        return CompileOutcome(gaps=[Gap(check="compile", reason=reason, remedy=failure.remedy)])
+    return CompileOutcome()
 
 
-def compile_parity(context: AuditContext, units: Sequence[CompileCommand]) -> Parity:
+def compile_parity(context: AuditContext, units: Sequence[CompileCommand]) -> CompileOutcome:
     # The longest first, so that no core waits for one big file at the end.
     ordered = sorted(units, key=lambda unit: -sum((stamp(path) or (0, 0))[1] for path in context.includes[unit.output]))
     found = process.in_threads(lambda unit: _check(context, unit), ordered, context.workspace.pool.size)
-    return Parity(
+    return CompileOutcome(
         failures=[failure for part in found for failure in part.failures],
         gaps=[gap for part in found for gap in part.gaps],
     )

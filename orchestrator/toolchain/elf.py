@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from orchestrator.results.model import Record
 
 READELF = "readelf"
 NM = "nm"
@@ -38,8 +39,9 @@ def symbols_command(path: Path) -> list[str]:
     return [NM, "--portability", "--extern-only", *dynamic, str(path), str(path)]
 
 
-@dataclass(frozen=True)
-class Symbols:
+class Symbols(Record):
+    """The external symbols of an object or a library."""
+
     needed: set[str]
     defined: set[str]
     functions: set[str]

@@ -13,10 +13,10 @@ from pydantic import Field
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.abi_switch import define_switch, option_switch, other_side
-from orchestrator.audits.layout.comparison import short_name
+from orchestrator.audits.layout.comparison import Sides, short_name
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Probe, read_object
-from orchestrator.audits.layout.scan import ChangedType, Findings, LayoutScan
+from orchestrator.audits.layout.scan import ChangedType, LayoutFacts, LayoutScan
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
@@ -35,10 +35,16 @@ _REMEDY = (
 )
 
 
-class Facts(Findings):
+class Facts(LayoutFacts):
+    """The types that follow `abi_checks` in one cell, and which of them lack a guard."""
+
     switch: str
     unguarded: list[str] = Field([])
     """The types with which a client of the other setting links against this cell's libraries."""
+
+    def without_guarded(self) -> LayoutFacts:
+        types = [entry for entry in self.types if entry.name in self.unguarded]
+        return LayoutFacts(types=types, gaps=self.gaps, unchecked=self.unchecked)
 
 
 class _Linkage:
@@ -67,80 +73,89 @@ class _Linkage:
 
     @property
     def lacks_a_library(self) -> bool:
-        """A failed build has left one out, which a build finding explains."""
+        """Whether a failed build has left a library out, which a build finding explains."""
         paths = (self.context.workspace.build / name for target in self.libraries for name in target.artifacts)
         return not self.context.built and not all(path.exists() for path in paths)
 
-    def _symbols(self, probe: Probe, side: str) -> tuple[set[str], set[str]]:
-        """Those that it needs, and the functions that it defines. Optimized, as a guard must survive that."""
+    def _symbols(self, probe: Probe, side: str) -> elf.Symbols:
+        """The symbols of a probe's object. It is optimized, as a guard must survive that."""
 
-        def compute() -> list[list[str]]:
+        def compute() -> object:
             found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, elf.read_symbols)
-            return [sorted(found.needed), sorted(found.functions)]
+            return found.model_dump(mode="json")
 
-        needed, functions = self.sides.remember(["symbols", side], probe, compute)
-        return set(needed), set(functions)
+        return elf.Symbols.model_validate(self.sides.remember(["object symbols", side], probe, compute))
 
     def _system_has(self, symbol: str, unit: CompileCommand) -> bool:
-        """Checking code needs symbols such as `abort`, and those stop no client from linking."""
+        """Whether the system's libraries define a symbol, such as `abort`, which stops no client from linking."""
 
         def compute() -> bool:
-            source = self.context.scratch_file(".c" if unit.language == "c" else ".cpp")
+            source = self.context.tools.scratch_file(".c" if unit.language == "c" else ".cpp")
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
             program = source.with_suffix("")
-            step = self.context.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
+            step = self.context.tools.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
             if step.ok and program.exists():
                 return True
             if _UNDEFINED.search(step.err):
                 return False
-            raise self.context.failure(unit.compiler, step)
+            raise self.context.tools.failure(unit.compiler, step)
 
-        return bool(self.context.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
+        return bool(self.context.tools.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
 
     def _refuses(self, client: Probe) -> bool:
-        extra = self._symbols(client, self.other)[0] - self._symbols(client, self.own)[0]
+        extra = self._symbols(client, self.other).needed - self._symbols(client, self.own).needed
         return bool(extra) and not all(self._system_has(name, client.unit) for name in sorted(extra - self._exported))
 
     def _renames_functions(self, unit: CompileCommand, entry: ChangedType) -> bool:
-        """As an ABI tag on the type does, or macros that give each function two names."""
-        own, other = (self._symbols(Probe(unit), side)[1] for side in (self.own, self.other))
+        """Whether the switch renames the type's functions, as an ABI tag or a macro for each name does."""
+        own, other = (self._symbols(Probe(unit), side).functions for side in (self.own, self.other))
         names = {short_name(name) for name in (entry.name, *entry.change.holders)}
         about_type = {symbol for symbol in own if any(f"{len(name)}{name}" in symbol for name in names)} or own
         return bool(about_type) and about_type.isdisjoint(other)
 
-    def is_unguarded(self, entry: ChangedType) -> bool:
-        header = self.headers.path(entry.location.file)
-        readers = sorted(
-            (unit for unit, read in self.headers.read_by.items() if header in read and unit.language in ("c", "c++")),
-            key=lambda unit: unit.output,
-        )
-        inside = [unit for unit in readers if unit in self._library_units]
-        if not (inside and entry.public_in):
-            return False
-        clients = [Probe(inside[0], self.headers.path(entry.public_in[0]))]
-        clients += [Probe(unit) for unit in readers if unit not in self._library_units][:_MOST_UNITS]
+    def _readers(self, header: str) -> list[CompileCommand]:
+        units = (unit for unit, read in self.headers.read_by.items() if header in read)
+        return sorted((unit for unit in units if unit.language in ("c", "c++")), key=lambda unit: unit.output)
+
+    def _refuses_any(self, clients: Sequence[Probe]) -> bool:
         errors = []
         for client in clients:
             try:
                 if self._refuses(client):
-                    return False
+                    return True
             except DoesNotCompileError as error:
                 errors.append(error)
         if len(errors) == len(clients):
             raise errors[0]
+        return False
+
+    def is_unguarded(self, entry: ChangedType) -> bool:
+        if not entry.public_in:
+            return False
+        if self.context.units and not self.context.tree.targets:
+            raise NotCheckedError("the builder does not say which libraries it makes", "", blocks=False)
+        header = self.headers.path(entry.location.file)
+        readers = self._readers(header)
+        inside = [unit for unit in readers if unit in self._library_units]
+        if not inside:
+            return False
+        clients = [Probe(inside[0], self.headers.path(entry.public_in[0]))]
+        clients += [Probe(unit) for unit in readers if unit not in self._library_units][:_MOST_UNITS]
+        if self._refuses_any(clients):
+            return False
         defining = [unit for unit in inside if short_name(entry.name) in self.headers.text(str(unit.file))] or inside
         return not all(self._renames_functions(unit, entry) for unit in defining[:_MOST_UNITS])
 
 
 def collect(context: AuditContext) -> dict[str, Any] | None:
     abi, headers = context.spec.abi_checks, Headers(context)
-    if not abi or headers.ours.isdisjoint(headers.included):
+    if not abi or headers.project_headers.isdisjoint(headers.included):
         return None
     switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))
     sides = BothSides(headers, switch)
     found, linkage = LayoutScan(sides, "abi-guard").run(), _Linkage(sides)
-    unguarded, gaps = [], list(found.unchecked)
+    unguarded, unchecked = [], list(found.unchecked)
     for entry in found.types:
         try:
             if linkage.is_unguarded(entry):
@@ -148,12 +163,20 @@ def collect(context: AuditContext) -> dict[str, Any] | None:
         except DoesNotCompileError as error:
             if not linkage.lacks_a_library:
                 reason = f"no user of {entry.name} compiles both ways: {error}"
-                gaps.append(Gap(check="abi-guard", reason=reason, files=[entry.location.file]))
+                unchecked.append(Gap(check="abi-guard", reason=reason, files=[entry.location.file]))
         except NotCheckedError as failure:
             if not linkage.lacks_a_library:
-                gaps.append(failure.gap("abi-guard").model_copy(update={"files": [entry.location.file]}))
-    facts = Facts(types=found.types, renamed=found.renamed, unchecked=gaps, switch=switch.name, unguarded=unguarded)
+                gap = failure.gap("abi-guard")
+                gap.files = [entry.location.file]
+                unchecked.append(gap)
+    facts = Facts(
+        types=found.types, renamed=found.renamed, unchecked=unchecked, switch=switch.name, unguarded=unguarded
+    )
     return facts.model_dump(mode="json")
+
+
+def gaps(context: AuditContext) -> list[Gap]:
+    return context.unscanned("abi-guard") if context.spec.abi_checks else []
 
 
 def differing_types(facts: Any) -> list[str]:
@@ -163,11 +186,8 @@ def differing_types(facts: Any) -> list[str]:
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
-    at_fault = {
-        cell: entry.model_copy(update={"types": [type_ for type_ in entry.types if type_.name in entry.unguarded]})
-        for cell, entry in found.items()
-    }
+    at_fault = {cell: entry.without_guarded() for cell, entry in found.items()}
     switch = next(iter(found.values())).switch
     title = f"changes its layout with {switch}, but a client built with the other setting still links"
-    drafts = type_drafts("abi-guard", at_fault, title, (f"with {switch}", "without it"))
+    drafts = type_drafts("abi-guard", at_fault, title, Sides(f"with {switch}", "without it"))
     return Judgement([replace(draft, remedy=_REMEDY) for draft in drafts], gaps=type_gaps("abi-guard", found, results))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,12 @@ from orchestrator.matrix.expand import abi_overlay
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.files import read_text
-from orchestrator.stages import Plan
+from orchestrator.stages import Plan, Stages
 from orchestrator.toolchain.commands import CompileCommand, Option, essential, is_search_path, with_asserts
 from orchestrator.toolchain.source_text import included_names
 
 
-class _Twin(Record):
+class _TreeDifference(Record):
     """How a tree with the option's other value differs from this cell's. Paths in it start with `{build}`."""
 
     removed: dict[str, list[Option]]
@@ -47,7 +48,8 @@ def define_switch(define: str) -> Switch:
     macro = re.split(r"[=(]", define)[0]
 
     def options(unit: CompileCommand, side: str) -> list[Option]:
-        return [option for option in unit.options if _macro(option) != macro] + [(f"-D{define}",)] * (side == "on")
+        kept = [option for option in unit.options if _macro(option) != macro]
+        return [*kept, (f"-D{define}",)] if side == "on" else kept
 
     return Switch(macro, [macro], options)
 
@@ -56,7 +58,7 @@ def _moved(options: Iterable[Option], old: object, new: object) -> list[Option]:
     return [tuple(word.replace(str(old), str(new)) for word in option) for option in options]
 
 
-def _twin_cell(context: AuditContext) -> Cell:
+def _other_cell(context: AuditContext) -> Cell:
     """The matrix's own counterpart where it has one, since `overrides` may go with the option."""
     own = context.workspace.cell
     settings = own.settings | {"abi_checks": other_side(own)}
@@ -64,50 +66,57 @@ def _twin_cell(context: AuditContext) -> Cell:
     return listed or own.overlaid(abi_overlay(context.spec, other_side(own)))
 
 
-def _configure_twin(headers: Headers, option: str) -> dict[str, Any]:
-    workspace, context = headers.workspace, headers.context
+def _configure_other_side(context: AuditContext, option: str) -> Stages:
+    workspace = context.workspace
     if context.tree.writes_sources:
         reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
         raise NotCheckedError(reason, "Have it write below its build folder.")
-    stages = context.derive("abi-twin", _twin_cell(context), None)
+    stages = context.derive("abi-other-side", _other_cell(context), None)
     stages.run(Plan("configure"))
-    twin, configured = stages.workspace, stages.configured
+    configured = stages.configured
     if configured.gaps:
         raise NotCheckedError(f"with {option} {other_side(workspace.cell)}, {configured.gaps[0].reason}")
     if not configured.ok:
         reason = f"the project does not configure with {option} {other_side(workspace.cell)}"
         raise NotCheckedError(reason, "Run a cell with that setting to see why.")
-    theirs = {unit.output: _moved(unit.options, twin.build, BUILD) for unit in stages.tree.units}
-    if headers.context.tree.units and not theirs:
-        raise NotCheckedError(f"CMake listed no compilation with {option} {other_side(workspace.cell)}")
+    if context.tree.units and not stages.tree.units:
+        raise NotCheckedError(f"the project lists no compilation with {option} {other_side(workspace.cell)}")
+    return stages
+
+
+def _compare_trees(headers: Headers, option: str) -> dict[str, Any]:
+    workspace, stages = headers.workspace, _configure_other_side(headers.context, option)
+    other = stages.workspace
+    other_options = {unit.output: _moved(unit.options, other.build, BUILD) for unit in stages.tree.units}
     removed, added, texts = {}, {}, {}
     for unit in headers.context.tree.units:
-        ours = _moved(unit.options, workspace.build, BUILD)
-        if theirs.get(unit.output, ours) != ours:
-            removed[unit.output] = [entry for entry in ours if entry not in theirs[unit.output]]
-            added[unit.output] = [entry for entry in theirs[unit.output] if entry not in ours]
+        here = _moved(unit.options, workspace.build, BUILD)
+        there = other_options.get(unit.output, here)
+        if there != here:
+            removed[unit.output] = [entry for entry in here if entry not in there]
+            added[unit.output] = [entry for entry in there if entry not in here]
     for path in headers.generated:
-        counterpart = twin.build / Path(path).relative_to(workspace.build)
-        text = read_text(counterpart).replace(str(twin.build), BUILD)
+        counterpart = other.build / Path(path).relative_to(workspace.build)
+        text = read_text(counterpart).replace(str(other.build), BUILD)
         if counterpart.exists() and text != headers.text(path).replace(str(workspace.build), BUILD):
             texts[headers.name(path)] = text
-    shutil.rmtree(twin.folder)
-    return _Twin(removed=removed, added=added, headers=texts).model_dump()
+    shutil.rmtree(other.folder)
+    return _TreeDifference(removed=removed, added=added, headers=texts).model_dump()
 
 
-def _twin(headers: Headers, option: str) -> _Twin:
-    """Build types share it for as long as their flags and generated headers are alike."""
+def _tree_difference(headers: Headers, option: str) -> _TreeDifference:
+    """How the other side's tree differs. Build types share it while their flags and generated headers are alike."""
     workspace, tree = headers.workspace, headers.context.tree
+    if not tree.inputs:  # so nothing would show that a cached answer is out of date
+        return _TreeDifference.model_validate(_compare_trees(headers, option))
     flags = {
         unit.output: with_asserts(essential(_moved(unit.options, workspace.build, BUILD)), "on") for unit in tree.units
     }
-    cell = _twin_cell(headers.context)
-    key = ["abi twin", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
+    cell = _other_cell(headers.context)
+    key = ["abi other side", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
     reads = [*map(str, tree.inputs), *headers.generated]
-    found = headers.context.remember(
-        key, tree.variables.get("CMAKE_COMMAND", ""), reads, lambda: _configure_twin(headers, option)
-    )
-    return _Twin.model_validate(found)
+    found = headers.context.tools.remember(key, sys.executable, reads, lambda: _compare_trees(headers, option))
+    return _TreeDifference.model_validate(found)
 
 
 def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
@@ -119,16 +128,20 @@ def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
 
 
 def option_switch(headers: Headers, option: str) -> Switch:
-    twin, build, other = _twin(headers, option), headers.workspace.build, other_side(headers.workspace.cell)
-    texts = {headers.path(name): text.replace(BUILD, str(build)) for name, text in twin.headers.items()}
+    difference, build, other = (
+        _tree_difference(headers, option),
+        headers.workspace.build,
+        other_side(headers.workspace.cell),
+    )
+    texts = {headers.path(name): text.replace(BUILD, str(build)) for name, text in difference.headers.items()}
     mirror = _mirror(headers, texts) if texts else None
 
     def options(unit: CompileCommand, side: str) -> list[Option]:
         if side != other:
             return unit.options
-        removed = _moved(twin.removed.get(unit.output, []), BUILD, build)
+        removed = _moved(difference.removed.get(unit.output, []), BUILD, build)
         flipped = []
-        for entry in [*unit.options, *_moved(twin.added.get(unit.output, []), BUILD, build)]:
+        for entry in [*unit.options, *_moved(difference.added.get(unit.output, []), BUILD, build)]:
             if entry in removed:
                 continue
             mirrored = _moved([entry], build, mirror)[0] if mirror else entry
@@ -138,7 +151,9 @@ def option_switch(headers: Headers, option: str) -> Switch:
                 flipped.append(mirrored if entry[0] == "-include" and Path(mirrored[-1]).exists() else entry)
         return flipped
 
-    differing = [entry for side in (twin.removed, twin.added) for entries in side.values() for entry in entries]
+    differing = [
+        entry for side in (difference.removed, difference.added) for entries in side.values() for entry in entries
+    ]
     macros = set(filter(None, map(_macro, differing)))
     direct = set()
     for path, text in texts.items():
@@ -146,5 +161,7 @@ def option_switch(headers: Headers, option: str) -> Switch:
         if any(read(text) != read(headers.text(path)) for read in (macro_reach.without_directives, included_names)):
             direct.add(path)
     if any(essential([entry]) and not _macro(entry) for entry in differing):
-        direct |= headers.ours & headers.included  # another include path or packing rule may change any of them
-    return Switch(option, macros, options, direct, mirror, digest(twin.headers))
+        direct |= (
+            headers.project_headers & headers.included
+        )  # another include path or packing rule may change any of them
+    return Switch(option, macros, options, direct, mirror, digest(difference.headers))

@@ -8,12 +8,13 @@ from typing import Any
 
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import Headers
+from orchestrator.audits.layout.comparison import Sides
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
 from orchestrator.audits.layout.probe import BothSides, Switch
-from orchestrator.audits.layout.scan import Findings, LayoutScan
+from orchestrator.audits.layout.scan import LayoutFacts, LayoutScan
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import CellResult
+from orchestrator.results.model import CellResult, Gap
 from orchestrator.toolchain.commands import CompileCommand, Option, with_asserts
 
 _REMEDY = (
@@ -34,14 +35,18 @@ def collect(context: AuditContext) -> dict[str, Any]:
     return LayoutScan(sides, "layout").run().model_dump(mode="json")
 
 
+def gaps(context: AuditContext) -> list[Gap]:
+    return context.unscanned("layout")
+
+
 def differing_types(facts: Any) -> list[str]:
     """The types that follow NDEBUG in one cell, public or not. Objects from the two sides must not be mixed then."""
-    return Findings.model_validate(facts).names()
+    return LayoutFacts.model_validate(facts).names()
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
-    found = {cell: Findings.model_validate(entry) for cell, entry in facts.items()}
-    drafts = type_drafts("layout", found, "changes its layout with NDEBUG", ("with asserts", "with NDEBUG"))
+    found = {cell: LayoutFacts.model_validate(entry) for cell, entry in facts.items()}
+    drafts = type_drafts("layout", found, "changes its layout with NDEBUG", Sides("with asserts", "with NDEBUG"))
     if spec.audits.public_headers is None:
         worded = [replace(draft, severity="warning", remedy=_REMEDY + _IF_PRIVATE) for draft in drafts]
     else:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from orchestrator.graphs import reachable
 from orchestrator.results.model import Record, Table
 
 BASE = "(base)"
@@ -18,6 +19,8 @@ Origin = Literal["header", "source", "foreign"]
 
 
 class Member(Record):
+    """A data member or a base class."""
+
     name: str
     type: str
     """As the source spells it."""
@@ -34,6 +37,8 @@ class Member(Record):
 
 
 class Layout(Record):
+    """How one class, union or enum lies in memory."""
+
     name: str
     file: str
     line: int | None
@@ -46,6 +51,8 @@ class Layout(Record):
 
 
 class Change(Record):
+    """A type whose layout differs between the two sides."""
+
     on: Layout
     off: Layout
     holders: dict[str, str] = Field({})
@@ -80,20 +87,13 @@ def _shapes(layouts: Layouts) -> Callable[[str], int]:
     return shape
 
 
-def _reachable(start: str, edges: Callable[[str], Iterable[str]]) -> set[str]:
-    found, queue = set(), list(edges(start))
-    while queue:
-        if (name := queue.pop()) not in found:
-            found.add(name)
-            queue += edges(name)
-    return found
-
-
 def _is_argument(name: str, of: str) -> bool:
     return name in of and bool(re.search(rf"[<, ]{re.escape(name)}\s*(?:const\s*)?[,>\[]", of))
 
 
 class Comparison:
+    """Compares all types of one translation unit on the two sides."""
+
     def __init__(self, on: Layouts, off: Layouts, origin: Callable[[str], Origin]) -> None:
         self._on, self._off, self._origin = on, off, origin
         self._shape_on, self._shape_off = _shapes(on), _shapes(off)
@@ -104,7 +104,7 @@ class Comparison:
             name: {
                 other
                 for other in self._changed
-                if _is_argument(other, name) and name not in _reachable(other, self._held.__getitem__)
+                if _is_argument(other, name) and name not in reachable(self._held[other], self._held.__getitem__)
             }
             for name in self._changed
         }
@@ -134,19 +134,22 @@ class Comparison:
             parts = self._held[holder] - self._arguments[name]
             return [part for part in parts if self._origin_of(part) == "foreign"]
 
-        return any(map(self._changes_itself, [name, *_reachable(name, foreign_parts)]))
+        return any(map(self._changes_itself, reachable([name], foreign_parts)))
+
+    def _parts(self, name: str) -> set[str]:
+        return self._held[name] | self._arguments[name]
 
     def changes(self) -> list[Change]:
         """The types in the project's headers that are the cause of a difference."""
-        ours = sorted(name for name in self._changed if self._origin_of(name) == "header")
-        parts = {name: _reachable(name, lambda holder: self._held[holder] | self._arguments[holder]) for name in ours}
+        in_headers = sorted(name for name in self._changed if self._origin_of(name) == "header")
+        parts = {name: reachable(self._parts(name), self._parts) for name in in_headers}
         return [
             Change(
                 on=self._on[name],
                 off=self._off[name],
-                holders={holder: self._on[holder].file for holder in ours if name in parts[holder]},
+                holders={holder: self._on[holder].file for holder in in_headers if name in parts[holder]},
             )
-            for name in filter(self._is_cause, ours)
+            for name in filter(self._is_cause, in_headers)
         ]
 
     def renamed(self) -> list[str]:
@@ -161,8 +164,33 @@ class Comparison:
         return sorted(one for one, other in pairs if self._shape_on(one) != self._shape_off(other))
 
 
-def _bytes(count: int) -> str:
-    return f"{count} byte{'s' * (count != 1)}"
+class Sides(NamedTuple):
+    """What reports call the two sides of a switch."""
+
+    on: str
+    off: str
+
+
+class _Entry(NamedTuple):
+    """One row of a layout's table, on one side."""
+
+    what: str
+    where: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.what}" if self.where else self.what
+
+
+class MemberDifferences(NamedTuple):
+    """The labels of the rows in which two layouts differ."""
+
+    only_on: list[str]
+    only_off: list[str]
+    altered: list[str]
+
+
+def _amount(number: int, unit: str) -> str:
+    return f"{number} {unit}" if number == 1 else f"{number} {unit}s"
 
 
 def _brief(name: str) -> str:
@@ -170,44 +198,44 @@ def _brief(name: str) -> str:
     return name if len(name) <= _LONGEST_TYPE else re.sub(r"<.*>", "<...>", name)
 
 
-def _entries(layout: Layout) -> dict[str, tuple[str, str]]:
-    """By the label of a row: what it is, and where."""
-    entries = {"(size)": (_bytes(layout.size), "")}
+def _entries(layout: Layout) -> dict[str, _Entry]:
+    """The rows of a layout's table, by their labels."""
+    entries = {"(size)": _Entry(_amount(layout.size, "byte"))}
     if layout.alignment:
-        entries["(alignment)"] = _bytes(layout.alignment), ""
+        entries["(alignment)"] = _Entry(_amount(layout.alignment, "byte"))
     for member in layout.members:
-        size = _bytes(member.size) if member.width is None else f"{member.width} bit{'s' * (member.width != 1)}"
+        size = _amount(member.size, "byte") if member.width is None else _amount(member.width, "bit")
         place = "virtual" if member.offset is None else f"at {member.offset // 8}"
         if member.width is not None and member.offset is not None:
             place += f", bit {member.offset % 8}"
         if member.name == BASE:
-            entries[f"base {member.type}"] = size, place
+            entries[f"base {member.type}"] = _Entry(size, place)
         else:
-            entries[member.name] = f"{_brief(member.type)}, {size}", place
+            entries[member.name] = _Entry(f"{_brief(member.type)}, {size}", place)
     for position, signature in enumerate(layout.virtuals, 1):
-        entries[f"virtual {signature}"] = "virtual function", f"number {position}"
+        entries[f"virtual {signature}"] = _Entry("virtual function", f"number {position}")
     return entries
 
 
-def differences(change: Change) -> tuple[list[str], list[str], list[str]]:
-    """The parts that only the on side has, those that only the off side has, and those that change or move."""
+def differences(change: Change) -> MemberDifferences:
     on, off = _entries(change.on), _entries(change.off)
-    altered = [label for label in on if label in off and on[label] != off[label] and label != "(size)"]
-    return [label for label in on if label not in off], [label for label in off if label not in on], altered
+    return MemberDifferences(
+        only_on=[label for label in on if label not in off],
+        only_off=[label for label in off if label not in on],
+        altered=[label for label in on if label in off and on[label] != off[label] and label != "(size)"],
+    )
 
 
-def side_by_side(change: Change, headings: tuple[str, str]) -> Table:
+def side_by_side(change: Change, headings: Sides) -> Table:
     on, off = _entries(change.on), _entries(change.off)
     labels, position = list(on), 0
     for label in off:
         if label not in on:
             labels.insert(position, label)
         position = labels.index(label) + 1
-    rows = [
-        [label, *(": ".join(filter(None, reversed(side.get(label, ("-", ""))))) for side in (on, off))]
-        for label in labels
-    ]
-    retyped = [index for index, label in enumerate(labels) if on.get(label, [""])[0] != off.get(label, [""])[0]]
+    absent = _Entry("-")
+    rows = [[label, str(on.get(label, absent)), str(off.get(label, absent))] for label in labels]
+    retyped = [index for index, label in enumerate(labels) if on.get(label, absent).what != off.get(label, absent).what]
     moved = [index for index, row in enumerate(rows) if row[1] != row[2]]
     # Members that are only pushed along are the effect, so they are marked only where nothing else explains it.
     marked = retyped if any(retyped) else moved

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from orchestrator.audits.layout.macro_reach import mentions, without_directives
+from orchestrator.results.model import MutableRecord
 from orchestrator.toolchain.source_text import without_comments, without_raw_strings
 
 _STEPS_FROM_A_NAME = 3
@@ -61,19 +62,33 @@ def _collapse(pattern: str, replacement: str, text: str) -> str:
     return text
 
 
-def _outline(text: str) -> str:
-    """With `@` for each pair of parentheses, and without attributes and template arguments."""
+def _simplified(text: str) -> str:
+    """The text with `@` for each pair of parentheses, and without attributes and template arguments."""
     text = _DECORATION.sub(" ", _collapse(r"\([^()]*\)", "@", " ".join(text.split())))
     return " ".join(_collapse(r"<[^<>{};]*(?<!-)>", " ", text).split())
 
 
-def _is_irrelevant(outline: str) -> bool:
-    plain = _PLAIN_FUNCTION.fullmatch(outline) and not _SHAPES_TYPES.search(outline)
-    return bool(plain or _NO_STORAGE.match(outline))
+def _is_irrelevant(simplified: str) -> bool:
+    plain = _PLAIN_FUNCTION.fullmatch(simplified) and not _SHAPES_TYPES.search(simplified)
+    return bool(plain or _NO_STORAGE.match(simplified))
 
 
-def _pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """The text that is kept, in pieces, each with whether it ends a declaration at namespace level."""
+class _Piece(NamedTuple):
+    """A stretch of text that is kept."""
+
+    text: str
+    is_last: bool
+    """It ends a declaration at namespace level."""
+
+
+def _kept_of_function(head: str, body: str) -> str:
+    simplified = _simplified(head)
+    if _COMPILE_TIME.search(simplified):
+        return head + body
+    return "" if _is_irrelevant(simplified) else head + ";"
+
+
+def _pieces(text: str) -> Iterator[_Piece]:
     start = position = depth = 0
     while found := _STRUCTURE.search(text, position):
         mark, position = found[0], found.end()
@@ -81,35 +96,32 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
             position = _after_group(text, found.start())
             continue
         head = text[start : found.start()]
-        outline = _outline(head)
+        simplified = _simplified(head)
         if mark.lstrip().startswith("#"):
-            yield head + (mark if "pack" in mark else ""), not (depth or outline)
+            yield _Piece(head + (mark if "pack" in mark else ""), not (depth or simplified))
         elif mark == "}":
-            yield (head + mark, False) if depth else (head, True)
+            yield _Piece(head + mark if depth else head, not depth)
             depth = max(depth - 1, 0)
         elif mark != "{":
-            yield "" if _is_irrelevant(outline) else head + mark, not depth
-        elif _FUNCTION.search(outline) or (not outline and text[start - 1 : start] == "}"):
+            yield _Piece("" if _is_irrelevant(simplified) else head + mark, not depth)
+        elif _FUNCTION.search(simplified) or (not simplified and text[start - 1 : start] == "}"):
             position = _after_group(text, found.start())
-            if _COMPILE_TIME.search(outline):
-                yield text[start:position], not depth
-            else:
-                yield "" if _is_irrelevant(outline) else head + ";", not depth
-        elif not depth and _NAMESPACE.match(outline):
-            yield head, True
+            yield _Piece(_kept_of_function(head, text[found.start() : position]), not depth)
+        elif not depth and _NAMESPACE.match(simplified):
+            yield _Piece(head, True)
         else:
-            yield head + mark, False
+            yield _Piece(head + mark, False)
             depth += 1
         start = position
-    yield text[start:], True
+    yield _Piece(text[start:], True)
 
 
 def declarations(text: str) -> list[str]:
-    """Those at namespace level, each on one line. Function bodies and non-virtual functions are left out."""
+    """The declarations at namespace level, each on one line, without function bodies and non-virtual functions."""
     found, pending = [], []
-    for piece, ends in _pieces(without_comments(text, strings=False)):
-        pending.append(piece)
-        if ends:
+    for piece in _pieces(without_comments(text, strings=False)):
+        pending.append(piece.text)
+        if piece.is_last:
             found.append(" ".join(re.findall(r"\w+|::|->|\[\[|\]\]|\S", " ".join(pending))))
             pending = []
     return [declaration for declaration in found if declaration.strip("; ")]
@@ -117,12 +129,12 @@ def declarations(text: str) -> list[str]:
 
 def declared_names(declaration: str) -> set[str]:
     """The types, aliases and constants that a declaration may introduce."""
-    outline = _outline(declaration)
-    record = _RECORD.search(outline[: outline.find("{") + 1])
-    outside = _collapse(r"\{[^{}]*\}", " ", outline).partition("=")[0] + ";"
-    if re.match(r"(?:typedef )?enum\b.*\{", outline):
-        return set(re.findall(r"(\w+) ?[=,};]", outline)) | set(record.groups() if record else ())
-    if record and not outline.startswith("typedef"):
+    simplified = _simplified(declaration)
+    record = _RECORD.search(simplified[: simplified.find("{") + 1])
+    outside = _collapse(r"\{[^{}]*\}", " ", simplified).partition("=")[0] + ";"
+    if re.match(r"(?:typedef )?enum\b.*\{", simplified):
+        return set(re.findall(r"(\w+) ?[=,};]", simplified)) | set(record.groups() if record else ())
+    if record and not simplified.startswith("typedef"):
         return {record[1]}
     if pointer := re.match(r"typedef [^{(]*\( \* (\w+)", declaration):
         return {pointer[1]}
@@ -130,58 +142,61 @@ def declared_names(declaration: str) -> set[str]:
 
 
 def _is_record(declaration: str) -> bool:
-    return bool(re.match(r"(?:template |typedef )*(?:class|struct|union)\b[^@=]*\{", _outline(declaration)))
+    return bool(re.match(r"(?:template |typedef )*(?:class|struct|union)\b[^@=]*\{", _simplified(declaration)))
 
 
-@dataclass
-class Difference:
+class Difference(MutableRecord):
     """How two preprocessed versions of one translation unit differ."""
 
-    files: set[str] = field(default_factory=set)
-    names: set[str] = field(default_factory=set)
+    files: set[str] = set()
+    names: set[str] = set()
     """What both versions declare, but not in the same way."""
-    records: set[str] = field(default_factory=set)
+    records: set[str] = set()
     """Those of the names that are plain classes, so that one compilation tells all about them."""
-    templates: set[str] = field(default_factory=set)
+    templates: set[str] = set()
     """Those of the names that are class templates."""
 
 
+def _names_in(entries: Iterable[str]) -> set[str]:
+    return {name for entry in entries for name in declared_names(entry)}
+
+
 def difference(one: Mapping[str, str], other: Mapping[str, str]) -> Difference:
-    """Takes two results of `text_by_file`."""
-    found = Difference()
-    declared: tuple[set[str], set[str]] = set(), set()
+    """Compares two results of `text_by_file`."""
+    files, unmatched = set(), set()
+    names_in_one, names_in_other = set(), set()
     for file in one.keys() | other.keys():
-        texts = one.get(file, ""), other.get(file, "")
-        if texts[0] == texts[1]:
-            continue
-        sides = [declarations(text) for text in texts]
-        if sides[0] != sides[1]:
-            found.files.add(file)
-        for names, side, opposite in zip(declared, sides, map(set, reversed(sides)), strict=True):
-            for declaration in side:
-                names.update(introduced := declared_names(declaration))
-                if declaration not in opposite:
-                    found.names |= introduced
-                    if _is_record(declaration):
-                        (found.templates if "template <" in declaration else found.records).update(introduced)
-    found.names &= declared[0] & declared[1]
-    found.templates &= found.names
-    found.records &= found.names - found.templates
-    return found
+        if one.get(file, "") != other.get(file, ""):
+            in_one, in_other = declarations(one.get(file, "")), declarations(other.get(file, ""))
+            if in_one != in_other:
+                files.add(file)
+            unmatched |= set(in_one) ^ set(in_other)
+            names_in_one |= _names_in(in_one)
+            names_in_other |= _names_in(in_other)
+    names = _names_in(unmatched) & names_in_one & names_in_other
+    records = list(filter(_is_record, unmatched))
+    templates = _names_in(record for record in records if "template <" in record) & names
+    return Difference(files=files, names=names, records=_names_in(records) & names - templates, templates=templates)
 
 
-def users(texts: Mapping[str, str], names: Collection[str]) -> tuple[set[str], set[str], bool]:
-    """Follows names through the declarations that use them, for a few steps.
+class Users(MutableRecord):
+    """The declarations that build on some names."""
 
-    Returns the files that it passed, all the names, and whether a template was among those declarations.
-    """
+    files: set[str] = set()
+    names: set[str] = set()
+    """The names themselves, and all that those declarations introduce."""
+    has_template: bool = False
+
+
+def users(texts: Mapping[str, str], names: Collection[str]) -> Users:
+    """Follows names through the declarations that use them, for a few steps."""
     parsed = cache(lambda file: declarations(without_directives(texts[file])))
-    files, found, fresh, generic = set(), set(names), set(names), False
+    found, fresh = Users(names=set(names)), set(names)
     for _ in range(_STEPS_FROM_A_NAME):
         naming = (file for file, text in texts.items() if mentions(text, fresh))
         using = [(file, entry) for file in naming for entry in parsed(file) if mentions(entry, fresh)]
-        files |= {file for file, _ in using}
-        generic |= any("template <" in entry for _, entry in using)
-        fresh = {name for _, entry in using for name in declared_names(entry)} - found
-        found |= fresh
-    return files, found, generic
+        found.files |= {file for file, _ in using}
+        found.has_template |= any("template <" in entry for _, entry in using)
+        fresh = _names_in(entry for _, entry in using) - found.names
+        found.names |= fresh
+    return found

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.audits.layout.comparison import differences, side_by_side
-from orchestrator.audits.layout.scan import ChangedType, Findings, some
+from orchestrator.audits.layout.comparison import Sides, differences, side_by_side
+from orchestrator.audits.layout.scan import ChangedType, LayoutFacts
 from orchestrator.findings.drafts import Draft, Part
 from orchestrator.results.model import CellResult, Gap
+from orchestrator.text import some
 
 _MOST_LISTED = 20
 
 
-def type_gaps(kind: str, facts: Mapping[str, Findings], results: Sequence[CellResult]) -> list[Gap]:
-    """Without those about headers in which some cell has a compile error, as that finding explains them."""
+def type_gaps(kind: str, facts: Mapping[str, LayoutFacts], results: Sequence[CellResult]) -> list[Gap]:
+    """The gaps of all cells, without those about a header whose compile error is already a finding."""
     failures = (failure for result in results for failure in result.failures if failure.kind == "compile")
     broken = {failure.location.file for failure in failures if failure.location}
     gaps = []
@@ -21,38 +22,40 @@ def type_gaps(kind: str, facts: Mapping[str, Findings], results: Sequence[CellRe
         gaps += [Gap(check=kind, cells=[cell], reason=reason, blocks=False) for reason in found.gaps]
         for gap in found.unchecked:
             if not (gap.files and broken.issuperset(gap.files)):
-                gaps.append(gap.model_copy(update={"cells": [cell]}))
+                in_cell = gap.model_copy()
+                in_cell.cells = [cell]
+                gaps.append(in_cell)
     return gaps
 
 
-def _was_seen(file: str, found: Findings) -> bool:
+def _was_seen(file: str, found: LayoutFacts) -> bool:
     return not found.gaps and all(gap.files and file not in gap.files for gap in found.unchecked)
 
 
-def _details(entries: Sequence[ChangedType], sides: tuple[str, str]) -> Iterator[str]:
+def _details(entries: Sequence[ChangedType], sides: Sides) -> Iterator[str]:
     change = entries[0].change
-    only_on, only_off, altered = differences(change)
+    members = differences(change)
     if change.on.size == change.off.size:
         yield f"Its size is {change.on.size} bytes both ways, so comparing sizes would not show this."
     else:
-        yield f"Its size is {change.on.size} bytes {sides[0]}, and {change.off.size} {sides[1]}."
+        yield f"Its size is {change.on.size} bytes {sides.on}, and {change.off.size} {sides.off}."
     lists = {
-        f"Only {sides[0]}": only_on,
-        f"Only {sides[1]}": only_off,
-        "Moved or changed": altered,
+        f"Only {sides.on}": members.only_on,
+        f"Only {sides.off}": members.only_off,
+        "Moved or changed": members.altered,
         "Instances": sorted({name for entry in entries for name in entry.instances if name != entry.name}),
         "Types that contain it, and change with it": sorted({name for one in entries for name in one.change.holders}),
     }
     yield from (f"{heading}: {some(names, _MOST_LISTED)}" for heading, names in lists.items() if names)
 
 
-def _parts(cell: str, entry: ChangedType, sides: tuple[str, str]) -> list[Part]:
+def _parts(cell: str, entry: ChangedType, sides: Sides) -> list[Part]:
     """The members that differ, without those that are only pushed along."""
     table = side_by_side(entry.change, sides)
     return [Part(cell, table.rows[index][0]) for index in table.marked if table.rows[index][0] != "(size)"]
 
 
-def type_drafts(kind: str, facts: Mapping[str, Findings], title: str, sides: tuple[str, str]) -> Iterator[Draft]:
+def type_drafts(kind: str, facts: Mapping[str, LayoutFacts], title: str, sides: Sides) -> Iterator[Draft]:
     """One draft for each public type. `title` follows its name, and `sides` says what on and off mean.
 
     A cell that sees the change fails, whichever side it is on. So a baseline holds for any part of the matrix.

@@ -18,6 +18,7 @@ WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
 _ENTRY = re.compile(r"\n <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+(?: \(DW_TAG_(\w+)\))?")
 _ATTRIBUTE = re.compile(r"DW_AT_(\w+) *: (?:\(indirect [^)]*\): )?(.*)")
 _END_OF_TYPES = re.compile(r"\n <1><[0-9a-f]+>: Abbrev Number: 0\n")
+_VTABLE_POINTER = "(vtable pointer)"
 _END_OF_FILES = "Line Number Statements"
 _RECORDS = ("structure_type", "class_type", "union_type")
 _TYPES = (*_RECORDS, "enumeration_type")
@@ -78,9 +79,9 @@ class _Types:
         for tag in ("typedef", "variable"):
             for entry in self.entries.values():
                 if entry.tag == tag and entry.parent and entry.parent.tag not in ("subprogram", "lexical_block"):
-                    self._lend_name(entry)
+                    self._name_after(entry)
 
-    def _lend_name(self, alias: _Entry) -> None:
+    def _name_after(self, alias: _Entry) -> None:
         """A struct without a name goes by that of its typedef, or of its variable."""
         target = self.follow(alias)
         while target and target.tag in (*_QUALIFIERS, "pointer_type", "array_type"):
@@ -134,24 +135,27 @@ class _Types:
             return self._pointer_size * (2 if target.tag == "subroutine_type" else 1)
         return element.number("byte_size") or (self._pointer_size if element.tag in _POINTERS else 0)
 
+    def _form(self, element: _Entry) -> str:
+        if element.tag in _RECORDS:
+            return "class"
+        if element.tag == "enumeration_type" and self.name(element):
+            return "enum"
+        return f"{element.number('encoding') or ''}/{self._size(element)}"
+
     def members(self, record: _Entry, prefix: str = "", start: int = 0) -> Iterator[Member]:
-        """The members of an unnamed struct or union count as those of the type around it."""
+        """A record's members and bases. Those of an unnamed struct or union count as the record's own."""
         for entry in record.below("member", "inheritance"):
             element, bounds = self._element(self.follow(entry))
             if not element or "declaration" in entry.attributes:
                 continue
-            name = BASE if entry.tag == "inheritance" else entry.attributes.get("name", "")
-            size, spelling = self._size(element), self.spelling(self.follow(entry))
-            if name.startswith("_vptr") and "artificial" in entry.attributes:
-                name, spelling = "(vtable pointer)", "pointer"
+            name, size = _member_name(entry), self._size(element)
             offset = _offset(entry, size)
             holds = self.name(element) if element.tag in _TYPES else ""
             if name:
-                form = "class" if element.tag in _RECORDS else f"{element.number('encoding') or ''}/{size}"
                 yield Member(
                     name=prefix + name,
-                    type=spelling,
-                    form=f"{'enum' if holds and element.tag not in _RECORDS else form}{bounds or ''}",
+                    type="pointer" if name == _VTABLE_POINTER else self.spelling(self.follow(entry)),
+                    form=f"{self._form(element)}{bounds or ''}",
                     holds=holds,
                     offset=None if offset is None else start + offset,
                     size=size * math.prod(bounds),
@@ -189,6 +193,13 @@ class _Types:
         return [signature for signature in own if signature not in inherited]
 
 
+def _member_name(member: _Entry) -> str:
+    if member.tag == "inheritance":
+        return BASE
+    name = member.attributes.get("name", "")
+    return _VTABLE_POINTER if name.startswith("_vptr") and "artificial" in member.attributes else name
+
+
 def _bounds(array: _Entry) -> list[int]:
     def count(dimension: _Entry) -> int:
         last = dimension.number("upper_bound")
@@ -205,7 +216,8 @@ def _offset(member: _Entry, type_size: int) -> int | None:
     bits = 8 * (member.number("data_member_location") or 0)
     if (from_top := member.number("bit_offset")) is not None:
         # The older form counts from the most significant bit, and is negative where a packed field overhangs.
-        from_top -= (from_top >> 63 == 1) << 64
+        if from_top >= 1 << 63:
+            from_top -= 1 << 64
         bits += 8 * (member.number("byte_size") or type_size) - from_top - (member.number("bit_size") or 0)
     return bits
 

@@ -35,9 +35,22 @@ def macros_that_differ(one: str, other: str) -> set[str]:
 
 @dataclass
 class _Reach:
+    """What depends on some macros in one file: its code, other macros, and what it includes."""
+
     code: bool = False
     macros: set[str] = field(default_factory=set)
     includes: list[str] = field(default_factory=list)
+
+    def add_directive(self, keyword: str, rest: str) -> None:
+        words = _WORD.findall(rest)
+        if keyword in ("define", "undef"):
+            self.macros.update(words[:1])
+        elif keyword.startswith("include"):
+            named = included_names(f"#include {rest}")
+            self.includes += named
+            self.code |= not named
+        elif keyword == "pragma":
+            self.code |= "pack" in words
 
 
 def _reach(text: str, names: set[str], whole: bool) -> _Reach:
@@ -45,22 +58,15 @@ def _reach(text: str, names: set[str], whole: bool) -> _Reach:
     reach, branches = _Reach(), [whole]
     first, *parts = _DIRECTIVE.split(logical_lines(text))
     for word, rest, code in [("", "", first), *zip(parts[::3], parts[1::3], parts[2::3], strict=True)]:
-        words = _WORD.findall(rest)
-        depends = branches[-1] or not names.isdisjoint(words)
+        depends = branches[-1] or not names.isdisjoint(_WORD.findall(rest))
         if word.startswith("if"):
             branches.append(depends)
         elif word.startswith("elif"):
             branches[-1] = depends
         elif word == "endif" and len(branches) > 1:
             branches.pop()
-        elif depends and word in ("define", "undef"):
-            reach.macros.update(words[:1])
-        elif depends and word.startswith("include"):
-            named = included_names(f"#include {rest}")
-            reach.includes += named
-            reach.code |= not named
-        elif depends and word == "pragma":
-            reach.code |= "pack" in words
+        elif depends:
+            reach.add_directive(word, rest)
         if not reach.code and code.strip():
             reach.code = branches[-1] or not names.isdisjoint(_WORD.findall(code))
     return reach

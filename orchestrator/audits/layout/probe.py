@@ -13,8 +13,7 @@ from orchestrator import process
 from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import dwarf
+from orchestrator.audits.layout import declarations, dwarf
 from orchestrator.audits.layout.comparison import Change, Comparison, Layout, family
 from orchestrator.digests import digest
 from orchestrator.results.files import write_atomically
@@ -30,7 +29,7 @@ _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((
 
 
 class DoesNotCompileError(Exception):
-    """The text is the compiler's first error."""
+    """A probe does not compile. The text is the compiler's first error."""
 
     def __init__(self, error: str, *, on_one_side: bool = False) -> None:
         super().__init__(error)
@@ -39,6 +38,8 @@ class DoesNotCompileError(Exception):
 
 @dataclass(frozen=True)
 class Switch:
+    """A setting with two sides, such as NDEBUG, as the compiler sees it."""
+
     name: str
     macros: Collection[str]
     """Those that the switch sets directly."""
@@ -64,16 +65,9 @@ class Probe:
         return self.header or str(self.unit.file)
 
 
-class Outline(Record):
-    """`skeleton.Difference`, as it is remembered."""
-
-    files: list[str]
-    names: list[str]
-    records: list[str]
-    templates: list[str]
-
-
 class Measurement(Record):
+    """How the layouts in one probe differ between the two sides."""
+
     changes: list[Change]
     renamed: list[str]
     instantiated: list[str]
@@ -85,9 +79,9 @@ def read_object(context: AuditContext, path: Path, command: Callable[[Path], lis
     argv = command(path)
     if not shutil.which(argv[0], path=context.workspace.env.get("PATH")):
         raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
-    step = context.ask(argv)
+    step = context.tools.ask(argv)
     if not step.ok:
-        raise context.failure(argv[0], step)
+        raise context.tools.failure(argv[0], step)
     try:
         return read(step.out)
     except elf.IncompleteListingError as error:
@@ -103,7 +97,7 @@ def require_elf(made: Path) -> None:
 
 def type_info_flags(context: AuditContext, unit: CompileCommand) -> list[str]:
     """Make the unit's compiler write what `dwarf.read_layouts` needs."""
-    step = context.ask([unit.compiler, "--version"], unit.directory)
+    step = context.tools.ask([unit.compiler, "--version"], unit.directory)
     if not (step.ok and step.out.strip()):
         raise NotCheckedError(f"{Path(unit.compiler).name} did not print its version")
     witness = context.workspace.scratch / "witness.h"
@@ -112,22 +106,25 @@ def type_info_flags(context: AuditContext, unit: CompileCommand) -> list[str]:
 
 
 def _on_both_sides(question: Callable[[str], T]) -> list[T]:
-    errors = {}
+    """The answers for the on side and the off side."""
+    answers: dict[str, T] = {}
+    errors: dict[str, str] = {}
 
-    def attempt(side: str) -> list[T]:
+    def attempt(side: str) -> None:
         try:
-            return [question(side)]
+            answers[side] = question(side)
         except DoesNotCompileError as error:
             errors[side] = str(error)
-            return []
 
-    answers = [answer for found in process.in_threads(attempt, SIDES, 2) for answer in found]
+    process.in_threads(attempt, SIDES, 2)
     if errors:
-        raise DoesNotCompileError(errors[max(errors)], on_one_side=bool(answers))
-    return answers
+        raise DoesNotCompileError(errors.get("on") or errors["off"], on_one_side=bool(answers))
+    return [answers[side] for side in SIDES]
 
 
 class BothSides:
+    """Compiles probes with a switch on and off."""
+
     def __init__(self, headers: Headers, switch: Switch) -> None:
         self.headers, self.switch, self.context = headers, switch, headers.context
 
@@ -138,8 +135,11 @@ class BothSides:
         return folder
 
     def _flags(self, probe: Probe, side: str) -> list[str]:
-        nearby = self.headers.last_resort_paths(probe.header) if probe.header else []
-        return [*essential(self.switch.options(probe.unit, side)), *nearby, "-w"]
+        flags = essential(self.switch.options(probe.unit, side))
+        if probe.header:
+            for folder in self.headers.parent_folders(probe.header):
+                flags += ["-idirafter", folder]
+        return [*flags, "-w"]
 
     def compile(self, probe: Probe, side: str, *flags: str | Path) -> None:
         source = probe.unit.file
@@ -147,12 +147,12 @@ class BothSides:
             source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
             write_atomically(source, f'#include "{probe.header}"\n')
         argv = [probe.unit.compiler, *self._flags(probe, side), *flags, source]
-        step = self.context.ask(argv, probe.unit.directory)
+        step = self.context.tools.ask(argv, probe.unit.directory)
         if step.ok:
             return
         if has_error_in_code(step.err) or self.context.is_broken(probe.unit):
-            raise DoesNotCompileError(self.context.first_error(step.err))
-        raise self.context.failure(probe.unit.compiler, step)
+            raise DoesNotCompileError(self.context.tools.first_error(step.err))
+        raise self.context.tools.failure(probe.unit.compiler, step)
 
     def inspect(
         self,
@@ -163,7 +163,7 @@ class BothSides:
         read: Callable[[str], T],
     ) -> T:
         """Compiles an object, and reads what `command` prints about it."""
-        made = self.context.scratch_file(".o")
+        made = self.context.tools.scratch_file(".o")
         try:
             self.compile(probe, side, *flags, "-c", "-o", made)
             require_elf(made)
@@ -172,13 +172,15 @@ class BothSides:
             made.unlink(missing_ok=True)
 
     def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
-        """That a probe does not compile is not remembered, since a header that it lacks may yet be installed."""
+        """Caches an answer about a probe. A failure is not cached, since a missing header may yet be installed."""
         workspace = self.context.workspace
         flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
         flags = [text.replace(str(workspace.build), "").replace(str(workspace.scratch), "") for text in flags]
         public = self.context.spec.audits.public_headers
         key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
-        return self.context.remember(key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute)
+        return self.context.tools.remember(
+            key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute
+        )
 
     def _name(self, probe: Probe, printed: str) -> str:
         if self.switch.mirror:
@@ -189,24 +191,23 @@ class BothSides:
     def _without_asserts(self) -> list[str]:
         return ["-isystem", str(self.folder / "include")]
 
-    def outline(self, probe: Probe) -> Outline:
+    def compare_declarations(self, probe: Probe) -> declarations.Difference:
         """Which declarations differ. It only takes the preprocessor."""
 
         def headers_text(side: str) -> dict[str, str]:
-            made = self.context.scratch_file(".expanded")
+            made = self.context.tools.scratch_file(".expanded")
             self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
-            texts = skeleton.text_by_file(take_output(probe.unit.compiler, made))
+            texts = declarations.text_by_file(take_output(probe.unit.compiler, made))
             if not texts:
                 raise NotCheckedError(f"the output of {Path(probe.unit.compiler).name} has no line markers")
             named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
             named.pop(self.headers.name(self.headers.real(str(probe.unit.file))), None)
             return named
 
-        def compute() -> dict[str, list[str]]:
-            found = skeleton.difference(*_on_both_sides(headers_text))
-            return {field: sorted(values) for field, values in vars(found).items()}
+        def compute() -> dict[str, Any]:
+            return declarations.difference(*_on_both_sides(headers_text)).model_dump(mode="json")
 
-        return Outline.model_validate(self.remember("outline", probe, compute))
+        return declarations.Difference.model_validate(self.remember("declarations", probe, compute))
 
     def measure(self, probe: Probe) -> Measurement:
         """Which layouts differ."""

@@ -13,13 +13,14 @@ from typing import TypeVar
 from pydantic import Field
 
 from orchestrator import process
-from orchestrator.audits.headers import lasting
-from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.headers import without_libc_internals
+from orchestrator.audits.layout import declarations, macro_reach
 from orchestrator.audits.layout.comparison import Change, family, short_name
+from orchestrator.audits.layout.declarations import Difference, Users
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.files import stamp
+from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import logical_lines
 
@@ -28,6 +29,7 @@ T = TypeVar("T")
 MOST_FURTHER_UNITS = 12
 MOST_UNREAD_HEADERS = 24
 _MOST_INCLUDERS = 3
+_MOST_NAMED = 3
 _DEFINES_TYPE = re.compile(r"\b(?:class|struct|union|enum)\b[^;{})=]*(?:\([^;{}]*\)[^;{}()=]+)?\{")
 _SETS_NDEBUG = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+NDEBUG\b", re.MULTILINE)
 
@@ -45,7 +47,9 @@ class ChangedType(Record):
     """The public headers that define it, or a type that holds it."""
 
 
-class Findings(Record):
+class LayoutFacts(Record):
+    """The types that follow a switch in one cell."""
+
     types: list[ChangedType] = Field([])
     renamed: list[str] = Field([])
     gaps: list[str] = Field([])
@@ -57,12 +61,9 @@ class Findings(Record):
         return sorted(changed.union(self.renamed))
 
 
-def some(names: Iterable[str], most: int = 3) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
-
-
 class LayoutScan:
+    """One search of a cell for the types that follow a switch."""
+
     def __init__(self, sides: BothSides, check: str) -> None:
         """`check` names the audit in gaps."""
         self._check = check
@@ -74,33 +75,47 @@ class LayoutScan:
         self._seen_through_others: set[str] = set()
         self._gaps: list[Gap] = []
 
-    def run(self) -> Findings:
-        if not (suspects := self._suspects()):
-            return Findings()
-        outlines = self._for_headers(suspects, self.sides.outline)
-        differing = {probe: set(map(self.headers.path, outline.files)) for probe, outline in outlines.items()}
-        files = set().union(*differing.values())
-        ours = {file for file in files if self.headers.origin(file) == "header"}
-        due = [probe for probe in outlines if differing[probe] & ours]
-        self._measured |= self._for_headers(suspects, self.sides.measure, due)
+    def run(self) -> LayoutFacts:
+        if not (candidates := self._candidates()):
+            return LayoutFacts()
+        differences = self._for_headers(candidates, self.sides.compare_declarations)
+        due = [probe for probe, difference in differences.items() if self._own_files([difference])]
+        self._measured |= self._for_headers(candidates, self.sides.measure, due)
+        if names := self._names_to_follow(differences.values()):
+            self._follow(names, differences.values())
+        return self._facts()
 
-        templates = {name for outline in outlines.values() for name in outline.templates}
-        names = {name for outline in outlines.values() for name in set(outline.names) - set(outline.records)}
-        names |= {name for probe in outlines if differing[probe] - ours for name in outlines[probe].records}
-        changes = [change for found in self._measured.values() for change in found.changes]
-        names |= {short_name(name) for change in changes for name in (change.on.name, *change.holders)}
-        if names:
-            self._follow(names, files, templates, ours)
-        return self._findings()
+    def _files(self, differences: Iterable[Difference]) -> set[str]:
+        return {self.headers.path(name) for difference in differences for name in difference.files}
+
+    def _own_files(self, differences: Iterable[Difference]) -> set[str]:
+        """The project's headers whose declarations differ."""
+        return {path for path in self._files(differences) if self.headers.origin(path) == "header"}
+
+    def _names_to_follow(self, differences: Iterable[Difference]) -> set[str]:
+        """What differs, and may change types in headers that no probe has read yet."""
+        names: set[str] = set()
+        for difference in differences:
+            names |= difference.names - difference.records
+            if self._files([difference]) != self._own_files([difference]):
+                names |= difference.records
+        for found in self._measured.values():
+            for change in found.changes:
+                names.update(map(short_name, [change.on.name, *change.holders]))
+        return names
+
+    def _listed(self, paths: Iterable[str]) -> str:
+        return some([self.headers.name(path) for path in paths], _MOST_NAMED)
 
     def _gap(self, reason: str, remedy: str, paths: Iterable[str] = (), *, blocks: bool = False) -> None:
         files = sorted(map(self.headers.name, paths))
         self._gaps.append(Gap(check=self._check, reason=reason, remedy=remedy, files=files, blocks=blocks))
 
-    def _suspects(self) -> set[str]:
+    def _candidates(self) -> set[str]:
+        """The headers whose text the switch can reach."""
         headers = self.headers
         within = headers.within_reach_of_change()
-        if not headers.ours or within == set():
+        if not headers.project_headers or within == set():
             return set()
         # A dependency's headers count too, as the project's types may hold theirs.
         files = headers.in_use | {path for path in headers.included if not path.endswith("/include/assert.h")}
@@ -112,9 +127,15 @@ class LayoutScan:
             return sorted(map(headers.name, found))
 
         key = ["dependents", sorted(self.switch.macros)]
-        found = set(map(headers.path, self.context.remember(key, sys.executable, lasting(files), compute)))
+        found = set(
+            map(headers.path, self.context.tools.remember(key, sys.executable, without_libc_internals(files), compute))
+        )
         found.update(self.switch.headers)
-        return found if within is None else {path for path in found if path in within or path not in headers.ours}
+        return (
+            found
+            if within is None
+            else {path for path in found if path in within or path not in headers.project_headers}
+        )
 
     def _usable(self, unit: CompileCommand) -> bool:
         if unit.language not in ("c", "c++") or Probe(unit) in self._failed:
@@ -124,14 +145,16 @@ class LayoutScan:
         overrides = "NDEBUG" in self.switch.macros and "NDEBUG" in text and _SETS_NDEBUG.search(logical_lines(text))
         return bool(flips and not overrides)
 
-    def _weight(self, unit: CompileCommand) -> tuple[int, str]:
-        """Guesses the cost of a unit, in a way that all cells agree on."""
-        return (stamp(unit.file) or (0, 0))[1] + 2000 * len(lasting(self.headers.read_by[unit])), unit.output
+    def _cost(self, unit: CompileCommand) -> tuple[int, str]:
+        """A sort key that guesses the cost of a unit, in a way that all cells agree on."""
+        return (stamp(unit.file) or (0, 0))[1] + 2000 * len(
+            without_libc_internals(self.headers.read_by[unit])
+        ), unit.output
 
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
         """Few and cheap units that, together, read the wanted headers. Public headers that none reads go alone."""
         read_by, left = self.headers.read_by, set(wanted)
-        units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._weight)
+        units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._cost)
         probes = []
         while units and read_by[best := max(units, key=lambda unit: len(read_by[unit] & left))] & left:
             probes.append(Probe(best))
@@ -140,16 +163,16 @@ class LayoutScan:
 
     def _alone(self, wanted: Collection[str]) -> list[Probe]:
         headers = self.headers
-        read = {path for path in wanted if path in headers.included and path in headers.ours}
+        read = {path for path in wanted if path in headers.included and path in headers.project_headers}
         unread = {path for path in set(wanted) - read if headers.is_public(path)}
-        if hidden := {path for path in set(wanted) - read - unread if path in headers.ours}:
-            unread |= set(filter(headers.is_public, headers.above(hidden))) - headers.included
+        if hidden := {path for path in set(wanted) - read - unread if path in headers.project_headers}:
+            unread |= set(filter(headers.is_public, headers.with_includers(hidden))) - headers.included
         ordered = sorted(unread)
         if headers.declared_public is None and (beyond := ordered[MOST_UNREAD_HEADERS:]):
-            reason = f"nothing includes {some(map(headers.name, beyond))}"
+            reason = f"nothing includes {self._listed(beyond)}"
             self._gap(reason, "List them in `audits.public_headers`.", beyond)
             ordered = ordered[:MOST_UNREAD_HEADERS]
-        return [Probe(headers.lender(path), path) for path in [*sorted(read), *ordered]]
+        return [Probe(headers.unit_for(path), path) for path in [*sorted(read), *ordered]]
 
     def _each(self, probes: Sequence[Probe], question: Callable[[Probe], T]) -> dict[Probe, T]:
         answers = {}
@@ -184,10 +207,10 @@ class LayoutScan:
         """A header that cannot stand alone is asked about through a public one that includes it."""
         headers = self.headers
         includers = sorted(
-            filter(headers.is_public, headers.above({header}) - {header}), key=lambda path: (len(path), path)
+            filter(headers.is_public, headers.with_includers({header}) - {header}), key=lambda path: (len(path), path)
         )
         for path in includers[:_MOST_INCLUDERS]:
-            probe = Probe(headers.lender(path), path)
+            probe = Probe(headers.unit_for(path), path)
             if probe not in self._failed and probe not in self._failed_includers:
                 try:
                     answer = question(probe)
@@ -198,44 +221,52 @@ class LayoutScan:
                     return {probe: answer}
         return {}
 
-    def _users(self, names: set[str], candidates: set[str]) -> tuple[set[str], set[str], bool]:
-        """The headers that build on these names, all names that they lead to, and whether any is a template's."""
+    def _users(self, names: set[str], candidates: set[str]) -> Users:
+        """What builds on these names in those headers."""
         headers = self.headers
 
-        def compute() -> list[object]:
-            files, found, generic = skeleton.users({path: headers.text(path) for path in candidates}, names)
-            return [sorted(map(headers.name, files)), sorted(found), generic]
+        def compute() -> object:
+            texts = {headers.name(path): headers.text(path) for path in candidates}
+            return declarations.users(texts, names).model_dump(mode="json")
 
-        files, found, generic = self.context.remember(["users", sorted(names)], sys.executable, candidates, compute)
-        return set(map(headers.path, files)), set(found), generic
+        key = ["users of", sorted(names)]
+        return Users.model_validate(self.context.tools.remember(key, sys.executable, candidates, compute))
 
-    def _follow(self, names: set[str], files: set[str], templates: set[str], ours: set[str]) -> None:
+    def _follow(self, names: set[str], differences: Collection[Difference]) -> None:
         """Measures the types that are built from what differs, and the instances of templates."""
-        headers = self.headers
-        near = {unit for unit, read in headers.read_by.items() if read & files and self._usable(unit)}
-        beside = self._reads(map(Probe, near))
-        users, names, generic = self._users(names, headers.in_use & (beside | headers.above(files)))
-        if not (users or ours):
-            return
-        generic |= bool(templates)
-        wanted = users - self._reads(self._measured)
-        probes = self._cover(wanted)
-        beyond = wanted - self._reads(probes[:MOST_FURTHER_UNITS])
-        if exposed := sorted(headers.name(path) for path in beyond if path in (headers.declared_public or ())):
-            self._gap(f"too many headers use the types that differ: {some(exposed)}", "")
-        self._measured |= self._for_headers(wanted, self.sides.measure, probes[:MOST_FURTHER_UNITS])
+        headers, files, own_files = self.headers, self._files(differences), self._own_files(differences)
+        readers = [Probe(unit) for unit, read in headers.read_by.items() if read & files and self._usable(unit)]
+        users = self._users(names, headers.in_use & (self._reads(readers) | headers.with_includers(files)))
+        if users.files or own_files:
+            self._measure_headers(set(map(headers.path, users.files)))
+            templates = {name for difference in differences for name in difference.templates}
+            if users.has_template or templates:
+                self._measure_instances(readers, users.names, self._defined_in(own_files, templates), own_files)
 
-        rest = [Probe(unit) for unit in sorted(near, key=self._weight) if Probe(unit) not in self._measured]
-        naming = [probe for probe in rest if generic and macro_reach.mentions(headers.text(probe.top), names)]
+    def _measure_headers(self, paths: set[str]) -> None:
+        wanted = paths - self._reads(self._measured)
+        probes = self._cover(wanted)[:MOST_FURTHER_UNITS]
+        beyond = wanted - self._reads(probes)
+        if exposed := sorted(beyond.intersection(self.headers.declared_public or ())):
+            self._gap(f"too many headers use the types that differ: {self._listed(exposed)}", "")
+        self._measured |= self._for_headers(wanted, self.sides.measure, probes)
+
+    def _defined_in(self, paths: Iterable[str], templates: set[str]) -> set[str]:
+        text = "\n".join(map(self.headers.text, paths))
+        return {name for name in templates if re.search(rf"\b(class|struct|union)\b[^;{{(<]*\b{name}\b", text)}
+
+    def _measure_instances(self, readers: list[Probe], names: set[str], templates: set[str], files: set[str]) -> None:
+        """Measures the units that mention the names, and then others while one of the templates has no instance."""
+        rest = [probe for probe in readers if probe not in self._measured]
+        rest.sort(key=lambda probe: self._cost(probe.unit))
+        naming = [probe for probe in rest if macro_reach.mentions(self.headers.text(probe.top), names)]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
-        defined_here = "\n".join(headers.text(path) for path in ours)
-        own = {name for name in templates if re.search(rf"\b(class|struct|union)\b[^;{{(<]*\b{name}\b", defined_here)}
-        if self._without_instance(own):
+        if self._without_instance(templates):
             others = [probe for probe in rest if probe not in naming]
             self._measured |= self._each(others[: max(MOST_FURTHER_UNITS - len(naming), 0)], self.sides.measure)
-        if missing := self._without_instance(own):
-            reason = f"no instance was found of the template {some(missing)}, whose text differs"
-            self._gap(reason, "Instantiate it in a test.", ours)
+        if missing := self._without_instance(templates):
+            reason = f"no instance was found of the template {some(missing, _MOST_NAMED)}, whose text differs"
+            self._gap(reason, "Instantiate it in a test.", files)
 
     def _without_instance(self, templates: set[str]) -> list[str]:
         return sorted(templates.difference(*(found.instantiated for found in self._measured.values())))
@@ -249,13 +280,13 @@ class LayoutScan:
 
     def _parts(self, paths: Iterable[str]) -> set[str]:
         """The headers that could only be asked about through these."""
-        return self.headers.below(paths) & self._seen_through_others
+        return self.headers.with_includes(paths) & self._seen_through_others
 
     def _may_hide_a_type(self, header: str, error: DoesNotCompileError) -> bool:
         """No client can disagree about a header that compiles on one side only, or that has no public type."""
         if error.on_one_side or header in self._seen_through_others:
             return False
-        exposed = filter(self.headers.is_public, self.headers.above({header}) | self._parts([header]))
+        exposed = filter(self.headers.is_public, self.headers.with_includers({header}) | self._parts([header]))
         return any(_DEFINES_TYPE.search(logical_lines(self.headers.text(path), strings=False)) for path in exposed)
 
     def _note_failed_headers(self) -> None:
@@ -268,16 +299,16 @@ class LayoutScan:
         remedy = "Include it in a file that the project compiles, or leave it out of `audits.public_headers`."
         for paths, blocks in ((sorted(blocking), True), (sorted(errors.keys() - blocking), False)):
             if paths:
-                reason = f"{some(map(self.headers.name, paths))} could not be compiled both ways: {errors[paths[0]]}"
+                reason = f"{self._listed(paths)} could not be compiled both ways: {errors[paths[0]]}"
                 self._gap(reason, remedy, {*paths, *self._parts(paths)}, blocks=blocks)
 
-    def _findings(self) -> Findings:
+    def _facts(self) -> LayoutFacts:
         groups: dict[tuple[str, str], list[Change]] = {}
         for found in self._measured.values():
             for change in found.changes:
                 groups.setdefault((family(change.on.name), change.on.file), []).append(change)
         self._note_failed_headers()
-        return Findings(
+        return LayoutFacts(
             types=[self._merged(name, groups[name, file]) for name, file in sorted(groups)],
             renamed=sorted({name for found in self._measured.values() for name in found.renamed}),
             unchecked=list({gap.reason: gap for gap in self._gaps}.values()),
@@ -290,7 +321,7 @@ class LayoutScan:
         files = dict.fromkeys([first.on.file, *holders.values()])
         return ChangedType(
             name=name,
-            change=first.model_copy(update={"holders": holders}),
+            change=Change(on=first.on, off=first.off, holders=holders),
             instances=sorted({change.on.name for change in changes}),
             location=Location(file=first.on.file, line=first.on.line),
             excerpt=self.context.workspace.locator.place(self.headers.path(first.on.file), first.on.line).excerpt,

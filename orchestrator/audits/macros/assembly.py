@@ -59,15 +59,23 @@ _RETURNS = re.compile(
 )
 
 
+def _condition_parameter(names: Sequence[str]) -> str:
+    likely = [name for name in names if _CONDITION_PARAMETER.search(name)]
+    possible = [name for name in names if not _MESSAGE_PARAMETER.search(name)]
+    return (likely or possible or names)[0]
+
+
 def argument_lists(parameters: Sequence[str] | None) -> list[list[str]]:
     """Ways to call a macro, the likeliest first. None stands for a macro whose parameters are not known."""
     named = [name for name in parameters or () if not name.endswith("...")] or ["condition"]
-    likely = [name for name in named if _CONDITION_PARAMETER.search(name)]
-    condition = (likely or [name for name in named if not _MESSAGE_PARAMETER.search(name)] or named)[0]
-    lists = [
-        [CONDITION if name == condition else '"m"' if _MESSAGE_PARAMETER.search(name) else other for name in named]
-        for other in ('"m"', "1")
-    ]
+    condition = _condition_parameter(named)
+
+    def argument(name: str, default: str) -> str:
+        if name == condition:
+            return CONDITION
+        return '"m"' if _MESSAGE_PARAMETER.search(name) else default
+
+    lists = [[argument(name, default) for name in named] for default in ('"m"', "1")]
     if not parameters or parameters[-1].endswith("..."):
         lists += [[*lists[0], '"m"'], [*lists[0], "1"]]
     return [list(arguments) for arguments in dict.fromkeys(map(tuple, lists))]

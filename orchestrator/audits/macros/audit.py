@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from orchestrator import process
@@ -35,6 +36,8 @@ _REMEDY = (
 
 
 class Row(Record):
+    """What a macro does on one backend, with one combination of its switches."""
+
     settings: Settings
     """The backend and the switches."""
     behavior: Behavior
@@ -45,12 +48,16 @@ class Row(Record):
 
 
 class Probed(Record):
+    """All rows of one macro."""
+
     name: str
     header: str
     rows: list[Row]
 
 
 class Facts(Record):
+    """What the macros do in one cell."""
+
     macros: list[Probed]
 
 
@@ -115,6 +122,20 @@ def collect(context: AuditContext) -> dict[str, Any] | None:
     return Facts(macros=probed).model_dump(mode="json") if probed else None
 
 
+def gaps(context: AuditContext) -> list[Gap]:
+    return context.unscanned("macro-policy") if context.spec.audits.macros else []
+
+
+@dataclass(frozen=True)
+class _Violation:
+    """A row that breaks the policy in one cell."""
+
+    cell: str
+    row: Row
+    expected: str
+    """Completes "..., where"."""
+
+
 def _must_check(macro: Macro, settings: Settings) -> bool:
     if isinstance(macro.checks_when, list):
         return selects(macro.checks_when, settings)
@@ -135,64 +156,102 @@ def _hidden_parts(macro: Macro, unknown: Row, rows: Sequence[Row]) -> list[str]:
     return parts
 
 
-def _faults(macro: Macro, cell: Settings, rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
-    """The rows of one cell that break the policy, each with what was due."""
-    known = [row for row in rows if row.behavior != "unknown"]
+def _violations(macro: Macro, cell: str, settings: Settings, rows: Sequence[Row]) -> Iterator[_Violation]:
+    known = _known(rows)
     for row in known:
         checks = row.behavior == "check"
         if row.behavior == "error":
-            yield row, "it should compile"
+            yield _Violation(cell, row, "it should compile")
         elif macro.checks_when is not None:
-            if checks != _must_check(macro, cell | row.settings):
-                yield row, "it should not" if checks else "it should check"
+            if checks != _must_check(macro, settings | row.settings):
+                yield _Violation(cell, row, "it should not" if checks else "it should check")
         elif not checks:
             peers = _peers(row, known)
             if checking := [other.settings["backend"] for other in peers if other.behavior == "check"]:
-                yield row, f"it checks on {', '.join(checking)}"
+                yield _Violation(cell, row, f"it checks on {', '.join(checking)}")
 
 
-def _title(macro: Macro, faults: Sequence[tuple[str, Row, str]], undefined: bool) -> str:
-    _, first, due = faults[0]
-    if undefined:
-        return first.reason
-    alike = [row for _, row, other in faults if (row.behavior, other) == (first.behavior, due)]
-    backends = list(dict.fromkeys(row.settings["backend"] for row in alike))
-    where = f" on {', '.join(backends)}" if len(macro.backends) > 1 else ""
-    switches = [
-        f"{name} {first.settings[name]}" for name in macro.switches if len({row.settings[name] for row in alike}) == 1
-    ]
-    where += f" with {' and '.join(switches)}" if switches else ""
-    return f"{macro.name} {_DOES[first.behavior]}{where}" + ("" if first.behavior == "error" else f", where {due}")
+def _known(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.behavior != "unknown"]
 
 
-def _draft(macro: Macro, rows: Mapping[str, Sequence[Row]], settings: Mapping[str, Settings]) -> Draft | None:
-    faults = [(cell, row, due) for cell in rows for row, due in _faults(macro, settings[cell], rows[cell])]
-    if not faults:
-        return None
-    known = {cell: [row for row in entries if row.behavior != "unknown"] for cell, entries in rows.items()}
-    undefined = not any(row.defined for entries in known.values() for row in entries)
+def _title(macro: Macro, violations: Sequence[_Violation]) -> str:
+    first, expected = violations[0].row, violations[0].expected
+    alike = [found.row for found in violations if found.row.behavior == first.behavior and found.expected == expected]
+    title = f"{macro.name} {_DOES[first.behavior]}"
+    if len(macro.backends) > 1:
+        title += " on " + ", ".join(dict.fromkeys(row.settings["backend"] for row in alike))
+    if switches := [name for name in macro.switches if len({row.settings[name] for row in alike}) == 1]:
+        title += " with " + " and ".join(f"{name} {first.settings[name]}" for name in switches)
+    return title if first.behavior == "error" else f"{title}, where {expected}"
+
+
+def _table(macro: Macro, violations: Sequence[_Violation]) -> Table:
     cells: dict[tuple[str, ...], list[str]] = {}
-    for cell, row, due in faults:
-        cells.setdefault((*row.settings.values(), row.behavior, due), []).append(cell)
-    table = Table(
+    for found in violations:
+        cells.setdefault((*found.row.settings.values(), found.row.behavior, found.expected), []).append(found.cell)
+    return Table(
         title=f"Where {macro.name} breaks its policy",
-        columns=[*faults[0][1].settings, "behavior", "but", "cells"],
+        columns=[*violations[0].row.settings, "behavior", "but", "cells"],
         rows=[[*values, ", ".join(names)] for values, names in cells.items()],
     )
-    affected: dict[str, list[str]] = {cell: [] for cell, _, _ in faults}
-    return Draft(
+
+
+def _draft(macro: Macro, rows: Mapping[str, Sequence[Row]], violations: Sequence[_Violation]) -> Draft:
+    first = violations[0].row
+    affected: dict[str, list[str]] = {found.cell: [] for found in violations}
+    draft = Draft(
         kind="macro-policy",
         key=(macro.name,),
-        title=_title(macro, faults, undefined),
+        title=_title(macro, violations),
         affected=affected,
-        parts=[Part(cell, macro_part(row.settings, row.behavior)) for cell, row, _ in faults],
-        passing=[cell for cell in rows if known[cell] and cell not in affected],
-        location=faults[0][1].location,
-        excerpt=faults[0][1].excerpt,
-        details=[] if undefined else list(dict.fromkeys(row.reason for _, row, _ in faults if row.reason)),
-        tables=[] if undefined else [table],
-        remedy="Correct the `name` or the `header` under `audits.macros`." if undefined else _REMEDY,
+        parts=[Part(found.cell, macro_part(found.row.settings, found.row.behavior)) for found in violations],
+        passing=[cell for cell in rows if _known(rows[cell]) and cell not in affected],
+        location=first.location,
+        excerpt=first.excerpt,
+        remedy=_REMEDY,
     )
+    if any(row.defined for entries in rows.values() for row in _known(entries)):
+        draft.details = list(dict.fromkeys(found.row.reason for found in violations if found.row.reason))
+        draft.tables = [_table(macro, violations)]
+    else:
+        draft.title, draft.remedy = first.reason, "Correct the `name` or the `header` under `audits.macros`."
+    return draft
+
+
+def _is_about(probed: Probed, macro: Macro) -> bool:
+    """Whether stored rows are those of a macro as the matrix now declares it."""
+    return (
+        (probed.name, probed.header) == (macro.name, macro.header)
+        and all(row.settings.keys() == {"backend", *macro.switches} for row in probed.rows)
+        and {row.settings["backend"] for row in probed.rows} == {backend.name for backend in macro.backends}
+    )
+
+
+def _gap(macro: Macro, cell: str, unknown: Row, rows: Sequence[Row]) -> Gap:
+    return Gap(
+        check="macro-policy",
+        cells=[cell],
+        reason=f"for {macro.name} on {unknown.settings['backend']}, {unknown.reason}",
+        remedy=_UNKNOWN_REMEDY,
+        causes=[cause_of("macro-policy", (macro.name,))],
+        parts=_hidden_parts(macro, unknown, rows),
+    )
+
+
+def _judge_macro(macro: Macro, rows: Mapping[str, Sequence[Row]], settings: Mapping[str, Settings]) -> Judgement:
+    judgement = Judgement()
+    violations: list[_Violation] = []
+    for cell, entries in rows.items():
+        violations += _violations(macro, cell, settings[cell], entries)
+        for row in entries:
+            all_settings = settings[cell] | row.settings
+            judgement.macros.append(MacroRow(name=macro.name, settings=all_settings, behavior=row.behavior))
+            if row.behavior == "unknown":
+                judgement.gaps.append(_gap(macro, cell, row, entries))
+    if violations:
+        judgement.drafts.append(_draft(macro, rows, violations))
+    return judgement
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
@@ -200,32 +259,6 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     settings = {result.id: result.settings for result in results}
     judgement = Judgement()
     for macro in spec.audits.macros:
-        backends = {backend.name for backend in macro.backends}
-        rows = {
-            cell: probed.rows
-            for cell, entry in found.items()
-            for probed in entry.macros
-            if (probed.name, probed.header) == (macro.name, macro.header)
-            and all(row.settings.keys() == {"backend", *macro.switches} for row in probed.rows)
-            and {row.settings["backend"] for row in probed.rows} == backends
-        }
-        for cell, row in [(name, entry) for name in rows for entry in rows[name]]:
-            judgement.macros.append(
-                MacroRow(name=macro.name, settings=settings[cell] | row.settings, behavior=row.behavior)
-            )
-            if row.behavior == "unknown":
-                reason = f"for {macro.name} on {row.settings['backend']}, {row.reason}"
-                cause = cause_of("macro-policy", (macro.name,))
-                parts = _hidden_parts(macro, row, rows[cell])
-                gap = Gap(
-                    check="macro-policy",
-                    cells=[cell],
-                    reason=reason,
-                    remedy=_UNKNOWN_REMEDY,
-                    causes=[cause],
-                    parts=parts,
-                )
-                judgement.gaps.append(gap)
-        if draft := _draft(macro, rows, settings):
-            judgement.drafts.append(draft)
+        rows = {cell: probed.rows for cell in found for probed in found[cell].macros if _is_about(probed, macro)}
+        judgement.extend(_judge_macro(macro, rows, settings))
     return judgement

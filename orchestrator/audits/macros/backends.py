@@ -20,6 +20,8 @@ _READABLE = ("-O2", "-S", "-fno-optimize-sibling-calls", "-fno-stack-protector")
 
 @dataclass(frozen=True)
 class Dialect:
+    """How to compile a probe for one kind of backend."""
+
     programs: tuple[str, ...]
     """Looked for on PATH, in this order."""
     flags: tuple[str, ...]
@@ -76,6 +78,11 @@ def find_program(names: Sequence[str], path: str) -> str | None:
     return None
 
 
+def _year_for_nvcc(year: str) -> str:
+    """nvcc knows the standards from C++03 to C++20."""
+    return "03" if year == "98" else min(year, "20")
+
+
 def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
     """Those of one compiler's options that decide what the preprocessor does, as another compiler takes them."""
     kept: list[Option] = []
@@ -88,7 +95,7 @@ def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
         elif is_search_path(option) or flag == "-include":
             kept.append(option)
         elif standard := re.fullmatch(r"-std=(?:c|gnu)\+\+(\w\w)", flag):
-            year = standard[1] if not nvcc or standard[1] < "20" else "20" if standard[1] < "98" else "03"
+            year = _year_for_nvcc(standard[1]) if nvcc else standard[1]
             kept.append((f"-std=c++{year}",))
     return kept
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ _FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definit
 
 
 class Observation(Record):
+    """What a macro did in one probe."""
+
     behavior: Behavior
     reason: str = ""
     """For `error` and `unknown`."""
@@ -33,7 +36,16 @@ class Observation(Record):
     definition: Location | None = None
 
 
-class _UnsettledError(Exception):
+@dataclass(frozen=True)
+class _Compiled:
+    """The outcome of compiling a probe."""
+
+    ok: bool
+    messages: str
+    code: str = ""
+
+
+class _UncacheableError(Exception):
     """Carries an observation past the cache. What does not compile today may once a header is installed."""
 
     def __init__(self, observation: Observation) -> None:
@@ -41,6 +53,8 @@ class _UnsettledError(Exception):
 
 
 class MacroProbe:
+    """Tries one macro on one backend."""
+
     def __init__(self, headers: Headers, macro: str, header: str, backend: Backend) -> None:
         self.headers, self.context = headers, headers.context
         self.macro, self.header, self.backend = macro, header, backend
@@ -48,7 +62,7 @@ class MacroProbe:
         self.dialect = backends.DIALECTS[self.kind]
         self.folder = headers.workspace.scratch / "macros"
         native = any(unit.language == self.kind for unit in self.context.units)
-        self.unit: CompileCommand = headers.lender(header, [self.kind] if native else ("c", "c++"))
+        self.unit: CompileCommand = headers.unit_for(header, [self.kind] if native else ("c", "c++"))
         self._own_compiler = not backend.compiler and (native or self.kind == "cpu")
         if native and self.kind == "cuda" and self._own_compiler and not self.unit.is_nvcc:
             self.kind, self.dialect = "clang-cuda", backends.DIALECTS["clang-cuda"]
@@ -70,8 +84,7 @@ class MacroProbe:
     def _flags(self) -> list[str]:
         options = self.unit.options
         if self.header not in self.headers.included:
-            nearby = self.headers.last_resort_paths(self.header)
-            options = [*options, *((f"-I{folder}",) for folder in nearby[1::2])]
+            options = [*options, *((f"-I{folder}",) for folder in self.headers.parent_folders(self.header))]
         if not self._own_compiler:
             options = backends.for_another_compiler(options, nvcc=self.kind == "cuda")
         flags = essential(options if self.kind == "cpu" else backends.for_one_device(options))
@@ -88,8 +101,7 @@ class MacroProbe:
         sanitizers = [flag for flag in self.unit.flags if flag.startswith(("-fsanitize=", "-fno-sanitize="))]
         return [level if level in ("-O0", "-Os") else "-O2", *(sanitizers if self.kind == "cpu" else [])]
 
-    def _compile(self, text: str, flags: Sequence[str]) -> tuple[process.Step, str]:
-        """The last step, whose output is the code, and all that the compiler had to say."""
+    def _compile(self, text: str, flags: Sequence[str]) -> _Compiled:
         is_c = self.kind == "cpu" and self.unit.language == "c"
         source = self.folder / f"{uuid.uuid4().hex}{'.c' if is_c else '.cpp'}"
         write_atomically(source, text)
@@ -99,7 +111,7 @@ class MacroProbe:
             expanded = source.with_suffix(".expanded")
             step = self._ask([*start, *seen, "-x", language, "-E", source, "-o", expanded])
             if not step.ok:
-                return step, step.err
+                return _Compiled(ok=False, messages=step.err)
             if not expanded.exists():
                 raise NotCheckedError(f"{Path(start[0]).name} wrote no output")
             strict = ["-Werror=implicit-function-declaration", "-x", "cpp-output"] if is_c else ["-x", "c++-cpp-output"]
@@ -115,13 +127,13 @@ class MacroProbe:
         made = source.with_suffix(".code")
         step = self._ask([*start, *self.dialect.flags, *rest, source, "-o", made])
         code = take_output(start[0], made) if step.ok else ""
-        return process.Step(step.exit_code, out=code), said + step.err
+        return _Compiled(step.ok, said + step.err, code)
 
     def _ask(self, argv: process.Argv) -> process.Step:
-        step = self.context.ask(argv, self.unit.directory)
+        step = self.context.tools.ask(argv, self.unit.directory)
         # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
         if not (step.ok or has_error_in_code(step.err) or "bp_" in step.err):
-            raise self.context.failure(argv[0], step)
+            raise self.context.tools.failure(argv[0], step)
         return step
 
     def _program(self, prelude: str, macro: str, arguments: Sequence[str]) -> str:
@@ -129,7 +141,7 @@ class MacroProbe:
 
     def _argument_lists(self) -> list[list[str]]:
         definition = re.compile(rf"#[ \t]*define[ \t]+{self.macro}\(([^)]*)\)")
-        paths = [self.header, *sorted(self.headers.below([self.header]))]
+        paths = [self.header, *sorted(self.headers.with_includes([self.header]))]
         found = [match for path in paths for match in definition.findall(logical_lines(self.headers.text(path)))]
         # The definition that does nothing often takes `...`, so those with named parameters tell more.
         found.sort(key=lambda parameters: parameters.strip() == "...")
@@ -155,33 +167,35 @@ class MacroProbe:
         errors, header_compiles = [], False
         for prelude in self._preludes():
             for arguments in self._argument_lists():
-                step, said = self._compile(self._program(prelude, self.macro, arguments), flags)
-                if step.ok:
-                    behavior = assembly.behavior(step.out)
+                compiled = self._compile(self._program(prelude, self.macro, arguments), flags)
+                if compiled.ok:
+                    behavior = assembly.behavior(compiled.code)
                     reason = "the compiler's code was not understood" if behavior == "unknown" else ""
-                    return Observation(behavior=behavior, reason=reason, definition=self._definition(said))
-                errors.append(said)
-                if assembly.UNDEFINED in self.context.first_error(said):
+                    return Observation(behavior=behavior, reason=reason, definition=self._definition(compiled.messages))
+                errors.append(compiled.messages)
+                if assembly.UNDEFINED in self.context.tools.first_error(compiled.messages):
                     reason = f"{self.headers.name(self.header)} does not define {self.macro}"
                     return Observation(behavior="error", reason=reason, defined=False)
-            header_compiles |= self._compile(prelude, flags)[0].ok
+            header_compiles |= self._compile(prelude, flags).ok
         control = self._program("#include <assert.h>\n", "assert", [assembly.CONDITION])
-        step, said = self._compile(control, with_asserts(flags, "on"))
-        if not step.ok:
-            reason = f"its own assert does not compile here: {self.context.first_error(said)}"
+        compiled = self._compile(control, with_asserts(flags, "on"))
+        if not compiled.ok:
+            reason = f"its own assert does not compile here: {self.context.tools.first_error(compiled.messages)}"
             return Observation(behavior="unknown", reason=reason)
         return Observation(
             behavior="error",
-            reason=self.context.first_error(errors[0]),
+            reason=self.context.tools.first_error(errors[0]),
             header_compiles=header_compiles,
             definition=self._definition(errors[0]),
         )
 
     def _definition(self, said: str) -> Location | None:
-        for file, line in _FIRST_DEFINITION.findall(said)[-1:]:
-            path = self.headers.real(str(self.unit.directory / file))
-            return Location(file=self.headers.name(path), line=int(line))
-        return None
+        definitions = _FIRST_DEFINITION.findall(said)
+        if not definitions:
+            return None
+        file, line = definitions[-1]
+        path = self.headers.real(str(self.unit.directory / file))
+        return Location(file=self.headers.name(path), line=int(line))
 
     def observe(self, switches: dict[str, str]) -> Observation:
         if not self.compiler:
@@ -190,7 +204,8 @@ class MacroProbe:
         flags = list(self._flags)
         for name, value in switches.items():
             flags = [flag for flag in flags if not re.fullmatch(rf"-[DU]{name}(=.*)?", flag)]
-            flags += [f"-D{name}"] if value == "on" else []
+            if value == "on":
+                flags.append(f"-D{name}")
         portable = [flag.replace(str(self.headers.workspace.build), "") for flag in flags + self._seen_by_preprocessor]
         key = ["macro", self.macro, self.headers.name(self.header), self.kind, self.unit.language, portable]
         reads = self.headers.inputs(self.unit, self.header)
@@ -198,12 +213,12 @@ class MacroProbe:
         def compute() -> dict[str, Any]:
             observation = self._observe(flags)
             if observation.behavior in ("error", "unknown"):
-                raise _UnsettledError(observation)
+                raise _UncacheableError(observation)
             return observation.model_dump()
 
         try:
-            return Observation.model_validate(self.context.remember(key, self.compiler, reads, compute))
-        except _UnsettledError as unsettled:
-            return unsettled.observation
+            return Observation.model_validate(self.context.tools.remember(key, self.compiler, reads, compute))
+        except _UncacheableError as error:
+            return error.observation
         except NotCheckedError as failure:
             return Observation(behavior="unknown", reason=str(failure))

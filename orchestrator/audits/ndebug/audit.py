@@ -3,41 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.ndebug.liveness import MEDDLING, liveness, meddling_files
+from orchestrator.audits.ndebug.liveness import OVERRIDE, liveness, overriding_files
 from orchestrator.building.failures import RUN_AGAIN
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record, Severity
 from orchestrator.sources.files import read_text
+from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import line_at, without_comments
 
 _LISTED = 20
-_CASES: dict[str, tuple[Severity, str, str]] = {
-    "off in all": (
+
+
+@dataclass(frozen=True)
+class _Wording:
+    severity: Severity
+    title: str
+    remedy: str = ""
+
+
+_CASES = {
+    "off in all": _Wording(
         "error",
         "Asserts are off in every file, though the cell claims them",
         "These cells check nothing more than a release build. Take out the override, or undo it under `overrides`.",
     ),
-    "off in some": (
+    "off in some": _Wording(
         "warning",
         "Asserts are off in {count} of {files} files, though the cell claims them",
         "Leave NDEBUG to the build type, unless these files are meant to go unchecked.",
     ),
-    "on": ("note", "Asserts stay on in {count} of {files} files, though the cell turns them off", ""),
+    "on": _Wording("note", "Asserts stay on in {count} of {files} files, though the cell turns them off"),
 }
 
 
 class Override(Record):
+    """A line or a flag that may have set NDEBUG against the cell's claim."""
+
     text: str
     location: Location | None = None
     excerpt: Excerpt | None = None
 
 
 class Facts(Record):
+    """In how many of a cell's files asserts are live."""
+
     files: int
     live: int
     against: list[str] = []
@@ -62,9 +77,9 @@ def _at(context: AuditContext, path: object, text: str, offset: int) -> Override
 def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed_on: bool) -> Iterator[Override]:
     word = "define" if claimed_on else "undef"
     explained = set()
-    for path in sorted(meddling_files(context, against)):
+    for path in sorted(overriding_files(context, against)):
         text = without_comments(read_text(path))
-        for found in MEDDLING.finditer(text):
+        for found in OVERRIDE.finditer(text):
             if word in found[0] or found[1] == "assert":
                 explained.add(path)
                 yield _at(context, path, text, found.start())
@@ -85,7 +100,7 @@ def collect(context: AuditContext) -> Any:
     if not context.units:
         raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
     answers = liveness(context, context.units)
-    failure = next(iter(answers.unanswered.values()), None)
+    failure = answers.failure
     if not answers.live:
         if failure:
             raise failure
@@ -108,10 +123,6 @@ def collect(context: AuditContext) -> Any:
     ).model_dump()
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
-
-
 def _case(found: Facts, claim: str | None) -> str:
     if claim == "off":
         return "on"
@@ -123,7 +134,7 @@ def _unanswered(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> It
     for cell, found in cells.items():
         # Results of earlier releases have no `failure`, and list the files that do not compile too.
         if found.unanswered and (found.failure or cell not in unbuilt):
-            reason = f"{_listed(found.unanswered)} could not be preprocessed"
+            reason = f"{some(found.unanswered, _LISTED)} could not be preprocessed"
             if found.failure:
                 reason += f": {found.failure}"
             yield Gap(check="ndebug", cells=[cell], reason=reason, remedy=RUN_AGAIN)
@@ -149,6 +160,28 @@ def _one_sided(cells: Mapping[str, Facts], claims: Mapping[str, str | None]) -> 
     )
 
 
+def _draft(case: str, failing: Mapping[str, Facts], passing: list[str]) -> Draft:
+    wording, first = _CASES[case], next(iter(failing.values()))
+    overrides = list({override.text: override for found in failing.values() for override in found.overrides}.values())
+    placed = next((override for override in overrides if override.location), Override(text=""))
+    parts = [Part(cell, name) for cell, found in failing.items() for name in found.against]
+    files = sorted({part.name for part in parts})
+    return Draft(
+        kind="ndebug",
+        key=(case,),
+        title=wording.title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
+        affected={cell: [] for cell in failing},
+        passing=passing,
+        # With asserts off in every file it cannot get worse, so a file that is added is nothing new.
+        parts=[] if case == "off in all" else parts,
+        location=placed.location,
+        excerpt=placed.excerpt,
+        severity=wording.severity,
+        details=[f"Files: {some(files, _LISTED)}", *(override.text for override in overrides[:_LISTED])],
+        remedy=wording.remedy,
+    )
+
+
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
     claims = {result.id: result.settings.get("asserts") for result in results}
@@ -156,31 +189,8 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     for cell, found in cells.items():
         if found.against:
             cases.setdefault(_case(found, claims[cell]), {})[cell] = found
-    judgement = Judgement()
+    drafts = []
     for case, failing in cases.items():
-        severity, title, remedy = _CASES[case]
-        first = next(iter(failing.values()))
-        overrides = list(
-            {override.text: override for found in failing.values() for override in found.overrides}.values()
-        )
-        placed = next((override for override in overrides if override.location), Override(text=""))
-        files = sorted({name for found in failing.values() for name in found.against})
-        # With asserts off in every file it cannot get worse, so a file that is added is nothing new.
-        parts = [Part(cell, name) for cell, found in failing.items() for name in found.against if case != "off in all"]
-        judgement.drafts.append(
-            Draft(
-                kind="ndebug",
-                key=(case,),
-                title=title.format(count=first.live if case == "on" else first.files - first.live, files=first.files),
-                affected={cell: [] for cell in failing},
-                passing=[cell for cell in cells if cell not in failing and not cells[cell].failure],
-                parts=parts,
-                location=placed.location,
-                excerpt=placed.excerpt,
-                severity=severity,
-                details=[f"Files: {_listed(files)}", *(override.text for override in overrides[:_LISTED])],
-                remedy=remedy,
-            )
-        )
-    judgement.gaps += [*_unanswered(cells, results), *_one_sided(cells, claims)]
-    return judgement
+        passing = [cell for cell in cells if cell not in failing and not cells[cell].failure]
+        drafts.append(_draft(case, failing, passing))
+    return Judgement(drafts, gaps=[*_unanswered(cells, results), *_one_sided(cells, claims)])

@@ -16,7 +16,7 @@ from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand, Option
 from orchestrator.toolchain.source_text import logical_lines, spliced
 
-MEDDLING = re.compile(
+OVERRIDE = re.compile(
     r"^[ \t]*#[ \t]*(?:(?:define|undef)[ \t]+|pragma[ \t]+pop_macro\W+)(NDEBUG|assert)\b", re.MULTILINE
 )
 _NAMES = re.compile(r"NDEBUG|assert(?<!_assert)")
@@ -28,15 +28,15 @@ def is_standard_header(context: AuditContext, path: str) -> bool:
 
 
 @cache
-def _meddles(path: str, _stamp: object) -> bool:
+def _overrides(path: str, _stamp: object) -> bool:
     text = read_text(path)
-    return bool(_NAMES.search(spliced(text)) and MEDDLING.search(logical_lines(text)))
+    return bool(_NAMES.search(spliced(text)) and OVERRIDE.search(logical_lines(text)))
 
 
-def meddling_files(context: AuditContext, units: Sequence[CompileCommand]) -> set[str]:
+def overriding_files(context: AuditContext, units: Sequence[CompileCommand]) -> set[str]:
     """The files that those units read and that define or undefine NDEBUG or `assert` themselves."""
     paths = set().union(*(context.includes[unit.output] for unit in units))
-    return {path for path in paths if not is_standard_header(context, path) and _meddles(path, stamp(path))}
+    return {path for path in paths if not is_standard_header(context, path) and _overrides(path, stamp(path))}
 
 
 def is_live(macros: str) -> bool:
@@ -49,7 +49,7 @@ def is_live(macros: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Question:
+class _Query:
     """What units must have in common to share one answer."""
 
     compiler: str
@@ -61,64 +61,71 @@ class _Question:
 
 @dataclass(frozen=True)
 class Liveness:
+    """For each unit, whether `assert` checks in it."""
+
     live: dict[CompileCommand, bool]
     unanswered: dict[CompileCommand, NotCheckedError]
     """A unit that does not compile is in neither, as a build finding explains it."""
+
+    @property
+    def failure(self) -> NotCheckedError | None:
+        """Why the first of the unanswered units got no answer."""
+        return next(iter(self.unanswered.values()), None)
 
 
 def _has_response_file(unit: CompileCommand) -> bool:
     return any(flag.startswith("@") for flag in unit.flags)
 
 
-def _question(context: AuditContext, unit: CompileCommand, meddling: set[str]) -> _Question:
+def _query(context: AuditContext, unit: CompileCommand, overriding: set[str]) -> _Query:
     reads = context.includes[unit.output]
-    if not reads or not meddling.isdisjoint(reads) or _has_response_file(unit):
-        return _Question(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
+    if not reads or not overriding.isdisjoint(reads) or _has_response_file(unit):
+        return _Query(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
     kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or commands.is_search_path(option)))
-    return _Question(unit.compiler, tuple(kept), unit.file.suffix, None)
+    return _Query(unit.compiler, tuple(kept), unit.file.suffix, None)
 
 
-def _ask(context: AuditContext, question: _Question, unit: CompileCommand) -> bool:
-    file = question.file or context.scratch_file(question.suffix)
-    if not question.file:
+def _ask(context: AuditContext, query: _Query, unit: CompileCommand) -> bool:
+    file = query.file or context.tools.scratch_file(query.suffix)
+    if not query.file:
         file.write_text("#include <assert.h>\n", encoding="ascii")
     dump = ["-E", "-Xcompiler", "-dM"] if unit.is_nvcc else ["-E", "-dM"]
-    made = context.scratch_file(".macros")
-    step = context.ask(
-        [unit.compiler, *commands.words(question.options), "-w", *dump, file, "-o", made], unit.directory
+    made = context.tools.scratch_file(".macros")
+    step = context.tools.ask(
+        [unit.compiler, *commands.words(query.options), "-w", *dump, file, "-o", made], unit.directory
     )
     if not step.ok:
-        raise context.failure(unit.compiler, step)
+        raise context.tools.failure(unit.compiler, step)
     macros = take_output(unit.compiler, made)
     if "#define __STDC" not in macros:
         raise NotCheckedError(f"{Path(unit.compiler).name} did not list its macros")
     return is_live(macros)
 
 
-def _answer(context: AuditContext, question: _Question, unit: CompileCommand) -> bool | NotCheckedError:
-    ask, portable = partial(_ask, context, question, unit), context.workspace.locator.portable
-    reads = context.includes[unit.output] if question.file else []
+def _answer(context: AuditContext, query: _Query, unit: CompileCommand) -> bool | NotCheckedError:
+    ask, portable = partial(_ask, context, query, unit), context.workspace.locator.portable
+    reads = context.includes[unit.output] if query.file else []
     key = [
         "live",
-        portable(str(question.file or question.suffix)),
-        portable(" ".join(commands.words(question.options))),
+        portable(str(query.file or query.suffix)),
+        portable(" ".join(commands.words(query.options))),
     ]
     try:
-        if question.file and (not reads or _has_response_file(unit)):
+        if query.file and (not reads or _has_response_file(unit)):
             return ask()
-        return bool(context.remember(key, unit.compiler, reads, ask))
+        return bool(context.tools.remember(key, unit.compiler, reads, ask))
     except NotCheckedError as failure:
         return failure
 
 
 def liveness(context: AuditContext, units: Sequence[CompileCommand]) -> Liveness:
-    """Where no file meddles, the flags decide, so one question answers for all units with those flags."""
-    meddling = meddling_files(context, units)
-    groups: dict[_Question, list[CompileCommand]] = {}
+    """Asks about those units. Where no file overrides NDEBUG, one query answers for all units with those flags."""
+    overriding = overriding_files(context, units)
+    groups: dict[_Query, list[CompileCommand]] = {}
     for unit in units:
-        groups.setdefault(_question(context, unit, meddling), []).append(unit)
+        groups.setdefault(_query(context, unit, overriding), []).append(unit)
     answers = process.in_threads(
-        lambda question: _answer(context, question, groups[question][0]), list(groups), context.workspace.pool.size
+        lambda query: _answer(context, query, groups[query][0]), list(groups), context.workspace.pool.size
     )
     found = Liveness({}, {})
     for group, answer in zip(groups.values(), answers, strict=True):

@@ -2,15 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.layout import declarations, macro_reach
 
 
 def differs(template):
     """Between the text with and without the part in «»."""
     before, _, rest = template.partition("«")
     part, _, after = rest.partition("»")
-    return skeleton.difference({"a.h": before + part + after}, {"a.h": before + after})
+    return declarations.difference({"a.h": before + part + after}, {"a.h": before + after})
 
 
 @pytest.mark.parametrize(
@@ -65,12 +64,12 @@ def test_a_template_is_told_from_a_plain_class():
 @given(st.lists(st.sampled_from([*"{}();<>\"'#\n", "struct ", "f", "namespace ", "public:"])))
 def test_any_text_differs_from_itself_with_a_struct_in_front(pieces):
     text = "".join(pieces)
-    assert skeleton.difference({"a.h": "struct S { int a; };\n" + text}, {"a.h": text}).files == {"a.h"}
+    assert declarations.difference({"a.h": "struct S { int a; };\n" + text}, {"a.h": text}).files == {"a.h"}
 
 
 def test_file_names_are_read_as_gcc_and_clang_write_them():
     preprocessed = '# 1 "ä.h"\nint a;\n# 1 "\\303\\266 \\"x\\".h" 1\nint b;\n'
-    assert list(skeleton.text_by_file(preprocessed)) == ["ä.h", 'ö "x".h']
+    assert list(declarations.text_by_file(preprocessed)) == ["ä.h", 'ö "x".h']
 
 
 def dependents(**texts):

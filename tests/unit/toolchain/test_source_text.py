@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.layout import declarations as skeleton
-from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.layout import declarations, macro_reach
 from orchestrator.toolchain.source_text import logical_lines, without_comments
 
 GUARDED = "\nstruct pool {\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n/* the end */\n"
@@ -58,7 +57,7 @@ def test_a_comment_after_a_digit_separator_is_one():
 
 def test_a_raw_string_holds_no_directive_and_no_line_marker():
     assert macro_reach.included_names('auto a = R"(\n#include "no.h"\n)";\n/**/ #include "yes.h"\n') == ("yes.h",)
-    assert set(skeleton.text_by_file('# 1 "a.h"\nauto a = R"(\n# 1 "b.h"\n)";\n')) == {"a.h"}
+    assert set(declarations.text_by_file('# 1 "a.h"\nauto a = R"(\n# 1 "b.h"\n)";\n')) == {"a.h"}
 
 
 @given(st.lists(st.sampled_from(['R"(', ')"', '"', "'", "/*", "*/", "//", "\\", "\n", "1", "a", " "])), st.booleans())

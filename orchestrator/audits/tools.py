@@ -1,0 +1,67 @@
+"""Runs compilers and other tools for the audits, and caches their answers."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError, first_error_line, has_error
+from orchestrator.building.failures import breakdown
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.sources.files import content_digest, stamp
+from orchestrator.toolchain import commands
+
+Cache = Callable[[object, Callable[[], Any]], Any]
+"""Gives the JSON value for a key, and computes it only once."""
+
+# Read by compilers, and so part of any remembered answer.
+_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+
+
+class Tools:
+    """Runs programs with one cell's environment and job budget."""
+
+    def __init__(self, workspace: CellWorkspace, cache: Cache) -> None:
+        self.workspace, self._cache = workspace, cache
+        self._digests: dict[str, str] = {}
+
+    def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
+        """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
+        timeout = self.workspace.timeouts.build
+        with self.workspace.pool.slots():
+            step = process.capture(argv, cwd=cwd or self.workspace.scratch, env=self.workspace.env, timeout=timeout)
+        if reason := breakdown(argv[0], step):
+            raise NotCheckedError(reason)
+        if not step.ok and not has_error(step.err):
+            raise self.failure(argv[0], step)
+        return step
+
+    def failure(self, program: str | Path, step: process.Step) -> NotCheckedError:
+        return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")
+
+    def first_error(self, output: str) -> str:
+        scratch = str(self.workspace.scratch)
+        line = re.sub(rf"{re.escape(scratch)}/\S*?[:(][\d:)]* ", "", first_error_line(output))
+        return self.workspace.locator.portable(line.replace(scratch, "{scratch}"))[:300]
+
+    def scratch_file(self, suffix: str) -> Path:
+        return self.workspace.scratch / f"{uuid.uuid4().hex}{suffix}"
+
+    def remember(self, key: object, program: str, reads: Iterable[str | Path], compute: Callable[[], Any]) -> Any:
+        """A JSON value that is computed once, across cells and runs, while the program and the files stay the same.
+
+        Make `key` and the value portable, so that other cells can match. Hold no job slot around this call.
+        Nothing is remembered if `compute` raises, which it must do for anything but a whole answer.
+        """
+        files = sorted((str(path).replace(str(self.workspace.build), ""), self._digest(str(path))) for path in reads)
+        env = [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]
+        return self._cache([key, commands.identity(program, self.workspace.env), env, files], compute)
+
+    def _digest(self, path: str) -> str:
+        if path not in self._digests:
+            self._digests[path] = str(stamp(path)) if path.startswith("/usr/") else content_digest(path)
+        return self._digests[path]
