@@ -44,6 +44,8 @@ class TreeRecord(BaseModel, defer_build=True):
     """The source files that anything but a compile step read, each with a digest where its content is known."""
     written: set[str] = Field(set())
     """The files, and the new folders, that were written among the sources."""
+    is_put_away: bool = False
+    """What the build added is in the tree now, so a file of that name among the sources is somebody else's."""
     compiled: set[str] = Field(set())
     """The source files that were compiled by other means than a compile step."""
     inputs: set[str] = Field(set())
@@ -140,7 +142,7 @@ def _shelf(build: Path, path: str) -> Path:
 def put_away(build: Path) -> TreeRecord | None:
     """Moves what a build added to the sources into its own tree, so that no other cell finds it."""
     record = note_accesses(build)
-    if not (record and record.written):
+    if not (record and record.written) or record.is_put_away:
         return record
     created = record.created
     for path in filter(os.path.lexists, created):
@@ -149,6 +151,7 @@ def put_away(build: Path) -> TreeRecord | None:
         shutil.move(path, _shelf(build, path))
     # The rest were temporary files.
     record.written -= {path for path in created if not os.path.lexists(_shelf(build, path))}
+    record.is_put_away = True
     save(build, record)
     return record
 
@@ -160,4 +163,6 @@ def bring_back(build: Path, record: TreeRecord) -> bool:
         return False
     for path in created:
         shutil.move(_shelf(build, path), path)
+    record.is_put_away = False
+    save(build, record)
     return True

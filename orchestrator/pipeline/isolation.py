@@ -61,8 +61,10 @@ class Isolation:
                 result = work()
                 self.check_writes()
             finally:
-                self._note_writes()
-                tree_record.put_away(self._build)
+                try:
+                    self._note_writes()
+                finally:
+                    tree_record.put_away(self._build)  # also after an interrupt
             differing = self._differing()
         if any(map(is_source, differing - self._explained(load_writes(out)))):
             # A cell that is still at work may have written them.
@@ -112,11 +114,10 @@ class Isolation:
         added = end.files.keys() - start.files.keys()
         # Code that appears or changes is more likely the user's than a test's.
         data = {path for path in self._changed_by_tests if not is_source(path)}
-        ignored = {path for path in data if self._name(path) not in self._before.names}
         now = self._project.list_files(with_leftovers=True).files
         with updating_writes(self._project.out) as writes:
             writes.by_tests |= added | data
-            writes.leftovers |= dict.fromkeys((added & data | ignored) & now.keys(), "")
+            writes.leftovers |= dict.fromkeys(added & data, "")
             writes.leftovers = {path: now[path] for path in writes.leftovers if path in now}
 
     def _name(self, path: str) -> str:

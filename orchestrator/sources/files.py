@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.digests import digest
 
@@ -23,13 +24,32 @@ def is_source(name: str) -> bool:
     return suffix(name) in _SOURCES or name.endswith(("CMakeLists.txt", "CMakePresets.json", "CMakeUserPresets.json"))
 
 
-def stamp(path: Path | str) -> tuple[int, int] | None:
-    """Changes when the file does."""
+class Stamp(NamedTuple):
+    """What changes when a file does."""
+
+    modified_ns: int
+    size: int
+
+
+def stamp(path: Path | str) -> Stamp | None:
+    """None if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every header
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    return Stamp(status.st_mtime_ns, status.st_size)
+
+
+def modified_at(path: Path | str) -> int:
+    """In nanoseconds. 0 if there is no such file."""
+    found = stamp(path)
+    return found.modified_ns if found else 0
+
+
+def size_of(path: Path | str) -> int:
+    """0 if there is no such file."""
+    found = stamp(path)
+    return found.size if found else 0
 
 
 def content_digest(path: Path | str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from orchestrator import git
 from orchestrator.results.model import SourceState
-from orchestrator.sources.files import COMPILED, HEADERS, content_digest, is_source, stamp, suffix
+from orchestrator.sources.files import COMPILED, HEADERS, content_digest, is_source, size_of, suffix
 from orchestrator.sources.listing import LINK, Listing
 
 _LARGEST_DIGESTED = 1 << 26
@@ -73,7 +73,7 @@ def _sort(top: Path, build_file: Path, names: Collection[str]) -> _Sorted:
 
 def _data_digest(path: Path) -> str | None:
     """None for a log, and for a report or a result that the user keeps beside the sources."""
-    size = (stamp(path) or (0, 0))[1]
+    size = size_of(path)
     if path.suffix == ".log" or not os.access(path, os.R_OK):
         return None
     if path.suffix == ".json":
@@ -99,10 +99,12 @@ def _sort_all(root: Path, build_file: Path, present: set[str], skipped: Collecti
     return whole
 
 
-def _unseen_by_git(root: Path, listing: Listing, present: set[str], untracked: set[str]) -> set[str]:
-    """The files behind symbolic links, and those of a repository within this one."""
+def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _Sorted) -> set[str]:
+    """The files behind symbolic links and those of a repository within this one, unless git ignores them."""
     links = {listing.name(link, root) for link in listing.links.values()}
-    folders = (*(f"{link}/" for link in links), *(name for name in untracked if name.endswith("/")))
+    if found.tracked:
+        links &= found.untracked.union(found.tracked)
+    folders = (*(f"{link}/" for link in links), *(name for name in found.untracked if name.endswith("/")))
     return {name for name in present if name in links or name.startswith(folders)}
 
 
@@ -117,7 +119,7 @@ def take(root: Path, build_file: Path, listing: Listing) -> Snapshot:
     present = {listing.name(path, root) for path in regular}
     found = _sort_all(root, build_file, present, listing.skipped)
     tracked, untracked = set(found.tracked), found.untracked & present
-    unseen = _unseen_by_git(root, listing, present, found.untracked)
+    unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
     # Another machine need not have ignored files, and there may be very many, so only their code counts.
     ignored = {name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED}

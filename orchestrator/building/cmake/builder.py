@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from orchestrator.building.cmake.install import install
 from orchestrator.building.cmake.nested import built_projects, unbuilt_projects
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.environment import environment, require_program
+from orchestrator.building.seal import remove_outputs
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
@@ -42,7 +44,13 @@ class CMakeBuilder(Builder):
         return configure(self.project, self.workspace, super().environment(), self.extra_arguments, fresh)
 
     def build(self, targets: Sequence[str]) -> Built:
-        return build(self.workspace, self.project.out, targets)
+        built = build(self.workspace, self.project.out, targets)
+        # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
+        if built.ok and (outdated := self.tree().outdated_objects(targets)):
+            remove_outputs(self.workspace.build, outdated)
+            again = build(self.workspace, self.project.out, targets)
+            return replace(again, compilations=built.compilations, shared=built.shared)
+        return built
 
     def tree(self) -> CMakeTree:
         if self.existing:

@@ -23,7 +23,7 @@ from orchestrator.building.tree_record import (
     note_accesses,
     save,
 )
-from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.listing import LINK, Listing
 from orchestrator.toolchain import commands
 
@@ -72,7 +72,7 @@ def _mentioned(words: Collection[str], paths: Iterable[str | Path], largest: flo
     if not words:
         return False
     pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)")
-    texts = (read_text(path) for path in paths if (stamp(path) or (0, 0))[1] <= largest)
+    texts = (read_text(path) for path in paths if size_of(path) <= largest)
     return any(any(word in text for word in words) and pattern.search(text) for text in texts)
 
 

@@ -18,7 +18,7 @@ from orchestrator.building.cmake.ndebug_lines import Call
 from orchestrator.building.tree import BuildTree, DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+from orchestrator.sources.files import COMPILED, HEADERS, modified_at, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand, read_database
 
 _API = Path(".cmake/api/v1")
@@ -115,6 +115,18 @@ class CMakeTree(BuildTree):
         if not (step.ok and step.out.rstrip().endswith("\n]")):
             raise NoVerdictError(f"ninja did not list the commands of {self.build}: {step.err.strip()[:300]}")
         return read_database(self.build, [entry for entry in json.loads(step.out) if " -c " in entry["command"]])
+
+    def outdated_objects(self, targets: Iterable[str]) -> list[str]:
+        """The objects of those targets that are older than a file of the tree which they read."""
+        generated = {
+            path for path in set().union(*self.recorded_includes.values()) if path.startswith(f"{self.build}/")
+        }
+        if not generated:
+            return []
+        times = {path: modified_at(path) for path in generated}
+        wanted = self.graph.needed_for(targets).intersection(self.recorded_includes)
+        newest = {name: max(times.get(path, 0) for path in self.recorded_includes[name] or [""]) for name in wanted}
+        return sorted(name for name, time in newest.items() if time > modified_at(self.build / name))
 
     def has_target(self, name: str) -> bool:
         return name in self.graph.maker

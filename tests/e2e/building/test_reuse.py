@@ -120,3 +120,17 @@ def test_compilers_behind_ccaches_links_do_not_share_answers(project):
     project.call("sh", "-c", 'mkdir ../links; for n in gcc clang-16; do ln -s "$(command -v ccache)" ../links/$n; done')
     run = project("run", "-j", "1", env={"PATH": f"{project.folder.parent}/links:{project.env['PATH']}"})
     assert run.only("ndebug")["failing"] == ["Debug-compiler_clang-16"]
+
+
+def test_a_header_that_a_generator_writes_without_declaring_it(project):
+    body = """
+        add_executable(make make.c)
+        add_custom_target(header make > v.h)
+        target_include_directories(a PRIVATE ${CMAKE_BINARY_DIR})
+        add_dependencies(a header)
+    """
+    generator = '#include <stdio.h>\nint main(void) { puts("#define V %d"); }\n'
+    project.write({"a.c": RETURNS_V, "make.c": generator % 0})
+    project.cmake(ONE_TEST + body, matrix=DEBUG)
+    assert project("run").code == 0
+    assert project.write({"make.c": generator % 1})("run").code == 1
