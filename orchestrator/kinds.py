@@ -63,9 +63,10 @@ KINDS: dict[str, Kind] = {
         suggest_bisect_commits=True,
     ),
     "link": Kind(
-        meaning="One symbol stops the linker.",
+        meaning="Symbols with one cause stop the linker, or are left undefined in a shared library.",
         fix="At `-O0`: define the C `inline` function or the static member that the optimizer folded away.",
         origin="build",
+        audit="shared_libraries",
         needs_whole_build=True,
         can_bisect=True,
         suggest_bisect_commits=True,

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import shutil
 import signal
+from itertools import pairwise
 from pathlib import Path
 
+from orchestrator.building.template_uses import lost_use
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_build_output
 from orchestrator.diagnostics.locator import Place
@@ -30,11 +32,11 @@ _TROUBLE = {
 RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
 _CRASH = re.compile(r"internal compiler error: |PLEASE submit a bug report|unable to execute command: ")
 # Quoted source lines, and diagnostics and assertions about the code, may hold any text.
-_PROJECTS_OWN_WORDS = re.compile(
-    r"^ *\d+ \|.*|^.*\n(?=[ ~]*\^[ ~]*$)|^[^\n]*?[:(]\d+[:)]+ (?:error|warning|note): (?!error (?:writing|closing)).*"
-    r"|^.*Assertion .* failed.*",
-    re.MULTILINE,
-)
+_QUOTED_SOURCE = re.compile(r" *(?:\d+ |\+\+\+ )?\|")
+_CARET = re.compile(r"[ \t~]*\^[ ~^]*")
+_ABOUT_CODE = re.compile(r"[:(]\d{1,9}\)?: (?:fatal )?(?:error|warning|note)(?: #[\w-]+)?: |: Assertion [`']")
+# A compiler gives the place that it had reached when it could not read or write a file.
+_ABOUT_FILE = re.compile(r": fatal error: (?!static.assert)|: error: error (?:writing|closing)")
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
@@ -43,11 +45,22 @@ def disk_is_full(workspace: CellWorkspace) -> bool:
     return shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES
 
 
+def _is_projects_own(line: str, following: str) -> bool:
+    if _QUOTED_SOURCE.match(line) or _CARET.fullmatch(following):
+        return True
+    return bool(_ABOUT_CODE.search(line)) and not _ABOUT_FILE.search(line)
+
+
+def _tools_own_words(output: str) -> str:
+    lines = pairwise([*clean(output).split("\n"), ""])
+    return "\n".join(line for line, following in lines if not _is_projects_own(line, following))
+
+
 def machine_trouble(output: str, step: Step) -> str | None:
     """Why a step failed, if the machine is to blame and not the code."""
     if step.exit_code in _KILLED and not step.timed_out:
         output += "\nKilled"
-    output = _PROJECTS_OWN_WORDS.sub("", clean(output))
+    output = _tools_own_words(output)
     return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
 
 
@@ -62,7 +75,7 @@ def breakdown(program: str | Path, step: Step) -> str | None:
         return f"{name} could not be started"
     if trouble := machine_trouble(step.err, step):
         return trouble
-    if step.exit_code < 0 or _CRASH.search(step.err):
+    if step.exit_code < 0 or _CRASH.search(_tools_own_words(step.err)):
         return f"{name} crashed"
     return None
 
@@ -78,14 +91,16 @@ def machine_gap(step: str, trouble: str) -> Gap:
     return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
 
 
-def _place(workspace: CellWorkspace, message: Message) -> Place | None:
+def _place(workspace: CellWorkspace, message: Message, output: str) -> Place | None:
     """An error inside a library's template or macro belongs to the project's line that brought it in."""
     printed = workspace.locator.place(message.file, message.line) if message.file else None
-    return printed if printed and printed.own else workspace.locator.first_own(message.frames) or printed
+    if printed and printed.own:
+        return printed
+    return workspace.locator.first_own(message.frames) or lost_use(workspace, message, output) or printed
 
 
 def located_failure(workspace: CellWorkspace, kind: FailureKind, message: Message, output: str) -> Failure:
-    place = _place(workspace, message)
+    place = _place(workspace, message, output)
     start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
     return Failure(
         kind=kind,
@@ -108,10 +123,11 @@ def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output
     """One failure for each error site of a step that compiles, links or generates `what`."""
     output = clean(output)
     folders = [str(path) for path in (workspace.root, workspace.source, workspace.build)]
-    failures = [
-        located_failure(workspace, "link" if message.kind == "link" else kind, message, output)
-        for message in read_build_output(output, folders)
-    ]
+    by_site: dict[object, Failure] = {}
+    for message in read_build_output(output, folders):
+        failure = located_failure(workspace, "link" if message.kind == "link" else kind, message, output)
+        by_site.setdefault(failure.symbol or failure.location or failure.message, failure)
+    failures = list(by_site.values())
     if not failures:
         # The build runs the project's own programs too: generators, and test discovery.
         for message in read_test_output(output, folders):

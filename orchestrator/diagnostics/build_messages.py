@@ -8,12 +8,15 @@ from dataclasses import replace
 from orchestrator.diagnostics.build_patterns import (
     BUILD_SHAPES,
     CMAKE_ERROR,
+    CONSTANT_EXPANSION,
     CONTEXT_AFTER,
     CONTEXT_BEFORE,
     CONTEXT_START,
+    FOLLOW_ON,
+    MACRO_BODY,
+    UNDEFINED_SHAPES,
 )
 from orchestrator.diagnostics.shapes import (
-    LIBRARY_FILE,
     MAX_FRAMES,
     MAX_TEXT,
     Frames,
@@ -39,11 +42,21 @@ def _read_build_output(text: str) -> list[Message]:
             message = replace(message, frames=frames)
         elif message.file and regex(r"\.(?:o|obj|a|so)\)?$").search(message.file):
             message = replace(message, file=None, line=None)
-        # One library line is a different site for each place in the project that leads to it.
-        library = message.frames if regex(LIBRARY_FILE).search(message.file or "") else ()
-        site = (message.file, message.line, library) if message.line else message.text
+        # One line of a template or macro is a different site for each use that leads to it.
+        use = (message.frames, message.text) if message.frames else None
+        site = (message.file, message.line, use) if message.line else (message.text, use)
         errors.setdefault(message.symbol or site, message)
-    return list(errors.values())
+    messages = list(errors.values())
+    return [message for message in messages if not _is_follow_on(message)] or messages[:1]
+
+
+def undefined_symbols(text: str) -> set[str]:
+    """The symbols that a linker misses, as against those that it has twice."""
+    return {match.message.symbol for match in find_matches(UNDEFINED_SHAPES, text)}
+
+
+def _is_follow_on(message: Message) -> bool:
+    return not (message.line or message.symbol) and bool(regex(FOLLOW_ON).search(message.text))
 
 
 def read_configure_output(text: str) -> list[Message]:
@@ -65,18 +78,23 @@ def _with_context(text: str, errors: dict[int, Message]) -> Iterator[tuple[Messa
     found: list[tuple[Message, list[tuple[str, int]], Frames]] = []
     before: list[tuple[str, int]] = []
     after: list[tuple[str, int]] = []
+    expansions: list[tuple[str, int]] = []
     offset = 0
     for line in text.split("\n"):
         if offset in errors:
             after = []
-            found.append((errors[offset], after, tuple(before[:MAX_FRAMES])))
+            found.append((errors[offset], after, (*reversed(expansions), *before[:MAX_FRAMES])))
+            expansions = []
         elif "warning" in line and regex(r": warning\b").search(line):
-            after = []
+            after, expansions = [], []
         elif regex(CONTEXT_START).match(line):
             before = []
         else:
             before += _context_frames(CONTEXT_BEFORE, line)
             after += _context_frames(CONTEXT_AFTER, line)
+            expansions += _context_frames([CONSTANT_EXPANSION], line)
+            if found and not after:
+                after += [frame for frame in _context_frames([MACRO_BODY], line) if frame[0] != found[-1][0].file]
         offset += len(line) + 1
     return ((message, (*inner, *outer)[:MAX_FRAMES]) for message, inner, outer in found)
 

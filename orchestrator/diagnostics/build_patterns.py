@@ -16,30 +16,41 @@ _LINKER_REMARK = (
     r"|symbol\(s\) not found|\d duplicate symbol|final link failed|DWARF error"
 )
 _NO_CAUSE = r"linker command failed|ld returned|too many errors"
+# What drivers and linkers add once a tool has failed. It counts only where nothing says more.
+FOLLOW_ON = (
+    r"returned \d+ exit status|lto-wrapper failed|command failed|aborted due to errors|merge_elf failed"
+    r"|died (?:with|due to)|warnings (?:being )?treated as errors|treating warnings as errors|link errors found"
+    r"|error adding symbols|failed to set dynamic section sizes|skipping incompatible|have you installed the static"
+    r"|^hidden symbol .* isn't defined|^access beyond end|^\d+ errors?\b|^(?:linking|compilation|LTO) failed"
+)
 
-BUILD_SHAPES = (
-    # GNU ld and gold; lld and mold; Apple's ld; MSVC
+# GNU ld and gold; lld and mold; Apple's ld; MSVC
+UNDEFINED_SHAPES = (
     Shape(
         "link", "undefined reference to ", rf"(?:symbol )?{_SYMBOL}", _LINKER_PLACE, "undefined reference to `{symbol}'"
     ),
-    Shape("link", "multiple definition of ", _SYMBOL, _LINKER_PLACE, "multiple definition of `{symbol}'"),
     Shape(
         "link",
         "error: undefined ",
         rf"(?:\w+ )?symbol: (?:.*: )?(?P<symbol>.*){_LLD_PLACE}",
         text="undefined symbol: {symbol}",
     ),
-    Shape(
-        "link", "error: duplicate symbol: ", rf"(?:.*: )?(?P<symbol>.*){_LLD_PLACE}", text="duplicate symbol: {symbol}"
-    ),
     Shape("link", '", referenced from:', "", r'\A +"(?:_(?!.*\())?(?P<symbol>.*)', "undefined symbol: {symbol}"),
-    Shape("link", "duplicate symbol ", r"'?(?:_(?!.*\())?(?P<symbol>.*?)'? in:", text="duplicate symbol: {symbol}"),
     Shape(
         "link",
         "unresolved external symbol ",
         r"(?P<symbol>.*?)(?: referenced in |$)",
         text="undefined symbol: {symbol}",
     ),
+)
+
+BUILD_SHAPES = (
+    *UNDEFINED_SHAPES,
+    Shape("link", "multiple definition of ", _SYMBOL, _LINKER_PLACE, "multiple definition of `{symbol}'"),
+    Shape(
+        "link", "error: duplicate symbol: ", rf"(?:.*: )?(?P<symbol>.*){_LLD_PLACE}", text="duplicate symbol: {symbol}"
+    ),
+    Shape("link", "duplicate symbol ", r"'?(?:_(?!.*\())?(?P<symbol>.*?)'? in:", text="duplicate symbol: {symbol}"),
     Shape("link", "error LNK", rf"(?!1120)\d+: {TEXT}"),
     Shape(
         "link",
@@ -55,7 +66,9 @@ BUILD_SHAPES = (
     Shape(
         "compile", "error: ", rf"(?!{_NO_CAUSE}){TEXT}", r"\A(?!ninja)(?:[^\s:]+: )?(?:fatal |internal compiler )?\Z"
     ),
+    # nvcc and its tools
     Shape("compile", "fatal   : ", TEXT, r"\A\w+ \Z"),
+    Shape("compile", "error   : ", TEXT, r"\A\w+ (?:.*, line \d+; )?\Z"),
 )
 
 # The lines around a compiler's error that say how it got there.
@@ -63,11 +76,18 @@ CONTEXT_START = r"^(?:(?:[^:\n]|:[\\/])+: )?(?:In (?!file included)|At (?:global
 CONTEXT_BEFORE = (
     rf"^{PLACE} +(?:recursively )?required (?:from|by) ",
     rf"^ +inlined from .* at (?P<file>(?:[A-Za-z]:)?[^:\n]{{1,300}}):{LINE}(?::\d+)?[,:]$",
+    rf"^{PLACE} +\[ skipping \d+ instantiation contexts",
 )
+# gcc prints these anew for each error, outermost first.
+CONSTANT_EXPANSION = rf"^{PLACE} +in .constexpr. expansion"
 CONTEXT_AFTER = (
-    rf"^{PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of|.constexpr. expansion)|see reference to)",
+    rf"^{PLACE} +(?:note: )?(?:in (?:expansion of macro|instantiation of)|see reference to)",
+    rf"^{PLACE} note: (?:in (?:call to|implicit|defaulted|evaluation of)|while |during template|\(skipping \d+ )",
+    rf"^(?=[^:\n]*\.td:){PLACE} note: ",
     rf"^ +(?:detected during )?instantiation of .* at line {LINE} of (?P<file>.+)",
 )
+# clang blames the line that uses a macro, and names the macro's own line in a note.
+MACRO_BODY = rf"^{PLACE} note: expanded from macro "
 
 CMAKE_ERROR = (
     rf"^CMake Error(?: \([\w-]+\))?(?: at (?P<file>.+?)(?::{LINE})?(?: \(\w+\))?:$| in (?P<folder>.+):$|:)"

@@ -1,0 +1,176 @@
+"""Does a shared library leave a symbol of the project's own undefined? It links, but no client can link or load it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.building.tree import Target
+from orchestrator.building.undefined import SymbolTracer
+from orchestrator.findings.completion import cause_of
+from orchestrator.findings.drafts import Judgement
+from orchestrator.findings.from_builds import CellFailure, drafts_of
+from orchestrator.matrix.config import Spec
+from orchestrator.results.model import CellResult, Failure, Gap, Record
+from orchestrator.toolchain import elf
+
+_UNDEFINED = re.compile(r"^(?:symbol lookup error: .*: )?undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
+# A sanitizer's runtime is in the program, and projects often declare its functions themselves.
+_OF_RUNTIME = re.compile(r"__|Annotate[A-Z]|RunningOnValgrind")
+_ARGUMENTS_A_CALL = 200
+
+
+class Unresolved(Record):
+    """A symbol that the project declares, that a library needs, and that nothing in the cell defines."""
+
+    failure: Failure
+    needs_optimizer: bool
+    has_body: bool
+    """A file that the library is made from has a definition, which the compiler left out."""
+
+
+class Facts(Record):
+    libraries: dict[str, list[Unresolved]]
+    """By target, for each shared library that was built."""
+
+
+def _platform(path: Path) -> bytes:
+    """The format, word size, byte order and machine in an ELF header."""
+    with path.open("rb") as stream:
+        header = stream.read(20)
+    return header[:6] + header[18:]
+
+
+def _answer(context: AuditContext, argv: Sequence[str | Path]) -> str:
+    step = context.tools.ask(argv)
+    if not step.ok:
+        raise context.tools.failure(argv[0], step)
+    return step.out + step.err if argv[0] == "ldd" else step.out
+
+
+def _unresolved(context: AuditContext, library: Path) -> set[str]:
+    """The mangled names that the loader finds neither in the library nor in those that it depends on."""
+    if not elf.is_elf(library) or _platform(library) != _platform(Path(sys.executable)):
+        raise NotCheckedError("this machine's loader cannot read the cell's shared libraries", "", blocks=False)
+    output = _answer(context, ["ldd", "-r", library])
+    if not output.endswith("\n"):
+        raise NotCheckedError("the output of ldd is missing or cut short")
+    symbols = (symbol for symbol, user in _UNDEFINED.findall(output) if user == str(library))
+    return {symbol for symbol in symbols if not _OF_RUNTIME.match(symbol)}
+
+
+def _batches(items: Sequence[str]) -> Iterator[Sequence[str]]:
+    for start in range(0, len(items), _ARGUMENTS_A_CALL):
+        yield items[start : start + _ARGUMENTS_A_CALL]
+
+
+def _defined(context: AuditContext) -> set[str]:
+    """By any object of the cell. A program or another library may offer these when it loads the library."""
+    objects = (context.workspace.build / unit.output for unit in context.units)
+    defined: set[str] = set()
+    for batch in _batches([str(path) for path in objects if path.exists()]):
+        # nm marks no end, so it lists the files twice.
+        listing = _answer(context, [elf.NM, "--portability", "--extern-only", *batch, *batch])
+        try:
+            defined |= elf.read_symbols(listing).defined
+        except elf.IncompleteListingError as error:
+            raise NotCheckedError(str(error)) from None
+    return defined
+
+
+def _demangled(context: AuditContext, symbols: set[str]) -> list[str]:
+    """As the linker prints them, so that a symbol is the same finding whether or not a test links the library."""
+    mangled = sorted(symbol for symbol in symbols if symbol.startswith("_Z"))
+    names = sorted(symbols.difference(mangled))
+    for batch in _batches(mangled):
+        output = _answer(context, ["c++filt", "--no-verbose", *batch])
+        if output.count("\n") != len(batch):
+            raise NotCheckedError("the output of c++filt is missing or cut short")
+        names += output.splitlines()
+    return list(dict.fromkeys(names))
+
+
+def _own(context: AuditContext, target: Target, symbols: set[str]) -> Iterator[Unresolved]:
+    if not symbols:
+        return
+    library = context.workspace.locator.portable(target.artifacts[0])
+    tracer = SymbolTracer(context.workspace, context.tree, context.tree.units_for(target.artifacts[:1]))
+    for symbol in _demangled(context, symbols):
+        declaration = tracer.declaration(symbol)
+        # After a failed compilation, the definition may be in the object that is missing.
+        if not declaration.own or not (context.built or declaration.needs_optimizer):
+            continue
+        place = tracer.reference(symbol)
+        failure = Failure(
+            kind="link",
+            in_build=True,
+            message=f"undefined reference to `{symbol}'",
+            symbol=symbol,
+            family=declaration.family,
+            location=place.location if place else None,
+            exact=place is not None,
+            excerpt=place.excerpt if place else None,
+            details=[f"{library} is built, but no client can link it: `ldd -r` finds no definition."],
+            outputs=[library],
+        )
+        has_body = tracer.source_with_body(symbol) is not None
+        yield Unresolved(failure=failure, needs_optimizer=declaration.needs_optimizer, has_body=has_body)
+
+
+def collect(context: AuditContext) -> Any:
+    build = context.workspace.build
+    shared = (target for target in context.tree.targets if target.kind == "SHARED_LIBRARY" and target.artifacts)
+    built = [target for target in shared if (build / target.artifacts[0]).exists()]
+    if not built:
+        return None
+    unresolved = {target: _unresolved(context, build / target.artifacts[0]) for target in built}
+    defined = _defined(context) if any(unresolved.values()) else set()
+    libraries = {target.name: list(_own(context, target, symbols - defined)) for target, symbols in unresolved.items()}
+    return Facts(libraries=libraries).model_dump()
+
+
+def _is_fault(entry: Unresolved, in_cells: Sequence[list[Unresolved]]) -> bool:
+    """Whether the symbol is not one that a plug-in leaves to its host. `in_cells` has the library in each cell."""
+    if entry.needs_optimizer:
+        return True
+    for entries in in_cells:
+        others = [other for other in entries if not other.needs_optimizer]
+        is_resolved = all(other.failure.symbol != entry.failure.symbol for other in others)
+        # A plug-in may call its host from an assert, but it then needs the host in every cell.
+        if is_resolved and (entry.has_body or not others):
+            return True
+    return False
+
+
+def _undecided(cell: str, library: str, entry: Unresolved) -> Gap:
+    return Gap(
+        check="link",
+        cells=[cell],
+        blocks=False,
+        reason=f"the library {library} leaves some of the project's symbols undefined, which a host may define",
+        remedy="Make a plug-in a MODULE library. Link any other library with `-Wl,--no-undefined`.",
+        causes=[cause_of("link", ("build", entry.failure.symbol))],
+    )
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    cells = {cell: Facts.model_validate(stored).libraries for cell, stored in facts.items()}
+    reported = {failure.symbol for result in results for failure in result.failures if failure.in_build}
+    # A cell whose build failed lists only some of its symbols.
+    whole = [cells[result.id] for result in results if result.id in cells and result.status != "build-failed"]
+    faults, gaps = [], []
+    for cell, libraries in cells.items():
+        for name, entries in libraries.items():
+            in_cells = [other[name] for other in whole if name in other]
+            for entry in entries:
+                if entry.failure.symbol in reported:
+                    continue
+                if _is_fault(entry, in_cells):
+                    faults.append(CellFailure(cell, entry.failure))
+                else:
+                    gaps.append(_undecided(cell, name, entry))
+    return Judgement(list(drafts_of(faults, [result for result in results if result.id in cells])), gaps=gaps)
