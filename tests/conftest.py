@@ -1,8 +1,10 @@
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -23,6 +25,22 @@ def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         if missing := [name for name in mark.args if not shutil.which(name) and not (TOOLS / name).exists()]:
             pytest.skip(f"needs {', '.join(missing)}")
+
+
+@functools.cache
+def launcher():
+    argv = [sys.executable, Path(__file__).with_name("launcher.py")]
+    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def launch(args, folder, env):
+    with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
+        request = {"args": args, "cwd": folder, "env": env, "stdout": stdout.name, "stderr": stderr.name}
+        print(json.dumps(request, default=str), file=launcher().stdin, flush=True)
+        code = int(launcher().stdout.readline())
+        return subprocess.CompletedProcess(
+            args, code, *(file.read().decode(errors="replace") for file in (stdout, stderr))
+        )
 
 
 class Run:
@@ -70,23 +88,21 @@ class Project:
         head = f"cmake_minimum_required(VERSION 3.20)\nproject(tiny {languages})\nenable_testing()\n"
         return self.write({"CMakeLists.txt": head + textwrap.dedent(body).lstrip("\n"), "matrix.yaml": matrix})
 
-    def call(self, *argv, env=None):
+    def _with_report(self, start):
         report = self.out / "report.json"
         before = report.stat().st_mtime_ns if report.exists() else None
-        done = subprocess.run(
-            argv,
-            cwd=self.folder,
-            env=self.env | (env or {}),
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=600,
-        )
+        done = start()
         written = report.exists() and report.stat().st_mtime_ns != before
         return Run(done, json.loads(report.read_bytes()) if written else None)
 
+    def call(self, *argv, env=None):
+        """Runs any command."""
+        options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 600}
+        return self._with_report(lambda: subprocess.run(argv, cwd=self.folder, env=self.env | (env or {}), **options))
+
     def __call__(self, *args, env=None):
-        run = self.call(sys.executable, "-m", "orchestrator", *args, env=env)
+        """Runs buildparity."""
+        run = self._with_report(lambda: launch(args, self.folder, self.env | (env or {})))
         assert run.code != 4, run
         return run
 
