@@ -103,7 +103,8 @@ class ExistingTree:
 class Builder(ABC):
     """Configures and builds one cell with one build system.
 
-    A subclass gives `build_file`, `configure`, `build` and `tree`. What else it leaves out is refused with a reason.
+    A subclass gives `build_file`, `configure`, `build` and `tree`. The other members have defaults that are right but
+    slow, or that refuse with a reason.
     """
 
     build_file: ClassVar[str]
@@ -155,11 +156,11 @@ class Builder(ABC):
 
     @abstractmethod
     def tree(self) -> BuildTree:
-        """The tree as it is now."""
+        """The tree as it is now. It is also asked for before `configure`, so it must read nothing until it is used."""
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
-        """Builds only what these compilations read, for `check`."""
-        return Built()
+        """Builds what these compilations read, for `check`. By default that is everything."""
+        return self.build(self.project.spec.targets)
 
     def nested(self, built: bool) -> Nested:
         return Nested()
@@ -192,6 +193,11 @@ class Builder(ABC):
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
         """The command line that configures the cell, for `buildparity list`."""
         return []
+
+    @classmethod
+    def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
+        """Those of `arguments` that are worth showing to a reader."""
+        return cls.arguments(project, cell)
 
     @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:

@@ -26,7 +26,7 @@ def _existing_tree(folder: Path) -> ExistingTree:
     for builder in BUILDERS.values():
         if existing := builder.recognize(folder.resolve()):
             return existing
-    raise UserError(f"{folder} is not a CMake build tree: it has no CMakeCache.txt.")
+    raise UserError(f"--build-dir needs a configured tree, such as one with a CMakeCache.txt, and {folder} is none.")
 
 
 def _arguments(build_dir: Path | None, since: str | None, set_name: str | None, globs: Sequence[str]) -> list[str]:

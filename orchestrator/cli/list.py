@@ -12,14 +12,13 @@ from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
+from orchestrator.project import Project
 
 
-def _lines(cell: Cell) -> dict[str, list[str]]:
-    variables = {"CMAKE_BUILD_TYPE": cell.base_type}
-    variables |= {f"CMAKE_{language}_COMPILER": name for language, name in cell.compilers.items()} | cell.cmake
+def _lines(project: Project, cell: Cell) -> dict[str, list[str]]:
     return {
         "settings": [f"{name}={value}" for name, value in cell.settings.items()],
-        "cmake": [f"-D{name}={value}" for name, value in variables.items()],
+        project.builder: BUILDERS[project.builder].main_arguments(project, cell),
         "without": ["-DNDEBUG"] if cell.strips_ndebug else [],
         "defines": list(cell.defines),
         "flags": list(cell.flags),
@@ -37,7 +36,7 @@ def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where
     cells = project.select(globs, set_name)
     if not as_json:
         for cell in cells:
-            rows = (f"  {label}: {shlex.join(words)}" for label, words in _lines(cell).items() if words)
+            rows = (f"  {label}: {shlex.join(words)}" for label, words in _lines(project, cell).items() if words)
             click.echo("\n".join([cell.id, *rows]))
         return
     sets = project.sets()
@@ -46,7 +45,7 @@ def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where
             "id": cell.id,
             "settings": cell.settings,
             "sets": [name for name, ids in sets.items() if cell.id in ids],
-            "cmake_args": BUILDERS[project.builder].arguments(project, cell),
+            f"{project.builder}_args": BUILDERS[project.builder].arguments(project, cell),
             "defines": cell.defines,
             "flags": cell.flags,
             "link_flags": cell.link_flags,

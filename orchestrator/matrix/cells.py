@@ -39,6 +39,11 @@ class Cell:
         name = self.settings.get("sanitizer", "none")
         return None if name == "none" else name
 
+    @property
+    def sanitizer_flags(self) -> list[str]:
+        """For the compiler and the linker."""
+        return [f"-fsanitize={self.sanitizer}", "-fno-omit-frame-pointer", "-g"] if self.sanitizer else []
+
     def overlaid(self, *overlays: Overlay) -> Cell:
         cell = self
         for overlay in overlays:

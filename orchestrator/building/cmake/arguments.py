@@ -71,13 +71,12 @@ def _in_expression(words: list[str]) -> str:
 def cell_script(cell: Cell, launcher: str | None) -> str:
     flags = _words(cell.flags)
     variables = {variable_name(key): value for key, value in cell.cmake.items()}
-    sanitizing = [f"-fsanitize={cell.sanitizer}", "-fno-omit-frame-pointer", "-g"] if cell.sanitizer else []
     values = {
         "strips_ndebug_from": cell.base_type if cell.strips_ndebug else "",
         "defines": _in_expression([f"-D{define}" for define in cell.defines]),
-        "flags": _in_expression(sanitizing + flags),
+        "flags": _in_expression(cell.sanitizer_flags + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.
-        "link_flags": _in_expression(sanitizing + flags + _words(cell.link_flags)),
+        "link_flags": _in_expression(cell.sanitizer_flags + flags + _words(cell.link_flags)),
         "llvm_assertions": variables.get("LLVM_ENABLE_ASSERTIONS", cell.settings["asserts"].upper()),
         "sanitizer": cell.sanitizer or "",
         "launcher": launcher or "",

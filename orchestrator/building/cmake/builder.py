@@ -104,6 +104,12 @@ class CMakeBuilder(Builder):
         return cmake_arguments(project, cell, project.out.cell(cell.id) / "build")
 
     @classmethod
+    def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
+        variables = {"CMAKE_BUILD_TYPE": cell.base_type}
+        variables |= {f"CMAKE_{language}_COMPILER": name for language, name in cell.compilers.items()} | cell.cmake
+        return [f"-D{name}={value}" for name, value in variables.items()]
+
+    @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:
         variables = CMakeTree(build).variables
         if source := variables.get("CMAKE_HOME_DIRECTORY"):
