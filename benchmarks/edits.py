@@ -91,6 +91,8 @@ OPTIONAL = {
 
 
 class Tally(NamedTuple):
+    """How many edits were tried, how many kept the tree, and where it differed from a new one."""
+
     edits: int
     reused: int
     mismatches: list[str]

@@ -120,6 +120,8 @@ SCENARIOS = [
 
 @dataclass(frozen=True)
 class Injection:
+    """One fault in one started process."""
+
     number: int
     """Of the process, from 1."""
     fault: str
@@ -127,6 +129,8 @@ class Injection:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one run under the injector did."""
+
     exit_code: int
     output: str
     report: dict

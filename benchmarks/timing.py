@@ -17,6 +17,8 @@ ENV["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
 
 
 class Cost(NamedTuple):
+    """Wall and CPU time, in seconds."""
+
     wall: float
     cpu: float
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Severity, Table
+from orchestrator.kinds import Severity
+from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Table
 
 
 @dataclass(frozen=True)

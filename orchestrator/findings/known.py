@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from orchestrator.findings.completion import SITELESS
+from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Known, Selector
 from orchestrator.matrix.selectors import selects
-from orchestrator.results.model import Finding, Report, Settings, Severity
+from orchestrator.results.model import Finding, Report, Settings
 from orchestrator.text import some
 
 Pairs = set[tuple[str, str]]

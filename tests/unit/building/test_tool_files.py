@@ -16,7 +16,7 @@ from orchestrator.errors import UserError
 from orchestrator.results.files import read_record
 from orchestrator.results.model import CellResult
 from orchestrator.testing.preload import read_backtrace
-from orchestrator.testing.runners.ctest import ctest_files
+from orchestrator.testing.runners.ctest import declarations, last_log
 from orchestrator.testing.runners.gtest import read_listing
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import without_comments
@@ -38,8 +38,8 @@ def test_no_reader_raises(tmp_path_factory, text, data):
     assert isinstance(ninja.recorded_includes(folder), dict)
     assert isinstance(cmake.CMakeTree(folder).variables, dict)
     assert all(isinstance(step.output, str) for step in ninja.failed_steps(text.splitlines(keepends=True)))
-    assert all(isinstance(name, str) for name, _, _ in ctest_files.declared_tests(folder))
-    assert all(part.end > part.start for parts in ctest_files.sections(folder / "log", True).values() for part in parts)
+    assert all(isinstance(name, str) for name, _, _ in declarations.declared_tests(folder))
+    assert all(part.end > part.start for parts in last_log.sections(folder / "log", True).values() for part in parts)
     assert len(without_comments(text, strings=False)) == len(text)
     for read in (read_backtrace, read_listing, is_live, first_lone_assert, cmake.unused_variables):
         read(text)
