@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import liveness
 from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.source_text import closing, line_at, without_comments
+from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
-_OTHER_CHECK = re.compile(
-    r"\b(?:abort|throw|raise|terminate|__builtin_trap)\b|\b_?[eE]xit\s*\((?!\s*(?:0|EXIT_SUCCESS)\s*\))"
-    r"|\b(?!static_assert|_Static_assert)(?i:[a-z_]{0,30}(?:assert|check|expect|require|verify|fail))\w*\s*\("
+_STOPS = re.compile(
+    r"\b(?:abort|throw|raise|terminate|__builtin_trap)\b|\b(?:_|quick_)?[eE]xit\s*\((?!\s*(?:0|EXIT_SUCCESS)\s*\))"
 )
+_CALL = re.compile(r"\b(?!(?:if|for|while|switch|catch|return|sizeof|constexpr)\b)([A-Za-z_]\w*)\s*(?:<[\w\s:,*]*>)?\(")
+_CHECK_NAME = re.compile(r"(?!_?static_assert)[a-z_]{0,30}(?:assert|check|expect|require|verify|fail)", re.IGNORECASE)
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?(.*)", re.MULTILINE)
+_LAMBDA = re.compile(r"(\w+)\s*=\s*\[[^\];]*\][^;{]*\{")
+_BODY = re.compile(r"(?:\s|\b(?:const|noexcept|override|final)\b)*(?:->[^;{}()]*)?\{")
+_TEST_PATH = re.compile("test", re.IGNORECASE)
+
+Definitions = dict[str, str]
+"""The bodies of functions and macros, by name. Those of one name are joined."""
 
 
 class VacuousTest(Record):
@@ -30,33 +41,99 @@ class VacuousTest(Record):
     tests: list[str]
 
 
-def first_lone_assert(source: str) -> int | None:
-    """The line of the first assert in a file with a `main` that has no other way to fail."""
-    if "main" not in source or "assert" not in source:  # spares megabytes of generated test data
-        return None
-    code = without_comments(source, strings=False)
-    main, first = re.search(r"\bmain\s*\([^;{]*\{", code), _ASSERT.search(code)
-    if not (main and first):
-        return None
-    returned = re.findall(r"\breturn\b([^;]*);", code[main.end() : closing(code, main.end() - 1)])
-    if any(value.strip("() \t\n") not in ("0", "EXIT_SUCCESS") for value in returned):
-        return None
+def definitions(source: str) -> Definitions:
+    code = logical_lines(source, strings=False)
+    found: Definitions = defaultdict(str)
+    for name, body in _MACRO.findall(code):
+        found[name] += "assert();" if body.strip() == "assert" else f"{body};"
+    for call in _CALL.finditer(code):
+        if opening := _BODY.match(code, closing(code, call.end() - 1)):
+            found[call[1]] += code[opening.end() : closing(code, opening.end() - 1)]
+    for opening in _LAMBDA.finditer(code):
+        found[opening[1]] += code[opening.end() : closing(code, opening.end() - 1)]
+    return dict(found)
+
+
+def _outside_asserts(code: str) -> str:
     rest, position = [], 0
     for call in _ASSERT.finditer(code):
         if call.start() >= position:
             rest.append(code[position : call.start()])
             position = closing(code, call.end() - 1)
-    return None if _OTHER_CHECK.search(" ".join([*rest, code[position:]])) else line_at(code, first.start())
+    return " ".join([*rest, code[position:]])
+
+
+def _main_always_succeeds(code: str) -> bool:
+    main = re.search(r"\bmain\s*\([^;{]*\{", code)
+    if not main:
+        return False
+    returned = re.findall(r"\breturn\b([^;]*);", code[main.end() : closing(code, main.end() - 1)])
+    return all(value.strip("() \t\n") in ("0", "EXIT_SUCCESS") for value in returned)
+
+
+def first_lone_assert(source: str, helpers: Callable[[], Definitions] = dict) -> int | None:
+    """The line of the first assert in a file with a `main` that has no other way to fail.
+
+    `helpers` gives what other files define for it. Where only those assert, it is the line of the first call.
+    """
+    if "main" not in source:  # spares megabytes of generated test data
+        return None
+    code = without_comments(source, strings=False)
+    rest = _outside_asserts(code)
+    if not _main_always_succeeds(code) or _STOPS.search(rest):
+        return None
+    bodies = helpers() | definitions(source)
+
+    @cache
+    def callees(name: str) -> list[str]:
+        return _CALL.findall(_outside_asserts(bodies.get(name, "")))
+
+    @cache
+    def asserts(name: str) -> bool:
+        return any(_ASSERT.search(bodies.get(callee, "")) for callee in reachable([name], callees))
+
+    for name in reachable(_CALL.findall(rest), callees):
+        # A name that sounds like a check is taken for one, unless its definition shows that it ends in `assert`.
+        if _STOPS.search(_outside_asserts(bodies.get(name, ""))) or (_CHECK_NAME.match(name) and not asserts(name)):
+            return None
+    first = _ASSERT.search(code) or next(
+        (call for call in _CALL.finditer(code) if call[1] != "main" and asserts(call[1])), None
+    )
+    return line_at(code, first.start()) if first else None
+
+
+def _helpers(
+    context: AuditContext, source: Path, siblings: Iterable[Path], read: Callable[[Path], Definitions]
+) -> Definitions:
+    """What a test takes from the project's other files. Of the product's own code, only checks count."""
+    paths = set(siblings)
+    for unit in context.units:
+        if unit.file == source:
+            paths.update(map(Path, context.includes[unit.output]))
+    found: Definitions = defaultdict(str)
+    for path in sorted(paths - {source}):
+        if path.is_relative_to(context.workspace.root):
+            is_test_code = _TEST_PATH.search(context.workspace.locator.name(path).name)
+            for name, body in read(path).items():
+                if name != "assert" and (is_test_code or _CHECK_NAME.match(name)):
+                    found[name] += body
+    return dict(found)
 
 
 def collect(context: AuditContext) -> Any:
     sources = {artifact: target.sources for target in context.tree.targets for artifact in target.artifacts}
     tests: dict[Path, list[str]] = {}
+    siblings: dict[Path, Sequence[Path]] = {}
     for test, programs in context.programs.items():
         if len(programs) == 1:
             for source in sources.get(programs[0], ()):
                 tests.setdefault(source, []).append(test)
-    lines = {source: line for source in tests if (line := first_lone_assert(read_text(source)))}
+                siblings[source] = sources[programs[0]]
+    read = cache(lambda path: definitions(read_text(path)))
+    lines = {}
+    for source in tests:
+        if line := first_lone_assert(read_text(source), partial(_helpers, context, source, siblings[source], read)):
+            lines[source] = line
     units = [unit for unit in context.units if unit.file in lines]
     answers = liveness(context, units)
     if answers.failure:

@@ -1,0 +1,28 @@
+import pytest
+
+from orchestrator.audits.vacuous import definitions, first_lone_assert
+
+MAIN = "\nint main(void) { check_it(1); return 0; }"
+
+
+@pytest.mark.parametrize(
+    ("helper", "is_vacuous"),
+    [
+        ("static void check_it(int a) { assert(a); }", True),
+        ("void verify(int a) { assert(a); } void check_it(int a) { verify(a); }", True),
+        ("#define check_it(a) assert(a)", True),
+        ("auto check_it = [](int a) { assert(a); };", True),
+        ("void check_it(int a) { assert(a); if (!a) abort(); }", False),
+        ("void check_it(int a) { assert(a); EXPECT_TRUE(a); }", False),
+        ('void f() { assert(1); } void check_it(int a) { if (!a) puts("FAILED"); }', False),
+        ("void check_it(int a); void f() { assert(1); }", False),
+    ],
+)
+def test_a_helper_is_judged_by_its_body(helper, is_vacuous):
+    assert first_lone_assert(helper + MAIN) == (1 if is_vacuous else None)
+
+
+def test_a_helper_in_another_file_is_followed():
+    assert first_lone_assert(MAIN, lambda: definitions("#define check_it assert\n")) == 2
+    stops = definitions("void same(int a) { if (!a) exit(1); }")
+    assert first_lone_assert("int main() { assert(1); same(1); }", lambda: stops) is None
