@@ -22,6 +22,7 @@ from orchestrator.results.model import Gap
 from orchestrator.sources.files import stamp
 from orchestrator.stages import Stages
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.modules import is_module_file
 
 __all__ = ["AuditContext", "NotCheckedError"]
 
@@ -91,9 +92,7 @@ class AuditContext:
         if unit not in self._broken:
             mode = ["-c", "-o", os.devnull] if unit.is_nvcc else ["-fsyntax-only"]
             try:
-                self._broken[unit] = not self.tools.ask(
-                    [unit.compiler, *unit.flags, *mode, unit.file], unit.directory
-                ).ok
+                self._broken[unit] = not self.tools.replay(unit, unit.flags, *mode, unit.file).ok
             except NotCheckedError:
                 return False  # so the caller's gap stands
         return self._broken[unit]
@@ -121,14 +120,15 @@ class AuditContext:
         is empty, and `unscanned` says why.
         """
         recorded = {output: self.tree.recorded_includes[output] for output in self.up_to_date}
-        return recorded | {unit.output: scan.paths for unit, scan in self._scans.items()}
+        found = recorded | {unit.output: scan.paths for unit, scan in self._scans.items()}
+        return {output: [path for path in paths if not is_module_file(path)] for output, paths in found.items()}
 
     def unscanned(self, check: str) -> list[Gap]:
         """The gaps of an audit that must know what each unit reads."""
         failed = {unit: scan.failure for unit, scan in self._scans.items() if scan.failure}
         for unit, failure in failed.items():
             if not self.is_broken(unit):
-                reason = f"the headers of {self.workspace.locator.name(unit.file)[0]} could not be listed: {failure}"
+                reason = f"the headers of {self.workspace.locator.name(unit.file).name} could not be listed: {failure}"
                 return [Gap(check=check, reason=reason, remedy=failure.remedy)]
         return []
 
@@ -139,13 +139,14 @@ class AuditContext:
 
     def _scan(self, unit: CompileCommand) -> _Scan:
         try:
-            step = self.tools.ask([unit.compiler, *unit.flags, "-w", "-M", unit.file], unit.directory)
+            step = self.tools.replay(unit, unit.flags, "-w", "-M", unit.file)
         except NotCheckedError as failure:
             return _Scan([], failure)
         # A rule is one logical line, so its newline marks the end. gcc prints it whole even after an #error.
-        rule = step.out.replace("\\\n", " ")
+        # With modules, more rules follow.
+        rule, newline, _ = step.out.replace("\\\n", " ").partition("\n")
         names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])
-        if names and rule.endswith("\n"):
+        if names and newline:
             plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
             return _Scan([os.path.normpath(unit.directory / name) for name in plain])
         if step.ok:

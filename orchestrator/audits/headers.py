@@ -93,7 +93,7 @@ class Headers:
     def _find_origin(self, path: str) -> Origin:
         if self.declared_public and path in self.declared_public:
             return "header"
-        if not (path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path))[1]):
+        if not (path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path)).own):
             return "foreign"
         return "source" if suffix(path) in COMPILED else "header"
 
@@ -166,7 +166,8 @@ class Headers:
 
     def inputs(self, unit: CompileCommand, top: str) -> set[str]:
         """What compiling `top` with the unit's flags may read, whichever way a switch stands."""
-        return without_libc_internals(self.read_by.get(unit, ())) | self.with_includes([top])
+        interfaces = {str(unit.directory / path) for path in unit.modules.imports.values()}
+        return without_libc_internals(self.read_by.get(unit, ())) | self.with_includes([top]) | interfaces
 
     def within_reach_of_change(self) -> set[str] | None:
         """With `--since`, the headers whose meaning may have changed. None stands for all."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.sources.files import content_digest, stamp
 from orchestrator.toolchain import commands
+from orchestrator.toolchain.commands import CompileCommand
 
 Cache = Callable[[object, Callable[[], Any]], Any]
 """Gives the JSON value for a key, and computes it only once."""
@@ -39,6 +40,14 @@ class Tools:
         if not step.ok and not has_error(step.err):
             raise self.failure(argv[0], step)
         return step
+
+    def replay(self, unit: CompileCommand, flags: Sequence[str], *rest: str | Path) -> process.Step:
+        """Runs a unit's compiler as `ask` does, with these flags in place of its own. The tree stays as it is."""
+        interface = self.scratch_file(".gcm")
+        try:
+            return self.ask([*unit.replay(flags, interface), *rest], unit.directory)
+        finally:
+            interface.unlink(missing_ok=True)
 
     def failure(self, program: str | Path, step: process.Step) -> NotCheckedError:
         return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")

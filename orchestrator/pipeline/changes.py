@@ -38,7 +38,10 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
 
 
 def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
-    """The context with only the compilations that read a changed file, or whose headers are not known."""
+    """The context with only the compilations that read a changed file, or may do so.
+
+    They may where their headers are not known, and through a module.
+    """
     if changed is None or not changed.isdisjoint(context.tree.other_inputs):
         return context
     changed |= context.tree.made_from(changed)
@@ -47,6 +50,6 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
     units = []
     for unit in context.units:
         includes = context.includes[unit.output]
-        if not includes or touched.intersection(includes):
+        if not includes or unit.modules.is_used or touched.intersection(includes):
             units.append(unit)
     return replace(context, units=units, changed=changed)

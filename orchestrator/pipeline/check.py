@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +15,9 @@ from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.changes import Changed, reached_by
-from orchestrator.pipeline.compile_check import changed_by_ndebug, compile_parity
+from orchestrator.pipeline.compile_check import CompileOutcome, changed_by_ndebug, compile_parity
 from orchestrator.pipeline.isolation import Isolation
+from orchestrator.pipeline.module_interfaces import compile_interfaces
 from orchestrator.pipeline.occupancy import Request, occupy
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
@@ -25,10 +25,19 @@ from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 
 
-def _checked(context: AuditContext, units: Sequence[CompileCommand], kinds: Sequence[str]) -> CellResult:
-    """Compiles those units, and runs those audits."""
-    parity = compile_parity(context, units)
-    result = cell_results.audited(context, [kind for kind in kinds if context.units or kind != "ndebug"])
+def _checked(context: AuditContext, kinds: Sequence[str], is_built: bool = False) -> CellResult:
+    """Compiles the units that NDEBUG can change, and runs those audits. Current objects of a built tree count."""
+    parity = CompileOutcome()
+    if any(unit.modules.interface for unit in context.units):
+        interfaces = compile_interfaces(context)
+        context, parity = replace(context, units=interfaces.units), interfaces.outcome
+    units = [unit for unit in changed_by_ndebug(context) if not unit.modules.interface]
+    if is_built:
+        units = [unit for unit in units if unit.modules.imports or unit.output not in context.up_to_date]
+    parity += compile_parity(context, units)
+    if context.changed is not None and not context.units:
+        kinds = [kind for kind in kinds if kind != "ndebug"]
+    result = cell_results.audited(context, kinds)
     result.failures, result.gaps = parity.failures, [*parity.gaps, *result.gaps]
     if parity.failures:
         result.status = "build-failed"
@@ -48,7 +57,7 @@ def _flipped(units: Sequence[CompileCommand], asserts: str) -> list[CompileComma
     for unit in units:
         keeps_asserts = is_per_target and "-UNDEBUG" in unit.flags
         flags = unit.flags if keeps_asserts else commands.with_asserts(unit.flags, asserts)
-        flipped.append(replace(unit, command=shlex.join([unit.compiler, *flags, "-c", str(unit.file)])))
+        flipped.append(unit.with_flags(flags))
     return flipped
 
 
@@ -62,7 +71,7 @@ def _other_side(request: Request, context: AuditContext) -> CellResult:
     request.progress.enter(other.id, "compiling")
     units = _flipped(context.units, other.settings["asserts"])
     context = replace(context, workspace=replace(context.workspace, cell=other), units=units, own_includes=False)
-    return _finish(request, _checked(context, changed_by_ndebug(context), ["macro-policy"]), started)
+    return _finish(request, _checked(context, ["macro-policy"]), started)
 
 
 def _add_build(result: CellResult, stages: Stages) -> None:
@@ -92,7 +101,7 @@ def _check_in(
         return [early]
     units = [unit for unit in stages.units if unit.output not in stages.built.unbuilt and not stages.built.stopped]
     context = reached_by(changed, AuditContext.of(stages, units))
-    result = _checked(context, changed_by_ndebug(context), audits.WITHOUT_BUILD)
+    result = _checked(context, audits.WITHOUT_BUILD)
     _add_build(result, stages)
     _finish(request, result, started)
     return [result, _other_side(request, context)] if both_sides else [result]
@@ -132,7 +141,6 @@ def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> li
         cell.settings["optimized"] = _on_in_most([commands.optimization(unit.flags) != "-O0" for unit in units])
         request.progress.enter(cell.id, "auditing")
         context = reached_by(changed, AuditContext.of(stages, units))
-        stale = [unit for unit in changed_by_ndebug(context) if unit.output not in context.up_to_date]
-        result = _checked(context, stale, audits.WITHOUT_BUILD)
+        result = _checked(context, audits.WITHOUT_BUILD, is_built=True)
         result.gaps += stages.builder.nested(built=False).gaps
         return [_finish(request, result, started), _other_side(request, context)]

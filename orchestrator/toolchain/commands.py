@@ -7,18 +7,21 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.sources.files import stamp
+from orchestrator.sources.files import read_text, stamp
+from orchestrator.toolchain.modules import GCC_SWITCHES, ModuleMap, is_map_flag, read_module_map
 
 _LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip", ".m": "objective-c", ".mm": "objective-c++"}
-_LANGUAGES |= dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cppm", ".ixx"), "c++")
+_LANGUAGES |= dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cppm", ".ccm", ".cxxm", ".ixx"), "c++")
 _TAKES_VALUE = {"-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "-x"}
 _TAKES_VALUE |= {"-Xclang", "-Xcompiler", "-Xpreprocessor", "-mllvm", "-arch", "-target", "--param", "-gencode"}
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
+_NVCC_RESPONSE_FILE = ("--options-file", "-optf")
+_DEEPEST_RESPONSE_FILE = 8
 _LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
@@ -43,6 +46,30 @@ def words(options: Iterable[Option]) -> list[str]:
 def split_command(command: str) -> list[str]:
     # shlex is slow, and most commands have nothing for it to do.
     return shlex.split(command) if re.search(r"""["'\\]""", command) else command.split()
+
+
+def _response_file(path: Path) -> list[str] | None:
+    try:
+        return split_command(read_text(path)) if path.is_file() else None
+    except ValueError:  # a quote is not closed
+        return None
+
+
+def _expanded(argv: Sequence[str], directory: Path, depth: int = _DEEPEST_RESPONSE_FILE) -> list[str]:
+    """The words with those of each response file in its place. One that cannot be read stays as `@file`."""
+    expanded = []
+    rest = iter(argv)
+    for word in rest:
+        if word in _NVCC_RESPONSE_FILE:
+            name = next(rest, "")
+        elif word.startswith("@"):
+            name = word[1:]
+        else:
+            expanded.append(word)
+            continue
+        inside = _response_file(directory / name) if depth else None
+        expanded += [f"@{name}"] if inside is None else _expanded(inside, directory, depth - 1)
+    return expanded
 
 
 def identity(program: str, env: Mapping[str, str]) -> str:
@@ -77,11 +104,18 @@ class CompileCommand:
     command: str
     output: str
     """The object file, relative to the build tree."""
+    module_map: ModuleMap | None = field(default=None, compare=False)
+    """Takes the place of the map that the command names."""
 
     @cached_property
     def argv(self) -> list[str]:
-        argv = split_command(self.command)
+        """The command's words, without a launcher and with its response files expanded."""
+        argv = _expanded(split_command(self.command), self.directory)
         return argv[1:] if Path(argv[0]).name in _LAUNCHERS else argv
+
+    @cached_property
+    def modules(self) -> ModuleMap:
+        return self.module_map or read_module_map(self.argv, self.file, self.directory)
 
     @property
     def compiler(self) -> str:
@@ -89,18 +123,58 @@ class CompileCommand:
 
     @cached_property
     def options(self) -> list[Option]:
-        """The flags alone: no compiler, input, output, or anything that writes a file."""
+        """The flags alone: no compiler, input, output, or anything that writes a file.
+
+        gcc always writes a module's interface, so those of such a file lack what only `replay` can add safely.
+        """
         options: list[Option] = []
         rest = iter(self.argv[1:])
         for word in rest:
             if word in _OUTPUT_OPTIONS:
                 next(rest, None)
+            elif word == "-x":
+                options.append((word, next(rest, "").removesuffix("-module")))
             elif word in _TAKES_VALUE:
                 value = next(rest, "")
                 options.append((word + value,) if word in ("-D", "-U", "-I") else (word, value))
-            elif not _SIDE_EFFECTS.fullmatch(word) and (word[:1] == "-" or self.directory / word != self.file):
+            elif self._is_flag(word):
                 options.append((word,))
+        options += [(flag,) for flag in self.modules.import_flags()]
         return [option for option in options if not _PRECOMPILED.fullmatch(" ".join(option))]
+
+    def _is_flag(self, word: str) -> bool:
+        if _SIDE_EFFECTS.fullmatch(word) or is_map_flag(word):
+            return False
+        if word in GCC_SWITCHES:
+            return not (self.modules.is_gcc and self.modules.provides)
+        return word.startswith("-") or self.directory / word != self.file
+
+    def replay(self, flags: Sequence[str], interface: Path) -> list[str]:
+        """The start of a command that runs this compiler with these flags, in `directory`. Add a source and a mode.
+
+        If the compiler writes a module's interface, that goes to `interface`, never into the tree.
+        """
+        if not (self.modules.is_gcc and self.modules.is_used):
+            return [self.compiler, *flags]
+        kept = [flag for flag in flags if not is_map_flag(flag)]
+        return [self.compiler, *kept, *self.modules.write_gcc_mapper(interface)]
+
+    def interface_command(self, interface: Path) -> list[str]:
+        """The command that makes the interface of this file's module at that path."""
+        start = self.replay(self.flags, interface)
+        if self.modules.is_gcc:
+            return [*start, "-fmodule-only", "-S", "-o", os.devnull, str(self.file)]
+        return [*start, "-x", "c++-module", "--precompile", "-o", str(interface), str(self.file)]
+
+    def with_flags(self, flags: Sequence[str]) -> CompileCommand:
+        """The same compilation with other flags."""
+        command = shlex.join([self.compiler, *flags, "-c", str(self.file)])
+        return CompileCommand(self.file, self.directory, command, self.output, self.modules)
+
+    @property
+    def unread_response_files(self) -> list[str]:
+        """Those that are missing or damaged, so that some of the flags are not known."""
+        return [option[0][1:] for option in self.options if option[0].startswith("@")]
 
     @cached_property
     def flags(self) -> list[str]:
@@ -108,8 +182,8 @@ class CompileCommand:
 
     @cached_property
     def language(self) -> str | None:
-        """As `-x` spells it. None for assembler, Fortran and precompiled headers."""
-        if self.output.endswith((".gch", ".pch")):
+        """As `-x` spells it. None for assembler, Fortran, precompiled headers and copies of module interfaces."""
+        if self.output.endswith((".gch", ".pch", ".bmi")):
             return None
         forced = [option[1] for option in self.options if option[0] == "-x"]
         language = {"cu": "cuda"}.get(forced[-1], forced[-1]) if forced else _LANGUAGES.get(self.file.suffix)

@@ -48,6 +48,8 @@ class Layout(Record):
     members: list[Member] = Field([])
     virtuals: list[str] = Field([])
     """Those that the class adds to its bases', in order."""
+    measured: bool = True
+    """False for a template that was only read, which has no sizes or offsets."""
 
 
 class Change(Record):
@@ -198,8 +200,23 @@ def _brief(name: str) -> str:
     return name if len(name) <= _LONGEST_TYPE else re.sub(r"<.*>", "<...>", name)
 
 
+def _entries_as_written(layout: Layout) -> dict[str, _Entry]:
+    entries = {}
+    for position, member in enumerate(layout.members, 1):
+        label = f"base {member.type}" if member.name == BASE else member.name
+        entries[label] = _Entry(_brief(member.type), f"member {position}")
+    return entries | _virtual_entries(layout)
+
+
+def _virtual_entries(layout: Layout) -> dict[str, _Entry]:
+    numbered = enumerate(layout.virtuals, 1)
+    return {f"virtual {signature}": _Entry("virtual function", f"number {number}") for number, signature in numbered}
+
+
 def _entries(layout: Layout) -> dict[str, _Entry]:
     """The rows of a layout's table, by their labels."""
+    if not layout.measured:
+        return _entries_as_written(layout)
     entries = {"(size)": _Entry(_amount(layout.size, "byte"))}
     if layout.alignment:
         entries["(alignment)"] = _Entry(_amount(layout.alignment, "byte"))
@@ -212,9 +229,7 @@ def _entries(layout: Layout) -> dict[str, _Entry]:
             entries[f"base {member.type}"] = _Entry(size, place)
         else:
             entries[member.name] = _Entry(f"{_brief(member.type)}, {size}", place)
-    for position, signature in enumerate(layout.virtuals, 1):
-        entries[f"virtual {signature}"] = _Entry("virtual function", f"number {position}")
-    return entries
+    return entries | _virtual_entries(layout)
 
 
 def differences(change: Change) -> MemberDifferences:
@@ -238,5 +253,6 @@ def side_by_side(change: Change, headings: Sides) -> Table:
     retyped = [index for index, label in enumerate(labels) if on.get(label, absent).what != off.get(label, absent).what]
     moved = [index for index, row in enumerate(rows) if row[1] != row[2]]
     # Members that are only pushed along are the effect, so they are marked only where nothing else explains it.
-    marked = retyped if any(retyped) else moved
+    is_explained = any(labels[index] != "(size)" for index in retyped)
+    marked = retyped if is_explained else moved
     return Table(title=change.on.name, columns=["member", *headings], rows=rows, marked=marked)

@@ -79,6 +79,8 @@ class _Piece(NamedTuple):
     text: str
     is_last: bool
     """It ends a declaration at namespace level."""
+    nesting: int = 0
+    """1 if it opens a namespace or an `extern "C"` block, and -1 if it closes one."""
 
 
 def _kept_of_function(head: str, body: str) -> str:
@@ -100,7 +102,7 @@ def _pieces(text: str) -> Iterator[_Piece]:
         if mark.lstrip().startswith("#"):
             yield _Piece(head + (mark if "pack" in mark else ""), not (depth or simplified))
         elif mark == "}":
-            yield _Piece(head + mark if depth else head, not depth)
+            yield _Piece(head + mark, False) if depth else _Piece(head, True, nesting=-1)
             depth = max(depth - 1, 0)
         elif mark != "{":
             yield _Piece("" if _is_irrelevant(simplified) else head + mark, not depth)
@@ -108,7 +110,7 @@ def _pieces(text: str) -> Iterator[_Piece]:
             position = _after_group(text, found.start())
             yield _Piece(_kept_of_function(head, text[found.start() : position]), not depth)
         elif not depth and _NAMESPACE.match(simplified):
-            yield _Piece(head, True)
+            yield _Piece(head, True, nesting=1)
         else:
             yield _Piece(head + mark, False)
             depth += 1
@@ -116,15 +118,40 @@ def _pieces(text: str) -> Iterator[_Piece]:
     yield _Piece(text[start:], True)
 
 
-def declarations(text: str) -> list[str]:
-    """The declarations at namespace level, each on one line, without function bodies and non-virtual functions."""
+class Declaration(NamedTuple):
+    """A declaration at namespace level."""
+
+    scope: str
+    """Such as `outer::inner::`."""
+    text: str
+    """On one line, with a space between any two tokens."""
+
+
+def _scope_of(head: str) -> str:
+    if not (namespace := re.search(r"\bnamespace\b ?([\w: ]*)", _simplified(head))):
+        return ""
+    return (re.sub(r"\binline\b| ", "", namespace[1]) or "(anonymous namespace)") + "::"
+
+
+def scoped_declarations(text: str) -> list[Declaration]:
+    """The declarations at namespace level, without function bodies and non-virtual functions."""
     found, pending = [], []
+    scopes: list[str] = []
     for piece in _pieces(without_comments(text, strings=False)):
         pending.append(piece.text)
         if piece.is_last:
-            found.append(" ".join(re.findall(r"\w+|::|->|\[\[|\]\]|\S", " ".join(pending))))
+            tokens = re.findall(r"\w+|::|->|\[\[|\]\]|\S", " ".join(pending))
+            found.append(Declaration("".join(scopes), " ".join(tokens)))
             pending = []
-    return [declaration for declaration in found if declaration.strip("; ")]
+        if piece.nesting > 0:
+            scopes.append(_scope_of(piece.text))
+        elif piece.nesting < 0:
+            del scopes[-1:]
+    return [declaration for declaration in found if declaration.text.strip("; ")]
+
+
+def declarations(text: str) -> list[str]:
+    return [declaration.text for declaration in scoped_declarations(text)]
 
 
 def declared_names(declaration: str) -> set[str]:

@@ -35,7 +35,9 @@ def _was_seen(file: str, found: LayoutFacts) -> bool:
 def _details(entries: Sequence[ChangedType], sides: Sides) -> Iterator[str]:
     change = entries[0].change
     members = differences(change)
-    if change.on.size == change.off.size:
+    if not change.on.measured:
+        yield "No instance of this template showed the change, so its members were compared as they are written."
+    elif change.on.size == change.off.size:
         yield f"Its size is {change.on.size} bytes both ways, so comparing sizes would not show this."
     else:
         yield f"Its size is {change.on.size} bytes {sides.on}, and {change.off.size} {sides.off}."

@@ -13,8 +13,10 @@ from orchestrator import process
 from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout import declarations, dwarf
+from orchestrator.audits.layout import dwarf
 from orchestrator.audits.layout.comparison import Change, Comparison, Layout, family
+from orchestrator.audits.layout.declarations import Difference, difference, text_by_file
+from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Record
@@ -63,6 +65,13 @@ class Probe:
     @property
     def top(self) -> str:
         return self.header or str(self.unit.file)
+
+
+class TextComparison(Record):
+    """How the preprocessed text of one probe differs between the two sides."""
+
+    declarations: Difference
+    templates: TemplateDifference
 
 
 class Measurement(Record):
@@ -146,8 +155,7 @@ class BothSides:
         if probe.header:
             source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
             write_atomically(source, f'#include "{probe.header}"\n')
-        argv = [probe.unit.compiler, *self._flags(probe, side), *flags, source]
-        step = self.context.tools.ask(argv, probe.unit.directory)
+        step = self.context.tools.replay(probe.unit, self._flags(probe, side), *flags, source)
         if step.ok:
             return
         if has_error_in_code(step.err) or self.context.is_broken(probe.unit):
@@ -191,13 +199,13 @@ class BothSides:
     def _without_asserts(self) -> list[str]:
         return ["-isystem", str(self.folder / "include")]
 
-    def compare_declarations(self, probe: Probe) -> declarations.Difference:
+    def compare_declarations(self, probe: Probe) -> TextComparison:
         """Which declarations differ. It only takes the preprocessor."""
 
         def headers_text(side: str) -> dict[str, str]:
             made = self.context.tools.scratch_file(".expanded")
             self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
-            texts = declarations.text_by_file(take_output(probe.unit.compiler, made))
+            texts = text_by_file(take_output(probe.unit.compiler, made))
             if not texts:
                 raise NotCheckedError(f"the output of {Path(probe.unit.compiler).name} has no line markers")
             named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
@@ -205,9 +213,13 @@ class BothSides:
             return named
 
         def compute() -> dict[str, Any]:
-            return declarations.difference(*_on_both_sides(headers_text)).model_dump(mode="json")
+            on, off = _on_both_sides(headers_text)
+            found = difference(on, off)
+            own = [name for name in on if name in off and self.headers.origin(self.headers.path(name)) == "header"]
+            templates = compare_templates(on, off, own, found)
+            return TextComparison(declarations=found, templates=templates).model_dump(mode="json")
 
-        return declarations.Difference.model_validate(self.remember("declarations", probe, compute))
+        return TextComparison.model_validate(self.remember("text", probe, compute))
 
     def measure(self, probe: Probe) -> Measurement:
         """Which layouts differ."""

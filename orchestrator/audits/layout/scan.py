@@ -18,10 +18,12 @@ from orchestrator.audits.layout import declarations, macro_reach
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
+from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.files import stamp
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.modules import is_module_unit
 from orchestrator.toolchain.source_text import logical_lines
 
 T = TypeVar("T")
@@ -73,12 +75,18 @@ class LayoutScan:
         self._failed: dict[Probe, DoesNotCompileError] = {}
         self._failed_includers: set[Probe] = set()
         self._seen_through_others: set[str] = set()
+        self._changed_templates: dict[tuple[str, str], Change] = {}
+        self._doubtful_templates: dict[str, str] = {}
         self._gaps: list[Gap] = []
 
     def run(self) -> LayoutFacts:
         if not (candidates := self._candidates()):
             return LayoutFacts()
-        differences = self._for_headers(candidates, self.sides.compare_declarations)
+        compared = self._for_headers(candidates, self.sides.compare_declarations)
+        differences = {probe: found.declarations for probe, found in compared.items()}
+        for found in compared.values():
+            self._changed_templates |= {(change.on.name, change.on.file): change for change in found.templates.changes}
+            self._doubtful_templates |= found.templates.doubtful
         due = [probe for probe, difference in differences.items() if self._own_files([difference])]
         self._measured |= self._for_headers(candidates, self.sides.measure, due)
         if names := self._names_to_follow(differences.values()):
@@ -142,6 +150,8 @@ class LayoutScan:
             return False
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
         text = self.headers.text(str(unit.file))
+        if is_module_unit(text):  # nothing may come before its first line, as a probe's `-include` would
+            return False
         overrides = "NDEBUG" in self.switch.macros and "NDEBUG" in text and _SETS_NDEBUG.search(logical_lines(text))
         return bool(flips and not overrides)
 
@@ -239,9 +249,8 @@ class LayoutScan:
         users = self._users(names, headers.in_use & (self._reads(readers) | headers.with_includers(files)))
         if users.files or own_files:
             self._measure_headers(set(map(headers.path, users.files)))
-            templates = {name for difference in differences for name in difference.templates}
-            if users.has_template or templates:
-                self._measure_instances(readers, users.names, self._defined_in(own_files, templates), own_files)
+            if users.has_template or any(difference.templates for difference in differences):
+                self._measure_instances(readers, users.names)
 
     def _measure_headers(self, paths: set[str]) -> None:
         wanted = paths - self._reads(self._measured)
@@ -251,25 +260,33 @@ class LayoutScan:
             self._gap(f"too many headers use the types that differ: {self._listed(exposed)}", "")
         self._measured |= self._for_headers(wanted, self.sides.measure, probes)
 
-    def _defined_in(self, paths: Iterable[str], templates: set[str]) -> set[str]:
-        text = "\n".join(map(self.headers.text, paths))
-        return {name for name in templates if re.search(rf"\b(class|struct|union)\b[^;{{(<]*\b{name}\b", text)}
-
-    def _measure_instances(self, readers: list[Probe], names: set[str], templates: set[str], files: set[str]) -> None:
-        """Measures the units that mention the names, and then others while one of the templates has no instance."""
+    def _measure_instances(self, readers: list[Probe], names: set[str]) -> None:
+        """Measures the units that mention the names, and then others while a doubtful template has no instance."""
         rest = [probe for probe in readers if probe not in self._measured]
         rest.sort(key=lambda probe: self._cost(probe.unit))
         naming = [probe for probe in rest if macro_reach.mentions(self.headers.text(probe.top), names)]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
-        if self._without_instance(templates):
+        if self._without_instance(self._doubtful_templates):
             others = [probe for probe in rest if probe not in naming]
             self._measured |= self._each(others[: max(MOST_FURTHER_UNITS - len(naming), 0)], self.sides.measure)
-        if missing := self._without_instance(templates):
-            reason = f"no instance was found of the template {some(missing, _MOST_NAMED)}, whose text differs"
-            self._gap(reason, "Instantiate it in a test.", files)
 
-    def _without_instance(self, templates: set[str]) -> list[str]:
-        return sorted(templates.difference(*(found.instantiated for found in self._measured.values())))
+    def _without_instance(self, templates: Iterable[str]) -> list[str]:
+        instantiated = set().union(*(found.instantiated for found in self._measured.values()))
+        return sorted(name for name in templates if short_name(name) not in instantiated)
+
+    def _note_doubtful_templates(self) -> None:
+        if missing := self._without_instance(self._doubtful_templates):
+            reason = f"no instance was found of the template {some(missing, _MOST_NAMED)}, whose members may differ"
+            paths = {self.headers.path(self._doubtful_templates[name]) for name in missing}
+            self._gap(reason, "Instantiate it in a test.", paths)
+
+    def _unmeasured_templates(self) -> list[Change]:
+        """The templates whose text shows a change that no instance refutes."""
+        changes = []
+        for (name, file), change in self._changed_templates.items():
+            if self._without_instance([name]) or has_other_members(change):
+                changes.append(located(change, self.headers.text(self.headers.path(file))))
+        return changes
 
     def _is_explained(self, probe: Probe) -> bool:
         """Whether a header fails in a unit that does not compile either, which is a build finding."""
@@ -307,6 +324,9 @@ class LayoutScan:
         for found in self._measured.values():
             for change in found.changes:
                 groups.setdefault((family(change.on.name), change.on.file), []).append(change)
+        for change in self._unmeasured_templates():
+            groups.setdefault((change.on.name, change.on.file), [change])
+        self._note_doubtful_templates()
         self._note_failed_headers()
         return LayoutFacts(
             types=[self._merged(name, groups[name, file]) for name, file in sorted(groups)],

@@ -106,6 +106,8 @@ class MacroProbe:
         source = self.folder / f"{uuid.uuid4().hex}{'.c' if is_c else '.cpp'}"
         write_atomically(source, text)
         start, seen, said = [self.compiler or "", *flags], self._seen_by_preprocessor, ""
+        if self._own_compiler:
+            start = self.unit.replay(flags, source.with_suffix(".gcm"))
         if self.kind == "cpu":
             language = "c" if is_c else "c++"
             expanded = source.with_suffix(".expanded")

@@ -109,7 +109,7 @@ def collect(context: AuditContext) -> Any:
     against = [unit for unit in context.units if answers.live.get(unit, claimed_on) != claimed_on]
 
     def names(units: Sequence[CompileCommand]) -> list[str]:
-        return sorted({context.workspace.locator.name(unit.file)[0] for unit in units})
+        return sorted({context.workspace.locator.name(unit.file).name for unit in units})
 
     return Facts(
         files=len(answers.live),

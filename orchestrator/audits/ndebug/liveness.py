@@ -73,13 +73,9 @@ class Liveness:
         return next(iter(self.unanswered.values()), None)
 
 
-def _has_response_file(unit: CompileCommand) -> bool:
-    return any(flag.startswith("@") for flag in unit.flags)
-
-
 def _query(context: AuditContext, unit: CompileCommand, overriding: set[str]) -> _Query:
     reads = context.includes[unit.output]
-    if not reads or not overriding.isdisjoint(reads) or _has_response_file(unit):
+    if not reads or not overriding.isdisjoint(reads):
         return _Query(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
     kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or commands.is_search_path(option)))
     return _Query(unit.compiler, tuple(kept), unit.file.suffix, None)
@@ -91,9 +87,7 @@ def _ask(context: AuditContext, query: _Query, unit: CompileCommand) -> bool:
         file.write_text("#include <assert.h>\n", encoding="ascii")
     dump = ["-E", "-Xcompiler", "-dM"] if unit.is_nvcc else ["-E", "-dM"]
     made = context.tools.scratch_file(".macros")
-    step = context.tools.ask(
-        [unit.compiler, *commands.words(query.options), "-w", *dump, file, "-o", made], unit.directory
-    )
+    step = context.tools.replay(unit, commands.words(query.options), "-w", *dump, file, "-o", made)
     if not step.ok:
         raise context.tools.failure(unit.compiler, step)
     macros = take_output(unit.compiler, made)
@@ -111,7 +105,7 @@ def _answer(context: AuditContext, query: _Query, unit: CompileCommand) -> bool 
         portable(" ".join(commands.words(query.options))),
     ]
     try:
-        if query.file and (not reads or _has_response_file(unit)):
+        if query.file and not reads:
             return ask()
         return bool(context.tools.remember(key, unit.compiler, reads, ask))
     except NotCheckedError as failure:

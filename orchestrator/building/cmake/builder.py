@@ -21,8 +21,9 @@ from orchestrator.building.seal import remove_outputs
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import HEADERS, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.modules import has_module_directive
 
 
 class CMakeBuilder(Builder):
@@ -62,10 +63,16 @@ class CMakeBuilder(Builder):
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         graph = self.tree().graph
         first = {name for unit in units for name in graph.maker[unit.output].inputs if name in graph.maker}
-        steps = (graph.maker[name] for name in graph.needed_for(first) if name in graph.maker)
-        if any(step.rule == "CUSTOM_COMMAND" for step in steps):
+        rules = {graph.maker[name].rule for name in graph.needed_for(first) if name in graph.maker}
+        # CMake scans every C++20 file for modules. `check` needs the maps that this makes only if there are any.
+        needs_module_maps = any(rule.startswith("CXX_DYNDEP") for rule in rules) and self._uses_modules(units)
+        if "CUSTOM_COMMAND" in rules or needs_module_maps:
             return self.build(sorted(first))
         return Built()
+
+    def _uses_modules(self, units: Sequence[CompileCommand]) -> bool:
+        headers = [self.workspace.root / name for name in self.workspace.files if suffix(name) in HEADERS]
+        return any(has_module_directive(read_text(path)) for path in [*(unit.file for unit in units), *headers])
 
     def nested(self, built: bool) -> Nested:
         return built_projects(self.workspace) if built else unbuilt_projects(self.workspace)

@@ -145,7 +145,7 @@ def test_every_kind_of_change_is_found_once_and_nothing_else(project, compiler):
     run = project("check")
     found = by_type(run)
     in_c = "anonymous_t handle_t either bits width padded inner_union array callback nested counted swapped packed"
-    in_cxx = "Virtual Based Shared Outer::In2 Outer::Inner Aligned Crtp Span"
+    in_cxx = "Virtual Based Shared Outer::In2 Outer::Inner Aligned Crtp Span Unused"
     assert set(found) == {*in_c.split(), *(f"n::{name}" for name in in_cxx.split()), "Leaked", "Stamped", "Unread"}
     assert len(run.findings("layout")) == len(found)
 
@@ -161,7 +161,8 @@ def test_every_kind_of_change_is_found_once_and_nothing_else(project, compiler):
     shifted = ["b", "at 0, bit 4: unsigned int, 4 bits", "at 0, bit 3: unsigned int, 4 bits"]
     assert shifted in found["bits"]["tables"][0]["rows"]
     notes = "\n".join(run.report["notes"])
-    assert "the template Unused," in notes
+    assert "Only with asserts: end" in found["n::Unused"]["details"]
+    assert "template" not in notes
     assert "include/broken.hpp could not be compiled" in notes
     assert str(project.folder) not in json.dumps(run.findings("layout"))
 
