@@ -36,6 +36,8 @@ class Unresolved(Record):
 class Facts(Record):
     libraries: dict[str, list[Unresolved]]
     """By target, for each shared library that was built."""
+    all_compiled: bool = True
+    """Otherwise the lists lack the symbols that a missing object might define."""
 
 
 def _platform(path: Path) -> bytes:
@@ -94,7 +96,7 @@ def _demangled(context: AuditContext, symbols: set[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _own(context: AuditContext, target: Target, symbols: set[str]) -> Iterator[Unresolved]:
+def _own(context: AuditContext, target: Target, symbols: set[str], all_compiled: bool) -> Iterator[Unresolved]:
     if not symbols:
         return
     library = context.workspace.locator.portable(target.artifacts[0])
@@ -102,7 +104,7 @@ def _own(context: AuditContext, target: Target, symbols: set[str]) -> Iterator[U
     for symbol in _demangled(context, symbols):
         declaration = tracer.declaration(symbol)
         # After a failed compilation, the definition may be in the object that is missing.
-        if not declaration.own or not (context.built or declaration.needs_optimizer):
+        if not declaration.own or not (all_compiled or declaration.needs_optimizer):
             continue
         place = tracer.reference(symbol)
         failure = Failure(
@@ -129,8 +131,12 @@ def collect(context: AuditContext) -> Any:
         return None
     unresolved = {target: _unresolved(context, build / target.artifacts[0]) for target in built}
     defined = _defined(context) if any(unresolved.values()) else set()
-    libraries = {target.name: list(_own(context, target, symbols - defined)) for target, symbols in unresolved.items()}
-    return Facts(libraries=libraries).model_dump()
+    all_compiled = context.built or all((build / unit.output).exists() for unit in context.units)
+    libraries = {
+        target.name: list(_own(context, target, symbols - defined, all_compiled))
+        for target, symbols in unresolved.items()
+    }
+    return Facts(libraries=libraries, all_compiled=all_compiled).model_dump()
 
 
 def _is_fault(entry: Unresolved, in_cells: Sequence[list[Unresolved]]) -> bool:
@@ -158,13 +164,12 @@ def _undecided(cell: str, library: str, entry: Unresolved) -> Gap:
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
-    cells = {cell: Facts.model_validate(stored).libraries for cell, stored in facts.items()}
+    cells = {cell: Facts.model_validate(stored) for cell, stored in facts.items()}
     reported = {failure.symbol for result in results for failure in result.failures if failure.in_build}
-    # A cell whose build failed lists only some of its symbols.
-    whole = [cells[result.id] for result in results if result.id in cells and result.status != "build-failed"]
+    whole = [found.libraries for found in cells.values() if found.all_compiled]
     faults, gaps = [], []
-    for cell, libraries in cells.items():
-        for name, entries in libraries.items():
+    for cell, found in cells.items():
+        for name, entries in found.libraries.items():
             in_cells = [other[name] for other in whole if name in other]
             for entry in entries:
                 if entry.failure.symbol in reported:

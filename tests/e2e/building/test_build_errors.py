@@ -99,7 +99,7 @@ def test_a_shared_library_defines_its_own_symbols_and_a_plug_in_need_not(project
             int start(void) { assert(host_is_ready()); return host_log(1); }
             """,
         "addon.c": '#include <assert.h>\n#include "host.h"\nvoid add(void) { assert(from_program()); }\n',
-        "program.c": "int from_program(void) { return 1; }\nint main(void) { return 0; }\n",
+        "program.c": "int from_program(void) { return 1; }\nint gone(void);\nint main(void) { return gone(); }\n",
     }
     body = """
         foreach(source price.c checked.cpp plugin.c addon.c)
@@ -113,7 +113,7 @@ def test_a_shared_library_defines_its_own_symbols_and_a_plug_in_need_not(project
     assert [gap["blocks"] for gap in run.report["gaps"] if "plugin" in gap["reason"]] == [False]
     found = by_symbols(run)
     failing = {symbols: finding["failing"] for symbols, finding in found.items()}
-    assert failing == {("tax", "tip"): ["Debug"], ("verify(int)",): ["Release"]}
+    assert failing == {("tax", "tip"): ["Debug"], ("verify(int)",): ["Release"], ("gone",): ["Release", "Debug"]}
     assert place(found["tax", "tip"]) == ("price.c", 2)
 
 
