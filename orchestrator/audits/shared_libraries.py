@@ -34,10 +34,17 @@ class Unresolved(Record):
 
 
 class Facts(Record):
+    """What one cell's shared libraries leave undefined."""
+
     libraries: dict[str, list[Unresolved]]
     """By target, for each shared library that was built."""
     all_compiled: bool = True
     """Otherwise the lists lack the symbols that a missing object might define."""
+
+    def apart_from(self, symbols: set[str]) -> Iterator[tuple[str, Unresolved]]:
+        """The other symbols, each with its library."""
+        for library, entries in self.libraries.items():
+            yield from ((library, entry) for entry in entries if entry.failure.symbol not in symbols)
 
 
 def _platform(path: Path) -> bytes:
@@ -139,6 +146,12 @@ def collect(context: AuditContext) -> Any:
     return Facts(libraries=libraries, all_compiled=all_compiled).model_dump()
 
 
+def unresolved_symbols(context: AuditContext) -> list[Failure]:
+    """All that the cell's libraries leave undefined, whether or not a host may define it."""
+    facts = Facts.model_validate(collect(context) or {"libraries": {}})
+    return [entry.failure for entries in facts.libraries.values() for entry in entries]
+
+
 def _is_fault(entry: Unresolved, in_cells: Sequence[list[Unresolved]]) -> bool:
     """Whether the symbol is not one that a plug-in leaves to its host. `in_cells` has the library in each cell."""
     if entry.needs_optimizer:
@@ -169,13 +182,9 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     whole = [found.libraries for found in cells.values() if found.all_compiled]
     faults, gaps = [], []
     for cell, found in cells.items():
-        for name, entries in found.libraries.items():
-            in_cells = [other[name] for other in whole if name in other]
-            for entry in entries:
-                if entry.failure.symbol in reported:
-                    continue
-                if _is_fault(entry, in_cells):
-                    faults.append(CellFailure(cell, entry.failure))
-                else:
-                    gaps.append(_undecided(cell, name, entry))
+        for name, entry in found.apart_from(reported):
+            if _is_fault(entry, [other[name] for other in whole if name in other]):
+                faults.append(CellFailure(cell, entry.failure))
+            else:
+                gaps.append(_undecided(cell, name, entry))
     return Judgement(list(drafts_of(faults, [result for result in results if result.id in cells])), gaps=gaps)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits import shared_libraries
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.symptoms import Symptom
 from orchestrator.bisection.target import BisectTarget
@@ -139,12 +140,20 @@ class Trial:
         targets = narrow if narrow and narrow == self._outputs else self._everything(stages)
         built = self._build(stages, Plan("build", targets=targets))
         if built.ok:
-            return Verdict("good")
+            return self._shared_libraries(stages) if self._finding.kind == "link" else Verdict("good")
         if not self._shows(built.failures):
             return _broken(built.failures)
         own = (failure for failure in built.failures if self._shows([failure]))
         self._outputs = self._outputs or [output for failure in own for output in failure.outputs]
         return Verdict("bad")
+
+    def _shared_libraries(self, stages: Stages) -> Verdict:
+        """A shared library links although it leaves a symbol undefined."""
+        try:
+            failures = shared_libraries.unresolved_symbols(AuditContext.of(stages))
+        except NotCheckedError as error:
+            return Verdict("skip", str(error)) if error.blocks else Verdict("good")
+        return Verdict("bad" if self._shows(failures) else "good")
 
     def _audit(self, stages: Stages) -> Verdict:
         built = self._build(stages, Plan("headers", targets=self._everything(stages)))

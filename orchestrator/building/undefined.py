@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -186,12 +186,15 @@ def trace_symbols(
     if not undefined:
         return
     tracer = SymbolTracer(workspace, tree, tree.units_for({output for each in undefined for output in each.outputs}))
-    libraries = _defining_libraries(workspace, tree, missing)
     for failure in undefined:
         failure.family = tracer.declaration(failure.symbol).family
         if not failure.exact and (place := tracer.reference(failure.symbol)):
             failure.location, failure.excerpt, failure.exact = place.location, place.excerpt, True
-    # A library of the project's that is not linked takes all its headers along.
+    _group_by_library(undefined, _defining_libraries(workspace, tree, missing))
+
+
+def _group_by_library(undefined: Sequence[Failure], libraries: Mapping[str, str]) -> None:
+    """A library of the project's that is not linked takes all its headers along."""
     of_family = {each.family: libraries[each.symbol] for each in undefined if each.family and each.symbol in libraries}
     for failure in undefined:
         if library := libraries.get(failure.symbol) or of_family.get(failure.family):

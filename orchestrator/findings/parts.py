@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
 from orchestrator.findings.completion import SITELESS, cause_of
 from orchestrator.findings.drafts import Part, nested
 from orchestrator.results.model import Behavior, CellSummary, Finding, Report
+
+_SYMBOL_IN_TITLE = re.compile(r"(?:undefined reference to `|undefined symbol: )(.*?)'?")
 
 
 def macro_part(settings: Mapping[str, str], behavior: Behavior) -> str:
@@ -32,6 +35,20 @@ def _macro_parts(finding: Finding, cell: CellSummary, report: Report, verified: 
                 yield from (Part(cell.id, name) for name in possible_macro_parts(settings))
 
 
+def _symbol_of(finding: Finding) -> str | None:
+    """The undefined symbol that gives a finding its id, unless the title cuts it short."""
+    title = _SYMBOL_IN_TITLE.fullmatch(finding.title)
+    return title[1] if title and cause_of("link", ("build", title[1])) == finding.cause else None
+
+
+def _link_parts(finding: Finding, cell: CellSummary, report: Report) -> Iterable[Part]:
+    """Each symbol was a finding of its own there, and any of them may now be a part of this one."""
+    for other in [*report.findings, *report.unverified]:
+        symbol = _symbol_of(other)
+        if symbol and cell.id in other.failing:
+            yield from (Part(cell.id, symbol, test) for test in finding.affected.get(cell.id) or [""])
+
+
 def _with_parts(finding: Finding, report: Report, verified: bool) -> Finding:
     if finding.parts:
         return finding
@@ -39,6 +56,8 @@ def _with_parts(finding: Finding, report: Report, verified: bool) -> Finding:
     for cell in report.cells:
         if cell.id in finding.failing and finding.kind == "macro-policy":
             parts += _macro_parts(finding, cell, report, verified)
+        elif cell.id in finding.failing and _symbol_of(finding):
+            parts += _link_parts(finding, cell, report)
         elif verified and finding.cause == SITELESS:
             tests = [test for test in finding.affected.get(cell.id, []) if test in cell.tests]
             parts += [Part(cell.id, cell.tests[test], test) for test in tests]

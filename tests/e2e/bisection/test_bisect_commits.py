@@ -184,3 +184,11 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_symbol_that_only_a_shared_library_leaves_undefined_is_followed(project):
+    project.cmake("add_library(price SHARED price.c)\n", matrix=f"{DEBUG}tests: []\n")
+    source = "%s int tax(int n) { return n / 5; }\nint price(int n) { return tax(n); }\n"
+    commits = [project.write({"price.c": source % words}).commit() for words in ("static", "", "inline", "inline ")]
+    found, _ = bisect(project, project("run").only("link")["id"], "--good", commits[0])
+    assert found["commit"] == commits[2]

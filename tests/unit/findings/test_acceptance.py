@@ -199,3 +199,19 @@ def test_what_the_matrix_no_longer_looks_for_is_neither_fixed_nor_covered(projec
     assert trend.mark(first, marked).findings[0].status == ("new" if is_fixed else "persisting")
     last = trend.mark(marked[1], [first] + [healthy(after)] * trend.FORGOTTEN_AFTER_RUNS)
     assert last.fixed == last.unverified == []
+
+
+def test_a_baseline_with_a_finding_for_each_symbol_covers_those_symbols_alone():
+    def linked(*symbols, family):
+        result = cell("Debug", a="passed")
+        for name in symbols:
+            text = f"undefined reference to `{name}'"
+            result.failures.append(Failure(kind="link", in_build=True, message=text, symbol=name, family=family))
+        return cell("Release", a="passed"), result
+
+    stored = run(*linked("open", "shut", family=""))
+    for finding in stored.findings:
+        finding.parts = {}
+    assert len(stored.findings) == 2
+    assert not fails(run(*linked("open", "shut", family="door.h"), baseline=stored).findings)
+    assert fails(run(*linked("open", "shut", "slam", family="door.h"), baseline=stored).findings)
