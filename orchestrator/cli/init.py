@@ -49,7 +49,7 @@ def _summary(found: Proposal) -> Iterator[str]:
     if found.public_headers:
         yield f"  public_headers: {some(found.public_headers, 4)}"
     if found.error:
-        yield f"The project does not configure, so the matrix has only the defaults: {clipped(found.error, 600)}"
+        yield f"The project does not configure, so the matrix has little but the defaults: {clipped(found.error, 600)}"
     elif not found.has_tests:
         yield "No tests were found that can run, so cells are only built and audited."
 
@@ -70,11 +70,14 @@ def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
 @click.argument(
     "folder", metavar="[DIR]", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-@options.together(options.matrix, options.source, options.out)
-def command(folder: Path | None, matrix: Path | None, source: Path | None, out: Path | None) -> None:
+@options.together(options.matrix, options.source, options.out, options.variables)
+def command(
+    folder: Path | None, matrix: Path | None, source: Path | None, out: Path | None, variables: dict[str, str]
+) -> None:
     """Inspect a project, and write its matrix.yaml and noxfile.py.
 
     It configures the project a few times, under --out, to try its guesses. It builds nothing and overwrites nothing.
+    The matrix records each -D, and CMAKE_PREFIX_PATH from the environment.
     """
     folder = folder or (matrix.parent if matrix else Path())
     matrix = matrix or folder / DEFAULT_FILE
@@ -84,11 +87,13 @@ def command(folder: Path | None, matrix: Path | None, source: Path | None, out: 
         raise UserError(f"{source} has no CMakeLists.txt")
     if os.path.lexists(matrix):
         _say(f"Kept {matrix}. To compare it with a new one, pass --matrix with another name.")
+        if variables:
+            _say(f"Nothing was recorded of {some(list(variables), 8)}. Set that under `cmake` in the matrix.")
     else:
         trees = Out((out or matrix.parent / DEFAULT_NAME).resolve())
         top = source.resolve() if source else find_source(folder.resolve())
         found = inspect(
-            matrix.parent.resolve() / matrix.name, top, trees, lambda what: _say(f"Trying {what}", err=True)
+            matrix.parent.resolve() / matrix.name, top, trees, variables, lambda what: _say(f"Trying {what}", err=True)
         )
         _create(matrix, matrix_text(found))
         for line in _summary(found):

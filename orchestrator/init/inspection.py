@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestrator import git
 from orchestrator.errors import UserError
-from orchestrator.init import assert_macros, switches
+from orchestrator.init import assert_macros, given, remedies, switches
 from orchestrator.init.installed import public_headers
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.suites import find_suites
-from orchestrator.init.trials import Trials
+from orchestrator.init.trials import Trial, Trials
+from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
@@ -51,27 +52,51 @@ def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Projec
     return Project(Spec(), matrix, source, root, out, expand(Spec()))
 
 
+def _review_given(trials: Trials, proposal: Proposal) -> None:
+    """Records the packages that the environment led to, and points out a variable that may be misspelled."""
+    for name, entry in given.packages_from_environment(trials.adopted.tree.variables, os.environ).items():
+        if name not in trials.given:
+            proposal.cmake.setdefault(name, entry)
+    unused = trials.given.intersection(trials.adopted.stages.configured.unused)
+    for key, entry in proposal.cmake.items():
+        if variable_name(key) in unused:
+            remark = f"{entry.remark} CMake says that the project does not use it."
+            # Nobody asked for one from the environment, and each run would warn of it.
+            proposal.cmake[key] = Entry(entry.value, remark, verified=variable_name(key) != given.PREFIX_PATH)
+
+
+def _debug_trial(trials: Trials, cell: Cell) -> Trial:
+    """One that shows which generated headers another build type has too."""
+    if trials.is_large and not (core := trials.of_core(cell.cmake, cell.settings["build_type"])).error:
+        return core
+    return trials.of_cell(cell)
+
+
 def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
     """What the project has, once its switches are set."""
     cells = expand(Spec.model_validate({"overrides": [entry.value for entry in proposal.overrides if entry.verified]}))
     proposal.suites = find_suites(trials, cells)
-    proposal.public_headers = public_headers(trials.adopted, trials.of_cell(cells[-1]))
+    proposal.public_headers = public_headers(trials.adopted, _debug_trial(trials, cells[-1]))
     if wanted := assert_macros.candidates(trials.adopted):
-        proposal.macros += assert_macros.observe(wanted, list(map(trials.of_cell, cells)))
+        assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 
 
-def inspect(matrix: Path, source: Path, out: Out, announce: Callable[[str], None]) -> Proposal:
+def inspect(
+    matrix: Path, source: Path, out: Out, variables: Mapping[str, str], announce: Callable[[str], None]
+) -> Proposal:
     """The paths are absolute. Of the trial trees, only the logs are left."""
-    proposal = Proposal()
+    proposal = Proposal(cmake=given.given_variables(variables, os.environ))
     project = _project(matrix, source, out, proposal)
     out.prepare()
     with out.lock("init"):
         folder = files.empty(out.cache("init"))
         try:
-            trials = Trials(project, folder, project.snapshot().files, announce)
-            switches.make_it_configure(trials, proposal)
+            settings = {name: entry.value for name, entry in proposal.cmake.items() if entry.verified}
+            trials = Trials(project, folder, settings, announce)
+            remedies.make_it_configure(trials, proposal)
             if not proposal.error:
                 switches.turn_tests_on(trials, proposal)
+                _review_given(trials, proposal)
                 switches.find_assertions_option(trials, proposal)
                 switches.find_abi_option(trials, proposal)
                 _find_suites_and_audits(trials, proposal)

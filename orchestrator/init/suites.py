@@ -1,4 +1,4 @@
-"""Finds a configured project's ctest, lit and pytest suites."""
+"""Finds a configured project's test suites: ctest, lit, pytest, or else a `check` target."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.environment import find_program
-from orchestrator.building.failures import require_end
+from orchestrator.init.custom_targets import LIT, Command
+from orchestrator.init.lit import lit_suites
 from orchestrator.init.proposal import Entry
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.cells import Cell
@@ -21,16 +22,12 @@ from orchestrator.text import count, some
 _PYTHON_TEST = re.compile(r"test_\w*\.py|\w*_test\.py")
 _IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
 _PRINT_MISSING = "import importlib.util as u, sys; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
-
-
-def _placed(trial: Trial, path: Path) -> str:
-    if path.is_relative_to(trial.workspace.build):
-        return str(PurePosixPath("{build}", path.relative_to(trial.workspace.build)))
-    return str(PurePosixPath("{source}", os.path.relpath(path, trial.project.source)))
+_OTHER_RUNNER = re.compile(rf"ctest|{LIT.pattern}")
+_NO_TEST = re.compile(r"(run-|git-)?(clang-format|clang-tidy|cppcheck|cpplint|astyle|uncrustify|codespell).*")
 
 
 def _ctest_runs(trial: Trial, pattern: str) -> bool:
-    commands = (command for folder in trial.tests for _, command, _ in declared_tests(folder))
+    commands = (test.command for folder in trial.tests for test in declared_tests(folder))
     return any(re.fullmatch(pattern, word.rpartition("/")[2]) for command in commands for word in command)
 
 
@@ -38,31 +35,8 @@ def _ctest(trial: Trial) -> Iterator[Entry]:
     if trial.registers_tests_later and not trial.tests:
         yield Entry({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
-        suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": _placed(trial, folder)})
+        suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": trial.portable(str(folder))})
         yield Entry(suite, f"CMake registers {count(number, 'test')}.")
-
-
-def _lit(trial: Trial) -> Iterator[Entry]:
-    if _ctest_runs(trial, r"(llvm-)?lit(\.py)?"):
-        return
-    workspace = trial.workspace
-    own = workspace.build / "bin" / "llvm-lit"
-    program = str(own) if own.exists() else find_program("lit", workspace.env)
-    for folder in trial.lit_folders:
-        if any(parent in trial.lit_folders for parent in folder.parents):
-            continue
-        suite: dict[str, object] = {"runner": "lit", "args": [_placed(trial, folder)]}
-        suite |= {"program": _placed(trial, own)} if own.exists() else {}
-        targets = [target.name for target in trial.tree.targets if target.name.endswith("test-depends")]
-        suite |= {"targets": sorted(targets)} if targets else {}
-        if not program:
-            yield Entry(suite, "A lit suite. Install lit to run it.", verified=False)
-            continue
-        step = process.capture([program, "--show-tests", folder], cwd=workspace.scratch, env=workspace.env)
-        if require_end(program, step).ok and (number := step.out.count(" :: ")):
-            yield Entry(suite, f"lit lists {count(number, 'test')}.")
-        else:
-            yield Entry(suite, "A lit suite, whose tests cannot be listed before a build.", verified=False)
 
 
 def _python(trial: Trial) -> str:
@@ -106,27 +80,52 @@ def _pytest(trial: Trial) -> Iterator[Entry]:
     users = [path for path in imports if imports[path] & modules.keys()]
     folder = Path(os.path.commonpath([path.parent for path in users or imports]))
     imported = {name for path in imports if path.is_relative_to(folder) for name in imports[path]}
-    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [_placed(trial, folder)]}
+    suite: dict[str, object] = {"runner": "pytest", "program": _python(trial), "args": [trial.portable(str(folder))]}
     if not users:
         yield Entry(suite, "Python tests. Tell them in `env` where the cell's build is.", verified=False)
         return
-    search_path = {_placed(trial, modules[name]) for name in imported & modules.keys()}
+    search_path = {trial.portable(str(modules[name])) for name in imported & modules.keys()}
     suite["env"] = {"PYTHONPATH": ":".join(sorted(search_path))}
     beside = {path.stem for path in trial.sources if path.is_relative_to(folder)}
     needed = {"pytest", *imported} - modules.keys() - beside - sys.stdlib_module_names
     yield _if_importable(trial, suite, sorted(needed))
 
 
-def _custom_targets(trial: Trial) -> Iterator[Entry]:
-    for target in trial.tree.targets:
-        if target.kind == "UTILITY" and re.fullmatch(r"(run[-_]?)?(check|tests?)", target.name):
-            arguments = ["cmake", "--build", "{build}", "--target", target.name]
-            suite = {"runner": "command", "name": target.name, "args": arguments}
-            yield Entry(suite, f"The target `{target.name}` may run tests. It would count as one.", verified=False)
+def _check_target(trial: Trial, name: str) -> Entry:
+    targets = trial.custom_targets
+    parts = targets.with_parts(name)
+    commands = [command for part in parts for command in targets.commands(part)]
+    cmake = trial.project.spec.cmake_program or "cmake"
+    suite: dict[str, object] = {
+        "runner": "command",
+        "name": name,
+        "args": [cmake, "--build", "{build}", "--target", name],
+    }
+    # Built beforehand, so that a compile error is reported as one.
+    if needs := sorted({needed for part in parts for needed in targets.dependencies(part)} - parts):
+        suite["targets"] = needs
+    if any(command.position_of(_OTHER_RUNNER) is not None for command in commands):
+        return Entry(suite, f"The target `{name}` runs ctest or lit, which has no test to run.", verified=False)
+    if all(command.position_of(_NO_TEST) is not None or _only_prints(command) for command in commands):
+        return Entry(suite, f"The target `{name}` runs nothing that looks like a test.", verified=False)
+    return Entry(suite, f"The target `{name}` runs the tests. They count as one.")
+
+
+def _only_prints(command: Command) -> bool:
+    return command.words[0] in ("echo", "true", ":") or command.words[1:3] in (["-E", "echo"], ["-E", "true"])
+
+
+def _check_targets(trial: Trial) -> list[Entry]:
+    """The first that runs tests, as the others are mostly other names for it. Otherwise all, as comments."""
+    entries = [_check_target(trial, name) for name in trial.custom_targets.named_like_check]
+    return [entry for entry in entries if entry.verified][:1] or entries
 
 
 def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entry]:
     """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
+    if trials.is_large and trials.adopted.lit_folders and not trials.adopted.tests:
+        yield from _ctest(trials.adopted)
+        return
     ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
     if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
         yield from _ctest(trials.adopted)
@@ -140,5 +139,6 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:
     """`cells` has one for each build type, from Release to Debug."""
     trial = trials.adopted
-    found = [*_ctest_by_build_type(trials, cells), *_lit(trial), *_pytest(trial)]
-    return found if any(suite.verified for suite in found) else [*found, *_custom_targets(trial)]
+    lit = [] if _ctest_runs(trial, LIT.pattern) else lit_suites(trial)
+    found = [*_ctest_by_build_type(trials, cells), *lit, *_pytest(trial)]
+    return found if any(suite.verified for suite in found) else [*found, *_check_targets(trial)]

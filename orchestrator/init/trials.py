@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +19,15 @@ from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
+from orchestrator.init import shortcuts
+from orchestrator.init.custom_targets import CustomTargets
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.jobs import JobPool
-from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
+from orchestrator.results import files
 from orchestrator.sources.files import read_text
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.runners.ctest.declarations import declared_tests
@@ -44,6 +49,7 @@ class Trial:
     error: str
     """Empty if it configured."""
     trace: Trace
+    writes_sources: bool
 
     @property
     def workspace(self) -> CellWorkspace:
@@ -62,7 +68,32 @@ class Trial:
         """The project's source files, without the other projects of a larger repository."""
         project = self.project
         top = project.folder if project.source.is_relative_to(project.folder) else project.source
-        return [path for path in (project.root / name for name in self.workspace.files) if path.is_relative_to(top)]
+        paths = (f"{project.root}/{name}" for name in self.workspace.files)
+        return [Path(path) for path in paths if path.startswith(f"{top}/")]
+
+    def portable(self, text: str) -> str:
+        """The text with `{build}` and `{source}` in place of this trial's folders."""
+        project = self.project
+        text = text.replace(str(self.workspace.build), "{build}")
+        text = re.sub(rf"{re.escape(str(project.source))}(?![\w.-])", "{source}", text)
+        return text.replace(f"{project.root}/", f"{{source}}/{os.path.relpath(project.root, project.source)}/")
+
+    @contextmanager
+    def sources_as_configured(self) -> Iterator[None]:
+        """Brings back for a while what this trial's configure wrote among the sources."""
+        if not self.writes_sources:
+            yield
+            return
+        try:
+            if record := tree_record.load(self.workspace.build):
+                tree_record.bring_back(self.workspace.build, record)
+            yield
+        finally:
+            tree_record.put_away(self.workspace.build)
+
+    @cached_property
+    def custom_targets(self) -> CustomTargets:
+        return CustomTargets(self.tree)
 
     @cached_property
     def options(self) -> dict[str, str]:
@@ -80,7 +111,7 @@ class Trial:
         folders = sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake"))
         for folder in folders:
             covered = any(parent in found for parent in folder.parents) or "_deps" in folder.parts
-            if not covered and (number := len({(name, place) for name, _, place in declared_tests(folder)})):
+            if not covered and (number := len({(test.name, test.folder) for test in declared_tests(folder)})):
                 found[folder] = number
         return found
 
@@ -109,17 +140,38 @@ class Trial:
 class Trials:
     """The trials of one `init`. Each starts from the settings adopted so far, in a tree of its own."""
 
-    def __init__(self, project: Project, folder: Path, sources: list[str], announce: Callable[[str], None]) -> None:
-        self.project, self._folder, self._sources, self._announce = project, folder, sources, announce
+    def __init__(
+        self, project: Project, folder: Path, variables: Mapping[str, str], announce: Callable[[str], None]
+    ) -> None:
+        self.project, self._folder, self._announce = project, folder, announce
+        self.given = set(map(variable_name, variables))
+        """The variables that the user has set."""
+        self._sources = project.snapshot().files
         self._pool, self._numbers = JobPool(), itertools.count(1)
         self._done: dict[str, Trial] = {}
-        self._settings: dict[str, Any] = {"cmake": {}}
-        self.adopted = self._configure("Release", self._settings, online=True)
+        self._settings: dict[str, Any] = {"cmake": dict(variables)}
+        self._shortcuts = shortcuts.for_all_trials(project.source)
+        self.adopted = self._configure("Release", self._settings, self._shortcuts, online=True)
 
-    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any) -> Trial:
+    @property
+    def is_large(self) -> bool:
+        return len(self.adopted.tree.units) >= shortcuts.LARGE
+
+    def attempt(
+        self, variables: Mapping[str, str] | None = None, build_type: str = "Release", traced: bool = True, **keys: Any
+    ) -> Trial:
         """Nothing is downloaded, unless the project does so without being asked."""
-        settings = self._settings | keys | {"cmake": self._settings["cmake"] | dict(variables or {})}
-        return self._configure(build_type, settings, online=bool(self.adopted.trace.downloads))
+        variables = variables or {}
+        kept = {key: value for key, value in self._settings["cmake"].items() if variable_name(key) not in variables}
+        settings = self._settings | keys | {"cmake": kept | dict(variables)}
+        # A preset or another CMake may give feature checks other results.
+        arguments = self._shortcuts if keys else [*self._shortcuts, *self._known_feature_checks()]
+        return self._configure(build_type, settings, arguments, bool(self.adopted.trace.downloads), traced)
+
+    def of_core(self, variables: Mapping[str, str], build_type: str = "Release") -> Trial:
+        """A quick trial of a large project, without its optional parts. It can be compared only with its like."""
+        core = shortcuts.core_only(self.adopted.options, self.adopted.switches)
+        return self.attempt(core | dict(variables), build_type, traced=False)
 
     def of_cell(self, cell: Cell) -> Trial:
         return self.attempt(cell.cmake, cell.settings["build_type"])
@@ -135,32 +187,51 @@ class Trials:
         self._settings = spec.model_dump(include={"cmake", "preset", "cmake_program"})
         self.adopted = trial
 
-    def _configure(self, build_type: str, settings: dict[str, Any], online: bool) -> Trial:
+    def _known_feature_checks(self) -> list[str]:
+        """CMake's arguments that hand the adopted trial's feature checks on."""
+        script = shortcuts.feature_checks(read_text(self.adopted.workspace.build / "CMakeCache.txt"))
+        if self.adopted.error or not script:
+            return []
+        path = self.adopted.workspace.scratch / "feature-checks.cmake"
+        files.write_atomically(path, script)
+        return ["-C", str(path)]
+
+    def _configure(
+        self, build_type: str, settings: dict[str, Any], shortcut: Sequence[str], online: bool, traced: bool = True
+    ) -> Trial:
         spec = Spec.model_validate(settings | {"build_types": [build_type]})
         if (key := spec.model_dump_json()) not in self._done:
             project = replace(self.project, spec=spec, cells=expand(spec))
-            folder = self._folder / f"trial-{next(self._numbers)}"
             words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
             self._announce(" ".join(filter(None, words)))
             cell = project.cells[0] if online else project.cells[0].overlaid(Overlay(env=_OFFLINE))
-            self._done[key] = _run(CMakeBuilder(project, cell, folder, self._pool, self._sources))
+            trial = _run(self._builder(project, cell), shortcut, traced)
+            if trial.error and shortcut:  # which may be to blame
+                trial = _run(self._builder(project, cell), [], traced)
+            self._done[key] = trial
         return self._done[key]
 
+    def _builder(self, project: Project, cell: Cell) -> CMakeBuilder:
+        return CMakeBuilder(project, cell, self._folder / f"trial-{next(self._numbers)}", self._pool, self._sources)
 
-def _run(builder: CMakeBuilder) -> Trial:
+
+def _run(builder: CMakeBuilder, arguments: Sequence[str], traced: bool) -> Trial:
     trace_file = builder.workspace.scratch / "trace.json"
-    builder.extra_arguments = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
+    tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
+    builder.extra_arguments = [*arguments, *tracing] if traced else arguments
     stages = Stages(builder)
     try:
         stages.run(Plan("configure"))
     finally:
-        tree_record.put_away(builder.workspace.build)
+        record = tree_record.put_away(builder.workspace.build)
+    writes_sources = bool(record and record.written)
     trace = read_trace(trace_file, builder.project.root)
     trace_file.unlink(missing_ok=True)
     if gaps := stages.configured.gaps:
         raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
     if stages.configured.ok:
-        return Trial(stages, "", trace)
+        return Trial(stages, "", trace, writes_sources)
     first = stages.configured.failures[0]
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
-    return Trial(stages, " ".join(" ".join([place, first.message, *first.details]).split()) or "CMake failed", trace)
+    error = " ".join(" ".join([place, first.message, *first.details]).split())
+    return Trial(stages, error or "CMake failed", trace, writes_sources)

@@ -217,26 +217,128 @@ def test_a_folder_without_a_project_is_refused(project):
     assert "has no CMakeLists.txt" in run.output
 
 
-@pytest.mark.needs("lit")
-def test_a_lit_suite_is_found_and_runs(project):
-    config = """
-        import lit.formats
-        config.name, config.suffixes, config.test_format = "tiny", [".test"], lit.formats.ShTest()
-        config.test_source_root, config.test_exec_root = "@CMAKE_SOURCE_DIR@/test", "@CMAKE_BINARY_DIR@/test"
+def test_variables_and_the_prefix_path_are_recorded(project):
+    packages = {f"{folder}/{folder.title()}Config.cmake": "" for folder in ("one", "two", "three", "four")}
+    finds = "".join(f"find_package({name} REQUIRED CONFIG)\n" for name in ("One", "Two", "Three", "Four"))
+    body = f'{finds}option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\n{ONE_TEST}endif()'
+    one, two, three, four = (str(project.folder / name) for name in ("one", "two", "three", "four"))
+    environment = dict(project.env)
+    project.env |= {"CMAKE_PREFIX_PATH": three, "Four_DIR": four}
+    given = ["One_DIR=one", f"CMAKE_PREFIX_PATH={two}", "BUILD_TESTS:BOOL=OFF", "CMAKE_BUILD_TYPE=Debug", "TYPO=1"]
+    spec, _ = init(project, body, *(f"-D{variable}" for variable in given), files=packages)
+    assert spec.cmake == {
+        "One_DIR": one,
+        "CMAKE_PREFIX_PATH": f"{two};{three}",
+        "BUILD_TESTS:BOOL": "OFF",
+        "TYPO": "1",
+        "Four_DIR": four,
+    }
+    assert "does not use it.\n  TYPO: 1" in text(project)
+    project.env = environment
+    assert project("run", "--cell", "Release").code == 0
+
+
+@pytest.mark.needs("/usr/bin/cmake")
+@pytest.mark.parametrize("reverse", [False, True])
+def test_an_older_cmake_is_combined_with_a_part_that_is_off(project, reverse):
+    if not project.call("/usr/bin/cmake", "--version").output.startswith("cmake version 3"):
+        pytest.skip("needs a CMake 3")
+    faults = ["cmake_policy(SET CMP0040 OLD)\n", "if(ENABLE_TESTS)\nfind_package(Absent REQUIRED)\nendif()\n"]
+    spec, _ = init(project, 'option(ENABLE_TESTS "" ON)\n' + "".join(reversed(faults) if reverse else faults))
+    assert (spec.cmake, bool(spec.cmake_program)) == ({"ENABLE_TESTS": "OFF"}, True)
+
+
+def test_a_check_target_is_the_suite_where_there_is_no_other(project):
+    body = """
+        option(BUILD_TESTS "" OFF)
+        if(BUILD_TESTS)
+          add_custom_target(run-script COMMAND sh ${CMAKE_SOURCE_DIR}/test.sh $<CONFIG>)
+          add_custom_target(check)
+          add_dependencies(check run-script)
+        endif()
     """
-    files = {"test/site.in": config, "test/a.test": "RUN: true\n"}
-    init(project, "configure_file(test/site.in test/lit.site.cfg.py)", files=files)
-    assert project("run", "--cell", "Debug").tests("Debug") == {"tiny :: a.test": "passed"}
+    init(project, body, files={"test.sh": 'test "$1" = Debug\n'})
+    run = project("run", "--cell", "Release", "--cell", "Debug")
+    assert (run.tests("Debug"), run.tests("Release")) == ({"check": "passed"}, {"check": "failed"}), run
 
 
-@pytest.mark.parametrize(("also", "expected"), [("os", ["pytest"]), ("not_installed", [])])
-def test_pytest_is_live_if_it_imports_a_built_module_and_nothing_missing(project, also, expected):
+@pytest.mark.parametrize("command", ["", "COMMAND ${CMAKE_CTEST_COMMAND}", "COMMAND clang-format --dry-run a.c"])
+def test_a_check_target_that_would_test_nothing_stays_off(project, command):
+    spec, _ = init(project, f"add_custom_target(check {command})")
+    assert spec.tests == []
+    assert "# - {runner: command, name: check" in text(project)
+
+
+def test_the_defines_that_a_projects_own_asserts_need_are_written(project):
+    body = """
+        add_library(tiny parser.c)
+        target_compile_definitions(tiny PRIVATE $<$<CONFIG:Debug>:TRACING DEBUG=2>)
+    """
+    header = """
+        #include <assert.h>
+        #if DEBUG > 1
+        #define TINY_ASSERT(e) assert(e)
+        #else
+        #define TINY_ASSERT(e)
+        #endif
+    """
+    # This one is in a source file, uses its caller's variable, and is on in no build type.
+    source = """
+        #include <stdlib.h>
+        #include "tiny.h"
+        typedef struct { void (*log)(const char *); } Parser;
+        #ifdef PARSER_CHECKS
+        #define PARSER_ASSERT(e) do { if (!(e)) { ctx->log(#e); exit(1); } } while (0)
+        #else
+        #define PARSER_ASSERT(e) do { if (!(e)) __builtin_unreachable(); } while (0)
+        #endif
+        int parse(Parser* ctx, void *data) { char *text = data; PARSER_ASSERT(text); TINY_ASSERT(ctx); return *text; }
+    """
+    spec, _ = init(project, body, languages="C", files={"tiny.h": header, "parser.c": source})
+    with_asserts = [{"asserts": ["on"]}]
+    overrides = [(override.when, override.defines) for override in spec.overrides]
+    assert overrides == [(with_asserts, ["DEBUG=2"]), (with_asserts, ["PARSER_CHECKS"])]
+    assert [(macro.name, macro.checks_when) for macro in spec.audits.macros] == [("TINY_ASSERT", with_asserts)]
+    run = project("run", "--cell", "RelWithAsserts")
+    assert (run.code, [row["behavior"] for row in run.report["macros"]]) == (0, ["check"]), run
+
+
+def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_without_its_parts(project):
+    body = """
+        include(CheckIncludeFile)
+        check_include_file(stdio.h HAVE_STDIO_H)
+        option(TINY_ASSERTIONS "" OFF)
+        option(BUILD_EXAMPLES "" ON)
+        add_library(tiny a.c)
+        target_compile_definitions(tiny PRIVATE CHECKED=${TINY_ASSERTIONS})
+        if(BUILD_EXAMPLES)
+          foreach(number RANGE 999)
+            set(file ${CMAKE_BINARY_DIR}/${number}.c)
+            file(TOUCH ${file})
+            list(APPEND files ${file})
+          endforeach()
+          add_library(examples ${files})
+        endif()
+    """
+    spec, run = init(project, body, languages="C", files={"a.c": "int a;\n"})
+    assert "Trying Release BUILD_EXAMPLES=OFF TINY_ASSERTIONS=ON" in run.output
+    assert (spec.cmake, len(spec.overrides)) == ({}, 2)
+    logs = [log.read_text() for log in project.out.glob("cache/init/*/logs/configure.log")]
+    assert len([log for log in logs if "Looking for stdio.h" in log]) == 1 < len(logs)
+
+
+def test_pytest_is_live_if_it_imports_a_built_module_and_nothing_missing(project):
     body = f"""
         set(Python3_EXECUTABLE "{sys.executable}" CACHE FILEPATH "")
         add_library(native MODULE native.c)
         set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib)
     """
-    files = {"native.c": "int x;\n", "py/test_it.py": f"import native\nimport {also}\ndef test_it(): pass\n"}
+    files = {"native.c": "int x;\n", "py/test_it.py": "import native\nimport os\ndef test_it(): pass\n"}
     spec, _ = init(project, body, languages="C", files=files)
-    assert runners(spec) == expected
+    assert runners(spec) == ["pytest"]
     assert 'args: ["{source}/py"], env: {PYTHONPATH: "{build}/lib"}' in text(project)
+
+    (project.folder / "matrix.yaml").unlink()
+    spec, _ = init(project, body, languages="C", files={"py/test_more.py": "import absent\ndef test_it(): pass\n"})
+    assert runners(spec) == []
+    assert "which need absent" in text(project)
