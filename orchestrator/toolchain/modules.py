@@ -112,13 +112,7 @@ def _gcc_default_map(source: Path, directory: Path) -> ModuleMap:
     return ModuleMap(is_gcc=True, imports=imports, provides=provides, is_missing=not paths)
 
 
-def read_module_map(argv: Sequence[str], source: Path, directory: Path) -> ModuleMap:
-    """The map of a command whose response files are already expanded."""
-    flags = [word for word in argv if word.startswith(("-fmodule", "@"))]
-    if mappers := [flag.removeprefix(_MAPPER) for flag in flags if flag.startswith(_MAPPER)]:
-        return _gcc_map(mappers[-1], source, directory)
-    if "clang" not in Path(argv[0]).name and any(flag in GCC_SWITCHES for flag in flags):
-        return _gcc_default_map(source, directory)
+def _clang_map(flags: Sequence[str], source: Path) -> ModuleMap:
     outputs = [flag.partition("=")[2] for flag in flags if flag.startswith("-fmodule-output")]
     return ModuleMap(
         imports={found[1]: found[2] for found in map(_CLANG_IMPORT.fullmatch, flags) if found},
@@ -126,3 +120,13 @@ def read_module_map(argv: Sequence[str], source: Path, directory: Path) -> Modul
         interface=outputs[-1] if outputs else "",
         is_missing=any(flag.startswith("@") and is_map_flag(flag) for flag in flags),
     )
+
+
+def read_module_map(argv: Sequence[str], source: Path, directory: Path) -> ModuleMap:
+    """The map of a command whose response files are already expanded."""
+    flags = [word for word in argv if word.startswith(("-fmodule", "@"))]
+    if mappers := [flag.removeprefix(_MAPPER) for flag in flags if flag.startswith(_MAPPER)]:
+        return _gcc_map(mappers[-1], source, directory)
+    if "clang" not in Path(argv[0]).name and any(flag in GCC_SWITCHES for flag in flags):
+        return _gcc_default_map(source, directory)
+    return _clang_map(flags, source)

@@ -135,15 +135,11 @@ class LayoutScan:
             return sorted(map(headers.name, found))
 
         key = ["dependents", sorted(self.switch.macros)]
-        found = set(
-            map(headers.path, self.context.tools.remember(key, sys.executable, without_libc_internals(files), compute))
-        )
-        found.update(self.switch.headers)
-        return (
-            found
-            if within is None
-            else {path for path in found if path in within or path not in headers.project_headers}
-        )
+        names = self.context.tools.remember(key, sys.executable, without_libc_internals(files), compute)
+        found = {*map(headers.path, names), *self.switch.headers}
+        if within is None:
+            return found
+        return {path for path in found if path in within or path not in headers.project_headers}
 
     def _usable(self, unit: CompileCommand) -> bool:
         if unit.language not in ("c", "c++") or Probe(unit) in self._failed:

@@ -18,6 +18,7 @@ Words = list[str]
 _CLASS_KEYS = ("class", "struct", "union")
 _ACCESS = ("public", "protected", "private")
 _DECORATION = re.compile(r"\[ \[|__extension__|mutable$")
+_FUNCTION_POINTER = re.compile(r"\( (?:\w+ :: )*[*&] (\w+)")
 _TYPE_OPERATORS = ("decltype", "alignas", "_Alignas", "typeof", "__typeof__", "__attribute__", "requires")
 _NO_STORAGE = frozenset(
     {"static", "using", "typedef", "friend", "template", "operator", "static_assert", "constexpr", "consteval", "~"}
@@ -83,7 +84,7 @@ def _split(words: Words, separator: str) -> list[Words]:
 def _parameter_list(words: Words) -> int | None:
     """Where the parameters are, if these words declare a function."""
     for index, word in enumerate(words):
-        if word == "=" or word.startswith("{") or re.match(r"\( (?:\w+ :: )*[*&]", word):
+        if word == "=" or word.startswith("{") or _FUNCTION_POINTER.match(word):
             return None
         if word.startswith("(") and index and words[index - 1] not in _TYPE_OPERATORS:
             return index
@@ -118,20 +119,24 @@ def _value(statement: Words) -> dict[str, str]:
     return {}
 
 
+def _name_position(declarator: Words) -> int | None:
+    """Where the name is in a declarator without its initializer."""
+    before_width = enumerate(_split(declarator, ":")[0])
+    return max(
+        (index for index, word in before_width if word.isidentifier() and word not in _TYPE_OPERATORS), default=None
+    )
+
+
 def _data_members(statement: Words) -> Iterator[Member]:
-    shared: Words = []
+    shared_type: Words = []
     for declarator in _split(statement, ","):
         words = [word for word in _split(declarator, "=")[0] if not word.startswith("{")]
-        before_width = _split(words, ":")[0]
-        if pointer := re.search(r"(?<!\S)\( (?:\w+ :: )*[*&] (\w+)", " ".join(w for w in words if w[0] == "(")):
+        name = _name_position(words)
+        if pointer := next(filter(None, map(_FUNCTION_POINTER.match, words)), None):
             yield _member(pointer[1], ["function", "*"])
-            continue
-        names = [
-            index for index, word in enumerate(before_width) if word.isidentifier() and word not in _TYPE_OPERATORS
-        ]
-        if names and (shared or names[-1] > 0):
-            yield _member(words[names[-1]], [*shared, *words[: names[-1]], *words[names[-1] + 1 :]])
-            shared = shared or [word for word in words[: names[-1]] if word not in ("*", "&")]
+        elif name is not None and (shared_type or name > 0):
+            yield _member(words[name], [*shared_type, *words[:name], *words[name + 1 :]])
+            shared_type = shared_type or [word for word in words[:name] if word not in ("*", "&")]
 
 
 def _member(name: str, type_: Words) -> Member:
@@ -273,8 +278,9 @@ def compare_templates(
     changed_values = difference.names - difference.records - difference.templates
     due = [file for file in files if file in difference.files or mentions(on[file], changed_values)]
     due = [file for file in due if "template" in on[file]]
-    values_on = _values(on, difference) if due and changed_values else {}
-    values_off = _values(off, difference) if due and changed_values else {}
+    if not due:
+        return TemplateDifference()
+    values_on, values_off = _values(on, difference), _values(off, difference)
     changes, doubtful = [], {}
     for file in due:
         classes_on, classes_off = _templates(on[file], values_on), _templates(off[file], values_off)

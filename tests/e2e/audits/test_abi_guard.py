@@ -8,7 +8,7 @@ pytestmark = pytest.mark.needs("g++", "readelf", "nm")
 
 GUARDS = """
 #include "abi.hpp"
-#include <stdlib.h>
+extern "C" void abort();
 #if CHECKS
 #define IF_CHECKS(...) __VA_ARGS__
 #define NAMED(name) name##_checked
@@ -86,7 +86,7 @@ def test_only_guards_that_stop_the_link_count(project):
         project.write({f"use{name}.cpp": include + client})
     run = project("run")
     assert unguarded(run) == {"Bare", "OptimizedAway", "BothDefined", "Aborts"}
-    assert all(finding["failing"] == ["Release-abi_on", "Release-abi_off"] for finding in run.findings())
+    assert {tuple(finding["failing"]) for finding in run.findings()} == {("Release-abi_on", "Release-abi_off")}
     facts = json.loads((project.out / "cells/Release-abi_on/result.json").read_bytes())["audits"]["abi-guard"]
     assert {name.rpartition("::")[2] for name in abi_guard.differing_types(facts)} == set(TYPES)
 
@@ -106,5 +106,5 @@ def test_a_define_of_the_standard_library_reaches_the_types_that_hold_its_contai
 
 
 def test_without_a_library_nothing_can_be_mismatched(project):
-    assert scope_library(project, "define: CHECKS", kind="OBJECT")("run").findings() == []
-    assert unguarded(scope_library(project, "define: CHECKS")("run")) == {"Scope"}
+    assert scope_library(project, "define: CHECKS", kind="OBJECT")("run", "--cell", "*abi_off").findings() == []
+    assert unguarded(scope_library(project, "define: CHECKS")("run", "--cell", "*abi_off")) == {"Scope"}

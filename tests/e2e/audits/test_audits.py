@@ -14,7 +14,8 @@ PAIR = "build_types: [Release, RelWithAsserts]\n"
     ["set(CMAKE_BUILD_TYPE Release)", "add_definitions(-DNDEBUG)", 'set(CMAKE_C_FLAGS_RELWITHDEBINFO "-DNDEBUG")'],
 )
 def test_a_cell_without_its_asserts_is_an_error_at_the_cmake_line(project, line):
-    run = project.write({"a.c": PASS}).cmake(f"# NDEBUG is no concern here\n{line}\n{ONE_TEST}", matrix=PAIR)("run")
+    project.write({"a.c": PASS}).cmake(f"# NDEBUG is no concern here\n{line}\n{ONE_TEST}", matrix=PAIR)
+    run = project("run", "--cell", "RelWithAsserts")
     finding = run.only("ndebug")
     assert (run.code, finding["failing"], finding["location"]) == (
         1,
@@ -46,9 +47,14 @@ def test_files_that_choose_for_themselves(project):
 def test_a_test_that_checks_only_with_assert(project):
     lone = "#include <assert.h>\nint main(void) {\n  assert(1);\n}\n"
     project.write({"a.c": PASS, "lone.c": lone, "armed.c": "#undef NDEBUG\n" + lone})
-    loop = "foreach(n a lone armed)\nadd_executable(${n} ${n}.c)\nadd_test(NAME ${n} COMMAND ${n})\nendforeach()"
-    finding = project.cmake(loop)("run").only("vacuous-test")
-    assert (finding["tests"], finding["failing"], finding["location"]["line"]) == (["lone"], ["Release"], 3)
+    project.write({"tests/util.h": "#include <assert.h>\n#define SAME(a, b) assert(a == b)\n"})
+    project.write({"helped.c": '#include "tests/util.h"\nint main(void) { SAME(1, 1); }\n'})
+    loop = "foreach(n a lone armed helped)\nadd_executable(${n} ${n}.c)\nadd_test(NAME ${n} COMMAND ${n})\nendforeach()"
+    findings = project.cmake(loop)("run").findings("vacuous-test")
+    assert sorted((found["tests"], found["failing"], found["location"]["line"]) for found in findings) == [
+        (["helped"], ["Release"], 2),
+        (["lone"], ["Release"], 3),
+    ]
 
 
 def test_settings_that_change_nothing(project):

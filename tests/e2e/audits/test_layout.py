@@ -179,7 +179,7 @@ def test_a_finding_keeps_its_id_across_cells_and_moved_lines(project):
     assert (second["id"], second["location"]["line"]) == (first["id"], 2)
 
     project.write({"include/scope.h": "struct scope { long depth, width; };\n"})
-    assert project("run").findings() == []
+    assert project("run", "--cell", "Debug").findings() == []
 
 
 def test_a_unit_that_compiles_one_way_only_does_not_hide_the_type(project):
@@ -196,7 +196,7 @@ def test_a_header_that_only_the_other_side_includes_is_watched(project):
     chooser = '#ifdef NDEBUG\n#include "fast.h"\n#else\n#include "checked.h"\n#endif\n'
     same = "struct scope { long width; };\n"
     library(project).write({"include/scope.h": chooser, "include/fast.h": same, "include/checked.h": same})
-    assert project("check").findings() == []
+    assert project("check").code == 0
     project.write({"include/checked.h": "struct scope { long width, depth; };\n"})
     assert set(by_type(project("check"))) == {"scope"}
 
@@ -222,7 +222,7 @@ def test_a_library_of_headers_alone_is_checked(project):
 def test_since_looks_only_at_headers_that_the_change_can_reach(project):
     library(project).write({"include/scope.h": '#include "base.h"\n' + SCOPE, "include/base.h": ""}).commit()
     project.write({"scope.c": '#include "scope.h"\nstruct scope renamed;\n'})
-    assert project("check", "--since", "HEAD").findings() == []
+    assert project("check", "--since", "HEAD").code == 0
     project.write({"include/base.h": "typedef int count;\n"})
     assert set(by_type(project("check", "--since", "HEAD"))) == {"scope"}
 

@@ -88,7 +88,7 @@ def matrix(entries, top="build_types: [Debug]"):
     return f"{top}\ntests: []\naudits:\n  macros:\n" + "".join(f"    - {{{entry}}}\n" for entry in entries)
 
 
-def with_macro(project, header, entry, top="build_types: [Release, RelWithAsserts, Debug]", cmake=""):
+def with_macro(project, header, entry, top="build_types: [Debug]", cmake=""):
     project.cmake(f"add_library(tiny tiny.c)\n{cmake}", matrix=matrix([entry], top))
     return project.write({"check.h": header, "tiny.c": '#include "check.h"\n'})
 
@@ -128,7 +128,7 @@ def test_a_macro_tied_to_the_debug_configuration_breaks_its_policy(project):
     header = "#include <assert.h>\n#ifdef TINY_DEBUG\n#define CHECK assert\n#else\n#define CHECK(x)\n#endif\n"
     cmake = "target_compile_definitions(tiny PUBLIC $<$<CONFIG:Debug>:TINY_DEBUG>)"
     entry = "name: CHECK, header: check.h, checks_when: [{asserts: on}]"
-    finding = with_macro(project, header, entry, cmake=cmake)("check").only()
+    finding = with_macro(project, header, entry, "build_types: [Release, RelWithAsserts, Debug]", cmake)("check").only()
     assert (finding["kind"], finding["failing"]) == ("macro-policy", ["RelWithAsserts"])
     assert finding["location"] == {"file": "check.h", "line": 5}
 

@@ -43,3 +43,8 @@ def test_modules_are_audited_and_checked_both_ways_without_a_write_to_the_tree(p
     run = project("check", "--build-dir", str(build))
     assert (found(run), run.report["gaps"]) == (both, [])
     assert {path: path.stat().st_mtime_ns for path in build.rglob("*")} == before
+
+    (build / "CMakeFiles/units.dir/user.cpp.o.modmap").unlink()
+    run = project("check", "--build-dir", str(build))
+    assert run.findings("compile") == []
+    assert {(gap["check"], gap["blocks"]) for gap in run.report["gaps"]} == {("compile", True)}
