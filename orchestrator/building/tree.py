@@ -130,8 +130,9 @@ class BuildTree(ABC):
         record = tree_record.load(self.build)
         return bool(record and record.written)
 
-    @property
-    def other_inputs(self) -> set[str]:
-        """The source files that anything but a compile step is known to have read."""
+    def may_configure_from(self, paths: Collection[str]) -> bool:
+        """Whether anything but a compile step may have read one of these files."""
         record = tree_record.load(self.build)
-        return {*map(str, self.inputs), *(record.read if record else ())}
+        if not self.inputs:
+            return any(suffix(path) not in HEADERS | COMPILED for path in paths)
+        return not {*map(str, self.inputs), *(record.read if record else ())}.isdisjoint(paths)

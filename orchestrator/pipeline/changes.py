@@ -42,7 +42,7 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
 
     They may where their headers are not known, and through a module.
     """
-    if changed is None or not changed.isdisjoint(context.tree.other_inputs):
+    if changed is None or context.tree.may_configure_from(changed):
         return context
     changed |= context.tree.made_from(changed)
     read = set().union(*context.includes.values())
