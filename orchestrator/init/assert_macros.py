@@ -87,16 +87,16 @@ def candidates(trial: Trial) -> list[Macro]:
     """Those of headers come first. One in a source file counts only if a define seems to switch it."""
     project = trial.project
     compiled = {unit.file for unit in trial.tree.units}
-    paths = [path for path in trial.sources if suffix(path.name) in HEADERS or path in compiled]
+    code = (path for path in trial.sources if suffix(path.name) in HEADERS or path in compiled)
+    paths = [path for path in code if _MAY_DEFINE.search(read_text(path))]
     found: dict[str, str] = {}
     for path in sorted(paths, key=lambda path: (path in compiled, len(path.parts), path)):
         if _NOT_THE_PRODUCT.search(os.path.relpath(path, project.source)):
             continue
         text = read_text(path)
-        if _MAY_DEFINE.search(text):
-            for macro in definitions(text):
-                if path not in compiled or _switch_names(text, macro):
-                    found.setdefault(macro, os.path.relpath(path, project.folder))
+        for macro in definitions(text):
+            if path not in compiled or _switch_names(text, macro):
+                found.setdefault(macro, os.path.relpath(path, project.folder))
     return [Macro(name=name, header=header) for name, header in found.items()][:_MOST_MACROS]
 
 

@@ -13,8 +13,8 @@ from orchestrator.init import assert_macros, given, remedies, switches
 from orchestrator.init.installed import public_headers
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.suites import find_suites
-from orchestrator.init.trials import Trial, Trials
-from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.init.trials import Trials
+from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
@@ -65,18 +65,11 @@ def _review_given(trials: Trials, proposal: Proposal) -> None:
             proposal.cmake[key] = Entry(entry.value, remark, verified=variable_name(key) != given.PREFIX_PATH)
 
 
-def _debug_trial(trials: Trials, cell: Cell) -> Trial:
-    """One that shows which generated headers another build type has too."""
-    if trials.is_large and not (core := trials.of_core(cell.cmake, cell.settings["build_type"])).error:
-        return core
-    return trials.of_cell(cell)
-
-
 def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
     """What the project has, once its switches are set."""
     cells = expand(Spec.model_validate({"overrides": [entry.value for entry in proposal.overrides if entry.verified]}))
     proposal.suites = find_suites(trials, cells)
-    proposal.public_headers = public_headers(trials.adopted, _debug_trial(trials, cells[-1]))
+    proposal.public_headers = public_headers(trials.adopted, trials.any_of(cells[-1]))
     if wanted := assert_macros.candidates(trials.adopted):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.init import names
+from orchestrator.project import Project
+from orchestrator.sources.files import is_source
+from orchestrator.sources.listing import Listing
 
 LARGE = 1000
 """From this many compilations, a configure takes so long that trials leave out what they can."""
@@ -15,16 +20,43 @@ _FEATURE_CHECK = re.compile(
     r"^//(?:Have (?:symbol|includes?|function|library|variable)|Test)\b.*\n(?://.*\n)*(\w+):INTERNAL=(1?)$",
     re.MULTILINE,
 )
+_IN_HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]+/")
+_PYTHON = re.compile(r"^_(Python[23]?_EXECUTABLE):INTERNAL=(/[\w./+ -]+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ListedProject(Project):
+    """A project whose files are listed once for all trials, since each trial leaves them as it found them."""
+
+    listing: Listing = field(default_factory=Listing)
+
+    @classmethod
+    def of(cls, project: Project) -> ListedProject:
+        return cls(**vars(project), listing=project.list_files())
+
+    def list_files(self, with_leftovers: bool = False) -> Listing:
+        return self.listing
+
+    def source_files(self) -> list[str]:
+        """As in a snapshot, which outside git would read every file to learn no more than this."""
+        if git.head(self.root):
+            return self.snapshot().files
+        names = (self.listing.name(path, self.root) for path in self.listing.files if is_source(path))
+        return sorted(name for name in names if not _IN_HIDDEN_FOLDER.search(name))
 
 
 def feature_checks(cache: str) -> str:
     """A script for `cmake -C` with the results of a cache's feature checks, which are most of a cold configure."""
-    return "".join(f'set({name} "{value}" CACHE INTERNAL "")\n' for name, value in _FEATURE_CHECK.findall(cache))
+    lines = [f'set({name} "{value}" CACHE INTERNAL "")\n' for name, value in _FEATURE_CHECK.findall(cache)]
+    # To find Python, CMake may start every one on PATH.
+    lines += [f'set({name} "{path}" CACHE FILEPATH "")\n' for name, path in _PYTHON.findall(cache)]
+    return "".join(lines)
 
 
 def for_all_trials(source: Path) -> list[str]:
-    """CMake's arguments. With this one, LLVM makes no `check-` target for each of its thousand test folders."""
-    return ["-DLLVM_ENABLE_IDE=ON"] if (source / "cmake/modules/AddLLVM.cmake").exists() else []
+    """CMake's arguments. LLVM then makes no `check-` target for each test folder, and takes the first Python."""
+    is_llvm = (source / "cmake/modules/AddLLVM.cmake").exists()
+    return ["-DLLVM_ENABLE_IDE=ON", "-DPython3_FIND_STRATEGY=LOCATION"] if is_llvm else []
 
 
 def core_only(options: Mapping[str, str], switches: Mapping[str, bool]) -> dict[str, str]:

@@ -87,10 +87,10 @@ def _mention_other_switches(trials: Trials, tried: set[str], proposal: Proposal)
             proposal.cmake.setdefault(name, Entry(names.value_for(name, True), remark, verified=False))
 
 
-def _doubt(trials: Trials, name: str, on: str, off: str) -> str:
-    """Why a switch cannot be relied on, if there is a reason."""
+def _doubt(trials: Trials, name: str, on: str, off: str, core_type: str = "Release") -> str:
+    """Why a switch cannot be relied on, if there is a reason. `core_type` is for a large project's trials."""
     if trials.is_large:
-        cores = [trials.of_core({name: value}) for value in (on, off)]
+        cores = [trials.of_core({name: value}, core_type) for value in (on, off)]
         if not any(core.error for core in cores) and cores[0].code != cores[1].code:
             return ""
     sides = [trials.attempt({name: value}) for value in (on, off)]
@@ -124,7 +124,8 @@ def find_abi_option(trials: Trials, proposal: Proposal) -> None:
         if name in trials.given:
             doubt = f"{name} is set under `cmake`. To build with both values, name it here instead."
         else:
-            doubt = _doubt(trials, name, entry.get("on", "ON"), entry.get("off", "OFF"))
+            # In Debug, these trials also show which generated headers that build type has.
+            doubt = _doubt(trials, name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
         remark = doubt or "Each build type is built with the project's ABI checks on and off."
         proposal.keys["abi_checks"] = Entry(entry, remark, not doubt)
         if not doubt:

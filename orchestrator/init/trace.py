@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,12 +37,22 @@ def _downloads(command: str, arguments: list[str]) -> bool:
     return bool(_POPULATES.fullmatch(command) and _REMOTE.search(text))
 
 
+def _without_repeats(lines: Iterable[str]) -> Iterator[str]:
+    """A large project makes the same call many times. What follows the file's name is its frame, line and time."""
+    seen = set()
+    for line in lines:
+        call = hash(line.partition(',"frame":')[0])
+        if call not in seen:
+            seen.add(call)
+            yield line
+
+
 def read_trace(path: Path, root: Path) -> Trace:
     trace = Trace()
     if not path.exists():
         return trace
     with path.open(encoding="utf-8", errors="replace") as lines:
-        for line in filter(_WANTED.search, lines):
+        for line in filter(_WANTED.search, _without_repeats(lines)):
             try:
                 call = json.loads(line)
             except ValueError:  # the last line, if CMake was ended

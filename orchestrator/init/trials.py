@@ -143,10 +143,10 @@ class Trials:
     def __init__(
         self, project: Project, folder: Path, variables: Mapping[str, str], announce: Callable[[str], None]
     ) -> None:
-        self.project, self._folder, self._announce = project, folder, announce
+        self.project, self._folder, self._announce = shortcuts.ListedProject.of(project), folder, announce
         self.given = set(map(variable_name, variables))
         """The variables that the user has set."""
-        self._sources = project.snapshot().files
+        self._sources = self.project.source_files()
         self._pool, self._numbers = JobPool(), itertools.count(1)
         self._done: dict[str, Trial] = {}
         self._settings: dict[str, Any] = {"cmake": dict(variables)}
@@ -172,6 +172,16 @@ class Trials:
         """A quick trial of a large project, without its optional parts. It can be compared only with its like."""
         core = shortcuts.core_only(self.adopted.options, self.adopted.switches)
         return self.attempt(core | dict(variables), build_type, traced=False)
+
+    def any_of(self, cell: Cell) -> Trial:
+        """A trial of the cell's build type. For a large project, whichever there already is."""
+        if self.is_large:
+            for trial in self._done.values():
+                if trial.workspace.cell.id == cell.id and not trial.error:
+                    return trial
+            if not (core := self.of_core(cell.cmake, cell.settings["build_type"])).error:
+                return core
+        return self.of_cell(cell)
 
     def of_cell(self, cell: Cell) -> Trial:
         return self.attempt(cell.cmake, cell.settings["build_type"])

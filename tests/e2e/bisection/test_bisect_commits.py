@@ -28,6 +28,16 @@ def history(project, *expressions, cmake=PROGRAM):
     return [project.write(value(text)).commit(f"step {index}") for index, text in enumerate(expressions)]
 
 
+def script(text):
+    return {"t.sh": f"{text}\n"}
+
+
+def script_history(project, *texts, cmake=""):
+    """Where the compiler is beside the point, a project without one takes a fraction of the time."""
+    project.cmake(f"add_test(NAME t COMMAND sh ${{CMAKE_SOURCE_DIR}}/t.sh)\n{cmake}", "NONE", DEBUG)
+    return [project.write(script(text)).commit(f"step {index}") for index, text in enumerate(texts)]
+
+
 def bisect(project, *args, code=0):
     run = project("bisect", *args)
     assert run.code == code, run
@@ -69,8 +79,7 @@ def test_skips_leave_a_range(project):
 
 
 def test_a_flaky_commit_is_never_blamed(project):
-    every_other_time = '1 + !system("rm turn 2>/dev/null || ! touch turn")'
-    commits = history(project, "1", every_other_time, "2")
+    commits = script_history(project, "true", "rm turn 2>/dev/null || ! touch turn", "false")
     project("run")
     found, _ = bisect(project, "t", "--good", commits[0], code=3)
     assert [each["commit"] for each in found["candidates"]] == commits[:0:-1]
@@ -86,11 +95,11 @@ def test_a_commit_that_only_starts_to_use_a_helper_is_not_blamed(project):
 
 
 def test_both_ends_are_checked_and_bad_input_is_named(project):
-    commits = history(project, "2", "3", "1")
+    commits = script_history(project, "false", "! true", "true")
     assert "Bisecting starts from the report" in project("bisect", "t", "--files").output
-    project.write(value("4"))("run")
+    project.write(script("exit 1"))("run")
     _, run = bisect(project, "t", "--good", "HEAD~1", code=3)
-    assert "not committed: value.c" in run.output
+    assert "not committed: t.sh" in run.output
     _, run = bisect(project, "t", "--good", commits[0], "--bad", commits[1], code=3)
     assert "already there" in run.output
     for args, words in (
@@ -131,7 +140,6 @@ def test_a_submodule_needs_no_remote_and_new_sources_are_globbed(project, tmp_pa
     for version in versions:
         project.git("-C", "lib", "checkout", "-q", version)
         commits.append(project.commit())
-    project.commit()
     library.folder.rename(tmp_path / "unreachable")
     project("run")
     before = users_files(project)
@@ -142,9 +150,9 @@ def test_a_submodule_needs_no_remote_and_new_sources_are_globbed(project, tmp_pa
 
 def test_the_nightly_records_the_commit_of_each_new_error(project, tmp_path):
     past = ["--history", str(tmp_path / "history")]
-    history(project, "1")
+    script_history(project, "true")
     project("run", *past)
-    commits = history(project, "+1", "2", "3")
+    commits = script_history(project, ":", "false", "! true")
     project("run", *past)
     found, run = bisect(project, "--new", *past, "--minutes", "5")
     assert [answer["commit"] for answer in found["answers"]] == [commits[1]]
@@ -156,16 +164,16 @@ def test_the_nightly_records_the_commit_of_each_new_error(project, tmp_path):
 
 def test_the_time_budget_and_an_interrupt_stop_a_running_build(project, tmp_path):
     past = ["--history", str(tmp_path / "history")]
-    slow = "add_custom_command(TARGET t POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/wait.sh)\n"
+    slow = "add_custom_target(slow ALL COMMAND sh ${CMAKE_SOURCE_DIR}/wait.sh)\n"
     project.write({"wait.sh": 'if [ -n "$PID_FILE" ]; then echo $$ > "$PID_FILE"; exec sleep 1000; fi\n'})
-    history(project, "1", cmake=PROGRAM + slow)
+    script_history(project, "true", cmake=slow)
     project("run", *past)
-    project.write(value("2")).commit()
+    project.write(script("false")).commit()
     project("run", *past)
     before, pid_file = users_files(project), tmp_path / "pid"
     project.env["PID_FILE"] = str(pid_file)
 
-    found, _ = bisect(project, "--new", *past, "--minutes", "0.04")
+    found, _ = bisect(project, "--new", *past, "--minutes", "0.02")
     assert "time budget" in found["answers"][0]["undecided"]
 
     pid_file.unlink(missing_ok=True)

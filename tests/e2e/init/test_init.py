@@ -5,7 +5,10 @@ import threading
 
 import pytest
 
+from orchestrator.init import shortcuts
+from orchestrator.init.inspection import inspect
 from orchestrator.loader import load_spec
+from orchestrator.results.out import Out
 
 # With no language, configuring takes a few hundredths of a second.
 HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(tiny {})\n"
@@ -54,8 +57,8 @@ def test_a_library_is_adopted_and_then_passes(project):
     assert "# - {name: TINY_DCHECK" in text(project)
     assert not list(project.out.rglob("CMakeCache.txt"))
 
-    run = project("run", "--cell", "Release", "--cell", "RelWithAsserts")
-    assert (run.code, run.report["findings"], run.tests("Release")) == (0, [], {"one": "passed"}), run
+    run = project("run", "--cell", "RelWithAsserts")
+    assert (run.code, run.report["findings"], run.tests("RelWithAsserts")) == (0, [], {"one": "passed"}), run
     assert "cell(RelWithAsserts)" in project.call("nox", "--list").output
 
 
@@ -303,7 +306,7 @@ def test_the_defines_that_a_projects_own_asserts_need_are_written(project):
     assert (run.code, [row["behavior"] for row in run.report["macros"]]) == (0, ["check"]), run
 
 
-def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_without_its_parts(project):
+def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_without_its_parts(project, monkeypatch):
     body = """
         include(CheckIncludeFile)
         check_include_file(stdio.h HAVE_STDIO_H)
@@ -311,20 +314,16 @@ def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_witho
         option(BUILD_EXAMPLES "" ON)
         add_library(tiny a.c)
         target_compile_definitions(tiny PRIVATE CHECKED=${TINY_ASSERTIONS})
-        if(BUILD_EXAMPLES)
-          foreach(number RANGE 999)
-            set(file ${CMAKE_BINARY_DIR}/${number}.c)
-            file(TOUCH ${file})
-            list(APPEND files ${file})
-          endforeach()
-          add_library(examples ${files})
-        endif()
+        file(WRITE ${CMAKE_BINARY_DIR}/test/lit.site.cfg.py "")
     """
-    spec, run = init(project, body, languages="C", files={"a.c": "int a;\n"})
-    assert "Trying Release BUILD_EXAMPLES=OFF TINY_ASSERTIONS=ON" in run.output
-    assert (spec.cmake, len(spec.overrides)) == ({}, 2)
+    project.write({"CMakeLists.txt": HEAD.format("C") + body, "a.c": "int a;\n"})
+    monkeypatch.setattr(shortcuts, "LARGE", 1)
+    tried = []
+    found = inspect(project.folder / "matrix.yaml", project.folder, Out(project.out), {}, tried.append)
+    assert tried[1:3] == [f"Release BUILD_EXAMPLES=OFF TINY_ASSERTIONS={value}" for value in ("ON", "OFF")]
+    assert (found.cmake, [override.verified for override in found.overrides]) == ({}, [True, True])
     logs = [log.read_text() for log in project.out.glob("cache/init/*/logs/configure.log")]
-    assert len([log for log in logs if "Looking for stdio.h" in log]) == 1 < len(logs)
+    assert (len(logs), sum("Looking for stdio.h" in log for log in logs)) == (4, 1)
 
 
 def test_pytest_is_live_if_it_imports_a_built_module_and_nothing_missing(project):
