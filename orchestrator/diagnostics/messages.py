@@ -90,12 +90,12 @@ def _read_test_output(text: str) -> list[Message]:
 
 def _best_cause(text: str, found: list[Match], listed: Callable[[int], bool]) -> Match | None:
     """The message that says most. Those in passed cases, in listings of code and in expected crashes do not count."""
-    passed = _inside(_passed_cases(text))
+    passed, allowed = _inside(_passed_cases(text)), _inside(_cases_allowed_to_fail(text))
     expected = _inside(match.span() for match in regex(_EXPECTED_CRASH).finditer(text))
     causes = [
         Match(shape, message)
         for shape, message in found
-        if not passed(message.offset)
+        if not (passed(message.offset) or allowed(message.offset))
         and (shape.kind == "check" or not (listed(message.offset) or expected(message.offset)))
     ]
     return max(causes, key=lambda cause: _rank(cause.shape, cause.message), default=None)
@@ -132,6 +132,15 @@ def _passed_cases(text: str) -> Iterator[tuple[int, int]]:
         if previous and event[1] == "OK" and previous.groups() == ("RUN", event[2]):
             yield previous.start(), event.start()
         previous = event
+
+
+def _cases_allowed_to_fail(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of doctest's cases that failed as they may or should."""
+    start = None
+    for event in regex(r"^(?:(TEST CASE:  )|.* so marking it as not failed!?$)").finditer(text):
+        if start is not None and not event[1]:
+            yield start, event.start()
+        start = event.start() if event[1] else None
 
 
 def _with_stack(message: Message, frames: Frames) -> Message:

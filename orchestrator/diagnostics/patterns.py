@@ -11,6 +11,13 @@ _GLOG = rf"F\d{{4,8}} [\d:.]+ +\w+ (?P<file>[^:\n]{{1,200}}):{LINE}\] "
 _WRAPPED = r"(?P<text>.*(?:(?<= )\n.+){0,9})"
 _PYTEST_ERROR = rf" *(?! )(?:AssertionError: (?=assert ))?(?:assert )?{TEXT}"
 _MACRO_CALL = r"[A-Z_]+\( (?P<text>.*) \)"
+_DOCTEST_VERDICT = r"(?:is NOT correct|THREW|did NOT|threw)"
+_CATCH2_END = rf"\n(?:(?!FAILED:).*\n){{0,60}}?at {FILE}[:(]{LINE}\)?$(?!\nat )"
+_UNREACHABLE = "Unreachable code is reached"
+_UNREACHABLE_AT = rf"(?: at (?P<file>.+):{LINE})?!"
+# FileCheck's dump of its input numbers the lines, and puts marks such as `check:2'0  ~~~` between them.
+_LINE_BEFORE = rf"\A(?:(?:<stdin>:.*|{TEXT})\n)?(?! +\d+: ).*\Z"
+_DUMPED_LINE_BEFORE = rf"^(?: +\d+: {TEXT}\n(?:[a-z]+:\w.*\n)*)? +\d+: \Z"
 
 # glibc translates its message once a program calls setlocale: the words before and after the expression.
 _GLIBC_TRANSLATIONS = (
@@ -49,7 +56,10 @@ _ASSERTIONS = (
     Shape("assertion", "assertion failed", rf":? (?P<open>\()?{TEXT}(?(open)\))", rf"ERROR:{PLACE}"),
     Shape("assertion", 'ASSERT: "', rf'{TEXT}" in file (?P<file>[^,"\n]+), line {LINE}'),
     Shape("assertion", "Check failed in file ", rf"(?P<file>.+) at line {LINE}:\n{TEXT}"),
-    Shape("assertion", "UNREACHABLE executed", rf"(?: at (?P<file>.+):{LINE})?!", rf"\A(?:{TEXT}\n)?", "{text}", 1),
+    Shape("assertion", "UNREACHABLE executed", _UNREACHABLE_AT, _LINE_BEFORE, lines_before=1, title=_UNREACHABLE),
+    Shape(
+        "assertion", "UNREACHABLE executed", _UNREACHABLE_AT, _DUMPED_LINE_BEFORE, lines_before=6, title=_UNREACHABLE
+    ),
     # glog and abseil
     Shape("assertion", "Check failed: ", r"(?P<text>.*?)(?: \((?=[^(\n]* vs\. ).*)?$", rf"{_GLOG}\Z"),
     Shape("assertion", "*** Check failure stack trace", "", rf"{_GLOG}(?!Check failed: ){TEXT}", lines_before=8),
@@ -91,6 +101,7 @@ _CRASHES = (
     Shape("crash", "Traceback (most recent call last):\n", r"(?: .*\n){1,400}(?P<text>\w.*)", r"\A\Z", fallback=True),
     # Catch2, doctest and Boost.Test catch signals. They know only the last line that they saw.
     Shape("crash", "FAILED:\n", rf"(?:.*\n){{0,2}}?due to a fatal error condition:\n +{TEXT}", AT, fallback=True),
+    Shape("crash", "FAILED:\n", rf"(?:  .*\n)?(?P<text>SIG[A-Z]+ - .*){_CATCH2_END}", r"\A\Z", fallback=True),
     Shape("crash", "FATAL ERROR: test case CRASHED: ", TEXT, AT, fallback=True),
     Shape("crash", "fatal error: in ", r'".*": (?:signal: |memory access)', r"location\(0\): \Z", "", fallback=True),
 )
@@ -111,11 +122,18 @@ _CHECKS = (
     *_googletest("Failure\n"),
     *_googletest("error: "),
     Shape("check", "Failure\n", rf"(?:Failed\n(?!\[))?{TEXT}", _AT_OR_UNKNOWN),
-    # Catch2; doctest; Boost.Test
+    # Catch2; doctest
     Shape("check", "FAILED:\n", rf" +{_MACRO_CALL}", AT),
     Shape("check", "FAILED:\n", rf"(?:.*\n){{0,2}}?(?:due to unexpected|explicitly).* messages?:\n +{TEXT}", AT),
-    Shape("check", "ERROR: ", rf"{_MACRO_CALL} (?:is NOT correct|THREW|did NOT|threw)", rf"{PLACE} (?:FATAL )?\Z"),
+    Shape("check", "ERROR: ", rf"{_MACRO_CALL} {_DOCTEST_VERDICT}", rf"{PLACE} (?:FATAL )?\Z"),
     Shape("check", "ERROR: test case THREW exception: ", TEXT, AT),
+    Shape("check", "FATAL ERROR: ", rf"(?!test case ){TEXT}", AT),
+    # Catch2 and doctest, in their JUnit files
+    Shape("check", "FAILED:\n", rf" +{_MACRO_CALL}{_CATCH2_END}", r"\A\Z"),
+    Shape("check", "FAILED:\n", rf"{TEXT}{_CATCH2_END}", r"\A\Z"),
+    Shape("check", ":\nCHECK", rf"\w*\( {TEXT} \) {_DOCTEST_VERDICT}", rf"\A{FILE}[:(]{LINE}\)?\Z"),
+    Shape("check", ":\nREQUIRE", rf"\w*\( {TEXT} \) {_DOCTEST_VERDICT}", rf"\A{FILE}[:(]{LINE}\)?\Z"),
+    # Boost.Test
     Shape("check", 'error: in "', r'[^"\n]*": (?:critical )?check (?P<text>.*?) (?:has )?failed', PLACE),
     Shape("check", 'error: in "', rf'[^"\n]*": (?!signal: |memory access){TEXT}', PLACE),
     # Unity; cmocka; FileCheck; pytest

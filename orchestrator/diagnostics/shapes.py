@@ -47,6 +47,8 @@ class Shape(NamedTuple):
     """How many earlier lines `before` sees as well."""
     fallback: bool = False
     """It reports the effect of a failure, so any other message says more."""
+    title: str = ""
+    """What to call the failure, in front of the text."""
 
 
 LINE = r"(?P<line>\d{1,9})"
@@ -73,6 +75,7 @@ class Message:
     offset: int
     """Where the message starts in the cleaned text."""
     symbol: str = ""
+    title: str = ""
 
 
 class Match(NamedTuple):
@@ -145,7 +148,8 @@ def _read(shape: Shape, text: str, at: int) -> Message | None:
     groups |= after.groupdict("")
     file, line = _file(groups.get("file", "")), int(groups.get("line") or 0)
     summary = regex(r" ?\n *").sub(" ", shape.text.format_map(groups)[:MAX_TEXT]).strip()
-    return Message(shape.kind, summary, file, line if file and line else None, (), start, groups.get("symbol", ""))
+    known_line = line if file and line else None
+    return Message(shape.kind, summary, file, known_line, (), start, groups.get("symbol", ""), shape.title)
 
 
 def _file(printed: str) -> str | None:

@@ -27,6 +27,10 @@ _VERBS: dict[Outcome, _Verb] = {
 }
 _RANKS = {kind: rank for rank, kind in enumerate(TEST_SYMPTOMS)}
 _MOST_DETAILS = 20
+_REQUIRES_ASSERTS = (
+    "It passes only with asserts. If it checks debug output, statistics or an assertion, "
+    "add `REQUIRES: asserts` to the test."
+)
 
 
 class Sighting(NamedTuple):
@@ -125,21 +129,46 @@ def _winning_symptom(sightings: Sequence[Sighting]) -> str:
     return next((kind for kind in TEST_SYMPTOMS if kind in kinds), "test")
 
 
-def _heading(kind: str, best: Failure, tests: set[str], outcome: Outcome) -> str:
+def _heading(kind: str, best: Failure, sightings: Sequence[Sighting]) -> str:
+    tests = {seen.test for seen in sightings}
     if best.kind in ("assertion", "sanitizer") and kind != "flaky":
-        return title(best)
-    verb = _VERBS[outcome]
+        return f"{title(best)} in {best.reached_from}" if best.reached_from else title(best)
+    verb = _VERBS[_worst(sightings)]
     subject = f"{min(tests)} {verb.singular}" if len(tests) == 1 else f"{len(tests)} tests {verb.plural}"
-    if best.message and (site(best) is not None or len(tests) == 1):
+    speaks_for_all = site(best) is not None or len(tests) == 1
+    has_one_reason = bool(best.reason) and all(seen.failure.reason == best.reason for seen in sightings)
+    if (best.message and speaks_for_all) or (not best.message and has_one_reason):
         return f"{subject}: {title(best)}"
     return subject
 
 
-def _details(best: Failure, sightings: Sequence[Sighting]) -> list[str]:
+def _details(best: Failure, sightings: Sequence[Sighting], heading: str) -> list[str]:
     elsewhere = (seen.failure for seen in sightings if seen.failure.exact and seen.failure.location != best.location)
     details = [line for sighting in sightings for line in sighting.failure.details]
+    details += [f"{seen.test}: {seen.failure.reason}" for seen in sightings if seen.failure.reason not in heading]
     details += [f"In other cells it stops at {failure.location}" for failure in elsewhere]
     return list(dict.fromkeys(details))[:_MOST_DETAILS]
+
+
+def _may_require_asserts(
+    sightings: Sequence[Sighting], passing: Sequence[CellResult], failing: Sequence[CellResult]
+) -> bool:
+    """Whether these are lit tests that fail, without a crash, in just the cells that have no asserts."""
+    if not all(seen.failure.in_lit_script and seen.outcome == "failed" for seen in sightings):
+        return False
+    passes_with = {result.settings.get("asserts") for result in passing}
+    fails_with = {result.settings.get("asserts") for result in failing}
+    return passes_with == {"on"} and fails_with == {"off"}
+
+
+def _variant(kind: str, sightings: Sequence[Sighting]) -> str:
+    """What tells apart findings that have no site."""
+    return sightings[0].test if kind == "flaky" else _worst(sightings)
+
+
+def _parts(sightings: Sequence[Sighting]) -> list[Part]:
+    """Where a test has no site of its own, its outcome is all that tells one fault from another."""
+    return [Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None]
 
 
 def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], stand_ins: set[str]) -> Draft:
@@ -147,29 +176,27 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
     affected: dict[str, list[str]] = defaultdict(list)
     for sighting in sightings:
         affected[sighting.cell].append(sighting.test)
-    tests, outcome = {sighting.test for sighting in sightings}, _worst(sightings)
-    key: tuple[str, ...] = ()
-    variant = ""
-    if site(best) is not None:
-        key = site_key(best)
-    elif kind == "flaky":
-        variant = sightings[0].test
-    else:
-        variant = outcome
+    tests = {sighting.test for sighting in sightings}
+    key = site_key(best) if site(best) is not None else ()
+    failing = [result for result in results if result.id in affected]
+    passing = [result for result in results if result.id not in affected and _passes(result, tests, stand_ins)]
+    heading = _heading(kind, best, sightings)
+    details = _details(best, sightings, heading)
+    if kind == "test" and _may_require_asserts(sightings, passing, failing):
+        details.append(_REQUIRES_ASSERTS)
     return Draft(
         kind=kind,
         key=key,
-        variant=variant,
-        # Where a test has no site of its own, its outcome is all that tells one fault from another.
-        parts=[Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None],
-        title=_heading(kind, best, tests, outcome),
-        affected={result.id: affected[result.id] for result in results if result.id in affected},
-        passing=[result.id for result in results if result.id not in affected and _passes(result, tests, stand_ins)],
+        variant="" if key else _variant(kind, sightings),
+        parts=_parts(sightings),
+        title=heading,
+        affected={result.id: affected[result.id] for result in failing},
+        passing=[result.id for result in passing],
         location=best.location,
         excerpt=best.excerpt,
         when=[] if kind == "flaky" else None,
         output=best.output,
-        details=_details(best, sightings),
+        details=details,
     )
 
 

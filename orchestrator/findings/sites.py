@@ -18,7 +18,7 @@ def site(failure: Failure) -> tuple[object, ...] | None:
     if failure.symbol:
         return ("symbol", failure.symbol)
     if failure.location:
-        return (failure.location.file, failure.location.line)
+        return (failure.location.file, failure.location.line, failure.reached_from)
     if failure.in_build:
         return ("message", failure.message)
     return ("message", _steady_text(failure.message)) if failure.kind in ("assertion", "sanitizer") else None
@@ -28,15 +28,18 @@ def site_key(failure: Failure) -> tuple[str, ...]:
     if failure.symbol:
         return (failure.symbol,)
     file = failure.location.file if failure.location else ""
+    caller = [failure.reached_from] if failure.reached_from else []
     if failure.excerpt:
-        return (file, failure.excerpt.anchor)
+        return (file, failure.excerpt.anchor, *caller)
     # The folders of a file that is not the project's own differ between machines.
-    return (re.split(r"[/\\]", file)[-1], _steady_text(failure.message))
+    return (re.split(r"[/\\]", file)[-1], _steady_text(failure.message), *caller)
 
 
 def title(failure: Failure) -> str:
-    text = " ".join(failure.message.split())
+    text = " ".join((failure.message or failure.reason).split())
     text = text if len(text) <= _TITLE_LENGTH else f"{text[:_TITLE_LENGTH]}..."
+    if failure.title:
+        return f"{failure.title}: {text}" if text else failure.title
     if failure.kind == "assertion":
         return f"Assertion `{text}' fails" if text else "An assertion fails"
     return text

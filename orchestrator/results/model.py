@@ -100,7 +100,17 @@ class Failure(MutableRecord):
     exact: bool = False
     """The location is the project's own line at fault, not a library's line or a mere hint."""
     silent: bool = False
-    """Only a debugger found the location."""
+    """Only a stack gave the location."""
+    approximate: bool = False
+    """LLVM's stack dump gave the location. It names the line after each call, which may be another statement."""
+    reached_from: str = ""
+    """Where the location is a library's check of its callers: the test, which is all that tells such faults apart."""
+    title: str = ""
+    """What to call it, where that does not follow from its kind and message."""
+    reason: str = ""
+    """Why the runner counts the test as failed, such as a signal or an expression that its output must match."""
+    in_lit_script: bool = False
+    """A RUN line of a lit test failed."""
     excerpt: Excerpt | None = None
     output: str = ""
     details: list[str] = []

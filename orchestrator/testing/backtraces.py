@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.locator import Place
+from orchestrator.diagnostics.messages import clean
+from orchestrator.diagnostics.stacks import Frame, read_llvm_stack, site_in
 from orchestrator.results.model import Gap
+from orchestrator.testing.failures import moved_to
 from orchestrator.testing.preload import Debugger, DebuggerError
 from orchestrator.testing.reruns import FailedTest, follow_up_gaps, in_turns
 
@@ -24,6 +31,12 @@ def _lacks_site(test: FailedTest) -> bool:
     return bool(died or failure.kind == "assertion")
 
 
+def _calls_up_to_site(test: FailedTest) -> tuple[Frame, ...]:
+    """The printed calls inside the one at the site. They tell apart two casts that LLVM puts on one line."""
+    stack, site = read_llvm_stack(clean(test.result.output)), test.failures[0].location
+    return tuple(takewhile(lambda frame: frame.line != site.line, stack.frames)) if stack and site else ()
+
+
 class Backtraces:
     """Takes the backtraces of one cell's failed tests, within a budget."""
 
@@ -37,14 +50,20 @@ class Backtraces:
         return Debugger(self._workspace.scratch / "gdb", self._tree.units[0].compiler, self._workspace.env)
 
     def find_sites(self, tests: Sequence[FailedTest]) -> None:
-        wanting = list(filter(_lacks_site, tests))
-        if not wanting or not any(re.search(r" -g(?!0|no-)", unit.command) for unit in self._tree.units):
-            return
-        waiting = list(in_turns(wanting))
+        lacking = list(filter(_lacks_site, tests))
+        approximate = [test for test in tests if test.failures[0].approximate and test.outcome != "flaky"]
+        if (lacking or approximate) and any(re.search(r" -g(?!0|no-)", unit.command) for unit in self._tree.units):
+            self._find_missing(lacking)
+            # These have a site already, so they leave no gap.
+            with suppress(DebuggerError):
+                self._correct(approximate)
+
+    def _find_missing(self, tests: Sequence[FailedTest]) -> None:
+        waiting = list(in_turns(tests))
         try:
             while waiting and self._taken < MAX_BACKTRACES_PER_CELL:
-                self._taken += 1
-                self._find_site(waiting[0])
+                if place := self._site_of(waiting[0]):
+                    waiting[0].failures = [moved_to(place, waiting[0].failures[0])]
                 del waiting[0]
         except DebuggerError as error:
             remedy = "With gdb, crashes and library assertions name the project's own line."
@@ -53,13 +72,22 @@ class Backtraces:
             reason = f"some crashes got no backtrace, as a cell takes at most {MAX_BACKTRACES_PER_CELL}"
             self.gaps += follow_up_gaps(waiting, reason, "Select them with --tests.")
 
-    def _find_site(self, test: FailedTest) -> None:
-        place = self._workspace.locator.first_own(self._debugger.backtrace(test.env, test.run_again))
-        if not place:
-            return
-        failure = test.failures[0].model_copy()
-        if failure.location:
-            failure.details = [*failure.details, f"The message names {failure.location}"]
-        failure.location, failure.excerpt = place.location, place.excerpt
-        failure.exact, failure.silent = True, failure.kind == "test"
-        test.failures = [failure]
+    def _correct(self, tests: Sequence[FailedTest]) -> None:
+        """Checks the sites from LLVM's stack dumps, with one backtrace for all tests that crashed alike."""
+        groups = defaultdict(list)
+        for test in tests:
+            failure = test.failures[0]
+            groups[failure.location, failure.message, _calls_up_to_site(test)].append(test)
+        for group in groups.values():
+            if self._taken < MAX_BACKTRACES_PER_CELL and (place := self._site_of(group[0])):
+                for test in group:
+                    test.failures = [moved_to(place, test.failures[0])]
+
+    def _site_of(self, test: FailedTest) -> Place | None:
+        self._taken += 1
+        output = clean(test.result.output)
+        # A wrapper that passes its child's signal on has no lines of its own.
+        places = (
+            site_in(stack, output, self._workspace.locator) for stack in self._debugger.stacks(test.env, test.run_again)
+        )
+        return next(filter(None, places), None)

@@ -15,6 +15,7 @@ from orchestrator.results.model import Outcome
 MAX_FILE_BYTES = 1 << 30
 
 _PARAMETER_COMMENT = re.compile(r"# (?:GetParam\(\)|TypeParam) = ")
+_GTEST_PLACE = re.compile(r"^(.*:\d+|unknown file)$", re.MULTILINE)
 _BYTE_DUMP = re.compile(r"(?<=-byte object) <[0-9A-F. -]*>?")
 # Only numbers of a pointer's length, or named as one: `0xFF` and `0xdeadbeef` are parameters that tell tests apart.
 _ADDRESS = re.compile(
@@ -31,6 +32,8 @@ class Case(NamedTuple):
     """Kept, in bounded form, only for a test that did not pass or that holds a sanitizer report."""
     killed: bool = False
     """It got SIGKILL, which comes from the machine and not from a fault in the test."""
+    reason: str = ""
+    """Why its runner counts it as failed, where its output may not tell."""
 
 
 class Results(NamedTuple):
@@ -69,6 +72,11 @@ def distinct(names: Iterable[str]) -> list[str]:
                 counts[name] += 1
             result[index] = f"{name} #{counts[name]}"
     return result
+
+
+def as_on_gtest_console(failures: str) -> str:
+    """The failures of a GoogleTest report, with the first one's place as the console gives it."""
+    return _GTEST_PLACE.sub(r"\1: Failure", failures, count=1)
 
 
 def kept_output(outcome: Outcome, output: str) -> str:

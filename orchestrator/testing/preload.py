@@ -6,19 +6,21 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import process
+from orchestrator.diagnostics.stacks import Frame, Stack
 from orchestrator.sources.files import read_text
 
 Env = Mapping[str, str]
-Frames = list[tuple[str, int]]
 
 NEEDS_RUNTIME_FIRST = re.compile(r"runtime does not come first|tsan\S*: cannot allocate memory in static TLS")
 _HOOK = "libbuildparity-crash-hook.so"
 _RUNTIMES = {"address": "asan", "thread": "tsan"}
+_CLANG_MACHINES = (("i.86", "i386"), ("arm.*", "armhf"), ("arm.*", "arm"))
+_SIGNAL_FRAME = "<signal handler called>"
 
 
 class RuntimeQueryError(Exception):
@@ -30,36 +32,59 @@ def _add(env: Env, name: str, value: str, *, first: bool = False) -> dict[str, s
     return {**env, name: ":".join(filter(None, parts))}
 
 
+def _ask(compiler: str, option: str, env: Env) -> str:
+    step = process.capture([compiler, option], cwd=Path("/"), env=env)
+    if not (step.ok and step.out.strip() and step.out.endswith("\n")):
+        raise RuntimeQueryError(f"`{Path(compiler).name} {option}` gave no whole answer")
+    return step.out.strip()
+
+
+def _library(compiler: str, names: Sequence[str], env: Env) -> Path | None:
+    """The first of those shared libraries that the compiler has. A linker script of that name cannot be preloaded."""
+    for name in names:
+        path = Path(_ask(compiler, f"-print-file-name={name}", env))
+        if path.is_absolute() and path.is_file():
+            with path.open("rb") as stream:
+                if stream.read(4) == b"\x7fELF":
+                    return path
+    return None
+
+
+def _runtime_names(compiler: str, short: str, env: Env) -> list[str]:
+    """What the compiler's own runtime may be called. clang also finds gcc's, which does not fit its code."""
+    if "clang" not in _ask(compiler, "--version", env):
+        return [f"lib{short}.so"]
+    machine = _ask(compiler, "-dumpmachine", env).partition("-")[0]
+    spellings = [machine, *(name for pattern, name in _CLANG_MACHINES if re.fullmatch(pattern, machine))]
+    return [*(f"libclang_rt.{short}-{name}.so" for name in spellings), f"libclang_rt.{short}.so"]
+
+
 def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
     """Loads a sanitizer's runtime into programs that were built without it, such as Python."""
     if sanitizer not in _RUNTIMES or sys.platform != "linux":
         return env
-    short = _RUNTIMES[sanitizer]
-
-    def ask(option: str) -> Path:
-        step = process.capture([compiler, option], cwd=Path("/"), env=env)
-        if not (step.ok and step.out.strip() and step.out.endswith("\n")):
-            raise RuntimeQueryError(f"`{Path(compiler).name} {option}` gave no whole answer")
-        return Path(step.out.strip())
-
-    machine = str(ask("-dumpmachine")).partition("-")[0]
-    names = [f"libclang_rt.{short}-{machine}.so", f"libclang_rt.{short}.so", f"lib{short}.so"]
-    runtime = next((path for name in names if (path := ask(f"-print-file-name={name}")).is_absolute()), None)
+    runtime = _library(compiler, _runtime_names(compiler, _RUNTIMES[sanitizer], env), env)
     if not runtime:
-        return env
+        raise RuntimeQueryError(f"{Path(compiler).name} has no shared library of it")
     # The runtime looks up __cxa_throw as it starts, long before a C++ extension is loaded.
-    libraries = [path for path in (runtime, ask("-print-file-name=libstdc++.so")) if path.is_absolute()]
+    libraries = filter(None, [runtime, _library(compiler, ["libstdc++.so", "libstdc++.so.6"], env)])
     # An interpreter leaks by design.
     env = _add(env, "ASAN_OPTIONS", "detect_leaks=0", first=True)
     return _add(env, "LD_PRELOAD", ":".join(map(str, libraries)), first=True)
 
 
-def read_backtrace(text: str) -> Frames:
-    """The frames with a line, innermost first, of the thread that got the signal."""
-    thread = next((part for part in text.split("\nThread ") if "<signal handler called>" in part), "")
-    frames = (line.rpartition(" at ")[2].rpartition(":") for line in thread.split("\n") if line.startswith("#"))
-    # Relative paths are those of system libraries, whose sources are not here.
-    return [(file, int(line)) for file, _, line in frames if line.isascii() and line.isdigit() and file[:1] == "/"]
+def read_backtrace(text: str) -> Stack:
+    """The stack of the thread that got the signal, from what the crash hook wrote."""
+    thread = next((part for part in text.split("\nThread ") if _SIGNAL_FRAME in part), "")
+    frames = []
+    # The frames above the signal are those of its handlers.
+    for entry in thread.rpartition(_SIGNAL_FRAME)[2].split("\n"):
+        # Relative paths are those of system libraries, whose sources are not here.
+        call, separator, place = entry.partition(") at /")
+        file, _, line = place.rpartition(":")
+        if separator and entry.startswith("#") and re.fullmatch(r"[0-9]{1,9}", line):
+            frames.append(Frame(re.sub(r"^#\d+ +(?:0x\w+ in )?", "", call), f"/{file}", int(line)))
+    return Stack(frames, aborted=text.startswith("aborted\n"))
 
 
 class DebuggerError(Exception):
@@ -82,12 +107,12 @@ class Debugger:
         source = "".join(f'#define {name} "{text}"\n' for name, text in escaped.items())
         source += (files("orchestrator.templates") / "crash_hook.c").read_text(encoding="utf-8")
         (folder / "hook.c").write_text(source, encoding="utf-8")
-        argv = [compiler, "-x", "c", "-D_GNU_SOURCE", "-shared", "-fPIC", "hook.c", "-o", _HOOK]
+        argv = [compiler, "-x", "c", "-D_GNU_SOURCE", "-shared", "-fPIC", "hook.c", "-o", _HOOK, "-ldl"]
         if not process.run(argv, cwd=folder, env=env, log=folder / "hook.log", timeout=120).ok:
             raise DebuggerError("the crash hook for gdb did not compile")
 
-    def backtrace(self, env: Env, rerun: Callable[[Env], object]) -> Frames:
-        """The stack of the last process that crashes during `rerun`. Earlier ones may be death tests."""
+    def stacks(self, env: Env, rerun: Callable[[Env], object]) -> list[Stack]:
+        """The stacks of the processes that crash during `rerun`. The last comes first, as others may be death tests."""
         # Through a link, as LD_PRELOAD cannot hold a path with a space or a colon.
         with tempfile.TemporaryDirectory() as plain:
             link = Path(plain, _HOOK)
@@ -101,5 +126,4 @@ class Debugger:
             raise DebuggerError("this machine does not let gdb attach to a process")
         if texts and not any("\n#0 " in text for text in texts):
             raise DebuggerError("gdb printed no stack")
-        # A wrapper that passes its child's signal on has no lines of its own.
-        return [frame for text in reversed(texts) for frame in read_backtrace(text)]
+        return [read_backtrace(text) for text in reversed(texts)]

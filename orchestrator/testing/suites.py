@@ -19,7 +19,7 @@ from orchestrator.results.model import FAILING, Failure, Gap, Outcome
 from orchestrator.testing import preload
 from orchestrator.testing.artifacts import Artifacts, named_in
 from orchestrator.testing.backtraces import Backtraces
-from orchestrator.testing.failures import merged, read_failures
+from orchestrator.testing.failures import hidden_assertion, merged, read_failures
 from orchestrator.testing.foreign_code import Libraries
 from orchestrator.testing.reruns import FailedTest, Reruns
 from orchestrator.testing.runners import RUNNERS
@@ -42,7 +42,10 @@ class Tested:
     programs: dict[str, list[str]] = field(default_factory=dict)
     """The artifacts of each test that is judged by its exit status alone."""
     gaps: list[Gap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    pattern_matched_nothing: bool = False
+    """There is a `--tests` expression, every suite could list its tests, and none of them matches."""
 
 
 class _Attempt(NamedTuple):
@@ -60,6 +63,7 @@ class Suites:
     ) -> None:
         """`everywhere` has the suites of all cells, so that each has one label in all."""
         self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
+        self._pattern = pattern
         labels = [suite.name or suite.runner for suite in everywhere]
         self._runners: list[Runner] = []
         for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True)):
@@ -99,6 +103,8 @@ class Suites:
             tested.problems.append("tests failed while the disk was full")
         tested.failures = tally.build_failures + merged(tested.failures)
         tested.gaps += rerunner.gaps + tracer.gaps
+        is_complete = not any(gap.blocks for gap in tested.gaps)
+        tested.pattern_matched_nothing = self._pattern is not None and is_complete and not tested.tests
         return tested
 
     def _run_suite(self, runner: Runner, built: Built, unbuilt: frozenset[str]) -> list[_Attempt]:
@@ -175,6 +181,8 @@ class _Tally:
                 if failures := _own_failures(run, name, result):
                     failed.append(FailedTest(name, result, failures, runner, attempt.env))
             _record(tested, run, name, result)
+            if result.is_expected_failure and (note := hidden_assertion(name, result.output, run.workspace.locator)):
+                tested.notes.append(note)
         for reason, names in unresolved.items():
             # A placeholder does not know the names of its tests.
             run.add_gap(reason, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
@@ -217,7 +225,7 @@ class _Tally:
 def _own_failures(run: SuiteRun, name: str, result: TestResult) -> list[Failure]:
     if not result.output and result.outcome not in FAILING:
         return []
-    return read_failures(name, result.outcome, result.output, run.workspace.locator)
+    return read_failures(name, result.outcome, result.output, run.workspace.locator, result.reason)
 
 
 def _hides_other_tests(result: TestResult, is_casualty: bool, unbuilt: frozenset[str]) -> bool:

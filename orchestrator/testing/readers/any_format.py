@@ -21,7 +21,11 @@ def read_results(path: Path) -> Results:
     if _XML.match(start):
         cases, contradictions = read_junit(path)
     elif _JSON.match(start):
-        cases, contradictions = read_lit_json(path), []
+        tests = read_lit_json(path)
+        cases = [test.case for test in tests]
+        contradictions = [
+            f"lacks the cases that shared a shard with {test.case.name}" for test in tests if test.ended_shard
+        ]
     else:
         cases, contradictions = read_ctest_log(path)
     names = distinct([stable_name(case.name) for case in cases])

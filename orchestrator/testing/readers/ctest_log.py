@@ -12,6 +12,7 @@ from orchestrator.diagnostics.logs import OutputBuffer
 from orchestrator.diagnostics.messages import plain
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
+from orchestrator.testing import signals
 from orchestrator.testing.cases import Case, Results, kept_output, open_results
 
 _LONGEST_LINE = 1 << 20
@@ -44,6 +45,7 @@ class _ResultLine(NamedTuple):
     number: int
     name: str
     outcome: Outcome
+    reason: str
 
 
 class _Progress(NamedTuple):
@@ -66,10 +68,24 @@ def read_ctest_log(path: Path) -> Results:
     return log.finish()
 
 
+def _reason(outcome: Outcome, verdict: re.Match[str]) -> str:
+    """What a result's line says beside the status and the time."""
+    rest = verdict.string[verdict.end() :]
+    words = re.sub(r"[\d.]{1,20} sec$", "", rest[:1000].strip()).strip(": ")
+    if outcome == "crashed":
+        return signals.of_ctest(words or verdict[0].partition("***")[0].strip(". "))
+    return words if outcome == "failed" else ""
+
+
 def _with_attempt(earlier: Case, later: Case) -> Case:
     attempts = {earlier.outcome, later.outcome}
     flaky = "flaky" in attempts or ("passed" in attempts and attempts & FAILING)
-    return Case(later.name, "flaky" if flaky else later.outcome, later.output or earlier.output)
+    return Case(
+        later.name,
+        "flaky" if flaky else later.outcome,
+        later.output or earlier.output,
+        reason=later.reason or earlier.reason,
+    )
 
 
 def _is_rerun(earlier: _Cases, later: _Cases) -> bool:
@@ -118,7 +134,8 @@ class _Log:
     def _read_ctest_line(self, line: str) -> bool:
         """Whether the line is the outermost ctest's own, and so no test's output."""
         if (result := _RESULT.match(line)) and (status := _STATUS.search(line, result.end())):
-            return self._read_result(result, line[result.end() : status.start()], status[1] or status[2])
+            name = line[result.end() : status.start()]
+            return self._read_result(result, name, status)
         if line.lstrip().startswith("Test project "):
             self._recognized = True
             self._open_runs += 1
@@ -149,7 +166,8 @@ class _Log:
         else:
             self._close_run(total=0, failed=0)
 
-    def _read_result(self, result: re.Match[str], name: str, status: str) -> bool:
+    def _read_result(self, result: re.Match[str], name: str, verdict: re.Match[str]) -> bool:
+        status = verdict[1] or verdict[2]
         progress = _Progress(int(result[1]), int(result[2])) if result[1] else None
         # An inner ctest that was killed prints no summary, but the outer one's count goes on.
         if self._open_runs > 1 and (progress is None or progress != self._next_progress):
@@ -165,16 +183,16 @@ class _Log:
             self._reported.add(int(result[3]))
         if outcome not in ("passed", "skipped"):
             self._failed.add(int(result[3]))
-        self._last_result = _ResultLine(int(result[3]), name, outcome)
+        self._last_result = _ResultLine(int(result[3]), name, outcome, _reason(outcome, verdict))
         return True
 
     def _store_last_result(self) -> None:
         """Comes late, because `--output-on-failure` prints the output after the result."""
         if not self._last_result:
             return
-        (number, name, outcome), self._last_result = self._last_result, None
+        (number, name, outcome, reason), self._last_result = self._last_result, None
         output = kept_output(outcome, self._outputs.pop(number).take()) if number in self._outputs else ""
-        case, earlier = Case(name, outcome, output), self._cases.get(_TestId(number, name))
+        case, earlier = Case(name, outcome, output, reason=reason), self._cases.get(_TestId(number, name))
         self._cases[_TestId(number, name)] = _with_attempt(earlier, case) if earlier else case
 
     def _close_run(self, total: int, failed: int) -> None:

@@ -1,4 +1,4 @@
-"""Reads JUnit XML, in the dialects of CTest, pytest, GoogleTest and lit, and in general."""
+"""Reads JUnit XML, in the dialects of CTest, pytest, GoogleTest, lit, Catch2, doctest and Bazel, and in general."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from orchestrator.diagnostics.logs import OutputBuffer, shorten
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
-from orchestrator.testing.cases import Case, Results, kept_output, open_results
-from orchestrator.testing.readers.lit_json import failure_outcome
+from orchestrator.testing import signals
+from orchestrator.testing.cases import Case, Results, as_on_gtest_console, kept_output, open_results
+from orchestrator.testing.readers.lit_json import failed_case
 
 Attributes = dict[str, str]
 Dialect = Literal["ctest", "pytest", "gtest", "lit", "generic"]
@@ -50,7 +51,10 @@ _CTEST_CRASH = re.compile(
 )
 _CTEST_SPELLED = re.compile(r"\[NON-XML-CHAR-0x([0-9A-F]{1,2})\]|\[NON-UTF-8-BYTE-0x[0-9A-F]{2}\]")
 _PYTEST_CRASH = re.compile(r"crashed while running|CRASHED with signal")
-_GTEST_PLACE = re.compile(r"\A(.*:\d+|unknown file)\n")
+_CATCH2_MAY_FAIL = "TEST_CASE tagged with !mayfail"
+_CAUGHT_SIGNAL = re.compile(r"^ *(SIG[A-Z]+) - [A-Z]", re.MULTILINE)  # Catch2 and doctest
+_BAZEL_EXIT = re.compile(r"exited with error code (\d{1,3})$")
+_BAZEL_TIMEOUTS = ("exited with error code 142", "Timed out")
 
 
 def read_junit(path: Path) -> Results:
@@ -121,6 +125,7 @@ class _Reader:
         self._verdict: tuple[str, Attributes] | None = None
         self._output = OutputBuffer()
         self._has_output = False
+        self._may_fail = False
 
     def _refuse_entity(self, *_declaration: object) -> None:
         raise UserError(f"{self._path} declares XML entities, which can expand without bound. JUnit needs none.")
@@ -134,7 +139,7 @@ class _Reader:
 
     def _start(self, tag: str, attributes: Attributes) -> None:
         if tag == "testcase":
-            self._case = attributes
+            self._case, self._may_fail = attributes, False
             for suite in self._open:
                 suite.elements += 1
                 suite.counts_checks |= attributes.get("classname", "").rpartition(".")[2] == "global"  # Catch2
@@ -144,14 +149,25 @@ class _Reader:
                 self._dialect = _dialect(self._root, attributes)
             self._start_outside_case(tag, attributes)
         elif tag in _STREAMS or tag in _VERDICTS:
-            if tag in _VERDICTS and tag != "skipped":
-                self._count_failure()
-            if tag in _VERDICTS and (not self._verdict or _VERDICTS[tag] > _VERDICTS[self._verdict[0]]):
-                self._verdict = tag, attributes
+            if tag in _VERDICTS:
+                self._start_verdict(tag, attributes)
             if self._has_output:
                 self._output.add("\n")
             self._has_output = True
             self.parser.CharacterDataHandler = self._output.add
+
+    def _start_verdict(self, tag: str, attributes: Attributes) -> None:
+        if tag == "skipped":
+            self._may_fail = attributes.get("message") == _CATCH2_MAY_FAIL
+        elif not self._may_fail:
+            self._count_failure()
+        # doctest writes its warnings as failures, and counts them, though their test passes.
+        if tag == "failure" and re.fullmatch(r"WARN(_[A-Z_]+)?", attributes.get("type", "")):
+            return
+        # Of a failed check and the crash that followed it, the crash tells the outcome.
+        is_later_error = tag == "error" and self._dialect == "generic"
+        if not self._verdict or is_later_error or _VERDICTS[tag] > _VERDICTS[self._verdict[0]]:
+            self._verdict = tag, attributes
 
     def _count_failure(self) -> None:
         for suite in self._open:
@@ -189,8 +205,19 @@ class _Reader:
                 outer.is_contradicted = True
         if suite.error is not None:
             self.cases.append(Case(name, "failed", _with_escapes(f"{suite.output}{suite.error}".strip())))
-        elif says_more(output := _with_escapes(suite.output), (case.output for case in cases)):
-            self.cases.append(Case(name, "passed", output))
+        elif output := _with_escapes(suite.output).strip():
+            self._add_suite_log(name, suite.first_case, output)
+
+    def _add_suite_log(self, suite: str, first_case: int, log: str) -> None:
+        """Gives the log to the case that it belongs to, if that is plain. Bazel writes a suite for each program."""
+        cases = self.cases[first_case:]
+        is_bazel = len(cases) == 1 and (cases[0].outcome in FAILING or cases[0].name == suite)
+        owners = [index for index, case in enumerate(cases, first_case) if is_bazel or case.outcome == "crashed"]
+        if len(owners) == 1:
+            case = self.cases[owners[0]]
+            self.cases[owners[0]] = case._replace(output=kept_output(case.outcome, f"{case.output}\n{log}".strip()))
+        elif says_more(log, (case.output for case in cases)):
+            self.cases.append(Case(suite, "passed", log))
 
     def _end(self, tag: str) -> None:
         if tag != "testcase" and self._case is None:
@@ -224,18 +251,27 @@ class _Reader:
         if "status" in case and case.get("classname") == case["name"] and dialect == "generic":
             dialect = "ctest"
         message = verdict.get("message", "")
+        if dialect == "lit" and tag == "failure":
+            self.cases.append(failed_case(name, output))
+            return
         outcome = _outcome(dialect, tag, verdict, output)
+        reason = _ctest_reason(outcome, message) if dialect == "ctest" else _signal(dialect, tag, message, output)
+        if self._may_fail and outcome != "crashed":
+            outcome = "passed"
         if dialect == "gtest" and tag == "failure":
-            output = _GTEST_PLACE.sub(r"\1: Failure\n", output)  # As on the console.
+            output = as_on_gtest_console(output)
         # The known runners repeat a failure's message in its text, or have none but the outcome.
         elif message not in output and (tag == "skipped" or dialect == "generic"):
             output = f"{message}\n{output.strip()}".rstrip()
-        # pytest lists a failed test a second time if its teardown fails too.
-        if message.startswith("failed on teardown") and self.cases and self.cases[-1].name == name:
-            earlier = self.cases.pop()
-            outcome, output = earlier.outcome, f"{earlier.output}\n{output}"
         killed = dialect == "ctest" and message == "Subprocess killed"
-        self.cases.append(Case(name, outcome, _with_escapes(kept_output(outcome, output)), killed))
+        self._add(Case(name, outcome, _with_escapes(kept_output(outcome, output)), killed, reason), message)
+
+    def _add(self, case: Case, message: str) -> None:
+        # pytest lists a failed test a second time if its teardown fails too.
+        if message.startswith("failed on teardown") and self.cases and self.cases[-1].name == case.name:
+            earlier = self.cases.pop()
+            case = earlier._replace(output=kept_output(earlier.outcome, f"{earlier.output}\n{case.output}"))
+        self.cases.append(case)
 
 
 def _dialect(root: Attributes, suite: Attributes) -> Dialect:
@@ -287,13 +323,27 @@ def _outcome(dialect: Dialect, tag: str, verdict: Attributes, output: str) -> Ou
         if dialect == "lit" and message == "User interrupt":
             return "not-run"
         return "passed" if verdict.get("type") == "pytest.xfail" else "skipped"
-    if dialect == "lit":
-        return failure_outcome(output)
     if dialect == "ctest":
         return _ctest_failure(message)
-    if message.startswith("Failed: Timeout"):
+    if message.startswith("Failed: Timeout") or message in _BAZEL_TIMEOUTS:
         return "timeout"
-    return "crashed" if _PYTEST_CRASH.search(message) else "failed"
+    return "crashed" if _PYTEST_CRASH.search(message) or _signal(dialect, tag, message, output) else "failed"
+
+
+def _signal(dialect: Dialect, tag: str, message: str, output: str) -> str:
+    """The signal of which a case died, as Bazel, Catch2 or doctest tell it."""
+    if dialect != "generic" or tag != "error":
+        return ""
+    if exited := _BAZEL_EXIT.match(message):
+        return signals.of_exit_code(int(exited[1]))
+    caught = _CAUGHT_SIGNAL.search(output)
+    return signals.described(caught[1]) if caught else ""
+
+
+def _ctest_reason(outcome: Outcome, message: str) -> str:
+    if outcome == "crashed":
+        return signals.of_ctest(message)
+    return message if outcome == "failed" and message != "Failed" else ""
 
 
 def _ctest_failure(message: str) -> Outcome:

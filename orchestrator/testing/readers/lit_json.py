@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.diagnostics.logs import shorten
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
-from orchestrator.testing.cases import Case, kept_output, open_results
+from orchestrator.testing import signals
+from orchestrator.testing.cases import Case, as_on_gtest_console, kept_output, open_results
 
 _OUTCOMES: dict[str, Outcome] = {
     "PASS": "passed",
@@ -20,19 +23,56 @@ _OUTCOMES: dict[str, Outcome] = {
     "SKIPPED": "not-run",
     "TIMEOUT": "timeout",
 }
+_UNEXPECTED_PASS = "it passes although it is marked XFAIL (XPASS)"
 # lit's own shell gives the negated signal; an external one adds 128 to it.
-_DIED_OF_SIGNAL = re.compile(r"^(?:Exit Code|(?:# )?error: command failed with exit status): (?:-\d|13[2-9]\b)", re.M)
-_KILLED = re.compile(r"^Exit Code: (?:-9|137)$", re.M)
+_DIED_OF_SIGNAL = re.compile(
+    r"^(?:Exit Code|exit|(?:# )?error: command failed with exit status): (-\d{1,3}|13[2-9])\b", re.MULTILINE
+)
+_KILLED = re.compile(r"^(?:Exit Code|exit): (?:-9|137)$", re.MULTILINE)
+_SCRIPT_STATUS = re.compile(r"^Exit Code: (-?\d+)$", re.MULTILINE)
+SHARD = re.compile(r"/\d+/\d+$")
+"""How the name of a shard of a GoogleTest program ends. The number of shards follows the machine's cores."""
+_GTEST_CASE = re.compile(r"Script:\n--\n.* --gtest_filter=(\S+)\n--\n")
+_GTEST_EVENT = re.compile(
+    r"\[ RUN      \] (?P<case>[\w/]+\.[\w/]+)|\[-{10}\] \d+ tests? from (?P<suite>[\w/]+)(?:, where .*)?$"
+    r"|\[(?:       OK |  FAILED  |  SKIPPED )\] [\w/]+\.[\w/]+.* \(\d+ ms\)$"
+    r"|(?P<end>\[-{10}\] .*(?:total\)|tear-down))$",
+    re.MULTILINE,
+)
+_UNLISTED_PROGRAM = "/failed_to_discover_tests_from_gtest"
 
 
-def failure_outcome(output: str) -> Outcome:
-    """How a failed lit test ended, which only its output tells."""
+@dataclass(frozen=True)
+class LitTest:
+    """One entry of lit's results."""
+
+    case: Case
+    is_expected_failure: bool = False
+    program: str = ""
+    """For a failure in the GoogleTest format: lit's name for the program."""
+    is_placeholder: bool = False
+    """It stands for a GoogleTest program or suite that failed outside its cases."""
+    ended_shard: bool = False
+    """It took down its process, so lit has no result for the other cases of that shard."""
+
+
+def failed_case(name: str, output: str) -> Case:
+    """A test that lit counts as failed. Only its output tells how it ended."""
+    status = _SCRIPT_STATUS.search(output)
     if "Reached timeout of " in output:
-        return "timeout"
-    return "crashed" if _DIED_OF_SIGNAL.search(output) else "failed"
+        return Case(name, "timeout", shorten(output))
+    if status and status[1] == "0":
+        return _unexpected_pass(name, output)
+    if died := _DIED_OF_SIGNAL.search(output):
+        return Case(name, "crashed", shorten(output), bool(_KILLED.search(output)), signals.of_exit_code(int(died[1])))
+    return Case(name, "failed", shorten(as_on_gtest_console(output) if _GTEST_CASE.match(output) else output))
 
 
-def read_lit_json(path: Path) -> list[Case]:
+def _unexpected_pass(name: str, output: str) -> Case:
+    return Case(name, "failed", kept_output("passed", output), reason=_UNEXPECTED_PASS)
+
+
+def read_lit_json(path: Path) -> list[LitTest]:
     with open_results(path) as stream:
         try:
             document = json.load(stream)
@@ -41,18 +81,49 @@ def read_lit_json(path: Path) -> list[Case]:
     tests = document.get("tests") if isinstance(document, dict) else None
     if not isinstance(tests, list):
         raise UserError(f"{path} is JSON, but not what `lit -o` writes: it has no list of `tests`.")
-    return [_case(path, number, test) for number, test in enumerate(tests, 1)]
+    found = []
+    for number, test in enumerate(tests, 1):
+        match test:
+            case {"name": str(name), "code": str(code), **rest}:
+                found.append(_test(_encodable(name), code, _encodable(str(rest.get("output") or ""))))
+            case _:
+                raise UserError(
+                    f"{path} is JSON, but not what `lit -o` writes: test {number} lacks a `name` or a `code`."
+                )
+    return found
 
 
-def _case(path: Path, number: int, test: object) -> Case:
-    match test:
-        case {"name": str(name), "code": str(code), **rest}:
-            output = str(rest.get("output") or "")
-            # A suite can define codes of its own. Those that are not known to be harmless count as failures.
-            outcome = failure_outcome(output) if code == "FAIL" else _OUTCOMES.get(code, "failed")
-            killed = outcome == "crashed" and bool(_KILLED.search(output))
-            return Case(_encodable(name), outcome, _encodable(kept_output(outcome, output)), killed)
-    raise UserError(f"{path} is JSON, but not what `lit -o` writes: test {number} lacks a `name` or a `code`.")
+def _test(name: str, code: str, output: str) -> LitTest:
+    if code == "XPASS":
+        return LitTest(_unexpected_pass(name, output))
+    if code == "XFAIL":
+        return LitTest(Case(name, "passed", shorten(output)), is_expected_failure=True)
+    if code in ("FAIL", "TIMEOUT") and output.startswith("Script(shard):"):
+        return _failed_shard(SHARD.sub("", name), output)
+    if code != "FAIL":
+        # A suite can define codes of its own. Those that are not known to be harmless count as failures.
+        outcome = _OUTCOMES.get(code, "failed")
+        return LitTest(Case(name, outcome, kept_output(outcome, output)))
+    if name.endswith(_UNLISTED_PROGRAM):
+        program = name.removesuffix(_UNLISTED_PROGRAM)
+        return LitTest(Case(program, "failed", reason="it cannot list its cases"), program=program, is_placeholder=True)
+    header = _GTEST_CASE.match(output)
+    ending = f"/{header[1].replace('.', '/')}" if header else ""
+    program = name.removesuffix(ending) if ending and name.endswith(ending) else ""
+    return LitTest(failed_case(name, output), program=program)
+
+
+def _failed_shard(program: str, output: str) -> LitTest:
+    """The shard under the name of what was running as it ended: a case, a suite's set-up, or the program itself."""
+    if "shard JSON output does not exist" not in output and "Reached timeout of " not in output:
+        return LitTest(failed_case(program, output), program=program, is_placeholder=True)
+    case, suite, start = "", "", 0
+    for event in _GTEST_EVENT.finditer(output):
+        case, start = event["case"] or "", event.start()
+        if event["suite"] or event["end"]:
+            suite = event["suite"] or ""
+    name = "/".join(filter(None, [program, case.replace(".", "/") or suite]))
+    return LitTest(failed_case(name, output[start:]), program=program, is_placeholder=not case, ended_shard=True)
 
 
 def _encodable(text: str) -> str:

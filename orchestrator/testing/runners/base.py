@@ -17,6 +17,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
 from orchestrator.results.model import Gap, Outcome
+from orchestrator.testing import signals
 from orchestrator.testing.artifacts import Artifacts
 
 Env = Mapping[str, str]
@@ -42,6 +43,10 @@ class TestResult:
     """The tests that set up its fixtures."""
     killed: bool = False
     """It got SIGKILL, which comes from the machine and not from a fault in the test."""
+    reason: str = ""
+    """Why its runner counts it as failed, where its output may not tell."""
+    is_expected_failure: bool = False
+    """It passed by failing, and `output` says how."""
     gap_reason: str = ""
     """Why there is no outcome to trust. Completes "not checked, because ..."."""
 
@@ -68,6 +73,11 @@ def suite_without_results(name: str, step: Step, output: str) -> TestResult:
     if step.ok or was_killed(step) or not output.strip():
         return unresolved_suite(name, f"{name} {how_it_ended(step)} and gave no whole answer")
     return TestResult(name, "timeout" if step.timed_out else "failed", output, is_placeholder=True)
+
+
+def signal_of(step: Step) -> str:
+    """The signal of which a process died, if it did."""
+    return signals.of_exit_code(step.exit_code) if step.exit_code < 0 and not step.timed_out else ""
 
 
 def outcome_of(step: Step) -> Outcome:

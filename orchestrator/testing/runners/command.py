@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import process
@@ -23,6 +24,7 @@ from orchestrator.testing.runners.base import (
     TestResult,
     how_it_ended,
     outcome_of,
+    signal_of,
     unresolved_suite,
     was_killed,
 )
@@ -61,7 +63,7 @@ class Command(Runner):
     def needs(self) -> set[str]:
         return set(self._programs().all)
 
-    def _whole(self, outcome: Outcome, output: str = "", killed: bool = False) -> TestResult:
+    def _whole(self, outcome: Outcome, output: str = "") -> TestResult:
         """The result of the command itself."""
         has_cases = bool(self.run.suite.junit)
         return TestResult(
@@ -71,7 +73,6 @@ class Command(Runner):
             is_placeholder=has_cases,
             is_whole_suite=not has_cases,
             programs=self._programs().all,
-            killed=killed,
         )
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
@@ -99,18 +100,22 @@ class Command(Runner):
             )
         outcome, output = outcome_of(step), condense(log)
         if not run.suite.junit:
-            return [self._whole(outcome, kept_output(outcome, output), was_killed(step))]
+            whole = self._whole(outcome, kept_output(outcome, output))
+            return [replace(whole, killed=was_killed(step), reason=signal_of(step))]
         # A file that this start did not write is left from an earlier one.
         written = [path for path, now in self._reports().items() if now != before.get(path)]
         cases = [case for path in written for case in self._read(path)]
         names = distinct(stable_name(case.name) for case in cases)
-        found = [TestResult(name, case.outcome, case.output) for name, case in zip(names, cases, strict=True)]
+        found = [
+            TestResult(name, case.outcome, case.output, reason=case.reason)
+            for name, case in zip(names, cases, strict=True)
+        ]
         if was_killed(step):
             return [*found, unresolved_suite(self._name, "the command was killed")]
         if step.ok and not written:
             run.add_gap(f"the command {how_it_ended(step)} and wrote no file that matches {run.suite.junit}")
         if _adds_to_cases(outcome, output, found):
-            found.append(TestResult(self._name, outcome, output or " ", is_placeholder=True))
+            found.append(TestResult(self._name, outcome, output or " ", is_placeholder=True, reason=signal_of(step)))
         return found
 
     def _read(self, path: Path) -> list[Case]:

@@ -20,6 +20,7 @@ from orchestrator.testing.runners.base import (
     TestResult,
     how_it_ended,
     outcome_of,
+    signal_of,
     unresolved_suite,
     was_killed,
 )
@@ -122,4 +123,4 @@ class GoogleTest(Runner):
                 )
         if not (output := kept_output(outcome, output)):
             log.unlink()
-        return TestResult(name, outcome, output, killed=was_killed(step))
+        return TestResult(name, outcome, output, killed=was_killed(step), reason=signal_of(step))

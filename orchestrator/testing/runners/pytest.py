@@ -25,6 +25,7 @@ from orchestrator.testing.runners.base import (
     TestResult,
     how_it_ended,
     outcome_of,
+    signal_of,
     unresolved_suite,
     was_killed,
 )
@@ -193,7 +194,9 @@ class _EventReader:
         ending: Outcome = "failed" if self._step.ok else outcome_of(self._step)
         rest, killed = condense(self._log, self._read_until), was_killed(self._step)
         if self._running is not None:
-            self._done[self._running] = replace(_test(self._running, ending, f"{self._text}\n{rest}"), killed=killed)
+            self._done[self._running] = replace(
+                _test(self._running, ending, f"{self._text}\n{rest}"), killed=killed, reason=signal_of(self._step)
+            )
             return any(name not in self._done for name in self._planned or [])
         if self._planned is None:
             self._done[self._collecting] = replace(_placeholder(self._collecting, ending, rest), killed=killed)

@@ -85,9 +85,18 @@ def test_ctest(unit):
     assert run.only("absent")["tests"] == ["death", "debug_only"]
 
 
-def test_a_missing_program_is_no_skip(unit):
-    run = unit("{runner: ctest}", "add_test(NAME a COMMAND prog 0)\nadd_test(NAME b COMMAND no-such-tool)")("run")
-    assert (run.code, run.tests("Debug")["b"], run.only()["kind"]) == (1, "not-run", "fails-everywhere")
+def test_a_missing_program_is_no_skip_and_ctest_gives_its_reason(unit):
+    cmake = """
+        add_test(NAME a COMMAND prog 0)
+        set_tests_properties(a PROPERTIES PASS_REGULAR_EXPRESSION "total 6")
+        add_test(NAME b COMMAND no-such-tool)
+    """
+    run = unit("{runner: ctest}", cmake, "[Debug]", "reruns: 0\n")("run")
+    assert (run.code, run.tests("Debug")) == (1, {"a": "failed", "b": "not-run"})
+    assert {finding["title"] for finding in run.findings()} == {
+        "a fails: Required regular expression not found. Regex=[total 6]",
+        "b did not run",
+    }
 
 
 @pytest.mark.skipif(not Path("/usr/include/gtest/gtest.h").exists(), reason="needs GoogleTest")
@@ -181,6 +190,7 @@ def test_lit(unit):
             "lit/d.test": "XFAIL: asserts\nRUN: %prog 3",
             "lit/e.test": "XFAIL: *\nRUN: %prog 0",
             "lit/f.test": "no run line",
+            "lit/g.test": "RUN: sh -c '! %prog 3'",
         }
     )
     run = project("run")
@@ -192,7 +202,10 @@ def test_lit(unit):
         "passed",
         "failed",
         "failed",
+        "passed",
     ]
+    assert "`REQUIRES: asserts`" in run.only("test")["details"][-1]
+    assert "unit :: e.test: it passes although it is marked XFAIL (XPASS)" in run.only("fails-everywhere")["details"]
     assert run.only("absent")["tests"] == ["unit :: c.test"]
     assert project.call("sh", "-c", run.only("assertion")["reproduce"]).tests("Debug") == {"unit :: b.test": "crashed"}
 
@@ -217,7 +230,7 @@ def test_command_with_and_without_junit(unit):
     assert project.write({"suite.sh": "#!/bin/sh\n"})("run").code == 3  # the old files do not count
 
 
-@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-16", marks=pytest.mark.needs("clang-16"))])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-19", marks=pytest.mark.needs("clang-19"))])
 def test_sanitizers_in_programs_and_in_python(unit, compiler):
     cmake = f"""
         add_test(NAME fine COMMAND prog 0)
@@ -251,11 +264,15 @@ def test_thread_sanitizer(project):
 
 BEHIND_A_LIBRARY = """
     #include <array>
+    #include <cstdlib>
+    static void report() { abort(); }
+    #define MY_CHECK(condition) ((condition) ? (void)0 : report())
     int main(int count, char **words) {
       std::array<int, 1> one{};
       if (words[1][0] == 'a') return &one[count] == nullptr;
       if (words[1][0] == 'b') return &one[count + 1] == nullptr;
     #ifndef NDEBUG
+      MY_CHECK(words[1][0] != 'h');
       *(volatile int *)nullptr = 1;
     #endif
     }
@@ -270,27 +287,42 @@ def test_gdb_names_the_projects_line_also_behind_a_script(project, tmp_path):
         add_executable(a a.cpp)
         add_test(NAME a COMMAND a a)
         add_test(NAME b COMMAND sh -c "./a b || exit 1")
+        add_test(NAME handler COMMAND a h)
         add_test(NAME silent COMMAND a c)
         """,
         "CXX",
+        "build_types: [Release, Debug]\nreruns: 0\n",
     )
     sites = [(f["kind"], f["location"]["line"], f["tests"]) for f in project("run").findings()]
-    assert sites == [("assertion", 4, ["a"]), ("assertion", 5, ["b"]), ("test", 7, ["silent"])]
+    assert sites == [
+        ("assertion", 7, ["a"]),
+        ("assertion", 8, ["b"]),
+        ("test", 10, ["handler"]),
+        ("test", 11, ["silent"]),
+    ]
 
     (tools := tmp_path / "no-gdb").mkdir()
     for program in Path("/usr/bin").iterdir():
         if program.name not in ("gdb", "ccache"):
             (tools / program.name).symlink_to(program)
     run = project("run", env={"PATH": str(tools)})
-    assert run.only("assertion")["location"]["file"].endswith("/array")
-    assert [(gap["blocks"], gap["tests"]) for gap in run.report["gaps"] if "gdb is not on PATH" in gap["reason"]] == [
-        (False, ["a", "b", "silent"])
+    in_header = run.findings("assertion")
+    assert sorted((Path(f["location"]["file"]).name, *f["tests"]) for f in in_header) == [
+        ("array", "a"),
+        ("array", "b"),
     ]
+    assert len({finding["id"] for finding in in_header}) == 2
+    assert run.only("test")["details"] == ["handler: SIGABRT (abort)", "silent: SIGSEGV (segmentation fault)"]
+    assert [
+        (gap["blocks"], sorted(gap["tests"])) for gap in run.report["gaps"] if "gdb is not on PATH" in gap["reason"]
+    ] == [(False, ["a", "b", "handler", "silent"])]
     assert sum("ccache" in note for note in run.report["notes"]) == 1
 
 
 def test_a_failure_that_passes_alone_is_flaky(unit):
-    project = unit("{runner: ctest}", 'add_test(NAME a COMMAND sh -c "test -e seen || { touch seen; ./prog 3; }")')
+    project = unit(
+        "{runner: ctest}", 'add_test(NAME a COMMAND sh -c "test -e seen || { touch seen; ./prog 3; }")', "[Debug]"
+    )
     run = project("run")
     assert (run.code, run.only()["kind"], run.tests("Debug")) == (0, "flaky", {"a": "flaky"})
 

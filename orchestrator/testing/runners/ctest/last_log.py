@@ -14,6 +14,15 @@ from orchestrator.diagnostics.logs import condense, search
 from orchestrator.diagnostics.messages import SANITIZER_MARKERS
 
 _HEADING = re.compile(rb"\n(\d+)/\d+ Testing: .*\n\1/\d+ Test: (.*)\n")
+_FAIL_REASON = re.compile(r'^Test Fail Reason:\n(.*?)\n"[^\n]*" end time: ', re.MULTILINE | re.DOTALL)
+
+
+class Logged(NamedTuple):
+    """What the log holds on one test."""
+
+    output: str
+    reason: str
+    """Why ctest failed it, if not for its exit status."""
 
 
 class _Heading(NamedTuple):
@@ -31,9 +40,13 @@ class Section:
     end: int
     has_sanitizer_report: bool
 
-    def output(self) -> str:
+    def read(self) -> Logged:
         text = condense(self.log, self.start, self.end).partition(f"\nOutput:\n{'-' * 58}\n")[2]
-        return text.rpartition("<end of output>")[0] or text.partition("<end of output>")[0]
+        output, end, closing = text.rpartition("<end of output>")
+        found = _FAIL_REASON.search(closing)
+        # ctest ends each expression with a line feed of its own.
+        reason = found[1].replace("\n]", "]").replace("\n", "\\n") if found else ""
+        return Logged(output if end else text, reason)
 
 
 def sections(log: Path, any_failed: bool) -> dict[str, list[Section]]:

@@ -287,7 +287,9 @@ class CTest(Runner):
             )
             section = logged[printed].pop(0) if logged.get(printed) else None
             output = case.output if case.outcome not in ("passed", "skipped") else ""
+            reason = case.reason
             if section and (section.has_sanitizer_report or case.outcome in ("failed", "crashed", "timeout")):
-                output = section.output() or " "
-            found[blank.name] = replace(blank, outcome=case.outcome, output=output, killed=case.killed)
+                entry = section.read()
+                output, reason = entry.output or " ", reason or entry.reason
+            found[blank.name] = replace(blank, outcome=case.outcome, output=output, killed=case.killed, reason=reason)
         return found
