@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,9 +12,6 @@ from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import DERIVED, variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Gap, Record, Settings
-
-# Matrices set these for any project, and one that lacks the language or the need ignores them.
-_FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 
 
 class Facts(Record):
@@ -43,11 +39,7 @@ def collect(context: AuditContext) -> Any:
         effect=digest([generated or _compile_commands(context), cell.env, suites]),
         partial=not generated,
         used=[name for name in map(variable_name, cell.cmake) if name not in unused],
-        unused={
-            name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "")
-            for name in unused
-            if not _FOR_ANY_PROJECT.match(name)
-        },
+        unused={name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "") for name in unused},
     ).model_dump()
 
 

@@ -14,7 +14,7 @@ from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import is_standard_header
 from orchestrator.building.failures import step_failures
 from orchestrator.results.model import Failure, Gap
-from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.files import read_text, size_of, stamp
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import has_module_directive
 from orchestrator.toolchain.source_text import logical_lines, spliced
@@ -165,6 +165,6 @@ def compile_interface(context: AuditContext, unit: CompileCommand, interface: Pa
 
 def compile_parity(context: AuditContext, units: Sequence[CompileCommand]) -> CompileOutcome:
     # The longest first, so that no core waits for one big file at the end.
-    ordered = sorted(units, key=lambda unit: -sum((stamp(path) or (0, 0))[1] for path in context.includes[unit.output]))
+    ordered = sorted(units, key=lambda unit: -sum(map(size_of, context.includes[unit.output])))
     found = process.in_threads(lambda unit: _check(context, unit), ordered, context.workspace.pool.size)
     return sum(found, CompileOutcome())

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from orchestrator.kinds import KINDS
-from orchestrator.kinds import Severity as Severity
+from orchestrator.kinds import KINDS, Severity
 
 FORMAT = 1
 

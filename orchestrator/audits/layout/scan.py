@@ -20,7 +20,7 @@ from orchestrator.audits.layout.declarations import Difference, Users
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
 from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.results.model import Excerpt, Gap, Location, Record
-from orchestrator.sources.files import stamp
+from orchestrator.sources.files import size_of
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_unit
@@ -153,9 +153,8 @@ class LayoutScan:
 
     def _cost(self, unit: CompileCommand) -> tuple[int, str]:
         """A sort key that guesses the cost of a unit, in a way that all cells agree on."""
-        return (stamp(unit.file) or (0, 0))[1] + 2000 * len(
-            without_libc_internals(self.headers.read_by[unit])
-        ), unit.output
+        headers = without_libc_internals(self.headers.read_by[unit])
+        return size_of(unit.file) + 2000 * len(headers), unit.output
 
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
         """Few and cheap units that, together, read the wanted headers. Public headers that none reads go alone."""

@@ -10,8 +10,9 @@ from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.ndebug.liveness import OVERRIDE, liveness, overriding_files
 from orchestrator.building.failures import RUN_AGAIN
 from orchestrator.findings.drafts import Draft, Judgement, Part
+from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record, Severity
+from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record
 from orchestrator.sources.files import read_text
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand

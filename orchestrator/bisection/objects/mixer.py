@@ -79,7 +79,7 @@ class Mixer:
 
     def name(self, path: Path | str) -> str:
         """As reports name a file, whichever side's tree it is in."""
-        return self.failing.workspace.locator.name(Path(path))[0]
+        return self.failing.workspace.locator.name(Path(path)).name
 
     def failing_objects(self, files: Sequence[str] | frozenset[str]) -> dict[str, Path]:
         outputs = (pair.failing.output for file in files for pair in self.files[file])

@@ -29,6 +29,8 @@ from orchestrator.results.out import Out
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
 
+# Matrices set these for any project, and one that lacks the language or the need ignores them.
+_FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 _DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
 _OLDEST_POLICIES = (3, 5)
 
@@ -39,7 +41,7 @@ def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configu
     minimums = re.findall(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+(?:[\d.]+\.\.\.)?(\d+)\.(\d+)", code)
     users = set(map(variable_name, workspace.cell.cmake))
     return tree_record.Configuration(
-        unused=[name for name in unused_variables(output) if name in users],
+        unused=[name for name in unused_variables(output) if name in users and not _FOR_ANY_PROJECT.match(name)],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
         generated=_generated(workspace.build),
     )

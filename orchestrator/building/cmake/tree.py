@@ -95,9 +95,11 @@ class CMakeTree(BuildTree):
         return read_database(self.build, entries)
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
-        """The compilations that those targets need, or all if they need none."""
+        """The compilations that those targets need, or all if the build graph cannot be read."""
+        if not self.graph.edges:
+            return self.units
         wanted = self.graph.needed_for(targets)
-        return [unit for unit in self.units if unit.output in wanted] or self.units
+        return [unit for unit in self.units if unit.output in wanted]
 
     def default_units(self) -> list[CompileCommand]:
         """The compilations of a tree of the user's: those of `all`, and others that it has made."""

@@ -120,3 +120,11 @@ def test_check_only_reads_a_built_tree_and_follows_a_change_through_headers(proj
     assert project("check", "--build-dir", "ci", "--since", "HEAD").code == 1
     assert state() == before
     assert project("check", "--since", "no-such-ref").code == 2
+
+
+def test_check_leaves_alone_what_no_build_compiles(project):
+    project.write({"extra.c": "#include <vendor_kit.h>\n#include <assert.h>\n"})
+    project.cmake("add_library(extra EXCLUDE_FROM_ALL extra.c)\n", matrix="build_types: [Release]\ntests: []\n")
+    run = project("check")
+    assert (run.code, run.findings()) == (0, [])
+    assert any("compiles no" in gap["reason"] for gap in run.report["gaps"])

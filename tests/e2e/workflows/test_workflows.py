@@ -86,6 +86,8 @@ def test_linters_accept_every_variant_with_no_configuration(project):
 
 
 class Hub:
+    """Stands in for GitHub: runs and their artifacts."""
+
     def __init__(self, folder):
         self.folder = folder
 
