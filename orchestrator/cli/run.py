@@ -20,14 +20,22 @@ from orchestrator.project import Project
 from orchestrator.results.model import CellResult
 
 
-def work(project: Project, cells: Sequence[Cell], tests: str | None, jobs: int | None, fresh: bool) -> list[CellResult]:
+def work(
+    project: Project,
+    cells: Sequence[Cell],
+    tests: str | None,
+    jobs: int | None,
+    fresh: bool,
+    *,
+    needs_match: bool = False,
+) -> list[CellResult]:
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
     before = project.snapshot()
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
-        return run_cells(Request(project, JobPool(jobs), progress, before, tests), cells)
+        return run_cells(Request(project, JobPool(jobs), progress, before, tests, needs_match), cells)
 
 
 @click.command("run")
@@ -44,6 +52,6 @@ def command(
 ) -> int:
     """Configure, build, test and audit the cells, and compare them."""
     project, past = load(**where), Past.open(baseline, history)
-    results = work(project, project.select(globs, set_name), tests, jobs, fresh)
+    results = work(project, project.select(globs, set_name), tests, jobs, fresh, needs_match=True)
     report = publish(judge_project(project, results, "run", past), project.out, past, project.root)
     return screen.finish(report, project.out)

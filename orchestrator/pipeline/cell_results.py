@@ -19,6 +19,11 @@ def _missing(cell: Cell, gaps: list[Gap]) -> CellResult:
     return CellResult(id=cell.id, settings=cell.settings, status="missing", gaps=gaps, problems=problems)
 
 
+def unmatched(cell: Cell, pattern: str | None) -> CellResult:
+    problem = f"no test matches '{pattern}'"
+    return CellResult(id=cell.id, settings=cell.settings, status="missing", problems=[problem])
+
+
 def stopped_early(stages: Stages) -> CellResult | None:
     """The result of a cell that did not configure, or that the machine kept from building."""
     cell = stages.workspace.cell

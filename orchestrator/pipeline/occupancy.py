@@ -35,6 +35,8 @@ class Request:
     before: Snapshot
     """The sources as the command found them."""
     tests: str | None = None
+    needs_match: bool = False
+    """Stop before the audits if `tests` matches nothing. A nox session cannot, as it may match in another session."""
 
 
 @contextmanager

@@ -5,7 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import audits, process
 from orchestrator.audits.context import AuditContext
@@ -27,6 +29,7 @@ class _CellRun:
         self.isolation = Isolation(request.project, request.before, folder / "build")
         self.seconds = 0.0
         """Without the time that it only waited for other cells."""
+        self.is_unmatched = False
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -53,6 +56,9 @@ class _CellRun:
         stages.run(Plan("test", request.tests))
         if early := cell_results.stopped_early(stages):
             return early
+        self.is_unmatched = request.needs_match and stages.built.ok and stages.tested.pattern_matched_nothing
+        if self.is_unmatched:
+            return cell_results.unmatched(self._cell, request.tests)
         with self._timed("auditing"):
             result = cell_results.audited(AuditContext.of(stages, built=stages.built.ok), list(audits.AUDITS))
         _add_build_and_tests(result, stages)
@@ -69,10 +75,17 @@ def _add_build_and_tests(result: CellResult, stages: Stages) -> None:
     result.tests, result.suites = tested.tests, tested.suites
     result.groups, result.stand_ins = tested.groups, tested.stand_ins
     result.failures, result.problems = tested.failures, tested.problems
+    result.notes += tested.notes
     result.gaps = [*stages.nested.gaps, *tested.gaps, *result.gaps]
 
 
-def run_cell(request: Request, cell: Cell) -> CellResult:
+class _Finished(NamedTuple):
+    result: CellResult
+    is_unmatched: bool
+    """The cell stopped before its audits, because `--tests` matches none of its tests."""
+
+
+def _run_cell(request: Request, cell: Cell) -> _Finished:
     with occupy(request, cell) as folder:
         run = _CellRun(request, cell, folder)
         result = run.isolation.run(run.work)
@@ -82,14 +95,25 @@ def run_cell(request: Request, cell: Cell) -> CellResult:
         result.source.written = run.isolation.written
         result.narrowed, result.finished, result.seconds = request.tests, now(), round(run.seconds, 3)
         request.project.out.save(result)
-    request.progress.finish(result)
-    return result
+    if run.is_unmatched:
+        request.progress.enter(cell.id, "no test matches")
+    else:
+        request.progress.finish(result)
+    return _Finished(result, run.is_unmatched)
+
+
+def _run_each(request: Request, cells: Sequence[Cell]) -> dict[str, _Finished]:
+    # One more than the budget, so that a cell which waits for its turn leaves no core idle.
+    finished = process.in_threads(
+        lambda cell: _run_cell(request, cell), ccache.longest_queue_first(cells), request.pool.size + 1
+    )
+    return {each.result.id: each for each in finished}
 
 
 def run_cells(request: Request, cells: Sequence[Cell]) -> list[CellResult]:
-    # One more than the budget, so that a cell which waits for its turn leaves no core idle.
-    results = process.in_threads(
-        lambda cell: run_cell(request, cell), ccache.longest_queue_first(cells), request.pool.size + 1
-    )
-    by_id = {result.id: result for result in results}
-    return [by_id[cell.id] for cell in cells]
+    finished = _run_each(request, cells)
+    unmatched = [cell for cell in cells if finished[cell.id].is_unmatched]
+    if 0 < len(unmatched) < len(cells):
+        # The expression is no typo: its tests exist in some cells only.
+        finished |= _run_each(replace(request, needs_match=False), unmatched)
+    return [finished[cell.id].result for cell in cells]

@@ -267,3 +267,17 @@ def test_diff_needs_no_project(project):
     assert project("diff", "a=r.xml", "b=none.xml").code == 3
     cut = project("diff", "a=r.xml", "b=cut.xml")
     assert (cut.code, "cut.xml" in cut.output) == (2, True)
+
+
+def test_a_pattern_that_matches_nowhere_stops_before_the_audits(project):
+    project.write({"t.c": PASS}).cmake("""
+        add_executable(t t.c)
+        add_test(NAME always COMMAND t)
+        add_test(NAME slow CONFIGURATIONS Debug COMMAND t)
+        """)
+    typo = project("run", "--tests", "slwo")
+    assert (typo.code, "auditing" in typo.output) == (3, False)
+    assert typo.report["problems"] == ["Release, Debug: no test matches 'slwo'"]
+    some = project("run", "--tests", "slow")
+    assert (some.code, some.tests("Release"), some.tests("Debug")) == (0, {}, {"slow": "passed"})
+    assert "ndebug" in json.loads((project.out / "cells/Release/narrowed.json").read_text())["audits"]
