@@ -200,6 +200,11 @@ class Builder(ABC):
         return cls.arguments(project, cell)
 
     @classmethod
+    def local_files(cls, project: Project) -> list[Path]:
+        """The files in `source` that configuring needs and git does not track, which `bisect` takes to old commits."""
+        return []
+
+    @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:
         """What a folder is, if it is a tree of this build system, for `check --build-dir`."""
         return None

@@ -32,7 +32,7 @@ def _add_cases(result: CellResult, cases: Sequence[Case], locator: Locator) -> N
         seems_fine = case.outcome in ("passed", "skipped")
         if (seems_fine and not case.output) or case.outcome == "not-built":
             continue
-        found = read_failures(test, case.outcome, case.output, locator)
+        found = read_failures(test, case.outcome, case.output, locator, case.reason)
         failures += found
         if found and seems_fine:
             result.tests[test] = "failed"
@@ -57,7 +57,7 @@ def _result(name: str, settings: Settings, paths: Sequence[Path], locator: Locat
     gaps = [
         Gap(check="tests", reason=f"{path} {doubt}", remedy="Run those tests again, and keep all their results.")
         for path, file in zip(paths, files, strict=True)
-        for doubt in file.doubts
+        for doubt in file.contradictions
     ]
     result = CellResult(id=name, settings=settings, status="passed", gaps=gaps)
     _add_cases(result, [case for file in files for case in file.cases], locator)

@@ -43,11 +43,6 @@ class Results(NamedTuple):
     contradictions: list[str]
     """Where the file contradicts itself. Each completes "the file ..."."""
 
-    @property
-    def doubts(self) -> list[str]:
-        """The former name of `contradictions`."""
-        return self.contradictions
-
 
 def stable_name(name: str) -> str:
     """The name without the parts that change from run to run."""

@@ -15,12 +15,11 @@ from orchestrator.bisection.result import BisectResult, Commit
 from orchestrator.bisection.target import BisectTarget
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building.failures import require_end
+from orchestrator.building.registry import BUILDERS
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
 from orchestrator.text import some
-
-_USER_PRESETS = "CMakeUserPresets.json"
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,8 @@ class CommitSearch:
         if not (project.source / project.build_file).exists():
             return Verdict("skip", f"it has no {project.build_file}")
         project.folder.mkdir(parents=True, exist_ok=True)
-        if users.spec.preset and (users.source / _USER_PRESETS).exists():
-            shutil.copy2(users.source / _USER_PRESETS, project.source)
+        for path in BUILDERS[users.builder].local_files(users):
+            shutil.copy2(path, project.source)
         sources = project.snapshot().files
         return self._trial.judge(self._workdir.stages(project, self._cell, sources), runs)
 

@@ -117,6 +117,11 @@ class CMakeBuilder(Builder):
         return [f"-D{name}={value}" for name, value in variables.items()]
 
     @classmethod
+    def local_files(cls, project: Project) -> list[Path]:
+        presets = project.source / "CMakeUserPresets.json"
+        return [presets] if project.spec.preset and presets.exists() else []
+
+    @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:
         variables = CMakeTree(build).variables
         if source := variables.get("CMAKE_HOME_DIRECTORY"):

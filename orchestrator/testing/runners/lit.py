@@ -200,6 +200,9 @@ class Lit(Runner):
         argv = [*self._command, "-o", str(results)]
         if patterns:
             argv += ["--filter", f"(?-i:^({'|'.join(patterns)})$)"]
+        if self.run.workspace.cell.sanitizer:
+            # lit drops the output of a passing GoogleTest case, so a report must fail it.
+            env = {**env, "UBSAN_OPTIONS": f"halt_on_error=1:{env.get('UBSAN_OPTIONS', '')}"}
         options = f"{env.get('FILECHECK_OPTS', '')} {_WHOLE_INPUT}".strip()
         step = self._call(argv, {**env, "FILECHECK_OPTS": options} if self._dumps_whole_input else env, jobs, log)
         tests = self._read(results, step, condense(log))

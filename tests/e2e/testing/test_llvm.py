@@ -109,3 +109,19 @@ def test_the_googletest_format_is_reported_by_case(project):
     assert by_line.keys() == {4, 5, 7, 10}
     again = project(*shlex.split(by_line[10]["reproduce"])[1:])
     assert again.tests("Debug") == dict.fromkeys(by_line[10]["tests"], "crashed")
+
+
+@pytest.mark.skipif(not Path("/usr/include/gtest/gtest.h").exists(), reason="needs GoogleTest")
+@pytest.mark.needs("lit")
+def test_a_sanitizer_report_in_a_passing_googletest_case_is_seen(project):
+    config = "import lit.formats\nconfig.name, config.test_format = 'U', lit.formats.GoogleTest('.', 'Tests')\n"
+    case = "#include <gtest/gtest.h>\nvolatile int most = 2147483647;\nTEST(Sum, Wraps) { most = most + 1; }\n"
+    body = """
+        add_executable(SumTests sum.cpp)
+        set_target_properties(SumTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
+        target_link_libraries(SumTests gtest_main gtest pthread)
+        configure_file(lit.cfg.py unit/lit.cfg.py COPYONLY)
+    """
+    matrix = f"{ONE_CELL}sanitizers: [undefined]\ntests: [{{runner: lit, args: ['{{build}}/unit']}}]\n"
+    run = project.write({"sum.cpp": case, "lit.cfg.py": config}).cmake(body, "CXX", matrix)("run")
+    assert run.only("sanitizer")["location"] == {"file": "sum.cpp", "line": 3}
