@@ -5,20 +5,24 @@ from __future__ import annotations
 import re
 import shutil
 import signal
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
 from orchestrator.building.template_uses import lost_use
+from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_build_output
-from orchestrator.diagnostics.locator import Place
+from orchestrator.diagnostics.locator import BUILD, Place
 from orchestrator.diagnostics.messages import clean, read_test_output
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.errors import NoVerdictError
 from orchestrator.process import CANNOT_START, Step
 from orchestrator.results.model import Failure, FailureKind, Gap
+from orchestrator.text import some
 
 _SHOWN_CHARACTERS = 4000
+_SOURCES_NAMED = 5
 _FULL_DISK_BYTES = 1 << 20
 _TROUBLE = {
     "the disk is full": re.compile(r"No space left on device|Disk quota exceeded|[Ff]ile size limit exceeded"),
@@ -134,3 +138,13 @@ def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output
             if message.kind == "assertion" or message.kind == "sanitizer":
                 failures.append(located_failure(workspace, message.kind, message, output))
     return failures or [unexplained(workspace, kind, f"{what} could not be built", output)]
+
+
+def name_generator_inputs(workspace: CellWorkspace, tree: BuildTree, failures: Iterable[Failure]) -> None:
+    """Tells each error in a generated file what to edit, such as TableGen's `.td` file."""
+    for failure in failures:
+        if failure.location and failure.location.file.startswith(f"{BUILD}/"):
+            inputs = tree.generator_inputs(failure.location.file.removeprefix(f"{BUILD}/"))
+            if sources := sorted({name for name, own in map(workspace.locator.name, inputs) if own}):
+                sentence = f"{failure.location.file} is generated from {some(sources, _SOURCES_NAMED)}."
+                failure.details = [*failure.details, sentence]

@@ -102,6 +102,10 @@ class BuildTree(ABC):
         sources = {source for target in targets for source in target.sources}
         return [unit for unit in self.units if unit.file in sources]
 
+    def generator_inputs(self, output: str) -> list[Path]:
+        """The source files from which the build generates a file of the tree."""
+        return []
+
     def made_from(self, paths: Collection[str]) -> set[str]:
         """The absolute paths of what the build makes from these files."""
         return set()

@@ -12,7 +12,7 @@ from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import is_standard_header
-from orchestrator.building.failures import step_failures
+from orchestrator.building.failures import name_generator_inputs, step_failures
 from orchestrator.results.model import Failure, Gap
 from orchestrator.sources.files import read_text, size_of, stamp
 from orchestrator.toolchain.commands import CompileCommand
@@ -134,6 +134,7 @@ def _outcome(context: AuditContext, unit: CompileCommand, compile_it: Callable[[
         found = step_failures(context.workspace, "compile", unit.output, str(output))
         for error in found:
             error.outputs = [unit.output]
+        name_generator_inputs(context.workspace, context.tree, found)
         return CompileOutcome(failures=found)
     except NotCheckedError as failure:
         reason = f"for {context.workspace.locator.name(unit.file).name}, {failure}"

@@ -11,21 +11,25 @@ from orchestrator.building import ccache, seal, tree_record
 from orchestrator.building.builder import Built
 from orchestrator.building.cmake import ninja
 from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.failures import disk_is_full, machine_gap, machine_trouble, step_failures, unexplained
+from orchestrator.building.failures import (
+    disk_is_full,
+    machine_gap,
+    machine_trouble,
+    name_generator_inputs,
+    step_failures,
+    unexplained,
+)
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import undefined_symbols
-from orchestrator.diagnostics.locator import BUILD
 from orchestrator.diagnostics.logs import condense
 from orchestrator.diagnostics.messages import clean
 from orchestrator.errors import UserError, nearest
 from orchestrator.results.model import Failure
 from orchestrator.results.out import Out
 from orchestrator.sources.files import read_text
-from orchestrator.text import some
 
 _LOG = "build.log"
-_SOURCES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -111,25 +115,10 @@ def _failed_build(workspace: CellWorkspace, attempt: _Attempt) -> Built:
         return Built(built.failures, stopped=True)
     missing = {symbol for step in attempt.failed for symbol in undefined_symbols(clean(step.output))}
     trace_symbols(workspace, tree, built.failures, missing)
-    for failure in built.failures:
-        failure.details = [*failure.details, *_generated_from(workspace, tree.graph, failure)]
+    name_generator_inputs(workspace, tree, built.failures)
     # An old binary would pass its tests, even from behind a script.
     removed = seal.remove_outputs(workspace.build, built.unbuilt)
     return replace(built, leaves_old_files=any(tree.graph.maker[output].is_custom for output in removed))
-
-
-def _generated_from(workspace: CellWorkspace, graph: ninja.Graph, failure: Failure) -> list[str]:
-    """For an error in a generated file, a sentence that names what to edit, such as TableGen's `.td` file."""
-    if not failure.location or not failure.location.file.startswith(f"{BUILD}/"):
-        return []
-    edge = graph.maker.get(failure.location.file.removeprefix(f"{BUILD}/"))
-    if not edge or edge.rule != "CUSTOM_COMMAND":
-        return []
-    inputs = (workspace.locator.name(workspace.build / name) for name in edge.inputs if name not in graph.maker)
-    sources = sorted({name for name, own in inputs if own})
-    if not sources:
-        return []
-    return [f"{failure.location.file} is generated from {some(sources, _SOURCES_NAMED)}."]
 
 
 def _explain(workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninja.FailedStep]) -> Built:

@@ -137,6 +137,12 @@ class CMakeTree(BuildTree):
         folders = [f"CMakeFiles/{target.name}.dir/" for target in targets]
         return [unit for unit in self.units if any(folder in unit.output for folder in folders)]
 
+    def generator_inputs(self, output: str) -> list[Path]:
+        edge = self.graph.maker.get(output)
+        if not edge or edge.rule != "CUSTOM_COMMAND":
+            return []
+        return [self.build / name for name in edge.inputs if name not in self.graph.maker]
+
     def made_from(self, paths: Collection[str]) -> set[str]:
         return {os.path.normpath(self.build / name) for name in self.graph.made_from(paths)}
 

@@ -162,3 +162,14 @@ def test_tablegen_errors_name_the_td_file(project):
     in_td, in_output = run.findings()
     assert place(in_td) == ("Ops.td", 3)
     assert in_output["details"] == ["{build}/Enums.h.inc is generated from Enums.td."]
+
+
+def test_check_names_what_a_generated_header_is_made_from(project):
+    table = "#include <assert.h>\nvoid rows(void) { assert(gone); }\n"
+    body = """
+        add_custom_command(OUTPUT table.inc DEPENDS table.td COMMAND cp ${CMAKE_SOURCE_DIR}/table.td table.inc)
+        add_library(table table.c table.inc)
+        target_include_directories(table PRIVATE ${CMAKE_BINARY_DIR})
+        """
+    run = project.write({"table.td": table, "table.c": '#include "table.inc"\n'}).cmake(body)("check")
+    assert run.only("compile")["details"] == ["{build}/table.inc is generated from table.td."]
