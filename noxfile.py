@@ -11,12 +11,22 @@ register("matrix.yaml")
 development = nox.session(venv_backend="none", default=False)
 
 
-@development
-def tests(session: nox.Session) -> None:
-    """Run the test suite. Needs the `test` extra."""
+def _pytest(session: nox.Session, marks: str) -> None:
     # As pip does when it installs. With PYTHONDONTWRITEBYTECODE, each start would otherwise compile the package.
     session.run(sys.executable, "-m", "compileall", "-q", "orchestrator")
-    session.run(sys.executable, "-m", "pytest", "-n", "auto", *session.posargs)
+    session.run(sys.executable, "-m", "pytest", "-n", "auto", "--dist", "worksteal", "-m", marks, *session.posargs)
+
+
+@development
+def tests(session: nox.Session) -> None:
+    """Run the tests, apart from those of `delivery`. Needs the `test` extra."""
+    _pytest(session, "not delivery")
+
+
+@development
+def delivery(session: nox.Session) -> None:
+    """Test the built wheel, and run the generated workflows with act. Needs the `test` extra."""
+    _pytest(session, "delivery")
 
 
 @development

@@ -19,6 +19,7 @@ TOOLS = Path(sys.executable).parent
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*programs): skipped where one of these programs is not on PATH")
+    config.addinivalue_line("markers", "delivery: tests the wheel or runs a workflow, in `nox -s delivery`")
 
 
 def pytest_runtest_setup(item):

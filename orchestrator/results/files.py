@@ -68,8 +68,10 @@ def is_ours(folder: Path) -> bool:
 def claim(folder: Path) -> Path:
     """Creates a folder that buildparity may later remove. It refuses one that holds somebody else's files."""
     folder.mkdir(parents=True, exist_ok=True)
+    # In this order, because another cell may claim and fill the folder in between.
+    has_entries = any(folder.iterdir())
     if not is_ours(folder):
-        if folder.is_symlink() or any(entry.name != MARKER for entry in folder.iterdir()):
+        if folder.is_symlink() or has_entries:
             raise UserError(f"{folder} was not made by buildparity. Move it away, or choose another --out.")
         (folder / MARKER).touch()
     return folder

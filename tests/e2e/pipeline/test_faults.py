@@ -22,9 +22,9 @@ STALL = """
     here=$(dirname "$0")
     if [ "$(cat "$here/stall")" = "$1 $2" ]; then
       trap '' INT TERM
-      if [ "$1" = test ]; then (setsid sleep 600 >&- 2>&- & echo $! >> "$here/pids"); fi
-      echo $$ >> "$here/pids"
-      touch "$here/stalled"
+      if [ "$1" = test ]; then (setsid sleep 600 >&- 2>&- & echo $! >> "$here/../pids"); fi
+      echo $$ >> "$here/../pids"
+      touch "$here/../stalled"
       exec sleep 600
     fi
 """
@@ -53,13 +53,13 @@ def stalled(project, phase):
 
 
 def wait_for_stall(project, child):
-    while not (project.folder / "stalled").exists():
+    while not (project.folder.parent / "stalled").exists():
         assert child.poll() is None
         time.sleep(0.05)
 
 
 def alive(project):
-    pids = map(int, (project.folder / "pids").read_text().split())
+    pids = map(int, (project.folder.parent / "pids").read_text().split())
     return [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE]
 
 

@@ -123,7 +123,7 @@ def test_the_page_follows_the_color_scheme(visit: Visit) -> None:
 
 def test_hostile_names_stay_text(visit: Visit) -> None:
     page = visit(hostile())
-    assert page.title().startswith("No parity")
+    assert page.title().startswith("No verdict")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert set(page.locator("#test-rows th").all_text_contents()) == set(map(one_line, HOSTILE))
     assert page.locator(".card h3").all_text_contents()[:3] == HOSTILE[:3]

@@ -55,7 +55,8 @@ def test_the_warning_offers_the_commit_that_is_installed_without_its_password(pr
     origin = {"url": "https://me:secret@example.org/bp", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
     record = "site/buildparity-1.dist-info"
     project.write({f"{record}/METADATA": "Name: buildparity\n", f"{record}/direct_url.json": json.dumps(origin)})
-    run = project.cmake("", matrix="ci: {install: buildparity>=1}\n")("workflows", env={"PYTHONPATH": "site"})
+    project.cmake("", matrix="ci: {install: buildparity>=1}\n")
+    run = project.call("buildparity", "workflows", env={"PYTHONPATH": "site"})
     assert "not on PyPI" in run.output
     assert '"buildparity @ git+https://example.org/bp@abc123"' in run.output
 

@@ -12,7 +12,7 @@ import pytest
 from conftest import TOOLS, Project
 from stand_ins import github
 
-pytestmark = pytest.mark.needs("act", "unshare", "ip", "git", "cc", "ccache")
+pytestmark = [pytest.mark.delivery, pytest.mark.needs("act", "unshare", "ip", "git", "cc", "ccache")]
 
 STAND_INS = Path(github.__file__).parent
 ODD = """it's "odd" ${{ github.sha }} $(false) `false`"""
