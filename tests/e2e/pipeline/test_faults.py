@@ -96,7 +96,7 @@ def test_a_second_run_says_whom_it_waits_for(project):
 
 
 def test_tests_that_fork_daemons_or_read_standard_input(project):
-    daemon = '#!/bin/sh\nsetsid sleep 600 >/dev/null 2>&1 &\necho $! >> "$(dirname "$0")/pids"\n'
+    daemon = '#!/bin/sh\nsetsid sleep 600 >/dev/null 2>&1 &\necho $! >> "$(dirname "$0")/../pids"\n'
     suites = "[{runner: ctest}, {runner: command, args: [./daemon.sh]}, {runner: command, args: [cat]}]"
     project.write({"daemon.sh": daemon}).cmake(
         "add_test(NAME daemon COMMAND ${CMAKE_SOURCE_DIR}/daemon.sh)\nadd_test(NAME reads COMMAND cat)",
