@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.timing import BUILDPARITY, CORES, Cost, show, timed
-from orchestrator.building.cmake import ninja
+from orchestrator.building import ninja
 from orchestrator.building.cmake import tree as cmake
 
 TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]

@@ -96,4 +96,6 @@ class Project:
             shared["builder"] = self.builder
         tests = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
+        if cell.options:
+            overlay.append(cell.options)
         return digest([shared, tests, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

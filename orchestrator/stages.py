@@ -107,6 +107,8 @@ class Stages:
         project = self.builder.project
         if source:
             project = _other_project(project, source, cell.suites)
+        else:
+            cell = cell.detached(self.workspace.build)
         return stages_for(project, cell, self.workspace.scratch / name, self.workspace.pool, self.workspace.files)
 
 

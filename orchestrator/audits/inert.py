@@ -35,8 +35,9 @@ def collect(context: AuditContext) -> Any:
     suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
     known = [name for name in context.tree.variables if name not in unused] if unused else []
     generated = context.configured.generated
+    env = {name: context.workspace.locator.portable(value) for name, value in cell.env.items()}
     return Facts(
-        effect=digest([generated or _compile_commands(context), cell.env, suites]),
+        effect=digest([generated or _compile_commands(context), env, suites]),
         partial=not generated,
         used=[name for name in map(variable_name, cell.cmake) if name not in unused],
         unused={name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "") for name in unused},

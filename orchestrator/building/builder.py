@@ -121,7 +121,9 @@ class Builder(ABC):
         files: Sequence[str],
         existing: ExistingTree | None = None,
     ) -> None:
-        self.project, self.cell, self.existing = project, cell, existing
+        self.project, self.existing = project, existing
+        self._build = existing.build if existing else folder / "build"
+        self.cell = cell.filled(project.source, self._build)
         self._folder, self._pool, self._files = folder, pool, files
 
     @cached_property
@@ -134,7 +136,7 @@ class Builder(ABC):
             matrix_folder=project.folder,
             files=self._files,
             folder=self._folder,
-            build=self.existing.build if self.existing else self._folder / "build",
+            build=self._build,
             env=self.environment(),
             pool=self._pool,
             timeouts=project.spec.timeouts,

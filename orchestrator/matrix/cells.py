@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, Compiler, Overlay, Suite
 from orchestrator.results.model import Settings
@@ -26,6 +28,7 @@ class Cell:
     """The build type as the build system is told it, such as RelWithDebInfo for RelWithAsserts."""
     strips_ndebug: bool = False
     cmake: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
     defines: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
@@ -44,18 +47,59 @@ class Cell:
         """For the compiler and the linker."""
         return [f"-fsanitize={self.sanitizer}", "-fno-omit-frame-pointer", "-g"] if self.sanitizer else []
 
+    @property
+    def flag_words(self) -> list[str]:
+        return _words(self.flags)
+
+    @property
+    def link_words(self) -> list[str]:
+        return _words(self.link_flags)
+
+    def fill(self, text: str, source: Path, build: Path, quote: Callable[[str], str] = str) -> str:
+        """The text with `{source}`, `{build}` and `{cell}` filled in. `${build}` is a shell's or CMake's own."""
+        values = {"source": source, "build": build, "cell": self.id}
+        return re.sub(r"(?<!\$)\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
+
+    def filled(self, source: Path, build: Path) -> Cell:
+        """The cell as it is built in these folders."""
+        return self._rewritten(lambda value: self.fill(value, source, build))
+
+    def detached(self, build: Path) -> Cell:
+        """A cell that was filled in for one build tree, ready for another."""
+        return self._rewritten(lambda value: value.replace(str(build), "{build}"))
+
+    def _rewritten(self, rewrite: Callable[[str], str]) -> Cell:
+        return replace(
+            self,
+            cmake={name: rewrite(value) for name, value in self.cmake.items()},
+            options={name: rewrite(value) for name, value in self.options.items()},
+            env={name: rewrite(value) for name, value in self.env.items()},
+        )
+
     def overlaid(self, *overlays: Overlay) -> Cell:
         cell = self
         for overlay in overlays:
             cell = replace(
                 cell,
                 cmake=_merge_variables(cell.cmake, overlay.cmake),
+                options=cell.options | overlay.options,
                 defines=_last_of_each_macro([*cell.defines, *overlay.defines]),
                 flags=(*cell.flags, *overlay.flags),
                 link_flags=(*cell.link_flags, *overlay.link_flags),
                 env=cell.env | overlay.env,
             )
         return cell
+
+
+def _words(entries: Iterable[str]) -> list[str]:
+    """An entry such as `-include x.h` is two words. A define's value stays as typed, quotes and all."""
+    words = []
+    for entry in entries:
+        try:
+            words += shlex.split(entry) if " " in entry and not re.fullmatch(r'-D\w+=".*"', entry) else [entry]
+        except ValueError:
+            words.append(entry)
+    return words
 
 
 def variable_name(key: str) -> str:

@@ -26,7 +26,7 @@ BUILT_IN_TYPES = {
 }
 SWITCH_WORDS = {"on": "on", "true": "on", "yes": "on", "off": "off", "false": "off", "no": "off"}
 SANITIZERS = ("none", "address", "undefined", "thread")
-RUNNERS = ("ctest", "gtest", "lit", "pytest", "command")
+RUNNERS = ("ctest", "meson", "gtest", "lit", "pytest", "command")
 BACKENDS = ("cpu", "cuda", "hip", "sycl")
 
 
@@ -109,9 +109,13 @@ class UnknownKeyError(ValueError):
 
 
 class Overlay(Section):
-    """Changes to a cell. Later overlays win, and lists add up."""
+    """Changes to a cell. Later overlays win, and lists add up.
+
+    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options` and `env`.
+    """
 
     cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
+    options: dict[Variable, Text] = Field({}, description="Meson's options, or pip's config settings.")
     defines: Annotated[list[Define], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = Field(
         [], description="Preprocessor definitions: `NAME` or `NAME=VALUE`."
     )
@@ -251,6 +255,7 @@ class Audits(Section):
         None, description="Folders, files or globs. Default: the project's own headers, outside build trees."
     )
     consumer: str | None = Field(None, description="A CMake project that uses the installed library.")
+    reach: Switch = Field("off", description="Measures which asserts the tests evaluate. It costs one more build.")
     macros: list[Macro] = Field([], description="The project's assert macros.")
 
 

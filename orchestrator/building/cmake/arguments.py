@@ -6,12 +6,10 @@ Flags go through the script, since many projects overwrite CMAKE_C_FLAGS, and th
 from __future__ import annotations
 
 import re
-import shlex
-from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator.building.cmake import ninja
+from orchestrator.building import ninja
 from orchestrator.building.cmake.tree import program
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
@@ -26,19 +24,8 @@ def cmake_program(project: Project) -> str:
     return project.program(project.spec.cmake_program) if project.spec.cmake_program else program("cmake")
 
 
-def _words(entries: Iterable[str]) -> list[str]:
-    """An entry such as `-include x.h` is two words. A define's value stays as typed, quotes and all."""
-    words = []
-    for entry in entries:
-        try:
-            words += shlex.split(entry) if " " in entry and not re.fullmatch(r'-D\w+=".*"', entry) else [entry]
-        except ValueError:
-            words.append(entry)
-    return words
-
-
 def toolchain_flags(cell: Cell) -> list[str]:
-    return [word for word in _words(cell.flags) if _TOOLCHAIN_FLAG.match(word)]
+    return [word for word in cell.flag_words if _TOOLCHAIN_FLAG.match(word)]
 
 
 def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:
@@ -69,14 +56,14 @@ def _in_expression(words: list[str]) -> str:
 
 
 def cell_script(cell: Cell, launcher: str | None) -> str:
-    flags = _words(cell.flags)
+    flags = cell.flag_words
     variables = {variable_name(key): value for key, value in cell.cmake.items()}
     values = {
         "strips_ndebug_from": cell.base_type if cell.strips_ndebug else "",
         "defines": _in_expression([f"-D{define}" for define in cell.defines]),
         "flags": _in_expression(cell.sanitizer_flags + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.
-        "link_flags": _in_expression(cell.sanitizer_flags + flags + _words(cell.link_flags)),
+        "link_flags": _in_expression(cell.sanitizer_flags + flags + cell.link_words),
         "llvm_assertions": variables.get("LLVM_ENABLE_ASSERTIONS", cell.settings["asserts"].upper()),
         "sanitizer": cell.sanitizer or "",
         "launcher": launcher or "",

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator import process
-from orchestrator.building import ccache, seal, tree_record
+from orchestrator.building import ccache, ninja, seal, tree_record
 from orchestrator.building.builder import Built
-from orchestrator.building.cmake import ninja
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.failures import (
     disk_is_full,

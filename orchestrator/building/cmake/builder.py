@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from orchestrator.building import ninja
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
-from orchestrator.building.cmake import ninja, presets, trace
+from orchestrator.building.cmake import presets, trace
 from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
 from orchestrator.building.cmake.build import build
 from orchestrator.building.cmake.configure import configure
@@ -108,7 +109,8 @@ class CMakeBuilder(Builder):
 
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
-        return cmake_arguments(project, cell, project.out.cell(cell.id) / "build")
+        build = project.out.cell(cell.id) / "build"
+        return cmake_arguments(project, cell.filled(project.source, build), build)
 
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:

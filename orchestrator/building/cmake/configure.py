@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, tree_record
+from orchestrator.building import ccache, ninja, tree_record
 from orchestrator.building.builder import Configured
-from orchestrator.building.cmake import llvm, ninja, reuse
+from orchestrator.building.cmake import llvm, reuse
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_variables, variable_digests

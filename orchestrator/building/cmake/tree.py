@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
-from orchestrator.building.cmake import ndebug_lines, ninja
+from orchestrator.building import ninja
+from orchestrator.building.cmake import ndebug_lines
 from orchestrator.building.cmake.ndebug_lines import Call
 from orchestrator.building.tree import BuildTree, DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError

@@ -120,12 +120,7 @@ class SuiteRun:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
-        values = {
-            "source": self.workspace.source,
-            "build": self.workspace.build,
-            "cell": self.workspace.cell.id,
-        }
-        return re.sub(r"\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
+        return self.workspace.cell.fill(text, self.workspace.source, self.workspace.build, quote)
 
     @cached_property
     def args(self) -> list[str]:

@@ -7,7 +7,7 @@ from orchestrator.bisection.minimize import halvings, smallest
 from orchestrator.bisection.objects.differences import COMPILER, GENERATED, CommandPair, all_differences
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.symptoms import Symptom
-from orchestrator.building.cmake.ninja import taking
+from orchestrator.building.ninja import taking
 from orchestrator.toolchain.commands import CompileCommand, words
 
 FLAGS = st.lists(st.sampled_from(["-O2", "-O3", "-g", "-DNDEBUG", "-UNDEBUG", "-fwrapv", "-fno-wrapv", "-DA=1", "-Ia"]))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from orchestrator.audits.ndebug.liveness import is_live
 from orchestrator.audits.vacuous import first_lone_assert
-from orchestrator.building.cmake import ninja
+from orchestrator.building import ninja
 from orchestrator.building.cmake import tree as cmake
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.errors import UserError

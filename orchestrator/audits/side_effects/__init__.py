@@ -1,0 +1,1 @@
+"""Finds the asserts that change state."""
