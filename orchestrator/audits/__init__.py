@@ -9,11 +9,13 @@ from typing import Any, Protocol, cast
 
 from pydantic import ValidationError
 
+from orchestrator.audits.asserts import audit as asserts
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
+from orchestrator.results.asserts import AssertRow
 from orchestrator.results.model import CellResult, Gap
 
 
@@ -32,7 +34,9 @@ class Audit(Protocol):
 
 # By the kind of finding that each raises. The table of kinds names their modules.
 AUDITS = {name: cast(Audit, import_module(f"{__name__}.{kind.audit}")) for name, kind in KINDS.items() if kind.audit}
-WITHOUT_BUILD = [name for name in AUDITS if KINDS[name].in_check]
+WITHOUT_BUILD = [name for name in AUDITS if KINDS[name].in_check] + [asserts.NAME]
+# The list of asserts raises no finding, but is collected and judged like the rest.
+AUDITS[asserts.NAME] = asserts
 
 
 @dataclass
@@ -69,4 +73,11 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
             except ValidationError as error:
                 raise UserError(f"a stored result has damaged `{name}` facts: {error.errors()[0]['msg']}") from None
             whole.extend(part)
+    whole.asserts = [_completed(row, whole) for row in whole.asserts]
     return whole
+
+
+def _completed(row: AssertRow, judged: Judgement) -> AssertRow:
+    """The row with what other audits concluded about its line."""
+    effect = judged.effects.get((row.file, row.line), "unknown")
+    return AssertRow(file=row.file, line=row.line, expression=row.expression, live=row.live, effect=effect)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError
@@ -25,6 +26,8 @@ from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_file
 
 __all__ = ["AuditContext", "NotCheckedError"]
+
+T = TypeVar("T")
 
 
 def _modified(path: str | Path, if_missing: float) -> float:
@@ -84,6 +87,16 @@ class AuditContext:
             programs=stages.tested.programs,
             configured=stages.configured,
         )
+
+    def once(self, make: Callable[[AuditContext], T]) -> T:
+        """What `make` gives for this context. It is made at the first call, so that several audits can share it."""
+        if make not in self._made:
+            self._made[make] = make(self)
+        return cast(T, self._made[make])
+
+    @cached_property
+    def _made(self) -> dict[object, Any]:
+        return {}
 
     def is_broken(self, unit: CompileCommand) -> bool:
         """Whether the unit does not compile as it is. A build finding then explains what audits cannot learn of it."""

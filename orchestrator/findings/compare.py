@@ -129,6 +129,8 @@ def compare(
         cells=list(map(_summary, results)),
         findings=worst_first(acceptance.findings),
         macros=audited.macros,
+        asserts=audited.asserts,
+        asserts_partial=audited.asserts_partial,
         sections=audited.sections,
         gaps=gaps,
         notes=notes,

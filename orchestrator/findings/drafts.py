@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from orchestrator.kinds import Severity
+from orchestrator.results.asserts import AssertRow, Effect
 from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Table
 
 
@@ -63,6 +64,10 @@ class Judgement:
     """Each with its cells."""
     sections: list[ReportSection] = field(default_factory=list)
     """Tables for the reports, apart from those of its drafts."""
+    asserts: list[AssertRow] = field(default_factory=list)
+    asserts_partial: bool = False
+    effects: dict[tuple[str, int], Effect] = field(default_factory=dict)
+    """By the file and line of a row of `asserts`. `audits.judge` puts them into the rows; the rest stay `unknown`."""
 
     def extend(self, other: Judgement) -> None:
         """Adds all that another audit concluded."""
@@ -70,3 +75,6 @@ class Judgement:
         self.macros += other.macros
         self.gaps += other.gaps
         self.sections += other.sections
+        self.asserts += other.asserts
+        self.asserts_partial |= other.asserts_partial
+        self.effects |= other.effects

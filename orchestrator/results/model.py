@@ -6,9 +6,12 @@ import posixpath
 import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import model_validator
 
 from orchestrator.kinds import KINDS, Severity
+from orchestrator.results.asserts import AssertRow
+from orchestrator.results.base import MutableRecord as MutableRecord
+from orchestrator.results.base import Record as Record
 
 FORMAT = 1
 
@@ -21,23 +24,6 @@ FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", 
 
 FAILING: frozenset[Outcome] = frozenset({"failed", "crashed", "timeout", "not-run"})
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
-
-
-class Record(BaseModel):
-    """A stored value that never changes."""
-
-    # Validators are built on first use, which keeps start-up short.
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class MutableRecord(BaseModel):
-    """A stored object that later steps amend by assignment, which mypy checks.
-
-    Assign only to an object that you have just made or copied. `model_copy()` shares the lists and dicts of the
-    original, so replace them (`copy.notes = [*copy.notes, note]`) and never extend them in place (`+=`, `append`).
-    """
-
-    model_config = ConfigDict(defer_build=True)
 
 
 class Location(Record):
@@ -374,6 +360,9 @@ class Report(MutableRecord):
     unverified: list[Finding] = []
     """Earlier findings, cut down to the cells and tests where this run neither saw them nor showed them fixed."""
     macros: list[MacroRow] = []
+    asserts: list[AssertRow] = []
+    asserts_partial: bool = False
+    """The list has only the asserts that a change reaches."""
     sections: list[ReportSection] = []
     gaps: list[Gap] = []
     notes: list[str] = []

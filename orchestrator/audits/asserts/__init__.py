@@ -1,1 +1,1 @@
-"""The list of the project's asserts, and which of them the tests reach."""
+"""The list of the project's asserts: where each is live, and whether a test reaches it."""

@@ -1,0 +1,101 @@
+"""The list of asserts: each cell's part of it, and the rows that the parts make together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from orchestrator.audits.asserts.listing import Assert, list_asserts
+from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.asserts.text import is_marker, one_line
+from orchestrator.audits.context import AuditContext
+from orchestrator.findings.drafts import Judgement
+from orchestrator.matrix.config import Spec
+from orchestrator.results.asserts import AssertRow
+from orchestrator.results.model import CellResult, Gap, Record
+
+NAME = "asserts"
+"""The key of these facts in a result. It is no kind of finding, so `severity` cannot turn the list off."""
+
+
+class FileFacts(Record):
+    """The asserts of one file in one cell, by line."""
+
+    expressions: dict[int, str]
+    live: list[int] = []
+    markers: list[int] = []
+    """Those that are not meant to be reached, such as `assert(0)`."""
+
+
+class Facts(Record):
+    """One cell's part of the list."""
+
+    files: dict[str, FileFacts]
+    partial: bool = False
+    """It has only what a change reaches."""
+
+
+def _written(context: AuditContext) -> Iterable[Assert]:
+    """The asserts that the text has, whether or not anything compiles them."""
+    sources = context.once(SourceAsserts)
+    for file, uses in sources.uses.items():
+        if context.changed is not None and sources.path(file) not in context.changed:
+            continue
+        for use in uses:
+            if not use.is_foreign:
+                expression = use.expression or one_line(use.call)
+                yield Assert(file, use.line, use.last_line, expression, use.macro, False, is_marker(expression))
+
+
+def _by_line(asserts: Iterable[Assert]) -> dict[str, dict[int, list[Assert]]]:
+    files: dict[str, dict[int, list[Assert]]] = {}
+    for each in asserts:
+        files.setdefault(each.file, {}).setdefault(each.line, []).append(each)
+    return files
+
+
+def _file_facts(lines: Mapping[int, list[Assert]]) -> FileFacts:
+    ordered = dict(sorted(lines.items()))
+    return FileFacts(
+        expressions={
+            line: one_line("; ".join(dict.fromkeys(each.expression for each in found)))
+            for line, found in ordered.items()
+        },
+        live=[line for line, found in ordered.items() if any(each.live for each in found)],
+        markers=[line for line, found in ordered.items() if all(each.is_marker for each in found)],
+    )
+
+
+def collect(context: AuditContext) -> Any:
+    compiled = dict.fromkeys(each for found in list_asserts(context).asserts.values() for each in found)
+    files = _by_line(_written(context))
+    for file, lines in _by_line(compiled).items():
+        files.setdefault(file, {}).update(lines)
+    facts = Facts(files={file: _file_facts(files[file]) for file in sorted(files)}, partial=context.changed is not None)
+    return facts.model_dump(mode="json", exclude_defaults=True)
+
+
+def gaps(context: AuditContext) -> list[Gap]:
+    # A gap names a kind of finding, and these two rest on the list.
+    check = "unreached-assert" if context.spec.severity.get("side-effect") == "off" else "side-effect"
+    return list_asserts(context).gaps(context, check)
+
+
+def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
+    expressions: dict[tuple[str, int], str] = {}
+    live: dict[tuple[str, int], list[str]] = {}
+    cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
+    for cell, found in cells.items():
+        for file, entry in found.files.items():
+            for line, expression in entry.expressions.items():
+                expressions.setdefault((file, line), expression)
+            for line in entry.live:
+                # Only a cell that compiles a macro's call knows the conditions in it.
+                if (file, line) not in live:
+                    expressions[file, line] = entry.expressions.get(line, "")
+                live.setdefault((file, line), []).append(cell)
+    rows = [
+        AssertRow(file=file, line=line, expression=expression, live=live.get((file, line), []))
+        for (file, line), expression in sorted(expressions.items())
+    ]
+    return Judgement(asserts=rows, asserts_partial=any(found.partial for found in cells.values()))

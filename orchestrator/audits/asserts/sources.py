@@ -1,0 +1,165 @@
+"""The asserts in the text of a cell's source files. What the text gives is remembered folder by folder."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator.audits.asserts import text
+from orchestrator.audits.asserts.text import ROOT, Definition, Use, Wrapper
+from orchestrator.audits.context import AuditContext
+from orchestrator.audits.headers import without_libc_internals
+from orchestrator.audits.ndebug.liveness import is_standard_header
+from orchestrator.diagnostics.locator import BUILD, FileName
+from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+
+_CODE = (HEADERS | COMPILED | {".tpp", ".txx"}) - {".s", ".asm", ".def"}
+_VENDORED = re.compile(r"(^|/)(third.?party|3rd.?party|vendor(ed)?|extern(als?)?|deps|subprojects)/", re.IGNORECASE)
+_STANDARD_LIBRARY = re.compile(r"/usr/(lib/(gcc|llvm|clang)|include/(c\+\+|linux|asm-generic)/)")
+_RENUMBERS = re.compile(r'^[ \t]*#[ \t]*(?:line[ \t]+)?\d+[ \t]+"', re.MULTILINE)
+_FOLLOWS_CODE_FLAGS = re.compile(r"__OPTIMIZE|__NO_INLINE__|__SANITIZE_|_sanitizer\s*\)|__FAST_MATH__")
+
+
+class SourceAsserts:
+    """The text's side of one cell's asserts. Get it with `context.once(SourceAsserts)`."""
+
+    def __init__(self, context: AuditContext) -> None:
+        self._context = context
+        self._names: dict[str, FileName] = {}
+        self._by_line: dict[str, dict[int, list[Use]]] = {}
+        self.roots = sorted({"assert", *(macro.name for macro in context.spec.audits.macros)})
+        """The macros that are asserts by definition."""
+
+    def name(self, path: str) -> FileName:
+        if path not in self._names:
+            is_system = path.startswith(("/usr/include/", "/usr/lib/"))
+            self._names[path] = FileName(path, False) if is_system else self._context.workspace.locator.name(Path(path))
+        return self._names[path]
+
+    def path(self, name: str) -> str:
+        """The file that reports give this name."""
+        workspace = self._context.workspace
+        return str(workspace.root / name.replace(f"{BUILD}/", f"{workspace.build}/"))
+
+    @cached_property
+    def _read(self) -> set[str]:
+        """The files that the cell compiles, without the standard library."""
+        context = self._context
+        paths = {str(unit.file) for unit in context.units}.union(*context.includes.values())
+        return {
+            path
+            for path in without_libc_internals(paths)
+            if not (_STANDARD_LIBRARY.match(path) or is_standard_header(context, path))
+        }
+
+    @cached_property
+    def _own_read(self) -> set[str]:
+        return {name for name, own in map(self.name, self._read) if own}
+
+    @cached_property
+    def _unread(self) -> set[str]:
+        """The project's other code, such as that for another platform. Copies of other projects are left out."""
+        workspace, changed = self._context.workspace, self._context.changed
+        source = "" if workspace.source == workspace.root else f"{os.path.relpath(workspace.source, workspace.root)}/"
+        names = {name for name in workspace.files if name.startswith(source) and suffix(name) in _CODE}
+        names = {name for name in names - self._own_read if not _VENDORED.search(name.removeprefix(source))}
+        if changed is not None:
+            names = {name for name in names if self.path(name) in changed}
+        return {name for name in names if self.name(self.path(name)) == (name, True)}
+
+    def _for_each(self, names: Iterable[str], key: object, read: Callable[[str], Any]) -> dict[str, Any]:
+        """What `read` gives for each file, where that is not empty."""
+
+        def compute(group: list[str]) -> dict[str, Any]:
+            return {name: found for name in group if (found := read(name))}
+
+        folders: dict[str, list[str]] = {}
+        for name in sorted(names):
+            folders.setdefault(name.rpartition("/")[0], []).append(name)
+        found: dict[str, Any] = {}
+        for group in folders.values():
+            paths = map(self.path, group)
+            found |= self._context.tools.remember([key, group], sys.executable, paths, partial(compute, group))
+        return found
+
+    @cached_property
+    def definitions(self) -> dict[str, list[Definition]]:
+        """The macros of each header, whoever it belongs to, and of each source file that the cell compiles."""
+        names = {self.name(path).name for path in self._read} | set(filter(_is_header, self._unread))
+        found = self._for_each(names, "definitions", lambda name: text.definitions(read_text(self.path(name))))
+        return {name: [Definition(*each) for each in entries] for name, entries in found.items()}
+
+    @cached_property
+    def definers(self) -> set[str]:
+        """The files that define `assert` themselves, or a macro of `audits.macros`."""
+        return {name for name, found in self.definitions.items() if any(each.name in self.roots for each in found)}
+
+    @cached_property
+    def follows_code_flags(self) -> bool:
+        """Whether the project asks about optimization or sanitizers, whose flags could then drop an assert."""
+
+        def asks(name: str) -> bool:
+            return bool(_FOLLOWS_CODE_FLAGS.search(read_text(self.path(name))))
+
+        return bool(self._for_each(self._own_read, "follows code flags", asks))
+
+    @cached_property
+    def macros(self) -> dict[str, Wrapper]:
+        """The roots, and the macros of headers that lead to one."""
+        own: list[Definition] = []
+        foreign: list[Definition] = []
+        unread: list[Definition] = []
+        for name, found in self.definitions.items():
+            if name in self._unread:
+                unread += found
+            elif name not in self._own_read:
+                foreign += found
+            elif _is_header(name):
+                own += found
+        table = text.wrappers(dict.fromkeys(self.roots, ROOT), own, foreign)
+        # A header that nothing reads may redefine anything, such as `malloc` for a debugging aid.
+        return {name: each for name, each in text.wrappers(table, unread).items() if each.forwards} | table
+
+    def _uses_in(self, name: str) -> list[Use]:
+        source = read_text(self.path(name))
+        # After `#line`, the compiler names another file, as the asserts' own messages do.
+        if _RENUMBERS.search(source):
+            return []
+        return list(text.uses(source, self.macros, self.roots, _is_header(name)))
+
+    @cached_property
+    def uses(self) -> dict[str, list[Use]]:
+        """For each of the project's files, by its name in reports."""
+        found = self._for_each(self._own_read | self._unread, ["uses", sorted(self.macros.items())], self._uses_in)
+        return {name: [Use(*each) for each in entries] for name, entries in found.items()}
+
+    def read_all(self) -> None:
+        """Call it before threads share this object, so that they do not each read the files."""
+        _ = self.uses, self.definers, self.follows_code_flags
+
+    def at(self, file: str, line: int, expression: str = "") -> Use | None:
+        """The call that a compiler means by this line, which may be any of its lines."""
+        if file not in self._by_line:
+            is_scanned = file in self._own_read or file in self._unread
+            uses = self.uses.get(file, []) if is_scanned else self._uses_in(file)
+            lines: dict[int, list[Use]] = {}
+            for use in uses:
+                for number in range(use.line, use.last_line + 1):
+                    lines.setdefault(number, []).append(use)
+            self._by_line[file] = lines
+        bare = "".join(expression.split())
+
+        def fitness(use: Use) -> tuple[bool, bool, bool, int]:
+            is_same = "".join(use.expression.split()) == bare
+            return is_same, line in (use.line, use.last_line), not use.is_foreign, use.line - use.last_line
+
+        return max(self._by_line[file].get(line, []), key=fitness, default=None)
+
+
+def _is_header(name: str) -> bool:
+    return suffix(name) not in COMPILED
