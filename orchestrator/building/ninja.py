@@ -20,6 +20,8 @@ _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
 _FAILED = re.compile(r"FAILED: (?:\[code=(-?\d+)\] )?(.*)")
 _EDGE = re.compile(r"^build ((?:[^$:\n]|\$.)*): (.*)((?:\n  .*)*)", re.MULTILINE)
 _LINK_COMMAND = re.compile(r"\n  (?:POST_BUILD|PRE_LINK) = (?!:$)", re.MULTILINE)
+_CUSTOM_RULE = "CUSTOM_COMMAND"
+_MESON_ACTION = "meson-internal__"
 _MIXED_MANIFEST = "buildparity-mixed.ninja"
 _TAKE_RULE = "rule BUILDPARITY_TAKE\n  command = cp $BUILDPARITY_OBJECT $out\n"
 _COMPILE_EDGE = re.compile(r"^build ((?:\$.|[^$:\s])+)((?:\$.|[^$:\n])*): \S+(.*)$", re.MULTILINE)
@@ -43,6 +45,15 @@ class Edge:
     is_custom: bool = False
     """It runs commands of the project's own, which may write files that they do not declare."""
 
+    @property
+    def generates(self) -> bool:
+        """Whether all of it is a command of the project's own."""
+        return self.rule.startswith(_CUSTOM_RULE)
+
+    @property
+    def makes_files(self) -> bool:
+        return self.rule != "phony" and not self.outputs[0].startswith(_MESON_ACTION)
+
 
 def _paths(text: str) -> list[str]:
     words = re.findall(r"(?:\$.|[^$\s])+", text) if "$" in text else text.split()
@@ -50,7 +61,7 @@ def _paths(text: str) -> list[str]:
 
 
 class Graph:
-    """The edges of a build.ninja that CMake wrote."""
+    """The edges of a build.ninja that CMake or Meson wrote."""
 
     def __init__(self, build: Path) -> None:
         self.edges = []
@@ -59,7 +70,7 @@ class Graph:
         )
         for outputs, rest, variables in _EDGE.findall(text):
             rule, *inputs = _paths(rest)
-            is_custom = rule == "CUSTOM_COMMAND" or bool(_LINK_COMMAND.search(variables))
+            is_custom = rule.startswith(_CUSTOM_RULE) or bool(_LINK_COMMAND.search(variables))
             self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))
 
     @cached_property

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from orchestrator.building.builder import Builder
 from orchestrator.building.cmake.builder import CMakeBuilder
+from orchestrator.building.meson.builder import MesonBuilder
 
 # Where a folder has the files of several, the first wins.
 BUILDERS: dict[str, type[Builder]] = {
     "cmake": CMakeBuilder,
+    "meson": MesonBuilder,
 }
 
 

@@ -1,4 +1,4 @@
-"""Finds the errors in the output of a compiler, a linker or CMake."""
+"""Finds the errors in the output of a compiler, a linker, CMake or Meson."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from orchestrator.diagnostics.build_patterns import (
     CONTEXT_START,
     FOLLOW_ON,
     MACRO_BODY,
+    MESON_ERROR,
     UNDEFINED_SHAPES,
 )
 from orchestrator.diagnostics.shapes import (
@@ -68,6 +69,16 @@ def read_configure_output(text: str) -> list[Message]:
         line = int(error["line"]) if error["line"] else None
         summary = " ".join(error["text"][: 2 * MAX_TEXT].split())[:MAX_TEXT]
         messages.append(Message("compile", summary, error["file"] or error["folder"], line, frames, error.start()))
+    return messages
+
+
+def read_meson_output(text: str) -> list[Message]:
+    """The error at which Meson stopped. Those before it are of optional subprojects."""
+    messages = []
+    for error in list(regex(MESON_ERROR).finditer(text))[-1:]:
+        line = int(error["line"]) if error["line"] else None
+        summary = " ".join(error["text"][: 2 * MAX_TEXT].split())[:MAX_TEXT]
+        messages.append(Message("compile", summary, error["file"], line, (), error.start()))
     return messages
 
 

@@ -1,4 +1,4 @@
-"""The shapes of the messages that compilers, linkers and CMake print."""
+"""The shapes of the messages that compilers, linkers, CMake and Meson print."""
 
 # ruff: noqa: RUF001
 
@@ -92,4 +92,10 @@ MACRO_BODY = rf"^{PLACE} note: expanded from macro "
 CMAKE_ERROR = (
     rf"^CMake Error(?: \([\w-]+\))?(?: at (?P<file>.+?)(?::{LINE})?(?: \(\w+\))?:$| in (?P<folder>.+):$|:)"
     r"(?P<text>.*(?:\n+ .*)*)(?:\n+Call Stack .*(?P<stack>(?:\n .*)*))?"
+)
+
+# The text runs to the pointer to Meson's log. A syntax error quotes its line there.
+MESON_ERROR = (
+    rf"^(?:(?P<file>[^\n]+?):{LINE}:\d+: )?ERROR: "
+    r"(?P<text>.*(?:\n(?!A full log can be found|.*ERROR: |[ \t]*\^|.*\n[ \t]*\^).+)*)"
 )

@@ -1,0 +1,103 @@
+"""The Meson builder. Each step has a module of its own beside this one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from orchestrator.building import ninja_build
+from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed
+from orchestrator.building.environment import environment
+from orchestrator.building.meson import introspection
+from orchestrator.building.meson.arguments import (
+    BUILD_TYPES,
+    cell_options,
+    meson_program,
+    option_arguments,
+    setup_arguments,
+)
+from orchestrator.building.meson.configure import Setup
+from orchestrator.building.meson.install import install
+from orchestrator.building.meson.tree import MesonTree
+from orchestrator.digests import digest
+from orchestrator.errors import UserError
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Suite
+from orchestrator.project import Project
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain.commands import CompileCommand
+
+
+class MesonBuilder(Builder):
+    """Builds a cell with the user's Meson, as a Ninja tree."""
+
+    build_file = "meson.build"
+    default_suites = (Suite(runner="meson"),)
+
+    def environment(self) -> dict[str, str]:
+        env = super().environment()
+        # Meson's paths are relative, so ccache would hand out objects whose debug info leads to another checkout.
+        place = [env.get("CCACHE_NAMESPACE"), str(self.project.source), str(self._folder.parent)]
+        return env | {"CCACHE_NAMESPACE": digest(place)}
+
+    def configure(self, fresh: bool = False) -> Configured:
+        return Setup(self.project, self.workspace).run(fresh)
+
+    def build(self, targets: Sequence[str]) -> Built:
+        return ninja_build.build(self.workspace, self.project.out, self.tree, self.tree().outputs_of(targets))
+
+    def tree(self) -> MesonTree:
+        return MesonTree(self.workspace.build)
+
+    def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
+        makers = self.tree().graph.maker
+        read = {name for unit in units for name in makers[unit.output].inputs}
+        # A precompiled header is left out, but not what it is made from.
+        read |= {source for name in read if name.endswith((".gch", ".pch")) for source in makers[name].inputs}
+        generated = sorted(name for name in read if name in makers and makers[name].generates)
+        return self.build(generated) if generated else Built()
+
+    def install(self, folder: Path) -> Installed:
+        return install(self.workspace, folder)
+
+    def build_with_objects(self, targets: Sequence[str], objects: Mapping[str, Path]) -> Built:
+        outputs = self.tree().outputs_of(targets)
+        return ninja_build.build_with_objects(self.workspace, self.project.out, self.tree, outputs, objects)
+
+    def link_flags(self) -> set[str]:
+        lines = re.findall(r"(?m)^ LINK_ARGS = (.*)", read_text(self.workspace.build / "build.ninja"))
+        own = self.workspace.locator.portable(" ".join(lines)).split()
+        return {*own, *self.cell.flag_words, *self.cell.link_words}
+
+    @classmethod
+    def check_tools(cls, project: Project, cell: Cell) -> None:
+        meson_program(environment(cell))
+        if project.spec.preset:
+            raise UserError("`preset` is for CMake, and does not work with the builder `meson`.")
+
+    @classmethod
+    def arguments(cls, project: Project, cell: Cell) -> list[str]:
+        build = project.out.cell(cell.id) / "build"
+        return setup_arguments(project.source, build, cell_options(project.source, cell.filled(project.source, build)))
+
+    @classmethod
+    def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
+        return option_arguments(cell_options(project.source, cell))
+
+    @classmethod
+    def recognize(cls, build: Path) -> ExistingTree | None:
+        if not (folders := introspection.summary(build).get("directories")):
+            return None
+        if not (introspection.is_whole(build) and (build / "compile_commands.json").exists()):
+            raise UserError(f"{build} is no whole tree of Meson's ninja backend. Run `meson setup` again.")
+        if Path(folders["build"]).resolve() != build:
+            raise UserError(f"{build} was configured as {folders['build']}. Run `meson setup` again.")
+        names = {theirs: ours for ours, theirs in BUILD_TYPES.items()}
+        return ExistingTree(
+            build, Path(folders["source"]), names.get(MesonTree(build).variables["buildtype"], "Custom")
+        )
+
+    def existing_units(self) -> list[CompileCommand]:
+        tree = self.tree()
+        return tree.built_by_default(tree.units)

@@ -1,0 +1,151 @@
+"""Runs `meson setup` for a cell, unless its tree is shown to equal a new one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building import ccache, ninja, reuse, tree_record
+from orchestrator.building.builder import Configured
+from orchestrator.building.environment import ignored_variables
+from orchestrator.building.failures import disk_is_full, machine_gap
+from orchestrator.building.meson import introspection, manifest, wraps
+from orchestrator.building.meson.arguments import (
+    cell_options,
+    meson_program,
+    setup_arguments,
+    setup_variables,
+    users_options,
+)
+from orchestrator.building.meson.setup_errors import failed_setup, unknown_options
+from orchestrator.building.meson.tree import MesonTree
+from orchestrator.building.toolchain_flags import shared_runtime_flags
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.messages import clean
+from orchestrator.digests import digest
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain import commands
+
+# Meson reads these, and no other build tool does.
+_READ_BY_MESON = re.compile(r"AR|NM|STRIP|READELF|\w+_LD|\w+_FOR_BUILD|OBJC\w*|MESON\w*|BOOST_\w+|LLVM_CONFIG|CMAKE")
+# Meson takes these without a word where the project has no use for them, as for `cpp_std` in a C project.
+_FOR_ANY_PROJECT = re.compile(r".*[:.].*|(c|cpp|cuda|objc|objcpp|fortran|rust)_\w+")
+_MESONS_OWN = ("meson-private", "meson-logs", "meson-info")
+
+
+def _generated(build: Path) -> str:
+    """Meson's other files hold the options themselves, and so differ even where those change nothing."""
+    paths = [build / "meson-info" / "intro-tests.json", *(build / "meson-private").glob("*.pc")]
+    for folder, folders, names in os.walk(build):
+        folders[:] = [name for name in folders if name not in _MESONS_OWN and name[0] != "."]
+        paths += [Path(folder, name) for name in names if name[0] != "."]
+    return digest({str(path.relative_to(build)): digest(read_text(path).replace(str(build), "")) for path in paths})
+
+
+def _additions(workspace: CellWorkspace) -> manifest.Additions:
+    cell = workspace.cell
+    # The sanitizer itself is Meson's option, which a project can read, and turn off for one target.
+    for_reports = [flag for flag in cell.sanitizer_flags if not flag.startswith("-fsanitize")]
+    return manifest.Additions(
+        defines=[f"-D{define}" for define in cell.defines],
+        flags=[*for_reports, *cell.flag_words],
+        link_flags=cell.link_words,
+        launcher=ccache.launcher(workspace.env),
+    )
+
+
+def _amend(workspace: CellWorkspace) -> str | None:
+    """Gives the tree the cell's flags, and lists its compilations anew. Says what went wrong, if anything did."""
+    build, additions = workspace.build, _additions(workspace)
+    text = os.fsdecode((build / "build.ninja").read_bytes()) if (build / "build.ninja").exists() else ""
+    if not ("\ndefault all\n" in text and introspection.is_whole(build)):
+        return "Meson wrote no whole build files"
+    if workspace.cell.sanitizer and (units := MesonTree(build).units):
+        runtime = shared_runtime_flags(units[0].compiler, workspace.env)
+        if runtime is None:
+            return "the compiler did not say where its sanitizers' runtime is"
+        additions = replace(additions, link_flags=[*runtime, *additions.link_flags])
+    (build / "build.ninja").write_bytes(os.fsencode(manifest.amended(text, additions)))
+    database = "[]"
+    if rules := manifest.compile_rules(text):
+        step = process.capture([ninja.program(), "-t", "compdb", "-x", *rules], cwd=build, env=workspace.env)
+        if not (step.ok and step.out.rstrip().endswith("\n]")):
+            return "ninja did not list the compile commands"
+        database = step.out
+    files.write_atomically(build / "compile_commands.json", database)
+    return None
+
+
+def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
+    notes = []
+    if ignored := ignored_variables(workspace.cell):
+        notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
+    return Configured(unused=configuration.unused, generated=configuration.generated, notes=notes, reused=reused)
+
+
+class Setup:
+    """The configure step of one cell."""
+
+    def __init__(self, project: Project, workspace: CellWorkspace) -> None:
+        self._project, self._workspace, self._build = project, workspace, workspace.build
+        cell, env = workspace.cell, workspace.env
+        self._program = meson_program(env)
+        self._given = users_options(project.source, cell)
+        self._options = cell_options(project.source, cell)
+        self._env = wraps.download_variables(project) | env | setup_variables(project, cell, env)
+
+    def _recipe(self) -> str:
+        project, cell, env = self._project, self._workspace.cell, self._workspace.env
+        programs = [commands.identity(name, env) for name in (self._program, ninja.program())]
+        arguments = setup_arguments(project.source, self._build, self._options)
+        variables = {name: value for name, value in env.items() if _READ_BY_MESON.fullmatch(name)}
+        # A program that is no longer built must not stay behind.
+        targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
+        flags = asdict(_additions(self._workspace))
+        return digest([arguments, flags, programs, variables, targets, cell.env, project.out.generation])
+
+    def run(self, fresh: bool) -> Configured:
+        files.claim(self._build)
+        recipe, sources = self._recipe(), wraps.list_sources(self._project)
+        if not fresh and (configuration := reuse.take_over(MesonTree(self._build), recipe, self._env, sources)):
+            return _configured(self._workspace, configuration, reused=True)
+        unknown: set[str] = set()
+        while True:
+            reuse.start_anew(self._build, recipe, self._env, sources)
+            step = self._run_meson(without=unknown)
+            output = clean(read_text(self._workspace.logs / "configure.log"))
+            # Other cells, or later commits, may know such an option. The audit of settings reports it if none does.
+            if step.ok or not (more := unknown_options(output, self._given) - unknown):
+                break
+            unknown |= more
+            tree_record.put_away(self._build)
+        if disk_is_full(self._workspace):
+            return Configured(gaps=[machine_gap("configuring", "the disk is full")])
+        return self._finish(unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
+
+    def _run_meson(self, without: Collection[str]) -> process.Step:
+        workspace, source = self._workspace, self._project.source
+        options = {key: value for key, value in self._options.items() if key not in without}
+        argv = [self._program, *setup_arguments(source, self._build, options)]
+        env = tree_record.watching(workspace, self._project.out, self._env)
+        log, timeout = workspace.logs / "configure.log", workspace.timeouts.configure
+        with wraps.removing_lock(self._project), workspace.pool.slots():
+            step = process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
+        tree_record.note_accesses(self._build, configuring=True)
+        return step
+
+    def _finish(self, unknown: Collection[str]) -> Configured:
+        if trouble := _amend(self._workspace):
+            return Configured(gaps=[machine_gap("configuring", trouble)])
+        tree = MesonTree(self._build)
+        ignored = {key for key in self._given if key not in tree.variables and not _FOR_ANY_PROJECT.fullmatch(key)}
+        unused = sorted(ignored.union(unknown))
+        configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_generated(self._build))
+        reuse.note_configuration(tree, configuration, self._env)
+        return _configured(self._workspace, configuration, reused=False)

@@ -1,0 +1,50 @@
+"""The files in which Meson describes a configured tree."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from orchestrator.sources.files import read_text
+
+Entry = dict[str, Any]
+
+
+def _load(build: Path, name: str) -> Any:
+    """None if the file is missing or cut short."""
+    try:
+        return json.loads(read_text(build / "meson-info" / f"{name}.json"))
+    except ValueError:
+        return None
+
+
+def is_whole(build: Path) -> bool:
+    parts = ("targets", "tests", "buildoptions", "buildsystem_files", "projectinfo")
+    return bool(summary(build)) and all(_load(build, f"intro-{part}") is not None for part in parts)
+
+
+def summary(build: Path) -> Entry:
+    """Meson's version, and the tree's folders. Empty for a folder that is no Meson tree."""
+    found = _load(build, "meson-info")
+    return found if isinstance(found, dict) else {}
+
+
+def version(build: Path) -> tuple[int, int]:
+    numbers = summary(build)["meson_version"]
+    return numbers["major"], numbers["minor"]
+
+
+def entries(build: Path, part: str) -> list[Any]:
+    """The list in one file, such as that of `targets`."""
+    return list(_load(build, f"intro-{part}") or [])
+
+
+def project_name(build: Path) -> str:
+    return str((_load(build, "intro-projectinfo") or {}).get("descriptive_name", ""))
+
+
+def outputs(build: Path, target: Entry) -> tuple[str, ...]:
+    """A target's files, relative to the tree."""
+    return tuple(os.path.relpath(name, build) for name in target["filename"])

@@ -1,0 +1,169 @@
+"""Builds a ninja tree as far as it goes, and says what could not be built and why."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building import ccache, ninja, seal, tree_record
+from orchestrator.building.builder import Built
+from orchestrator.building.failures import (
+    disk_is_full,
+    machine_gap,
+    machine_trouble,
+    name_generator_inputs,
+    step_failures,
+    unexplained,
+)
+from orchestrator.building.ninja_tree import NinjaTree
+from orchestrator.building.undefined import trace_symbols
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.build_messages import undefined_symbols
+from orchestrator.diagnostics.logs import condense
+from orchestrator.diagnostics.messages import clean
+from orchestrator.errors import UserError, nearest
+from orchestrator.results.model import Failure
+from orchestrator.results.out import Out
+
+_LOG = "build.log"
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """One run of ninja."""
+
+    step: process.Step
+    failed: list[ninja.FailedStep]
+
+    @property
+    def trouble(self) -> str | None:
+        """Why a build step failed, if the machine is to blame."""
+        reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in self.failed)
+        return next(filter(None, reasons), None)
+
+
+def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: Mapping[str, str]) -> _Attempt:
+    pool, log = workspace.pool, workspace.logs / _LOG
+    argv = [ninja.program(), "-k", "0", *arguments]
+    env = tree_record.watching(workspace, out, {**workspace.env, **cache, **pool.env})
+    with pool.slots():
+        step = process.run(
+            argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
+        )
+    if step.ok:
+        return _Attempt(step, [])
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        return _Attempt(step, list(ninja.failed_steps(lines)))
+
+
+def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
+    env = ccache.new_header_guard(workspace, tree, tree.generated_later) | ccache.version_guard(workspace, tree)
+    # A launcher of the user's keeps the user's settings.
+    if tree.has_our_launcher:
+        env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)
+    return env
+
+
+def build(workspace: CellWorkspace, out: Out, read_tree: Callable[[], NinjaTree], targets: Sequence[str]) -> Built:
+    """Brings the targets up to date."""
+    built = _build(workspace, out, read_tree, targets)
+    # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
+    if built.ok and (outdated := read_tree().outdated_objects(targets)):
+        seal.remove_outputs(workspace.build, outdated)
+        again = _build(workspace, out, read_tree, targets)
+        return replace(again, compilations=built.compilations, shared=built.shared)
+    return built
+
+
+def build_with_objects(
+    workspace: CellWorkspace,
+    out: Out,
+    read_tree: Callable[[], NinjaTree],
+    targets: Sequence[str],
+    objects: Mapping[str, Path],
+) -> Built:
+    return _build(workspace, out, read_tree, targets, ninja.write_manifest_taking(workspace.build, objects))
+
+
+def _build(
+    workspace: CellWorkspace,
+    out: Out,
+    read_tree: Callable[[], NinjaTree],
+    targets: Sequence[str],
+    manifest: str = "build.ninja",
+) -> Built:
+    """Another `manifest` must have the same graph."""
+    seal.unseal(workspace.build)
+    ccache.take_counts(workspace)  # those that an interrupted build left
+    arguments = ["-f", manifest, "--", *targets]
+    attempt = _ninja(workspace, out, arguments, _cache_environment(workspace, out, read_tree()))
+    # ccache fails without a word when it cannot write.
+    if attempt.trouble or not all(step.output.strip() for step in attempt.failed):
+        attempt = _ninja(workspace, out, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})
+    counts = ccache.take_counts(workspace)
+    built = Built() if attempt.step.ok else _failed_build(workspace, read_tree(), attempt)
+    if not built.gaps:
+        tree_record.note_accesses(workspace.build)
+        seal.seal(workspace.build)
+    return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
+
+
+def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> str | None:
+    if disk_is_full(workspace):
+        return "the disk is full"
+    if trouble := attempt.trouble or machine_trouble("" if attempt.failed else output, attempt.step):
+        return trouble
+    if attempt.step.timed_out or re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
+        return None
+    return f"ninja ended with status {attempt.step.exit_code} and did not say why"
+
+
+def _failed_build(workspace: CellWorkspace, tree: NinjaTree, attempt: _Attempt) -> Built:
+    output = condense(workspace.logs / _LOG)
+    if trouble := _machine_trouble(workspace, attempt, output):
+        return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
+    if attempt.step.timed_out:
+        message = f"the build took longer than {workspace.timeouts.build:g} s"
+        return Built([unexplained(workspace, "timeout", message, output)], stopped=True)
+    if unknown := re.search(r"^ninja: error: unknown target '(.*?)'", output, re.MULTILINE):
+        names = [target.name for target in tree.targets]
+        raise UserError(f"{workspace.cell.id} has no target '{unknown[1]}'. {nearest(unknown[1], names)}")
+    built = _explain(workspace, tree.graph, attempt.failed)
+    if not built.failures:
+        fatal = re.search(r"^ninja: (?:error|fatal): (.*)", output, re.MULTILINE)
+        return Built([unexplained(workspace, "compile", fatal[1] if fatal else "ninja failed", output)], stopped=True)
+    if "build.ninja" in built.unbuilt:
+        return Built(built.failures, stopped=True)
+    missing = {symbol for step in attempt.failed for symbol in undefined_symbols(clean(step.output))}
+    trace_symbols(workspace, tree, built.failures, missing)
+    name_generator_inputs(workspace, tree, built.failures)
+    # An old binary would pass its tests, even from behind a script.
+    removed = seal.remove_outputs(workspace.build, built.unbuilt)
+    return replace(built, leaves_old_files=any(tree.graph.maker[output].is_custom for output in removed))
+
+
+def _explain(workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninja.FailedStep]) -> Built:
+    """One failure for each error site, with the files that it keeps from being made."""
+    edges = {" ".join(edge.outputs): edge for edge in graph.edges}
+    by_site: dict[object, tuple[Failure, list[str]]] = {}
+    # Sorted, so that the result does not depend on which step happened to finish first.
+    for step in sorted(failed, key=lambda step: step.outputs):
+        edge = edges.get(step.outputs) or graph.maker.get(step.outputs.partition(" ")[0])
+        if not edge:
+            continue  # a nested build's own line; the step that ran it failed too
+        links = "_LINKER" in edge.rule
+        for failure in step_failures(workspace, "link" if links else "compile", edge.outputs[0], step.output):
+            key = failure.kind, failure.symbol or failure.location or failure.message
+            by_site.setdefault(key, (failure, []))[1].extend(edge.outputs)
+    failures: list[Failure] = []
+    unbuilt: dict[str, set[int]] = {}
+    for index, (failure, outputs) in enumerate(by_site.values()):
+        failure.outputs = sorted({workspace.locator.portable(output) for output in outputs})
+        failures.append(failure)
+        for output in graph.made_from(outputs):
+            if graph.maker[output].makes_files and not output.startswith(f"{workspace.build}/"):
+                unbuilt.setdefault(output, set()).add(index)
+    return Built(failures, unbuilt=unbuilt)

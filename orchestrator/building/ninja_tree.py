@@ -1,0 +1,98 @@
+"""What a build tree says about itself through ninja's files, whichever build system wrote them."""
+
+from __future__ import annotations
+
+import os
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.building import ninja
+from orchestrator.building.tree import BuildTree
+from orchestrator.sources.files import COMPILED, HEADERS, modified_at, suffix
+from orchestrator.toolchain.commands import CompileCommand
+
+
+@dataclass(frozen=True)
+class NinjaTree(BuildTree):
+    """A configured tree that ninja builds."""
+
+    @property
+    @abstractmethod
+    def has_our_launcher(self) -> bool:
+        """Whether buildparity, and not the user, has put ccache in front of the compiler."""
+
+    @cached_property
+    def graph(self) -> ninja.Graph:
+        return ninja.Graph(self.build)
+
+    @cached_property
+    def recorded_includes(self) -> dict[str, list[str]]:
+        recorded = ninja.recorded_includes(self.build)
+        if any(output.endswith(".gch") for output in recorded):
+            # gcc does not list the headers that it takes from a precompiled one.
+            for output in recorded.keys() & self.graph.maker.keys():
+                precompiled = (name for name in self.graph.maker[output].inputs if name.endswith(".gch"))
+                recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
+        return recorded
+
+    @cached_property
+    def generated_later(self) -> list[str]:
+        """The headers and sources that the build makes."""
+        outputs = (name for edge in self.graph.edges if edge.generates for name in edge.outputs)
+        return [name for name in outputs if suffix(name) in HEADERS | COMPILED]
+
+    def outputs_of(self, targets: Iterable[str]) -> list[str]:
+        """The targets as ninja calls them."""
+        return list(targets)
+
+    def needed_for(self, targets: Iterable[str]) -> set[str]:
+        return self.graph.needed_for(self.outputs_of(targets))
+
+    def has_target(self, name: str) -> bool:
+        return all(output in self.graph.maker for output in self.outputs_of([name]))
+
+    def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
+        """The compilations that those targets need, or all if the build graph cannot be read."""
+        if not self.graph.edges:
+            return self.units
+        wanted = self.needed_for(targets)
+        return [unit for unit in self.units if unit.output in wanted]
+
+    def built_by_default(self, units: Sequence[CompileCommand]) -> list[CompileCommand]:
+        """Of the compilations in a tree of the user's, those of `all`, and others that it has made."""
+        if not self.graph.edges:
+            return list(units)
+        wanted = self.needed_for(["all"])
+        return [unit for unit in units if unit.output in wanted or (self.build / unit.output).exists()]
+
+    def outdated_objects(self, targets: Iterable[str]) -> list[str]:
+        """The objects of those targets that are older than a file of the tree which they read."""
+        generated = {
+            path for path in set().union(*self.recorded_includes.values()) if path.startswith(f"{self.build}/")
+        }
+        if not generated:
+            return []
+        times = {path: modified_at(path) for path in generated}
+        wanted = self.needed_for(targets).intersection(self.recorded_includes)
+        newest = {name: max(times.get(path, 0) for path in self.recorded_includes[name] or [""]) for name in wanted}
+        return sorted(name for name, time in newest.items() if time > modified_at(self.build / name))
+
+    def absolute(self, name: str) -> str:
+        return os.path.normpath(self.build / name)
+
+    def generator_inputs(self, output: str) -> list[Path]:
+        edge = self.graph.maker.get(output)
+        if not (edge and edge.generates):
+            return []
+        return [self.build / name for name in edge.inputs if name not in self.graph.maker]
+
+    def made_from(self, paths: Collection[str]) -> set[str]:
+        return set(map(self.absolute, self.graph.made_from(paths)))
+
+    def left_out_by(self, targets: Sequence[str]) -> set[str]:
+        generated = {output for edge in self.graph.edges if edge.generates for output in edge.outputs}
+        linked = {target.artifacts[0] for target in self.targets if target.is_linked}
+        return (linked | (generated & self.needed_for(["all"]))) - self.needed_for(targets)

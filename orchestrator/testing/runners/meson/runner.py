@@ -1,0 +1,195 @@
+"""Runs `meson test`."""
+
+from __future__ import annotations
+
+import shlex
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building.meson import introspection
+from orchestrator.building.meson.arguments import meson_program
+from orchestrator.errors import UserError
+from orchestrator.results.model import FAILING
+from orchestrator.sources.files import read_text
+from orchestrator.testing.artifacts import Programs
+from orchestrator.testing.runners.base import Env, Runner, TestResult, how_it_ended, unresolved_suite
+from orchestrator.testing.runners.meson.declarations import DeclaredTest, declared_tests
+from orchestrator.testing.runners.meson.log import LoggedRun, assign, read_log
+from orchestrator.testing.runners.meson.selection import selecting, without_test_names
+
+_DEFAULT_TIMEOUT = 30
+_NO_TESTS = ("No tests defined.", "No suitable tests defined.")
+# Meson would pick a new one for each run, and cells would differ by chance.
+_STEADY_MALLOC = {"MALLOC_PERTURB_": "165"}
+
+
+class _ListingError(Exception):
+    """`meson test --list` gave no answer. The text completes "not checked, because ..."."""
+
+
+class Meson(Runner):
+    """The runner for Meson's tests."""
+
+    lists_unbuilt_tests = True
+
+    @cached_property
+    def _tree(self) -> Path:
+        return self.run.cwd(self.run.workspace.build).resolve()
+
+    @cached_property
+    def _command(self) -> list[str]:
+        run = self.run
+        program = run.program("meson") if run.suite.program else meson_program(run.workspace.env)
+        return [program, "test", "-C", str(self._tree), "--no-rebuild"]
+
+    @cached_property
+    def _declared(self) -> list[DeclaredTest]:
+        return declared_tests(self._tree)
+
+    @cached_property
+    def _listed(self) -> list[DeclaredTest]:
+        """The tests that the suite's arguments and the project's default setup leave."""
+        if not introspection.is_whole(self._tree):
+            raise _ListingError(f"{self.run.workspace.locator.portable(str(self._tree))} is no tree of Meson's")
+        scripts = introspection.entries(self._tree, "buildsystem_files")
+        if not (self._declared and (self.run.args or any("add_test_setup" in read_text(path) for path in scripts))):
+            return self._declared
+        printed = self._list()
+        return [test for test in self._declared if not printed.isdisjoint(test.printed_names)]
+
+    def _list(self) -> set[str]:
+        run = self.run
+        with run.workspace.pool.slots():
+            step = process.capture([*self._command, "--list", *run.args], cwd=self._tree, env=run.env)
+        said = (step.out + step.err).strip().split("\n")
+        if said[-1] in _NO_TESTS:
+            return set()
+        if run.args and step.exit_code in (1, 2) and said[-1] and "Traceback" not in step.err:
+            raise UserError(f"`meson test` refuses the arguments of the suite `{run.label}`: {said[-1]}")
+        printed = set(step.out.splitlines())
+        if not (step.ok and printed and step.out.endswith("\n")):
+            raise _ListingError(f"`meson test --list` {how_it_ended(step)} and gave no whole answer")
+        return printed
+
+    def _programs(self, test: DeclaredTest) -> Programs:
+        artifacts = self.run.artifacts
+        named = artifacts.in_words([*test.command, *test.env_values]) | set(test.depends)
+        behind = set() if named else artifacts.behind_scripts(test.own_name, test.command, test.folder or self._tree)
+        return Programs(named, behind)
+
+    def may_search_for_libraries(self) -> bool:
+        return any("python" in word or word.endswith(".py") for test in self._declared for word in test.command[:2])
+
+    def needs(self) -> set[str]:
+        if self._tree != self.run.workspace.build:
+            return set()
+        try:
+            tests = self._listed
+        except _ListingError:  # `run_all` asks again
+            tests = self._declared
+        return {name for test in tests if self.run.wants(test.name) for name in self._programs(test).all}
+
+    def _blank(self, test: DeclaredTest) -> TestResult:
+        programs = self._programs(test)
+        group = min(self.run.artifacts.in_words(test.command), default="").rpartition("/")[2]
+        return TestResult(
+            test.name, "not-run", group=group, programs=programs.all, checks_output=test.protocol == "tap"
+        )
+
+    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
+        try:
+            wanted = [test for test in self._listed if self.run.wants(test.name)]
+        except _ListingError as error:
+            return [unresolved_suite("meson", str(error))]
+        found = self._run([test for test in wanted if not self._programs(test).cannot_run(unbuilt)], env, self.run.jobs)
+        return [found.get(test) or replace(self._blank(test), outcome="not-built") for test in wanted]
+
+    def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
+        return list(self._run([test for test in self._listed if test.name in names], env, 1).values())
+
+    def _run(self, tests: Sequence[DeclaredTest], env: Env, jobs: int) -> dict[DeclaredTest, TestResult]:
+        """A test's own timeout holds. `timeouts.test` shortens Meson's default, and stops a test that has none."""
+        batches: dict[tuple[str, ...], list[DeclaredTest]] = defaultdict(list)
+        found: dict[DeclaredTest, TestResult] = {}
+        for test in tests:
+            if test.timeout == _DEFAULT_TIMEOUT > self.run.timeout:
+                batches[(f"--timeout-multiplier={self.run.timeout / _DEFAULT_TIMEOUT}",)].append(test)
+            elif test.timeout:
+                batches[()].append(test)
+            else:
+                found |= self._start([test], [], env, 1, self.run.timeout + 2)
+        for options, batch in batches.items():
+            found |= self._start(
+                batch, options, env, jobs, 600 + sum(test.timeout + self.run.timeout for test in batch)
+            )
+        return found
+
+    def _start(
+        self, tests: Sequence[DeclaredTest], options: Sequence[str], env: Env, jobs: int, timeout: float
+    ) -> dict[DeclaredTest, TestResult]:
+        run, args = self.run, self.run.args
+        if len(tests) < len(self._listed):
+            args = [*without_test_names(args), *selecting(tests, self._declared, introspection.version(self._tree))]
+        names = {test.own_name for test in tests}
+        started = [test for test in self._declared if test.own_name in names]
+        # Not among the cell's logs, which CI uploads: Meson's own hold the environment.
+        with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as folder, self._tidily(started):
+            with run.workspace.pool.slots(min(jobs, len(tests))) as held:
+                argv = [*self._command, "--no-stdsplit", f"--num-processes={held}", *options, *args]
+                argv.append(f"--logbase={folder}/log")
+                step = process.run(
+                    argv, cwd=self._tree, env=_STEADY_MALLOC | dict(env), log=run.new_log(), timeout=timeout
+                )
+            runs = assign(_read_logs(Path(folder)), started)
+        if not step.ok and set(tests) <= runs.keys() and not any(each.outcome in FAILING for each in runs.values()):
+            run.add_gap(f"Meson {how_it_ended(step)}, but its results show no failure")
+        return {test: self._result(test, runs.get(test), step) for test in tests}
+
+    def _result(self, test: DeclaredTest, logged: LoggedRun | None, step: process.Step) -> TestResult:
+        blank = self._blank(test)
+        if not logged and step.timed_out and not test.timeout:
+            return replace(blank, outcome="timeout")
+        if not logged:
+            return replace(blank, gap_reason=f"Meson {how_it_ended(step)} and gave no result for some tests")
+        return replace(
+            blank,
+            outcome=logged.outcome,
+            output=logged.output,
+            killed=logged.was_killed,
+            reason=logged.reason(test.protocol),
+            is_expected_failure=logged.result == "EXPECTEDFAIL",
+        )
+
+    @contextmanager
+    def _tidily(self, tests: Sequence[DeclaredTest]) -> Iterator[None]:
+        """Gives each missing program a stand-in, without which Meson runs no test. Removes GoogleTest's reports."""
+        programs = {Path(test.command[0]) for test in tests}
+        missing = [path for path in programs if path.is_relative_to(self._tree) and not path.exists()]
+        reports = (
+            Path(test.folder or self._tree, f"{test.own_name}.xml") for test in tests if test.protocol == "gtest"
+        )
+        new_reports = [path for path in reports if not path.exists()]
+        try:
+            for path in missing:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(f"#!/bin/sh\necho {shlex.quote(path.name)} was not built\nexit 99\n", encoding="utf-8")
+                path.chmod(0o755)
+            yield
+        finally:
+            for path in [*missing, *new_reports]:
+                path.unlink(missing_ok=True)
+
+
+def _read_logs(folder: Path) -> list[LoggedRun]:
+    """The name of a setup or a wrapper is part of the file's."""
+    runs = []
+    for path in folder.glob("*.json"):
+        with path.open(encoding="utf-8", errors="replace") as lines:
+            runs += read_log(lines)
+    return runs
