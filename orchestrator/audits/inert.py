@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from orchestrator.audits.context import AuditContext
+from orchestrator.building.tree import BuildTree
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import DERIVED, variable_name
@@ -24,6 +25,7 @@ class Facts(Record):
     """The variables that the build system ignored, each with the nearest one that it knows, if any."""
     partial: bool = False
     """The builder does not say what it generated, so `effect` has only the compile commands of that."""
+    ignoring: str = BuildTree.ignoring
 
 
 def _compile_commands(context: AuditContext) -> list[str]:
@@ -39,7 +41,8 @@ def collect(context: AuditContext) -> Any:
     return Facts(
         effect=digest([generated or _compile_commands(context), env, suites]),
         partial=not generated,
-        used=[name for name in map(variable_name, cell.cmake) if name not in unused],
+        ignoring=context.tree.ignoring,
+        used=[name for name in [*map(variable_name, cell.cmake), *cell.options] if name not in unused],
         unused={name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "") for name in unused},
     ).model_dump()
 
@@ -51,15 +54,15 @@ def _ignored_variables(cells: Mapping[str, Facts]) -> Iterator[Draft]:
     for name, near in ignored.items():
         affected: dict[str, list[str]] = {cell: [] for cell, facts in cells.items() if name in facts.unused}
         remedy = f"Did you mean {near}?" if near else "Check its spelling, or take it out of the matrix."
-        yield Draft(
-            "inert-setting", ("variable", name), f"CMake ignores the variable {name}", affected, [], remedy=remedy
-        )
+        title = f"{cells[next(iter(affected))].ignoring} {name}"
+        yield Draft("inert-setting", ("variable", name), title, affected, [], remedy=remedy)
 
 
 def _variables_of(axis: str, spec: Spec) -> set[str]:
     if axis == "abi_checks" and spec.abi_checks and spec.abi_checks.option:
         return {variable_name(spec.abi_checks.option)}
-    return {variable_name(name) for overlay in spec.axes.get(axis, {}).values() for name in overlay.cmake}
+    overlays = spec.axes.get(axis, {}).values()
+    return {variable_name(name) for overlay in overlays for name in [*overlay.cmake, *overlay.options]}
 
 
 def _groups_along(axis: str, settings: Mapping[str, Settings]) -> list[list[str]]:

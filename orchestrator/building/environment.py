@@ -16,7 +16,7 @@ from orchestrator.matrix.cells import Cell
 
 # These would change every cell behind the matrix's back. `env:` in the matrix sets them on purpose.
 STRAY = (
-    *("CFLAGS", "CXXFLAGS", "CUDAFLAGS", "HIPFLAGS", "ASMFLAGS", "LDFLAGS"),
+    *("CFLAGS", "CXXFLAGS", "CPPFLAGS", "CUDAFLAGS", "HIPFLAGS", "ASMFLAGS", "LDFLAGS"),
     *("CMAKE_BUILD_TYPE", "CMAKE_CONFIGURATION_TYPES", "GTEST_FILTER", "LIT_FILTER", "LIT_FILTER_OUT"),
 )
 # These would take a tool out of the job budget, or change the output that is read.

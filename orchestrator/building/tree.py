@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from orchestrator.building import tree_record
 from orchestrator.matrix.cells import Cell
@@ -63,6 +64,8 @@ class BuildTree(ABC):
     """
 
     build: Path
+    ignoring: ClassVar[str] = "CMake ignores the variable"
+    """How a report starts to say that one of the user's `variables` had no effect."""
 
     @property
     @abstractmethod

@@ -88,6 +88,9 @@ class Locator:
         for base in (self.build, self.source, self.root):
             if os.path.isfile(base / printed):  # noqa: PTH113 - Path.is_file raises for a name that is too long
                 return base / printed
+        # Debug info may lead through the tree of a cell that shared its object, and that is gone by now.
+        if "/../" in printed and os.path.isfile(plain := os.path.normpath(self.build / printed)):  # noqa: PTH113
+            return Path(plain)
         if search and not printed.startswith("/"):
             tail = re.sub(r"^(\.\.?/)+", "", printed)
             fitting = [
@@ -133,7 +136,14 @@ class Locator:
         places = (self.place(file, line, search=False) for file, line in frames)
         return next((place for place in places if place.own), None)
 
+    @cached_property
+    def _way_to_root(self) -> str:
+        return f"{os.path.relpath(self.root, self.build)}/"
+
     def portable(self, text: str) -> str:
         """Text without this machine's and this cell's paths."""
         text = text.replace(str(self.build), BUILD)
+        # Meson names the sources from its tree. A single `../` is too common in code to be taken for that.
+        if self._way_to_root.startswith("../../") and self._way_to_root in text:
+            text = re.sub(rf"(?<![\w/.]){re.escape(self._way_to_root)}(?=\w)", "", text)
         return text.replace(f"{self.root}/", "").replace(str(self.root), ".") if self.root.name else text

@@ -49,7 +49,7 @@ def _tests_that_never_ran(results: Sequence[CellResult]) -> Iterator[str]:
         if len(untested) == len(results):
             yield f"No test ran that matches '{built[0].narrowed}'"
     elif untested:
-        advice = "Turn the project's tests on under `cmake`, or write `tests: []` to build only"
+        advice = "Turn the project's tests on under `cmake` or `options`, or write `tests: []` to build only"
         yield f"{some(untested, _CELLS_NAMED)}: tests were due, and none ran. {advice}"
     else:
         for suite in dict.fromkeys(suite for result in built for suite in result.suites):

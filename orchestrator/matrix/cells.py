@@ -103,8 +103,8 @@ def _words(entries: Iterable[str]) -> list[str]:
 
 
 def variable_name(key: str) -> str:
-    """Without the type of `NAME:BOOL`."""
-    return key.partition(":")[0]
+    """Without the type of `NAME:BOOL`. Meson's `subproject:option` stays whole."""
+    return re.sub(r":(BOOL|STRING|PATH|FILEPATH|INTERNAL|STATIC|UNINITIALIZED)$", "", key, flags=re.IGNORECASE)
 
 
 def _merge_variables(earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:

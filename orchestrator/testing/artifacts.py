@@ -54,6 +54,12 @@ class Artifacts:
         linked = (target for target in self._tree.targets if target.is_linked)
         return {target.name: target.artifacts[0] for target in linked}
 
+    @property
+    def needed_by_tests(self) -> frozenset[str]:
+        """The linked files, and the archives and generated files that a test may declare that it needs."""
+        others = (target for target in self._tree.targets if target.kind in ("STATIC_LIBRARY", "UTILITY"))
+        return frozenset([*self.by_target.values(), *(name for target in others for name in target.artifacts)])
+
     @cached_property
     def _by_path(self) -> dict[str, str]:
         return {os.path.normpath(self._tree.build / artifact): artifact for artifact in self.by_target.values()}

@@ -81,7 +81,7 @@ class Suites:
 
     def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
         files.empty(self._workspace.logs / "tests")
-        tally = _Tally(built, frozenset(self._artifacts.by_target.values()))
+        tally = _Tally(built, self._artifacts.needed_by_tests)
         tested = tally.tested
         rerunner, tracer = Reruns(self._workspace.locator, reruns), Backtraces(self._workspace, self._tree)
         if not self._runners:

@@ -114,6 +114,7 @@ def _tree_difference(headers: Headers, option: str) -> _TreeDifference:
     }
     cell = _other_cell(headers.context)
     key = ["abi other side", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
+    key.append(cell.options)
     reads = [*map(str, tree.inputs), *headers.generated]
     found = headers.context.tools.remember(key, sys.executable, reads, lambda: _compare_trees(headers, option))
     return _TreeDifference.model_validate(found)

@@ -34,6 +34,8 @@ _WITHOUT_FILES = ("run", "alias")
 class MesonTree(NinjaTree):
     """A tree that Meson has configured, as its introspection files and ninja describe it."""
 
+    ignoring = "The Meson project has no option"
+
     @property
     def has_our_launcher(self) -> bool:
         return OUR_LAUNCHER in read_text(self.build / "build.ninja")

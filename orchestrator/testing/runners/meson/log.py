@@ -51,14 +51,14 @@ class LoggedRun:
     def reason(self, protocol: str) -> str:
         """Why Meson counts it as failed, where its output may not tell."""
         if self.result == "UNEXPECTEDPASS":
-            return "it passes, but is marked should_fail"
+            return "It passes, but is marked should_fail"
         if self.outcome == "crashed":
             return signals.of_exit_code(self.exit_code)
         if self.outcome != "failed" or protocol != "tap":
             return ""
         if found := _TAP_FAILURE.search(self.output):
             return found[0]
-        return "" if self.exit_code else "its output is not whole TAP"
+        return "" if self.exit_code else "Its output is not whole TAP"
 
 
 def read_log(lines: Iterable[str]) -> list[LoggedRun]:
