@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -168,11 +169,18 @@ def _end_sessions(sessions: set[int]) -> None:
     _end(lambda pid: os.getsid(pid) in sessions)
 
 
-def end_owned(owner: str) -> None:
-    """Ends the processes that were started for `owner`, even daemons and those of a run that was killed."""
+def _has_variable(pid: int, name: str, value: str) -> bool:
+    if sys.platform == "linux":  # psutil would parse every process's whole environment
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as variables:  # noqa: PTH123 - called for every process
+            return os.fsencode(f"\0{name}={value}\0") in b"\0" + variables.read()
     import psutil
 
-    _end(lambda pid: psutil.Process(pid).environ().get(OWNER_VARIABLE) == owner)
+    return psutil.Process(pid).environ().get(name) == value
+
+
+def end_owned(owner: str) -> None:
+    """Ends the processes that were started for `owner`, even daemons and those of a run that was killed."""
+    _end(lambda pid: _has_variable(pid, OWNER_VARIABLE, owner))
 
 
 @cache

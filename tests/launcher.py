@@ -3,6 +3,7 @@
 It reads one request from each line of its input, and answers with the exit code.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -10,21 +11,36 @@ import pkgutil
 import signal
 import sys
 
+import pydantic
+
 import orchestrator
 from orchestrator import cli
 from orchestrator.reports import html
 from orchestrator.results.model import Report
 
 SECONDS = 600
+IMPORTED_LATE = ["ninja", "psutil"]
+
+
+def models(base):
+    for model in base.__subclasses__():
+        if model.__module__.startswith("orchestrator."):
+            yield model
+            yield from models(model)
 
 
 def warm_up():
     for module in pkgutil.walk_packages(orchestrator.__path__, "orchestrator."):
         if module.name != "orchestrator.sessions":
             importlib.import_module(module.name)
+    for name in IMPORTED_LATE:
+        importlib.import_module(name)
+    for model in models(pydantic.BaseModel):
+        model.model_rebuild(raise_errors=False)
     finding = {"id": "0", "kind": "test", "severity": "error", "title": ""}
     cell = {"id": "Debug", "settings": {}, "status": "failed", "seconds": 1}
     html.render(Report(verdict="fail", cells=[cell], findings=[finding]))
+    gc.freeze()  # or a fork's collections would copy every page
 
 
 def become(request):
@@ -36,7 +52,13 @@ def become(request):
         os.dup2(os.open(request[name], os.O_WRONLY), descriptor)
     signal.alarm(SECONDS)
     sys.argv = ["buildparity", *request["args"]]
-    cli.main()
+    try:
+        cli.main()
+    except SystemExit as end:
+        # Taking the interpreter down would cost as much as a small run.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(end.code)
 
 
 def serve():
