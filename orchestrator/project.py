@@ -38,6 +38,8 @@ class Project:
     """The command-line options that load this project again."""
     variables: dict[str, str] = field(default_factory=dict)
     """The `-D` options."""
+    fresh: bool = False
+    """The command has `--fresh`."""
 
     @property
     def folder(self) -> Path:

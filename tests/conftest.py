@@ -121,7 +121,15 @@ class Project:
         return self.git("rev-parse", "HEAD")
 
 
+@pytest.fixture(scope="session")
+def machine_cache(tmp_path_factory):
+    """One for all tests of a worker, so that they compile the preloaded libraries and identify a compiler once."""
+    return tmp_path_factory.mktemp("cache")
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, machine_cache):
     (tmp_path / "project").mkdir()
-    return Project(tmp_path / "project")
+    project = Project(tmp_path / "project")
+    project.env["BUILDPARITY_CACHE_DIR"] = str(machine_cache)
+    return project

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import sys
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 
-from orchestrator import process
-from orchestrator.digests import digest
-from orchestrator.results.files import plain_path
+from orchestrator.building import preloads
 from orchestrator.results.out import Out
 
 SWITCH = "BUILDPARITY_ACCESS_LOG"
+_USERS_PRELOAD = "BUILDPARITY_OWN_PRELOAD"
 # Their programs would refuse the library, with a message that a feature check could take for its answer.
 _OTHER_WORD_SIZE = re.compile(r"-mx?32\b")
 
@@ -33,34 +28,32 @@ class Accesses:
 
 def library(out: Out, env: Mapping[str, str], settings: str) -> Path | None:
     """The library, compiled once. None where it cannot be used with this machine or these `settings`."""
-    compiler = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in ("cc", "gcc", "clang"))), None)
-    if sys.platform != "linux" or not compiler or env.get(SWITCH) == "off" or _OTHER_WORD_SIZE.search(settings):
+    if env.get(SWITCH) == "off" or _OTHER_WORD_SIZE.search(settings):
         return None
-    source = (files("orchestrator.templates") / "access_log.c").read_bytes()
-    made = out.cache("access-log") / f"{digest(source)}.so"
-    with out.lock("access-log"):
-        if not made.exists():
-            partial = made.with_suffix(f".{uuid.uuid4().hex[:8]}")
-            made.with_suffix(".c").write_bytes(source)
-            argv = [compiler, "-shared", "-fPIC", "-w", f"{made.stem}.c", "-o", partial.name, "-ldl"]
-            step = process.capture(argv, cwd=made.parent, env={"PATH": env.get("PATH", ""), "CCACHE_DISABLE": "1"})
-            if not (step.ok and partial.exists()):
-                return None
-            partial.replace(made)
-    return made
+    return preloads.compiled(out, "access_log.c", env)
 
 
 def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, str]:
     """An environment in which programs append to `log`."""
     log.touch()
-    own = env.get("LD_PRELOAD", "")
     return {
         **env,
         SWITCH: str(log),
-        "BUILDPARITY_OWN_PRELOAD": own,
-        "LD_PRELOAD": f"{own} {plain_path(preloaded.parent)}/{preloaded.name}".strip(),
+        _USERS_PRELOAD: env.get("LD_PRELOAD", ""),
+        "LD_PRELOAD": preloads.preload_list(preloaded, env),
         "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", env.get("ASAN_OPTIONS")])),
     }
+
+
+def is_only_preload(env: Mapping[str, str]) -> bool:
+    """Whether an environment has the access log, and no library of the user's beside it."""
+    return env.get(_USERS_PRELOAD) == ""
+
+
+def add_reads(log: Path, paths: Iterable[str]) -> None:
+    """Logs the files that a step would have read, had it run."""
+    with log.open("ab", buffering=0) as stream:
+        stream.write(b"".join(b"r%b\0" % os.fsencode(path) for path in paths))
 
 
 def read(log: Path) -> Accesses:

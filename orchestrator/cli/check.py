@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def command(
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
+        project = replace(project, fresh=True)
     before = project.snapshot()
     changed = changed_since(project, before.files, since) if since else None
     preflight(project, cells, before.files, testing=False)

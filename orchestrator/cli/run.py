@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ def work(
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
+        project = replace(project, fresh=True)
     before = project.snapshot()
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:

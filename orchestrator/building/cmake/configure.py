@@ -13,6 +13,7 @@ from orchestrator.building import ccache, ninja, tree_record
 from orchestrator.building.builder import Configured
 from orchestrator.building.cmake import llvm, reuse
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
+from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_variables, variable_digests
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
@@ -25,7 +26,6 @@ from orchestrator.process import Step
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.model import Failure
-from orchestrator.results.out import Out
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
 
@@ -81,14 +81,14 @@ def _configure_failures(workspace: CellWorkspace, output: str, step: Step) -> li
     return failures or [unexplained(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
 
 
-def _run_cmake(workspace: CellWorkspace, out: Out, argv: list[str], env: Mapping[str, str]) -> process.Step:
+def _run_cmake(project: Project, workspace: CellWorkspace, argv: list[str], env: Mapping[str, str]) -> process.Step:
     request_facts(workspace.build)
-    env = dict(tree_record.watching(workspace, out, env))
+    env = dict(tree_record.watching(workspace, project.out, env))
     if flags := toolchain_flags(workspace.cell):
         env |= {name: f"{env.get(name, '')} {shlex.join(flags)}" for name in ("CFLAGS", "CXXFLAGS")}
     log = workspace.logs / "configure.log"
-    with workspace.pool.slots():
-        return process.run(argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.configure)
+    with workspace.pool.slots(), sharing_checks(project, workspace, env) as sharing:
+        return process.run(argv, cwd=workspace.build, env=sharing, log=log, timeout=workspace.timeouts.configure)
 
 
 def _configured(
@@ -137,7 +137,7 @@ def configure(
     files.empty(build)
     tree_record.save(build, tree_record.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
     (build / SCRIPT).write_text(script, encoding="utf-8")
-    step = _run_cmake(workspace, project.out, argv, env)
+    step = _run_cmake(project, workspace, argv, env)
     tree_record.note_accesses(build, configuring=True)
     output = read_text(workspace.logs / "configure.log")
     if trouble := _machine_trouble(workspace, output, step):

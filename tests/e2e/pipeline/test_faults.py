@@ -184,6 +184,7 @@ def test_an_interrupt_during_start_up_prints_no_traceback(project, module):
 @root_only
 @pytest.mark.needs("setpriv")
 def test_a_read_only_source_tree_and_a_user_who_is_not_root(project):
+    del project.env["BUILDPARITY_CACHE_DIR"]  # which is root's
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o777)
         project.write({"a.c": OVERDRAW}).cmake(ONE_TEST).commit()

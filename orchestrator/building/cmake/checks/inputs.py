@@ -1,0 +1,118 @@
+"""All that a feature check depended on outside its folder, read from the trace of `templates/check_hook.c`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from orchestrator.building.cmake.checks.check import Check
+from orchestrator.sources.files import read_text
+from orchestrator.sources.listing import file_stamp, is_text
+
+# These depend on nothing but their arguments, their environment and files. A script or a launcher may.
+_PLAIN_TOOL = re.compile(
+    r"ninja|sh|dash|bash|cc1\w*|collect2|lto1|lto-wrapper|f951|rm"
+    r"|([\w.]+-)*(gcc|g\+\+|cc|c\+\+|gfortran|clang|clang\+\+|as|ar|ranlib|lld|ld(\.\w+)?|gold)(-[\d.]+)?"
+)
+_NAMED_LIBRARY = re.compile(r"/[\w./+-]+\.so\b[\d.]*")
+_NO_FILES = ("/proc/", "/sys/", "/dev/")
+_ABSENT = "absent"
+_CLOCK_TICK_NS = 20_000_000
+
+
+class Inputs(BaseModel, defer_build=True):
+    """The state of each path that a check used. A header or a library that it did not find is among them."""
+
+    boot: str
+    """The processor and the kernel may decide a check too."""
+    paths: dict[str, str]
+    listed: dict[str, str]
+    """The folders whose entries count."""
+    read: list[str]
+    """The real paths of the files that were opened."""
+
+    def still_hold(self) -> bool:
+        if self.boot != _boot() or any(_state(path) != then for path, then in self.paths.items()):
+            return False
+        return all(_state(path, listed=True) == then for path, then in self.listed.items())
+
+
+@cache
+def _boot() -> str:
+    return read_text("/proc/sys/kernel/random/boot_id")
+
+
+def _state(path: str, listed: bool = False) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every header
+    except OSError:
+        return _ABSENT
+    if stat.S_ISDIR(status.st_mode) and not listed:
+        return f"{status.st_ino} folder"
+    return f"{status.st_ino} {file_stamp(status)}"
+
+
+def _changed_after(state: str, time_ns: int) -> bool:
+    changed = state.rpartition(" ")[2]
+    return changed.isdigit() and int(changed) > time_ns - _CLOCK_TICK_NS
+
+
+def _traced_all(check: Check, started: Iterable[str], running: set[str]) -> bool:
+    """Whether every program was a known one, and had the hook in it. A static program or a script has not."""
+    for name in started:
+        path = shutil.which(name, path=check.env.get("PATH"))
+        if path and os.path.realpath(path) not in running:
+            return False
+    return bool(running) and all(_PLAIN_TOOL.fullmatch(Path(path).name) for path in running)
+
+
+def _unseen(check: Check) -> tuple[set[str], set[str]]:
+    """The files and the folders that the C library and its loader may use without the hook seeing it."""
+    plugins = _NAMED_LIBRARY.findall(" ".join([*check.argv, check.given.get("build.ninja", "")]))
+    searched = (check.env.get(name, "").split(":") for name in ("PATH", "LD_LIBRARY_PATH"))
+    return {"/etc/ld.so.cache", *plugins}, {folder for path in searched for folder in path if folder.startswith("/")}
+
+
+def _outside(check: Check, trace: bytes) -> dict[str, set[str]]:
+    """The paths of each kind of record, without the check's own folder, its temporary files and our libraries."""
+    own_folders, own_files = (f"{check.folder}/", *_NO_FILES), check.env.get("LD_PRELOAD", "").split()
+    temporary = {os.path.normpath(check.env.get(name, "/tmp")) for name in ("TMPDIR", "TMP", "TEMP")} | {"/tmp"}
+    paths = defaultdict(set)
+    for entry in set(os.fsdecode(trace).split("\0")[:-1]):
+        kind, path, plain = entry[0], entry[1:], os.path.normpath(entry[1:])
+        is_temporary = kind != "-" and plain.rpartition("/")[0] in temporary and not os.path.lexists(path)
+        if kind in "!px" or not (is_temporary or f"{plain}/".startswith(own_folders) or path in own_files):
+            paths[kind].add(path)
+    return paths
+
+
+def _can_be_asked_again(check: Check, path: str) -> bool:
+    """A path that leads out of the check's folder through `..` is gone with that folder."""
+    return is_text(path) and not path.startswith(f"{check.folder}/")
+
+
+def read_inputs(check: Check, trace: bytes, started_ns: int) -> Inputs | None:
+    """None if the trace may not tell all, if the check left anything elsewhere, or if a file changed meanwhile."""
+    paths = _outside(check, trace)
+    if paths["!"] or paths["w"] or not _traced_all(check, paths["x"], paths["p"]):
+        return None
+    files, folders = _unseen(check)
+    found = paths["r"] | paths["s"] | paths["l"] | paths["p"]
+    states = {path: _state(path) for path in found | paths["-"] | files | set(filter(os.path.isabs, paths["x"]))}
+    listed = {path: _state(path, listed=True) for path in paths["l"] | folders}
+    if any(states[path] == _ABSENT for path in found) or any(states[path] != _ABSENT for path in paths["-"] - found):
+        return None
+    if any(_changed_after(state, started_ns) for state in [*states.values(), *listed.values()]):
+        return None
+    if not all(_can_be_asked_again(check, path) for path in [*states, *listed]):
+        return None
+    read = sorted(filter(is_text, map(os.path.realpath, paths["r"])))
+    return Inputs(boot=_boot(), paths=states, listed=listed, read=read)

@@ -1,0 +1,48 @@
+"""The small libraries that are preloaded into a configure or build, and the cache that holds them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.digests import digest
+from orchestrator.results import files
+from orchestrator.results.out import Out
+
+CACHE_VARIABLE = "BUILDPARITY_CACHE_DIR"
+
+
+def machine_cache(out: Out, name: str) -> Path:
+    """A cache of what holds for any project on this machine, so that output folders may have it in common."""
+    common = os.environ.get(CACHE_VARIABLE)
+    return files.claim(Path(common).absolute() / name) if common else out.cache(name)
+
+
+def compiled(out: Out, template: str, env: Mapping[str, str]) -> Path | None:
+    """The library of a C file in `templates/`, compiled once. None where this machine cannot make or preload it."""
+    compiler = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in ("cc", "gcc", "clang"))), None)
+    if sys.platform != "linux" or not compiler:
+        return None
+    source = (resources.files("orchestrator.templates") / template).read_bytes()
+    made = machine_cache(out, "preloads") / f"{digest(source)}.so"
+    with files.locked(made.with_suffix(".lock")):
+        if not made.exists():
+            partial = made.with_suffix(f".{uuid.uuid4().hex[:8]}")
+            made.with_suffix(".c").write_bytes(source)
+            argv = [compiler, "-shared", "-fPIC", "-w", f"{made.stem}.c", "-o", partial.name, "-ldl"]
+            step = process.capture(argv, cwd=made.parent, env={"PATH": env.get("PATH", ""), "CCACHE_DISABLE": "1"})
+            if not (step.ok and partial.exists()):
+                return None
+            partial.replace(made)
+    return made
+
+
+def preload_list(library: Path, env: Mapping[str, str]) -> str:
+    """LD_PRELOAD with one more library."""
+    return f"{env.get('LD_PRELOAD', '')} {files.plain_path(library.parent)}/{library.name}".strip()
