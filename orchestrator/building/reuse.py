@@ -69,7 +69,9 @@ def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Lis
 
 
 def _same_surroundings(record: TreeRecord, env: Mapping[str, str]) -> bool:
-    if any(current_stamp(path) != then for path, then in record.outside.items()):
+    # A folder that the build added to the sources, such as a subproject, is put away in the tree by now.
+    added = tuple(f"{path}/" for path in record.created)
+    if any(current_stamp(path) != then for path, then in record.outside.items() if not path.startswith(added)):
         return False
     if any(commands.identity(name, env) != then for name, then in record.compilers.items()):
         return False

@@ -21,7 +21,7 @@ from orchestrator.building.meson.arguments import (
     setup_variables,
     users_options,
 )
-from orchestrator.building.meson.setup_errors import failed_setup, unknown_options
+from orchestrator.building.meson.setup_errors import download_gaps, failed_setup, unknown_options
 from orchestrator.building.meson.tree import MesonTree
 from orchestrator.building.toolchain_flags import shared_runtime_flags
 from orchestrator.building.workspace import CellWorkspace
@@ -53,7 +53,7 @@ def _additions(workspace: CellWorkspace) -> manifest.Additions:
     # The sanitizer itself is Meson's option, which a project can read, and turn off for one target.
     for_reports = [flag for flag in cell.sanitizer_flags if not flag.startswith("-fsanitize")]
     return manifest.Additions(
-        defines=[f"-D{define}" for define in cell.defines],
+        defines=cell.defines,
         flags=[*for_reports, *cell.flag_words],
         link_flags=cell.link_words,
         launcher=ccache.launcher(workspace.env),
@@ -127,7 +127,7 @@ class Setup:
             tree_record.put_away(self._build)
         if disk_is_full(self._workspace):
             return Configured(gaps=[machine_gap("configuring", "the disk is full")])
-        return self._finish(unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
+        return self._finish(output, unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
 
     def _run_meson(self, without: Collection[str]) -> process.Step:
         workspace, source = self._workspace, self._project.source
@@ -140,7 +140,7 @@ class Setup:
         tree_record.note_accesses(self._build, configuring=True)
         return step
 
-    def _finish(self, unknown: Collection[str]) -> Configured:
+    def _finish(self, output: str, unknown: Collection[str]) -> Configured:
         if trouble := _amend(self._workspace):
             return Configured(gaps=[machine_gap("configuring", trouble)])
         tree = MesonTree(self._build)
@@ -148,4 +148,6 @@ class Setup:
         unused = sorted(ignored.union(unknown))
         configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_generated(self._build))
         reuse.note_configuration(tree, configuration, self._env)
-        return _configured(self._workspace, configuration, reused=False)
+        if limits := download_gaps(output):
+            tree_record.distrust(self._build)
+        return replace(_configured(self._workspace, configuration, reused=False), limits=limits)

@@ -24,6 +24,7 @@ class Additions:
     """What comes last on each command, and the launcher that comes first."""
 
     defines: Sequence[str] = ()
+    """`NAME` or `NAME=VALUE`."""
     flags: Sequence[str] = ()
     link_flags: Sequence[str] = ()
     launcher: str | None = None
@@ -50,14 +51,27 @@ def _with_launcher(launcher: str | None, rule: str) -> str:
     return f"{OUR_LAUNCHER}{rule[: command.start(1)]}{_escaped([launcher])} {rule[command.start(1) :]}"
 
 
+def _define_flags(defines: Sequence[str], manifest: str) -> list[str]:
+    """A macro that the project defines too is undefined first, as a second definition is an error with `werror`."""
+    flags = []
+    for define in defines:
+        name = re.split(r"[=(]", define)[0]
+        if re.search(rf"-D{name}\b", manifest):
+            flags.append(f"-U{name}")
+        flags.append(f"-D{define}")
+    return flags
+
+
 def amended(manifest: str, additions: Additions) -> str:
+    defines = _define_flags(additions.defines, manifest)
+
     def amend(found: re.Match[str]) -> str:
         rule, language, step = found[0], found[1], found[2]
         if language not in ("c", "cpp"):
-            return _after("$ARGS", additions.defines, rule) if language in _PREPROCESSED and step != "LINKER" else rule
+            return _after("$ARGS", defines, rule) if language in _PREPROCESSED and step != "LINKER" else rule
         if step == "LINKER":
             return _after("$LINK_ARGS", [*additions.flags, *additions.link_flags], rule)
-        rule = _after("$ARGS", [*additions.defines, *additions.flags], rule)
+        rule = _after("$ARGS", [*defines, *additions.flags], rule)
         return _with_launcher(additions.launcher, rule) if step == "COMPILER" else rule
 
     # If ninja ran Meson again, the additions would be lost. A change to a build file starts a new tree instead.

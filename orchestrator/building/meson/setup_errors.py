@@ -32,6 +32,14 @@ def unknown_options(output: str, given: Mapping[str, str]) -> set[str]:
     return {key for key in given if key.lstrip(":") in names}
 
 
+def download_gaps(output: str) -> list[Gap]:
+    """For a setup that went on without an optional subproject."""
+    if not _NO_DOWNLOAD.search(output):
+        return []
+    reason = "Meson could not download an optional subproject, and went on without it"
+    return [Gap(check="build", blocks=False, reason=reason, remedy=_DOWNLOAD_REMEDY)]
+
+
 def _refuse_bad_input(workspace: CellWorkspace, text: str, given: Mapping[str, str]) -> None:
     if _TOO_OLD.search(text):
         raise UserError(f"{text}. {INSTALL_MESON} or `pip install -U meson`, and put it first on PATH.")

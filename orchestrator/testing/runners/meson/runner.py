@@ -21,7 +21,7 @@ from orchestrator.testing.artifacts import Programs
 from orchestrator.testing.runners.base import Env, Runner, TestResult, how_it_ended, unresolved_suite
 from orchestrator.testing.runners.meson.declarations import DeclaredTest, declared_tests
 from orchestrator.testing.runners.meson.log import LoggedRun, assign, read_log
-from orchestrator.testing.runners.meson.selection import selecting, without_test_names
+from orchestrator.testing.runners.meson.selection import selecting, skipping_namesakes, without_test_names
 
 _DEFAULT_TIMEOUT = 30
 _NO_TESTS = ("No tests defined.", "No suitable tests defined.")
@@ -53,12 +53,17 @@ class Meson(Runner):
         return declared_tests(self._tree)
 
     @cached_property
+    def _has_setups(self) -> bool:
+        return any(
+            "add_test_setup" in read_text(path) for path in introspection.entries(self._tree, "buildsystem_files")
+        )
+
+    @cached_property
     def _listed(self) -> list[DeclaredTest]:
         """The tests that the suite's arguments and the project's default setup leave."""
         if not introspection.is_whole(self._tree):
             raise _ListingError(f"{self.run.workspace.locator.portable(str(self._tree))} is no tree of Meson's")
-        scripts = introspection.entries(self._tree, "buildsystem_files")
-        if not (self._declared and (self.run.args or any("add_test_setup" in read_text(path) for path in scripts))):
+        if not (self._declared and (self.run.args or self._has_setups)):
             return self._declared
         printed = self._list()
         return [test for test in self._declared if not printed.isdisjoint(test.printed_names)]
@@ -130,12 +135,19 @@ class Meson(Runner):
             )
         return found
 
+    def _arguments(self, tests: Sequence[DeclaredTest]) -> list[str]:
+        if len(tests) == len(self._listed):
+            return self.run.args
+        args = without_test_names(self.run.args)
+        # Meson takes only one wrapper, and a setup may have one.
+        if not (self._has_setups or any(word.startswith("--wrapper") for word in args)):
+            args += skipping_namesakes(tests, self._declared)
+        return args + selecting(tests, self._declared, introspection.version(self._tree))
+
     def _start(
         self, tests: Sequence[DeclaredTest], options: Sequence[str], env: Env, jobs: int, timeout: float
     ) -> dict[DeclaredTest, TestResult]:
-        run, args = self.run, self.run.args
-        if len(tests) < len(self._listed):
-            args = [*without_test_names(args), *selecting(tests, self._declared, introspection.version(self._tree))]
+        run, args = self.run, self._arguments(tests)
         names = {test.own_name for test in tests}
         started = [test for test in self._declared if test.own_name in names]
         # Not among the cell's logs, which CI uploads: Meson's own hold the environment.
