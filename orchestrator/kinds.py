@@ -171,6 +171,12 @@ KINDS: dict[str, Kind] = {
         audit="inert",
         needs_both_sides=True,
     ),
+    "unreached-assert": Kind(
+        meaning="With `audits: {reach: on}` and `run --since`: no test evaluates an assert on a changed line.",
+        fix="Add a test that gets there.",
+        severity="warning",
+        audit="asserts.reach",
+    ),
     "vacuous-test": Kind(
         meaning="A test can fail only through `assert`, and its asserts are off.",
         fix="Put `#undef NDEBUG` at the top of its file, or use a check that is always on.",

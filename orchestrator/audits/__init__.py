@@ -10,12 +10,13 @@ from typing import Any, Protocol, cast
 from pydantic import ValidationError
 
 from orchestrator.audits.asserts import audit as asserts
+from orchestrator.audits.asserts import reach
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
-from orchestrator.results.asserts import AssertRow
+from orchestrator.results.asserts import AssertRow, Effect, Line
 from orchestrator.results.model import CellResult, Gap
 
 
@@ -73,11 +74,18 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
             except ValidationError as error:
                 raise UserError(f"a stored result has damaged `{name}` facts: {error.errors()[0]['msg']}") from None
             whole.extend(part)
-    whole.asserts = [_completed(row, whole) for row in whole.asserts]
+    reached = reach.reached_in(results)
+    whole.asserts = [_completed(row, reached, whole.effects) for row in whole.asserts]
     return whole
 
 
-def _completed(row: AssertRow, judged: Judgement) -> AssertRow:
+def _completed(row: AssertRow, reached: Mapping[Line, bool], effects: Mapping[Line, Effect]) -> AssertRow:
     """The row with what other audits concluded about its line."""
-    effect = judged.effects.get((row.file, row.line), "unknown")
-    return AssertRow(file=row.file, line=row.line, expression=row.expression, live=row.live, effect=effect)
+    return AssertRow(
+        file=row.file,
+        line=row.line,
+        expression=row.expression,
+        live=row.live,
+        reached=reached.get((row.file, row.line)),
+        effect=effects.get((row.file, row.line), "unknown"),
+    )

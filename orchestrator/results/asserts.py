@@ -8,6 +8,8 @@ from typing import Literal
 from orchestrator.results.base import Record
 
 Effect = Literal["changes-state", "none", "unknown"]
+Line = tuple[str, int]
+"""The file and line of a row."""
 
 
 class AssertRow(Record):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from orchestrator import process
@@ -73,6 +73,38 @@ def preprocess(context: AuditContext, unit: CompileCommand, flags: Sequence[str]
     return output
 
 
+def remembered(
+    context: AuditContext, unit: CompileCommand, key: object, compute: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    """What `compute` says of a unit, kept while its files stay the same. It lists the project's under `reads`."""
+    sources, portable = context.once(SourceAsserts), context.workspace.locator.portable
+    reads, compute = without_libc_internals(context.includes[unit.output]), cache(compute)
+    if not reads:
+        return compute()
+    key = [key, portable(str(unit.file)), portable(str(unit.directory))]
+    while True:
+        found: dict[str, Any] = context.tools.remember(key, unit.compiler, reads, compute)
+        # With other flags than the build's, the unit may read more files, on which the answer then depends.
+        more = set(map(sources.path, set(found["reads"]).difference(sources.name(path).name for path in reads)))
+        if more <= reads:
+            return found
+        reads |= more
+
+
+def locate(context: AuditContext, mark: Mark) -> Assert | None:
+    """The assert that a mark belongs to. None if it is that of another project's macro."""
+    sources = context.once(SourceAsserts)
+    use = sources.at(mark.file, mark.line, mark.expression)
+    marker = is_marker(mark.expression)
+    if not use:
+        line = context.workspace.locator.place(sources.path(mark.file), mark.line, call=True).location.line
+        return Assert(mark.file, line or mark.line, mark.line, mark.expression, "assert", mark.live, marker)
+    if use.is_foreign:
+        return None
+    expression = use.expression or mark.expression
+    return Assert(mark.file, use.line, use.last_line, expression, use.macro, mark.live, marker or is_marker(expression))
+
+
 class _Lister:
     """Lists the asserts of one cell's units, each at most once."""
 
@@ -80,25 +112,11 @@ class _Lister:
         self._context = context
         self._sources = context.once(SourceAsserts)
         self._answers: dict[CompileCommand, list[Assert] | NotCheckedError] = {}
-        self._located = cache(self._locate)
+        self._located = cache(partial(locate, context))
 
     @cached_property
     def _overriding(self) -> set[str]:
         return overriding_files(self._context, self._context.units)
-
-    def _locate(self, mark: Mark) -> Assert | None:
-        use = self._sources.at(mark.file, mark.line, mark.expression)
-        marker = is_marker(mark.expression)
-        if not use:
-            place = self._context.workspace.locator.place(self._sources.path(mark.file), mark.line, call=True)
-            line = place.location.line or mark.line
-            return Assert(mark.file, line, mark.line, mark.expression, "assert", mark.live, marker)
-        if use.is_foreign:
-            return None
-        expression = use.expression or mark.expression
-        return Assert(
-            mark.file, use.line, use.last_line, expression, use.macro, mark.live, marker or is_marker(expression)
-        )
 
     def _pass(self, unit: CompileCommand, flags: Sequence[str], has_own_macros: bool) -> dict[str, Any]:
         marking = marking_flags(self._context.workspace.scratch, marks.LIVE, marks.DROPPED)
@@ -113,20 +131,10 @@ class _Lister:
         return {"marks": list(found), "reads": sorted(name for name, own in names if own)}
 
     def _marks(self, unit: CompileCommand, flags: Sequence[str], has_own_macros: bool) -> list[Mark]:
-        context, portable = self._context, self._context.workspace.locator.portable
-        compute = cache(lambda: self._pass(unit, flags, has_own_macros))
-        reads = without_libc_internals(context.includes[unit.output])
-        if not reads:
-            return list(compute()["marks"])
         macros = sorted(self._sources.macros) if has_own_macros else []
-        key = ["asserts", portable(str(unit.file)), portable(str(unit.directory)), portable(" ".join(flags)), macros]
-        while True:
-            found = context.tools.remember(key, unit.compiler, reads, compute)
-            # With other flags than the build's, the unit may read more files, on which the answer then depends.
-            more = set(found["reads"]).difference(self._sources.name(path).name for path in reads)
-            if reads.issuperset(paths := set(map(self._sources.path, more))):
-                return [Mark(*each) for each in found["marks"]]
-            reads |= paths
+        key = ["asserts", self._context.workspace.locator.portable(" ".join(flags)), macros]
+        found = remembered(self._context, unit, key, partial(self._pass, unit, flags, has_own_macros))
+        return [Mark(*each) for each in found["marks"]]
 
     def _unit_marks(self, unit: CompileCommand) -> list[Mark]:
         reads = self._context.includes[unit.output]

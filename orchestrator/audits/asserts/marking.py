@@ -14,6 +14,7 @@ from orchestrator.results.files import write_atomically
 _HEADER = """\
 #pragma GCC system_header
 #include_next <assert.h>
+{first}
 #if defined assert && !defined __ASSEMBLER__ && ({condition})
 #ifndef NDEBUG
 #ifndef BUILDPARITY_PRELUDE
@@ -28,17 +29,19 @@ _HEADER = """\
 """
 
 
-def marking_flags(folder: Path, live: str, dropped: str = "", prelude: str = "", condition: str = "1") -> list[str]:
+def marking_flags(
+    folder: Path, live: str, dropped: str = "", prelude: str = "", condition: str = "1", first: str = ""
+) -> list[str]:
     """Writes the header below a folder, and gives the flags that go after a unit's own.
 
     `live` is what `assert(...)` then expands to, and may use `__VA_ARGS__`. So is `dropped` under NDEBUG; without it
     the library's definition stays. `prelude` is code that comes once, before the first live definition. Nothing is
-    marked where the `#if` expression `condition` is false.
+    marked where the `#if` expression `condition` is false, and `first` comes before that, at every inclusion.
 
     `__LINE__` is the first line of the call with gcc, and the last with clang. `SourceAsserts.at` takes either.
     """
     otherwise = f"#else\n#undef assert\n#define assert(...) {dropped}" if dropped else ""
-    text = _HEADER.format(live=live, dropped=otherwise, prelude=prelude, condition=condition)
+    text = _HEADER.format(live=live, dropped=otherwise, prelude=prelude, condition=condition, first=first)
     # Named by its text, so that no cache and no build tree can take one header for another.
     header = folder / f"assert-{digest(text, 12)}" / "assert.h"
     if not header.exists():

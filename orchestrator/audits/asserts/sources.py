@@ -47,7 +47,7 @@ class SourceAsserts:
         return str(workspace.root / name.replace(f"{BUILD}/", f"{workspace.build}/"))
 
     @cached_property
-    def _read(self) -> set[str]:
+    def read(self) -> set[str]:
         """The files that the cell compiles, without the standard library."""
         context = self._context
         paths = {str(unit.file) for unit in context.units}.union(*context.includes.values())
@@ -59,7 +59,7 @@ class SourceAsserts:
 
     @cached_property
     def _own_read(self) -> set[str]:
-        return {name for name, own in map(self.name, self._read) if own}
+        return {name for name, own in map(self.name, self.read) if own}
 
     @cached_property
     def _unread(self) -> set[str]:
@@ -90,7 +90,7 @@ class SourceAsserts:
     @cached_property
     def definitions(self) -> dict[str, list[Definition]]:
         """The macros of each header, whoever it belongs to, and of each source file that the cell compiles."""
-        names = {self.name(path).name for path in self._read} | set(filter(_is_header, self._unread))
+        names = {self.name(path).name for path in self.read} | set(filter(_is_header, self._unread))
         found = self._for_each(names, "definitions", lambda name: text.definitions(read_text(self.path(name))))
         return {name: [Definition(*each) for each in entries] for name, entries in found.items()}
 

@@ -16,7 +16,8 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 _OPENING = re.compile(r"(?:\s|\\\n)*\(")
 _NO_CALL = re.compile(r"(?:\.|->|\bvoid\s+)\Z")
 _STRING = r'(?:(?:u8|[uUL])?"(?:\\.|[^"\\])*"\s*)+'
-_NEVER = re.compile(r"0[uUlL]*|false|FALSE|NULL|nullptr|!(?:1|true|TRUE|S)|S==(?:0|NULL|nullptr)|(?:0|NULL)==S")
+# `@` stands for a string.
+_NEVER = re.compile(r"0[uUlL]*|false|FALSE|NULL|nullptr|!(?:1|true|TRUE|@)|@==(?:0|NULL|nullptr)|(?:0|NULL)==@")
 _LONGEST_EXPRESSION = 300
 
 
@@ -141,14 +142,14 @@ def condition(arguments: Iterable[str]) -> str:
 
 def is_marker(expression: str) -> bool:
     """Whether a condition can never hold, as in `assert(0 && "why")`. It marks code that is not meant to run."""
-    bare = re.sub(r"static_cast<bool>|\(bool\)|[\s()]", "", re.sub(_STRING, "S", expression)).replace("!!", "")
+    bare = re.sub(r"static_cast<bool>|\(bool\)|[\s()]", "", re.sub(_STRING, "@", expression)).replace("!!", "")
     if "||" in bare or "?" in bare:
         return False
     # Parentheses are gone, so only a plain message may stand beside the constant.
     operands = re.split("&&|,", bare)
     never = [each for each in operands if _NEVER.fullmatch(each)]
     starts_false = bool(re.match(r"[\s(]*(?:0|false|FALSE)[\s)]*(?:&&|,)", expression))
-    return starts_false or (bool(never) and all(each in never or each == "S" for each in operands))
+    return starts_false or (bool(never) and all(each in never or each == "@" for each in operands))
 
 
 def _own_table(text: str, macros: Mapping[str, Wrapper], roots: Collection[str]) -> dict[str, Wrapper]:

@@ -1,0 +1,164 @@
+"""Measures which asserts the tests evaluate, in a build of one cell with a probe in each of them."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator import process
+from orchestrator.audits.answers import NotCheckedError
+from orchestrator.audits.asserts.listing import Assert, list_asserts, locate, preprocess, remembered
+from orchestrator.audits.asserts.marks import GAP, LITERAL, Mark, unescaped
+from orchestrator.audits.asserts.reach_record import ReachRecord
+from orchestrator.audits.asserts.shadows import shadow_flags
+from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.asserts.text import one_line
+from orchestrator.audits.context import AuditContext
+from orchestrator.matrix.cells import Cell
+from orchestrator.results.asserts import Line
+from orchestrator.results.model import Outcome
+from orchestrator.stages import Plan, Stages
+from orchestrator.testing.suites import Tested
+from orchestrator.text import some
+from orchestrator.toolchain.commands import CompileCommand
+
+_PROBE = re.compile(rf"buildparity_probe{GAP}\({GAP}{LITERAL}{GAP},{GAP}(\d+){GAP},{GAP}{LITERAL}")
+_NAMED = 3
+
+
+@dataclass
+class Measured:
+    """What a reach build has shown. An assert that is in neither set could not be measured."""
+
+    reached: set[Line] = field(default_factory=set)
+    unreached: set[Line] = field(default_factory=set)
+    doubt: NotCheckedError | None = None
+    """Why no assert can be called unreached."""
+
+
+def probed_cell(context: AuditContext, cell: Cell, record: ReachRecord, build: Path) -> Cell:
+    """The cell with the flags that add the probes. The context is that of its own build; `build` is the new tree."""
+    shadows = shadow_flags(context, record, build)
+    env = cell.env | {"CCACHE_DISABLE": "1"} if shadows else cell.env
+    return replace(cell, flags=(*cell.flags, shlex.join([*record.flags(), *shadows])), env=env)
+
+
+def _probes_of(context: AuditContext, unit: CompileCommand) -> list[tuple[str, Mark]]:
+    """Each probe in the project's files, with the value that `__FILE__` has there."""
+
+    def compute() -> dict[str, Any]:
+        output = preprocess(context, unit, unit.flags)
+        probes: dict[tuple[str, Mark], None] = {}
+        for found in _PROBE.finditer(output.text):
+            if file := output.own_file_at(found.start()):
+                probes[unescaped(found[1]), Mark(file, int(found[2]), one_line(unescaped(found[3])), True)] = None
+        return {"probes": list(probes), "reads": []}
+
+    found = remembered(context, unit, ["probes", unit.command], compute)
+    return [(printed, Mark(*mark)) for printed, mark in found["probes"]]
+
+
+class _Probes:
+    """Which asserts of a reach build have a probe, as its own compile commands show."""
+
+    def __init__(self, context: AuditContext) -> None:
+        self._context = context
+        self.lines: dict[tuple[str, int], set[Line]] = {}
+        """By what a probe records. Compilations in different folders can give one name to several files."""
+        self._by_name: dict[Line, Line] = {}
+        context.once(SourceAsserts).read_all()
+        answers = process.in_threads(self._ask, context.units, context.workspace.pool.size)
+        for printed, mark in {probe for answer in answers for probe in answer}:
+            if found := locate(context, mark):
+                self.lines.setdefault((printed, mark.line), set()).add((found.file, found.line))
+                self._by_name[mark.file, mark.line] = found.file, found.line
+        self._bare = [unit for unit, answer in zip(context.units, answers, strict=True) if not answer]
+
+    def _ask(self, unit: CompileCommand) -> list[tuple[str, Mark]]:
+        try:
+            return _probes_of(self._context, unit)
+        except NotCheckedError:
+            if self._context.is_broken(unit):
+                return []
+            raise
+
+    def files_without(self) -> set[str]:
+        """The source files that were compiled with no probe at all."""
+        return {self._context.workspace.locator.name(unit.file).name for unit in self._bare}
+
+    def meant_by(self, printed: str, line: int) -> set[Line]:
+        if (printed, line) in self.lines:
+            return self.lines[printed, line]
+        # A compiler cache may have made the path relative.
+        known = self._by_name.get((self._context.workspace.locator.place(printed, None).location.file, line))
+        return {known} if known else set()
+
+
+def _build_doubt(stages: Stages) -> NotCheckedError | None:
+    if gaps := stages.configured.gaps or stages.built.gaps:
+        return NotCheckedError(f"in the reach build, {gaps[0].reason}")
+    if failures := stages.configured.failures or stages.built.failures:
+        where = f"{failures[0].location}: " if failures[0].location else ""
+        logs = stages.workspace.locator.portable(str(stages.workspace.logs))
+        return NotCheckedError(
+            f"the reach build failed: {where}{failures[0].message[:300]}", f"See the logs in {logs}."
+        )
+    return None
+
+
+def _test_doubt(tested: Tested, in_cell: Mapping[str, Outcome]) -> NotCheckedError | None:
+    """Why the tests may have evaluated less than they would in the cell."""
+    reasons = [*tested.problems, *(gap.reason for gap in tested.gaps if gap.blocks)]
+    if reasons:
+        return NotCheckedError(f"in the reach build, {reasons[0]}")
+    if idle := [name for name, outcome in tested.tests.items() if outcome in ("not-built", "not-run")]:
+        return NotCheckedError(f"{some(idle, _NAMED)} did not run in the reach build")
+    ran = {name: outcome for name, outcome in in_cell.items() if outcome != "skipped"}
+    others = [name for name in ran if tested.tests.get(name) not in (ran[name], "passed", "flaky")]
+    if worse := [name for name in others if ran[name] in ("passed", "flaky") or name not in tested.tests]:
+        return NotCheckedError(f"{some(worse, _NAMED)} did not run as far in the reach build as in the cell")
+    return None
+
+
+def measure(
+    context: AuditContext,
+    stages: Stages,
+    record: ReachRecord,
+    in_cell: Mapping[str, Outcome],
+    testing: Callable[[], AbstractContextManager[None]],
+) -> Measured:
+    """Builds and tests `stages`, those of the `probed_cell`. `in_cell` has the outcomes of the cell itself."""
+    stages.run(Plan("build"))
+    doubt = _build_doubt(stages)
+    if doubt and (stages.built.stopped or not stages.built.failures):
+        raise doubt
+    record.reset()
+    with testing():
+        tested = stages.suites().run(stages.built, context.spec.reruns, backtraces=False)
+    doubt = doubt or _test_doubt(tested, in_cell)
+    try:
+        hits = record.read()
+    except NotCheckedError as failure:
+        raise doubt or failure from None
+    probes = _Probes(AuditContext.of(stages, built=stages.built.ok))
+    meant = [probes.meant_by(*hit) for hit in hits]
+    reached = set().union(*(lines for lines in meant if len(lines) == 1))
+    if doubt:
+        return Measured(reached, doubt=doubt)
+    unsure = set().union(*meant) | _live_in(context, probes.files_without())
+    return Measured(reached, set().union(*probes.lines.values()) - unsure)
+
+
+def _live_in(context: AuditContext, files: set[str]) -> set[Line]:
+    """The asserts that the cell compiles with these source files."""
+    name = context.workspace.locator.name
+    found: set[Assert] = set()
+    for unit, asserts in list_asserts(context).asserts.items():
+        if name(unit.file).name in files:
+            found.update(asserts)
+    return {(each.file, each.line) for each in found if each.live}

@@ -1,0 +1,137 @@
+"""Puts probes into the assert macros that a project defines by itself, without touching its files.
+
+No flag can redefine such a macro. So the compiler is made to read a changed copy, a shadow, of each file that defines
+one: clang through its virtual file system, and gcc through a small library that is preloaded into it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Collection, Mapping
+from importlib.resources import files
+from pathlib import Path
+
+from orchestrator.audits.asserts.reach_record import PROBE, ReachRecord, c_string
+from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.asserts.text import DEFINITION, Definition, definition_of
+from orchestrator.audits.context import AuditContext
+from orchestrator.digests import digest
+from orchestrator.results.files import plain_path, write_atomically
+from orchestrator.sources.files import size_of
+from orchestrator.toolchain.source_text import closing, without_comments
+
+_STATEMENT = re.compile(r"\{|(?:do|if|for|while|switch|try)\b")
+_UNEVALUATED = re.compile(r"\bsizeof[\s!]*\(+[^()]*\)")
+_DEEPEST_MACRO = 8
+# The probes draw these warnings, which the project may have made errors.
+_QUIET = "\n".join(
+    f'#pragma GCC diagnostic ignored "-W{name}"'
+    for name in ("pragmas", "unknown-warning-option", "dangling-else", "parentheses", "comma", "unreachable-code")
+)
+
+
+def _needs_probe(definition: Definition, roots: Collection[str]) -> bool:
+    """Not one that drops its arguments, or hands them to another assert macro."""
+    words = set(re.findall(r"\w+", _UNEVALUATED.sub("", definition.body)))
+    is_evaluated = not words.isdisjoint(definition.parameters or [])
+    return definition.name in roots and is_evaluated and words.isdisjoint(roots)
+
+
+def _is_statement(body: str, bodies: Mapping[str, list[str]], depth: int = _DEEPEST_MACRO) -> bool:
+    if _STATEMENT.match(body):
+        return True
+    first = re.match(r"\w*", body)
+    inner = bodies.get(first[0], []) if first and depth else []
+    return any(_is_statement(each, bodies, depth - 1) for each in inner)
+
+
+def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[str]]) -> str:
+    """A file's text with a probe at the start of each definition of the `roots`. `bodies` has all macros by name."""
+    probe, pieces, position = f'{PROBE}("")', [], 0
+    for found in DEFINITION.finditer(without_comments(source, strings=False)):
+        definition = definition_of(found)
+        if not _needs_probe(definition, roots):
+            continue
+        start, end = found.start("body"), found.start("body") + len(found["body"].rstrip(" \t\r\n\\"))
+        if _is_statement(definition.body, bodies):
+            before, after = f" if ({probe}, 0) {{}} else ", ""
+        elif definition.body.startswith("(") and closing(definition.body, 0) == len(definition.body):
+            before, after = f" ({probe}, ", ")"
+        else:
+            # Without parentheses, so that a message can still be streamed into it.
+            before, after = f" {probe}, ", ""
+        pieces += [source[position:start], before, source[start:end], after]
+        position = end
+    return "".join([*pieces, source[position:]])
+
+
+def _shadows(context: AuditContext, record: ReachRecord, build: Path) -> dict[str, str]:
+    """The text of each shadow, by the path that its file has for the tree `build`."""
+    sources = context.once(SourceAsserts)
+    bodies: dict[str, list[str]] = {}
+    for definitions in sources.definitions.values():
+        for definition in definitions:
+            bodies.setdefault(definition.name, []).append(definition.body)
+    shadows = {}
+    for path in sorted(sources.read):
+        if sources.name(path).name not in sources.definers:
+            continue
+        source = Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
+        if (changed := with_probes(source, sources.roots, bodies)) != source:
+            there = path.replace(f"{context.workspace.build}/", f"{build}/")
+            shadows[there] = f"{record.include_line()}\n{_QUIET}\n#line 1\n{changed}"
+    return shadows
+
+
+def _families(context: AuditContext) -> set[str]:
+    found = set()
+    for compiler in {unit.compiler for unit in context.units}:
+        banner = context.tools.ask([compiler, "--version"]).out
+        if "clang" in banner:
+            found.add("clang")
+        else:
+            found.add("gcc" if "Free Software Foundation" in banner else compiler)
+    return found
+
+
+def _clang_flags(folder: Path, copies: Mapping[str, Path]) -> list[str]:
+    roots = [{"type": "file", "name": path, "external-contents": str(copy)} for path, copy in copies.items()]
+    overlay = {"version": 0, "use-external-names": False, "roots": roots}
+    write_atomically(folder / "overlay.json", json.dumps(overlay, ensure_ascii=False))
+    return ["-ivfsoverlay", str(folder / "overlay.json")]
+
+
+def _gcc_flags(context: AuditContext, folder: Path) -> list[str]:
+    source, library, script = folder / "shadow_files.c", folder / "shadow_files.so", folder / "wrapper"
+    write_atomically(source, (files("orchestrator.templates") / source.name).read_text(encoding="utf-8"))
+    if not library.exists():
+        made = context.tools.scratch_file(".so")
+        step = context.tools.ask(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])
+        if not (step.ok and made.exists()):
+            raise context.tools.failure("cc", step)
+        made.replace(library)
+    preload = shlex.quote(f"{plain_path(folder)}/{library.name}")
+    write_atomically(script, f'#!/bin/sh\nLD_PRELOAD={preload}" $LD_PRELOAD" exec "$@"\n')
+    script.chmod(0o755)
+    return ["-wrapper", str(script)]
+
+
+def shadow_flags(context: AuditContext, record: ReachRecord, build: Path) -> list[str]:
+    """The flags that put probes into a cell's own macros, for another tree of it. Empty if there are none, or no way.
+
+    A compiler cache cannot see through them.
+    """
+    shadows = _shadows(context, record, build)
+    if not shadows or (families := _families(context)) not in ({"gcc"}, {"clang"}):
+        return []
+    folder = record.headers / f"shadows-{digest(shadows, 12)}"
+    copies = {path: Path(f"{folder}{os.path.realpath(path)}.shadow") for path in shadows}
+    for path, copy in copies.items():
+        # Its time stays, so that the next build has nothing to do.
+        if size_of(copy) != len(content := shadows[path].encode(errors="surrogateescape")):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+    return _clang_flags(folder, copies) if families == {"clang"} else _gcc_flags(context, folder)
