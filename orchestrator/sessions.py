@@ -85,11 +85,14 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
     from orchestrator.reports.terminal import show_findings
     from orchestrator.text import one_line
 
-    cells = [cell for cell in project.select(given["globs"], given["set_name"]) if cell.id == cell_id]
+    selected = project.select(given["globs"], given["set_name"])
+    cells = [cell for cell in selected if cell.id == cell_id]
     if not cells:
         return None
     baseline = Past.open(given["baseline"], None).baseline
-    (result,) = run.work(project, cells, given["tests"], given["jobs"], given["fresh"])
+    (result,) = run.work(
+        project, cells, given["tests"], given["jobs"], given["fresh"], since=given["since"], selected=selected
+    )
     if result.problems:
         screen.console().out(f"{cell_id}: {'; '.join(result.problems)}")
         return NO_VERDICT

@@ -13,12 +13,14 @@ from orchestrator.cli import options, screen
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.reach import measuring_cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.pipeline.run import run_cells
 from orchestrator.project import Project
 from orchestrator.results.model import CellResult
+from orchestrator.sources.changed_lines import changed_lines
 
 
 def work(
@@ -29,20 +31,28 @@ def work(
     fresh: bool,
     *,
     needs_match: bool = False,
+    since: str | None = None,
+    selected: Sequence[Cell] = (),
 ) -> list[CellResult]:
+    """`selected` has all cells of the run, where other sessions run some of them."""
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
+    measuring = measuring_cell(project.spec, selected or cells)
+    changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
-        return run_cells(Request(project, JobPool(jobs), progress, before, tests, needs_match), cells)
+        request = Request(project, JobPool(jobs), progress, before, tests, needs_match, measuring, changes)
+        return run_cells(request, cells)
 
 
 @click.command("run")
+@click.option("--since", metavar="REF", help="Warn of asserts changed since this commit that no test reaches.")
 @options.together(options.cells, options.tests, options.jobs, options.fresh, options.past, options.project)
 def command(
+    since: str | None,
     globs: tuple[str, ...],
     set_name: str | None,
     tests: str | None,
@@ -54,6 +64,8 @@ def command(
 ) -> int:
     """Configure, build, test and audit the cells, and compare them."""
     project, past = load(**where), Past.open(baseline, history)
-    results = work(project, project.select(globs, set_name), tests, jobs, fresh, needs_match=True)
-    report = publish(judge_project(project, results, "run", past), project.out, past, project.root)
-    return screen.finish(report, project.out)
+    results = work(project, project.select(globs, set_name), tests, jobs, fresh, needs_match=True, since=since)
+    report = judge_project(project, results, "run", past)
+    if since and project.spec.audits.reach != "on":
+        report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
+    return screen.finish(publish(report, project.out, past, project.root), project.out)

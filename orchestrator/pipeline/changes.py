@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from orchestrator import git
 from orchestrator.audits.context import AuditContext
-from orchestrator.errors import UserError
 from orchestrator.project import Project
+from orchestrator.sources.changed_lines import merge_base
 
 Changed = frozenset[str] | None
 """The absolute paths of the changed files. None if the change may reach every file."""
@@ -19,12 +19,7 @@ _BUILD_CODE = (".cmake", ".in", "Presets.json")
 def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
     """The files that differ from where this branch left `ref`."""
     root = project.root
-    if not git.head(root):
-        raise UserError(f"--since needs git, and {root} is not a checkout with a commit.")
-    step = git.git(root, "merge-base", "--end-of-options", ref, "HEAD")
-    if not (step.ok and git.is_commit(step.out)):
-        raise UserError(f"--since: HEAD shares no known commit with '{ref}'. In a shallow clone, fetch more history.")
-    base = step.out.strip()
+    base = merge_base(root, ref)
     names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base)
     if not names and not git.git(root, "diff", "--quiet", "--relative", base).ok:
         raise git.GitError(f"git does not say which files have changed since '{ref}'")

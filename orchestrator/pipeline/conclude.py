@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import __version__, audits
+from orchestrator.audits.asserts import reach
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.findings.compare import compare
@@ -71,6 +73,9 @@ def judge(
     report.version, report.date, report.inputs = __version__, now(), _inputs(results, spec)
     report.commit = next((result.source.commit for result in results if result.source.commit), None)
     report.narrowed = next((result.narrowed for result in results if result.narrowed is not None), None)
+    for finding in report.findings:
+        if finding.kind == reach.KIND:
+            finding.reproduce += " " + shlex.join(["--since", reach.since_of(results) or "HEAD"])
     scope = scope_of(spec, spec.tests, build="")
     for cell in report.cells:
         cell.scope = scope

@@ -14,6 +14,7 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.model import CellResult
+from orchestrator.sources.changed_lines import ChangedLines
 from orchestrator.sources.snapshot import Snapshot
 
 
@@ -37,6 +38,10 @@ class Request:
     tests: str | None = None
     needs_match: bool = False
     """Stop before the audits if `tests` matches nothing. A nox session cannot, as it may match in another session."""
+    measuring: Cell | None = None
+    """The cell in which reach is measured. A nox session may be told of one that another session runs."""
+    changes: ChangedLines | None = None
+    """What `run --since` asks about."""
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.conclude import now
 from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.occupancy import Request, occupy
+from orchestrator.pipeline.reach import add_reach
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 
@@ -30,6 +31,7 @@ class _CellRun:
         self.seconds = 0.0
         """Without the time that it only waited for other cells."""
         self.is_unmatched = False
+        self.context: AuditContext | None = None
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -60,7 +62,8 @@ class _CellRun:
         if self.is_unmatched:
             return cell_results.unmatched(self._cell, request.tests)
         with self._timed("auditing"):
-            result = cell_results.audited(AuditContext.of(stages, built=stages.built.ok), list(audits.AUDITS))
+            self.context = AuditContext.of(stages, built=stages.built.ok)
+            result = cell_results.audited(self.context, list(audits.AUDITS))
         _add_build_and_tests(result, stages)
         result.gaps += self.isolation.overwritten_code(stages.tree)
         result.notes += ccache.hints(self._cell, request.project.cells)
@@ -83,6 +86,8 @@ class _Finished(NamedTuple):
     result: CellResult
     is_unmatched: bool
     """The cell stopped before its audits, because `--tests` matches none of its tests."""
+    context: AuditContext | None
+    """That of its audits, where reach is to be measured."""
 
 
 def _run_cell(request: Request, cell: Cell) -> _Finished:
@@ -99,7 +104,7 @@ def _run_cell(request: Request, cell: Cell) -> _Finished:
         request.progress.enter(cell.id, "no test matches")
     else:
         request.progress.finish(result)
-    return _Finished(result, run.is_unmatched)
+    return _Finished(result, run.is_unmatched, run.context if cell == request.measuring else None)
 
 
 def _run_each(request: Request, cells: Sequence[Cell]) -> dict[str, _Finished]:
@@ -116,4 +121,7 @@ def run_cells(request: Request, cells: Sequence[Cell]) -> list[CellResult]:
     if 0 < len(unmatched) < len(cells):
         # The expression is no typo: its tests exist in some cells only.
         finished |= _run_each(replace(request, needs_match=False), unmatched)
+    for each in finished.values():
+        if each.context and request.measuring:
+            add_reach(request, request.measuring, each.context, each.result)
     return [finished[cell.id].result for cell in cells]
