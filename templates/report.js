@@ -1,6 +1,8 @@
 "use strict";
 
 const ROWS_AT_A_TIME = 200;
+const FILES_AT_A_TIME = 50;
+const ASSERTS_SHOWN_OPEN = 40;
 const byId = (id) => document.getElementById(id);
 
 async function copy(button) {
@@ -59,7 +61,7 @@ function setUpTestTable(data) {
   filter.addEventListener("input", applyFilter);
   more.addEventListener("click", showMore);
   document.addEventListener("keydown", (event) => {
-    if (event.key === "/" && event.target !== filter && !event.ctrlKey && !event.metaKey) {
+    if (event.key === "/" && !event.target.matches("input") && !event.ctrlKey && !event.metaKey) {
       event.preventDefault();
       filter.focus();
     }
@@ -67,7 +69,92 @@ function setUpTestTable(data) {
   applyFilter();
 }
 
+function element(parent, tag, text = "", className = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
+}
+
+const ASSERT_FILTERS = {
+  all: () => true,
+  live: (state) => state.live.length > 0,
+  dropped: (state) => state.live.length === 0,
+  reached: (state) => state.reached === true,
+  unreached: (state) => state.reached === false,
+  changing: (state) => state.effect === "changes-state",
+};
+
+function assertRow(list, [line, expression, state], cells) {
+  const item = element(list, "li");
+  element(item, "span", line, "line");
+  element(item, "code", expression);
+  const tags = element(item, "span", "", "tags");
+  if (state.effect === "changes-state") element(tags, "span", "changes state", "tag error");
+  if (state.reached === true) element(tags, "span", "reached", "tag passed");
+  if (state.reached === false) element(tags, "span", "not reached", "tag warning");
+  let where = `live in ${state.live.length} of ${cells} cells`;
+  if (state.live.length <= 2) where = `live in ${state.live.join(", ") || "no cell"}`;
+  element(tags, "small", where).title = state.live.join(", ");
+}
+
+// A file's rows are made when it is opened, and a page at a time.
+function assertFile(parent, [name, rows], cells, open) {
+  const details = element(parent, "details");
+  const summary = element(details, "summary");
+  element(summary, "code", name);
+  const number = (filter) => rows.filter(([, , state]) => ASSERT_FILTERS[filter](state)).length;
+  const [changing, unreached] = ["changing", "unreached"].map(number);
+  const tags = element(summary, "span", "", "tags");
+  if (changing) element(tags, "span", `${changing} ${changing === 1 ? "changes" : "change"} state`, "tag error");
+  if (unreached) element(tags, "span", `${unreached} not reached`, "tag warning");
+  element(tags, "small", `${number("live")} of ${rows.length} live`);
+  const list = element(details, "ul", "", "rows");
+  const more = element(details, "button", "Show more lines");
+  function showMore() {
+    const shown = list.children.length;
+    for (const row of rows.slice(shown, shown + ROWS_AT_A_TIME)) assertRow(list, row, cells);
+    more.hidden = list.children.length === rows.length;
+  }
+  more.addEventListener("click", showMore);
+  details.addEventListener("toggle", () => list.children.length || showMore());
+  details.open = open;
+  if (open) showMore();
+}
+
+function setUpAsserts(data) {
+  const [search, choice, cell, body, more] = ["search", "choice", "cell", "files", "more"].map((id) => byId(`assert-${id}`));
+  const states = data.states.map(([live, reached, effect]) => ({ live, reached, effect }));
+  const files = data.files.map(([name, rows]) => [
+    name,
+    rows.map(([line, expression, state]) => [line, expression, states[state], `${name}:${line} ${expression}`.toLowerCase()]),
+  ]);
+  const total = (list) => list.reduce((sum, [, rows]) => sum + rows.length, 0);
+  let matching = [];
+
+  function showMore() {
+    const shown = body.children.length;
+    const open = total(matching) <= ASSERTS_SHOWN_OPEN;
+    for (const file of matching.slice(shown, shown + FILES_AT_A_TIME)) assertFile(body, file, data.cells, open);
+    more.hidden = body.children.length === matching.length;
+  }
+
+  function applyFilters() {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const isInCell = (state) => !cell.value || state.live.includes(cell.value);
+    const wanted = new Set(states.filter(ASSERT_FILTERS[choice.value]).filter(isInCell));
+    const fits = ([, , state, text]) => wanted.has(state) && words.every((word) => text.includes(word));
+    matching = files.map(([name, rows]) => [name, rows.filter(fits)]).filter(([, rows]) => rows.length);
+    const where = `${matching.length} ${matching.length === 1 ? "file" : "files"}`;
+    byId("assert-matches").textContent = `${total(matching)} of ${total(files)}, in ${where}`;
+    body.replaceChildren();
+    showMore();
+  }
+
+  for (const control of [search, choice, cell]) control.addEventListener("input", applyFilters);
+  more.addEventListener("click", showMore);
+  applyFilters();
+}
+
 document.addEventListener("click", (event) => {
   if (event.target.matches(".command button")) copy(event.target);
 });
 if (byId("test-data")) setUpTestTable(JSON.parse(byId("test-data").textContent));
+if (byId("assert-data")) setUpAsserts(JSON.parse(byId("assert-data").textContent));

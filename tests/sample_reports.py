@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from orchestrator.results.asserts import AssertCounts, AssertRow
 from orchestrator.results.model import (
     CellSummary,
     Compiled,
@@ -209,3 +210,25 @@ def large(tests: int, findings: int) -> Report:
             for number in range(findings)
         ],
     )
+
+
+def with_asserts(number: int, lines_a_file: int = 25) -> Report:
+    """The typical report with that many asserts, and their trend. Of ten, one is dropped and two are unreached."""
+    sample = typical()
+    live = [each.id for each in sample.cells if each.settings["asserts"] == "on"]
+    sample.asserts = [
+        AssertRow(
+            file=f"lib/part{n // lines_a_file % 20}/file{n // lines_a_file}.cpp",
+            line=10 + 7 * (n % lines_a_file),
+            expression=f'index{n} < rows.size() && "the row is out of range"',
+            live=live[: 4 if n % 3 else 1] if n % 10 else [],
+            reached=n % 10 > 2 if n % 10 else None,
+            effect="changes-state" if n % 1000 == 7 else "none",
+        )
+        for n in range(number)
+    ]
+    sample.history = [
+        run.model_copy(update={"asserts": AssertCounts.of(sample.asserts[: number - age * (number // 40)])})
+        for age, run in reversed(list(enumerate(reversed(sample.history))))
+    ]
+    return sample

@@ -46,6 +46,8 @@ class Evidence:
 
     def looks_for(self, finding: Finding, part: Part) -> bool:
         """False where the matrix has changed so that the cell would not show the finding, were it still there."""
+        if finding.kind == "unreached-assert" and not self._settles_reach(finding, part):
+            return False
         cell = self.cells.get(part.cell)
         if cell is None or cell.scope is None:
             return True
@@ -55,6 +57,14 @@ class Evidence:
         if part.test and part.test not in cell.tests and self.report.command not in ("check", "diff"):
             return bool(now.suites) and set(then.suites) <= set(now.suites)
         return _is_audited(finding, then, now)
+
+    def _settles_reach(self, finding: Finding, part: Part) -> bool:
+        """Whether the assert is now reached, or gone. That it is no longer part of a change shows nothing."""
+        rows = self.report.asserts
+        if not (finding.location and any(row.reached is not None for row in rows)):
+            return False
+        same = (row for row in rows if row.file == finding.location.file and part.name in row.expression)
+        return all(row.reached or not row.live for row in same)
 
     def has_gap(self, finding: Finding, part: Part) -> bool:
         return any(covers(gap, finding, part.cell, part.test, part.name) for gap in self.report.gaps)

@@ -17,6 +17,8 @@ def scope_of(spec: Spec, suites: Sequence[Suite], build: str) -> Scope:
     audits = {"layout": headers, "abi-guard": headers}
     if spec.audits.consumer is not None:
         audits["consumer"] = [spec.audits.consumer]
+    if spec.audits.reach == "on":
+        audits["unreached-assert"] = []
     for macro in spec.audits.macros:
         probed = audits.setdefault(cause_of("macro-policy", (macro.name,)), [])
         probed += [macro.header, *macro.switches]

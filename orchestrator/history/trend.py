@@ -14,6 +14,7 @@ from orchestrator.findings.completion import LAST_GOOD_PLACEHOLDER
 from orchestrator.findings.drafts import Part, nested
 from orchestrator.history.cheapest import cheapest_cells
 from orchestrator.history.evidence import Evidence, all_parts
+from orchestrator.results.asserts import AssertCounts
 from orchestrator.results.model import Finding, PastRun, Report, Sighting
 
 # A cell that this many runs have not even planned has left the matrix, and holds no finding open.
@@ -42,6 +43,7 @@ def tally(report: Report) -> PastRun:
         errors=fresh.count("error"),
         warnings=fresh.count("warning"),
         known=len(report.findings) - len(fresh),
+        asserts=AssertCounts.of(report.asserts) if report.asserts and not report.asserts_partial else None,
     )
 
 

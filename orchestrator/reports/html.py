@@ -14,12 +14,13 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator import text
-from orchestrator.reports import folding, tables, wording
+from orchestrator.reports import assert_list, folding, tables, wording
 from orchestrator.results.model import CellSummary, Finding, PastRun, Report
 
-# Together these keep the page under 5 MB.
+# Together these keep the page under 5 MB, beside the list of asserts.
 BYTES_FOR_CARDS = 1_500_000
 BYTES_FOR_TESTS = 1_500_000
+BYTES_FOR_ASSERTS = 4_000_000
 MOST_LISTED = 1000
 MOST_RUNS_PLOTTED = 366
 
@@ -51,6 +52,14 @@ class _TestTable:
 
 
 @dataclass(frozen=True)
+class _AssertData:
+    """The list of asserts, as data for the script."""
+
+    included: int
+    data: Markup
+
+
+@dataclass(frozen=True)
 class _CheapestSet:
     ids: list[str]
     percent: int | None
@@ -71,6 +80,7 @@ def render(report: Report) -> str:
         ("cells", "Cells", True),
         ("findings-1", "Findings", groups),
         ("tests", "Tests", tests.differing),
+        ("asserts", "Asserts", report.asserts),
         *((anchor, section.title, True) for anchor, section in sections.items()),
         ("cost", "Cost", slowest),
         ("notes", "Notes", wording.notes(report)),
@@ -92,6 +102,7 @@ def render(report: Report) -> str:
             groups=groups,
             anchors={each.id for group in groups for card in group.cards for each in card.block.findings[:MOST_LISTED]},
             tests=tests,
+            asserts=_assert_data(report),
             runs=runs,
             tallest=max([1, *map(_height, runs)]),
             slowest=slowest,
@@ -116,7 +127,7 @@ def _environment() -> jinja2.Environment:
         optimized=False,
         finalize=lambda value: text.printable(value) if type(value) is str else value,
     )
-    environment.globals.update(say=wording, text=text, tables=tables, most_listed=MOST_LISTED)
+    environment.globals.update(say=wording, assert_list=assert_list, text=text, tables=tables, most_listed=MOST_LISTED)
     environment.globals["parts"] = environment.get_template("report-parts.html.j2").module
     return environment
 
@@ -158,6 +169,28 @@ def _test_table(cells: Sequence[CellSummary]) -> _TestTable:
         rows.append((shown, patterns.setdefault(outcomes, len(patterns))))
     data = _script_json({"patterns": list(patterns), "rows": rows})
     return _TestTable(cells=tested, differing=len(differing), included=len(rows), data=Markup(data))
+
+
+def _assert_data(report: Report) -> _AssertData:
+    """By file. Rows refer to shared states, as there are few."""
+    states: dict[tuple[tuple[str, ...], bool | None, str], int] = {}
+    files: dict[str, list[tuple[int, str, int]]] = {}
+    room = BYTES_FOR_ASSERTS
+    # Where not all fit, those that need attention do.
+    for row in sorted(report.asserts, key=lambda row: (row.effect != "changes-state", row.reached is not False)):
+        shown, state = text.one_line(text.clipped(row.expression, 160)), (tuple(row.live), row.reached, row.effect)
+        room -= len(_script_json(shown)) + 12
+        room -= 0 if row.file in files else len(_script_json(row.file))
+        room -= 0 if state in states else len(_script_json(state))
+        if room < 0:
+            break
+        files.setdefault(row.file, []).append((row.line, shown, states.setdefault(state, len(states))))
+    data = {
+        "cells": len(report.cells),
+        "states": list(states),
+        "files": [(text.one_line(file), sorted(files[file])) for file in sorted(files)],
+    }
+    return _AssertData(included=sum(map(len, files.values())), data=Markup(_script_json(data)))
 
 
 def _script_json(value: object) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from orchestrator.reports import folding, tables, wording
+from orchestrator.reports import assert_list, folding, tables, wording
 from orchestrator.results.model import Finding, Report, Table
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
@@ -27,6 +27,7 @@ def _parts(report: Report) -> Iterator[str]:
     yield f"## {_SIGNS.get(report.verdict, '❌')} {wording.headline(report)}"
     origin = [report.project, wording.origin(report)]
     yield " · ".join([f"**{wording.verdict(report)}**", *(_text(part) for part in origin if part)])
+    yield ". ".join(filter(None, [assert_list.summary(report), assert_list.reach_advice(report)]))
     yield _list("Why there is no verdict", map(_text, wording.problems(report)))
     yield _list("Not checked", map(_text, wording.gaps(report)))
     if len(report.history) > 1:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from orchestrator.reports import folding, tables, wording
+from orchestrator.reports import assert_list, folding, tables, wording
 from orchestrator.results.model import Finding, Report, Table
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
@@ -59,6 +59,8 @@ def _report(report: Report, width: int) -> Iterator[Line]:
     yield from _grid(report, width)
     if sharing := wording.sharing(report):
         yield [(sharing, "dim")]
+    if summary := assert_list.summary(report):
+        yield [(summary, "")]
     yield from _findings(report.findings, width)
     yield from _brief_list("Fixed", report.fixed, width)
     yield from _brief_list("Still open: not seen, but not shown to be fixed", wording.still_open(report), width)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from orchestrator.kinds import KINDS, Severity
-from orchestrator.results.asserts import AssertRow
+from orchestrator.results.asserts import AssertCounts, AssertRow
 from orchestrator.results.base import MutableRecord as MutableRecord
 from orchestrator.results.base import Record as Record
 
@@ -336,6 +336,8 @@ class PastRun(Record):
     errors: int = 0
     warnings: int = 0
     known: int = 0
+    asserts: AssertCounts | None = None
+    """None where the run has no list of asserts, or only a part of it."""
 
 
 class Report(MutableRecord):

@@ -9,9 +9,10 @@ from typing import Any
 
 import pytest
 from playwright.sync_api import Browser, Page, expect, sync_playwright
-from sample_reports import HOSTILE, hostile, large, typical
+from sample_reports import HOSTILE, hostile, large, typical, with_asserts
 
 from orchestrator.reports import FORMATS
+from orchestrator.results.asserts import AssertRow
 from orchestrator.results.model import Report
 from orchestrator.text import one_line
 
@@ -127,3 +128,25 @@ def test_hostile_names_stay_text(visit: Visit) -> None:
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert set(page.locator("#test-rows th").all_text_contents()) == set(map(one_line, HOSTILE))
     assert page.locator(".card h3").all_text_contents()[:3] == HOSTILE[:3]
+
+
+def test_asserts_are_shown_by_file_and_filtered_as_a_whole(visit: Visit) -> None:
+    sample = with_asserts(2000)
+    sample.asserts += [AssertRow(file=text, line=1, expression=f"hostile {text}") for text in HOSTILE]
+    page = visit(sample, viewport=PHONE)
+    files, rows = page.locator("#assert-files summary"), page.locator("#assert-files li")
+    expect(files).to_have_count(50)
+    page.get_by_text("lib/part0/file0.cpp").click()
+    expect(rows).to_have_count(25)
+    page.get_by_label("Show").select_option("changing")
+    expect(rows.locator("code")).to_contain_text(["index7 <", "index1007 <"])
+    page.get_by_label("Show").select_option("unreached")
+    page.get_by_label("Search").press_sequentially("part19/file79.")
+    expect(page.locator("#assert-matches")).to_have_text(f"4 of {len(sample.asserts)}, in 1 file")
+    page.locator("#assert-cell").select_option("Release-abi_on")
+    expect(files).to_have_count(0)
+    page.locator("#assert-cell").select_option("")
+    page.get_by_label("Show").select_option("dropped")
+    page.get_by_label("Search").fill("hostile")
+    assert set(files.locator("code").all_text_contents()) == set(map(one_line, HOSTILE))
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

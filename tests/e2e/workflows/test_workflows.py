@@ -69,6 +69,7 @@ def test_linters_accept_every_variant_with_no_configuration(project):
             "compilers": ["gcc", "clang-16"],
             "sanitizers": ["none", "address"],
             "sets": {"pull_request": "pairwise"},
+            "audits": {"reach": "on"},
             "ci": {"install": ODD, "setup": [ODD, "a\nb"], "submodules": "true", "bisect_minutes": 30},
         },
         "boxed/matrix.yaml": {

@@ -1,0 +1,81 @@
+"""The list of asserts: how cells' parts merge, its line in the reports, and its history."""
+
+from pathlib import PurePosixPath
+
+from sample_reports import cell, finding, report, with_asserts
+
+from orchestrator import audits, workflows
+from orchestrator.history import records
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
+from orchestrator.reports import FORMATS, assert_list, html
+from orchestrator.results.asserts import AssertRow
+from orchestrator.results.model import CellResult, Location
+
+
+def result(name, live, reach):
+    files = {"a.c": {"expressions": {"1": "a", "2": "b", "3": "c"}, "live": live}}
+    facts = {"asserts": {"files": files}, "unreached-assert": reach}
+    return CellResult(id=name, settings={}, status="passed", audits=facts)
+
+
+def test_an_assert_that_the_measuring_cell_lacks_is_a_gap():
+    measured = {"is_measuring": True, "unreached": {"a.c": [1]}}
+    judged = audits.judge([result("one", [1], measured), result("two", [1, 2], {})], Spec())
+    assert [(row.live, row.reached) for row in judged.asserts] == [(["one", "two"], False), (["two"], None), ([], None)]
+    assert [(gap.check, gap.cells, gap.blocks) for gap in judged.gaps] == [("unreached-assert", ["two"], False)]
+
+
+def test_what_any_shard_reaches_is_reached():
+    changed = [{"file": "a.c", "line": line, "expression": "a"} for line in (1, 2)]
+    one = result("one", [1, 2], {"is_measuring": True, "unreached": {"a.c": [1, 2]}, "changed": changed})
+    two = result("two", [1], {"is_measuring": True, "reached": {"a.c": [1]}})
+    judged = audits.judge([one, two], Spec())
+    assert [row.reached for row in judged.asserts] == [True, False, None]
+    assert [draft.location.line for draft in judged.drafts] == [2]
+
+
+def night(day, *reached, findings=(), **fields):
+    rows = [AssertRow(file="a.c", line=n, expression=f"n{n}", live=["Debug"], reached=r) for n, r in enumerate(reached)]
+    cells = [cell("Debug", {"t": "passed"})]
+    return report(cells, list(findings), asserts=rows, date=f"2026-01-0{day}T00:00:00", commit=str(day), **fields)
+
+
+def test_the_line_gives_the_change_since_the_last_whole_list(tmp_path):
+    assert assert_list.summary(records.add(tmp_path, night(1, True, False))) == "2 asserts: 2 live, 1 reached"
+    partial = records.add(tmp_path, night(2, None, asserts_partial=True))
+    assert assert_list.summary(partial) == "1 assert within reach of the change: 1 live"
+    marked = records.add(tmp_path, night(3, True, True, True))
+    line = "3 asserts: 3 live, 3 reached (+1 listed, +1 live, +2 reached since the last run)"
+    assert line in FORMATS["report.md"](marked)
+
+
+def test_an_unreached_assert_is_fixed_only_once_a_test_reaches_it(tmp_path):
+    parts = {"Debug": {"": ["n1"]}}
+    old = finding("f", {"Debug": []}, kind="unreached-assert", location=Location(file="a.c", line=1), parts=parts)
+    records.add(tmp_path, night(1, True, False, findings=[old]))
+    assert not records.add(tmp_path, night(2, True, False)).fixed
+    assert not records.add(tmp_path, night(3, None, None)).fixed
+    assert len(records.add(tmp_path, night(4, False, True)).fixed) == 1
+
+
+def test_only_a_run_without_reach_explains_it():
+    assert "reach: on" in FORMATS["report.md"](night(1, None))
+    assert "reach: on" not in FORMATS["report.md"](night(1, True))
+
+
+def test_a_page_without_room_for_all_keeps_those_that_need_attention(monkeypatch):
+    monkeypatch.setattr(html, "BYTES_FOR_ASSERTS", 1000)
+    page = html.render(with_asserts(2000))
+    assert "index1007 " in page
+    assert "index3 " not in page
+
+
+def test_one_job_of_a_pull_request_gets_the_history_that_since_needs():
+    spec = Spec(audits={"reach": "on"}, sets={"pull_request": [{"optimized": "on"}]})
+    pull_request, nightly = workflows.render(spec, expand(spec), PurePosixPath("matrix.yaml"), "out", []).values()
+    (job,) = [text for text in pull_request.split("- name: ") if 'depth: "0"' in text]
+    assert job.startswith('"RelWithAsserts"')
+    assert "options+=(--set pull_request) #" in pull_request
+    assert "--since" in pull_request
+    assert "--since" not in nightly
