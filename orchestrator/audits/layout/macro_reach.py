@@ -28,9 +28,10 @@ def macros_that_differ(one: str, other: str) -> set[str]:
     """The macros that two versions of a header define in different ways."""
 
     def definitions(text: str) -> set[str]:
-        return {rest for word, rest in _DIRECTIVE.findall(logical_lines(text)) if word in ("define", "undef")}
+        directives = _DIRECTIVE.findall(logical_lines(text))
+        return {f"{word} {rest}" for word, rest in directives if word in ("define", "undef")}
 
-    return {name for rest in definitions(one) ^ definitions(other) for name in _WORD.findall(rest)[:1]}
+    return {name for line in definitions(one) ^ definitions(other) for name in _WORD.findall(line)[1:2]}
 
 
 @dataclass
