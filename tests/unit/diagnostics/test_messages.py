@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output
+from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output, read_meson_output
 from orchestrator.diagnostics.build_patterns import BUILD_SHAPES
 from orchestrator.diagnostics.messages import SANITIZER_MARKERS, Message, clean, failed_cases, read_test_output
 from orchestrator.diagnostics.patterns import SANITIZER_SHAPES, TEST_SHAPES
@@ -38,7 +38,8 @@ def sites(messages: list[Message]) -> list[tuple[str | None, int | None, str]]:
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["family"])
 @pytest.mark.parametrize("frame", ["{}", "starting up\n\n{}\n\nbye\n"], ids=["alone", "amid-output"])
 def test_each_known_message_gives_its_site(row: dict[str, str], frame: str) -> None:
-    read = read_build_output if row["family"].startswith("build-") else read_test_output
+    readers = {"build": read_build_output, "meson": read_meson_output}
+    read = readers.get(row["family"].partition("-")[0], read_test_output)
     (message,) = read(clean(frame.format(row["example"])))
     assert (message.file or "", str(message.line or "")) == (row["expected_file"], row["expected_line"])
     assert message.text == row["expected_expression"]
