@@ -163,7 +163,11 @@ def test_the_audits_see_options_libraries_and_the_installed_files(project):
                 target_include_directories(client PRIVATE ${HEADERS})
                 target_link_libraries(client ${POOL})
             """,
-            "client/client.c": "#include <assert.h>\n#include <pool.h>\nint main(void) { assert((pool_check(), 1)); }\n",
+            "client/client.c": """
+                #include <assert.h>
+                #include <pool.h>
+                int main(void) { assert((pool_check(), 1)); }
+            """,
             "matrix.yaml": "abi_checks: {option: checked}\ntests: []\naudits: {consumer: client}\n",
         }
     )
