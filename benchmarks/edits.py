@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.timing import BUILDPARITY, ENV
+from benchmarks.launching import launch
+from benchmarks.timing import ENV
 
 CMAKE = """\
 cmake_minimum_required(VERSION 3.20)
@@ -148,7 +149,7 @@ def _edit(folder: Path, chance: random.Random, branches: list[str]) -> str:
 
 
 def _outcome(folder: Path, env: dict[str, str]) -> object:
-    done = subprocess.run([*BUILDPARITY, "run"], cwd=folder, env=ENV | env, capture_output=True, text=True)
+    done = launch(["run"], folder, env)
     if done.returncode not in (0, 1):
         sys.exit(f"exit {done.returncode} in {folder}:\n{done.stdout}{done.stderr}")
     report = json.loads((folder / ".buildparity/report.json").read_bytes())
@@ -156,23 +157,23 @@ def _outcome(folder: Path, env: dict[str, str]) -> object:
     return done.returncode, findings, report["cells"][0]["tests"], report["gaps"]
 
 
-def _outcome_when_new(folder: Path) -> object:
+def _outcome_when_new(folder: Path, env: dict[str, str]) -> object:
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".buildparity"))
-        return _outcome(copy, {"CCACHE_DISABLE": "1"})
+        return _outcome(copy, env | {"CCACHE_DISABLE": "1", "BUILDPARITY_SHARE_CHECKS": "off"})
 
 
-def compare(folder: Path, seed: int, edits: int) -> Tally:
+def compare(folder: Path, seed: int, edits: int, env: dict[str, str]) -> Tally:
     for name, text in (FIXED | {name: text % "1" for name, text in EDITED.items()}).items():
         _write(folder / name, text)
     for command in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "start"]):
         _git(folder, *command)
-    _outcome(folder, {})
+    _outcome(folder, env)
     chance, branches, reused, mismatches = random.Random(seed), ["main"], 0, []
     log = folder / ".buildparity/cells/Debug/logs/configure.log"
     for number in range(edits):
         what, configured = _edit(folder, chance, branches), log.stat().st_mtime_ns
-        old, new = _outcome(folder, {}), _outcome_when_new(folder)
+        old, new = _outcome(folder, env), _outcome_when_new(folder, env)
         reused += log.stat().st_mtime_ns == configured
         if old != new:
             mismatches.append(f"seed {seed}, edit {number} ({what}): {old} in the old tree, {new} in a new one")
@@ -183,7 +184,7 @@ def main() -> None:
     tallies = []
     for seed in range(4):
         with tempfile.TemporaryDirectory() as scratch:
-            tallies.append(compare(Path(scratch), seed, 40))
+            tallies.append(compare(Path(scratch), seed, 40, ENV))
     mismatches = [line for tally in tallies for line in tally.mismatches]
     edits, reused = sum(tally.edits for tally in tallies), sum(tally.reused for tally in tallies)
     print(*mismatches, f"  {edits} edits, {reused} in a reused tree, {len(mismatches)} mismatches", sep="\n")

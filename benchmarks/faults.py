@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import injector
+from benchmarks.launching import launch
+from benchmarks.timing import ENV
 
 HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(planted C)\nenable_testing()\n"
 NO_LANGUAGE = HEAD.replace("planted C", "planted NONE")
@@ -163,8 +165,8 @@ def _identity(finding: dict) -> tuple:
 class Subject:
     """A scenario in a folder, with the outcome of a run in which nothing went wrong."""
 
-    def __init__(self, scenario: Scenario, folder: Path) -> None:
-        self.scenario, self._folder = scenario, folder
+    def __init__(self, scenario: Scenario, folder: Path, env: dict[str, str]) -> None:
+        self.scenario, self._folder, self._env = scenario, folder, env
         self._original = folder / "original"
         for name, text in scenario.files.items():
             (self._original / name).parent.mkdir(parents=True, exist_ok=True)
@@ -184,11 +186,8 @@ class Subject:
         log, report = project.with_suffix(".log"), project / ".buildparity" / "report.json"
         log.write_text("")
         report.unlink(missing_ok=True)
-        argv = [sys.executable, injector.__file__, log, str(injection.number), injection.fault]
-        env = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_"))}
-        done = subprocess.run(
-            [*argv, self.scenario.command, "-j", "1"], cwd=project, env=env, capture_output=True, text=True, timeout=600
-        )
+        spoiling = {"log": log, "target": injection.number, "fault": injection.fault}
+        done = launch([self.scenario.command, "-j", "1"], project, self._env, spoiling)
         return Outcome(
             done.returncode,
             done.stdout + done.stderr,
@@ -228,7 +227,7 @@ class Subject:
         return f"{heading}\n  $ {victim}\n{spoiled.output}\n{following.output}"
 
 
-def complaints(subject: Subject, injections: Sequence[Injection], workers: int = 1) -> list[str]:
+def complaints(subject: Subject, injections: Sequence[Injection], workers: int) -> list[str]:
     with ThreadPoolExecutor(workers) as executor:
         return list(filter(None, executor.map(subject.complaint, injections)))
 
@@ -237,7 +236,7 @@ def main() -> None:
     injected, failures = 0, []
     for scenario in SCENARIOS:
         with tempfile.TemporaryDirectory() as folder:
-            subject = Subject(scenario, Path(folder).resolve())
+            subject = Subject(scenario, Path(folder).resolve(), ENV)
             injections = subject.injections()
             found = complaints(subject, injections, os.cpu_count() or 1)
         print(f"{scenario.name}: {len(injections)} faults in {len(subject.reference.started)} processes", flush=True)

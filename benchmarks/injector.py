@@ -1,15 +1,11 @@
-"""python injector.py LOG N FAULT ARGUMENT...: runs buildparity, and spoils the n-th process that it starts.
-
-LOG gets one line for each process. With N = 0, none is spoiled.
-"""
+"""Spoils one of the processes that buildparity starts."""
 
 import json
-import sys
 import threading
 from pathlib import Path
 from signal import SIGKILL
 
-from orchestrator import cli, process
+from orchestrator import process
 
 FAULTS = ("fail", "killed", "nothing", "half")
 
@@ -29,10 +25,11 @@ def spoiled(fault, start, out, err):
 
 
 def inject(log, target, fault):
+    """`log` gets one line for each process. They count from 1, so with a `target` of 0 none is spoiled."""
     spawn, lock, started = process._spawn, threading.Lock(), []
 
     def counting_spawn(argv, cwd, env, out, err, *rest, **named):
-        with lock, log.open("a") as lines:
+        with lock, Path(log).open("a") as lines:
             started.append(argv)
             number = len(started)
             print(json.dumps(list(map(str, argv))), file=lines)
@@ -43,9 +40,3 @@ def inject(log, target, fault):
         return spoiled(fault, start, out, err) if number == target else start()
 
     process._spawn = counting_spawn
-
-
-if __name__ == "__main__":
-    inject(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
-    del sys.argv[1:4]
-    cli.main()

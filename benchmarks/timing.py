@@ -12,7 +12,7 @@ from orchestrator.jobs import usable_cores
 
 CORES = usable_cores()
 BUILDPARITY = [sys.executable, "-m", "orchestrator"]
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")}
+ENV = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_", "BUILDPARITY_"))}
 ENV["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
 
 

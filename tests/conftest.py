@@ -1,15 +1,18 @@
-import functools
+import gc
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from benchmarks.launching import launch
+
+gc.set_threshold(100_000)  # as the command does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,22 +29,6 @@ def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         if missing := [name for name in mark.args if not shutil.which(name) and not (TOOLS / name).exists()]:
             pytest.skip(f"needs {', '.join(missing)}")
-
-
-@functools.cache
-def launcher():
-    argv = [sys.executable, Path(__file__).with_name("launcher.py")]
-    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def launch(args, folder, env):
-    with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
-        request = {"args": args, "cwd": folder, "env": env, "stdout": stdout.name, "stderr": stderr.name}
-        print(json.dumps(request, default=str), file=launcher().stdin, flush=True)
-        code = int(launcher().stdout.readline())
-        return subprocess.CompletedProcess(
-            args, code, *(file.read().decode(errors="replace") for file in (stdout, stderr))
-        )
 
 
 class Run:

@@ -16,7 +16,7 @@ def logs(project):
 
 
 def test_random_edits_give_the_findings_of_a_new_checkout(project):
-    tally = edits.compare(project.folder, seed=12, edits=6)
+    tally = edits.compare(project.folder, seed=12, edits=6, env=project.env)
     assert tally.mismatches == []
     assert 0 < tally.reused < tally.edits
 

@@ -14,6 +14,7 @@ import sys
 import pydantic
 
 import orchestrator
+from benchmarks import injector
 from orchestrator import cli
 from orchestrator.reports import html
 from orchestrator.results.model import Report
@@ -41,6 +42,7 @@ def warm_up():
     cell = {"id": "Debug", "settings": {}, "status": "failed", "seconds": 1}
     html.render(Report(verdict="fail", cells=[cell], findings=[finding]))
     gc.freeze()  # or a fork's collections would copy every page
+    gc.set_threshold(100_000)
 
 
 def become(request):
@@ -50,6 +52,8 @@ def become(request):
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         os.dup2(os.open(request[name], os.O_WRONLY), descriptor)
+    if request["injection"]:
+        injector.inject(**request["injection"])
     signal.alarm(SECONDS)
     sys.argv = ["buildparity", *request["args"]]
     try:
