@@ -37,15 +37,15 @@ def test_each_outcome_of_meson_is_told_and_a_broken_target_costs_only_its_tests(
                 project('tiny', 'c', default_options: ['c_args=-DFROM_DEFAULTS', 'b_ndebug=true', 'werror=true'])
                 t = executable('t', 't.c', c_args: '-DLEVEL=1', build_by_default: false)
                 sh = find_program('sh')
-                test('twin', t, args: '11')
-                test('twin', t, args: '6')
+                test('twin', t, args: '11', timeout: 99)
+                test('twin', t, args: '6', timeout: 99)
                 test('twin', executable('broken', 'broken.c'))
                 test('data', sh, args: ['-c', 'true'], depends: custom_target(output: 'data', command: 'false'))
-                test('expected', t, args: '1', should_fail: true, suite: 'odd')
-                test('unexpected', t, args: '0', should_fail: true, suite: 'odd')
-                test('skips', t, args: '77')
+                test('expected', t, args: '1', should_fail: true, suite: 'odd', timeout: 99)
+                test('unexpected', t, args: '0', should_fail: true, suite: 'odd', timeout: 99)
+                test('skips', t, args: '77', timeout: 99)
                 test('hangs', t, args: '14')
-                test('tap', sh, args: ['-c', 'echo 1..2; echo ok 1; echo not ok 2 carry'], protocol: 'tap')
+                test('tap', sh, args: ['-c', 'echo 1..1; echo not ok 1 carry'], protocol: 'tap', timeout: 99)
             """,
             "t.c": CASES,
             "broken.c": "int main(void) { return missing; }\n",
@@ -66,7 +66,7 @@ def test_each_outcome_of_meson_is_told_and_a_broken_target_costs_only_its_tests(
     }, run
     sites = {finding["tests"][0]: site(finding) for finding in run.findings() if finding["location"]}
     assert sites == {"twin": ("t.c", 10), "twin #2": ("t.c", 9), "twin #3": ("broken.c", 1)}
-    assert "not ok 2 carry" in run.output
+    assert "not ok 1 carry" in run.output
     assert not run.report["gaps"]
     assert not [path for path in project.out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
@@ -84,6 +84,7 @@ def test_a_tree_is_reused_and_the_checkout_keeps_nothing_of_a_wrap(project, tmp_
                 t = executable('t', 't.c', link_with: subproject('dep').get_variable('lib'))
                 test('quick', t)
                 test('slow', t, suite: 'slow')
+                test('nowhere', t, workdir: '/nonexistent')
             """,
             "meson_options.txt": "option('threads', type: 'boolean')\n",
             "subprojects/dep.wrap": f"""
@@ -97,19 +98,20 @@ def test_a_tree_is_reused_and_the_checkout_keeps_nothing_of_a_wrap(project, tmp_
                 build_types: [Release]
                 options: {thread: false}
                 targets: [dep]
+                reruns: 0
                 tests: [{runner: meson, args: [--no-suite, slow]}]
             """,
         }
     ).commit()
     run = project("run")
-    assert run.tests("Release") == {"quick": "passed"}, run
+    assert run.tests("Release") == {"quick": "passed", "nowhere": "failed"}, run
     assert run.only("inert-setting")["remedy"] == "Did you mean threads?"
     assert project.git("status", "--porcelain") == ""
 
     logs = project.out / "cells/Release/logs"
     (logs / "configure.log").unlink()
     run = project.write({"t.c": "int main(void) { return missing; }\n"})("run")
-    assert run.tests("Release") == {"quick": "not-built"}, run
+    assert run.tests("Release") == {"quick": "not-built", "nowhere": "not-built"}, run
     assert not (logs / "configure.log").exists()
     assert "dep.c" not in (logs / "build.log").read_text()
     assert not (project.out / "cells/Release/build/t").exists()

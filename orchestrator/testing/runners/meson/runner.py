@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.meson import introspection
 from orchestrator.building.meson.arguments import meson_program
+from orchestrator.diagnostics.logs import condense
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING
 from orchestrator.sources.files import read_text
@@ -25,8 +26,19 @@ from orchestrator.testing.runners.meson.selection import selecting, skipping_nam
 
 _DEFAULT_TIMEOUT = 30
 _NO_TESTS = ("No tests defined.", "No suitable tests defined.")
+_START_ERROR = re.compile(r"in _execute_child\n(?: .*\n)+\w+Error: \[Errno (?:2|8|13|20)\] (.*)")
 # Meson would pick a new one for each run, and cells would differ by chance.
 _STEADY_MALLOC = {"MALLOC_PERTURB_": "165"}
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """One run of `meson test`."""
+
+    step: process.Step
+    runs: dict[DeclaredTest, LoggedRun]
+    start_error: str = ""
+    """Why it could not start a test, if it died of that."""
 
 
 class _ListingError(Exception):
@@ -120,19 +132,27 @@ class Meson(Runner):
 
     def _run(self, tests: Sequence[DeclaredTest], env: Env, jobs: int) -> dict[DeclaredTest, TestResult]:
         """A test's own timeout holds. `timeouts.test` shortens Meson's default, and stops a test that has none."""
-        batches: dict[tuple[str, ...], list[DeclaredTest]] = defaultdict(list)
-        found: dict[DeclaredTest, TestResult] = {}
+        limit = self.run.timeout
+        shortened = [test for test in tests if test.timeout == _DEFAULT_TIMEOUT > limit]
+        found = self._run_batch(shortened, [f"--timeout-multiplier={limit / _DEFAULT_TIMEOUT}"], env, jobs)
+        found |= self._run_batch([test for test in tests if test.timeout and test not in found], [], env, jobs)
         for test in tests:
-            if test.timeout == _DEFAULT_TIMEOUT > self.run.timeout:
-                batches[(f"--timeout-multiplier={self.run.timeout / _DEFAULT_TIMEOUT}",)].append(test)
-            elif test.timeout:
-                batches[()].append(test)
-            else:
-                found |= self._start([test], [], env, 1, self.run.timeout + 2)
-        for options, batch in batches.items():
-            found |= self._start(
-                batch, options, env, jobs, 600 + sum(test.timeout + self.run.timeout for test in batch)
-            )
+            if not test.timeout:
+                found |= self._run_batch([test], [], env, 1)
+        return found
+
+    def _run_batch(
+        self, tests: Sequence[DeclaredTest], options: Sequence[str], env: Env, jobs: int
+    ) -> dict[DeclaredTest, TestResult]:
+        """Meson dies of a test that it cannot start. The rest then run in halves, until that test is alone."""
+        if not tests:
+            return {}
+        attempt = self._start(tests, options, env, jobs)
+        found = {test: self._result(test, attempt) for test in tests}
+        if attempt.start_error and len(tests) > 1:
+            rest = [test for test in tests if test not in attempt.runs]
+            for half in (rest[: len(rest) // 2], rest[len(rest) // 2 :]):
+                found |= self._run_batch(half, options, env, jobs)
         return found
 
     def _arguments(self, tests: Sequence[DeclaredTest]) -> list[str]:
@@ -144,30 +164,34 @@ class Meson(Runner):
             args += skipping_namesakes(tests, self._declared)
         return args + selecting(tests, self._declared, introspection.version(self._tree))
 
-    def _start(
-        self, tests: Sequence[DeclaredTest], options: Sequence[str], env: Env, jobs: int, timeout: float
-    ) -> dict[DeclaredTest, TestResult]:
-        run, args = self.run, self._arguments(tests)
+    def _start(self, tests: Sequence[DeclaredTest], options: Sequence[str], env: Env, jobs: int) -> _Attempt:
+        run, log = self.run, self.run.new_log()
         names = {test.own_name for test in tests}
         started = [test for test in self._declared if test.own_name in names]
+        # Meson keeps to the tests' own limits. Ours is for Meson itself, or for the one test that has none.
+        timeout = 600 + sum(test.timeout + run.timeout for test in tests) if tests[0].timeout else run.timeout + 2
         # Not among the cell's logs, which CI uploads: Meson's own hold the environment.
         with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as folder, self._tidily(started):
+            arguments = [*options, *self._arguments(tests), f"--logbase={folder}/log"]
             with run.workspace.pool.slots(min(jobs, len(tests))) as held:
-                argv = [*self._command, "--no-stdsplit", f"--num-processes={held}", *options, *args]
-                argv.append(f"--logbase={folder}/log")
-                step = process.run(
-                    argv, cwd=self._tree, env=_STEADY_MALLOC | dict(env), log=run.new_log(), timeout=timeout
-                )
+                argv = [*self._command, "--no-stdsplit", f"--num-processes={held}", *arguments]
+                step = process.run(argv, cwd=self._tree, env={**_STEADY_MALLOC, **env}, log=log, timeout=timeout)
             runs = assign(_read_logs(Path(folder)), started)
-        if not step.ok and set(tests) <= runs.keys() and not any(each.outcome in FAILING for each in runs.values()):
+        if step.ok:
+            return _Attempt(step, runs)
+        if set(tests) <= runs.keys() and not any(each.outcome in FAILING for each in runs.values()):
             run.add_gap(f"Meson {how_it_ended(step)}, but its results show no failure")
-        return {test: self._result(test, runs.get(test), step) for test in tests}
+        error = _START_ERROR.search(condense(log))
+        return _Attempt(step, runs, error[1] if error else "")
 
-    def _result(self, test: DeclaredTest, logged: LoggedRun | None, step: process.Step) -> TestResult:
-        blank = self._blank(test)
-        if not logged and step.timed_out and not test.timeout:
-            return replace(blank, outcome="timeout")
-        if not logged:
+    def _result(self, test: DeclaredTest, attempt: _Attempt) -> TestResult:
+        blank, step = self._blank(test), attempt.step
+        if not (logged := attempt.runs.get(test)):
+            if attempt.start_error:
+                reason = f"It cannot be started: {attempt.start_error}"
+                return replace(blank, outcome="failed", output=reason, reason=reason)
+            if step.timed_out and not test.timeout:
+                return replace(blank, outcome="timeout")
             return replace(blank, gap_reason=f"Meson {how_it_ended(step)} and gave no result for some tests")
         return replace(
             blank,
