@@ -38,6 +38,8 @@ def jobs(spec: Spec, cells: Sequence[Cell]) -> list[Job]:
 
 def job(spec: Spec, cells: Sequence[Cell]) -> Job:
     programs = ["ccache", "gdb", *(name for cell in cells for name in _compilers(cell)), *_backend_compilers(spec)]
+    if spec.builder == "meson" or any(suite.runner == "meson" for suite in spec.tests):
+        programs.append("meson")
     tools = [f"{name}={package}" for name in dict.fromkeys(programs) if (package := _package(name))]
     clangs = {
         name.replace("++", "")
@@ -72,4 +74,6 @@ def _package(program: str) -> str | None:
     if match := _GCC.fullmatch(program):
         target, driver, version = match.groups("")
         return driver + version + (target and f"-{target.replace('_', '-')}")
-    return {"cc": "build-essential", "c++": "build-essential", "ccache": "ccache", "gdb": "gdb"}.get(program)
+    if program in ("cc", "c++"):
+        return "build-essential"
+    return program if program in ("ccache", "gdb", "meson") else None

@@ -79,6 +79,11 @@ def test_a_job_installs_the_compilers_that_its_cell_names(compiler, tools):
     assert job.tools == ["ccache=ccache", "gdb=gdb", *tools]
 
 
+def test_a_job_installs_meson_for_a_meson_project():
+    (job,) = planned(build_types=["Debug"], tests=[{"runner": "meson"}])
+    assert "meson=meson" in job.tools
+
+
 def test_compilers_named_in_an_overlay_are_installed_too():
     (job,) = planned(build_types=["Debug"], env={"CC": "gcc-14"}, cmake={"CMAKE_CXX_COMPILER:STRING": "clang++-18"})
     assert job.tools[2:] == ["gcc-14=gcc-14", "clang++-18=clang-18"]

@@ -176,7 +176,9 @@ class Meson(Runner):
             with run.workspace.pool.slots(min(jobs, len(tests))) as held:
                 argv = [*self._command, "--no-stdsplit", f"--num-processes={held}", *arguments]
                 step = process.run(argv, cwd=self._tree, env={**_STEADY_MALLOC, **env}, log=log, timeout=timeout)
-            runs = assign(_read_logs(Path(folder)), started)
+            runs = assign(_read_logs(Path(folder)), self._declared)
+        if not runs.keys() <= set(started):
+            run.add_gap("Meson ran tests that it had not listed")
         if step.ok:
             return _Attempt(step, runs)
         if set(tests) <= runs.keys() and not any(each.outcome in FAILING for each in runs.values()):
