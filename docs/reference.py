@@ -5,7 +5,8 @@ import typing
 from pathlib import Path
 
 from orchestrator.kinds import KINDS
-from orchestrator.matrix.config import Overlay, Section, Spec
+from orchestrator.matrix.config import Overlay, Spec
+from orchestrator.matrix.fields import Section
 
 MATRIX = Path(__file__).with_name("matrix.md")
 FINDINGS = Path(__file__).with_name("findings.md")

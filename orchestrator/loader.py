@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,14 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from orchestrator.building.registry import BUILDERS, builder_of
+from orchestrator.building.registry import BUILDERS, COMMANDS, builder_of
 from orchestrator.errors import UserError, nearest
 from orchestrator.git import top_level
-from orchestrator.matrix.config import Blank, Overlay, Spec, UnknownKeyError
+from orchestrator.matrix.builders import Commands
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
+from orchestrator.matrix.fields import Blank, UnknownKeyError
 from orchestrator.matrix.selectors import KeyPath, MatrixError
 from orchestrator.project import Project
 from orchestrator.results.out import DEFAULT_NAME, Out
@@ -33,6 +36,8 @@ _PLAIN_WORDS = {
     "string_type": "expected one value, not a list or map. Quote text that starts with { or [",
     "too_short": "must not be empty",
 }
+_FOR_MAKE = "For Make or Autotools, write `builder: {build: make}`, or run `buildparity init`."
+_KEYS_OF_BUILDERS = {"options": ["meson", "pip"], "pip": ["pip"], "preset": ["cmake"], "targets": ["cmake", "meson"]}
 
 
 class _NoProjectError(MatrixError):
@@ -178,13 +183,31 @@ def load_spec(matrix: Path | None) -> Spec:
 
 def _builder(spec: Spec, top: Path) -> str:
     """The name of the project's builder."""
-    if spec.builder and spec.builder.lower() not in BUILDERS:
-        raise MatrixError(("builder",), f"unknown builder '{spec.builder}'. {nearest(spec.builder, BUILDERS)}")
+    if isinstance(spec.builder, Commands):
+        return COMMANDS
+    named = {name: builder for name, builder in BUILDERS.items() if name != COMMANDS}
+    if spec.builder and spec.builder.lower() not in named:
+        problem = f"unknown builder '{spec.builder}'. {nearest(spec.builder, named)}"
+        raise MatrixError(("builder",), f"{problem} {_FOR_MAKE}")
     name = spec.builder.lower() if spec.builder else builder_of(top)
-    if name and (top / BUILDERS[name].build_file).is_file():
+    if name and named[name].top_file(top):
         return name
-    wanted = " or ".join(builder.build_file for known, builder in BUILDERS.items() if name in (known, None))
-    raise _NoProjectError(("source",), f"{top} has no {wanted}. Name the project's folder with `source` or --source.")
+    wanted = " or ".join(builder.build_file for known, builder in named.items() if name in (known, None))
+    advice = "Name the project's folder with `source` or --source."
+    raise _NoProjectError(("source",), f"{top} has no {wanted}. {advice}" + ("" if name else f" {_FOR_MAKE}"))
+
+
+def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
+    """Refuses a key that the builder would ignore."""
+    used = {
+        "options": any(cell.options for cell in cells),
+        "pip": "pip" in spec.model_fields_set,
+        "preset": bool(spec.preset),
+        "targets": spec.targets != ["all"] or any(suite.targets for suite in spec.tests),
+    }
+    for key, builders in _KEYS_OF_BUILDERS.items():
+        if used[key] and builder not in builders:
+            raise MatrixError((key,), f"`{key}` works only with the builder {' or '.join(builders)}, not {builder}")
 
 
 def _options(file: Path, source: Path | None, out: Path | None, variables: Mapping[str, str]) -> tuple[str, ...]:
@@ -212,6 +235,7 @@ def load(
             if source or not file.exists():  # the matrix is not to blame
                 raise UserError(str(error)) from None
             raise
+        _check_keys(spec, cells, builder)
         default_suites = list(BUILDERS[builder].default_suites)
         if "tests" not in spec.model_fields_set and spec.tests != default_suites:
             spec = Spec(**{**dict(spec), "tests": default_suites})
@@ -229,7 +253,7 @@ def load(
         out=out_folder,
         cells=cells,
         builder=builder,
-        build_file=BUILDERS[builder].build_file,
+        build_file=BUILDERS[builder].top_file(top) or BUILDERS[builder].build_file,
         options=_options(file, source, out, variables),
         variables=variables,
     )

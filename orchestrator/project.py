@@ -10,6 +10,7 @@ from pathlib import Path
 
 from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
+from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec, Suite
 from orchestrator.matrix.expand import members
@@ -93,8 +94,10 @@ class Project:
         return self._digest(cell, {"preset", "targets"}, ())
 
     def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:
-        shared = self.spec.model_dump(mode="json", include=keys, exclude_defaults=True)
-        if self.builder != "cmake":
+        shared = self.spec.model_dump(mode="json", include=keys | {"pip"}, exclude_defaults=True)
+        if isinstance(self.spec.builder, Commands):
+            shared["builder"] = self.spec.builder.model_dump(exclude_defaults=True)
+        elif self.builder != "cmake":
             shared["builder"] = self.builder
         tests = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]

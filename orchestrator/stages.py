@@ -19,6 +19,7 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
 from orchestrator.results import files
+from orchestrator.testing.late_build import blame_late_build
 from orchestrator.testing.suites import Suites, Tested
 from orchestrator.toolchain.commands import CompileCommand
 
@@ -85,8 +86,13 @@ class Stages:
                 self.built = self.builder.build_with_objects(self.targets, plan.objects)
             else:
                 self.built = self.builder.build(self.targets)
+        if self.built.unused:
+            self.configured = replace(self.configured, unused=self.built.unused)
+        self._read_tree(built=plan.goal != "headers")
+
+    def _read_tree(self, built: bool) -> None:
         self.tree = self.builder.tree()
-        self.nested = self.builder.nested(built=plan.goal != "headers")
+        self.nested = self.builder.nested(built)
         self.units = [*self.tree.units_for(self.targets), *self.nested.units]
 
     def suites(self, pattern: str | None = None) -> Suites:
@@ -100,6 +106,9 @@ class Stages:
         reruns = self.builder.project.spec.reruns if follow_up else 0
         with self._around("testing") if self.workspace.cell.suites else nullcontext():
             self.tested = self.suites(pattern).run(self.built, reruns, backtraces=follow_up)
+        if late := self.builder.during_tests():
+            blame_late_build(self.tested, late)
+            self._read_tree(built=True)
         return self.tested
 
     def derive(self, name: str, cell: Cell, source: Path | None = None) -> Stages:
@@ -108,7 +117,7 @@ class Stages:
         if source:
             project = _other_project(project, source, cell.suites)
         else:
-            cell = cell.detached(self.workspace.build)
+            cell = cell.detached(self.workspace.work)
         return stages_for(project, cell, self.workspace.scratch / name, self.workspace.pool, self.workspace.files)
 
 

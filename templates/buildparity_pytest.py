@@ -22,6 +22,7 @@ LOG = os.dup(2)
 PID = os.getpid()
 LONGEST_TEXT = 100000
 names: dict[int, str] = {}
+collector_names: dict[str, str] = {}
 counts: dict[str, int] = {}
 current = [""]
 
@@ -33,6 +34,16 @@ def record(event: str, name: str, **fields: object) -> None:
 
 
 record("loaded", "")
+
+
+def name_of(node: pytest.Collector | pytest.Item) -> str:
+    """Its node id. For a file of the cell's own, that would hold the cell's name, or lack the file's."""
+    path, root = str(node.fspath), str(node.config.rootpath) + "/"
+    for folder in PLAN["cell_folders"]:
+        if path.startswith(folder) and not root.startswith(folder):
+            _, colons, rest = node.nodeid.partition("::")
+            return path[len(folder) :] + colons + rest
+    return node.nodeid
 
 
 def text_of(report: pytest.CollectReport | pytest.TestReport) -> str:
@@ -49,21 +60,22 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
-    name = collector.nodeid
+    name = collector_names[collector.nodeid] = name_of(collector)
     elsewhere = PLAN["only"] and isinstance(collector, pytest.File) and not PLAN["only"].startswith(name)
     if name in DONE or elsewhere:
-        return CollectReport(name, "passed", None, [])
+        return CollectReport(collector.nodeid, "passed", None, [])
     record("collect", name)
     return None
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if not report.passed:
-        record("uncollected", report.nodeid, outcome=report.outcome, text=text_of(report))
+        name = collector_names.get(report.nodeid, report.nodeid)
+        record("uncollected", name, outcome=report.outcome, text=text_of(report))
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    name = re.sub(r"0x[0-9a-f]{9,12}\b", "0x...", item.nodeid)
+    name = re.sub(r"0x[0-9a-f]{9,12}\b", "0x...", name_of(item))
     counts[name] = counts.get(name, 0) + 1
     names[id(item)] = name if counts[name] == 1 else name + " #" + str(counts[name])
 

@@ -48,16 +48,22 @@ class Headers:
 
     def real(self, path: str) -> str:
         if path not in self._real:
-            plain = os.path.normpath(path)
-            real = plain if plain.startswith(_SYSTEM) else os.path.realpath(path)
+            plain = self.workspace.as_compiled(os.path.normpath(path))
+            real = plain if plain.startswith(_SYSTEM) else self.workspace.as_compiled(os.path.realpath(path))
             leaves_project = plain.startswith(self._root) and not real.startswith(self._root)
             self._real[path] = plain if leaves_project else real
         return self._real[path]
 
     def name(self, path: str) -> str:
         """The same in every cell and on every machine."""
-        generated = path.startswith(self._build)
-        return f"{BUILD}/{path.removeprefix(self._build)}" if generated else path.removeprefix(self._root)
+        if self._is_generated(path):
+            return f"{BUILD}/{path.removeprefix(self._build)}"
+        return path.removeprefix(self._root)
+
+    def _is_generated(self, path: str) -> bool:
+        if not path.startswith(self._build):
+            return False
+        return not self.workspace.originals or self.workspace.locator.name(Path(path)).name.startswith(BUILD)
 
     def path(self, name: str) -> str:
         return str(self.workspace.root / name.replace(f"{BUILD}/", self._build))
@@ -74,8 +80,8 @@ class Headers:
 
     def _matching(self, entry: str) -> list[str]:
         folder = self.workspace.matrix_folder
-        literal = folder / entry.replace(BUILD, str(self.workspace.build))
-        pattern = entry.replace(BUILD, glob.escape(str(self.workspace.build)))
+        literal = folder / entry.replace(BUILD, str(self.workspace.work))
+        pattern = entry.replace(BUILD, glob.escape(str(self.workspace.work)))
         globbed = glob.iglob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - it may be absolute
         found = [literal] if literal.exists() else [folder / name for name in globbed]
         files = [str(path) for path in found if path.is_file() and (path == literal or _may_be_header(path.name))]
@@ -100,7 +106,7 @@ class Headers:
     def is_public(self, path: str) -> bool:
         if self.declared_public is not None:
             return path in self.declared_public
-        return self.origin(path) == "header" and not path.startswith(self._build)
+        return self.origin(path) == "header" and not self._is_generated(path)
 
     @cached_property
     def read_by(self) -> dict[CompileCommand, set[str]]:

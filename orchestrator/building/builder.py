@@ -61,6 +61,8 @@ class Built:
     compilations: int = 0
     shared: int = 0
     """How many of the compilations came from the compiler cache."""
+    unused: list[str] = field(default_factory=list)
+    """As in `Configured`, where the build runs CMake itself."""
 
     @property
     def ok(self) -> bool:
@@ -111,6 +113,8 @@ class Builder(ABC):
     """The file that marks a project's top folder."""
     default_suites: ClassVar[tuple[Suite, ...]] = ()
     """The test suites where the matrix names none."""
+    installs_test_tools: ClassVar[bool] = False
+    """The programs that suites name may come with the build, so they cannot be looked for before it."""
 
     def __init__(
         self,
@@ -123,7 +127,7 @@ class Builder(ABC):
     ) -> None:
         self.project, self.existing = project, existing
         self._build = existing.build if existing else folder / "build"
-        self.cell = cell.filled(project.source, self._build)
+        self.cell = cell.filled(project.source, self.work_folder(project, self._build))
         self._folder, self._pool, self._files = folder, pool, files
 
     @cached_property
@@ -167,6 +171,10 @@ class Builder(ABC):
     def nested(self, built: bool) -> Nested:
         return Nested()
 
+    def during_tests(self) -> Built | None:
+        """What came of the compilations that the suites started, as `make check` does. None if none was seen."""
+        return None
+
     def install(self, folder: Path) -> Installed:
         """Installs the built cell below a folder, for the `consumer` audit."""
         raise self._refusal("`audits.consumer`")
@@ -180,6 +188,16 @@ class Builder(ABC):
 
     def _refusal(self, what: str) -> UserError:
         return UserError(f"{what} does not work with the builder `{self.project.builder}`.")
+
+    @classmethod
+    def top_file(cls, source: Path) -> str | None:
+        """The name of the file that marks this folder as a project's top, if it has one."""
+        return cls.build_file if (source / cls.build_file).is_file() else None
+
+    @classmethod
+    def work_folder(cls, project: Project, build: Path) -> Path:
+        """What `{build}` stands for in that build tree."""
+        return build
 
     @classmethod
     def check_tools(cls, project: Project, cell: Cell) -> None:

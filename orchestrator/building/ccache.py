@@ -21,7 +21,7 @@ from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
-from orchestrator.sources.files import HEADERS, read_text, stamp, suffix
+from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
@@ -109,7 +109,8 @@ def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
     program = launcher(workspace.env)
     if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES_AND_EMBED:
         return {}
-    headers = (workspace.root / name for name in workspace.files if suffix(name) in HEADERS)
+    unnamed = HEADERS if tree.units else HEADERS | COMPILED
+    headers = (workspace.root / name for name in workspace.files if suffix(name) in unnamed)
     paths = {*headers, *tree.generated_files(), *(unit.file for unit in tree.units)}
     features = {feature for path in paths for feature in _features(path, stamp(path))}
     if "module" in features or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):

@@ -39,6 +39,11 @@ def ignored_variables(cell: Cell) -> list[str]:
     return [name for name in STRAY if os.environ.get(name) and name not in cell.env]
 
 
+def ignored_notes(cell: Cell) -> list[str]:
+    ignored = ", ".join(ignored_variables(cell))
+    return [f"Ignored from the environment: {ignored}. To use them, set them under `env`."] if ignored else []
+
+
 def environment(cell: Cell) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in STRAY and not _DROPPED.fullmatch(name)}
     # Messages in English, and the rest of the locale as it was.

@@ -14,11 +14,20 @@ from orchestrator.matrix.config import Timeouts
 
 
 @dataclass(frozen=True)
+class Originals:
+    """The user's folders, for a cell that is built in a copy of them."""
+
+    root: Path
+    source: Path
+
+
+@dataclass(frozen=True)
 class CellWorkspace:
     """Where one cell is worked on. Its builder makes it."""
 
     cell: Cell
     root: Path
+    """Where the cell's compilers read the project. With `originals`, that is the build tree."""
     source: Path
     matrix_folder: Path
     """Where the matrix's relative paths start."""
@@ -32,6 +41,25 @@ class CellWorkspace:
     timeouts: Timeouts
     program: Callable[[str], str]
     """Resolves a program as the matrix names it."""
+    originals: Originals | None = None
+    for_tests: Callable[[dict[str, str]], dict[str, str]] = dict
+    """Gives a suite's environment what the builder adds to it."""
+
+    @property
+    def work(self) -> Path:
+        """What `{build}` stands for."""
+        return self.source if self.originals else self.build
+
+    def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
+        """The text with its placeholders filled in."""
+        return self.cell.fill(text, (self.originals or self).source, self.work, quote)
+
+    def as_compiled(self, path: str) -> str:
+        """The path by which the cell's compilers read one of the user's files."""
+        if not self.originals or path.startswith(f"{self.folder}/") or not path.startswith(f"{self.originals.root}/"):
+            return path
+        copy = f"{self.root}{path.removeprefix(str(self.originals.root))}"
+        return copy if Path(copy).exists() else path
 
     @property
     def logs(self) -> Path:
@@ -43,4 +71,6 @@ class CellWorkspace:
 
     @cached_property
     def locator(self) -> Locator:
+        if self.originals:
+            return Locator(self.originals.root, self.source, self.build, self.files, is_copy=True)
         return Locator(self.root, self.source, self.build, self.files)

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import click
 
+from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options
 from orchestrator.errors import UserError
-from orchestrator.init.inspection import find_source, inspect
+from orchestrator.init.choice import find_source, require_builder
+from orchestrator.init.inspection import inspect
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import flow, matrix_text, noxfile_text
 from orchestrator.loader import DEFAULT_FILE
@@ -42,7 +44,7 @@ def _summary_line(name: str, entry: Entry) -> str:
 
 
 def _summary(found: Proposal) -> Iterator[str]:
-    for name, entry in (found.keys | found.cmake).items():
+    for name, entry in (found.keys | found.cmake | found.options).items():
         yield _summary_line(name, entry)
     for name, entries in {"overrides": found.overrides, "tests": found.suites, "macros": found.macros}.items():
         yield from (_summary_line(name, entry) for entry in entries)
@@ -70,36 +72,52 @@ def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
 @click.argument(
     "folder", metavar="[DIR]", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
+@click.option(
+    "--builder",
+    type=click.Choice(list(BUILDERS), case_sensitive=False),
+    help="The builder, for a project that has the files of several.",
+)
 @options.together(options.matrix, options.source, options.out, options.variables)
 def command(
-    folder: Path | None, matrix: Path | None, source: Path | None, out: Path | None, variables: dict[str, str]
+    folder: Path | None,
+    matrix: Path | None,
+    source: Path | None,
+    out: Path | None,
+    variables: dict[str, str],
+    builder: str | None,
 ) -> None:
     """Inspect a project, and write its matrix.yaml and noxfile.py.
 
-    It configures the project a few times, under --out, to try its guesses. It builds nothing and overwrites nothing.
+    It chooses the builder. It configures a CMake or Meson project a few times, under --out, to try its guesses.
+    It builds nothing and overwrites nothing.
     The matrix records each -D, and CMAKE_PREFIX_PATH from the environment.
     """
     folder = folder or (matrix.parent if matrix else Path())
     matrix = matrix or folder / DEFAULT_FILE
     if not matrix.parent.is_dir():
         raise UserError(f"the folder {matrix.parent} does not exist")
-    if source and not (source / "CMakeLists.txt").is_file():
-        raise UserError(f"{source} has no CMakeLists.txt")
+    if source:
+        require_builder(source, builder)
     if os.path.lexists(matrix):
         _say(f"Kept {matrix}. To compare it with a new one, pass --matrix with another name.")
         if variables:
             _say(f"Nothing was recorded of {some(list(variables), 8)}. Set that under `cmake` in the matrix.")
     else:
         trees = Out((out or matrix.parent / DEFAULT_NAME).resolve())
-        top = source.resolve() if source else find_source(folder.resolve())
+        top = source.resolve() if source else find_source(folder.resolve(), builder)
         found = inspect(
-            matrix.parent.resolve() / matrix.name, top, trees, variables, lambda what: _say(f"Trying {what}", err=True)
+            matrix.parent.resolve() / matrix.name,
+            top,
+            require_builder(top, builder),
+            trees,
+            variables,
+            lambda what: _say(f"Trying {what}", err=True),
         )
         _create(matrix, matrix_text(found))
         for line in _summary(found):
             _say(line)
-        if found.error:
-            _say(f"CMake's output is under {os.path.relpath(trees.cache('init'))}")
+        if found.error and found.builder != "pip":
+            _say(f"The build system's output is under {os.path.relpath(trees.cache('init'))}")
     _offer_noxfile(matrix.parent / "noxfile.py", matrix)
     named = [] if matrix == Path(DEFAULT_FILE) else ["--matrix", str(matrix)]
     _say(f"Next: {shlex.join(['buildparity', 'run', *named, *(['--out', str(out)] if out else [])])}")

@@ -20,6 +20,7 @@ def _lines(project: Project, cell: Cell) -> dict[str, list[str]]:
         "settings": [f"{name}={value}" for name, value in cell.settings.items()],
         project.builder: BUILDERS[project.builder].main_arguments(project, cell),
         "without": ["-DNDEBUG"] if cell.strips_ndebug else [],
+        "options": [f"{name}={value}" for name, value in cell.options.items()],
         "defines": list(cell.defines),
         "flags": list(cell.flags),
         "link_flags": list(cell.link_flags),
@@ -28,10 +29,10 @@ def _lines(project: Project, cell: Cell) -> dict[str, list[str]]:
 
 
 @click.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with each cell's whole CMake command line.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with all that each cell gives its builder.")
 @options.together(options.cells, options.project)
 def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where: Any) -> None:
-    """Show the cells, with their settings and CMake arguments."""
+    """Show the cells, with their settings and the arguments for their builder."""
     project = load(**where)
     cells = project.select(globs, set_name)
     if not as_json:
@@ -46,6 +47,7 @@ def command(as_json: bool, globs: tuple[str, ...], set_name: str | None, **where
             "settings": cell.settings,
             "sets": [name for name, ids in sets.items() if cell.id in ids],
             f"{project.builder}_args": BUILDERS[project.builder].arguments(project, cell),
+            "options": cell.options,
             "defines": cell.defines,
             "flags": cell.flags,
             "link_flags": cell.link_flags,

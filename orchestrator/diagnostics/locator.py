@@ -16,6 +16,7 @@ from orchestrator.results.model import Excerpt, Location
 from orchestrator.sources.files import read_text, stamp
 
 BUILD = "{build}"
+_IN_BUILD = re.compile(r"\{build\}/([\w./+@-]+)")
 _CONTEXT_LINES = 2
 _LONGEST_STATEMENT = 12
 _LONGEST_PATH = 1024
@@ -74,6 +75,8 @@ class Locator:
     build: Path
     files: Sequence[str] = ()
     """The project's source files, relative to the root."""
+    is_copy: bool = False
+    """The build tree is a copy of the root, with `source` in it. Its files are named as their originals."""
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -85,20 +88,30 @@ class Locator:
     def _find(self, printed: str, search: bool) -> Path | None:
         if len(printed) > _LONGEST_PATH or "\0" in printed:
             return None
-        for base in (self.build, self.source, self.root):
+        for base in (self.source, self.build) if self.is_copy else (self.build, self.source, self.root):
             if os.path.isfile(base / printed):  # noqa: PTH113 - Path.is_file raises for a name that is too long
                 return base / printed
         # Debug info may lead through the tree of a cell that shared its object, and that is gone by now.
         if "/../" in printed and os.path.isfile(plain := os.path.normpath(self.build / printed)):  # noqa: PTH113
             return Path(plain)
         if search and not printed.startswith("/"):
-            tail = re.sub(r"^(\.\.?/)+", "", printed)
-            fitting = [
-                file for file in self._by_name.get(tail.rpartition("/")[2], []) if f"/{file}".endswith(f"/{tail}")
-            ]
+            fitting = self._fitting(printed)
             if len(fitting) == 1:
                 return self.root / fitting[0]
         return None
+
+    def _fitting(self, printed: str) -> list[str]:
+        tail = re.sub(r"^(\.\.?/)+", "", printed)
+        return [file for file in self._by_name.get(tail.rpartition("/")[2], []) if f"/{file}".endswith(f"/{tail}")]
+
+    def _with_assert(self, printed: str, line: int) -> Path | None:
+        """A recursive Make gives files of one name the same `__FILE__`. At most one may have an assert on that line."""
+        paths = [self.root / file for file in self._fitting(printed)]
+        found = [path for path in paths if "assert" in "".join(_lines(path, stamp(path))[line - 1 : line]).lower()]
+        return found[0] if len(paths) > 1 and len(found) == 1 else None
+
+    def _is_copied(self, name: str) -> bool:
+        return self.is_copy and os.path.isfile(self.root / name)  # noqa: PTH113 - as above
 
     def _in_build_tree(self, path: Path) -> tuple[str, ...]:
         cells = self.build.parent.parent
@@ -106,14 +119,17 @@ class Locator:
         if cells.name == "cells" and path.is_relative_to(cells):
             parts = path.relative_to(cells).parts
             return parts[2:] if parts[1:2] == (self.build.name,) else ()
-        apart = path.is_relative_to(self.build) and not self.source.is_relative_to(self.build)
+        apart = path.is_relative_to(self.build) and (self.is_copy or not self.source.is_relative_to(self.build))
         return path.relative_to(self.build).parts if apart else ()
 
     def name(self, path: Path) -> FileName:
         plain = Path(os.path.normpath(path))
         for candidate in (plain, path.resolve()):
             if parts := self._in_build_tree(candidate):
-                return FileName("/".join([BUILD, *parts]), _FOREIGN_FOLDERS.isdisjoint(parts))
+                name = "/".join(parts)
+                return FileName(
+                    name if self._is_copied(name) else f"{BUILD}/{name}", _FOREIGN_FOLDERS.isdisjoint(parts)
+                )
             if candidate.is_relative_to(self.root):
                 relative = candidate.relative_to(self.root)
                 return FileName(relative.as_posix(), _FOREIGN_FOLDERS.isdisjoint(relative.parts))
@@ -122,6 +138,8 @@ class Locator:
     def place(self, printed: str | Path, line: int | None, *, search: bool = True, call: bool = False) -> Place:
         """`search` also accepts the end of a path. `call` moves the line to where the macro call there starts."""
         path = self._find(str(printed), search)
+        if self.is_copy and call and line and not str(printed).startswith("/"):
+            path = self._with_assert(str(printed), line) or path
         if not path:
             return Place(Location(file=str(printed)[:_LONGEST_PATH], line=line), own=False)
         name, own = self.name(path)
@@ -143,6 +161,8 @@ class Locator:
     def portable(self, text: str) -> str:
         """Text without this machine's and this cell's paths."""
         text = text.replace(str(self.build), BUILD)
+        if self.is_copy:
+            text = _IN_BUILD.sub(lambda path: path[1] if self._is_copied(path[1]) else path[0], text)
         # Meson names the sources from its tree. A single `../` is too common in code to be taken for that.
         if self._way_to_root.startswith("../../") and self._way_to_root in text:
             text = re.sub(rf"(?<![\w/.]){re.escape(self._way_to_root)}(?=\w)", "", text)

@@ -10,7 +10,8 @@ from fnmatch import fnmatchcase
 
 from orchestrator.findings.completion import SITELESS
 from orchestrator.kinds import Severity
-from orchestrator.matrix.config import Known, Selector
+from orchestrator.matrix.config import Known
+from orchestrator.matrix.fields import Selector
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Finding, Report, Settings
 from orchestrator.text import some

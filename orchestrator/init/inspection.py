@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestrator import git
-from orchestrator.errors import UserError
+from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.init import assert_macros, given, remedies, switches
+from orchestrator.init.commands import inspect_makefiles
 from orchestrator.init.installed import public_headers
+from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.suites import find_suites
 from orchestrator.init.trials import Trials
@@ -20,36 +21,18 @@ from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.out import Out
-from orchestrator.sources.files import read_text
-from orchestrator.text import some
-
-_CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
-
-
-def find_source(folder: Path) -> Path:
-    """The folder of the top CMakeLists.txt. Some projects keep it further down, as in `build/cmake`."""
-    if (folder / "CMakeLists.txt").is_file():
-        return folder
-    for pattern in ("[!.]*/CMakeLists.txt", "[!.]*/[!.]*/CMakeLists.txt"):
-        lists = (file for file in folder.glob(pattern) if re.search(r"(?im)^[ \t]*project *\(", read_text(file)))
-        found = sorted(file.parent for file in lists if not _CLIENT.search(str(file.parent.relative_to(folder))))
-        if len(found) == 1:
-            return found[0]
-        if found:
-            choices = some([str(path.relative_to(folder)) for path in found], 8)
-            raise UserError(f"{folder} holds several CMake projects: {choices}. Name one with --source.")
-    raise UserError(f"{folder} has no CMakeLists.txt. Name the project's folder with --source.")
 
 
 def _project(matrix: Path, source: Path, out: Out, proposal: Proposal) -> Project:
-    folder = matrix.parent
+    folder, builder = matrix.parent, BUILDERS[proposal.builder]
+    build_file = builder.top_file(source) or builder.build_file
     if source != folder:
-        proposal.keys["source"] = Entry(os.path.relpath(source, folder), "The folder of the top CMakeLists.txt.")
+        proposal.keys["source"] = Entry(os.path.relpath(source, folder), f"The folder of the top {build_file}.")
     root = git.top_level(source)
     if not (root / ".git").exists() and folder in source.parents:
         proposal.keys["root"] = Entry(".", "What counts as the project's own code.")
         root = folder
-    return Project(Spec(), matrix, source, root, out, expand(Spec()))
+    return Project(Spec(), matrix, source, root, out, expand(Spec()), proposal.builder, build_file)
 
 
 def _review_given(trials: Trials, proposal: Proposal) -> None:
@@ -74,25 +57,39 @@ def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 
 
+def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:
+    settings = {name: entry.value for name, entry in proposal.cmake.items() if entry.verified}
+    trials = Trials(project, folder, settings, announce)
+    remedies.make_it_configure(trials, proposal)
+    if not proposal.error:
+        switches.turn_tests_on(trials, proposal)
+        _review_given(trials, proposal)
+        switches.find_assertions_option(trials, proposal)
+        switches.find_abi_option(trials, proposal)
+        _find_suites_and_audits(trials, proposal)
+
+
 def inspect(
-    matrix: Path, source: Path, out: Out, variables: Mapping[str, str], announce: Callable[[str], None]
+    matrix: Path,
+    source: Path,
+    builder: str,
+    out: Out,
+    variables: Mapping[str, str],
+    announce: Callable[[str], None],
 ) -> Proposal:
     """The paths are absolute. Of the trial trees, only the logs are left."""
-    proposal = Proposal(cmake=given.given_variables(variables, os.environ))
+    proposal = Proposal(builder, cmake=given.given_variables(variables, os.environ if builder == "cmake" else {}))
     project = _project(matrix, source, out, proposal)
     out.prepare()
     with out.lock("init"):
         folder = files.empty(out.cache("init"))
         try:
-            settings = {name: entry.value for name, entry in proposal.cmake.items() if entry.verified}
-            trials = Trials(project, folder, settings, announce)
-            remedies.make_it_configure(trials, proposal)
-            if not proposal.error:
-                switches.turn_tests_on(trials, proposal)
-                _review_given(trials, proposal)
-                switches.find_assertions_option(trials, proposal)
-                switches.find_abi_option(trials, proposal)
-                _find_suites_and_audits(trials, proposal)
+            if builder == "pip":
+                inspect_package(project, proposal)
+            elif builder == COMMANDS:
+                inspect_makefiles(project, proposal)
+            else:
+                _inspect_cmake(project, proposal, folder, announce)
         finally:
             for tree in list(folder.glob("*/*/")):
                 files.remove(tree)

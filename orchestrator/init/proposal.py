@@ -20,11 +20,13 @@ class Entry:
 class Proposal:
     """All entries of the matrix that `init` writes."""
 
+    builder: str = "cmake"
     error: str = ""
     """Why the project does not configure."""
     keys: dict[str, Entry] = field(default_factory=dict)
     """Top-level keys with one value, such as `source` and `abi_checks`."""
     cmake: dict[str, Entry] = field(default_factory=dict)
+    options: dict[str, Entry] = field(default_factory=dict)
     overrides: list[Entry] = field(default_factory=list)
     suites: list[Entry] = field(default_factory=list)
     public_headers: list[str] = field(default_factory=list)

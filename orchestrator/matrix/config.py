@@ -6,14 +6,31 @@ The loader hands over every scalar as the text that was typed, so `ON`, `3.10` a
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from orchestrator.errors import nearest
 from orchestrator.kinds import KINDS
+from orchestrator.matrix.builders import BuilderChoice, Pip
+from orchestrator.matrix.fields import (
+    Define,
+    Identifier,
+    Kind,
+    Name,
+    Seconds,
+    Section,
+    Selector,
+    Selectors,
+    Switch,
+    Text,
+    Texts,
+    Variable,
+    choice,
+    listed,
+    one_of,
+    shaped,
+)
 
 # Whether asserts are on, and whether the code is optimized.
 BUILT_IN_TYPES = {
@@ -24,88 +41,9 @@ BUILT_IN_TYPES = {
     "MinSizeRel": ("off", "on"),
     "None": ("on", "off"),
 }
-SWITCH_WORDS = {"on": "on", "true": "on", "yes": "on", "off": "off", "false": "off", "no": "off"}
 SANITIZERS = ("none", "address", "undefined", "thread")
 RUNNERS = ("ctest", "meson", "gtest", "lit", "pytest", "command")
 BACKENDS = ("cpu", "cuda", "hip", "sycl")
-
-
-def _choice(what: str, choices: Iterable[str], value: Any) -> str:
-    for choice in choices:
-        if choice.lower() == str(value).lower():
-            return choice
-    raise ValueError(f"unknown {what} '{value}'. {nearest(str(value), choices)}")
-
-
-def _one_of(what: str, choices: Iterable[str]) -> BeforeValidator:
-    names = tuple(choices)
-    enum: Any = Literal[names]
-    return BeforeValidator(lambda value: _choice(what, names, value), json_schema_input_type=enum)
-
-
-def _shaped(pattern: str, rule: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"'{value}' {rule}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _switch(value: Any) -> str:
-    return SWITCH_WORDS.get(str(value).lower()) or _choice("switch value", ("on", "off"), value)
-
-
-# Other YAML readers see numbers and booleans where ours sees text, so the schema admits them.
-Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)]
-Switch = Annotated[str, BeforeValidator(_switch, json_schema_input_type=Literal["on", "off"] | bool)]
-# Names become parts of paths, nox sessions and artifact names.
-Name = Annotated[
-    Text, _shaped(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}", "must be at most 64 letters, digits and _ . + - characters")
-]
-Identifier = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "is not a C identifier")]
-Variable = Annotated[str, _shaped(r"[^=\s-][^=\s]*", "is not a variable's name")]
-Define = Annotated[str, _shaped(r"[A-Za-z_]\w*(\([\w, .]*\))?(=.*)?", "must be NAME or NAME=VALUE, without -D")]
-Kind = Annotated[str, _one_of("kind", KINDS)]
-Seconds = Annotated[float, Field(gt=0, le=1e7)]
-Selector = dict[str, Texts]
-Selectors = Annotated[list[Selector], BeforeValidator(_listed, json_schema_input_type=list[Selector] | Selector)]
-
-
-class Blank(str):
-    """A scalar that YAML calls null. It keeps its spelling, because a CMake value may be the word `null`."""
-
-
-class Section(BaseModel):
-    """A mapping in the matrix file. It refuses keys that it does not know."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_keys(cls, data: Any) -> Any:
-        if isinstance(data, Blank):
-            return {}
-        if not isinstance(data, dict):
-            return data
-        for key in data:
-            if key not in cls.model_fields:
-                raise UnknownKeyError(key, cls.model_fields)
-        # A key with nothing after it, as when its items are commented out, has its default.
-        return {key: value for key, value in data.items() if not isinstance(value, Blank)}
-
-
-class UnknownKeyError(ValueError):
-    """A key that its section of the matrix does not have."""
-
-    def __init__(self, key: str, valid: Iterable[str]) -> None:
-        super().__init__(f"unknown key '{key}'. {nearest(key, valid)}")
-        self.key = key
 
 
 class Overlay(Section):
@@ -116,7 +54,7 @@ class Overlay(Section):
 
     cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
     options: dict[Variable, Text] = Field({}, description="Meson's options, or pip's config settings.")
-    defines: Annotated[list[Define], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = Field(
+    defines: Annotated[list[Define], BeforeValidator(listed, json_schema_input_type=list[str] | str)] = Field(
         [], description="Preprocessor definitions: `NAME` or `NAME=VALUE`."
     )
     flags: Texts = Field([], description="C and C++ compiler flags. They come after the build type's flags.")
@@ -128,7 +66,7 @@ class BuildType(Overlay):
     """A build type. A bare name stands for a built-in one."""
 
     name: Name = Field(description="Starts the cell id.")
-    base: Annotated[str, _one_of("build type", BUILT_IN_TYPES)] | None = Field(
+    base: Annotated[str, one_of("build type", BUILT_IN_TYPES)] | None = Field(
         None, description="The built-in type to start from. Without it, the project defines this type."
     )
     asserts: Switch | None = Field(None, description="Takes NDEBUG out of the base, or adds it. Needed without a base.")
@@ -145,7 +83,7 @@ class BuildType(Overlay):
 class AbiChecks(Section):
     """The project's switch for ABI-breaking checks. Give `option` or `define`."""
 
-    option: Variable | None = Field(None, description="The CMake variable.")
+    option: Variable | None = Field(None, description="The CMake variable, or the Meson option.")
     on: Text = Field("ON", description="Its value in the `abi_on` cells.")
     off: Text = Field("OFF", description="Its value in the `abi_off` cells.")
     define: Define | None = Field(None, description="A macro that is defined in the `abi_on` cells only.")
@@ -182,7 +120,7 @@ class Timeouts(Section):
 class Suite(Section):
     """A test suite. `{source}`, `{build}` and `{cell}` are filled in."""
 
-    runner: Annotated[str, _one_of("runner", RUNNERS)] = Field(description="What runs the tests.")
+    runner: Annotated[str, one_of("runner", RUNNERS)] = Field(description="What runs the tests.")
     name: Name | None = Field(None, description="Goes in front of each test's name, as `name/`.")
     program: str | None = Field(None, description="The runner's program, or for pytest the project's Python.")
     args: Texts = Field([], description="Its arguments. For `gtest` and `command`, the first is the program.")
@@ -217,7 +155,7 @@ def _named(what: str, choices: Iterable[str] | None, model: type[Section]) -> Be
 
     def expand(value: Any) -> Any:
         if isinstance(value, str):
-            return {"name": _choice(what, choices, value) if choices else value}
+            return {"name": choice(what, choices, value) if choices else value}
         return value
 
     return BeforeValidator(expand, json_schema_input_type=str | model)
@@ -225,7 +163,7 @@ def _named(what: str, choices: Iterable[str] | None, model: type[Section]) -> Be
 
 def _word_or_selectors(*words: str) -> BeforeValidator:
     def read(value: Any) -> Any:
-        return _choice("word", words, value) if isinstance(value, str) else _listed(value)
+        return choice("word", words, value) if isinstance(value, str) else listed(value)
 
     enum: Any = Literal[words]
     return BeforeValidator(read, json_schema_input_type=enum | list[Selector] | Selector)
@@ -261,9 +199,9 @@ class Audits(Section):
 
 # The actions that generated workflows use, and their default versions.
 ACTIONS = {"checkout": "v7", "setup-python": "v7", "cache": "v6", "upload-artifact": "v7", "download-artifact": "v8"}
-Branch = Annotated[Text, _shaped(r"(?!.*\$\{\{)[^\s~^:]+", "is not a branch's name or a pattern for one")]
-Cron = Annotated[str, _shaped(r"[0-9*][0-9*/,-]*( +[0-9A-Za-z*/,-]+){4}", "must be five cron fields: `17 3 * * *`")]
-Ref = Annotated[Text, _shaped(r"[A-Za-z0-9][A-Za-z0-9_./-]*", "is not a tag or a commit")]
+Branch = Annotated[Text, shaped(r"(?!.*\$\{\{)[^\s~^:]+", "is not a branch's name or a pattern for one")]
+Cron = Annotated[str, shaped(r"[0-9*][0-9*/,-]*( +[0-9A-Za-z*/,-]+){4}", "must be five cron fields: `17 3 * * *`")]
+Ref = Annotated[Text, shaped(r"[A-Za-z0-9][A-Za-z0-9_./-]*", "is not a tag or a commit")]
 
 
 class Ci(Section):
@@ -272,21 +210,21 @@ class Ci(Section):
     install: str | None = Field(None, description="The pip requirement that installs buildparity.")
     runs_on: Texts = Field(["ubuntu-latest"], min_length=1, description="The runner's labels.")
     container: str | None = Field(None, description="A container image to run in.")
-    python: Annotated[Text, _shaped(r"3\.[1-9][0-9](\.[0-9]+)?", "must be a version from 3.10 on")] = Field(
+    python: Annotated[Text, shaped(r"3\.[1-9][0-9](\.[0-9]+)?", "must be a version from 3.10 on")] = Field(
         "3.13", description="The Python that jobs set up. In a container they use its own."
     )
     submodules: Annotated[
         str,
-        _one_of("value", ("false", "true", "recursive")),
+        one_of("value", ("false", "true", "recursive")),
         WithJsonSchema({"enum": [False, True, "false", "true", "recursive"]}),
     ] = Field("false", description="Whether to check out submodules.")
-    branches: Annotated[list[Branch], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)] = Field(
+    branches: Annotated[list[Branch], BeforeValidator(listed, json_schema_input_type=list[Text] | Text)] = Field(
         [], description="The branches whose pull requests are checked. Default: all."
     )
     setup: Texts = Field([], description="Shell commands to run before building.")
     schedule: Cron = Field("17 3 * * *", description="When the nightly runs, in cron syntax.")
     bisect_minutes: int = Field(0, ge=0, le=300, description="Time that the nightly may spend bisecting new findings.")
-    actions: dict[Annotated[str, _one_of("action", ACTIONS)], Ref] = Field(
+    actions: dict[Annotated[str, one_of("action", ACTIONS)], Ref] = Field(
         {}, description="Other tags or commits for GitHub's actions, such as `{checkout: v8}`."
     )
 
@@ -299,7 +237,7 @@ class Known(Section):
     kind: Kind | None = Field(None, description="A kind of finding.")
     file: str | None = Field(None, description="A glob for the finding's file.")
     test: str | None = Field(None, description="A test's name, or a glob.")
-    gap: Annotated[str, _one_of("check", [*KINDS, "build", "tests"])] | None = Field(
+    gap: Annotated[str, one_of("check", [*KINDS, "build", "tests"])] | None = Field(
         None, description="Accepts the gaps of this check, and no finding."
     )
     when: Selectors | None = Field(None, description="The cells.")
@@ -318,11 +256,16 @@ class Known(Section):
 class Spec(Overlay):
     """The top level of matrix.yaml. It is also the overlay for all cells."""
 
-    version: Annotated[str, _one_of("version", ["1"]), WithJsonSchema({"enum": [1, "1"]})] = Field(
+    version: Annotated[str, one_of("version", ["1"]), WithJsonSchema({"enum": [1, "1"]})] = Field(
         "1", description="The version of this format."
     )
-    source: str = Field(".", description="The folder of the top CMakeLists.txt.")
-    builder: str | None = Field(None, description="The build system. Default: the one whose file `source` has.")
+    source: str = Field(
+        ".", description="The folder of the top CMakeLists.txt, meson.build, pyproject.toml or Makefile."
+    )
+    builder: BuilderChoice | None = Field(
+        None, description="`cmake`, `meson`, `pip`, or commands. Default: the first of these whose file `source` has."
+    )
+    pip: Pip = Field({}, validate_default=True, description="For the `pip` builder.")
     root: str | None = Field(None, description="The project's own code. Default: the git top level, else `source`.")
     preset: str | None = Field(None, description="A CMake configure preset to start from.")
     cmake_program: str | None = Field(None, description="Default: the CMake installed with buildparity.")
@@ -336,7 +279,7 @@ class Spec(Overlay):
     compilers: list[Annotated[Compiler, _named("compiler", None, Compiler)]] = Field(
         [], description="The `compiler` axis."
     )
-    sanitizers: list[Annotated[str, _one_of("sanitizer", SANITIZERS)]] = Field([], description="The `sanitizer` axis.")
+    sanitizers: list[Annotated[str, one_of("sanitizer", SANITIZERS)]] = Field([], description="The `sanitizer` axis.")
     axes: dict[Name, Annotated[dict[Name, Overlay], Field(min_length=1)]] = Field(
         {}, description="Your own axes. Each value is an overlay."
     )
@@ -353,11 +296,11 @@ class Spec(Overlay):
     tests: list[Suite] = Field(
         [{"runner": "ctest"}],
         validate_default=True,
-        description="The test suites. `[]` builds only.",
+        description="The test suites. `[]` builds only. The default is that of the builder.",
     )
     audits: Audits = Field({}, validate_default=True, description="Input for audits.")
     ci: Ci = Field({}, validate_default=True, description="For `buildparity workflows`.")
-    severity: dict[Kind, Annotated[str, _one_of("severity", ("error", "warning", "note", "off"))]] = Field(
+    severity: dict[Kind, Annotated[str, one_of("severity", ("error", "warning", "note", "off"))]] = Field(
         {}, description="Changes the severity of a kind of finding."
     )
     known: list[Known] = Field([], description="Accepted faults.")

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.matrix.cells import DERIVED, Cell, cell_id, drivers
-from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, BuildType, Compiler, Overlay, Selector, Spec
+from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, BuildType, Compiler, Overlay, Spec
+from orchestrator.matrix.fields import Selector
 from orchestrator.matrix.pairwise import pairwise
 from orchestrator.matrix.selectors import KeyPath, MatrixError, check_selectors, fold, selects
 from orchestrator.results.model import Settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from orchestrator.errors import UserError, nearest
-from orchestrator.matrix.config import SWITCH_WORDS, Selector
+from orchestrator.matrix.fields import SWITCH_WORDS, Selector
 from orchestrator.results.model import Settings
 
 KeyPath = tuple[str | int, ...]

@@ -37,7 +37,7 @@ def stopped_early(stages: Stages) -> CellResult | None:
 def status(stages: Stages) -> CellStatus:
     if stages.tested.problems:
         return "missing"
-    if not stages.built.ok:
+    if not stages.built.ok or any(failure.in_build for failure in stages.tested.failures):
         return "build-failed"
     return "failed" if FAILING.intersection(stages.tested.tests.values()) else "passed"
 

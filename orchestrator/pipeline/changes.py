@@ -37,7 +37,10 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
 
     They may where their headers are not known, and through a module.
     """
-    if changed is None or context.tree.may_configure_from(changed):
+    if changed is None:
+        return context
+    changed = frozenset(map(context.workspace.as_compiled, changed))
+    if context.tree.may_configure_from(changed):
         return context
     changed |= context.tree.made_from(changed)
     read = set().union(*context.includes.values())

@@ -25,6 +25,8 @@ def _check_suite(project: Project, suite: Suite, env: Env) -> None:
     # The build may yet make it, or put it on the suite's PATH.
     if name == "ctest" or "{" in name or "PATH" in suite.env or ("/" in name and suite.cwd):
         return
+    if "/" not in name and BUILDERS[project.builder].installs_test_tools:
+        return
     program = require_program(project.program(name), env, "The test runner")
     if suite.runner == "pytest" and suite.program and "python" in program.rpartition("/")[2]:
         step = process.capture([program, "-c", "import pytest"], cwd=project.out.path, env={**env, **suite.env})
@@ -63,7 +65,7 @@ def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], t
         return not was_checked
 
     for cell in cells:
-        env = environment(cell)
+        env = environment(cell.filled(project.source, project.out.cell(cell.id) / "build"))
         if is_new("tools", env.get("PATH")):
             BUILDERS[project.builder].check_tools(project, cell)
         compilers = _compilers(project, cell, languages)

@@ -22,7 +22,7 @@ _TAKES_VALUE |= {"-Xclang", "-Xcompiler", "-Xpreprocessor", "-mllvm", "-arch", "
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8
-_LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
+LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
     r"-c|-MM?D|-MP|-Winvalid-pch|-save-temps.*|-gsplit-dwarf|--coverage|-ftest-coverage|-fstack-usage|-ftime-trace.*"
@@ -81,7 +81,7 @@ def identity(program: str, env: Mapping[str, str]) -> str:
     ):
         real = Path(found).resolve()
         chain.append(f"{real} {stamp(real)}")
-        if real.name not in _LAUNCHERS:
+        if real.name not in LAUNCHERS:
             break
     # One program may be several compilers, by the name that it is called.
     return " ".join([name, *chain])
@@ -89,6 +89,20 @@ def identity(program: str, env: Mapping[str, str]) -> str:
 
 def optimization(flags: Sequence[str]) -> str:
     return next((flag for flag in reversed(flags) if re.fullmatch(r"-O(\d*|[sgz]|fast)", flag)), "-O0")
+
+
+def takes_value(word: str) -> bool:
+    """Whether the next word belongs to this flag."""
+    return word in _TAKES_VALUE or word in _OUTPUT_OPTIONS
+
+
+def prerequisites(rules: str, directory: Path) -> list[str]:
+    """The absolute paths that the first rule of a compiler's dependency output names. Empty if it is cut short."""
+    # A rule is one logical line, so its newline marks the end.
+    rule, newline, _ = rules.replace("\\\n", " ").partition("\n")
+    names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2]) if newline else []
+    plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
+    return [os.path.normpath(directory / name) for name in plain]
 
 
 def is_search_path(option: Option) -> bool:
@@ -111,7 +125,7 @@ class CompileCommand:
     def argv(self) -> list[str]:
         """The command's words, without a launcher and with its response files expanded."""
         argv = _expanded(split_command(self.command), self.directory)
-        return argv[1:] if Path(argv[0]).name in _LAUNCHERS else argv
+        return argv[1:] if Path(argv[0]).name in LAUNCHERS else argv
 
     @cached_property
     def modules(self) -> ModuleMap:

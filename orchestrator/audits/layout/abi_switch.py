@@ -79,6 +79,11 @@ def _configure_other_side(context: AuditContext, option: str) -> Stages:
     if not configured.ok:
         reason = f"the project does not configure with {option} {other_side(workspace.cell)}"
         raise NotCheckedError(reason, "Run a cell with that setting to see why.")
+    if workspace.originals:  # only a build shows its commands
+        stages.run(Plan("headers"))
+    if not stages.built.ok:
+        reason = f"the project does not build with {option} {other_side(workspace.cell)}"
+        raise NotCheckedError(reason, "Run a cell with that setting to see why.")
     if context.tree.units and not stages.tree.units:
         raise NotCheckedError(f"the project lists no compilation with {option} {other_side(workspace.cell)}")
     return stages

@@ -64,7 +64,7 @@ class Facts(Record):
 def _find_header(headers: Headers, macro: Macro) -> str:
     """It is named from the matrix's folder, or else as an #include names it."""
     workspace = headers.workspace
-    named = macro.header.replace(BUILD, str(headers.workspace.build))
+    named = macro.header.replace(BUILD, str(workspace.work))
     for base in (workspace.matrix_folder, workspace.source, workspace.root):
         if (base / named).is_file():
             return headers.real(str(base / named))

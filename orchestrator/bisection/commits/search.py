@@ -113,7 +113,7 @@ class CommitSearch:
             self._checkout.move(commit)
         except CheckoutError as error:
             return Verdict("skip", str(error))
-        if not (project.source / project.build_file).exists():
+        if not (project.source.is_dir() and BUILDERS[project.builder].top_file(project.source)):
             return Verdict("skip", f"it has no {project.build_file}")
         project.folder.mkdir(parents=True, exist_ok=True)
         for path in BUILDERS[users.builder].local_files(users):

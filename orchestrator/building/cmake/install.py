@@ -9,6 +9,7 @@ from orchestrator import process
 from orchestrator.building.builder import Installed
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.failures import breakdown, machine_gap, unexplained
+from orchestrator.building.staged import point_into
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.matrix.cells import variable_name
@@ -17,7 +18,6 @@ from orchestrator.sources.files import read_text
 # The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
 _FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")
 _FROM_CACHE = re.compile(r"CMAKE_((C|CXX|CUDA|HIP)_COMPILER|TOOLCHAIN_FILE|PREFIX_PATH)")
-_ABSOLUTE_PATH = re.compile(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*')
 
 
 def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
@@ -33,25 +33,11 @@ def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
     if not step.ok and "CMake Error" in output:
         return Installed(failure=unexplained(workspace, "configure", "`cmake --install` failed", output))
     if step.ok and any(path.is_file() for path in stage.rglob("*")):
-        _point_into(stage)
+        point_into(stage)
         return Installed(_client_variables(workspace, stage))
     if step.ok and "Install configuration" in output and "-- Installing: " not in output:
         return Installed(failure=unexplained(workspace, "configure", "the project has no install() rules", ""))
     return Installed(gap=machine_gap("installing", "`cmake --install` gave no whole answer"))
-
-
-def _point_into(stage: Path) -> None:
-    """Makes the absolute paths in the installed package files lead to the staged files."""
-
-    def staged(path: re.Match[str]) -> str:
-        return f"{stage}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
-
-    for file in [*stage.rglob("*.cmake"), *stage.rglob("*.pc")]:
-        if file.is_file() and not file.is_symlink():
-            text = read_text(file)
-            if (moved := _ABSOLUTE_PATH.sub(staged, text)) != text:
-                file.unlink()  # it may be read-only
-                file.write_text(moved, encoding="utf-8")
 
 
 def _client_variables(workspace: CellWorkspace, stage: Path) -> dict[str, str]:

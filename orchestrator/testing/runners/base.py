@@ -120,7 +120,7 @@ class SuiteRun:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
-        return self.workspace.cell.fill(text, self.workspace.source, self.workspace.build, quote)
+        return self.workspace.fill(text, quote)
 
     @cached_property
     def args(self) -> list[str]:
@@ -129,7 +129,7 @@ class SuiteRun:
     @cached_property
     def env(self) -> dict[str, str]:
         own = {name: self.fill(value) for name, value in self.suite.env.items()}
-        return self.workspace.env | own | {OWNER_VARIABLE: f"{self.workspace.folder}/tests"}
+        return self.workspace.for_tests(self.workspace.env | own | {OWNER_VARIABLE: f"{self.workspace.folder}/tests"})
 
     def cwd(self, default: Path | None = None) -> Path:
         folder = self.workspace.matrix_folder

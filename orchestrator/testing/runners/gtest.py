@@ -60,7 +60,7 @@ class GoogleTest(Runner):
     def __init__(self, run: SuiteRun) -> None:
         super().__init__(run)
         self._command = [run.program(""), *run.args] if run.suite.program else [run.program(run.args[0]), *run.args[1:]]
-        self._cwd = run.cwd(run.workspace.build)
+        self._cwd = run.cwd(run.workspace.work)
         self._name = Path(self._command[0]).name
 
     def needs(self) -> set[str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator import process
+from orchestrator.building.pip.installation import installed_packages
 from orchestrator.diagnostics.logs import condense, shorten
 from orchestrator.diagnostics.messages import has_sanitizer_report
 from orchestrator.results.model import Outcome
@@ -105,6 +106,8 @@ class Pytest(Runner):
         run, log = self.run, self.run.new_log()
         events, plan_file = log.with_suffix(".events"), log.with_suffix(".plan")
         plan |= {"events": str(events), "pattern": run.pattern or "", "prefix": run.prefix}
+        copies = [installed_packages(run.workspace.build), run.workspace.work] if run.workspace.originals else []
+        plan["cell_folders"] = [f"{folder}/" for folder in copies]
         plan_file.write_text(json.dumps(plan), encoding="utf-8")
         # pytest's default capture of file descriptors would swallow the message of a C assertion.
         argv = [*self._command, "-p", _PLUGIN, *run.args, "--capture=sys", "--continue-on-collection-errors"]

@@ -1,0 +1,1 @@
+"""The pip builder: a Python package with compiled code, built by its own backend."""

@@ -1,0 +1,208 @@
+"""Builds a package's wheel through its own backend, and installs it for one cell."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.resources import files as resources
+from pathlib import Path
+from typing import Any
+
+from orchestrator.building import ninja
+from orchestrator.building.builder import Built, Configured, Installed
+from orchestrator.building.failures import machine_gap, unexplained
+from orchestrator.building.pip import installation, package
+from orchestrator.building.pip.environments import Environments, NotInstalledError, python_of
+from orchestrator.building.staged import prefixes
+from orchestrator.building.tree_record import FOLDER
+from orchestrator.building.wrapped import cmake_shim
+from orchestrator.building.wrapped.blame import Ran
+from orchestrator.building.wrapped.builder import WrappedBuilder
+from orchestrator.building.wrapped.wrapper import Wrapper, before, has_own_flags
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Suite
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.sources.files import read_text
+from orchestrator.toolchain.commands import CompileCommand
+
+_BUILD_DEPENDENCIES = "the package's build dependencies"
+# By default these backends build in a temporary folder, whose generated headers the audits need.
+_KEPT_BUILD = ".buildparity-wheel"
+_PARALLEL = ("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
+
+
+class PipBuilder(WrappedBuilder):
+    """Builds a cell as a wheel."""
+
+    build_file = "pyproject.toml"
+    default_suites = (Suite(runner="pytest", cwd="{build}"),)
+    installs_test_tools = True
+    _build_environment = Path()
+    _is_installed = False
+
+    @classmethod
+    def top_file(cls, source: Path) -> str | None:
+        return next((name for name in ("pyproject.toml", "setup.py") if (source / name).is_file()), None)
+
+    @classmethod
+    def check_tools(cls, project: Project, cell: Cell) -> None:
+        python_of(project, cell)
+        list(package.expanded(project.spec.pip.requires, project.folder))
+
+    @classmethod
+    def arguments(cls, project: Project, cell: Cell) -> list[str]:
+        settings = [f"--config-settings={name}={value}" for name, value in cell.options.items()]
+        return [*settings, *(f"-D{name}={value}" for name, value in cell.cmake.items())]
+
+    @cached_property
+    def _environments(self) -> Environments:
+        return Environments(self.project, self.workspace)
+
+    @cached_property
+    def _wrapper(self) -> Wrapper:
+        # setuptools takes the compiler that Python was built with, which may be named by its path.
+        defaults = {name: line for name, line in self._environments.compilers.items() if _is_path_here(line)}
+        return Wrapper(replace(self.workspace, env=defaults | self.workspace.env), self.project.out)
+
+    @cached_property
+    def _system(self) -> package.BuildSystem:
+        return package.build_system(self.workspace.source)
+
+    @property
+    def _wheels(self) -> Path:
+        return self.workspace.build / FOLDER / "wheel"
+
+    def _surroundings(self) -> object:
+        return self._environments.identity
+
+    def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
+        return installation.for_tests(self.workspace.build, env)
+
+    def _settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = dict(self.cell.options)
+        if self._system.module == "mesonpy":
+            settings |= {name: shlex.split(value) for name, value in settings.items() if name.endswith("-args")}
+            return {"build-dir": _KEPT_BUILD} | settings
+        return settings
+
+    def _backend_environment(self, jobs: int) -> dict[str, str]:
+        workspace, options = self.workspace, self.cell.options
+        # ninja comes last, for a setup.py that counts on one.
+        path = os.pathsep.join(
+            [before(self._build_environment / "bin", workspace.env.get("PATH")), str(self._wrapper.home / "ninja")]
+        )
+        env = dict.fromkeys(_PARALLEL, str(jobs))
+        env["CMAKE_EXECUTABLE"] = str(self._wrapper.bin / "cmake")
+        for variable, setting, value in [
+            ("BUILD_DIR", "build-dir", _KEPT_BUILD),
+            ("INSTALL_STRIP", "install.strip", "false"),
+        ]:
+            if setting not in options:
+                env[f"SKBUILD_{variable}"] = value
+        env |= workspace.env | {"PATH": path}
+        if "PYTHONPATH" not in self.cell.env:
+            env.pop("PYTHONPATH", None)
+        definitions = shlex.join(cmake_shim.definitions(self.cell, self._wrapper))
+        if definitions:
+            env["CMAKE_ARGS"] = f"{env.get('CMAKE_ARGS', '')} {definitions}".strip()
+        # setuptools puts this after the -DNDEBUG of Python's own flags, and before the project's.
+        if has_own_flags(self.cell) and self.cell.settings["asserts"] == "on" and self._system.module != "mesonpy":
+            env["CPPFLAGS"] = f"-UNDEBUG {env.get('CPPFLAGS', '')}".strip()
+        return env
+
+    def _call_backend(self, wheel_folder: Path | None, jobs: int = 1) -> tuple[Ran, dict[str, Any]]:
+        """Builds the wheel or, without a folder, asks what that needs. The answer is empty if the call failed."""
+        workspace, answer = self.workspace, self.workspace.scratch / "backend.json"
+        answer.unlink(missing_ok=True)
+        request = {
+            "backend": self._system.backend,
+            "backend_path": self._system.backend_path,
+            "settings": self._settings(),
+            "wheel_folder": str(wheel_folder or ""),
+            "answer": str(answer),
+        }
+        caller = resources("orchestrator.templates") / "backend_caller.py"
+        line = shlex.join([str(self._build_environment / "bin" / "python"), str(caller), json.dumps(request)])
+        env, limits = self._backend_environment(jobs), workspace.timeouts
+        if wheel_folder:
+            ran = self._run("the build", line, env, "build.log", limits.build)
+        else:
+            ran = self._run("configuring", line, env, "configure.log", limits.configure)
+        text = read_text(answer)
+        return ran, json.loads(text) if text.endswith("}") else {}
+
+    def _run_configure(self) -> Configured:
+        (self._wrapper.home / "ninja").mkdir()
+        (self._wrapper.home / "ninja" / "ninja").symlink_to(ninja.program())
+        try:
+            return self._install_build_dependencies()
+        except package.BadPackageError as error:
+            return Configured(failures=[unexplained(self.workspace, "configure", str(error), "")])
+        except NotInstalledError as error:
+            return Configured(gaps=[error.gap])
+
+    def _install_build_dependencies(self) -> Configured:
+        requires = self._system.requires
+        self._use(self._environments.with_requirements(_BUILD_DEPENDENCIES, requires))
+        ran, answer = self._call_backend(None)
+        if "no_backend" in answer:
+            remedy = "Name it under `build-system.requires`. If it is there, run again with --fresh."
+            raise NotInstalledError(f"the build backend cannot be imported: {answer['no_backend']}", remedy)
+        if not ran.step.ok:
+            return self._not_configured(ran)
+        if "value" not in answer:
+            return Configured(gaps=[machine_gap("configuring", "the build backend gave no answer")])
+        if answer["value"]:
+            self._use(self._environments.with_requirements(_BUILD_DEPENDENCIES, requires, answer["value"]))
+        return Configured()
+
+    def _use(self, build_environment: Path) -> None:
+        self._build_environment = build_environment
+        required = next(build_environment.glob("lib/*/site-packages/cmake/data/bin/cmake"), None)
+        cmake_shim.install(self.project, self.cell, self._wrapper, required)
+
+    def _run_build(self, serial: bool) -> Ran:
+        files.remove_entry(self._wheels)
+        self._wheels.mkdir()
+        return self._call_backend(self._wheels, 1 if serial else self.workspace.pool.size)[0]
+
+    def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
+        return super().build([])
+
+    def build(self, targets: Sequence[str]) -> Built:
+        built = super().build(targets)
+        if not built.ok or self._is_installed:
+            return built
+        try:
+            self._install()
+        except package.BadPackageError as error:
+            self._distrust()
+            return Built(gaps=[machine_gap("the build", str(error))], stopped=True)
+        except NotInstalledError as error:
+            return Built(gaps=[error.gap], stopped=True)
+        self._is_installed = True
+        return built
+
+    def _install(self) -> None:
+        wheel, spec = next(self._wheels.glob("*.whl"), self._wheels), self.project.spec.pip
+        metadata, requirements = package.read_wheel(wheel), []
+        if self.cell.suites:
+            requirements = package.test_requirements(metadata, self._system, spec.extras)
+            requirements += package.expanded(spec.requires, self.project.folder)
+        if any(suite.runner == "pytest" for suite in self.cell.suites):
+            requirements.append("pytest")
+        dependencies = self._environments.with_requirements("the dependencies of the tests", requirements)
+        installation.install(self._environments, wheel, dependencies)
+
+    def install(self, folder: Path) -> Installed:
+        return Installed({"CMAKE_PREFIX_PATH": prefixes(installation.installed_packages(self.workspace.build))})
+
+
+def _is_path_here(command: str) -> bool:
+    return command.startswith("/") and bool(shutil.which(command.split()[0]))

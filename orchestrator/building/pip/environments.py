@@ -1,0 +1,155 @@
+"""The virtual environments that hold a package's dependencies. Each is installed once, and all cells share it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator import process
+from orchestrator.building.environment import environment, require_program
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.digests import digest
+from orchestrator.errors import UserError
+from orchestrator.matrix.cells import Cell
+from orchestrator.project import Project
+from orchestrator.results import files
+from orchestrator.results.model import Gap
+from orchestrator.sources.files import read_text, stamp
+from orchestrator.toolchain import commands
+
+# These would make pip see packages that the environment lacks, or install them elsewhere.
+_MISLEADING = (
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PIP_USER",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+    "PIP_ROOT",
+    "PIP_NO_DEPS",
+    "PIP_DRY_RUN",
+)
+_QUERY = (
+    "import json, site, sysconfig;"
+    "user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else [];"
+    "print(json.dumps({'folders': user + site.getsitepackages(), 'cc': sysconfig.get_config_var('CC') or '',"
+    " 'cxx': sysconfig.get_config_var('CXX') or ''}))"
+)
+_REMEDY = (
+    "Check the network and the requirement's name. To work offline, set PIP_NO_INDEX=1 and PIP_FIND_LINKS to a folder "
+    "of wheels, or use what Python already has with `pip: {system_site_packages: on}`."
+)
+
+
+class NotInstalledError(Exception):
+    """The machine could not provide something, and the project is not to blame."""
+
+    def __init__(self, reason: str, remedy: str = _REMEDY) -> None:
+        super().__init__(reason)
+        self.gap = Gap(check="build", reason=reason, remedy=remedy)
+
+
+def python_of(project: Project, cell: Cell) -> str:
+    """The interpreter that the package is built for. A pytest suite's own must be able to load it."""
+    programs = (suite.program or "" for suite in cell.suites if suite.runner == "pytest")
+    of_suites = [name for name in programs if re.search(r"/(python|pypy)[^/]*$", name) and "{build}" not in name]
+    named = project.spec.pip.python or next(iter(of_suites), None)
+    if not named:
+        return sys.executable
+    return require_program(
+        project.program(named.replace("{source}", str(project.source))), environment(cell), "The Python"
+    )
+
+
+@dataclass(frozen=True)
+class Environments:
+    """Makes and fills environments for one cell's interpreter."""
+
+    project: Project
+    workspace: CellWorkspace
+
+    @cached_property
+    def python(self) -> str:
+        return python_of(self.project, self.workspace.cell)
+
+    @cached_property
+    def _env(self) -> Mapping[str, str]:
+        own = {name: value for name, value in self.workspace.cell.env.items() if name.startswith("PIP_")}
+        env = {name: value for name, value in (os.environ | own).items() if name not in _MISLEADING}
+        return env | {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP_REQUIRE_VIRTUALENV": "0"}
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        step = process.capture([self.python, "-c", _QUERY], cwd=self.workspace.scratch, env=self._env)
+        try:
+            return dict(json.loads(step.out))
+        except ValueError:
+            raise UserError(f"{self.python} does not work as a Python: {step.err.strip()[-300:]}") from None
+
+    @property
+    def compilers(self) -> dict[str, str]:
+        """The CC and CXX with which setuptools builds by default."""
+        return {"CC": self._facts["cc"], "CXX": self._facts["cxx"]}
+
+    @cached_property
+    def _borrowed(self) -> list[str]:
+        if self.project.spec.pip.system_site_packages == "off":
+            return []
+        return [folder for folder in self._facts["folders"] if Path(folder).is_dir()]
+
+    @cached_property
+    def identity(self) -> str:
+        """It changes with the interpreter, and with the packages that are borrowed from it."""
+        borrowed = [(folder, stamp(folder)) for folder in self._borrowed]
+        return digest([self.python, commands.identity(self.python, self._env), borrowed, self.project.out.generation])
+
+    def pip(self, home: Path, arguments: Sequence[str | Path], what: str, remedy: str = _REMEDY) -> None:
+        """Runs `pip install` for an environment. It is buildparity's own pip, as the environment has none."""
+        log = self.workspace.logs / "pip.log"
+        argv = [sys.executable, "-m", "pip", "--python", home / "bin" / "python", "install", *arguments]
+        with self.workspace.pool.slots():
+            step = process.run(
+                argv, cwd=self.workspace.scratch, env=self._env, log=log, timeout=self.workspace.timeouts.build
+            )
+        if not step.ok:
+            errors = re.findall(r"(?m)^(?:ERROR|error): (.*)", read_text(log)) or ["pip did not say why"]
+            raise NotInstalledError(
+                f"{what} could not be installed: {self.workspace.locator.portable(errors[-1])[:300]}", remedy
+            )
+
+    def _create(self, home: Path) -> None:
+        argv = [self.python, "-m", "venv", "--without-pip", str(home)]
+        step = process.capture(argv, cwd=self.workspace.scratch, env=self._env)
+        packages = next(home.glob("lib/*/site-packages"), None)
+        if not (step.ok and packages):
+            said = (step.err or step.out).strip()[-300:]
+            raise NotInstalledError(
+                f"{self.python} could not make a virtual environment: {said}", "Name another in `pip.python`."
+            )
+        lines = (f"import site; site.addsitedir({folder!a})\n" for folder in self._borrowed)
+        (packages / "borrowed.pth").write_text("".join(lines), encoding="ascii")
+
+    def with_requirements(self, what: str, requirements: Sequence[str], later: Sequence[str] = ()) -> Path:
+        """The environment that has these. `later` are added to it, as a backend asks for them only once it runs."""
+        out, name = self.project.out, digest([self.identity, sorted(requirements)])
+        home = out.cache("python") / name
+        wanted = [*requirements, *later]
+        # Written last, so that half an installation is never taken for a whole one.
+        done = home / f"installed-{digest(sorted(wanted))}"
+        with out.lock(f"python-{name}"):
+            if done.exists():
+                return home
+            if not any(home.glob("installed-*")):
+                files.remove_entry(home)
+                self._create(home)
+            if wanted:
+                (home / "requirements.txt").write_text("".join(f"{line}\n" for line in wanted), encoding="utf-8")
+                self.pip(home, ["-r", home / "requirements.txt"], what)
+            done.touch()
+        return home

@@ -1,0 +1,57 @@
+"""A wheel, installed for one cell alone, and the environment in which its tests import it."""
+
+from __future__ import annotations
+
+import shlex
+from importlib.resources import files as resources
+from pathlib import Path
+
+from orchestrator.building.pip.environments import Environments, NotInstalledError
+from orchestrator.building.tree_record import FOLDER
+from orchestrator.building.wrapped.wrapper import before
+from orchestrator.results import files
+
+_REMEDY = "Run again. If the package needs another Python, name it in `pip.python`."
+
+
+def _home(build: Path) -> Path:
+    return build / FOLDER / "python"
+
+
+def installed_packages(build: Path) -> Path:
+    return _home(build) / "site-packages"
+
+
+def _script(path: Path, *words: str | Path) -> None:
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n', encoding="utf-8")
+    path.chmod(0o755)
+
+
+def install(environments: Environments, wheel: Path, dependencies: Path) -> None:
+    """Installs anew each time, as tests may have written into the package. `dependencies` is their environment."""
+    build = environments.workspace.build
+    home, python = _home(build), dependencies / "bin" / "python"
+    files.remove_entry(home)
+    arguments = ["--no-deps", "--no-index", "--no-compile", "--target", str(installed_packages(build)), str(wheel)]
+    environments.pip(dependencies, arguments, "the built wheel", _REMEDY)
+    if not any(installed_packages(build).glob("*.dist-info/RECORD")):
+        raise NotInstalledError("pip said that it installed the built wheel, and did not", _REMEDY)
+    (home / "importer").mkdir()
+    (home / "importer" / "sitecustomize.py").write_bytes(
+        (resources("orchestrator.templates") / "cell_importer.py").read_bytes()
+    )
+    (home / "dependencies").symlink_to(dependencies / "bin")
+    (home / "bin").mkdir()
+    # Also where pytest is borrowed from another environment, whose own script would start another Python.
+    _script(home / "bin" / "pytest", python, "-m", "pytest")
+
+
+def for_tests(build: Path, env: dict[str, str]) -> dict[str, str]:
+    home, packages = _home(build), installed_packages(build)
+    path = before(home / "bin", before(packages / "bin", before(home / "dependencies", env.get("PATH"))))
+    return env | {
+        "PATH": path,
+        "PYTHONPATH": before(home / "importer", before(packages, env.get("PYTHONPATH"))),
+        # pytest finds a test within the package among the sources, and then imports the installed one.
+        "PY_IGNORE_IMPORTMISMATCH": "1",
+    }

@@ -1,0 +1,183 @@
+"""Says why one of the project's own commands failed, and whether the project or the machine is to blame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.building.builder import Built
+from orchestrator.building.failures import (
+    disk_is_full,
+    located_failure,
+    machine_gap,
+    machine_trouble,
+    step_failures,
+    unexplained,
+)
+from orchestrator.building.undefined import trace_symbols
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.building.wrapped.calls import Call, has_main
+from orchestrator.building.wrapped.tree import RecordedTree
+from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output, undefined_symbols
+from orchestrator.diagnostics.messages import clean
+from orchestrator.diagnostics.shapes import Message
+from orchestrator.process import Step
+from orchestrator.results.model import Failure, FailureKind, Gap
+
+_NAME = r"(?P<name>[\w+][\w.+-]*)"
+# As sh, make, env, Python, setuptools, Meson and automake's `missing` say it.
+_MISSING_TOOL = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        rf"^\S+: (?:line )?\d+: (?:exec: )?{_NAME}: (?:command )?not found$",
+        rf"^g?make(?:\[\d+\])?: {_NAME}: (?:No such file or directory|Command not found)$(?=\n.*Error 127)",
+        rf"env: .{_NAME}.: No such file or directory$",
+        rf"_execute_child\n.*\n(?:.*\^\n)?FileNotFoundError: .*: '{_NAME}'$",
+        rf"command '{_NAME}' failed: (?:No such file or directory|None)",
+        rf"ERROR: Program '{_NAME}' not found",
+        rf"^WARNING: '{_NAME}' is missing on your system",
+        rf"^Can't exec \"{_NAME}\": No such file",
+    )
+]
+_LAST_CHARACTERS = 3000
+_FILE_AND_LINE = re.compile(r"(?<![^\s:])(?P<file>[^\s:/(][^\s:(]*)(?=:\d)")
+_MAKE_ERROR = re.compile(r"^(?:(?P<file>\S+?):(?P<line>\d+): |g?make(?:\[\d+\])?: )\*\*\* (?P<text>.*)", re.MULTILINE)
+_RECIPE = re.compile(r"\[(?P<file>.+?):(?P<line>\d+): (?P<target>.*)\] (?P<how>.*)")
+_AUTOCONF_ERROR = re.compile(r"^configure: error: (?!in [`'])(.*)", re.MULTILINE)
+_PYTHON_FRAME = re.compile(r'^  File "(.+)", line (\d+)', re.MULTILINE)
+_PYTHON_ERROR = re.compile(r"^(?:[\w.]+(?:Error|Exception)|error): .*", re.MULTILINE)
+_WRAPPERS_OWN = re.compile(r"^buildparity's compiler wrapper: .*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One of the project's commands, once it has ended."""
+
+    what: str
+    """`configuring` or `the build`."""
+    step: Step
+    output: str
+    timeout: float
+
+
+def trouble_of_calls(failed: Sequence[Call]) -> str | None:
+    for call in failed:
+        if trouble := machine_trouble(call.said, Step(call.status)):
+            return trouble
+        if not call.said.strip():
+            return f"{Path(call.argv[0]).name} ended with status {call.status} and did not say why"
+    return None
+
+
+def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> str | None:
+    """Why a command failed, if the machine is to blame and a second try may help."""
+    if disk_is_full(workspace):
+        return "the disk is full"
+    if own := _WRAPPERS_OWN.search(ran.output):
+        return own[0]
+    # A build may fall back on something else after its compiler was killed.
+    failed = [call for call in calls if call.status and (call.said.strip() or call.status < 0 or not ran.step.ok)]
+    return trouble_of_calls(failed) or (None if ran.step.ok else machine_trouble(ran.output, ran.step))
+
+
+def _is_shown(call: Call, output: str) -> bool:
+    """Builds hide what their probes print."""
+    errors = read_build_output(clean(call.said))
+    return not errors or errors[0].text[:60] in output or call.said.strip().rpartition("\n")[2] in output
+
+
+def failed_calls(calls: Sequence[Call], output: str | None) -> list[Call]:
+    """Those that failed and were not made good. With the command's `output`, only those that it shows."""
+    last = {(call.output, *call.sources): call for call in calls}
+    return [call for call in last.values() if call.status and (output is None or _is_shown(call, output))]
+
+
+def passed_over(calls: Sequence[Call], output: str) -> list[Call]:
+    """The failures that a build went on from, as it may for an optional extension. A probe is a program."""
+    compiled = {source for call in calls if not call.status for source in call.sources}
+    found = []
+    for call in failed_calls(calls, output):
+        is_library = "-shared" in call.argv
+        if is_library or (call.sources and not any(has_main(path) or path in compiled for path in call.sources)):
+            found.append(call)
+    return found
+
+
+def _with_whole_paths(call: Call) -> str:
+    """What the compiler said, which names files from a folder that only the call knows."""
+
+    def whole(printed: re.Match[str]) -> str:
+        path = call.directory / printed[0]
+        return str(path) if len(printed[0]) < 255 and path.is_file() else printed[0]
+
+    return _FILE_AND_LINE.sub(whole, clean(call.said))
+
+
+def call_failures(workspace: CellWorkspace, tree: RecordedTree, failed: Sequence[Call]) -> list[Failure]:
+    """One failure for each error site."""
+    by_site: dict[object, Failure] = {}
+    for call in sorted(failed, key=lambda call: call.output):
+        output = workspace.locator.portable(str(call.output).removeprefix(f"{workspace.build}/"))
+        for failure in step_failures(workspace, "compile" if call.sources else "link", output, _with_whole_paths(call)):
+            kept = by_site.setdefault((failure.kind, failure.symbol or failure.location or failure.message), failure)
+            kept.outputs = sorted({*kept.outputs, output})
+    failures = list(by_site.values())
+    trace_symbols(workspace, tree, failures, {name for call in failed for name in undefined_symbols(clean(call.said))})
+    return failures
+
+
+def _missing(ran: Ran, calls: Sequence[Call]) -> Gap | None:
+    if any("Python.h: No such file" in call.said or "'Python.h' file not found" in call.said for call in calls):
+        remedy = "Install them, as with `apt-get install python3-dev`, or name another Python in `pip.python`."
+        return Gap(check="build", reason="Python's headers are not installed", remedy=remedy)
+    for pattern in () if calls else _MISSING_TOOL:
+        if found := pattern.search(ran.output[-_LAST_CHARACTERS:]):
+            reason = f"{ran.what} needs the program '{found['name']}', which was not found"
+            return Gap(check="build", reason=reason, remedy="Install it, or put its folder on PATH.")
+    return None
+
+
+def _script_message(workspace: CellWorkspace, output: str) -> Message | None:
+    """The error of configure, Python or make."""
+    if found := _AUTOCONF_ERROR.search(output):
+        return Message("compile", found[1], None, None, (), found.start())
+    frames = tuple((file, int(line)) for file, line in reversed(_PYTHON_FRAME.findall(output)))
+    if errors := list(_PYTHON_ERROR.finditer(output)):
+        own = tuple((str(workspace.source / file), line) for file, line in frames)
+        return Message("compile", errors[-1][0], None, None, own, errors[-1].start())
+    if not (found := _MAKE_ERROR.search(output)):
+        return None
+    if recipe := _RECIPE.match(found["text"]):
+        text = f"the recipe for {recipe['target']} failed: {recipe['how']}"
+        return Message("compile", text, recipe["file"], int(recipe["line"]), (), found.start())
+    line = int(found["line"]) if found["line"] else None
+    return Message("compile", found["text"], found["file"], line, (), found.start())
+
+
+def _script_failures(workspace: CellWorkspace, ran: Ran, kind: FailureKind) -> list[Failure]:
+    output = ran.output
+    if messages := read_configure_output(output):
+        located = [message for message in messages if message.file] or messages[:1]
+        return [located_failure(workspace, "configure", message, output) for message in located]
+    # A generator of the project's may have stopped at an assertion, or a tool that is no compiler at a line.
+    if failures := [failure for failure in step_failures(workspace, kind, "", output) if failure.exact]:
+        return failures
+    if message := _script_message(workspace, output):
+        return [located_failure(workspace, kind, message, output)]
+    return [unexplained(workspace, kind, f"{ran.what} ended with status {ran.step.exit_code}", output)]
+
+
+def blame(workspace: CellWorkspace, tree: RecordedTree, ran: Ran, calls: Sequence[Call], kind: FailureKind) -> Built:
+    """The outcome of a command that failed. `kind` is for a failure that is not a compiler's."""
+    if ran.step.timed_out:
+        message = f"{ran.what} took longer than {ran.timeout:g} s"
+        late: FailureKind = "configure" if kind == "configure" else "timeout"
+        return Built([unexplained(workspace, late, message, ran.output)], stopped=True)
+    if trouble := trouble_of(workspace, ran, calls):
+        return Built(gaps=[machine_gap(ran.what, trouble)], stopped=True)
+    failed = failed_calls(calls, ran.output)
+    if gap := _missing(ran, failed):
+        return Built(gaps=[gap], stopped=True)
+    return Built(call_failures(workspace, tree, failed) or _script_failures(workspace, ran, kind), stopped=True)

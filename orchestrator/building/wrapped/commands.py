@@ -1,0 +1,117 @@
+"""The builder for Make, Autotools and any other build that the matrix gives as commands."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from orchestrator.building.builder import Built, Configured, Installed
+from orchestrator.building.environment import environment, require_program
+from orchestrator.building.failures import machine_gap
+from orchestrator.building.staged import point_into, prefixes
+from orchestrator.building.wrapped import blame
+from orchestrator.building.wrapped.blame import Ran
+from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
+from orchestrator.building.wrapped.record import load_record
+from orchestrator.errors import UserError
+from orchestrator.matrix.builders import Commands
+from orchestrator.matrix.cells import Cell
+from orchestrator.project import Project
+from orchestrator.toolchain.commands import identity
+
+TOP_FILES = ("configure.ac", "configure.in", "configure", "GNUmakefile", "makefile", "Makefile")
+_SHELLS_OWN = re.compile(r"cd|export|set|exec|if|for|case|while|source|eval|umask|ulimit|unset|exit|command|trap")
+
+
+def _commands(project: Project) -> Commands:
+    assert isinstance(project.spec.builder, Commands), "the loader chose this builder"
+    return project.spec.builder
+
+
+def _programs(project: Project) -> list[str]:
+    """The programs that the commands start with, where they are ones to look for on PATH."""
+    found = []
+    for command in filter(None, [_commands(project).configure, _commands(project).build]):
+        first = next(iter(command.split() if isinstance(command, str) else command), "")
+        if re.fullmatch(r"\w[\w.+-]*", first) and not _SHELLS_OWN.fullmatch(first):
+            found.append(first)
+    return found
+
+
+class CommandsBuilder(WrappedBuilder):
+    """Runs the matrix's commands in the cell's copy of the sources."""
+
+    build_file = "Makefile"
+    retries_in_turn = True
+
+    @classmethod
+    def top_file(cls, source: Path) -> str:
+        """Commands need no particular file."""
+        return next((name for name in TOP_FILES if (source / name).is_file()), cls.build_file)
+
+    @classmethod
+    def check_tools(cls, project: Project, cell: Cell) -> None:
+        for program in _programs(project):
+            if program != "cmake":  # buildparity brings one
+                require_program(program, environment(cell), "The builder's program")
+        if project.spec.audits.consumer and not _commands(project).install:
+            raise UserError(
+                "`audits.consumer` needs a command that installs, as in `builder: {install: make install}`."
+            )
+
+    @classmethod
+    def arguments(cls, project: Project, cell: Cell) -> list[str]:
+        commands = _commands(project)
+        lines = [
+            each if isinstance(each, str) else " ".join(each) for each in (commands.configure, commands.build) if each
+        ]
+        return [" && ".join(lines)]
+
+    def _surroundings(self) -> object:
+        return [identity(program, self.workspace.env) for program in _programs(self.project)]
+
+    def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
+        # `make check` often compiles its programs itself.
+        return self._wrapper.in_front(env)
+
+    def _run_configure(self) -> Configured:
+        workspace, command = self.workspace, _commands(self.project).configure
+        if not command:
+            return Configured()
+        line = shell_line(command, workspace)
+        ran = self._run("configuring", line, workspace.env, "configure.log", workspace.timeouts.configure)
+        if trouble := blame.trouble_of(workspace, ran, []):
+            return Configured(gaps=[machine_gap("configuring", trouble)])
+        return Configured() if ran.step.ok else self._not_configured(ran)
+
+    def _run_build(self, serial: bool) -> Ran:
+        workspace = self.workspace
+        # With `k`, make goes on after an error, so that one run shows them all.
+        flags = "k" if serial else f"k{workspace.pool.env['MAKEFLAGS']}"
+        line = shell_line(_commands(self.project).build, workspace)
+        return self._run("the build", line, {"MAKEFLAGS": flags} | workspace.env, "build.log", workspace.timeouts.build)
+
+    def during_tests(self) -> Built | None:
+        record, tree = load_record(self.workspace.build), self.tree()
+        calls = [call for call in tree.calls if record and call.record.name not in record.calls]
+        if not calls:
+            return None
+        failed = blame.failed_calls(calls, None)
+        if trouble := blame.trouble_of_calls(failed):
+            return Built(gaps=[machine_gap("building the tests", trouble)])
+        return Built(blame.call_failures(self.workspace, tree, failed))
+
+    def install(self, folder: Path) -> Installed:
+        workspace, command = self.workspace, _commands(self.project).install
+        assert command, "check_tools asks for it"
+        env = workspace.env | {"DESTDIR": str(folder)}
+        ran = self._run(
+            "installing", shell_line(command, workspace), env, "consumer-install.log", workspace.timeouts.build
+        )
+        if not ran.step.ok:
+            outcome = blame.blame(workspace, self.tree(), ran, [], "configure")
+            return Installed(failure=next(iter(outcome.failures), None), gap=next(iter(outcome.gaps), None))
+        if not any(path.is_file() for path in folder.rglob("*")):
+            return Installed(gap=machine_gap("installing", "the command put no file below $DESTDIR"))
+        point_into(folder)
+        return Installed({"CMAKE_PREFIX_PATH": prefixes(folder)})

@@ -1,0 +1,179 @@
+"""Sets up the compiler wrapper of one cell. templates/compiler_wrapper.c says what it does with its settings."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building import tree_record
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.digests import digest
+from orchestrator.errors import NoVerdictError, UserError
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.results.files import plain_path
+from orchestrator.results.out import Out
+from orchestrator.toolchain.commands import LAUNCHERS
+
+_OF_BUILD_TYPE = {
+    "Release": ["-O3"],
+    "RelWithDebInfo": ["-O2", "-g"],
+    "Debug": ["-O0", "-g"],
+    "MinSizeRel": ["-Os"],
+    "None": ["-O0"],
+}
+_COMPILER = re.compile(
+    r"(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?|c89|c99|icp?x|nvcc|hipcc|mpi(cc|cxx|c\+\+)"
+)
+_CACHES = ("ccache", "sccache")
+_USUAL = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
+_VARIABLES = {"C": "CC", "CXX": "CXX"}
+
+
+def home(build: Path) -> Path:
+    return build / tree_record.FOLDER / "wrapper"
+
+
+def has_own_flags(cell: Cell) -> bool:
+    """Whether the build type is one of the project's own, to which the cell adds nothing."""
+    return cell.base_type not in _OF_BUILD_TYPE
+
+
+def cell_flags(cell: Cell) -> list[str]:
+    flags = []
+    defines = list(cell.defines)
+    if not has_own_flags(cell):
+        flags = [*_OF_BUILD_TYPE[cell.base_type], "-UNDEBUG" if cell.settings["asserts"] == "on" else "-DNDEBUG"]
+        defines = [name for name in defines if f"-D{name}" not in flags]
+    return [*flags, *(f"-D{name}" for name in defines), *cell.sanitizer_flags, *cell.flag_words]
+
+
+def _on_path(env: Mapping[str, str]) -> dict[str, str]:
+    """The compilers and the caches that a build can call by name, past any link to a cache."""
+    found: dict[str, str] = {}
+    for folder in map(Path, filter(None, env.get("PATH", "").split(os.pathsep))):
+        for name in os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else ():  # noqa: PTH208
+            if name not in found and (name in _CACHES or _COMPILER.fullmatch(name)):
+                path = folder.absolute() / name
+                if shutil.which(path) and (name in _CACHES or path.resolve().name not in LAUNCHERS):
+                    found[name] = str(path)
+    return found
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """Where the wrapper finds objects that need no compiling. At most one of the two is given."""
+
+    ccache: tuple[str, Mapping[str, str]] | None = None
+    """The program, and the variables for it."""
+    objects: Path | None = None
+
+
+class Wrapper:
+    """The compiler wrapper in one cell's tree."""
+
+    def __init__(self, workspace: CellWorkspace, out: Out) -> None:
+        self._workspace, self._out = workspace, out
+        self.home = home(workspace.build)
+        self.bin = self.home / "bin"
+
+    @cached_property
+    def chosen(self) -> dict[str, list[str]]:
+        """By language, the words of the compiler that the matrix or the environment names, without a cache."""
+        cell, chosen = self._workspace.cell, {}
+        variables = {variable_name(key): value for key, value in cell.cmake.items()}
+        for language, variable in _VARIABLES.items():
+            if named := variables.get(f"CMAKE_{language}_COMPILER") or cell.compilers.get(language):
+                words = [self._workspace.program(named)]
+            else:
+                words = shlex.split(self._workspace.env.get(variable, ""))
+            if words := [word for word in words if Path(word).name not in LAUNCHERS]:
+                chosen[language] = words
+        return chosen
+
+    @cached_property
+    def compilers(self) -> dict[str, str]:
+        """For each name that the wrapper answers to, the real program."""
+        found = _on_path(self._workspace.env)
+        real = dict(found)
+        for language, (named, *_) in self.chosen.items():
+            is_cache = Path(named).resolve().name in LAUNCHERS
+            program = found.get(Path(named).name) if "/" not in named or is_cache else None
+            if program := program or shutil.which(named, path=self._workspace.env.get("PATH")):
+                real[Path(named).name] = program
+                # A Makefile that says `CC = gcc` must not take a cell off its place on the compiler axis.
+                if language in self._workspace.cell.compilers:
+                    real |= dict.fromkeys(_USUAL[language], program)
+        return real
+
+    def _program(self) -> Path:
+        """Compiled once for all cells."""
+        source = (files("orchestrator.templates") / "compiler_wrapper.c").read_bytes()
+        made = self._out.cache("wrapper") / digest([source.decode(), self._out.generation])
+        candidates = _on_path(os.environ) | _on_path(self._workspace.env)
+        usual = [candidates[name] for name in (*_USUAL["C"], *_USUAL["CXX"]) if name in candidates]
+        compiler = next(iter(usual), None) or next(
+            (path for name, path in self.compilers.items() if name not in _CACHES), None
+        )
+        if not compiler:
+            raise UserError("No C compiler was found on PATH.")
+        with self._out.lock("wrapper"):
+            if not made.exists():
+                partial = made.with_suffix(".partial")
+                made.with_suffix(".c").write_bytes(source)
+                argv = [compiler, "-x", "c", "-std=gnu11", "-w", f"{made.name}.c", "-o", partial.name]
+                partial.unlink(missing_ok=True)
+                step = process.capture(argv, cwd=made.parent, env={"PATH": self._workspace.env.get("PATH", "")})
+                if not (step.ok and partial.exists()):
+                    said = step.err.strip()[:300] or "it gave no answer"
+                    raise NoVerdictError(f"{compiler} could not build buildparity's compiler wrapper: {said}")
+                partial.replace(made)
+        return made
+
+    def install(self) -> None:
+        self.bin.mkdir(parents=True)
+        (self.home / "calls").mkdir()
+        # A copy, as it finds its settings beside its real file.
+        shutil.copy2(self._program(), self.home / "wrapper")
+        for name in self.compilers:
+            (self.bin / name).symlink_to("../wrapper")
+
+    def configure(self, reuse: Reuse) -> None:
+        """Writes the settings for the commands that follow."""
+        cell = self._workspace.cell
+        flags = cell_flags(cell)
+        entries = [f"n{name}={path}" for name, path in self.compilers.items()]
+        entries += [f"f{flag}" for flag in flags] + [f"l{flag}" for flag in cell.link_words]
+        entries += [f"s{self._out.cache('slots')}/{index}" for index in range(self._workspace.pool.size)]
+        if not has_own_flags(cell):
+            entries.append("o")
+        if "-g" in flags:
+            entries.append("g")
+        if reuse.ccache:
+            program, variables = reuse.ccache
+            entries += [f"c{program}", *(f"e{name}={value}" for name, value in variables.items())]
+        if reuse.objects:
+            entries.append(f"m{reuse.objects}")
+        (self.home / "settings").write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
+
+    def in_front(self, env: Mapping[str, str]) -> dict[str, str]:
+        """An environment in which every compiler that is called by name is the wrapper."""
+        changed = {
+            _VARIABLES[language]: shlex.join([Path(program).name, *flags])
+            for language, (program, *flags) in self.chosen.items()
+        }
+        # A ccache that the build calls by its path would answer before the wrapper has added the cell's flags.
+        return {**env, **changed, "PATH": before(self.bin, env.get("PATH")), "CCACHE_DISABLE": "1"}
+
+
+def before(folder: Path, path: str | None) -> str:
+    """A list of folders such as PATH, with this one first."""
+    first = plain_path(folder) if os.pathsep in str(folder) and folder.exists() else str(folder)
+    return os.pathsep.join(filter(None, [first, path]))

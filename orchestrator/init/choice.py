@@ -1,0 +1,84 @@
+"""Finds a project's top folder, and the builder that its maintainers most likely use."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from orchestrator.building.registry import BUILDERS, COMMANDS, builder_of
+from orchestrator.building.wrapped.commands import TOP_FILES
+from orchestrator.errors import UserError
+from orchestrator.sources.files import read_text
+from orchestrator.text import some
+
+_CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
+_COMPILING_BACKEND = re.compile(r"""(?m)^\s*build-backend\s*=\s*["'](scikit_build_core|mesonpy|py_build_cmake)""")
+_RUNS_BUILD_SYSTEM = re.compile(r"""["']cmake["']|["']meson["']|\bskbuild\b|\bCMakeExtension\b""")
+_HAS_EXTENSION = re.compile(r"Extension\b|ext[-_]modules|cffi_modules|cythonize")
+_FILES = "CMakeLists.txt, meson.build, pyproject.toml, setup.py, configure or Makefile"
+
+
+def _drives_build_system(folder: Path) -> bool:
+    """Whether the folder's CMake or Meson files are there for a Python package's backend."""
+    if _COMPILING_BACKEND.search(read_text(folder / "pyproject.toml")):
+        return True
+    return bool(_RUNS_BUILD_SYSTEM.search(read_text(folder / "setup.py")))
+
+
+def choose_builder(folder: Path) -> str | None:
+    """None if the folder is no project's top."""
+    if _drives_build_system(folder):
+        return "pip"
+    usual = builder_of(folder)
+    has_commands = any((folder / name).is_file() for name in TOP_FILES)
+    if usual == "pip" and has_commands:
+        # A C library may have a pyproject.toml for its scripts, and a package may have a Makefile for its chores.
+        package = read_text(folder / "pyproject.toml") + read_text(folder / "setup.py")
+        return "pip" if _HAS_EXTENSION.search(package) else COMMANDS
+    return usual or (COMMANDS if has_commands else None)
+
+
+def _has_files_of(builder: str, folder: Path) -> bool:
+    name = BUILDERS[builder].top_file(folder)
+    return bool(name and (folder / name).is_file())
+
+
+def require_builder(folder: Path, wanted: str | None) -> str:
+    """The builder that the user wants, or else the likely one."""
+    builder = wanted or choose_builder(folder)
+    if not (builder and _has_files_of(builder, folder)):
+        lacking = BUILDERS[wanted].build_file if wanted else _FILES
+        raise UserError(f"{folder} has no {lacking}. Name the project's folder with --source.")
+    return builder
+
+
+def _projects_below(folder: Path, name: str) -> list[Path]:
+    """At the first depth that has any."""
+    for pattern in (f"[!.]*/{name}", f"[!.]*/[!.]*/{name}"):
+        files = (file for file in folder.glob(pattern) if not _CLIENT.search(str(file.parent.relative_to(folder))))
+        tops = (file for file in files if re.search(r"(?im)^[ \t]*(project|setup) *\(", read_text(file)))
+        if found := sorted(file.parent for file in tops):
+            return found
+    return []
+
+
+def find_source(folder: Path, wanted: str | None) -> Path:
+    """The project's top folder. Some keep their CMakeLists.txt further down, as in `build/cmake`."""
+    if wanted and _has_files_of(wanted, folder):
+        return folder
+    if wanted == "pip":
+        return next(iter(_projects_below(folder, "setup.py")), folder)
+    builder = None if wanted else choose_builder(folder)
+    is_package = builder == "pip" and _HAS_EXTENSION.search(read_text(folder / "setup.py"))
+    if builder in ("cmake", "meson") or is_package or _drives_build_system(folder):
+        return folder
+    found = _projects_below(folder, "CMakeLists.txt")
+    if len(found) == 1:
+        return found[0]
+    if builder:
+        return folder
+    found = found or _projects_below(folder, "meson.build") or _projects_below(folder, "setup.py")
+    if len(found) > 1:
+        choices = some([str(path.relative_to(folder)) for path in found], 8)
+        raise UserError(f"{folder} holds several projects: {choices}. Name one with --source.")
+    return found[0] if found else folder
