@@ -94,11 +94,13 @@ class Project:
         return self._digest(cell, {"preset", "targets"}, ())
 
     def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:
-        shared = self.spec.model_dump(mode="json", include=keys | {"pip"}, exclude_defaults=True)
+        shared = self.spec.model_dump(mode="json", include=keys, exclude_defaults=True)
         if isinstance(self.spec.builder, Commands):
             shared["builder"] = self.spec.builder.model_dump(exclude_defaults=True)
         elif self.builder != "cmake":
             shared["builder"] = self.builder
+        if self.builder == "pip":
+            shared["pip"] = self.spec.pip.model_dump(exclude_defaults=True)
         tests = [suite.model_dump(exclude_defaults=True, exclude={"when"}) for suite in suites]
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
         if cell.options:

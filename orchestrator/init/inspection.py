@@ -78,7 +78,9 @@ def inspect(
     announce: Callable[[str], None],
 ) -> Proposal:
     """The paths are absolute. Of the trial trees, only the logs are left."""
-    proposal = Proposal(builder, cmake=given.given_variables(variables, os.environ if builder == "cmake" else {}))
+    proposal = Proposal(
+        builder=builder, cmake=given.given_variables(variables, os.environ if builder == "cmake" else {})
+    )
     project = _project(matrix, source, out, proposal)
     out.prepare()
     with out.lock("init"):

@@ -20,7 +20,7 @@ class Entry:
 class Proposal:
     """All entries of the matrix that `init` writes."""
 
-    builder: str = "cmake"
+    builder: str = field(default="cmake", kw_only=True)
     error: str = ""
     """Why the project does not configure."""
     keys: dict[str, Entry] = field(default_factory=dict)

@@ -319,7 +319,7 @@ def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_witho
     project.write({"CMakeLists.txt": HEAD.format("C") + body, "a.c": "int a;\n"})
     monkeypatch.setattr(shortcuts, "LARGE", 1)
     tried = []
-    found = inspect(project.folder / "matrix.yaml", project.folder, Out(project.out), {}, tried.append)
+    found = inspect(project.folder / "matrix.yaml", project.folder, "cmake", Out(project.out), {}, tried.append)
     assert tried[1:3] == [f"Release BUILD_EXAMPLES=OFF TINY_ASSERTIONS={value}" for value in ("ON", "OFF")]
     assert (found.cmake, [override.verified for override in found.overrides]) == ({}, [True, True])
     logs = [log.read_text() for log in project.out.glob("cache/init/*/logs/configure.log")]

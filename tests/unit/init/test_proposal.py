@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from orchestrator.errors import UserError
 from orchestrator.init import names
 from orchestrator.init.assert_macros import conditions_around, definitions
-from orchestrator.init.inspection import find_source
+from orchestrator.init.choice import find_source
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import matrix_text, noxfile_text
 from orchestrator.loader import load_spec
@@ -90,4 +90,4 @@ def test_several_projects_below_a_folder_are_named(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "CMakeLists.txt").write_text(f"project({name})\n")
     with pytest.raises(UserError, match=r": one, two\. Name one with --source"):
-        find_source(tmp_path)
+        find_source(tmp_path, None)
