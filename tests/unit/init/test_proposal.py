@@ -25,7 +25,7 @@ def test_text_from_the_project_stays_text(tmp_path_factory, word):
     )
     file = tmp_path_factory.getbasetemp() / "proposed.yaml"
     file.write_text(matrix_text(proposal), encoding="utf-8")
-    assert load_spec(file).model_dump(exclude_defaults=True, exclude={"build_types", "ci", "timeouts"}) == {
+    assert load_spec(file).model_dump(exclude_defaults=True, exclude={"build_types", "ci", "pip", "timeouts"}) == {
         "preset": word,
         "cmake": {"A": word},
         "tests": [{"runner": "lit", "args": [word]}],
