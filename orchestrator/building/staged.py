@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from pathlib import Path
 
 from orchestrator.sources.files import read_text
@@ -13,13 +14,14 @@ _ABSOLUTE_PATH = re.compile(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*')
 def point_into(stage: Path) -> None:
     """Makes the absolute paths in the installed package files lead to the staged files."""
 
-    def staged(path: re.Match[str]) -> str:
-        return f"{stage}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
+    def staged(prefix: str, path: re.Match[str]) -> str:
+        return f"{prefix}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
 
     for file in [*stage.rglob("*.cmake"), *stage.rglob("*.pc")]:
         if file.is_file() and not file.is_symlink():
+            prefix = str(stage).replace(" ", "\\ ") if file.suffix == ".pc" else str(stage)
             text = read_text(file)
-            if (moved := _ABSOLUTE_PATH.sub(staged, text)) != text:
+            if (moved := _ABSOLUTE_PATH.sub(partial(staged, prefix), text)) != text:
                 file.unlink()  # it may be read-only
                 file.write_text(moved, encoding="utf-8")
 

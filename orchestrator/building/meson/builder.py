@@ -73,8 +73,6 @@ class MesonBuilder(Builder):
     @classmethod
     def check_tools(cls, project: Project, cell: Cell) -> None:
         meson_program(environment(cell))
-        if project.spec.preset:
-            raise UserError("`preset` is for CMake, and does not work with the builder `meson`.")
 
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import ccache, ninja, reuse, tree_record
 from orchestrator.building.builder import Configured
-from orchestrator.building.environment import ignored_variables
+from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, machine_gap
 from orchestrator.building.meson import introspection, manifest, wraps
 from orchestrator.building.meson.arguments import (
@@ -83,9 +83,7 @@ def _amend(workspace: CellWorkspace) -> str | None:
 
 
 def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
-    notes = []
-    if ignored := ignored_variables(workspace.cell):
-        notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
+    notes = ignored_notes(workspace.cell)
     return Configured(unused=configuration.unused, generated=configuration.generated, notes=notes, reused=reused)
 
 

@@ -9,7 +9,7 @@ from orchestrator.building.builder import Installed
 from orchestrator.building.failures import breakdown, machine_gap, unexplained
 from orchestrator.building.meson.arguments import meson_program
 from orchestrator.building.meson.tree import MesonTree
-from orchestrator.building.staging import point_into
+from orchestrator.building.staged import point_into
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_meson_output
 from orchestrator.diagnostics.messages import clean

@@ -8,7 +8,7 @@ from orchestrator.building.meson import arguments, manifest
 from orchestrator.building.meson.ndebug_lines import overriding_lines
 from orchestrator.building.meson.options import parse_options, spelled_for_meson
 from orchestrator.building.meson.setup_errors import download_gaps, unknown_options
-from orchestrator.building.staging import point_into
+from orchestrator.building.staged import point_into
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.errors import UserError
 from orchestrator.matrix.config import Overlay, Spec
