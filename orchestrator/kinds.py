@@ -140,6 +140,14 @@ KINDS: dict[str, Kind] = {
         opt_in=True,
         can_bisect=True,
     ),
+    "side-effect": Kind(
+        meaning="An assert changes state, and NDEBUG removes it. See [side effects](side-effects.md).",
+        fix="Do the work before the assert, keep its result in a variable, and assert on that.",
+        audit="side_effects.audit",
+        in_check=True,
+        can_bisect=True,
+        suggest_bisect_commits=True,
+    ),
     "fails-everywhere": Kind(
         meaning="A test fails in every cell, so it is no difference.",
         fix="Fix the test, or list it under `known`.",

@@ -1,0 +1,96 @@
+"""Has the compiler write a unit's intermediate code, and keeps that for all cells and later runs."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.audits.answers import NotCheckedError, has_error_in_code
+from orchestrator.audits.context import AuditContext
+from orchestrator.audits.side_effects import gimple, llvm_ir
+from orchestrator.audits.side_effects.code import Function
+from orchestrator.audits.side_effects.mangling import spellings
+from orchestrator.audits.side_effects.marking import Line, Marked, language_flags
+from orchestrator.digests import digest
+from orchestrator.toolchain.commands import CompileCommand
+
+# A function of ours at the end of the text shows that the compiler got that far.
+_LAST = "buildparity_last"
+_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
+_STATIC = re.compile(r"\bstatic\b[^;{}=()]*?(\w+)\s*[(\[=;,]")
+
+
+class DoesNotCompileError(NotCheckedError):
+    """The project's code has an error once its asserts are on."""
+
+
+@dataclass
+class Dump:
+    """The intermediate code of one unit. A function is read only when it is asked for."""
+
+    is_clang: bool = False
+    texts: dict[str, str] = field(default_factory=dict)
+    asserts: list[Line] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list)
+    statics: set[str] = field(default_factory=set)
+    """In C, the names that other units cannot use. In C++ a symbol says so itself."""
+    _functions: dict[str, Function | None] = field(default_factory=dict)
+
+    def function(self, symbol: str) -> Function | None:
+        if symbol not in self._functions:
+            name = next((each for each in spellings(symbol) if each in self.texts), None)
+            read = llvm_ir.read if self.is_clang else gimple.read
+            self._functions[symbol] = read(name, self.texts[name]) if name else None
+        return self._functions[symbol]
+
+
+def explain(
+    context: AuditContext, unit: CompileCommand, flags: Sequence[str], failure: NotCheckedError
+) -> NotCheckedError:
+    """Tells an error in the project's code from a failure of ours or of the compiler."""
+    step = context.tools.replay(unit, flags, "-w", "-fsyntax-only", unit.file)
+    if not step.ok and has_error_in_code(step.err):
+        return DoesNotCompileError(context.tools.first_error(step.err))
+    return failure
+
+
+def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> dict[str, str]:
+    tools, form = context.tools, llvm_ir if marked.is_clang else gimple
+    source, made = tools.scratch_file(".i" if unit.language == "c" else ".ii"), tools.scratch_file(".dump")
+    try:
+        source.write_text(f"{marked.text}\nvoid {_LAST}(void) {{}}\n", encoding="utf-8")
+        step = tools.replay(unit, language_flags(flags), "-w", "-O0", *form.flags(made), source)
+        if not step.ok:
+            raise explain(context, unit, flags, tools.failure(unit.compiler, step))
+        text = made.read_text(encoding="utf-8", errors="replace") if made.exists() else ""
+    finally:
+        source.unlink(missing_ok=True)
+        made.unlink(missing_ok=True)
+    functions: dict[str, str] = form.split(text)
+    if not (form.is_whole(text) and any(_LAST in symbol for symbol in functions)):
+        raise NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short")
+    return functions
+
+
+def packed_dump(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> str:
+    """A unit's `Dump` in a tenth of its size. The text is the key, so only a change to that compiles it again."""
+
+    def compute() -> str:
+        statics = _STATIC.findall(_ATTRIBUTE.sub("", marked.text)) if unit.language == "c" else []
+        parts = [marked.is_clang, _compile(context, unit, flags, marked), marked.asserts, marked.conditions, statics]
+        return base64.b64encode(zlib.compress(json.dumps(parts).encode(), 1)).decode()
+
+    portable = context.workspace.locator.portable
+    deciding = [flag for flag in language_flags(flags) if not flag.startswith(("-D", "-U", "-I"))]
+    key = ["intermediate code", digest(portable(marked.text), 32), portable(" ".join(deciding)), unit.language]
+    return str(context.tools.remember(key, unit.compiler, [], compute))
+
+
+def unpacked(packed: str) -> Dump:
+    is_clang, texts, asserts, conditions, statics = json.loads(zlib.decompress(base64.b64decode(packed)))
+    return Dump(is_clang, texts, [Line(*each) for each in asserts], conditions, set(statics))

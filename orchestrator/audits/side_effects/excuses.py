@@ -1,0 +1,223 @@
+"""The writes that change no state, or may not: those that are undone, fill a cache or print a diagnostic."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from orchestrator.audits.side_effects import constants
+from orchestrator.audits.side_effects.code import Call, Compute, Function, Load, Operand, Position, Statement, Variable
+from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Place, Write, counter
+from orchestrator.audits.side_effects.evaluation import Evaluation, Placed
+from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
+from orchestrator.graphs import reachable
+
+_MOST_WRITES = 48
+_DEEPEST_TEST = 8
+_STANDARD_STREAMS = re.compile(r"_*std(?:out|err)p?|_ZN?St(?:3__1)?\dw?c(?:out|err|log)E?")
+_ERROR_STREAMS = re.compile(r"_*stderrp?")
+_DIAGNOSTIC = re.compile(
+    r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:v?log(?:f|v|ger|ging|msg|file)?|trace|debug|dbgs?|warn(?:ing)?|errs|outs|dump"
+    r"|diag\w*)(?:$|_|(?=[A-Z]))"
+)
+_PRINTS = re.compile(r"(?i)print|report|err|explain|verif|check|valid")
+_CACHE = re.compile(r"(?i)cache|memo(?!ry)|lazy|scratch")
+_IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
+_ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
+_RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
+
+
+def _is_restoring(write: Write) -> bool:
+    """It puts back the value that the place had."""
+    is_exact = all({FORWARD, BACK}.isdisjoint(target.path) for target in write.targets)
+    return is_exact and write.values == {target.then(POINTEE) for target in write.targets}
+
+
+def _can_follow(evaluation: Evaluation, first: Position, second: Position) -> bool:
+    if first.block == second.block and first.offset < second.offset:
+        return True
+    return first.block != second.block and second.block in evaluation.flow_after(first).entered
+
+
+def _with_restores(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
+    """Marks the writes that put back an earlier value, or take down a flag that the function has set."""
+    flags = [each for each in placed if each.write.change == "set"]
+    for position, write in placed:
+        takes_down = write.change == "clear" and any(
+            flag.write.targets == write.targets and _can_follow(evaluation, flag.position, position) for flag in flags
+        )
+        yield Placed(position, write._replace(change="restore") if takes_down or _is_restoring(write) else write)
+
+
+def _with_counters(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
+    """Notes on each write the counters that the function has lowered before it."""
+    lowered = {
+        (each.position, counter(target))
+        for each in placed
+        if each.write.change == "down"
+        for target in each.write.targets
+    }
+    for position, write in placed:
+        names = {name for start, name in lowered if _can_follow(evaluation, start, position)}
+        yield Placed(position, write._replace(after=write.after | names))
+
+
+def _tested(function: Function, operand: Operand, depth: int = _DEEPEST_TEST) -> Load | Call | None:
+    """The one read or call that decides a condition."""
+    definitions = function.definitions.get(operand, []) if isinstance(operand, str) and depth else []
+    if len(definitions) != 1:
+        return None
+    definition = definitions[0]
+    if isinstance(definition, Call) and constants.passes_on_its_argument(definition):
+        return _tested(function, definition.arguments[0], depth - 1)
+    if isinstance(definition, Compute):
+        registers = [each for each in definition.operands if isinstance(each, str)]
+        return _tested(function, registers[0], depth - 1) if len(registers) == 1 else None
+    return definition if isinstance(definition, Load | Call) else None
+
+
+def _value_if(function: Function, operand: Operand, test: Statement, value: int) -> constants.Constant | None:
+    """What a condition comes to if its one read or call gives this value."""
+    if not isinstance(operand, str):
+        return constants.constant(operand, {})
+    definition = function.definitions[operand][0]
+    if definition is test:
+        return value
+    if isinstance(definition, Compute):
+        return constants.folded(
+            definition.operation, [_value_if(function, each, test, value) for each in definition.operands]
+        )
+    return _value_if(function, definition.arguments[0], test, value) if isinstance(definition, Call) else None
+
+
+def _subjects(evaluation: Evaluation, test: Load | Call) -> set[Place]:
+    """What a condition asks about. That may be a value which was first copied into a local variable."""
+    operand = test.address if isinstance(test, Load) else next(iter(test.arguments), None)
+    places = set(evaluation.values(operand))
+    if isinstance(test, Load) and all(place.is_own for place in places):
+        copied = (place for place in evaluation.values(test.result) if place.path[-1:] == (POINTEE,))
+        places = {place._replace(path=place.path[:-1]) for place in copied}
+    return {place for place in places if not place.is_own}
+
+
+def _not_yet(test: Load | Call, subjects: Iterable[Place], evaluation: Evaluation) -> Sequence[int]:
+    """The values by which a test says that something has still to be made."""
+    if isinstance(test, Call):
+        name = demangled(test.callee.key).name if isinstance(test.callee, Variable) else ""
+        return (1,) if name in ("empty", "operator==", "operator!") else (0,)
+    names = [name for place in subjects for name in place.fields[-1:] or [evaluation.name_of(place)]]
+    return (1,) if any(map(_IS_STALE.search, names)) else (0, -1)
+
+
+def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -> set[str]:
+    """The blocks behind this one's condition, if they make what is missing and the function goes on as otherwise."""
+    function, block = evaluation.function, evaluation.function.blocks[label]
+    test = _tested(function, block.condition) if len(block.successors) == 2 else None
+    subjects = _subjects(evaluation, test) if test else set()
+    fills = [
+        position.block
+        for position, write in placed
+        if write.change not in ("up", "down")
+        and any(subject.contains(target) for subject in subjects for target in write.targets)
+    ]
+    if not (test and fills):
+        return set()
+    for value in _not_yet(test, subjects, evaluation):
+        taken = constants.taken(block, _value_if(function, block.condition, test, value))
+        other = [each for each in block.successors if each not in taken]
+        is_plain_flag = _value_if(function, block.condition, test, value + 2) == _value_if(
+            function, block.condition, test, value
+        )
+        if not other or (value == -1 and is_plain_flag):
+            continue
+        successors = {name: each.successors for name, each in function.blocks.items()} | {label: other}
+        guarded = set(function.blocks) - reachable([function.entry.block], successors.__getitem__)
+        known = evaluation.whole.entered.get(other[0], {})
+        goes_on = None in constants.flow(function, Position(other[0], 0), known).results
+        if not guarded.isdisjoint(fills) and (goes_on or any(each.key.startswith("_ZGV") for each in subjects)):
+            return guarded
+    return set()
+
+
+def _is_scratch(evaluation: Evaluation, write: Write) -> bool:
+    """It goes to a static variable of the function, such as a buffer for its result, and that is no counter."""
+    if not all(target.root == "static" and target[:2] in evaluation.names for target in write.targets):
+        return False
+    is_number = all(_ATOMIC_FIELDS.issuperset(target.fields) and POINTEE not in target.path for target in write.targets)
+    return not (is_number and write.change in ("up", "down"))
+
+
+def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
+    name = demangled(evaluation.function.name)
+    # Nearly every `map[key]` in an assert finds its key.
+    if name.name == "operator[]" or _is_scratch(evaluation, write):
+        return True
+    of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]
+    if name.is_const and not name.is_standard and of_this:
+        return any(POINTEE not in target.path or _CACHE.search(" ".join(target.fields)) for target in of_this)
+    is_cache = any(_CACHE.search(target.key) for target in write.targets if target.root in ("global", "static"))
+    return is_cache and bool(evaluation.function.name) and name != LAMBDA and not _CACHE.search(name.name)
+
+
+def _is_for_a_console(write: Write) -> bool:
+    """Data for `stdout` is no diagnostic, but only the assert itself can tell that."""
+    streams = _STANDARD_STREAMS if write.change != "handle" or len(write.chain) > 2 else _ERROR_STREAMS
+    return any(target.root == "global" and streams.fullmatch(target.key) for target in write.targets)
+
+
+def judged_writes(evaluation: Evaluation) -> list[Write]:
+    """A function's writes, with what can be told about them in that function."""
+    placed = [each for each in evaluation.writes() if not _is_for_a_console(each.write)]
+    if not placed:
+        return []
+    lazy: set[str] = set()
+    if evaluation.function.name and not demangled(evaluation.function.name).is_standard:
+        lazy = lazy.union(*(_lazy_blocks(evaluation, label, placed) for label in evaluation.whole.entered))
+        placed = list(_with_counters(evaluation, placed))
+    writes: dict[Write, Write] = {}
+    for position, write in _with_restores(evaluation, placed):
+        is_doubtful = write.is_doubtful or position.block in lazy or _is_doubtful_here(evaluation, write)
+        values = (
+            write.values if len(write.values) == 1 and not any(each.is_own for each in write.values) else frozenset()
+        )
+        judged = write._replace(is_doubtful=is_doubtful, values=values)
+        writes.setdefault(judged._replace(chain=()), judged)
+    # Those that undo others must stay, however many there are.
+    undoing = [write for write in writes.values() if write.change in ("down", "unlock", "restore")]
+    rest = sorted((write for write in writes.values() if write not in undoing), key=lambda write: write.is_doubtful)
+    evaluation.is_partial |= len(rest) > _MOST_WRITES
+    kept = {*undoing, *rest[:_MOST_WRITES]}
+    return [write for write in writes.values() if write in kept]
+
+
+def not_undone(writes: Sequence[Write]) -> Iterator[Write]:
+    """Without the locks that are released, the counts that go up and down again, and the values that are put back."""
+
+    def counters(change: str) -> set[str]:
+        return {counter(target) for write in writes if write.change == change for target in write.targets}
+
+    balanced = counters("up") & counters("down")
+    restored = {target for write in writes if write.change == "restore" for target in write.targets}
+    releases = bool(counters("lock") and counters("unlock"))
+    for write in writes:
+        is_count = write.change in ("up", "down") and not balanced.isdisjoint(map(counter, write.targets))
+        is_lock = write.change in ("lock", "unlock") and releases
+        if not (is_count or is_lock or balanced & write.after or restored & write.targets):
+            yield write
+
+
+def is_diagnostic(write: Write) -> bool:
+    """Whether the names on its way say that it logs. What the assert itself calls is taken at its deeds."""
+    if any(target.root == "global" and _RESERVED.match(target.key) for target in write.targets):
+        return True
+    callees = [demangled(step.callee) for step in write.chain if step.callee]
+    own = [name for name in callees if not name.is_standard]
+    words = [word for name in own[1:] for word in (name.owner, name.name)]
+    owners = [target.key for target in write.targets if target.root in ("global", "static")]
+    if write.change == "output" and len(callees) > 1 and not callees[0].is_standard:
+        words += [callees[0].name, *owners, *(field for target in write.targets for field in target.fields)]
+        if any(map(_PRINTS.search, words)):
+            return True
+    # Such as the stream that LLVM's `errs()` holds.
+    words += [re.sub(r"\d+|Ev.*", "_", key) for key in owners if key.startswith("_ZZ")]
+    return any(map(_DIAGNOSTIC.search, words))

@@ -1,0 +1,178 @@
+"""Preprocesses a unit so that the compiler's own line information tells each assert's code from all other code.
+
+Tokens of ours go around each assert as it is expanded, and then become line markers that name a file of its own.
+The code itself stays as it is, so this also holds in `constexpr` functions and in macros that define whole functions.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import quote
+
+from orchestrator.audits.answers import take_output
+from orchestrator.audits.asserts.listing import preprocess
+from orchestrator.audits.asserts.marking import marking_flags
+from orchestrator.audits.asserts.marks import GAP, LITERAL, unescaped
+from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.asserts.text import DEFINITION, definition_of
+from orchestrator.audits.context import AuditContext
+from orchestrator.audits.side_effects.code import marked_file
+from orchestrator.toolchain import commands
+from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.source_text import without_comments
+
+_ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_condition", "buildparity_end"
+_LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"
+_EVENT = re.compile(
+    rf"\n# (?P<line>\d+) {LITERAL}(?P<flags>[^\n]*)|buildparity_(?:assert{GAP}(?P<at>\d+)|(?P<word>condition|end)\b)"
+)
+_READ_BEFORE = ("-x", "-include", "-imacros")
+
+
+class Line(NamedTuple):
+    """A line of a file, which has the name that reports give it."""
+
+    file: str
+    line: int
+
+
+@dataclass
+class Marked:
+    """A unit's preprocessed text, in which no file has a path of this machine."""
+
+    text: str = ""
+    asserts: list[Line] = field(default_factory=list)
+    """By the number of each mark: a line of the macro call."""
+    conditions: list[str] = field(default_factory=list)
+    """Likewise, the code of what it checks."""
+    files: set[str] = field(default_factory=set)
+    """The project's files that it read."""
+
+    @property
+    def is_clang(self) -> bool:
+        return bool(re.search(r'^# 1 "<built-in>" 1', self.text[:2000], re.MULTILINE))
+
+
+def language_flags(flags: Sequence[str]) -> list[str]:
+    """Without those that have done their work once the text is preprocessed."""
+    kept, rest = [], iter(flags)
+    for flag in rest:
+        if flag in _READ_BEFORE:
+            next(rest, None)
+        else:
+            kept.append(flag)
+    return kept
+
+
+def _marked_definition(found: re.Match[str], roots: Collection[str]) -> str:
+    if found["name"] not in roots or not found["parameters"] or "buildparity_" in found["body"]:
+        return found[0]
+    parameters = definition_of(found).parameters or []
+    names = [name for name in parameters if name != "__VA_ARGS__"] or parameters
+
+    def marked(use: re.Match[str]) -> str:
+        return f"{_CONDITION} {use[0]} {_END}" if use[0] in names else use[0]
+
+    # Strings, and the parameters that are pasted, quoted or called, stay as they are.
+    skipped = r'"(?:\\.|[^"\\])*"|#+\s*\w+|\w+(?=\s*(?:##|\())\s*(?:##\s*\w+\s*)*'
+    body = re.sub(rf"{skipped}|\w+", marked, without_comments(found["body"]))
+    if _CONDITION not in body or "assert" in re.findall(r"\w+", body):
+        return found[0]
+    return f"#define {found['name']}({found['parameters']}) {_ASSERT} {body} {_END}"
+
+
+def _with_own_macros(context: AuditContext, unit: CompileCommand, flags: Sequence[str], is_clang: bool) -> str:
+    """Takes in the headers first, so that the definitions of the project's own assert macros can be marked."""
+    tools, roots = context.tools, context.once(SourceAsserts).roots
+    source, made = tools.scratch_file(unit.file.suffix), tools.scratch_file(".i")
+    mode = "-frewrite-includes" if is_clang else "-fdirectives-only"
+    try:
+        step = tools.replay(unit, flags, "-w", "-E", mode, unit.file, "-o", source)
+        if step.ok:
+            text = take_output(unit.compiler, source)
+            source.write_text(DEFINITION.sub(lambda found: _marked_definition(found, roots), text), encoding="utf-8")
+            again = [*([] if is_clang else ["-fpreprocessed", mode]), "-x", str(unit.language)]
+            step = tools.replay(unit, language_flags(flags), "-w", "-E", *again, source, "-o", made)
+        if not step.ok:
+            raise tools.failure(unit.compiler, step)
+        return "\n" + take_output(unit.compiler, made)
+    finally:
+        source.unlink(missing_ok=True)
+        made.unlink(missing_ok=True)
+
+
+class _Rewriter:
+    """Turns our tokens into line markers."""
+
+    def __init__(self, sources: SourceAsserts, unit: CompileCommand, scratch: str) -> None:
+        self._sources, self._unit, self._scratch = sources, unit, scratch
+        self._names: dict[str, str] = {}
+        self._marked = Marked()
+        self._file, self._line = "", 0
+        self._open: list[tuple[int, bool]] = []
+        """The marks around the current token, each with whether that is within its condition."""
+
+    def _name(self, spelling: str) -> str:
+        if spelling not in self._names:
+            path = os.path.normpath(self._unit.directory / unescaped(spelling))
+            name, own = self._sources.name(path)
+            if spelling.startswith("<") or spelling.endswith("/") or path.startswith(self._scratch):
+                name, own = (spelling if spelling.startswith("<") else "<other>"), False
+            self._names[spelling] = name
+            if own:
+                self._marked.files.add(name)
+        return self._names[spelling]
+
+    def _marker(self, flags: str = "") -> str:
+        file = self._file if self._file.startswith("<") else quote(self._file, safe="", errors="replace")
+        return f'\n# {self._line} "{marked_file(file, *self._open[-1]) if self._open else file}"{flags}'
+
+    def _token(self, event: re.Match[str]) -> str:
+        if event["at"]:
+            self._open.append((len(self._marked.asserts), False))
+            self._marked.asserts.append(Line(self._file, int(event["at"])))
+            self._marked.conditions.append("")
+        elif event["word"] == "condition" and self._open:
+            self._open.append((self._open[-1][0], True))
+        elif self._open:
+            self._open.pop()
+        return self._marker() + "\n"
+
+    def rewrite(self, text: str) -> Marked:
+        pieces, position = [], 0
+        for event in _EVENT.finditer(text):
+            if not event["line"] and _is_in_string(text, event.start()):
+                continue
+            code = text[position : event.start()]
+            self._line += code.count("\n")
+            for mark in {mark for mark, in_condition in self._open if in_condition}:
+                self._marked.conditions[mark] += code
+            if event["line"]:
+                self._file, self._line = self._name(event[2]), int(event["line"])
+                pieces += [code, self._marker(event["flags"])]
+                self._line -= 1
+            else:
+                pieces += [code, self._token(event)]
+            position = event.end()
+        self._marked.text = "".join([*pieces, text[position:]]).lstrip("\n")
+        return self._marked
+
+
+def _is_in_string(text: str, offset: int) -> bool:
+    before = text[text.rfind("\n", 0, offset) + 1 : offset]
+    return '"' in before and not without_comments(f'{before}x"', strings=False).endswith('x"')
+
+
+def marked(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) -> Marked:
+    """The unit's text with these flags. Under NDEBUG it has no marks."""
+    sources, scratch = context.once(SourceAsserts), context.workspace.scratch
+    has_asserts = not commands.defines_ndebug(flags)
+    flags = [*flags, *marking_flags(scratch, _LIVE)]
+    found = _Rewriter(sources, unit, str(scratch)).rewrite(preprocess(context, unit, flags).text)
+    if has_asserts and not found.files.isdisjoint(sources.definers):
+        return _Rewriter(sources, unit, str(scratch)).rewrite(_with_own_macros(context, unit, flags, found.is_clang))
+    return found

@@ -1,0 +1,130 @@
+"""Gives the summary of any function of the project, and reads only the code that this takes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from orchestrator.audits.side_effects import library
+from orchestrator.audits.side_effects.code import Function
+from orchestrator.audits.side_effects.constants import Constant
+from orchestrator.audits.side_effects.effects import Summary
+from orchestrator.audits.side_effects.evaluation import Callees, Evaluation
+from orchestrator.audits.side_effects.excuses import judged_writes
+from orchestrator.audits.side_effects.mangling import demangled
+from orchestrator.toolchain.commands import CompileCommand
+
+_DEEPEST_CALL = 40
+_MOST_UNITS = 8
+"""How many other files one assert may have compiled."""
+_MOST_FUNCTIONS = 3000
+_MOST_CONTEXTS = 8
+# A library's template may be instantiated for a type that only one file has.
+_HAS_LOCAL_TYPE = re.compile(r"_GLOBAL__N|\$_|.Z")
+_NOT_YET = Summary(returned=frozenset())
+
+
+class Code(Protocol):
+    """Where the functions come from."""
+
+    def function(self, unit: CompileCommand, symbol: str) -> Function | None:
+        """The function, if the unit has its code."""
+
+    def candidates(self, caller: CompileCommand, symbol: str) -> Sequence[CompileCommand]:
+        """The other units whose text seems to define a function. Nothing is compiled for this."""
+
+    def exports(self, unit: CompileCommand, symbol: str) -> bool:
+        """Whether the unit defines a function for others to call."""
+
+
+class _Key(NamedTuple):
+    unit: CompileCommand | None
+    symbol: str
+    arguments: tuple[Constant | None, ...] = ()
+
+
+class Program:
+    """The project's functions, each summarized once for the constants that it is called with."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._summaries: dict[_Key, Summary] = {}
+        self._contexts: Counter[_Key] = Counter()
+        self._open: dict[_Key, Summary] = {}
+        """The functions that are being summarized, with what is assumed where they call themselves."""
+        self._reentered: set[_Key] = set()
+        self._provisional: dict[_Key, Summary] = {}
+        """The summaries that a limit or a recursion has cut short. Another assert may get further."""
+        self._cuts = 0
+        self._units: set[CompileCommand] = set()
+        self._functions = 0
+
+    def callees_for_assert(self, unit: CompileCommand) -> Callees:
+        """Starts the limits anew."""
+        self._provisional, self._units, self._functions = {}, set(), 0
+        return partial(self._summary, unit)
+
+    def _cut(self, summary: Summary = library.UNSEEN) -> Summary:
+        self._cuts += 1
+        return summary
+
+    def _summary(self, unit: CompileCommand, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
+        if known := library.override(symbol, arguments):
+            return known
+        if function := self._code.function(unit, symbol):
+            return self._of(unit, function, arguments)
+        known = library.without_code(symbol, arguments)
+        if known and (not known.writes or symbol.startswith(("_", "llvm."))):
+            return known
+        # A project may have its own function of a name that POSIX has too, such as `accept` or `link`.
+        candidates = self._code.candidates(unit, symbol)
+        if len(self._units.union(candidates)) > _MOST_UNITS:
+            return self._cut()
+        self._units.update(candidates)
+        definers = [each for each in candidates if self._code.exports(each, symbol)]
+        if known and not definers:
+            return known
+        function = self._code.function(definers[0], symbol) if len(definers) == 1 else None
+        return self._of(definers[0], function, arguments) if function else library.UNSEEN
+
+    def _of(self, unit: CompileCommand, function: Function, arguments: Sequence[Constant | None]) -> Summary:
+        is_shared = demangled(function.name).is_standard and not _HAS_LOCAL_TYPE.search(function.name, 2)
+        plain = _Key(None if is_shared else unit, function.name)
+        key = plain._replace(arguments=tuple(arguments)) if any(each is not None for each in arguments) else plain
+        if key not in self._summaries and self._contexts[plain] >= _MOST_CONTEXTS:
+            key = plain._replace(arguments=tuple(each if each in (0, 1) else None for each in arguments))
+        if key in self._summaries:
+            return self._summaries[key]
+        if plain in self._open:
+            self._reentered.add(plain)
+            return self._open[plain] if plain == next(reversed(self._open)) else self._cut(self._open[plain])
+        if key in self._provisional:
+            return self._cut(self._provisional[key])
+        if len(self._open) >= _DEEPEST_CALL or self._functions >= _MOST_FUNCTIONS:
+            return self._cut()
+        cuts = self._cuts
+        self._contexts[plain] += 1
+        summary = self._summarize(unit, function, key)
+        (self._summaries if cuts == self._cuts else self._provisional)[key] = summary
+        return summary
+
+    def _summarize(self, unit: CompileCommand, function: Function, key: _Key) -> Summary:
+        def once(arguments: Sequence[Constant | None]) -> Summary:
+            self._functions += 1
+            evaluation = Evaluation(function, arguments, partial(self._summary, unit))
+            return evaluation.summary(judged_writes(evaluation))
+
+        plain = key._replace(arguments=())
+        self._open[plain] = _NOT_YET
+        try:
+            summary = once(key.arguments)
+            if plain in self._reentered:
+                self._open[plain] = summary
+                summary = once(key.arguments)
+        finally:
+            del self._open[plain]
+            self._reentered.discard(plain)
+        return summary

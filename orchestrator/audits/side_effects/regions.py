@@ -1,0 +1,179 @@
+"""Cuts an assert out of its function, and tells how the rest of the function uses its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from orchestrator.audits.side_effects.code import (
+    Block,
+    Call,
+    Compute,
+    Function,
+    Load,
+    Member,
+    Operand,
+    Position,
+    Site,
+    Statement,
+    Store,
+    Variable,
+    operands_of,
+)
+from orchestrator.audits.side_effects.mangling import demangled
+from orchestrator.graphs import reachable
+
+_ENTRY = "assert"
+_FILLS = ("llvm.memset", "llvm.memcpy", "memset", "__builtin_memset", "llvm.lifetime", "llvm.dbg")
+
+
+class Mention(NamedTuple):
+    """A use of a variable outside all asserts."""
+
+    position: Position
+    site: Site
+    kind: Literal["use", "alias"]
+    """With `alias` its address is kept, so that later code can read it without naming it."""
+
+
+def _marks(block: Block) -> list[int | None]:
+    """The assert of each statement. One without a place belongs to that of its neighbor."""
+    sites = [statement.site for statement in block.statements]
+    current = next((site.mark for site in [*sites, block.site] if site.line), None)
+    marks = []
+    for site in sites:
+        current = site.mark if site.line else current
+        marks.append(current)
+    return marks
+
+
+class Host:
+    """A function that has asserts."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self._marks = {label: _marks(block) for label, block in function.blocks.items()}
+        # Parameters are stored before any code that has a place.
+        for offset, statement in enumerate(function.blocks[function.entry.block].statements):
+            if statement.site.line:
+                break
+            self._marks[function.entry.block][offset] = None
+
+    def mark_at(self, position: Position) -> int | None:
+        return self._marks[position.block][position.offset]
+
+    @cached_property
+    def _users(self) -> dict[Operand, list[tuple[Position, Statement]]]:
+        users: dict[Operand, list[tuple[Position, Statement]]] = {}
+        for position, statement in self.function.statements():
+            for operand in set(operands_of(statement)):
+                users.setdefault(operand, []).append((position, statement))
+        return users
+
+    def is_parameter(self, variable: Variable) -> bool:
+        stores = (each for _, each in self._users.get(variable, []) if isinstance(each, Store))
+        return any(each.value in self.function.parameters or not each.site.line for each in stores)
+
+    def mentions(self, address: Operand) -> Iterator[Mention]:
+        """Making a variable, giving it a value and ending it are no uses of it."""
+        for position, statement in self._users.get(address, []):
+            if self.mark_at(position) is not None:
+                continue
+            if isinstance(statement, Member | Compute):
+                yield from self.mentions(statement.result) if statement.result != address else ()
+            elif isinstance(statement, Store):
+                if statement.value == address:
+                    yield Mention(position, statement.site, "alias")
+            elif isinstance(statement, Load) or not _only_makes_or_ends(statement, address):
+                yield Mention(position, statement.site, "use")
+
+    def region(self, mark: int) -> Region:
+        labels = [label for label, marks in self._marks.items() if mark in marks]
+        labels += [label for label, block in self.function.blocks.items() if block.site.mark == mark]
+        blocks: dict[str, Block] = {_ENTRY: Block()}
+        for label in sorted(
+            reachable(labels, lambda each: self._block(each, mark).successors), key=self._order.__getitem__
+        ):
+            blocks[label] = self._block(label, mark)
+        entered = {each for block in blocks.values() for each in block.successors}
+        blocks[_ENTRY].successors = [label for label in blocks if label in labels and label not in entered] or labels[
+            :1
+        ]
+        function = Function("", self.function.parameters, blocks, self.function.references)
+        blocks[_ENTRY].statements = self._earlier_definitions(function)
+        variables = {each for _, statement in function.statements() for each in operands_of(statement)}
+        outer = {
+            variable
+            for variable in variables
+            if isinstance(variable, Variable)
+            and any(self.mark_at(position) != mark for position, _ in self._users[variable])
+            and (variable.name or self.is_parameter(variable))
+        }
+        later = reachable(labels, lambda label: self.function.blocks[label].successors)
+        return Region(self, mark, Function("", function.parameters, blocks, function.references), outer, later)
+
+    @cached_property
+    def _order(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.function.blocks)}
+
+    def _block(self, label: str, mark: int) -> Block:
+        """With only the assert's statements. It returns where the code leaves the assert."""
+        block, marks = self.function.blocks[label], self._marks[label]
+        statements = [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
+        sites = [site for site in (*(each.site for each in block.statements), block.site) if site.line]
+        if sites and sites[-1].mark != mark:
+            # gcc gives the jump of an `if` around the assert, or of its end, the place of that.
+            is_jump_only = bool(marks) and marks[-1] == mark and bool(block.successors)
+            if not is_jump_only:
+                return Block(statements, returns=True)
+        return replace(block, statements=statements, value=None)
+
+    def _earlier_definitions(self, region: Function) -> list[Statement]:
+        """The statements outside the assert that set a register for it, such as `this`."""
+
+        def inputs(register: Operand) -> list[Operand]:
+            is_outside = isinstance(register, str) and register not in region.definitions
+            definitions = self.function.definitions.get(str(register), []) if is_outside else []
+            if len(definitions) != 1 or isinstance(definitions[0], Call):
+                return []
+            found[str(register)] = definitions[0]
+            return list(operands_of(definitions[0]))
+
+        found: dict[str, Statement] = {}
+        reachable([each for _, statement in region.statements() for each in operands_of(statement)], inputs)
+        return [found[register] for register in sorted(found)]
+
+
+def _only_makes_or_ends(call: Call, address: Operand) -> bool:
+    if not isinstance(call.callee, Variable) or address in call.arguments[1:]:
+        return False
+    name = demangled(call.callee.key)
+    if name.owner in ("basic_ofstream", "basic_fstream", "thread"):  # what these are given to do outlives them
+        return False
+    is_filled = call.callee.key.startswith(_FILLS) or address not in call.arguments
+    return is_filled or name.is_constructor or name.is_destructor
+
+
+@dataclass(frozen=True)
+class Region:
+    """One assert, as a function of its own that returns if the assert holds."""
+
+    host: Host
+    mark: int
+    function: Function
+    outer: set[Variable]
+    """The variables that it shares with the rest of its host."""
+    later: set[str]
+    """The host's blocks that can run after its start."""
+
+    def comes_before(self, position: Position) -> bool:
+        """Whether a statement of the host can run after the assert."""
+        blocks = self.host.function.blocks
+        if position.block not in self.later:
+            return False
+        rest = range(position.offset, len(blocks[position.block].statements))
+        if all(self.host.mark_at(Position(position.block, offset)) != self.mark for offset in rest):
+            return True
+        return position.block in reachable(blocks[position.block].successors, lambda label: blocks[label].successors)

@@ -1,0 +1,125 @@
+"""Chooses the units to compile, and judges the asserts of a cell in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from orchestrator.audits.asserts.listing import Assert
+from orchestrator.audits.context import AuditContext
+from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
+from orchestrator.audits.side_effects.marking import Line
+from orchestrator.audits.side_effects.regions import Host, Region
+from orchestrator.audits.side_effects.release import Release
+from orchestrator.audits.side_effects.tokens import Tokens
+from orchestrator.audits.side_effects.units import Units
+from orchestrator.audits.side_effects.verdicts import Judge, Verdict, strongest, witness
+from orchestrator.results.asserts import Effect
+from orchestrator.results.model import Record
+from orchestrator.toolchain.commands import CompileCommand
+
+_MOST_TRIES = 2
+"""In how many more units an assert of a header is looked for, once those with asserts of their own are compiled."""
+_MOST_INSTANCES = 12
+_MARK = re.compile(r"buildparity-condition-(\d+)-")
+
+
+class Witness(Record):
+    """How an assert changes state."""
+
+    text: str
+    is_lost: bool
+    """NDEBUG removes the assert, and nothing else does its work."""
+    unit: str
+    """The object file in whose compilation this was seen."""
+
+
+class Survey:
+    """The effects of the asserts that some units have when asserts are on."""
+
+    def __init__(self, context: AuditContext, asserts: Mapping[CompileCommand, Sequence[Assert]]) -> None:
+        self._context, self._asserts = context, asserts
+        self.units = Units(context)
+        self._release = Release(context, self.units)
+        self._judge = Judge(self.units, self._release)
+        self.effects: dict[Line, Effect] = {}
+        self.witnesses: dict[Line, Witness] = {}
+        self._rows = {Line(each.file, each.line): each for found in asserts.values() for each in found}
+        self._harmless: set[Line] = set()
+        self._instances: dict[Line, set[str]] = {}
+        self._visited: set[CompileCommand] = set()
+
+    def _suspects(self) -> dict[Line, list[CompileCommand]]:
+        """The asserts that their tokens do not clear, each with the units that have it."""
+        tokens = Tokens(each for found in self.units.sources.definitions.values() for each in found)
+        cleared: dict[tuple[Assert, bool], bool] = {}
+        suspects: dict[Line, list[CompileCommand]] = {}
+        indexed = set()
+        for unit, found in self._asserts.items():
+            is_cxx = unit.language == "c++"
+            for each in found:
+                if (each, is_cxx) not in cleared:
+                    cleared[each, is_cxx] = each.is_marker or tokens.is_harmless(each.expression, is_cxx)
+                if not cleared[each, is_cxx]:
+                    suspects.setdefault(Line(each.file, each.line), []).append(unit)
+                elif is_cxx and "[" in each.expression:  # it may be a map's, which only the compiler can tell
+                    indexed.add(Line(each.file, each.line))
+        self._harmless = self._rows.keys() - suspects.keys() - indexed
+        return suspects
+
+    def _regions(self, unit: CompileCommand) -> Iterator[tuple[Line, Region]]:
+        dump = self.units.dump(unit)
+        rows = {}
+        for mark, place in enumerate(dump.asserts):
+            use = self.units.sources.at(*place) if place.file in self._files else None
+            row = Line(place.file, use.line) if use else place
+            if row in self._rows and row not in self._harmless:
+                rows[mark] = row
+        for symbol, text in dump.texts.items():
+            marks = [mark for mark in sorted(set(map(int, _MARK.findall(text)))) if mark in rows]
+            function = dump.function(symbol) if marks else None
+            if function and not (
+                demangled(symbol) == LAMBDA and len(function.marks) == 1 and None not in function.marks
+            ):
+                host = Host(function)
+                yield from (
+                    (rows[mark], host.region(mark)) for mark in marks if self._is_due(rows[mark], unit, symbol, mark)
+                )
+
+    def _is_due(self, row: Line, unit: CompileCommand, symbol: str, mark: int) -> bool:
+        seen = self._instances.setdefault(row, set())
+        return not (row in self.witnesses and self.witnesses[row].is_lost) and len(seen) < _MOST_INSTANCES
+
+    def _witness(self, unit: CompileCommand, row: Line, region: Region, verdict: Verdict) -> Witness:
+        lines = range(row.line, self._rows[row].last_line + 1)
+        condition = self.units.dump(unit).conditions[region.mark]
+        is_kept = self._release.keeps_asserts(unit, row.file, lines) or self._release.does_the_same(
+            unit, region.host.function.name, row.file, lines, verdict.chain[0], condition
+        )
+        return Witness(text=witness(verdict.chain), is_lost=not is_kept, unit=unit.output)
+
+    def _visit(self, units: Sequence[CompileCommand]) -> None:
+        self.units.prepare(units)
+        for unit in units:
+            self._visited.add(unit)
+            for row, region in self._regions(unit):
+                self._instances[row].add(region.host.function.name)
+                verdict = self._judge.verdict(unit, region)
+                self.effects[row] = strongest([self.effects.get(row, "none"), verdict.effect])
+                if verdict.chain:
+                    self.witnesses[row] = self._witness(unit, row, region, verdict)
+
+    def run(self) -> None:
+        self._files = {row.file for row in self._rows}
+        suspects = self._suspects()
+        name = self.units.sources.name
+        own = {
+            row: next((unit for unit in units if len(units) == 1 or name(str(unit.file)).name == row.file), None)
+            for row, units in suspects.items()
+        }
+        self._visit(list(dict.fromkeys(unit for unit in own.values() if unit)))
+        for row, units in suspects.items():
+            for unit in [each for each in units if each not in self._visited][:_MOST_TRIES]:
+                if row not in self.effects:
+                    self._visit([unit])
+        self.effects |= dict.fromkeys(self._harmless, "none")

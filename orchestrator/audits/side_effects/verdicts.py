@@ -1,0 +1,181 @@
+"""Decides whether one assert changes state, and puts its witness into words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from orchestrator.audits.side_effects import excuses
+from orchestrator.audits.side_effects.code import Variable, operands_of
+from orchestrator.audits.side_effects.effects import POINTEE, Place, Step, Write
+from orchestrator.audits.side_effects.evaluation import Evaluation
+from orchestrator.audits.side_effects.library import source_name
+from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
+from orchestrator.audits.side_effects.program import Program
+from orchestrator.audits.side_effects.regions import Region
+from orchestrator.audits.side_effects.release import Release
+from orchestrator.audits.side_effects.units import Units
+from orchestrator.graphs import reachable
+from orchestrator.results.asserts import Effect
+from orchestrator.toolchain.commands import CompileCommand
+
+_HANDLES = ("handle", "lock", "unlock")
+_ORDER: list[Effect] = ["none", "unknown", "changes-state"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one assert does in one function."""
+
+    effect: Effect
+    chain: tuple[Step, ...] = ()
+
+
+def strongest(effects: Sequence[Effect]) -> Effect:
+    return max(effects, key=_ORDER.index)
+
+
+def _weakest(effects: Sequence[Effect]) -> Effect:
+    """For a write that goes to one of several places."""
+    return effects[0] if len(set(effects)) == 1 else "unknown"
+
+
+class Judge:
+    """Judges the asserts of one cell."""
+
+    def __init__(self, units: Units, release: Release) -> None:
+        self._units, self._release, self._program = units, release, Program(units)
+        self._is_mutable = cache(self._find_mutable)
+
+    def verdict(self, unit: CompileCommand, region: Region) -> Verdict:
+        evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), region.outer)
+        writes = [
+            each for each in excuses.not_undone(excuses.judged_writes(evaluation)) if each.chain[0].site.in_condition
+        ]
+        effect: Effect = "unknown" if evaluation.is_partial else "none"
+        for write in sorted(writes, key=lambda write: len(_told(write.chain))):
+            found: Effect = "unknown"
+            if not (write.is_doubtful or excuses.is_diagnostic(write)):
+                found = _weakest(
+                    [self._of_place(unit, region, evaluation, write, each) for each in sorted(write.targets)]
+                )
+            if found == "changes-state":
+                return Verdict(found, write.chain)
+            effect = strongest([effect, found])
+        return Verdict(effect)
+
+    def _of_place(
+        self, unit: CompileCommand, region: Region, evaluation: Evaluation, write: Write, place: Place
+    ) -> Effect:
+        if place.root == "outer":
+            variable = next(each for each in region.outer if each.key == place.key)
+            if (effect := self._of_variable(unit, region, variable, write, place)) != "changes-state":
+                return effect
+        is_handle = write.change in _HANDLES
+        writer = self._writer(unit, write)
+        fields = [name for name in place.fields if not name.startswith(("_M_", "__"))]
+        if any(demangled(step.callee).is_const for step in write.chain) and any(
+            self._is_mutable(writer, each) for each in fields
+        ):
+            return "unknown"
+        is_variable = place.root in ("global", "static") and not (is_handle and POINTEE in place.path)
+        if is_variable and (effect := self._of_global(writer, place, evaluation.name_of(place))) != "changes-state":
+            return effect
+        own_fields = [name for name in fields if self._is_declared(writer, name)]
+        return "changes-state" if all(self._release.is_used(writer, name, False) for name in own_fields) else "none"
+
+    def _writer(self, unit: CompileCommand, write: Write) -> CompileCommand:
+        """The unit whose own code comes last on the way to a write."""
+        for step in write.chain:
+            if step.callee and not demangled(step.callee).is_standard and not self._units.function(unit, step.callee):
+                candidates = self._units.candidates(unit, step.callee)
+                prepared = filter(self._units.is_prepared, candidates)
+                unit = next((each for each in prepared if self._units.exports(each, step.callee)), unit)
+        return unit
+
+    def _of_variable(
+        self, unit: CompileCommand, region: Region, variable: Variable, write: Write, place: Place
+    ) -> Effect:
+        """For a variable of the function that has the assert."""
+        is_behind_pointer = POINTEE in place.path
+        if is_behind_pointer and (place.path[0] == POINTEE or region.host.is_parameter(variable)):
+            return "changes-state"
+        if write.change in _HANDLES and is_behind_pointer:
+            return "changes-state"
+        mentions = [
+            each
+            for each in region.host.mentions(variable)
+            if not each.site.line or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
+        ]
+        if not mentions:
+            return "unknown" if is_behind_pointer else "none"
+        is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
+        return "changes-state" if is_read or write.change == "output" else "unknown"
+
+    def _of_global(self, unit: CompileCommand, place: Place, name: str) -> Effect:
+        is_private = place.root == "static" or _is_private(self._units, unit, place.key)
+        if self._is_declared(unit, name) and not self._release.is_used(unit, name, is_private):
+            return "none"
+        return "unknown" if is_private and self._only_asserts_reach(unit, place.key) else "changes-state"
+
+    def _only_asserts_reach(self, unit: CompileCommand, symbol: str) -> bool:
+        """Whether a file's private variable is used only by asserts, and by private functions that only those call."""
+        dump = self._units.dump(unit)
+
+        def users(used: str) -> list[str]:
+            found = []
+            for name, text in dump.texts.items():
+                function = (
+                    dump.function(name) if used.rpartition(".")[2] in text or used.startswith(f"{name}.") else None
+                )
+                statements = [each for _, each in function.statements() if each.site.mark is None] if function else []
+                operands = [each for statement in statements for each in operands_of(statement)]
+                if any(isinstance(each, Variable) and each.key == used for each in operands):
+                    found.append(name)
+            return found
+
+        functions = reachable(users(symbol), users)
+        return bool(functions) and all(_is_private(self._units, unit, name) for name in functions)
+
+    def _is_declared(self, unit: CompileCommand, name: str) -> bool:
+        """Whether a name is the project's, and not that of a library's field or variable."""
+        return self._units.is_own_name(unit, name)
+
+    def _find_mutable(self, unit: CompileCommand, name: str) -> bool:
+        pattern = re.compile(rf"\bmutable\b[^;{{}}]*\b{re.escape(name)}\b")
+        return any(pattern.search(text) for text in self._units.own_texts(unit))
+
+
+def _is_private(units: Units, unit: CompileCommand, symbol: str) -> bool:
+    return bool(re.match(r"_Z(?:N(?:\d+\w+?)?)?L\d|_Z.*_GLOBAL__N", symbol)) or symbol in units.dump(unit).statics
+
+
+def _told(chain: Sequence[Step]) -> Sequence[Step]:
+    """The steps up to the first call of a library, whose insides help nobody."""
+    for number, step in enumerate(chain):
+        if step.callee and (demangled(step.callee).is_standard or not chain[number + 1].site.line):
+            return chain[: number + 1]
+    return chain
+
+
+def _called(step: Step) -> str:
+    name = demangled(step.callee)
+    return name.name if name == LAMBDA else f"`{source_name(step.callee)}`"
+
+
+def witness(chain: Sequence[Step]) -> str:
+    """Such as: calls `push_pair`, which calls `push`, which writes `ring->count` at ring.c:13."""
+    *calls, last = _told(chain)
+    clauses = [f"calls {_called(step)}" for step in calls]
+    place = f" at {last.site.file}:{last.site.line}" if calls and last.site.line else ""
+    subject = f"`{last.text}`" if last.text else "memory that outlives it"
+    verb = chain[-1].text if not chain[-1].site.line else "changes"
+    if not last.callee:
+        clauses.append(f"writes {subject}{place}")
+    elif not verb:
+        clauses.append(f"calls {_called(last)}{place}, which acts outside the function")
+    else:
+        clauses.append(f"calls {_called(last)}{place}, which {verb} {subject.replace('`*', '`', 1)}")
+    return ", which ".join(clauses)
