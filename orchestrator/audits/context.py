@@ -60,6 +60,8 @@ class AuditContext:
     """The compilations that this cell builds, whether or not they succeed. With `--since`, those that changed."""
     built: bool = False
     """All targets were built and linked. Never so under `check`."""
+    stopped: bool = False
+    """The build as a whole failed, and a finding or a gap says why."""
     changed: frozenset[str] | None = None
     """With `--since`, the absolute paths of the changed files."""
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -84,6 +86,7 @@ class AuditContext:
             install=stages.builder.install,
             units=stages.units if units is None else units,
             built=built,
+            stopped=stages.built.stopped,
             programs=stages.tested.programs,
             configured=stages.configured,
         )

@@ -35,12 +35,8 @@ _USUAL_COMPILERS = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++"
 _VOLATILE = re.compile(r"(XDG|CCACHE|NOX|RUNNER|GITHUB|VSCODE|PYENV)_\w+")
 
 
-def ignored_variables(cell: Cell) -> list[str]:
-    return [name for name in STRAY if os.environ.get(name) and name not in cell.env]
-
-
 def ignored_notes(cell: Cell) -> list[str]:
-    ignored = ", ".join(ignored_variables(cell))
+    ignored = ", ".join(name for name in STRAY if os.environ.get(name) and name not in cell.env)
     return [f"Ignored from the environment: {ignored}. To use them, set them under `env`."] if ignored else []
 
 

@@ -35,7 +35,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="buildparity", message="%(prog)s %(version)s")
 def commands() -> None:
-    """Build and test a CMake project in every cell of a matrix, and learn what differs, when and where.
+    """Build and test a C or C++ project in every cell of a matrix, and learn what differs, when and where.
 
     Start with `buildparity init`, then `buildparity run`.
 

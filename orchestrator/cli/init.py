@@ -9,10 +9,11 @@ from pathlib import Path
 
 import click
 
-from orchestrator.building.registry import BUILDERS
+from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.cli import options
 from orchestrator.errors import UserError
-from orchestrator.init.choice import find_source, require_builder
+from orchestrator.init.choice import find_source, has_extension, require_builder
+from orchestrator.init.commands import find_test_target
 from orchestrator.init.inspection import inspect
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import flow, matrix_text, noxfile_text
@@ -54,6 +55,18 @@ def _summary(found: Proposal) -> Iterator[str]:
         yield f"The project does not configure, so the matrix has little but the defaults: {clipped(found.error, 600)}"
     elif not found.has_tests:
         yield "No tests were found that can run, so cells are only built and audited."
+
+
+def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: dict[str, str]) -> Proposal:
+    def with_builder(builder: str) -> Proposal:
+        return inspect(matrix, top, builder, out, variables, lambda what: _say(f"Trying {what}", err=True))
+
+    found = with_builder(require_builder(top, wanted))
+    # A library that is also a package may have its only tests in Python.
+    if not (wanted or found.has_tests or found.builder == "pip") and has_extension(top):
+        as_package = with_builder("pip")
+        return as_package if as_package.has_tests else found
+    return found
 
 
 def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
@@ -105,17 +118,12 @@ def command(
     else:
         trees = Out((out or matrix.parent / DEFAULT_NAME).resolve())
         top = source.resolve() if source else find_source(folder.resolve(), builder)
-        found = inspect(
-            matrix.parent.resolve() / matrix.name,
-            top,
-            require_builder(top, builder),
-            trees,
-            variables,
-            lambda what: _say(f"Trying {what}", err=True),
-        )
+        found = _propose(matrix.parent.resolve() / matrix.name, top, builder, trees, variables)
         _create(matrix, matrix_text(found))
         for line in _summary(found):
             _say(line)
+        if not found.has_tests and found.builder != COMMANDS and find_test_target(source or folder):
+            _say(f"Its Makefile has tests. For those, remove {matrix} and run `buildparity init --builder {COMMANDS}`.")
         if found.error and found.builder != "pip":
             _say(f"The build system's output is under {os.path.relpath(trees.cache('init'))}")
     _offer_noxfile(matrix.parent / "noxfile.py", matrix)

@@ -40,10 +40,20 @@ def _expression(_context: click.Context, _option: click.Parameter, given: str | 
 
 
 matrix = click.option("--matrix", type=FILE, metavar="FILE", help="The matrix. [default: matrix.yaml]")
-source = click.option("--source", type=FOLDER, metavar="DIR", help="The folder of the top CMakeLists.txt.")
+source = click.option(
+    "--source",
+    type=FOLDER,
+    metavar="DIR",
+    help="The folder of the top CMakeLists.txt, meson.build, pyproject.toml or Makefile.",
+)
 out = click.option("--out", type=FOLDER, metavar="DIR", help="For trees and reports. [default: .buildparity]")
 variables = click.option(
-    "-D", "variables", multiple=True, callback=_variables, metavar="VAR=VALUE", help="A CMake variable for all cells."
+    "-D",
+    "variables",
+    multiple=True,
+    callback=_variables,
+    metavar="VAR=VALUE",
+    help="A CMake variable or a Meson option for all cells.",
 )
 project = together(matrix, source, out, variables)
 """The arguments of `loader.load`."""

@@ -25,6 +25,11 @@ def _drives_build_system(folder: Path) -> bool:
     return bool(_RUNS_BUILD_SYSTEM.search(read_text(folder / "setup.py")))
 
 
+def has_extension(folder: Path) -> bool:
+    """Whether the folder is a Python package with compiled code."""
+    return bool(_HAS_EXTENSION.search(read_text(folder / "pyproject.toml") + read_text(folder / "setup.py")))
+
+
 def choose_builder(folder: Path) -> str | None:
     """None if the folder is no project's top."""
     if _drives_build_system(folder):
@@ -33,8 +38,7 @@ def choose_builder(folder: Path) -> str | None:
     has_commands = any((folder / name).is_file() for name in TOP_FILES)
     if usual == "pip" and has_commands:
         # A C library may have a pyproject.toml for its scripts, and a package may have a Makefile for its chores.
-        package = read_text(folder / "pyproject.toml") + read_text(folder / "setup.py")
-        return "pip" if _HAS_EXTENSION.search(package) else COMMANDS
+        return "pip" if has_extension(folder) else COMMANDS
     return usual or (COMMANDS if has_commands else None)
 
 
@@ -69,7 +73,7 @@ def find_source(folder: Path, wanted: str | None) -> Path:
     if wanted == "pip":
         return next(iter(_projects_below(folder, "setup.py")), folder)
     builder = None if wanted else choose_builder(folder)
-    is_package = builder == "pip" and _HAS_EXTENSION.search(read_text(folder / "setup.py"))
+    is_package = builder == "pip" and has_extension(folder)
     if builder in ("cmake", "meson") or is_package or _drives_build_system(folder):
         return folder
     found = _projects_below(folder, "CMakeLists.txt")

@@ -23,22 +23,36 @@ def _configure_command(source: Path) -> str | None:
     return None
 
 
-def _test_target(source: Path) -> str | None:
+def _makefile(source: Path) -> str:
+    return "\n".join(read_text(source / name) for name in _MAKEFILES).replace("\\\n", " ")
+
+
+def _build_command(source: Path, test_target: str | None) -> str:
+    """Where plain `make` runs the tests, their failures would count as the build's, so it names their programs."""
+    text = _makefile(source)
+    first = re.search(r"(?m)^(\w[\w.-]*)[ \t]*:(?![:=])([^#;\n]*)", text)
+    if first and first[1] == test_target and ".DEFAULT_GOAL" not in text and re.fullmatch(r"[\w./\s-]+", first[2]):
+        return " ".join(["make", *first[2].split()])
+    return "make"
+
+
+def find_test_target(source: Path) -> str | None:
+    """The target of make that runs the tests."""
     if (source / "Makefile.am").is_file():
         return "check" if any(_AUTOMAKE_TESTS.search(read_text(path)) for path in source.rglob("*.am")) else None
-    text = "\n".join(read_text(source / name) for name in _MAKEFILES)
-    rules = re.findall(r"(?m)^([\w .$()-]+?)\s*::?(?!=)", text)
+    rules = re.findall(r"(?m)^([\w .$()-]+?)\s*::?(?!=)", _makefile(source))
     targets = {target for rule in rules for target in rule.split()}
     return next((target for target in _TEST_TARGETS if target in targets), None)
 
 
 def inspect_makefiles(project: Project, proposal: Proposal) -> None:
     source = project.source
-    configure = _configure_command(source)
-    commands = {"configure": configure, "build": "make"} if configure else {"build": "make"}
+    configure, target = _configure_command(source), find_test_target(source)
+    build = _build_command(source, target)
+    commands = {"configure": configure, "build": build} if configure else {"build": build}
     remark = "They run in each cell's own copy of the sources, where its flags reach every compiler call."
     proposal.keys["builder"] = Entry(commands, remark)
-    if target := _test_target(source):
+    if target:
         suite: dict[str, object] = {"runner": "command", "name": target, "args": ["make", target], "cwd": "{build}"}
         if (source / "Makefile.am").is_file():
             # Otherwise the output of a failed test stays in its log file.

@@ -99,6 +99,8 @@ def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed
 
 def collect(context: AuditContext) -> Any:
     if not context.units:
+        if context.stopped:
+            return None
         raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
     answers = liveness(context, context.units)
     failure = answers.failure

@@ -14,8 +14,8 @@ from orchestrator.building.builder import Configured
 from orchestrator.building.cmake import llvm, reuse
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
 from orchestrator.building.cmake.checks.server import sharing_checks
-from orchestrator.building.cmake.tree import CMakeTree, request_facts, unused_variables
-from orchestrator.building.environment import ignored_variables, variable_digests
+from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
+from orchestrator.building.environment import ignored_notes, variable_digests
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
@@ -29,8 +29,6 @@ from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
 
-# Matrices set these for any project, and one that lacks the language or the need ignores them.
-_FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 _DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
 _OLDEST_POLICIES = (3, 5)
 
@@ -41,7 +39,7 @@ def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configu
     minimums = re.findall(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+(?:[\d.]+\.\.\.)?(\d+)\.(\d+)", code)
     users = set(map(variable_name, workspace.cell.cmake))
     return tree_record.Configuration(
-        unused=[name for name in unused_variables(output) if name in users and not _FOR_ANY_PROJECT.match(name)],
+        unused=[name for name in unused_variables(output) if name in users and not FOR_ANY_PROJECT.match(name)],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
         generated=_generated(workspace.build),
     )
@@ -97,8 +95,7 @@ def _configured(
     cell, notes = workspace.cell, []
     if configuration.too_old and not project.spec.cmake_program:
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
-    if ignored := ignored_variables(cell):
-        notes.append(f"Ignored from the environment: {', '.join(ignored)}. To use them, set them under `env`.")
+    notes += ignored_notes(cell)
     limits = llvm.abi_limits(CMakeTree(workspace.build), cell, project.spec.abi_checks)
     return Configured(
         unused=configuration.unused, generated=configuration.generated, notes=notes, limits=limits, reused=reused

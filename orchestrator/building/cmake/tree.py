@@ -41,6 +41,10 @@ def request_facts(build: Path) -> None:
         (build / _API / "query" / query).touch()
 
 
+# Matrices set these for any project, and one that lacks the language or the need ignores them.
+FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
+
+
 def unused_variables(output: str) -> list[str]:
     block = re.search(r"Manually-specified variables were not used by the project:\s*\n((?: {4}\S+\n)+)", output)
     return block[1].split() if block else []

@@ -20,7 +20,12 @@ from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.building.wrapped.calls import Call, has_main
 from orchestrator.building.wrapped.tree import RecordedTree
-from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output, undefined_symbols
+from orchestrator.diagnostics.build_messages import (
+    read_build_output,
+    read_configure_output,
+    read_meson_output,
+    undefined_symbols,
+)
 from orchestrator.diagnostics.messages import clean
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.process import Step
@@ -41,6 +46,11 @@ _MISSING_TOOL = [
         rf"^Can't exec \"{_NAME}\": No such file",
     )
 ]
+# As git, curl, wget, CMake, Meson and Python say it.
+_NO_NETWORK = re.compile(
+    r"(?i)(could ?n.t|could not|unable to) resolve host|Temporary failure in name resolution|Name or service not known"
+    r"|Network is unreachable|<urlopen error |is the internet available|Failed to connect to \S+ port"
+)
 _LAST_CHARACTERS = 3000
 _FILE_AND_LINE = re.compile(r"(?<![^\s:])(?P<file>[^\s:/(][^\s:(]*)(?=:\d)")
 _MAKE_ERROR = re.compile(r"^(?:(?P<file>\S+?):(?P<line>\d+): |g?make(?:\[\d+\])?: )\*\*\* (?P<text>.*)", re.MULTILINE)
@@ -132,7 +142,12 @@ def _missing(ran: Ran, calls: Sequence[Call]) -> Gap | None:
     if any("Python.h: No such file" in call.said or "'Python.h' file not found" in call.said for call in calls):
         remedy = "Install them, as with `apt-get install python3-dev`, or name another Python in `pip.python`."
         return Gap(check="build", reason="Python's headers are not installed", remedy=remedy)
-    for pattern in () if calls else _MISSING_TOOL:
+    if calls:
+        return None
+    if _NO_NETWORK.search(ran.output):
+        reason = f"{ran.what} failed, as it could not download something"
+        return Gap(check="build", reason=reason, remedy="Run again when the network is there, or fetch that first.")
+    for pattern in _MISSING_TOOL:
         if found := pattern.search(ran.output[-_LAST_CHARACTERS:]):
             reason = f"{ran.what} needs the program '{found['name']}', which was not found"
             return Gap(check="build", reason=reason, remedy="Install it, or put its folder on PATH.")
@@ -161,6 +176,8 @@ def _script_failures(workspace: CellWorkspace, ran: Ran, kind: FailureKind) -> l
     if messages := read_configure_output(output):
         located = [message for message in messages if message.file] or messages[:1]
         return [located_failure(workspace, "configure", message, output) for message in located]
+    if "The Meson build system" in output and (messages := read_meson_output(output)):
+        return [located_failure(workspace, "configure", messages[0], output)]
     # A generator of the project's may have stopped at an assertion, or a tool that is no compiler at a line.
     if failures := [failure for failure in step_failures(workspace, kind, "", output) if failure.exact]:
         return failures

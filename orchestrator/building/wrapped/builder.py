@@ -175,7 +175,8 @@ class WrappedBuilder(Builder):
     def _run(self, what: str, command: str, env: Mapping[str, str], log: str, timeout: float) -> Ran:
         """Runs a line of shell in the copy, behind the wrapper."""
         workspace, path = self.workspace, self.workspace.logs / log
-        env = tree_record.watching(workspace, self.project.out, self._wrapper.in_front(env))
+        # In this order, as the access log's own library must not be compiled through the wrapper.
+        env = self._wrapper.in_front(tree_record.watching(workspace, self.project.out, env))
         # The shell must stay, as the access log takes the children of a session's leader for ninja's compilers.
         argv = ["sh", "-c", f"{command}\nexit $?"]
         with workspace.pool.slots():

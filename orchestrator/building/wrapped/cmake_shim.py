@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from orchestrator.building.cmake.arguments import cmake_program
-from orchestrator.building.cmake.tree import unused_variables
+from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, unused_variables
 from orchestrator.building.wrapped.wrapper import Wrapper
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
@@ -18,7 +18,6 @@ from orchestrator.sources.files import read_text
 
 # The wrapper stands for the compilers that these name.
 _COMPILER = re.compile(r"CMAKE_(C|CXX)_COMPILER")
-_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 
 
 def definitions(cell: Cell, wrapper: Wrapper) -> list[str]:
@@ -46,7 +45,7 @@ def install(project: Project, cell: Cell, wrapper: Wrapper, required: Path | Non
 
 def unused(cell: Cell, wrapper: Wrapper, output: str, has_cmake_tree: bool) -> list[str]:
     """The cell's variables that no CMake of the build has used."""
-    names = [name for name in map(variable_name, cell.cmake) if not _ANY_PROJECT.match(name)]
+    names = [name for name in map(variable_name, cell.cmake) if not FOR_ANY_PROJECT.match(name)]
     runs = read_text(wrapper.home / "cmake-runs").count("\n") or int(has_cmake_tree)
     heading = "Manually-specified"
     ignored = Counter(name for part in output.split(heading)[1:] for name in unused_variables(heading + part))
