@@ -16,7 +16,8 @@ from orchestrator.matrix.config import Spec, Suite
 from orchestrator.matrix.expand import members
 from orchestrator.results.out import Out
 from orchestrator.sources import snapshot
-from orchestrator.sources.listing import Listing, list_files
+from orchestrator.sources.listing import Listing
+from orchestrator.sources.relisting import list_files
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.sources.writes import load_writes
 
@@ -62,7 +63,7 @@ class Project:
         return list_files([self.root, self.source], skipped)
 
     def snapshot(self) -> Snapshot:
-        return snapshot.take(self.root, self.source / self.build_file, self.list_files())
+        return snapshot.take(self.root, self.source / self.build_file, self.list_files(), self.out)
 
     def sets(self) -> dict[str, set[str]]:
         """The ids of each set's cells."""

@@ -19,7 +19,7 @@ from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
-from orchestrator.results.files import plain_path
+from orchestrator.results.files import plain_path, write_atomically
 from orchestrator.results.out import Out
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
@@ -104,15 +104,28 @@ def _features(path: Path, _stamp: object) -> frozenset[str]:
     return frozenset(found.lastgroup or "" for found in _NEW_FEATURE.finditer(text))
 
 
+def _features_of_sources(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
+    """Those of the project's files that no unit names. The tree keeps the answer for as long as no source changes."""
+    unnamed = HEADERS if tree.units else HEADERS | COMPILED
+    record, kept = tree_record.load(tree.build), tree.build / tree_record.FOLDER / "features"
+    key = record.sources_file if record and tree.units and not record.written else None
+    then, *known = read_text(kept).split(" ")
+    if then == key:
+        return set(known)
+    paths = (workspace.root / name for name in workspace.files if suffix(name) in unnamed)
+    features = {feature for path in paths for feature in _features(path, stamp(path))}
+    if key:
+        write_atomically(kept, " ".join([key, *features]))
+    return features
+
+
 def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
     """The environment that keeps an older ccache, whoever brings it in, from giving a wrong object."""
     program = launcher(workspace.env)
     if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES_AND_EMBED:
         return {}
-    unnamed = HEADERS if tree.units else HEADERS | COMPILED
-    headers = (workspace.root / name for name in workspace.files if suffix(name) in unnamed)
-    paths = {*headers, *tree.generated_files(), *(unit.file for unit in tree.units)}
-    features = {feature for path in paths for feature in _features(path, stamp(path))}
+    paths = {*tree.generated_files(), *(unit.file for unit in tree.units)}
+    features = _features_of_sources(workspace, tree).union(*(_features(path, stamp(path)) for path in paths))
     if "module" in features or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
         return {"CCACHE_DISABLE": "1"}
     # The preprocessor's output holds the embedded data.
@@ -122,9 +135,11 @@ def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
 def new_header_guard(workspace: CellWorkspace, tree: BuildTree, generated_later: Sequence[str]) -> dict[str, str]:
     """The environment that keeps ccache's direct mode from overlooking a new header that hides another."""
     record = tree_record.load(tree.build)
-    sources = sorted([*record.sources.files, *record.written]) if record else []
+    sources = "\0".join(sorted([*record.sources.files, *record.written])) if record else ""
     present = sorted(str(path.relative_to(tree.build)) for path in tree.generated_files())
-    names = digest([[*generated_later, *present, *sources], [stamp(folder) for folder in _SYSTEM_HEADERS]])
+    names = digest(
+        [[*generated_later, *present, digest(os.fsencode(sources))], [stamp(folder) for folder in _SYSTEM_HEADERS]]
+    )
     # This variable is part of that mode's key alone. With other files about, ccache preprocesses, and can still share.
     folders = [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), f"/nonexistent/{names}"]
     return {"OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, folders))}

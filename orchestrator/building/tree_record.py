@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.building import access_log
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.digests import digest
 from orchestrator.results import files
 from orchestrator.results.out import Out
 from orchestrator.sources.files import content_digest, read_text
@@ -36,8 +38,10 @@ class TreeRecord(BaseModel, defer_build=True):
     recipe: str
     env: dict[str, str]
     """A digest of each variable."""
-    sources: Listing
+    sources: Listing = Field(default_factory=Listing, exclude=True)
     """As they were before the last run read them."""
+    sources_file: str = "sources.json"
+    """Where `save` has put them. They are large, and change less often than the rest."""
     watched: bool = False
     """The access log works, so the next three are whole."""
     read: dict[str, str] = Field({})
@@ -60,7 +64,7 @@ class TreeRecord(BaseModel, defer_build=True):
         """What the build added to the sources. Empty if it also took a file away, as that may have been a renaming."""
         if any(path in self.sources.files and not os.path.lexists(path) for path in self.written):
             return []
-        added = self.written - self.sources.files.keys() - self.sources.skipped
+        added = self.written.difference(self.sources.files) - self.sources.skipped
         # Files that git checked out, as for a submodule, belong with the repository beside them.
         return sorted(path for path in added if not _is_submodule(Path(path).parent, self.sources))
 
@@ -69,15 +73,50 @@ def _is_submodule(folder: Path, sources: Listing) -> bool:
     return (folder / ".git").exists() and not any(path.startswith(f"{folder}/") for path in sources.files)
 
 
+class _ListingFiles:
+    """Reads and writes listings as files that are named for their content. It keeps the last few at hand."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[str, Listing]] = deque(maxlen=3)
+
+    def read(self, file: Path) -> Listing:
+        for name, listing in list(self._recent):
+            if name == file.name and file.exists():
+                return listing
+        listing = Listing.model_validate_json(read_text(file))
+        self._recent.append((file.name, listing))
+        return listing
+
+    def write(self, folder: Path, listing: Listing) -> str:
+        name = next((name for name, known in list(self._recent) if known is listing or known == listing), None)
+        if not name:
+            lists = (listing.files, listing.files.values(), sorted(listing.folders), sorted(listing.skipped))
+            texts = [*("\0".join(entries) for entries in lists), repr(listing.links)]
+            name = f"sources-{digest([digest(os.fsencode(text), 32) for text in texts], 32)}.json"
+            self._recent.append((name, listing))
+        if not (folder / name).exists():
+            files.write_atomically(folder / name, listing.model_dump_json())
+        return name
+
+
+_listings = _ListingFiles()
+
+
 def load(build: Path) -> TreeRecord | None:
     try:
-        return TreeRecord.model_validate_json(read_text(build / FOLDER / "record.json"))
+        record = TreeRecord.model_validate_json(read_text(build / FOLDER / "record.json"))
+        record.sources = _listings.read(build / FOLDER / record.sources_file)
     except ValidationError:
         return None
+    return record
 
 
 def save(build: Path, record: TreeRecord) -> None:
+    record.sources_file = _listings.write(build / FOLDER, record.sources)
     files.write_atomically(build / FOLDER / "record.json", record.model_dump_json())
+    for file in (build / FOLDER).glob("sources-*.json"):
+        if file.name != record.sources_file:
+            file.unlink(missing_ok=True)
 
 
 def distrust(build: Path) -> None:
@@ -120,16 +159,16 @@ def note_accesses(build: Path, configuring: bool = False) -> TreeRecord | None:
     for entry in filter(None, map(sources.entry_of, filter(is_text, accesses.written))):
         if entry not in sources.skipped or Path(entry, "CMakeCache.txt").exists():
             record.written.add(entry)
-    for path in accesses.read.intersection(sources.files):
+    for path in accesses.read & sources.files.keys():
         is_as_listed = current_stamp(path) == sources.files[path]
         record.read[path] = fingerprint(path) if is_as_listed else ""
-    for path in accesses.written.intersection(sources.files):
+    for path in accesses.written & sources.files.keys():
         record.read[path] = fingerprint(path)
     if configuring:
         record.watched = bool(record.read)
         record.outside |= {path: current_stamp(path) for path in accesses.read if _GIT_HEAD.search(path)}
     else:
-        record.compiled |= accesses.compiled.intersection(sources.files)
+        record.compiled |= accesses.compiled & sources.files.keys()
     save(build, record)
     log.unlink()
     return record

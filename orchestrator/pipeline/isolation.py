@@ -107,7 +107,8 @@ class Isolation:
 
     def _note_tests(self, start: Listing, end: Listing, hidden: list[str]) -> None:
         earlier, listed = load_writes(self._project.out), self._before.listing
-        self._left_for_tests = listed.changes(start) & earlier.by_tests & listed.files.keys() - earlier.leftovers.keys()
+        changed_earlier = listed.changes(start) & earlier.by_tests & listed.files.keys()
+        self._left_for_tests = changed_earlier - earlier.leftovers.keys()
         self._changed_by_tests = start.changes(end)
         if not (self._changed_by_tests or hidden):
             return

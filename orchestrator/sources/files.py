@@ -13,6 +13,8 @@ HEADERS = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl"
 COMPILED = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".m", ".mm", ".s", ".asm"})
 _SCRIPTS = frozenset({".cmake", ".in", ".py", ".sh", ".test", ".expected", ".td", ".ll", ".mlir", ".proto", ".cfg"})
 _SOURCES = HEADERS | COMPILED | _SCRIPTS
+GONE = "gone"
+"""The digest of a file that cannot be read."""
 
 
 def suffix(name: str) -> str:
@@ -56,7 +58,7 @@ def content_digest(path: Path | str) -> str:
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every header
     except OSError:
-        return "gone"
+        return GONE
     return _content_digest(str(path), (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
 
 
@@ -65,7 +67,7 @@ def _content_digest(path: str, _stamp: object) -> str:
     try:
         return digest(Path(path).read_bytes(), 12)
     except OSError:
-        return "gone"
+        return GONE
 
 
 def read_text(path: Path | str) -> str:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
+from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -20,6 +22,8 @@ _INCIDENTAL = re.compile(
 _MARKS = frozenset({"CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".made-by-buildparity"})
 _IN_OUTPUT_FOLDER = re.compile(r"cells|cache|locks|bisect(\.json)?|report\.\w+|junit\.xml|\.gitignore|\..*\.partial")
 LINK = "-> "
+SETTLED_NS = 2_000_000_000
+"""A file that changed less long ago may change again and keep its stamp, as some file systems have coarse clocks."""
 
 
 class Listing(BaseModel, defer_build=True):
@@ -35,6 +39,8 @@ class Listing(BaseModel, defer_build=True):
 
     def changes(self, later: Listing) -> set[str]:
         """The files that were added, removed or touched."""
+        if later.files == self.files:
+            return set()
         return {path for path, _ in self.files.items() ^ later.files.items()}
 
     def entry_of(self, path: str) -> str | None:
@@ -60,8 +66,15 @@ def file_stamp(status: os.stat_result) -> str:
     return f"{status.st_mode:o} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def list_files(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Listing:
-    listing = Listing()
+class Scan(NamedTuple):
+    """A listing, and the change time of each file and folder that decided it."""
+
+    listing: Listing
+    change_times: dict[str, int]
+
+
+def scan(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Scan:
+    listing, change_times = found = Scan(Listing(), {})
     # Our own log grows while we run, as in `buildparity run | tee run.log`.
     listing.skipped = {*map(str, skipped), *process.files_being_written()}
     starts = list(map(str, tops))
@@ -69,10 +82,10 @@ def list_files(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Listing:
     links: list[str] = []
     while queue or links:
         if not queue:
-            queue += _follow(links.pop(), listing, starts)
+            queue += _follow(links.pop(), found, starts)
             continue
         folder = queue.pop()
-        for entry in _entries(folder, listing, is_top=folder in starts):
+        for entry in _entries(folder, found, is_top=folder in starts):
             try:
                 if entry.is_symlink():
                     listing.files[entry.path] = LINK + str(Path(entry.path).readlink())
@@ -80,30 +93,34 @@ def list_files(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Listing:
                 elif entry.is_dir():
                     queue.append(entry.path)
                 elif entry.is_file():
-                    listing.files[entry.path] = file_stamp(entry.stat())
+                    status = entry.stat()
+                    listing.files[entry.path], change_times[entry.path] = file_stamp(status), status.st_ctime_ns
             except FileNotFoundError:  # it was removed meanwhile
                 continue
-    return listing
+    return found
 
 
-def _entries(folder: str, listing: Listing, is_top: bool) -> list[os.DirEntry[str]]:
+def _entries(folder: str, found: Scan, is_top: bool) -> list[os.DirEntry[str]]:
+    listing = found.listing
     if folder in listing.folders:
         return []
     try:
+        found.change_times[folder] = os.lstat(folder).st_ctime_ns
         entries = list(os.scandir(folder))
     except (FileNotFoundError, PermissionError):  # no build could read it either
         listing.skipped.add(folder)
         return []
     names = {entry.name for entry in entries}
     if not is_top and not _MARKS.isdisjoint(names):
+        del found.change_times[folder]
         listing.skipped.add(folder)
         return []
     listing.folders.add(folder)
     if {"cells", "cache", "locks"} <= names:
         listing.skipped.update(entry.path for entry in entries if _IN_OUTPUT_FOLDER.fullmatch(entry.name))
     # A name that is not UTF-8 cannot be stored.
-    wanted = (entry for entry in entries if entry.path not in listing.skipped and is_text(entry.name))
-    return [entry for entry in wanted if not _INCIDENTAL.fullmatch(entry.name)]
+    left_out = {*filter(_INCIDENTAL.fullmatch, names), *filterfalse(is_text, filterfalse(str.isascii, names))}
+    return [entry for entry in entries if entry.name not in left_out and entry.path not in listing.skipped]
 
 
 def is_text(name: str) -> bool:
@@ -111,14 +128,15 @@ def is_text(name: str) -> bool:
     return name.isascii() or not re.search("[\udc80-\udcff]", name)
 
 
-def _follow(link: str, listing: Listing, tops: Collection[str]) -> list[str]:
+def _follow(link: str, found: Scan, tops: Collection[str]) -> list[str]:
     """Adds what a link leads out to. It returns the folder, if one is left to list."""
-    target = Path(os.path.realpath(link))
+    listing, target = found.listing, Path(os.path.realpath(link))
     is_above = any(Path(top).is_relative_to(target) for top in tops)
     is_skipped = any(target.is_relative_to(other) for other in listing.skipped)
     if is_above or is_skipped or listing.entry_of(str(target)) or not is_text(str(target)):
         return []
     listing.links[str(target)] = link
     if target.is_file():
-        listing.files[str(target)] = file_stamp(target.stat())
+        status = target.stat()
+        listing.files[str(target)], found.change_times[str(target)] = file_stamp(status), status.st_ctime_ns
     return [str(target)] if target.is_dir() else []

@@ -10,10 +10,13 @@ from pathlib import Path
 
 from orchestrator import git
 from orchestrator.results.model import SourceState
-from orchestrator.sources.files import COMPILED, HEADERS, content_digest, is_source, size_of, suffix
+from orchestrator.results.out import Out
+from orchestrator.sources.files import COMPILED, GONE, HEADERS, content_digest, is_source, size_of, suffix
+from orchestrator.sources.known_digests import KnownDigests
 from orchestrator.sources.listing import LINK, Listing
 
 _LARGEST_DIGESTED = 1 << 26
+_HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]*/")
 _OWN_RECORD = re.compile(rb'\{\s*"format": ?\d')
 
 
@@ -105,35 +108,34 @@ def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _Sort
     if found.tracked:
         links &= found.untracked.union(found.tracked)
     folders = (*(f"{link}/" for link in links), *(name for name in found.untracked if name.endswith("/")))
+    if not folders:
+        return set()
     return {name for name in present if name in links or name.startswith(folders)}
 
 
-def _data_digests(root: Path, names: set[str]) -> dict[str, str]:
-    digests = {name: _data_digest(root / name) for name in sorted(names)}
-    return {name: value for name, value in digests.items() if value}
-
-
-def take(root: Path, build_file: Path, listing: Listing) -> Snapshot:
-    """`build_file` is the top file of the project's build system."""
+def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None) -> Snapshot:
+    """`build_file` is the top file of the project's build system. `out` keeps digests for the next run."""
     regular = (path for path, value in listing.files.items() if not (value.startswith(LINK) and Path(path).is_dir()))
-    present = {listing.name(path, root) for path in regular}
+    prefix = f"{root}/"
+    present = {path.removeprefix(prefix) if path.startswith(prefix) else listing.name(path, root) for path in regular}
     found = _sort_all(root, build_file, present, listing.skipped)
     tracked, untracked = set(found.tracked), found.untracked & present
     unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
     # Another machine need not have ignored files, and there may be very many, so only their code counts.
     ignored = {name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED}
+    digests = KnownDigests(root, listing, out)
     state = SourceState(
         commit=found.commit,
-        files=found.changed | {name: content_digest(root / name) for name in sorted(code)},
-        data=_data_digests(root, (untracked | unseen | ignored) - code),
+        files=found.changed | digests.of("code", code, content_digest),
+        data=digests.of("data", (untracked | unseen | ignored) - code, _data_digest),
     )
-    sources = {name for name in tracked if is_source(name) and found.changed.get(name) != "gone"} | code
+    sources = {name for name in tracked if is_source(name) and found.changed.get(name) != GONE} | code
     return Snapshot(state, sorted(sources), listing, frozenset(tracked | untracked | unseen), frozenset(tracked))
 
 
 def _is_hidden(name: str) -> bool:
-    return any(part.startswith(".") and part != ".." for part in name.split("/")[:-1])
+    return bool(_HIDDEN_FOLDER.search(name))
 
 
 def differing(then: SourceState, now: Snapshot) -> set[str]:

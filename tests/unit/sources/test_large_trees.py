@@ -1,0 +1,87 @@
+"""The shortcuts for large trees must notice every change."""
+
+import os
+import time
+
+import pytest
+
+from orchestrator.results.out import Out
+from orchestrator.sources import known_digests, relisting
+from orchestrator.sources.known_digests import KnownDigests
+from orchestrator.sources.listing import scan
+
+
+def settle():
+    time.sleep(0.02)
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    for module in (relisting, known_digests):
+        monkeypatch.setattr(module, "SETTLED_NS", 10_000_000)
+    monkeypatch.setattr(known_digests, "MANY_FILES", 1)
+    for name in ("root/sub/a.c", "root/b.c", "first/linked.h", "second/linked.h"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("1")
+    (tmp_path / "current").symlink_to("first")
+    (tmp_path / "root/link").symlink_to("../current")
+    (tmp_path / "root/dangling").symlink_to("../later")
+    settle()
+    return tmp_path / "root"
+
+
+def edit_and_keep_the_time(path):
+    before = path.stat()
+    path.write_text("2")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def redirect(link):
+    link.unlink()
+    link.symlink_to("second")
+
+
+CHANGES = {
+    "edit": lambda root: edit_and_keep_the_time(root / "sub/a.c"),
+    "add": lambda root: (root / "sub/new.c").touch(),
+    "remove": lambda root: (root / "sub/a.c").unlink(),
+    "rename": lambda root: (root / "sub").rename(root / "other"),
+    "edit behind a link": lambda root: edit_and_keep_the_time(root.parent / "first/linked.h"),
+    "redirect a link outside": lambda root: redirect(root.parent / "current"),
+    "give a link its target": lambda root: (root.parent / "later").touch(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_listing_is_taken_again_only_after_a_change(root, monkeypatch, change):
+    first = relisting.list_files([root])
+    with monkeypatch.context() as patch:
+        patch.setattr(relisting, "scan", None)
+        relisting.list_files([root]).files.clear()
+        assert relisting.list_files([root]) == first
+    CHANGES[change](root)
+    assert first != relisting.list_files([root]) == scan([root]).listing
+
+
+def test_only_files_with_a_new_stamp_are_read_again(root):
+    def files_read(out):
+        read = []
+
+        def compute(path):
+            read.append(path.name)
+            return "gone" if path.name == "unreadable" else path.read_text()
+
+        settle()
+        digests = KnownDigests(root, scan([root]).listing, out).of("code", ["sub/a.c", "b.c", "unreadable"], compute)
+        assert digests["sub/a.c"] == (root / "sub/a.c").read_text()
+        return set(read)
+
+    (root / "unreadable").touch()
+    out = Out(root.parent / "out")
+    out.prepare()
+    assert files_read(out) == {"a.c", "b.c", "unreadable"}
+    assert files_read(out) == {"unreadable"}
+    edit_and_keep_the_time(root / "sub/a.c")
+    assert files_read(out) == {"a.c", "unreadable"}
+    out.distrust_caches()
+    assert files_read(Out(out.path)) == {"a.c", "b.c", "unreadable"}
