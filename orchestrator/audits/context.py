@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +21,7 @@ from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import stamp
 from orchestrator.stages import Stages
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.commands import CompileCommand, prerequisites
 from orchestrator.toolchain.modules import is_module_file
 
 __all__ = ["AuditContext", "NotCheckedError"]
@@ -158,13 +157,9 @@ class AuditContext:
             step = self.tools.replay(unit, unit.flags, "-w", "-M", unit.file)
         except NotCheckedError as failure:
             return _Scan([], failure)
-        # A rule is one logical line, so its newline marks the end. gcc prints it whole even after an #error.
-        # With modules, more rules follow.
-        rule, newline, _ = step.out.replace("\\\n", " ").partition("\n")
-        names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])
-        if names and newline:
-            plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
-            return _Scan([os.path.normpath(unit.directory / name) for name in plain])
+        # gcc prints the rule whole even after an #error.
+        if paths := prerequisites(step.out, unit.directory):
+            return _Scan(paths)
         if step.ok:
             return _Scan([], NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short"))
         return _Scan([], self.tools.failure(unit.compiler, step))
