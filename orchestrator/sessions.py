@@ -90,9 +90,8 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
     if not cells:
         return None
     baseline = Past.open(given["baseline"], None).baseline
-    (result,) = run.work(
-        project, cells, given["tests"], given["jobs"], given["fresh"], since=given["since"], selected=selected
-    )
+    passed_on = {name: given[name] for name in ("tests", "jobs", "fresh", "since", "reach_if_small")}
+    (result,) = run.work(project, cells, selected=selected, **passed_on)
     if result.problems:
         screen.console().out(f"{cell_id}: {'; '.join(result.problems)}")
         return NO_VERDICT

@@ -101,11 +101,11 @@ class Stages:
     def default_targets(self, pattern: str | None = None) -> list[str]:
         return list(dict.fromkeys([*self.builder.project.spec.targets, *self.suites(pattern).targets()]))
 
-    def test(self, pattern: str | None = None, follow_up: bool = True) -> Tested:
+    def test(self, pattern: str | None = None, follow_up: bool = True, backtraces: bool = True) -> Tested:
         """Runs the cell's suites on what was built. To follow up is to rerun failures, and take their backtraces."""
         reruns = self.builder.project.spec.reruns if follow_up else 0
         with self._around("testing") if self.workspace.cell.suites else nullcontext():
-            self.tested = self.suites(pattern).run(self.built, reruns, backtraces=follow_up)
+            self.tested = self.suites(pattern).run(self.built, reruns, backtraces=follow_up and backtraces)
         if late := self.builder.during_tests():
             blame_late_build(self.tested, late)
             self._read_tree(built=True)

@@ -115,6 +115,7 @@ jobs:
           read -ra cells <<< "$PARITY_CELLS"
           options=(--noxfile buildparity_noxfile.py --sessions)
           for cell in "${cells[@]}"; do options+=("cell($cell)"); done
+          options+=(-- --reach-if-small)
           PYTHONDONTWRITEBYTECODE=1 nox "${options[@]}"
       - name: Collect the results and logs
         id: collect

@@ -51,6 +51,8 @@ def _summary(found: Proposal) -> Iterator[str]:
         yield from (_summary_line(name, entry) for entry in entries)
     if found.public_headers:
         yield f"  public_headers: {some(found.public_headers, 4)}"
+    if found.reach and found.has_tests:
+        yield _summary_line("reach", found.reach)
     if found.error:
         yield f"The project does not configure, so the matrix has little but the defaults: {clipped(found.error, 600)}"
     elif not found.has_tests:

@@ -32,6 +32,7 @@ def work(
     *,
     needs_match: bool = False,
     since: str | None = None,
+    reach_if_small: bool = False,
     selected: Sequence[Cell] = (),
 ) -> list[CellResult]:
     """`selected` has all cells of the run, where other sessions run some of them."""
@@ -40,7 +41,7 @@ def work(
         project.out.distrust_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
-    measuring = measuring_cell(project.spec, selected or cells)
+    measuring = measuring_cell(project.spec, selected or cells, reach_if_small)
     changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
@@ -50,9 +51,11 @@ def work(
 
 @click.command("run")
 @click.option("--since", metavar="REF", help="Warn of asserts changed since this commit that no test reaches.")
+@click.option("--reach-if-small", is_flag=True, help="Measure reach in a small build, unless the matrix decides it.")
 @options.together(options.cells, options.tests, options.jobs, options.fresh, options.past, options.project)
 def command(
     since: str | None,
+    reach_if_small: bool,
     globs: tuple[str, ...],
     set_name: str | None,
     tests: str | None,
@@ -64,8 +67,9 @@ def command(
 ) -> int:
     """Configure, build, test and audit the cells, and compare them."""
     project, past = load(**where), Past.open(baseline, history)
-    results = work(project, project.select(globs, set_name), tests, jobs, fresh, needs_match=True, since=since)
+    cells = project.select(globs, set_name)
+    results = work(project, cells, tests, jobs, fresh, needs_match=True, since=since, reach_if_small=reach_if_small)
     report = judge_project(project, results, "run", past)
-    if since and project.spec.audits.reach != "on":
+    if since and not measuring_cell(project.spec, cells, reach_if_small):
         report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
     return screen.finish(publish(report, project.out, past, project.root), project.out)

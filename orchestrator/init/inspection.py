@@ -13,6 +13,7 @@ from orchestrator.init.commands import inspect_makefiles
 from orchestrator.init.installed import public_headers
 from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
+from orchestrator.init.reach import propose_reach
 from orchestrator.init.suites import find_suites
 from orchestrator.init.trials import Trials
 from orchestrator.matrix.cells import variable_name
@@ -52,6 +53,7 @@ def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
     """What the project has, once its switches are set."""
     cells = expand(Spec.model_validate({"overrides": [entry.value for entry in proposal.overrides if entry.verified]}))
     proposal.suites = find_suites(trials, cells)
+    proposal.compilations = len(trials.adopted.tree.units)
     proposal.public_headers = public_headers(trials.adopted, trials.any_of(cells[-1]))
     if wanted := assert_macros.candidates(trials.adopted):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
@@ -95,4 +97,5 @@ def inspect(
         finally:
             for tree in list(folder.glob("*/*/")):
                 files.remove(tree)
+    propose_reach(project, proposal)
     return proposal

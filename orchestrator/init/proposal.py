@@ -31,6 +31,9 @@ class Proposal:
     suites: list[Entry] = field(default_factory=list)
     public_headers: list[str] = field(default_factory=list)
     macros: list[Entry] = field(default_factory=list)
+    reach: Entry | None = None
+    compilations: int = 0
+    """Those of one cell, where a trial has shown them."""
 
     @property
     def has_tests(self) -> bool:

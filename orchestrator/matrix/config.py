@@ -193,7 +193,10 @@ class Audits(Section):
         None, description="Folders, files or globs. Default: the project's own headers, outside build trees."
     )
     consumer: str | None = Field(None, description="A CMake project that uses the installed library.")
-    reach: Switch = Field("off", description="Measures which asserts the tests evaluate. It costs one more build.")
+    reach: Switch = Field(
+        "off",
+        description="Measures which asserts the tests evaluate. Left out, a small build's nightly does so.",
+    )
     macros: list[Macro] = Field([], description="The project's assert macros.")
 
 

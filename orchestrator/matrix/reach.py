@@ -1,4 +1,4 @@
-"""Which cell's configuration the reach of asserts is measured in."""
+"""Whether the reach of asserts is measured, and in which cell's configuration."""
 
 from __future__ import annotations
 
@@ -7,9 +7,17 @@ from collections.abc import Sequence
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 
+SMALL_BUILD = 300
+"""The most compilations that `init` and the nightly will pay for twice, unasked."""
 
-def measuring_cell(spec: Spec, cells: Sequence[Cell]) -> Cell | None:
-    """The one of these cells that is likely to have the most asserts and tests. None where reach is off.
+
+def is_left_open(spec: Spec) -> bool:
+    """Whether the matrix says nothing of reach."""
+    return "reach" not in spec.audits.model_fields_set
+
+
+def measuring_cell(spec: Spec, cells: Sequence[Cell], if_small: bool = False) -> Cell | None:
+    """The one of these cells that is likely to have the most asserts and tests. None where reach is not wanted.
 
     It follows from the matrix alone, so that sessions on different machines agree on it.
     """
@@ -24,4 +32,5 @@ def measuring_cell(spec: Spec, cells: Sequence[Cell]) -> Cell | None:
             settings.get("optimized") == "off",
         )
 
-    return max(cells, key=fitness, default=None) if spec.audits.reach == "on" else None
+    is_wanted = spec.audits.reach == "on" or (if_small and is_left_open(spec))
+    return max(cells, key=fitness, default=None) if is_wanted else None

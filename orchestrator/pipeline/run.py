@@ -17,7 +17,7 @@ from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.conclude import now
 from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.occupancy import Request, occupy
-from orchestrator.pipeline.reach import add_reach
+from orchestrator.pipeline.reach import add_reach, plan_reach
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 
@@ -99,12 +99,13 @@ def _run_cell(request: Request, cell: Cell) -> _Finished:
         result.source = request.before.state.model_copy()
         result.source.written = run.isolation.written
         result.narrowed, result.finished, result.seconds = request.tests, now(), round(run.seconds, 3)
+        measures = cell == request.measuring and run.context and plan_reach(request, run.context, result)
         request.project.out.save(result)
     if run.is_unmatched:
         request.progress.enter(cell.id, "no test matches")
     else:
         request.progress.finish(result)
-    return _Finished(result, run.is_unmatched, run.context if cell == request.measuring else None)
+    return _Finished(result, run.is_unmatched, run.context if measures else None)
 
 
 def _run_each(request: Request, cells: Sequence[Cell]) -> dict[str, _Finished]:

@@ -9,7 +9,7 @@ from orchestrator.audits.asserts import audit as listed
 from orchestrator.audits.asserts.listing import Assert, list_asserts
 from orchestrator.audits.asserts.reach_build import Measured
 from orchestrator.audits.asserts.sources import SourceAsserts
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import Line
@@ -18,6 +18,8 @@ from orchestrator.sources.changed_lines import ChangedLines
 from orchestrator.text import count, some
 
 KIND = "unreached-assert"
+DUE = {"is_due": True}
+"""The facts of the measuring cell, until it has measured."""
 _NAMED = 3
 
 
@@ -33,6 +35,7 @@ class ChangedAssert(Record):
 class Facts(Record):
     """What one cell knows of reach. In all but the measuring cell, that is nothing."""
 
+    is_due: bool = False
     is_measuring: bool = False
     reached: dict[str, list[int]] = {}
     unreached: dict[str, list[int]] = {}
@@ -130,7 +133,7 @@ def _unmeasured(measuring: Sequence[str], results: Sequence[CellResult]) -> list
     if measuring:
         reason = f"reach was measured in {some(measuring, _NAMED)}, which lacks {_places(lacking)}"
     else:
-        reason = "the cell that measures reach is not among these, or stopped before it could"
+        reason = "the cell that measures reach is not among these, or stopped before its tests"
     remedy = f"To measure it in another cell, run that alone: --cell {cells[0]}."
     files = sorted({file for file, _ in lacking}) if measuring else []
     return [Gap(check=KIND, cells=cells, reason=reason, remedy=remedy, files=files, blocks=False)]
@@ -159,6 +162,9 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
         for changed in found.changed:
             if not reached.get((changed.file, changed.line)):
                 drafts.setdefault((changed.file, changed.line), _draft(changed, cell))
+    if due := [cell for cell, found in cells.items() if found.is_due]:
+        unfinished = NotCheckedError("the run ended before reach was measured").gap(KIND)
+        return Judgement(list(drafts.values()), gaps=[unfinished.model_copy(update={"cells": due})])
     is_narrowed = any(result.narrowed is not None for result in results)
     gaps = [] if is_narrowed else _unmeasured(list(measuring), results)
     return Judgement(list(drafts.values()), gaps=gaps)

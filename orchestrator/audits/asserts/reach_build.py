@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -125,21 +124,14 @@ def _test_doubt(tested: Tested, in_cell: Mapping[str, Outcome]) -> NotCheckedErr
     return None
 
 
-def measure(
-    context: AuditContext,
-    stages: Stages,
-    record: ReachRecord,
-    in_cell: Mapping[str, Outcome],
-    testing: Callable[[], AbstractContextManager[None]],
-) -> Measured:
+def measure(context: AuditContext, stages: Stages, record: ReachRecord, in_cell: Mapping[str, Outcome]) -> Measured:
     """Builds and tests `stages`, those of the `probed_cell`. `in_cell` has the outcomes of the cell itself."""
     stages.run(Plan("build"))
     doubt = _build_doubt(stages)
     if doubt and (stages.built.stopped or not stages.built.failures):
         raise doubt
     record.reset()
-    with testing():
-        tested = stages.suites().run(stages.built, context.spec.reruns, backtraces=False)
+    tested = stages.test(backtraces=False)
     doubt = doubt or _test_doubt(tested, in_cell)
     try:
         hits = record.read()

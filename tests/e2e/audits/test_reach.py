@@ -92,7 +92,7 @@ def test_sessions_share_one_reach_build_and_warn_of_changed_asserts(project):
     finding = run.only()
     assert (run.code, finding["kind"], finding["location"]["line"]) == (0, "unreached-assert", 6), run
     assert finding["reproduce"] == "buildparity run --cell Debug --since HEAD"
-    assert [path.name for path in project.out.glob("cells/*+reach")] == ["Debug+reach"]
+    assert [path.name for path in project.out.glob("cells/*-reach")] == ["Debug-reach"]
 
     run = project("run", "--cell", "Debug", "--tests", "main", "--since", "HEAD")
     assert (set(reach(run).values()), run.findings()) == ({None}, []), run

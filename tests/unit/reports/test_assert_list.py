@@ -1,13 +1,18 @@
 """The list of asserts: how cells' parts merge, its line in the reports, and its history."""
 
 from pathlib import PurePosixPath
+from types import SimpleNamespace
 
+import pytest
 from sample_reports import cell, finding, report, with_asserts
 
 from orchestrator import audits, workflows
+from orchestrator.audits.asserts import reach
 from orchestrator.history import records
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
+from orchestrator.matrix.reach import measuring_cell
+from orchestrator.pipeline.reach import plan_reach
 from orchestrator.reports import FORMATS, assert_list, html
 from orchestrator.results.asserts import AssertRow
 from orchestrator.results.model import CellResult, Location
@@ -79,3 +84,27 @@ def test_one_job_of_a_pull_request_gets_the_history_that_since_needs():
     assert "options+=(--set pull_request) #" in pull_request
     assert "--since" in pull_request
     assert "--since" not in nightly
+
+
+def test_the_nightly_measures_a_small_build_unless_the_matrix_decides():
+    for audits_given, is_asked in (({}, True), ({"reach": "off"}, False), ({"reach": "on"}, False)):
+        spec = Spec(audits=audits_given)
+        pull_request, nightly = workflows.render(spec, expand(spec), PurePosixPath("matrix.yaml"), "out", []).values()
+        assert ("--reach-if-small" in nightly, "--reach-if-small" in pull_request) == (is_asked, False)
+        assert bool(measuring_cell(spec, expand(spec), if_small=True)) == (audits_given != {"reach": "off"})
+
+
+@pytest.mark.parametrize(("units", "seconds", "why"), [(301, 1, "301 compilations"), (300, 601, "10 minutes")])
+def test_a_build_that_is_not_small_says_why_it_has_no_reach(monkeypatch, units, seconds, why):
+    monkeypatch.setattr(reach, "live_asserts", lambda _: ["a.c:1"])
+    request, context = SimpleNamespace(tests=None), SimpleNamespace(spec=Spec(), units=[None] * units)
+    stored = CellResult(id="Debug", settings={}, status="passed", suites={"ctest": 1}, seconds=seconds)
+    assert not plan_reach(request, context, stored)
+    assert why in stored.notes[0]
+    context.spec = Spec(audits={"reach": "on"})
+    assert plan_reach(request, context, stored)
+
+
+def test_a_run_that_ends_before_reach_is_measured_cannot_pass_for_it():
+    (gap,) = audits.judge([result("one", [1], reach.DUE), result("two", [1], {})], Spec()).gaps
+    assert (gap.check, gap.cells, gap.blocks) == ("unreached-assert", ["one"], True)
