@@ -60,6 +60,12 @@ def _paths(text: str) -> list[str]:
     return [re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word for word in words if word[0] != "|"]
 
 
+def generated_outputs(build: Path) -> list[str]:
+    """What the project's own commands make, named alike in every tree. It is much quicker than reading the `Graph`."""
+    steps = re.findall(rf"^build (.*?): {_CUSTOM_RULE}", read_text(build / "build.ninja"), re.MULTILINE)
+    return [name for outputs in steps for name in _paths(outputs)]
+
+
 class Graph:
     """The edges of a build.ninja that CMake or Meson wrote."""
 

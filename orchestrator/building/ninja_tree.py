@@ -41,8 +41,7 @@ class NinjaTree(BuildTree):
     @cached_property
     def generated_later(self) -> list[str]:
         """The headers and sources that the build makes."""
-        outputs = (name for edge in self.graph.edges if edge.generates for name in edge.outputs)
-        return [name for name in outputs if suffix(name) in HEADERS | COMPILED]
+        return [name for name in ninja.generated_outputs(self.build) if suffix(name) in HEADERS | COMPILED]
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         """The targets as ninja calls them."""

@@ -16,16 +16,10 @@ from orchestrator.project import Project
 
 SCRIPT = "buildparity-cell.cmake"
 _HOOK = "CMAKE_PROJECT_INCLUDE"
-# Compiler detection and feature checks must see the flags that choose a target or a runtime.
-_TOOLCHAIN_FLAG = re.compile(r"-m(?!llvm)|-stdlib=|--target=|--sysroot=|--gcc-toolchain=")
 
 
 def cmake_program(project: Project) -> str:
     return project.program(project.spec.cmake_program) if project.spec.cmake_program else program("cmake")
-
-
-def toolchain_flags(cell: Cell) -> list[str]:
-    return [word for word in cell.flag_words if _TOOLCHAIN_FLAG.match(word)]
 
 
 def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:

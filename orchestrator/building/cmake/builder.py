@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from orchestrator.building import ninja
+from orchestrator.building import ninja_build
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
 from orchestrator.building.cmake import presets, trace
 from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
-from orchestrator.building.cmake.build import build
 from orchestrator.building.cmake.configure import configure
 from orchestrator.building.cmake.install import install
 from orchestrator.building.cmake.nested import built_projects, unbuilt_projects
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.environment import environment, require_program
-from orchestrator.building.seal import remove_outputs
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
@@ -46,13 +43,7 @@ class CMakeBuilder(Builder):
         return configure(self.project, self.workspace, super().environment(), self.extra_arguments, fresh)
 
     def build(self, targets: Sequence[str]) -> Built:
-        built = build(self.workspace, self.project.out, targets)
-        # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
-        if built.ok and (outdated := self.tree().outdated_objects(targets)):
-            remove_outputs(self.workspace.build, outdated)
-            again = build(self.workspace, self.project.out, targets)
-            return replace(again, compilations=built.compilations, shared=built.shared)
-        return built
+        return ninja_build.build(self.workspace, self.project.out, self.tree, targets)
 
     def tree(self) -> CMakeTree:
         if self.existing:
@@ -82,8 +73,7 @@ class CMakeBuilder(Builder):
         return install(self.workspace, cmake_program(self.project), folder)
 
     def build_with_objects(self, targets: Sequence[str], objects: Mapping[str, Path]) -> Built:
-        manifest = ninja.write_manifest_taking(self.workspace.build, objects)
-        return build(self.workspace, self.project.out, targets, manifest)
+        return ninja_build.build_with_objects(self.workspace, self.project.out, self.tree, targets, objects)
 
     def link_flags(self) -> set[str]:
         steps = re.findall(

@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, ninja, tree_record
+from orchestrator.building import ccache, ninja, reuse, tree_record
 from orchestrator.building.builder import Configured
-from orchestrator.building.cmake import llvm, reuse
-from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program, toolchain_flags
+from orchestrator.building.cmake import llvm
+from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
-from orchestrator.building.environment import ignored_notes, variable_digests
+from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
+from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
 from orchestrator.diagnostics.messages import clean
@@ -127,12 +128,10 @@ def configure(
     recipe = digest([argv, script, programs, targets, cell.env, project.out.generation])
     files.claim(build)
     sources = project.list_files()
-    if not fresh and (configuration := reuse.take_over(build, recipe, env, sources)):
+    if not fresh and (configuration := reuse.take_over(CMakeTree(build), recipe, env, sources)):
         return _configured(project, workspace, configuration, reused=True)
 
-    tree_record.distrust(build)  # in case emptying it is cut short
-    files.empty(build)
-    tree_record.save(build, tree_record.TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
+    reuse.start_anew(build, recipe, env, sources)
     (build / SCRIPT).write_text(script, encoding="utf-8")
     step = _run_cmake(project, workspace, argv, env)
     tree_record.note_accesses(build, configuring=True)
@@ -142,5 +141,5 @@ def configure(
     if not step.ok:
         return Configured(failures=_configure_failures(workspace, output, step))
     configuration = _configuration(workspace, output)
-    reuse.note_configuration(build, configuration, env)
+    reuse.note_configuration(CMakeTree(build), configuration, env)
     return _configured(project, workspace, configuration, reused=False)

@@ -6,7 +6,7 @@ import importlib.util
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,10 +16,11 @@ from orchestrator import process
 from orchestrator.building import ninja
 from orchestrator.building.cmake import ndebug_lines
 from orchestrator.building.cmake.ndebug_lines import Call
-from orchestrator.building.tree import BuildTree, DefaultCompiler, Setting, Target
+from orchestrator.building.ninja_tree import NinjaTree
+from orchestrator.building.tree import DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
-from orchestrator.sources.files import COMPILED, HEADERS, modified_at, read_text, suffix
+from orchestrator.sources.files import read_text
 from orchestrator.toolchain.commands import CompileCommand, read_database
 
 _API = Path(".cmake/api/v1")
@@ -51,7 +52,7 @@ def unused_variables(output: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class CMakeTree(BuildTree):
+class CMakeTree(NinjaTree):
     """A tree that CMake has configured, as its File API and ninja describe it."""
 
     trace: Callable[[Sequence[Path]], list[Call]] | None = None
@@ -99,20 +100,12 @@ class CMakeTree(BuildTree):
         entries = json.loads(read_text(self.build / "compile_commands.json") or "[]")
         return read_database(self.build, entries)
 
-    def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
-        """The compilations that those targets need, or all if the build graph cannot be read."""
-        if not self.graph.edges:
-            return self.units
-        wanted = self.graph.needed_for(targets)
-        return [unit for unit in self.units if unit.output in wanted]
+    @property
+    def has_our_launcher(self) -> bool:
+        return bool(re.search(r"//Set by buildparity\nCMAKE_\w+_LAUNCHER:", read_text(self.build / "CMakeCache.txt")))
 
     def default_units(self) -> list[CompileCommand]:
-        """The compilations of a tree of the user's: those of `all`, and others that it has made."""
-        units = self.units or self._units_from_ninja()
-        if not self.graph.edges:
-            return units
-        wanted = self.graph.needed_for(["all"])
-        return [unit for unit in units if unit.output in wanted or (self.build / unit.output).exists()]
+        return self.built_by_default(self.units or self._units_from_ninja())
 
     def _units_from_ninja(self) -> list[CompileCommand]:
         if not (self.build / "build.ninja").exists():
@@ -123,39 +116,9 @@ class CMakeTree(BuildTree):
             raise NoVerdictError(f"ninja did not list the commands of {self.build}: {step.err.strip()[:300]}")
         return read_database(self.build, [entry for entry in json.loads(step.out) if " -c " in entry["command"]])
 
-    def outdated_objects(self, targets: Iterable[str]) -> list[str]:
-        """The objects of those targets that are older than a file of the tree which they read."""
-        generated = {
-            path for path in set().union(*self.recorded_includes.values()) if path.startswith(f"{self.build}/")
-        }
-        if not generated:
-            return []
-        times = {path: modified_at(path) for path in generated}
-        wanted = self.graph.needed_for(targets).intersection(self.recorded_includes)
-        newest = {name: max(times.get(path, 0) for path in self.recorded_includes[name] or [""]) for name in wanted}
-        return sorted(name for name, time in newest.items() if time > modified_at(self.build / name))
-
-    def has_target(self, name: str) -> bool:
-        return name in self.graph.maker
-
     def units_of(self, targets: Collection[Target]) -> list[CompileCommand]:
         folders = [f"CMakeFiles/{target.name}.dir/" for target in targets]
         return [unit for unit in self.units if any(folder in unit.output for folder in folders)]
-
-    def generator_inputs(self, output: str) -> list[Path]:
-        edge = self.graph.maker.get(output)
-        if not edge or edge.rule != "CUSTOM_COMMAND":
-            return []
-        return [self.build / name for name in edge.inputs if name not in self.graph.maker]
-
-    def made_from(self, paths: Collection[str]) -> set[str]:
-        return {os.path.normpath(self.build / name) for name in self.graph.made_from(paths)}
-
-    def left_out_by(self, targets: Sequence[str]) -> set[str]:
-        steps = (edge for edge in self.graph.edges if edge.rule == "CUSTOM_COMMAND")
-        generated = {output for edge in steps for output in edge.outputs} & self.graph.needed_for(["all"])
-        linked = {target.artifacts[0] for target in self.targets if target.is_linked}
-        return (linked | generated) - self.graph.needed_for(targets)
 
     def default_compiler(self, cell: Cell, allow_c: bool) -> DefaultCompiler:
         cache = self.variables
@@ -178,23 +141,3 @@ class CMakeTree(BuildTree):
             calls = (call for call in self.trace(self.inputs) if call.file in self.inputs)
             lines = ndebug_lines.from_trace(cell, units, calls)
         return ndebug_lines.remarks(cell, units, configuration["name"]) + lines
-
-    @cached_property
-    def generated_later(self) -> list[str]:
-        """The headers and sources that the build makes."""
-        steps = re.findall(r"^build (.*?): CUSTOM_COMMAND", read_text(self.build / "build.ninja"), re.MULTILINE)
-        return [name for outputs in steps for name in outputs.split() if suffix(name) in HEADERS | COMPILED]
-
-    @cached_property
-    def graph(self) -> ninja.Graph:
-        return ninja.Graph(self.build)
-
-    @cached_property
-    def recorded_includes(self) -> dict[str, list[str]]:
-        recorded = ninja.recorded_includes(self.build)
-        if any(output.endswith(".gch") for output in recorded):
-            # gcc does not list the headers that it takes from a precompiled one.
-            for output in recorded.keys() & self.graph.maker.keys():
-                precompiled = (name for name in self.graph.maker[output].inputs if name.endswith(".gch"))
-                recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
-        return recorded
