@@ -38,7 +38,8 @@ record("loaded", "")
 
 def name_of(node: pytest.Collector | pytest.Item) -> str:
     """Its node id. For a file of the cell's own, that would hold the cell's name, or lack the file's."""
-    path, root = str(node.fspath), str(node.config.rootpath) + "/"
+    # `path` came with pytest 7, and `fspath` is gone where the plug-in `legacypath` is off.
+    path, root = str(getattr(node, "path", None) or node.fspath), str(node.config.rootpath) + "/"
     for folder in PLAN["cell_folders"]:
         if path.startswith(folder) and not root.startswith(folder):
             _, colons, rest = node.nodeid.partition("::")

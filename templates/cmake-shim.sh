@@ -6,5 +6,13 @@ for word in "$@"; do
       exec @CMAKE@ "$@" ;;
   esac
 done
+# CMake does not warn of an unused variable that is given twice, as one from CMAKE_ARGS would be.
+for word in "$@"; do
+  shift
+  case $word in
+    @ANY_DEFINITION@) ;;
+    *) set -- "$@" "$word" ;;
+  esac
+done
 echo >>@RUNS@
 exec @CMAKE@ "$@" @DEFINITIONS@

@@ -112,7 +112,7 @@ class Suites:
         run = runner.run
         usual = self._sanitizer_env(run, preloaded=runner.starts_interpreter)
         if built.stopped and not runner.lists_unbuilt_tests:
-            return [_Attempt(TestResult(run.label, "not-built", is_placeholder=True), usual)]
+            return [_Attempt(runner.not_built(), usual)]
         with Libraries(self._workspace, self._tree).watched(runner, usual) as env:
             results = runner.run_all(env, unbuilt)
         # These load a sanitized library into a program that was built without the sanitizer.

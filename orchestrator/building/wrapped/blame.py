@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.building.builder import Built
@@ -58,6 +59,7 @@ _RECIPE = re.compile(r"\[(?P<file>.+?):(?P<line>\d+): (?P<target>.*)\] (?P<how>.
 _AUTOCONF_ERROR = re.compile(r"^configure: error: (?!in [`'])(.*)", re.MULTILINE)
 _PYTHON_FRAME = re.compile(r'^  File "(.+)", line (\d+)', re.MULTILINE)
 _PYTHON_ERROR = re.compile(r"^(?:[\w.]+(?:Error|Exception)|error): .*", re.MULTILINE)
+_MESON_FOLDER = re.compile(r"^The Meson build system$(?s:.*?)^Build dir: (.*)", re.MULTILINE)
 _WRAPPERS_OWN = re.compile(r"^buildparity's compiler wrapper: .*", re.MULTILINE)
 
 
@@ -176,8 +178,12 @@ def _script_failures(workspace: CellWorkspace, ran: Ran, kind: FailureKind) -> l
     if messages := read_configure_output(output):
         located = [message for message in messages if message.file] or messages[:1]
         return [located_failure(workspace, "configure", message, output) for message in located]
-    if "The Meson build system" in output and (messages := read_meson_output(output)):
-        return [located_failure(workspace, "configure", messages[0], output)]
+    if (folder := _MESON_FOLDER.search(output)) and (messages := read_meson_output(output)):
+        # Where Meson runs in its build folder, as below meson-python, it names files from there.
+        first = messages[0]
+        if first.file and first.file.startswith("../"):
+            first = replace(first, file=os.path.normpath(Path(folder[1], first.file)))
+        return [located_failure(workspace, "configure", first, output)]
     # A generator of the project's may have stopped at an assertion, or a tool that is no compiler at a line.
     if failures := [failure for failure in step_failures(workspace, kind, "", output) if failure.exact]:
         return failures

@@ -109,7 +109,7 @@ class WrappedBuilder(Builder):
         workspace, project = self.workspace, self.project
         files.claim(workspace.build)
         sources = project.snapshot()
-        listed = [sources.listing.files, sorted(sources.listing.folders), git_state(project.root)]
+        listed = [sources.listing.files, sorted(sources.listing.folders), sources.state.files, git_state(project.root)]
         settings = [project.build_definition(self.cell), project.spec.cmake_program, variable_digests(workspace.env)]
         self._recipe = digest([listed, settings, self._toolchain(), self._surroundings()])
         notes = ignored_notes(self.cell)

@@ -33,9 +33,11 @@ def install(project: Project, cell: Cell, wrapper: Wrapper, required: Path | Non
     real = required if required and not project.spec.cmake_program else cmake_program(project)
     # Binding generators strip an optimized module, which would leave a crash without its site.
     keeps_symbols = f"-DCMAKE_STRIP={shutil.which('true') or ''}"
+    words = [shlex.quote(word) for word in (keeps_symbols, *definitions(cell, wrapper))]
     values = {
         "@CMAKE@": shlex.quote(shutil.which(real) or str(real)),
-        "@DEFINITIONS@": shlex.join([keeps_symbols, *definitions(cell, wrapper)]),
+        "@DEFINITIONS@": " ".join(words),
+        "@ANY_DEFINITION@": " | ".join(words),
         "@RUNS@": shlex.quote(str(wrapper.home / "cmake-runs")),
     }
     script = (files("orchestrator.templates") / "cmake-shim.sh").read_text(encoding="utf-8")

@@ -87,6 +87,11 @@ def copy_sources(sources: Snapshot, root: Path, build: Path) -> None:
                 _copy_file(top + name, build / name, not is_tracked and name.rpartition("/")[0] in built_in)
         except (FileNotFoundError, PermissionError):  # no build could read it either
             continue
+    # The listing leaves out some tracked files, such as the matrix. Without them, git would call the copy dirty.
+    for name in sources.tracked - stamps.keys():
+        if (root / name).is_file() and not os.path.lexists(build / name):
+            (build / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(root / name, build / name, follow_symlinks=False)
     for folder in ["", *folders]:
         if (root / folder / ".git").exists() and git.head(root / folder):
             _copy_repository(root / folder, build / folder)

@@ -169,6 +169,10 @@ class Runner(ABC):
         """Whether its tests may find libraries or modules by other means than their programs' RUNPATH."""
         return self.starts_interpreter
 
+    def not_built(self) -> TestResult:
+        """What stands for its tests after a build that stopped early."""
+        return TestResult(self.run.label, "not-built", is_placeholder=True)
+
     @abstractmethod
     def needs(self) -> set[str]:
         """The artifacts to build first, as far as they can be known before the build."""

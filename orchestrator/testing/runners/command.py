@@ -75,6 +75,9 @@ class Command(Runner):
             programs=self._programs().all,
         )
 
+    def not_built(self) -> TestResult:
+        return super().not_built() if self.run.suite.junit else self._whole("not-built")
+
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         if not (self.run.suite.junit or self.run.wants(self._name)):
             return []
