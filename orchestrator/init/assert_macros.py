@@ -12,8 +12,8 @@ from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.macros import audit
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
+from orchestrator.init.base_trials import BaseTrial
 from orchestrator.init.proposal import Entry, Proposal
-from orchestrator.init.trials import Trial
 from orchestrator.matrix.config import Audits, Backend, Macro, Spec
 from orchestrator.results import files
 from orchestrator.results.model import Behavior
@@ -83,7 +83,7 @@ def _switch_names(text: str, macro: str) -> list[str]:
     return [name for name in conditions_around(text, macro) if _SWITCH.search(name) and not _OPPOSITE.search(name)]
 
 
-def candidates(trial: Trial) -> list[Macro]:
+def candidates(trial: BaseTrial) -> list[Macro]:
     """Those of headers come first. One in a source file counts only if a define seems to switch it."""
     project = trial.project
     compiled = {unit.file for unit in trial.tree.units}
@@ -100,7 +100,7 @@ def candidates(trial: Trial) -> list[Macro]:
     return [Macro(name=name, header=header) for name, header in found.items()][:_MOST_MACROS]
 
 
-def _nearest_units(trial: Trial, macro: Macro) -> list[CompileCommand]:
+def _nearest_units(trial: BaseTrial, macro: Macro) -> list[CompileCommand]:
     header = os.path.normpath(trial.project.folder / macro.header)
     return sorted(trial.tree.units, key=lambda unit: -len(os.path.commonpath([header, unit.file])))[:_UNITS_A_HEADER]
 
@@ -117,7 +117,7 @@ def _missing_variable(text: str, error: str) -> str:
 class _Prober:
     """Asks the `macro-policy` audit what macros do in one trial, with that trial's flags."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: BaseTrial) -> None:
         self.trial = trial
         self._seen: dict[tuple[str, ...], _Observation] = {}
 
@@ -159,7 +159,7 @@ class _Prober:
             return None
 
 
-def _defines(trial: Trial, macro: Macro) -> list[str]:
+def _defines(trial: BaseTrial, macro: Macro) -> list[str]:
     flags = (flag for unit in _nearest_units(trial, macro) for flag in unit.flags)
     return list(dict.fromkeys(flag.removeprefix("-D") for flag in flags if re.match(r"-D[A-Za-z_]", flag)))
 
@@ -168,7 +168,7 @@ def _name(define: str) -> str:
     return define.partition("=")[0]
 
 
-def _possible_switches(macro: Macro, optimized: Trial, debug: Trial) -> list[str]:
+def _possible_switches(macro: Macro, optimized: BaseTrial, debug: BaseTrial) -> list[str]:
     """What the project defines in Debug alone, as it spells it there, and then what the macro's `#if` lines name."""
     text = read_text(debug.project.folder / macro.header)
     tested = conditions_around(text, macro.name)
@@ -214,7 +214,7 @@ def _entry(macro: Macro, seen: Mapping[str, _Observation], with_asserts: Sequenc
     return Entry(value, "It stops the program in no build type. It may need a define.", verified=False)
 
 
-def propose(wanted: Sequence[Macro], cells: Sequence[Trial], proposal: Proposal) -> None:
+def propose(wanted: Sequence[Macro], cells: Sequence[BaseTrial], proposal: Proposal) -> None:
     """Adds the macros, and the defines that they need. `cells` has one trial for each build type."""
     probers = {trial.workspace.cell.id: _Prober(trial) for trial in cells}
     with_asserts = [trial.workspace.cell.id for trial in cells if trial.workspace.cell.settings["asserts"] == "on"]

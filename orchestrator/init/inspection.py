@@ -10,7 +10,8 @@ from orchestrator import git
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.init import assert_macros, given, remedies, switches
 from orchestrator.init.commands import inspect_makefiles
-from orchestrator.init.installed import public_headers
+from orchestrator.init.installed import installed_by_cmake, public_headers
+from orchestrator.init.meson import inspect_meson
 from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.reach import propose_reach
@@ -51,11 +52,11 @@ def _review_given(trials: Trials, proposal: Proposal) -> None:
 
 def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
     """What the project has, once its switches are set."""
-    cells = expand(Spec.model_validate({"overrides": [entry.value for entry in proposal.overrides if entry.verified]}))
+    cells, trial = proposal.cells(), trials.adopted
     proposal.suites = find_suites(trials, cells)
-    proposal.compilations = len(trials.adopted.tree.units)
-    proposal.public_headers = public_headers(trials.adopted, trials.any_of(cells[-1]))
-    if wanted := assert_macros.candidates(trials.adopted):
+    proposal.compilations = len(trial.tree.units)
+    proposal.public_headers = public_headers(installed_by_cmake(trial), trial, trials.any_of(cells[-1]))
+    if wanted := assert_macros.candidates(trial):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 
 
@@ -92,6 +93,8 @@ def inspect(
                 inspect_package(project, proposal)
             elif builder == COMMANDS:
                 inspect_makefiles(project, proposal)
+            elif builder == "meson":
+                inspect_meson(project, proposal, folder, announce)
             else:
                 _inspect_cmake(project, proposal, folder, announce)
         finally:

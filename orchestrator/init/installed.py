@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.diagnostics.locator import BUILD
+from orchestrator.init.base_trials import BaseTrial
 from orchestrator.init.trials import Trial
 from orchestrator.sources.files import HEADERS, content_digest, suffix
 
@@ -26,18 +27,17 @@ def _install_rules(tree: CMakeTree) -> Iterator[dict[str, Any]]:
                 yield from (rule for rule in rules if rule["type"] in ("file", "directory", "fileSet"))
 
 
-def _installed_headers(trial: Trial) -> set[Path]:
+def installed_by_cmake(trial: Trial) -> set[Path]:
     found: set[Path] = set()
     for rule in _install_rules(trial.tree):
         if "share" not in Path(rule.get("destination", "")).parts:
             for entry in rule.get("paths", []):
                 name = entry if isinstance(entry, str) else entry["from"]
-                found |= _headers_below(Path(os.path.normpath(trial.project.source / name)))
-    # One that the build has yet to make would be missing under `check`.
-    return {header for header in found if header.is_file()}
+                found |= headers_below(Path(os.path.normpath(trial.project.source / name)))
+    return found
 
 
-def _headers_below(path: Path) -> set[Path]:
+def headers_below(path: Path) -> set[Path]:
     return {file for file in (path.rglob("*") if path.is_dir() else [path]) if suffix(file.name) in HEADERS}
 
 
@@ -51,7 +51,7 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
         if any(folder.is_relative_to(other) for other in whole):
             continue
         endings = {header.suffix for header in own}
-        if folder not in tops and _headers_below(folder).issubset(headers):
+        if folder not in tops and headers_below(folder).issubset(headers):
             whole.append(folder)
             yield folder
         elif len(own) > _MOST_NAMES and all(file in headers for file in folder.iterdir() if file.suffix in endings):
@@ -61,17 +61,18 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
             yield from sorted(own)
 
 
-def _namesakes(trial: Trial, headers: Collection[Path]) -> dict[str, Path]:
+def _namesakes(trial: BaseTrial, headers: Collection[Path]) -> dict[str, Path]:
     """By their digest, the source files of which these headers may be mere copies."""
     names = {header.name for header in headers}
     sources = (trial.project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
     return {content_digest(path): path for path in sources}
 
 
-def public_headers(trial: Trial, other: Trial) -> list[str]:
+def public_headers(installed: Collection[Path], trial: BaseTrial, other: BaseTrial) -> list[str]:
     """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
     project, build = trial.project, trial.workspace.build
-    found = _installed_headers(trial)
+    # One that the build has yet to make would be missing under `check`.
+    found = {header for header in installed if header.is_file()}
     generated = {header for header in found if header.is_relative_to(build)}
     own = {header for header in found - generated if header.is_relative_to(project.root)}
     originals = _namesakes(trial, generated)

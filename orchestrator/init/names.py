@@ -1,4 +1,4 @@
-"""What the name of a CMake option suggests. A name only earns a trial; it proves nothing."""
+"""What the name of a CMake or Meson option suggests. A name only earns a trial; it proves nothing."""
 
 from __future__ import annotations
 

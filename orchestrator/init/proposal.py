@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.config import Spec
+from orchestrator.matrix.expand import expand
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,7 @@ class Proposal:
     @property
     def has_tests(self) -> bool:
         return any(suite.verified for suite in self.suites)
+
+    def cells(self) -> Sequence[Cell]:
+        """One for each build type, from Release to Debug, with the overrides found so far."""
+        return expand(Spec.model_validate({"overrides": [entry.value for entry in self.overrides if entry.verified]}))

@@ -103,18 +103,12 @@ def _with_parts_off(trials: Trials, start: _Remedy) -> _Remedy | None:
     return remedy
 
 
-def _gets_further(trial: Trial, before: Trial) -> bool:
-    """Whether it fails at another place. The wording alone changes with CMake's version."""
-    failures, earlier = trial.stages.configured.failures, before.stages.configured.failures
-    return bool(failures) and failures[0].location != earlier[0].location
-
-
 def _find_remedy(trials: Trials, starts: list[_Remedy]) -> _Remedy | None:
     for start in starts:
         if not trials.objection(start.attempt(trials)):
             return start
     for start in starts:
-        if "preset" in start.keys and not _gets_further(start.attempt(trials), trials.adopted):
+        if "preset" in start.keys and not start.attempt(trials).gets_further_than(trials.adopted):
             continue
         remedy = _with_parts_off(trials, start)
         if remedy and not trials.objection(remedy.attempt(trials)):
@@ -138,7 +132,7 @@ def make_it_configure(trials: Trials, proposal: Proposal) -> None:
     # A remedy that gets further may be half of the answer.
     for start in starts:
         trial = start.attempt(trials)
-        if _gets_further(trial, trials.adopted) and len(start.keys) + len(start.cmake) == 1:
+        if trial.gets_further_than(trials.adopted) and len(start.keys) + len(start.cmake) == 1:
             remark = f"With this, the error is another: {clipped(trial.error, 300)}"
             proposal.keys |= {key: Entry(entry.value, remark, verified=False) for key, entry in start.keys.items()}
             for name, entry in start.cmake.items():

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from orchestrator.init import names
+from orchestrator.init.base_trials import BaseTrials, T
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.remedies import older_cmake
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.sources.files import read_text
 
+ABI_REMARK = "Each build type is built with the project's ABI checks on and off."
 _MOST_TRIALS = 4  # for one switch: a large project takes a minute to configure
 
 
@@ -87,27 +89,14 @@ def _mention_other_switches(trials: Trials, tried: set[str], proposal: Proposal)
             proposal.cmake.setdefault(name, Entry(names.value_for(name, True), remark, verified=False))
 
 
-def _doubt(trials: Trials, name: str, on: str, off: str, core_type: str = "Release") -> str:
-    """Why a switch cannot be relied on, if there is a reason. `core_type` is for a large project's trials."""
-    if trials.is_large:
-        cores = [trials.of_core({name: value}, core_type) for value in (on, off)]
-        if not any(core.error for core in cores) and cores[0].code != cores[1].code:
-            return ""
-    sides = [trials.attempt({name: value}) for value in (on, off)]
-    for value, side in zip((on, off), sides, strict=True):
-        if objection := trials.objection(side):
-            return f"With {name}={value}, the project {objection}"
-    return f"{name} changes no compile command or generated header." if sides[0].code == sides[1].code else ""
-
-
-def find_assertions_option(trials: Trials, proposal: Proposal) -> None:
+def find_assertions_option(trials: BaseTrials[T], proposal: Proposal) -> None:
     for name in names.assertion_switches(trials.adopted.switches)[:2]:
-        on, off = names.value_for(name, True), names.value_for(name, False)
-        doubt = _doubt(trials, name, on, off)
+        on, off = trials.value_for(name, True), trials.value_for(name, False)
+        doubt = trials.doubt(name, on, off)
         remark = doubt or f"{name} switches the project's assertions, so it follows each cell's `asserts`."
         proposal.overrides += [
-            Entry({"when": {"asserts": "on"}, "cmake": {name: on}}, remark, not doubt),
-            Entry({"when": {"asserts": "off"}, "cmake": {name: off}}, "", not doubt),
+            Entry({"when": {"asserts": "on"}, trials.section: {name: on}}, remark, not doubt),
+            Entry({"when": {"asserts": "off"}, trials.section: {name: off}}, "", not doubt),
         ]
 
 
@@ -125,8 +114,8 @@ def find_abi_option(trials: Trials, proposal: Proposal) -> None:
             doubt = f"{name} is set under `cmake`. To build with both values, name it here instead."
         else:
             # In Debug, these trials also show which generated headers that build type has.
-            doubt = _doubt(trials, name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
-        remark = doubt or "Each build type is built with the project's ABI checks on and off."
+            doubt = trials.doubt(name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
+        remark = doubt or ABI_REMARK
         proposal.keys["abi_checks"] = Entry(entry, remark, not doubt)
         if not doubt:
             return

@@ -1,37 +1,28 @@
-"""Configures a project on trial, as a cell would be, to learn what a setting does."""
+"""Configures a CMake project on trial, to learn what a setting does."""
 
 from __future__ import annotations
 
-import itertools
-import json
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.building import tree_record
 from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest
-from orchestrator.errors import NoVerdictError
-from orchestrator.init import shortcuts
+from orchestrator.init import names, shortcuts
+from orchestrator.init.base_trials import BaseTrial, BaseTrials, configure
 from orchestrator.init.custom_targets import CustomTargets
 from orchestrator.init.trace import Trace, read_trace
-from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.sources.files import read_text
-from orchestrator.stages import Plan, Stages
+from orchestrator.stages import Stages
 from orchestrator.testing.runners.ctest.declarations import declared_tests
-from orchestrator.text import clipped
 
 # With a proxy that cannot be parsed, curl gives up at once and opens no connection.
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
@@ -42,54 +33,18 @@ _TRUE, _FALSE = ("ON", "TRUE", "YES", "Y", "1"), ("OFF", "FALSE", "NO", "N", "0"
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One configure of the project, with some settings."""
+class Trial(BaseTrial):
+    """One run of CMake."""
 
-    stages: Stages
-    error: str
-    """Empty if it configured."""
     trace: Trace
-    writes_sources: bool
-
-    @property
-    def workspace(self) -> CellWorkspace:
-        return self.stages.workspace
-
-    @property
-    def project(self) -> Project:
-        return self.stages.builder.project
 
     @cached_property
     def tree(self) -> CMakeTree:
         return CMakeTree(self.workspace.build)
 
-    @cached_property
-    def sources(self) -> list[Path]:
-        """The project's source files, without the other projects of a larger repository."""
-        project = self.project
-        top = project.folder if project.source.is_relative_to(project.folder) else project.source
-        paths = (f"{project.root}/{name}" for name in self.workspace.files)
-        return [Path(path) for path in paths if path.startswith(f"{top}/")]
-
-    def portable(self, text: str) -> str:
-        """The text with `{build}` and `{source}` in place of this trial's folders."""
-        project = self.project
-        text = text.replace(str(self.workspace.build), "{build}")
-        text = re.sub(rf"{re.escape(str(project.source))}(?![\w.-])", "{source}", text)
-        return text.replace(f"{project.root}/", f"{{source}}/{os.path.relpath(project.root, project.source)}/")
-
-    @contextmanager
-    def sources_as_configured(self) -> Iterator[None]:
-        """Brings back for a while what this trial's configure wrote among the sources."""
-        if not self.writes_sources:
-            yield
-            return
-        try:
-            if record := tree_record.load(self.workspace.build):
-                tree_record.bring_back(self.workspace.build, record)
-            yield
-        finally:
-            tree_record.put_away(self.workspace.build)
+    @property
+    def downloads(self) -> set[str]:
+        return set(self.trace.downloads)
 
     @cached_property
     def custom_targets(self) -> CustomTargets:
@@ -128,27 +83,16 @@ class Trial:
         folders = sorted({file.parent for file in self.workspace.build.rglob("lit.site.cfg*")})
         return [folder for folder in folders if "_deps" not in folder.parts]
 
-    @cached_property
-    def code(self) -> str:
-        """A digest of all that decides what is compiled."""
-        build = self.workspace.build
-        generated = (path for path in sorted(self.tree.generated_files()) if "CMakeFiles" not in path.parts)
-        commands = [entry.command for entry in self.tree.units]
-        return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
 
+class Trials(BaseTrials[Trial]):
+    """The trials of a CMake project."""
 
-class Trials:
-    """The trials of one `init`. Each starts from the settings adopted so far, in a tree of its own."""
+    section = "cmake"
 
     def __init__(
         self, project: Project, folder: Path, variables: Mapping[str, str], announce: Callable[[str], None]
     ) -> None:
-        self.project, self._folder, self._announce = shortcuts.ListedProject.of(project), folder, announce
-        self.given = set(map(variable_name, variables))
-        """The variables that the user has set."""
-        self._sources = self.project.source_files()
-        self._pool, self._numbers = JobPool(), itertools.count(1)
-        self._done: dict[str, Trial] = {}
+        super().__init__(project, folder, variables, announce)
         self._settings: dict[str, Any] = {"cmake": dict(variables)}
         self._shortcuts = shortcuts.for_all_trials(project.source)
         self.adopted = self._configure("Release", self._settings, self._shortcuts, online=True)
@@ -160,7 +104,6 @@ class Trials:
     def attempt(
         self, variables: Mapping[str, str] | None = None, build_type: str = "Release", traced: bool = True, **keys: Any
     ) -> Trial:
-        """Nothing is downloaded, unless the project does so without being asked."""
         variables = variables or {}
         kept = {key: value for key, value in self._settings["cmake"].items() if variable_name(key) not in variables}
         settings = self._settings | keys | {"cmake": kept | dict(variables)}
@@ -183,14 +126,16 @@ class Trials:
                 return core
         return self.of_cell(cell)
 
-    def of_cell(self, cell: Cell) -> Trial:
-        return self.attempt(cell.cmake, cell.settings["build_type"])
+    def value_for(self, name: str, wanted: bool) -> str:
+        return names.value_for(name, wanted)
 
-    def objection(self, trial: Trial) -> str:
-        """Why a trial's settings cannot be adopted, if there is a reason."""
-        if downloads := trial.trace.downloads - self.adopted.trace.downloads:
-            return f"downloads {clipped(min(downloads), 200)}"
-        return trial.error and f"does not configure: {clipped(trial.error, 300)}"
+    def doubt(self, name: str, on: str, off: str, core_type: str = "Release") -> str:
+        """`core_type` is for a large project's trials."""
+        if self.is_large:
+            cores = [self.of_core({name: value}, core_type) for value in (on, off)]
+            if not any(core.error for core in cores) and cores[0].code != cores[1].code:
+                return ""
+        return super().doubt(name, on, off)
 
     def adopt(self, trial: Trial) -> None:
         spec = trial.project.spec
@@ -222,7 +167,7 @@ class Trials:
         return self._done[key]
 
     def _builder(self, project: Project, cell: Cell) -> CMakeBuilder:
-        return CMakeBuilder(project, cell, self._folder / f"trial-{next(self._numbers)}", self._pool, self._sources)
+        return CMakeBuilder(project, cell, next(self._folders), self._pool, self._sources)
 
 
 def _run(builder: CMakeBuilder, arguments: Sequence[str], traced: bool) -> Trial:
@@ -231,17 +176,6 @@ def _run(builder: CMakeBuilder, arguments: Sequence[str], traced: bool) -> Trial
     builder.extra_arguments = [*arguments, *tracing] if traced else arguments
     stages = Stages(builder)
     try:
-        stages.run(Plan("configure"))
+        return Trial(stages, *configure(stages), read_trace(trace_file, builder.project.root))
     finally:
-        record = tree_record.put_away(builder.workspace.build)
-    writes_sources = bool(record and record.written)
-    trace = read_trace(trace_file, builder.project.root)
-    trace_file.unlink(missing_ok=True)
-    if gaps := stages.configured.gaps:
-        raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
-    if stages.configured.ok:
-        return Trial(stages, "", trace, writes_sources)
-    first = stages.configured.failures[0]
-    place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
-    error = " ".join(" ".join([place, first.message, *first.details]).split())
-    return Trial(stages, error or "CMake failed", trace, writes_sources)
+        trace_file.unlink(missing_ok=True)

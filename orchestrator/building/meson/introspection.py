@@ -45,6 +45,13 @@ def project_name(build: Path) -> str:
     return str((_load(build, "intro-projectinfo") or {}).get("descriptive_name", ""))
 
 
+def installed(build: Path) -> dict[Path, Path]:
+    """Where each file or folder is installed to."""
+    return {
+        Path(os.path.normpath(path)): Path(place) for path, place in (_load(build, "intro-installed") or {}).items()
+    }
+
+
 def outputs(build: Path, target: Entry) -> tuple[str, ...]:
     """A target's files, relative to the tree."""
     return tuple(os.path.relpath(name, build) for name in target["filename"])

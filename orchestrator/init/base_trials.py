@@ -1,0 +1,164 @@
+"""What the trials of CMake and Meson projects have in common. A trial configures a project as a cell would."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from orchestrator.building import tree_record
+from orchestrator.building.tree import BuildTree
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.digests import digest
+from orchestrator.errors import NoVerdictError
+from orchestrator.init import shortcuts
+from orchestrator.jobs import JobPool
+from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.project import Project
+from orchestrator.sources.files import read_text
+from orchestrator.stages import Plan, Stages
+from orchestrator.text import clipped
+
+
+def configure(stages: Stages) -> tuple[str, bool]:
+    """Gives the error, if there is one, and whether it wrote among the sources. What it wrote there is put away."""
+    try:
+        stages.run(Plan("configure"))
+    finally:
+        record = tree_record.put_away(stages.workspace.build)
+    writes_sources = bool(record and record.written)
+    if gaps := stages.configured.gaps:
+        raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
+    if stages.configured.ok:
+        return "", writes_sources
+    first = stages.configured.failures[0]
+    place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
+    error = " ".join(" ".join([place, first.message, *first.details]).split())
+    return error or "configuring failed", writes_sources
+
+
+@dataclass(frozen=True)
+class BaseTrial(ABC):
+    """One configure of the project, with some settings."""
+
+    stages: Stages
+    error: str
+    """Empty if it configured."""
+    writes_sources: bool
+
+    @property
+    def workspace(self) -> CellWorkspace:
+        return self.stages.workspace
+
+    @property
+    def project(self) -> Project:
+        return self.stages.builder.project
+
+    @cached_property
+    def tree(self) -> BuildTree:
+        return self.stages.tree
+
+    @cached_property
+    @abstractmethod
+    def switches(self) -> dict[str, bool]:
+        """The project's options that are either on or off."""
+
+    @property
+    @abstractmethod
+    def downloads(self) -> set[str]:
+        """What it fetched, or would have."""
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The project's source files, without the other projects of a larger repository."""
+        project = self.project
+        top = project.folder if project.source.is_relative_to(project.folder) else project.source
+        paths = (f"{project.root}/{name}" for name in self.workspace.files)
+        return [Path(path) for path in paths if path.startswith(f"{top}/")]
+
+    def portable(self, text: str) -> str:
+        """The text with `{build}` and `{source}` in place of this trial's folders."""
+        project = self.project
+        text = text.replace(str(self.workspace.build), "{build}")
+        text = re.sub(rf"{re.escape(str(project.source))}(?![\w.-])", "{source}", text)
+        return text.replace(f"{project.root}/", f"{{source}}/{os.path.relpath(project.root, project.source)}/")
+
+    @contextmanager
+    def sources_as_configured(self) -> Iterator[None]:
+        """Brings back for a while what this trial's configure wrote among the sources."""
+        if not self.writes_sources:
+            yield
+            return
+        try:
+            if record := tree_record.load(self.workspace.build):
+                tree_record.bring_back(self.workspace.build, record)
+            yield
+        finally:
+            tree_record.put_away(self.workspace.build)
+
+    @cached_property
+    def code(self) -> str:
+        """A digest of all that decides what is compiled."""
+        build = self.workspace.build
+        generated = (path for path in sorted(self.tree.generated_files()) if "CMakeFiles" not in path.parts)
+        commands = [entry.command for entry in self.tree.units]
+        return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
+
+    def gets_further_than(self, before: BaseTrial) -> bool:
+        """Whether it fails at another place. The wording alone changes with the build system's version."""
+        failures, earlier = self.stages.configured.failures, before.stages.configured.failures
+        return bool(failures) and failures[0].location != earlier[0].location
+
+
+T = TypeVar("T", bound=BaseTrial)
+
+
+class BaseTrials(ABC, Generic[T]):
+    """The trials of one `init`. Each starts from the settings adopted so far, in a tree of its own."""
+
+    section: ClassVar[str]
+    """The key of an overlay that holds this build system's variables."""
+    adopted: T
+
+    def __init__(
+        self, project: Project, folder: Path, variables: Mapping[str, str], announce: Callable[[str], None]
+    ) -> None:
+        self.project, self._announce = shortcuts.ListedProject.of(project), announce
+        self.given = set(map(variable_name, variables))
+        """The variables that the user has set."""
+        self._sources, self._pool = self.project.source_files(), JobPool()
+        self._folders = (folder / f"trial-{number}" for number in itertools.count(1))
+        self._done: dict[str, T] = {}
+
+    @abstractmethod
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release") -> T:
+        """Nothing is downloaded, unless the project does so without being asked."""
+
+    @abstractmethod
+    def value_for(self, name: str, wanted: bool) -> str:
+        """The value that turns a switch's feature on or off."""
+
+    def of_cell(self, cell: Cell) -> T:
+        return self.attempt(getattr(cell, self.section), cell.settings["build_type"])
+
+    def objection(self, trial: T) -> str:
+        """Why a trial's settings cannot be adopted, if there is a reason."""
+        if downloads := trial.downloads - self.adopted.downloads:
+            return f"downloads {clipped(min(downloads), 200)}"
+        return trial.error and f"does not configure: {clipped(trial.error, 300)}"
+
+    def doubt(self, name: str, on: str, off: str) -> str:
+        """Why a switch cannot be relied on, if there is a reason."""
+        sides = [self.attempt({name: value}) for value in (on, off)]
+        for value, side in zip((on, off), sides, strict=True):
+            if objection := self.objection(side):
+                return f"With {name}={value}, the project {objection}"
+        return f"{name} changes no compile command or generated header." if sides[0].code == sides[1].code else ""
