@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.digests import digest
+from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.text import some
@@ -16,6 +17,14 @@ LONGEST_NAME = 100  # it goes into an artifact's name and a cache key
 
 _CLANG = re.compile(r"clang(?:\+\+)?(-[0-9]+)?")
 _GCC = re.compile(r"(?:([a-z0-9_]+-linux-gnu[a-z0-9]*)-)?(gcc|g\+\+)(-[0-9]+)?")
+_MAKES_CONFIGURE = re.compile(r"autoreconf|autogen|bootstrap")
+_PACKAGES = {
+    **{name: name for name in ("ccache", "gdb", "meson", "make", "autoconf", "automake")},
+    "cc": "build-essential",
+    "c++": "build-essential",
+    "libtoolize": "libtool",
+    "python3-config": "python3-dev",
+}
 _USUAL = {"C": ("CC", "cc"), "CXX": ("CXX", "c++")}
 
 
@@ -38,8 +47,7 @@ def jobs(spec: Spec, cells: Sequence[Cell]) -> list[Job]:
 
 def job(spec: Spec, cells: Sequence[Cell]) -> Job:
     programs = ["ccache", "gdb", *(name for cell in cells for name in _compilers(cell)), *_backend_compilers(spec)]
-    if spec.builder == "meson" or any(suite.runner == "meson" for suite in spec.tests):
-        programs.append("meson")
+    programs += _builders_tools(spec)
     tools = [f"{name}={package}" for name in dict.fromkeys(programs) if (package := _package(name))]
     clangs = {
         name.replace("++", "")
@@ -52,6 +60,16 @@ def job(spec: Spec, cells: Sequence[Cell]) -> Job:
     if len(name) > LONGEST_NAME:
         name = f"{name[: LONGEST_NAME - 9]}-{digest(name, 8)}"
     return Job(name, [cell.id for cell in cells], tools, sorted(clangs))
+
+
+def _builders_tools(spec: Spec) -> list[str]:
+    if isinstance(spec.builder, Commands):
+        makes_configure = _MAKES_CONFIGURE.search(str(spec.builder.configure))
+        return ["make", *(["autoconf", "automake", "libtoolize"] if makes_configure else [])]
+    if spec.builder == "pip":
+        # Outside a container, the job's Python comes with its headers.
+        return ["python3-config"] if spec.ci.container else []
+    return ["meson"] if spec.builder == "meson" or any(suite.runner == "meson" for suite in spec.tests) else []
 
 
 def _compilers(cell: Cell) -> list[str]:
@@ -74,6 +92,4 @@ def _package(program: str) -> str | None:
     if match := _GCC.fullmatch(program):
         target, driver, version = match.groups("")
         return driver + version + (target and f"-{target.replace('_', '-')}")
-    if program in ("cc", "c++"):
-        return "build-essential"
-    return program if program in ("ccache", "gdb", "meson") else None
+    return _PACKAGES.get(program)

@@ -30,12 +30,12 @@ def definitions(cell: Cell, wrapper: Wrapper) -> list[str]:
 
 def install(project: Project, cell: Cell, wrapper: Wrapper, required: Path | None = None) -> None:
     """Puts a `cmake` beside the wrapped compilers. `required` is a CMake that the project asks for."""
-    real = required if required and not project.spec.cmake_program else cmake_program(project)
+    real = str(required if required and not project.spec.cmake_program else cmake_program(project))
     # Binding generators strip an optimized module, which would leave a crash without its site.
     keeps_symbols = f"-DCMAKE_STRIP={shutil.which('true') or ''}"
     words = [shlex.quote(word) for word in (keeps_symbols, *definitions(cell, wrapper))]
     values = {
-        "@CMAKE@": shlex.quote(shutil.which(real) or str(real)),
+        "@CMAKE@": shlex.quote(shutil.which(real) or real),
         "@DEFINITIONS@": " ".join(words),
         "@ANY_DEFINITION@": " | ".join(words),
         "@RUNS@": shlex.quote(str(wrapper.home / "cmake-runs")),

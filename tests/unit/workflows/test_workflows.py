@@ -84,6 +84,15 @@ def test_a_job_installs_meson_for_a_meson_project():
     assert "meson=meson" in job.tools
 
 
+def test_a_job_installs_what_make_autotools_and_pip_need():
+    (job,) = planned(build_types=["Debug"], builder={"build": "make"})
+    assert "make=make" in job.tools and "autoconf=autoconf" not in job.tools
+    (job,) = planned(build_types=["Debug"], builder={"configure": "autoreconf -i && ./configure", "build": "make"})
+    assert "libtoolize=libtool" in job.tools
+    (job,) = planned(build_types=["Debug"], builder="pip", ci={"container": "debian:12"})
+    assert "python3-config=python3-dev" in job.tools
+
+
 def test_compilers_named_in_an_overlay_are_installed_too():
     (job,) = planned(build_types=["Debug"], env={"CC": "gcc-14"}, cmake={"CMAKE_CXX_COMPILER:STRING": "clang++-18"})
     assert job.tools[2:] == ["gcc-14=gcc-14", "clang++-18=clang-18"]

@@ -1,0 +1,5 @@
+"""Run-length encoding of bytes."""
+
+from runs._core import encode
+
+__all__ = ["encode"]
