@@ -1,7 +1,9 @@
 """The pip builder. Its packages borrow the test environment's tools, so that nothing is downloaded."""
 
 import sys
+import zipfile
 
+import cmake
 import pytest
 
 MODULE = """
@@ -77,12 +79,26 @@ def test_suites_import_the_cells_build_and_not_the_one_among_the_sources(project
     assert project.git("status", "--porcelain") == before
 
 
-def test_cmake_variables_reach_the_backends_cmake(project):
-    pyproject = PYPROJECT.format("scikit-build-core", "scikit_build_core.build")
+def wheel_with_cmake(folder):
+    """Writes a wheel that holds a CMake where the real one does, and that leaves a mark when it runs."""
+    script = zipfile.ZipInfo("cmake/data/bin/cmake")
+    script.external_attr = 0o100755 << 16
+    with zipfile.ZipFile(folder / "own_cmake-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(script, f'#!/bin/sh\ntouch {folder}/mark\nexec {cmake.CMAKE_BIN_DIR}/cmake "$@"\n')
+        wheel.writestr("own_cmake-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: own-cmake\nVersion: 1\n")
+        wheel.writestr("own_cmake-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("own_cmake-1.dist-info/RECORD", "")
+
+
+def test_cmake_variables_reach_the_cmake_that_the_package_requires(project, tmp_path):
+    wheel_with_cmake(tmp_path)
+    project.env["PIP_FIND_LINKS"] = str(tmp_path)
+    pyproject = PYPROJECT.format('scikit-build-core", "own-cmake', "scikit_build_core.build")
     matrix = DEBUG + "cmake: {DIVISOR: 2, DIVIDEND: 3}\n"
     run = halves(project, matrix, {"pyproject.toml": pyproject, "CMakeLists.txt": CMAKE})("run")
     stops_at_the_assert(run)
     assert run.only("inert-setting")["title"] == "CMake ignores the variable DIVIDEND"
+    assert (tmp_path / "mark").exists()
 
 
 def test_meson_python_builds_with_the_cells_asserts_and_its_errors_have_a_line(project):
