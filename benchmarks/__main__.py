@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import bisection, builds, edits, faults, parsers, scale
+from benchmarks import bisection, builds, edits, faults, parsers, scale, wrapper
 
 WITH_SOURCES = {
     "cjson": builds.cjson,
@@ -14,7 +14,14 @@ WITH_SOURCES = {
     "double-conversion": builds.double_conversion,
     "check": builds.check,
 }
-GENERATED = {"list": scale.listing, "diff": scale.diff, "when": scale.when, "large": scale.large, "flood": scale.flood}
+GENERATED = {
+    "list": scale.listing,
+    "diff": scale.diff,
+    "when": scale.when,
+    "large": scale.large,
+    "flood": scale.flood,
+    "wrapper": wrapper.overhead,
+}
 SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main, "faults": faults.main, "edits": edits.main}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
