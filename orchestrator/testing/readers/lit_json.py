@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
 from orchestrator.testing import signals
 from orchestrator.testing.cases import Case, as_on_gtest_console, kept_output, open_results
+from orchestrator.testing.readers.json_stream import NoSuchListError, items_of
 
 _OUTCOMES: dict[str, Outcome] = {
     "PASS": "passed",
@@ -73,23 +74,20 @@ def _unexpected_pass(name: str, output: str) -> Case:
 
 
 def read_lit_json(path: Path) -> list[LitTest]:
-    with open_results(path) as stream:
+    foreign = f"{path} is JSON, but not what `lit -o` writes"
+    found: list[LitTest] = []
+    with open_results(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogatepass") as text:
         try:
-            document = json.load(stream)
+            for test in items_of(text, "tests"):
+                match test:
+                    case {"name": str(name), "code": str(code), **rest}:
+                        found.append(_test(_encodable(name), code, _encodable(str(rest.get("output") or ""))))
+                    case _:
+                        raise UserError(f"{foreign}: test {len(found) + 1} lacks a `name` or a `code`.")
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path} is truncated or is not valid JSON: {error}.") from error
-    tests = document.get("tests") if isinstance(document, dict) else None
-    if not isinstance(tests, list):
-        raise UserError(f"{path} is JSON, but not what `lit -o` writes: it has no list of `tests`.")
-    found = []
-    for number, test in enumerate(tests, 1):
-        match test:
-            case {"name": str(name), "code": str(code), **rest}:
-                found.append(_test(_encodable(name), code, _encodable(str(rest.get("output") or ""))))
-            case _:
-                raise UserError(
-                    f"{path} is JSON, but not what `lit -o` writes: test {number} lacks a `name` or a `code`."
-                )
+        except NoSuchListError:
+            raise UserError(f"{foreign}: it has no list of `tests`.") from None
     return found
 
 
