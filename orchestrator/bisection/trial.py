@@ -67,6 +67,8 @@ class Trial:
     def __init__(self, target: BisectTarget, cell: Cell, tests: Sequence[str], result: BisectResult) -> None:
         self._finding, self._tests, self._result = target.finding, list(tests), result
         self.runs = 1 + target.project.spec.reruns
+        self.many_runs = 2 * self.runs + 2
+        """How often the test runs in a build that confirms a culprit."""
         self.whole = False
         """Build the matrix's targets, and not only what the tests are known to run."""
         self.left_out: set[str] = set()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orchestrator import process
@@ -58,6 +59,9 @@ class Mixer:
         """By source file, the compilations whose objects differ between the sides."""
         self._passing_objects: dict[str, Path] = {}
         self._failing_objects: dict[str, Path] = {}
+        self._digest = cache(content_digest)  # the files in `folder` never change
+        self._verdicts: dict[object, tuple[int, Verdict]] = {}
+        """By the content of a mix: how often its test ran, and what it did."""
         passing_units, failing_units = passing.units(), failing.units()
         self.units = list(failing_units.values())
         all_units = passing_units | failing_units
@@ -86,9 +90,13 @@ class Mixer:
         return {output: self._failing_objects[output] for output in outputs}
 
     def judge(self, objects: Objects, runs: int | None = None) -> Verdict:
-        """With these objects, and the passing cell's for the rest."""
-        plan = Plan("build", targets=self.host.targets, objects={**self._passing_objects, **objects})
-        return self.trial.judge_again(self.host.stages, plan, runs)
+        """With these objects, and the passing cell's for the rest. A mix is built again only for more `runs`."""
+        mix = {**self._passing_objects, **objects}
+        key = self.host is self.failing, frozenset((name, self._digest(path)) for name, path in mix.items())
+        if key not in self._verdicts or self._verdicts[key][0] < (runs or 0):
+            plan = Plan("build", targets=self.host.targets, objects=mix)
+            self._verdicts[key] = runs or 0, self.trial.judge_again(self.host.stages, plan, runs)
+        return self._verdicts[key][1]
 
     def compile(self, argv: Sequence[str], directory: Path, suffix: str = ".o") -> Path:
         """Runs a compiler once for each command, and returns its output. Hold a job slot around it."""

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.bisection.folder import BisectDir
-from orchestrator.bisection.minimize import smallest
+from orchestrator.bisection.minimize import halvings, smallest
 from orchestrator.bisection.objects import abi_mix_check
 from orchestrator.bisection.objects.differences import LEVEL, CommandPair, all_differences, changes_text
 from orchestrator.bisection.objects.mixer import DoesNotCompileError, Mixer, Objects
 from orchestrator.bisection.objects.splicing import Site, Splice
+from orchestrator.bisection.objects.suspects import Suspects
 from orchestrator.bisection.result import BisectResult, Line
 from orchestrator.bisection.trial import Verdict
 from orchestrator.diagnostics.locator import BUILD
@@ -40,14 +41,14 @@ _READ_BY_PREPROCESSOR = ("-include", "-imacros", "-x", "-Xclang")
 class Narrowing:
     """The three searches of `bisect --files`. Each starts from what the one before has found."""
 
-    def __init__(self, workdir: BisectDir, mixer: Mixer, result: BisectResult, runs: int) -> None:
-        self._workdir, self._mixer, self._result = workdir, mixer, result
-        self._many_runs = 2 * runs + 2
+    def __init__(self, workdir: BisectDir, mixer: Mixer, result: BisectResult, suspects: Suspects) -> None:
+        self._workdir, self._mixer, self._result, self._suspects = workdir, mixer, result, suspects
+        self._many_runs = mixer.trial.many_runs
         self._pairs: list[CommandPair] = []
 
     def run(self) -> None:
         mixer, result = self._mixer, self._result
-        files = self._search("file", list(mixer.files), mixer.failing_objects, ends_checked=True)
+        files = self._search("file", list(mixer.files), mixer.failing_objects, self._suspects.files)
         self._pairs = [pair for file in files for pair in mixer.files[file]]
         abi_mix_check.check_files(mixer, self._pairs)
         result.files, result.file = files, files[0]
@@ -64,32 +65,49 @@ class Narrowing:
             result.notes.append(f"No {stage} is named, because {reason}")
 
     def _try(self, what: str, make: Callable[[], Objects], left: int = 0, runs: int | None = None) -> Verdict:
+        builds = self._result.builds
         try:
             verdict = self._mixer.judge(make(), runs)
+            if self._result.builds == builds:  # the same mix has been reported
+                return verdict
         except DoesNotCompileError as error:
             verdict = Verdict("skip", str(error))
         self._workdir.step(what, {"good": "passes", "bad": "fails"}.get(verdict.word, verdict.detail), left)
         return verdict
 
     def _search(
-        self, noun: str, items: Sequence[T], make: Callable[[frozenset[T]], Objects], ends_checked: bool = False
+        self, noun: str, items: Sequence[T], make: Callable[[frozenset[T]], Objects], likely: Sequence[Collection[T]]
     ) -> list[T]:
-        """The fewest items that, as in the failing cell, make the test fail. It raises unless that is confirmed."""
+        """The fewest items that, as in the failing cell, make the test fail. It raises unless that is confirmed.
+
+        It searches the first group in `likely` with which the test fails, or else all items.
+        """
 
         def attempt(chosen: frozenset[T], left: int = 0, runs: int | None = None) -> Verdict:
             what = f"{len(chosen)} of {count(len(items), noun)} as in {self._result.failing}"
             return self._try(f"confirming {what}" if runs else what, lambda: make(chosen), left, runs)
 
-        if not ends_checked and (not items or attempt(frozenset(items)).word != "bad"):
-            raise NoVerdictError(f"it does not fail with every {noun} that differs.")
-        found = frozenset(smallest(items, lambda chosen, left: attempt(chosen, left - 1).word == "bad"))
+        def fails_with(group: Sequence[T]) -> bool:
+            # One item leaves nothing to search, so the same build confirms it.
+            runs = self._many_runs if len(group) == 1 else None
+            return bool(group) and attempt(frozenset(group), halvings(len(group)), runs).word == "bad"
+
+        groups = dict.fromkeys(tuple(filter(group.__contains__, items)) for group in [*likely, set(items)])
+        if not (group := next(filter(fails_with, groups), None)):
+            how = "fails only at times" if items and attempt(frozenset(items)).flaky else "does not fail"
+            raise NoVerdictError(f"it {how} with every {noun} that differs.")
+        found = frozenset(smallest(group, lambda chosen, left: attempt(chosen, left - 1).word == "bad"))
+        self._confirm(noun, [item for item in items if item in found], attempt)
+        return [item for item in items if item in found]
+
+    def _confirm(self, noun: str, culprits: Sequence[T], attempt: Callable[..., Verdict]) -> None:
+        found = frozenset(culprits)
         if attempt(found, runs=self._many_runs).word != "bad":
             raise NoVerdictError(f"the test is flaky: it fails only at times with {count(len(found), noun)} changed.")
-        for item in (item for item in items if item in found):
+        for item in culprits:
             verdict = attempt(found - {item}, runs=self._many_runs)
             if verdict.flaky or verdict.word == "bad" or (len(found) == 1 and verdict.word != "good"):
                 raise NoVerdictError(f"it does not pass steadily without the {noun} that the search ended at.")
-        return [item for item in items if item in found]
 
     def _look_for_others(self, noun: str, rest: Collection[T], make: Callable[[frozenset[T]], Objects]) -> None:
         if rest and self._try(f"all other {noun}s", lambda: make(frozenset(rest))).word == "bad":
@@ -107,7 +125,7 @@ class Narrowing:
 
     def _flags(self) -> list[str]:
         spelled = all_differences(self._pairs)
-        found = self._search("flag", list(spelled), self._with_flags)
+        found = self._search("flag", list(spelled), self._with_flags, self._suspects.flags())
         self._result.flags = [spelled[name] for name in found]
         # The level is the least telling of several, as many flags work only when the optimizer runs.
         self._result.flag = spelled[min(found, key=lambda name: name == LEVEL)]
@@ -155,7 +173,7 @@ class Narrowing:
             return self._try(f"{count(len(sites), 'line')} of those", lambda: make(sites)).test_failed
 
         sites = list(dict.fromkeys(site for each in splices.values() for site in each.sites()))
-        found = self._search("line", sites, make)
+        found = self._search("line", sites, make, self._suspects.lines())
         if len(found) > 1 and not any(each.failing_has_more for each in splices.values()):
             # An assert that notices the missing side effect must go too before the symptom is the same. It is innocent.
             found = smallest(found, fails_somehow)

@@ -9,6 +9,7 @@ from orchestrator.bisection.minimize import halvings
 from orchestrator.bisection.objects import abi_mix_check
 from orchestrator.bisection.objects.mixer import Mixer, Side
 from orchestrator.bisection.objects.narrowing import Narrowing
+from orchestrator.bisection.objects.suspects import Suspects
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.target import BisectTarget, CellPair
 from orchestrator.bisection.trial import Trial, Verdict
@@ -47,8 +48,9 @@ class FileSearch:
     def run(self) -> None:
         mixer = self._find_mixer()
         abi_mix_check.check_cells(mixer, self._result.notes)
-        self._choose_host(mixer)
-        Narrowing(self._workdir, mixer, self._result, mixer.trial.runs).run()
+        suspects = Suspects(mixer, self._target.report.asserts)
+        self._choose_host(mixer, next(filter(None, suspects.files), set()))
+        Narrowing(self._workdir, mixer, self._result, suspects).run()
 
     def _judge(self, trial: Trial, cell: Cell) -> _Judged:
         project, cell = self._target.project, trial.with_its_suites(cell)
@@ -96,17 +98,29 @@ class FileSearch:
         """Tests a mix with all objects from one side. Says what happened if that differs from the side's own test."""
         files, expected = (list(mixer.files), "bad") if side is mixer.failing else ([], "good")
         what = f"all objects from {side.workspace.cell.id}, linked and run as in {mixer.host.workspace.cell.id}"
-        verdict = mixer.judge(mixer.failing_objects(files))
+        # The passing end also serves to confirm a single culprit.
+        verdict = mixer.judge(mixer.failing_objects(files), None if files else mixer.trial.many_runs)
         self._workdir.step(what, _said(verdict), halvings(len(files)))
+        if verdict.flaky:
+            raise NoVerdictError(f"with {what}, the test is flaky.")
         return f"With {what}, {_said(verdict)}." if verdict.word != expected or verdict.absent else None
 
-    def _choose_host(self, mixer: Mixer) -> None:
+    def _fails_with(self, mixer: Mixer, files: set[str]) -> bool:
+        """If so, the objects explain the difference, and the search has made its first step."""
+        runs = mixer.trial.many_runs if len(files) == 1 else None
+        verdict = mixer.judge(mixer.failing_objects(sorted(files)), runs)
+        self._workdir.step(f"{some(sorted(files), 3)} as in {self._result.failing}", _said(verdict))
+        return verdict.word == "bad"
+
+    def _choose_host(self, mixer: Mixer, likely: set[str]) -> None:
         """Tries both ends as every mix is made. Only one side's linker may take both kinds of object."""
         seen = []
         if mixer.files:
             for host in (mixer.failing, mixer.passing):
                 mixer.host = host
-                surprise = self._check_end(mixer, mixer.passing) or self._check_end(mixer, mixer.failing)
+                surprise = self._check_end(mixer, mixer.passing)
+                if not (surprise or (likely and self._fails_with(mixer, likely))):
+                    surprise = self._check_end(mixer, mixer.failing)
                 if not surprise:
                     return
                 seen.append(surprise)

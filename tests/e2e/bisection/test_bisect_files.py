@@ -123,7 +123,13 @@ def test_a_macro_of_the_project_in_cpp_with_state_that_only_asserts_use(project)
                 """,
         }
     )
-    found, _ = bisect(project)
+    assert project("run").code == 1
+    # An outdated report suspects an innocent line, which must not be blamed.
+    report = json.loads((project.out / "report.json").read_text())
+    report["asserts"] = [{"file": "main.cpp", "line": 11, "expression": "n > 0", "effect": "changes-state"}]
+    (project.out / "report.json").write_text(json.dumps(report))
+    assert project("bisect", "t", "--files").code == 0
+    found = json.loads((project.out / "bisect.json").read_text())
     assert [(line["file"], line["line"]) for line in found["lines"]] == [("main.cpp", 10)]
 
 
@@ -203,3 +209,4 @@ def test_a_test_with_a_fixture_and_a_helper_that_it_does_not_declare(project):
     )
     found, _ = bisect(project)
     assert (found["file"], found["line"]) == ("helper.c", 4)
+    assert found["builds"] <= 10
