@@ -7,7 +7,7 @@ import select
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TypeVar
 
 from orchestrator import process
@@ -16,10 +16,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_JOBS = 4096
+WAIT_SECONDS = 0.2
+_WAITS_UNTIL_LOST = 10
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _close_all(fds: Sequence[int]) -> None:
+    for fd in fds:
+        os.close(fd)
 
 
 class JobPool:
@@ -27,14 +34,32 @@ class JobPool:
 
     def __init__(self, size: int | None = None) -> None:
         self.size = size or usable_cores()
-        # A pipe and not a fifo, which GNU make before 4.4 refuses in nested builds.
-        self.fds = os.pipe()
-        for fd in self.fds:
-            weakref.finalize(self, os.close, fd)
-        os.set_blocking(self.fds[0], False)
-        os.write(self.fds[1], b"+" * self.size)
-        self._gathering = threading.Lock()
+        self._tokens = b"+" * self.size
+        self.fds = self._open()
+        self.close = weakref.finalize(self, _close_all, self.fds)
+        self._gatherer = threading.Lock()
         self._holders: set[object] = set()
+
+    def _open(self) -> tuple[int, int]:
+        # Children get descriptors and not a fifo's name, which GNU make before 4.4 refuses in nested builds.
+        fds = os.pipe()
+        os.set_blocking(fds[0], False)
+        os.write(fds[1], self._tokens)
+        return fds
+
+    def _gathering(self) -> AbstractContextManager[object]:
+        """The turn to wait for several slots. Two that did so at once could starve each other."""
+        return self._gatherer
+
+    def _holding(self) -> AbstractContextManager[object]:
+        """Keeps the pool from being idle."""
+        holder = ExitStack()
+        self._holders.add(holder)
+        holder.callback(self._holders.remove, holder)
+        return holder
+
+    def _is_idle(self) -> bool:
+        return not self._holders
 
     @property
     def env(self) -> dict[str, str]:
@@ -44,26 +69,30 @@ class JobPool:
     @contextmanager
     def slots(self, wanted: int = 1) -> Iterator[int]:
         """Waits for at least half of the `wanted` slots, and yields how many it holds. Never nest these."""
-        held = b""
+        held = bytearray()
         try:
-            # Two that gathered several slots at once could starve each other.
-            with self._gathering if wanted > 1 else nullcontext():
-                while len(held) * 2 < wanted:
-                    process.check_interrupt()
-                    try:
-                        held += os.read(self.fds[0], wanted - len(held))
-                    except BlockingIOError:
-                        select.select([self.fds[0]], [], [], 0.2)
-                        # A client that was killed never returns its slots, so do not wait on an idle pool.
-                        if held and not self._holders:
-                            break
-            self._holders.add(holder := object())
-            try:
+            with self._gathering() if wanted > 1 else nullcontext():
+                self._gather(held, wanted)
+            with self._holding():
                 yield len(held)
-            finally:
-                self._holders.remove(holder)
         finally:
             os.write(self.fds[1], held)
+
+    def _gather(self, held: bytearray, wanted: int) -> None:
+        idle_waits = 0
+        while len(held) * 2 < wanted:
+            process.check_interrupt()
+            try:
+                held += os.read(self.fds[0], wanted - len(held))
+            except BlockingIOError:
+                has_token = select.select([self.fds[0]], [], [], WAIT_SECONDS)[0]
+                idle_waits = idle_waits + 1 if not has_token and self._is_idle() else 0
+            # A process that was killed never returns its slots, so do not wait on an idle pool.
+            if held and idle_waits:
+                return
+            if idle_waits == _WAITS_UNTIL_LOST:
+                os.write(self.fds[1], self._tokens)
+                idle_waits = 0
 
     def map(self, work: Callable[[T], R], items: Sequence[T], width: int | None = None) -> list[R]:
         """Maps `work` over `items`, each in a slot of its own."""

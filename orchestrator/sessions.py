@@ -82,6 +82,7 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
     from orchestrator.findings.compare import fails
     from orchestrator.pipeline.conclude import Past
     from orchestrator.pipeline.session import judge_alone
+    from orchestrator.pipeline.shared_jobs import shared_pool
     from orchestrator.reports.terminal import show_findings
     from orchestrator.text import one_line
 
@@ -90,8 +91,9 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
     if not cells:
         return None
     baseline = Past.open(given["baseline"], None).baseline
-    passed_on = {name: given[name] for name in ("tests", "jobs", "fresh", "since", "reach_if_small")}
-    (result,) = run.work(project, cells, selected=selected, **passed_on)
+    passed_on = {name: given[name] for name in ("tests", "fresh", "since", "reach_if_small")}
+    with shared_pool(project.out, given["jobs"]) as pool:
+        (result,) = run.work(project, cells, pool=pool, selected=selected, **passed_on)
     if result.problems:
         screen.console().out(f"{cell_id}: {'; '.join(result.problems)}")
         return NO_VERDICT

@@ -27,7 +27,7 @@ def work(
     project: Project,
     cells: Sequence[Cell],
     tests: str | None,
-    jobs: int | None,
+    pool: JobPool,
     fresh: bool,
     *,
     needs_match: bool = False,
@@ -45,7 +45,7 @@ def work(
     changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
-        request = Request(project, JobPool(jobs), progress, before, tests, needs_match, measuring, changes)
+        request = Request(project, pool, progress, before, tests, needs_match, measuring, changes)
         return run_cells(request, cells)
 
 
@@ -68,7 +68,8 @@ def command(
     """Configure, build, test and audit the cells, and compare them."""
     project, past = load(**where), Past.open(baseline, history)
     cells = project.select(globs, set_name)
-    results = work(project, cells, tests, jobs, fresh, needs_match=True, since=since, reach_if_small=reach_if_small)
+    pool = JobPool(jobs)
+    results = work(project, cells, tests, pool, fresh, needs_match=True, since=since, reach_if_small=reach_if_small)
     report = judge_project(project, results, "run", past)
     if since and not measuring_cell(project.spec, cells, reach_if_small):
         report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
