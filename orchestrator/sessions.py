@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -26,6 +28,9 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
 
     The sessions take the options of `buildparity run` after `--`.
     """
+    # As the command does. Under `nox -j` each session is a new process, which spends most of its start on imports.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     file = Path(matrix)
     try:
         project = load(file)

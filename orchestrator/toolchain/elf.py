@@ -5,9 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.results.model import Record
+from orchestrator.sources.files import size_of
 
 READELF = "readelf"
 NM = "nm"
+_FORMATS = {b"\x7fELF\x02\x01": "elf64-little", b"\x7fELF\x01\x01": "elf32-little"}
+_LARGEST_SEARCHED = 1 << 24
 
 
 class IncompleteListingError(Exception):
@@ -36,7 +39,16 @@ def symbols_command(path: Path) -> list[str]:
     nm marks no end, so it lists the file twice: only a whole listing has two equal halves.
     """
     dynamic = ["--dynamic"] if ".so" in path.suffixes else []
-    return [NM, "--portability", "--extern-only", *dynamic, str(path), str(path)]
+    return [NM, "--portability", "--extern-only", *dynamic, *_plain_format(path), str(path), str(path)]
+
+
+def _plain_format(path: Path) -> list[str]:
+    """Names the format of an ELF file that needs no plug-in. Otherwise nm loads them all, each with a whole LLVM."""
+    if not 0 < size_of(path) <= _LARGEST_SEARCHED:
+        return []
+    data = path.read_bytes()
+    name = _FORMATS.get(data[:6])
+    return [f"--target={name}"] if name and b".gnu.lto_" not in data else []
 
 
 class Symbols(Record):

@@ -56,6 +56,12 @@ def test_a_file_that_does_not_compile_gives_a_finding_and_no_gap(project, fault)
     assert (run.only()["kind"], gaps(run)) == ("compile", [])
 
 
+@pytest.mark.needs("gcc")
+def test_the_symbols_of_an_object_for_link_time_optimization_are_read(project):
+    assert project.write({"a.c": "int one;\n"}).call("gcc", "-flto", "-c", "a.c").code == 0
+    assert elf.read_symbols(project.call(*elf.symbols_command(project.folder / "a.o")).output).defined == {"one"}
+
+
 @pytest.mark.parametrize("program", ["cc", "clang-16"])
 def test_no_start_of_a_listing_passes_for_the_whole(project, program):
     if not shutil.which(program):
