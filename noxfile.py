@@ -8,7 +8,7 @@ from orchestrator.sessions import register
 
 register("matrix.yaml")
 
-development = nox.session(venv_backend="none", default=False)
+development = nox.session(venv_backend="none", default=False, allow_parallel=True)
 
 
 def _pytest(session: nox.Session, marks: str) -> None:
@@ -19,8 +19,14 @@ def _pytest(session: nox.Session, marks: str) -> None:
 
 @development
 def tests(session: nox.Session) -> None:
-    """Run the tests, apart from those of `delivery`. Needs the `test` extra."""
-    _pytest(session, "not delivery")
+    """Run the tests, apart from those of `slow_tests` and `delivery`. Needs the `test` extra."""
+    _pytest(session, "not slow and not delivery")
+
+
+@development
+def slow_tests(session: nox.Session) -> None:
+    """Run the dearest end-to-end tests, most of which need LLVM, clang, CUDA or GoogleTest. Needs the `test` extra."""
+    _pytest(session, "slow and not delivery")
 
 
 @development
@@ -56,12 +62,14 @@ def benchmarks(session: nox.Session) -> None:
     session.run(sys.executable, "-m", "benchmarks", *session.posargs)
 
 
-@nox.session(default=False)
+@nox.session(default=False, allow_parallel=True)
 def floors(session: nox.Session) -> None:
     """Test with the oldest version of each dependency that pyproject.toml allows."""
     dependencies = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
-    session.install(*(dependency.replace(">=", "==") for dependency in dependencies))
-    session.install("-e", ".", "pytest", "hypothesis", "jsonschema")
+    oldest = [dependency.replace(">=", "==") for dependency in dependencies]
+    # Only the few modules that are imported get compiled.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+    session.install("--no-compile", *oldest, "-e", ".", "pytest", "hypothesis", "jsonschema")
     session.run("pytest", "-q", "tests/unit/matrix", "tests/unit/test_docs.py", "tests/unit/reports/test_terminal.py")
     session.run("pytest", "-q", "tests/e2e/pipeline/test_run.py", "-k", "one_assertion or schema or nox")
 

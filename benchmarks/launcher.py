@@ -10,6 +10,7 @@ import os
 import pkgutil
 import signal
 import sys
+from importlib import resources
 
 import pydantic
 
@@ -17,10 +18,9 @@ import orchestrator
 from benchmarks import injector
 from orchestrator import cli
 from orchestrator.reports import html
-from orchestrator.results.model import Report
 
 SECONDS = 600
-IMPORTED_LATE = ["ninja", "psutil"]
+IMPORTED_LATE = ["ninja", "psutil", "encodings.ascii", "encodings.utf_8_sig"]
 
 
 def models(base):
@@ -38,9 +38,9 @@ def warm_up():
         importlib.import_module(name)
     for model in models(pydantic.BaseModel):
         model.model_rebuild(raise_errors=False)
-    finding = {"id": "0", "kind": "test", "severity": "error", "title": ""}
-    cell = {"id": "Debug", "settings": {}, "status": "failed", "seconds": 1}
-    html.render(Report(verdict="fail", cells=[cell], findings=[finding]))
+    for template in resources.files("orchestrator.templates").iterdir():
+        if template.name.endswith(".html.j2"):
+            html._environment().get_template(template.name)
     gc.freeze()  # or a fork's collections would copy every page
     gc.set_threshold(100_000)
 

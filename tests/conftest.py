@@ -11,8 +11,10 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.launching import launch
+from orchestrator.jobs import usable_cores
 
 gc.set_threshold(100_000)  # as the command does
+sys.dont_write_bytecode = False  # or each worker of each session would rewrite every test's asserts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,6 +25,13 @@ TOOLS = Path(sys.executable).parent
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*programs): skipped where one of these programs is not on PATH")
     config.addinivalue_line("markers", "delivery: tests the wheel or runs a workflow, in `nox -s delivery`")
+    config.addinivalue_line("markers", "slow: among the dearest, and so in `nox -s slow_tests`")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as many tests wait for a timeout, a lock or a signal."""
+    return usable_cores() + 1
 
 
 def pytest_runtest_setup(item):

@@ -20,7 +20,7 @@ def wheel(tmp_path_factory):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)
-    subprocess.run([sys.executable, "-m", "build", folder], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", folder], check=True, capture_output=True)
     return next(folder.glob("dist/*.whl"))
 
 

@@ -69,6 +69,7 @@ def scope_library(project, switch, cmake="", header=SCOPE, kind="SHARED"):
     return project.write({"scope.hpp": header, "scope.cpp": '#include "scope.hpp"\nlong width(Scope) { return 1; }\n'})
 
 
+@pytest.mark.slow
 def test_only_guards_that_stop_the_link_count(project):
     body = f"""
         option(CHECKS "" OFF)

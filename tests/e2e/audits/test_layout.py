@@ -112,7 +112,7 @@ def facts(project):
     return json.loads((project.out / "cells/Release/result.json").read_bytes())["audits"]["layout"]
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-16", marks=pytest.mark.slow)])
 def test_every_kind_of_change_is_found_once_and_nothing_else(project, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")

@@ -93,7 +93,7 @@ def with_macro(project, header, entry, top="build_types: [Debug]", cmake=""):
     return project.write({"check.h": header, "tiny.c": '#include "check.h"\n'})
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-16", marks=pytest.mark.slow)])
 def test_behavior_on_the_cpu(project, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
@@ -114,6 +114,7 @@ def on_device(project, backend):
 
 
 @pytest.mark.needs("nvcc")
+@pytest.mark.slow
 def test_behavior_on_cuda(project):
     assert on_device(project, "cuda") == expected(DEVICE_MACROS)
 

@@ -25,6 +25,7 @@ def contents(*folders):
     return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_assert_with_a_side_effect_is_found_in_a_header_behind_libraries(project):
     compiler = shutil.which("clang") or shutil.which("clang-16") or "gcc"
     project.cmake(

@@ -71,6 +71,7 @@ def test_each_outcome_of_meson_is_told_and_a_broken_target_costs_only_its_tests(
     assert not [path for path in project.out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_tree_is_reused_and_the_checkout_keeps_nothing_of_a_wrap(project, tmp_path):
     (tmp_path / "dep").mkdir()
     (tmp_path / "dep/meson.build").write_text("project('dep', 'c')\nlib = static_library('dep', 'dep.c')\n")
@@ -178,6 +179,7 @@ def test_the_audits_see_options_libraries_and_the_installed_files(project):
     assert "pool_check" in run.only("consumer")["title"]
 
 
+@pytest.mark.slow
 def test_bisect_finds_the_assert_that_flips_a_test(project):
     # Meson takes longer to start than each of the many mixes takes to build.
     matrix = """

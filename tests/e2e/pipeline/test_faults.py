@@ -106,6 +106,7 @@ def test_tests_that_fork_daemons_or_read_standard_input(project):
     assert (list(run.tests("Debug").values()), alive(project)) == (["passed"] * 4, [])
 
 
+@pytest.mark.slow
 def test_an_endless_flood_is_stopped_and_a_script_that_cannot_start_fails(project):
     suites = "[{runner: command, args: ['yes']}, {runner: command, args: [./no-shebang]}]"
     project.write({"no-shebang": "true"}).cmake("", matrix=f"build_types: [Debug]\nreruns: 0\ntests: {suites}\n")
@@ -126,6 +127,7 @@ def test_a_killed_compiler_is_no_finding(project, always, code):
 @root_only
 @pytest.mark.needs("unshare")
 @pytest.mark.parametrize("size", ["60k", "2m"])
+@pytest.mark.slow
 def test_a_full_disk_gives_no_verdict_and_the_next_run_is_right(project, size):
     project.write({"a.c": "char big[4 << 20] = {1};\n" + PASS}).cmake(ONE_TEST)
     project.out.mkdir()

@@ -26,6 +26,7 @@ TOOL = """
 
 
 @pytest.mark.needs(str(LIT), str(LLVM / "bin/llvm-symbolizer"), "llvm-config-16", "gdb")
+@pytest.mark.slow
 def test_each_bad_cast_has_its_own_line_also_in_a_copy_of_llvms_header(project):
     project.write(
         {
@@ -81,6 +82,7 @@ CASES = """
 
 @pytest.mark.skipif(not Path("/usr/include/gtest/gtest.h").exists(), reason="needs GoogleTest")
 @pytest.mark.needs("lit", str(LIT))
+@pytest.mark.slow
 def test_the_googletest_format_is_reported_by_case(project):
     config = "import lit.formats\nconfig.name, config.test_format = 'U', lit.formats.GoogleTest('.', 'Tests')\n"
     body = """
@@ -113,6 +115,7 @@ def test_the_googletest_format_is_reported_by_case(project):
 
 @pytest.mark.skipif(not Path("/usr/include/gtest/gtest.h").exists(), reason="needs GoogleTest")
 @pytest.mark.needs("lit")
+@pytest.mark.slow
 def test_a_sanitizer_report_in_a_passing_googletest_case_is_seen(project):
     config = "import lit.formats\nconfig.name, config.test_format = 'U', lit.formats.GoogleTest('.', 'Tests')\n"
     case = "#include <gtest/gtest.h>\nvolatile int most = 2147483647;\nTEST(Sum, Wraps) { most = most + 1; }\n"

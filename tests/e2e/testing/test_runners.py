@@ -25,6 +25,8 @@ PROGRAM = "#include <stdlib.h>\nint scale(int);\nint main(int n, char **v) { ret
 BOTH = "add_library(unit SHARED unit.c)\nadd_executable(prog prog.c)\ntarget_link_libraries(prog unit)\n"
 IMPORT = "import ctypes, os, time\nimport pytest\nunit = ctypes.CDLL(os.environ['UNIT'])\n"
 PYTEST = "{runner: pytest, args: ['{source}/python'], env: {UNIT: '{build}/libunit.so'}}"
+# Without the symbolizer, clang's reports have no lines.
+WITH_CLANG = [pytest.mark.needs("clang-19", "llvm-symbolizer-19"), pytest.mark.slow]
 SITE = {"file": "unit.c", "line": 4}
 CASES = """
     #include <gtest/gtest.h>
@@ -100,6 +102,7 @@ def test_a_missing_program_is_no_skip_and_ctest_gives_its_reason(unit):
 
 
 @pytest.mark.skipif(not Path("/usr/include/gtest/gtest.h").exists(), reason="needs GoogleTest")
+@pytest.mark.slow
 def test_gtest_alone_wrapped_and_discovered(unit):
     cmake = """
         find_package(GTest REQUIRED)
@@ -230,7 +233,7 @@ def test_command_with_and_without_junit(unit):
     assert project.write({"suite.sh": "#!/bin/sh\n"})("run").code == 3  # the old files do not count
 
 
-@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-19", marks=pytest.mark.needs("clang-19"))])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-19", marks=WITH_CLANG)])
 def test_sanitizers_in_programs_and_in_python(unit, compiler):
     cmake = f"""
         add_test(NAME fine COMMAND prog 0)
@@ -334,6 +337,7 @@ def test_reruns_are_bounded_when_many_tests_fail(unit):
     assert len((project.out / "cells/Debug/build/starts").read_text()) == 150 + 2 * 20
 
 
+@pytest.mark.slow
 def test_a_message_after_100_mb_of_output(unit):
     flood = "yes 'a line of chatter that goes on and on' | head -c 100000000; printf '\\\\377\\\\376'; ./prog 3"
     project = unit("{runner: ctest}", f'add_test(NAME a COMMAND sh -c "{flood}")', "[Debug]", "reruns: 0\n")
