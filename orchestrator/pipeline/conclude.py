@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,6 +63,7 @@ def add_project(report: Report, project: Project) -> None:
             summary.scope = scope_of(project.spec, cell.suites, project.build_definition(cell))
     report.project = project.source.name
     report.root = project.root.relative_to(top_level(project.root)).as_posix()
+    report.build_file = os.path.relpath(project.source / project.build_file, project.root)
     report.inputs = digest([report.inputs, project.variables])
 
 

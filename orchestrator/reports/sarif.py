@@ -38,18 +38,18 @@ def render(report: Report) -> str:
         "invocations": [
             {"executionSuccessful": report.verdict != "incomplete", "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(finding, kinds.index(finding.kind), report.root) for finding in report.findings],
+        "results": [_result(finding, kinds.index(finding.kind), report) for finding in report.findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
 
 
-def _result(finding: Finding, rule: int, root: str) -> Json:
+def _result(finding: Finding, rule: int, report: Report) -> Json:
     result: Json = {
         "ruleId": finding.kind,
         "ruleIndex": rule,
         "level": finding.severity,
         "message": _message(wording.description(finding)),
-        "locations": [_location(finding.location and finding.location.below(root))],
+        "locations": [_place(finding, report)],
         # GitHub tracks an alert by `primaryLocationLineHash` alone.
         "partialFingerprints": {"buildparity/v1": finding.id, "primaryLocationLineHash": finding.id},
         "properties": {"when": finding.when, "failing": finding.failing, "passing": finding.passing},
@@ -66,10 +66,15 @@ def _message(text: str) -> Json:
     return {"text": printable(text).replace("](", "] (")}
 
 
-def _location(location: Location | None) -> Json:
-    if location is None:
-        # GitHub refuses the whole file over one result that has no location.
-        return {**_location(Location(file="CMakeLists.txt")), "message": {"text": "No source line is known."}}
+def _place(finding: Finding, report: Report) -> Json:
+    if finding.location:
+        return _location(finding.location.below(report.root))
+    # GitHub refuses the whole file over one result that has no location.
+    stand_in = _location(Location(file=report.build_file).below(report.root))
+    return {**stand_in, "message": {"text": "No source line is known."}}
+
+
+def _location(location: Location) -> Json:
     path = quote(location.file.removeprefix("{build}/"), errors="backslashreplace")
     if location.file.startswith("/"):
         artifact = {"uri": f"file://{path}"}

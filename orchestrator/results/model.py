@@ -350,6 +350,8 @@ class Report(MutableRecord):
     project: str = ""
     root: str = "."
     """The project's root, relative to the top of its git checkout."""
+    build_file: str = "."
+    """The top file of its build system, relative to its root. `.` where there is no project."""
     date: str = ""
     """ISO 8601, in UTC."""
     commit: str | None = None

@@ -67,6 +67,9 @@ def test_each_outcome_of_meson_is_told_and_a_broken_target_costs_only_its_tests(
     sites = {finding["tests"][0]: site(finding) for finding in run.findings() if finding["location"]}
     assert sites == {"twin": ("t.c", 10), "twin #2": ("t.c", 9), "twin #3": ("broken.c", 1)}
     assert "not ok 1 carry" in run.output
+    results = json.loads((project.out / "report.sarif").read_text())["runs"][0]["results"]
+    files = {result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in results}
+    assert files == {"t.c", "broken.c", "meson.build"}
     assert not run.report["gaps"]
     assert not [path for path in project.out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
