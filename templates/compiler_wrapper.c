@@ -113,7 +113,8 @@ static char *compiler_named(char *name) {
 static int takes_value(const char *word) {
   return starts_with(word, "-X") ||
          is_one_of(word, " -o -x -D -U -I -L -l -T -u -z -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter"
-                         " -isysroot -include-pch -mllvm -arch -target --param --sysroot -gencode -ccbin ");
+                         " -isysroot -include-pch -mllvm -arch -target --param --sysroot -gencode -ccbin -wrapper"
+                         " -ivfsoverlay ");
 }
 
 static int names_a_probe(const char *path) {

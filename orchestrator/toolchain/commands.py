@@ -19,6 +19,7 @@ _LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip", ".m": "objective-c", ".mm
 _LANGUAGES |= dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cppm", ".ccm", ".cxxm", ".ixx"), "c++")
 _TAKES_VALUE = {"-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "-x"}
 _TAKES_VALUE |= {"-Xclang", "-Xcompiler", "-Xpreprocessor", "-mllvm", "-arch", "-target", "--param", "-gencode"}
+_TAKES_VALUE |= {"-wrapper", "-ivfsoverlay"}
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8

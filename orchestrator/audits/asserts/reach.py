@@ -94,12 +94,20 @@ def gaps_of(context: AuditContext, measured: Measured) -> list[Gap]:
     """The gaps of the measuring cell."""
     if measured.doubt:
         return [measured.doubt.gap(KIND)]
-    if lacking := live_asserts(context).keys() - measured.reached - measured.unreached:
-        reason = f"no probe could be put into {count(len(lacking), 'assert')}: {_places(lacking)}"
+    lacking = live_asserts(context).keys() - measured.reached - measured.unreached
+    gaps = []
+    if confused := lacking & measured.confused:
+        reason = f"{count(len(confused), 'assert')} cannot be told apart, as `__FILE__` and `__LINE__` are the same"
+        gaps.append(_limit(reason, confused, "Give the compiler each file's path from one folder."))
+    if bare := lacking - confused:
         remedy = "Device code, nested builds that drop the cell's flags and mixed compilers cannot be measured."
-        files = sorted({file for file, _ in lacking})
-        return [Gap(check=KIND, reason=reason, remedy=remedy, files=files, blocks=False)]
-    return []
+        gaps.append(_limit(f"no probe could be put into {count(len(bare), 'assert')}", bare, remedy))
+    return gaps
+
+
+def _limit(reason: str, lines: set[Line], remedy: str) -> Gap:
+    files = sorted({file for file, _ in lines})
+    return Gap(check=KIND, reason=f"{reason}: {_places(lines)}", remedy=remedy, files=files, blocks=False)
 
 
 def _facts_in(results: Sequence[CellResult]) -> list[Facts]:

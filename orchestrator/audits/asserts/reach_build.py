@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -36,6 +37,8 @@ class Measured:
 
     reached: set[Line] = field(default_factory=set)
     unreached: set[Line] = field(default_factory=set)
+    confused: set[Line] = field(default_factory=set)
+    """One of several ran, for which the compiler gives the same file name and line."""
     doubt: NotCheckedError | None = None
     """Why no assert can be called unreached."""
 
@@ -67,15 +70,19 @@ class _Probes:
 
     def __init__(self, context: AuditContext) -> None:
         self._context = context
-        self.lines: dict[tuple[str, int], set[Line]] = {}
-        """By what a probe records. Compilations in different folders can give one name to several files."""
-        self._by_name: dict[Line, Line] = {}
+        self._folders: dict[tuple[str, int], dict[Line, set[Path]]] = {}
+        """By the last part of `__FILE__` and by `__LINE__`: each assert, with the folders that it is compiled in."""
+        self._printed: dict[tuple[str, int], set[Line]] = {}
         context.once(SourceAsserts).read_all()
         answers = process.in_threads(self._ask, context.units, context.workspace.pool.size)
-        for printed, mark in {probe for answer in answers for probe in answer}:
+        pairs = zip(context.units, answers, strict=True)
+        for folder, printed, mark in {(unit.directory, *probe) for unit, answer in pairs for probe in answer}:
             if found := locate(context, mark):
-                self.lines.setdefault((printed, mark.line), set()).add((found.file, found.line))
-                self._by_name[mark.file, mark.line] = found.file, found.line
+                line = found.file, found.line
+                self._printed.setdefault((printed, mark.line), set()).add(line)
+                namesakes = self._folders.setdefault((Path(printed).name, mark.line), {})
+                namesakes.setdefault(line, set()).add(folder)
+        self.lines: set[Line] = set().union(*self._printed.values())
         self._bare = [unit for unit, answer in zip(context.units, answers, strict=True) if not answer]
 
     def _ask(self, unit: CompileCommand) -> list[tuple[str, Mark]]:
@@ -91,11 +98,16 @@ class _Probes:
         return {self._context.workspace.locator.name(unit.file).name for unit in self._bare}
 
     def meant_by(self, printed: str, line: int) -> set[Line]:
-        if (printed, line) in self.lines:
-            return self.lines[printed, line]
-        # A compiler cache may have made the path relative.
-        known = self._by_name.get((self._context.workspace.locator.place(printed, None).location.file, line))
-        return {known} if known else set()
+        """The asserts that a recorded place may be. Compilations in different folders can give one name to several."""
+        if (printed, line) in self._printed:
+            return self._printed[printed, line]
+        # The build's own command, or a compiler cache, may have spelled the path otherwise than the audits' replay.
+        namesakes = self._folders.get((Path(printed).name, line), {})
+        paths = {(each, folder / printed) for each, folders in namesakes.items() for folder in folders}
+        if not any(path.exists() for _, path in paths):
+            return set(namesakes)  # as after -ffile-prefix-map
+        name = self._context.once(SourceAsserts).name
+        return {each for each, path in paths if name(os.path.normpath(path)).name == each[0]}
 
 
 def _build_doubt(stages: Stages) -> NotCheckedError | None:
@@ -142,8 +154,9 @@ def measure(context: AuditContext, stages: Stages, record: ReachRecord, in_cell:
     reached = set().union(*(lines for lines in meant if len(lines) == 1))
     if doubt:
         return Measured(reached, doubt=doubt)
-    unsure = set().union(*meant) | _live_in(context, probes.files_without())
-    return Measured(reached, set().union(*probes.lines.values()) - unsure)
+    ran = set().union(*meant)
+    unreached = probes.lines - ran - _live_in(context, probes.files_without())
+    return Measured(reached, unreached, confused=ran - reached)
 
 
 def _live_in(context: AuditContext, files: set[str]) -> set[Line]:

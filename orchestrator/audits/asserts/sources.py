@@ -20,6 +20,7 @@ from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
 
 _CODE = (HEADERS | COMPILED | {".tpp", ".txx"}) - {".s", ".asm", ".def"}
 _VENDORED = re.compile(r"(^|/)(third.?party|3rd.?party|vendor(ed)?|extern(als?)?|deps|subprojects)/", re.IGNORECASE)
+_HIDDEN = re.compile(r"(^|/)\.[^/]+/")  # such as quilt's copies in `.pc`
 _STANDARD_LIBRARY = re.compile(r"/usr/(lib/(gcc|llvm|clang)|include/(c\+\+|linux|asm-generic)/)")
 _RENUMBERS = re.compile(r'^[ \t]*#[ \t]*(?:line[ \t]+)?\d+[ \t]+"', re.MULTILINE)
 _FOLLOWS_CODE_FLAGS = re.compile(r"__OPTIMIZE|__NO_INLINE__|__SANITIZE_|_sanitizer\s*\)|__FAST_MATH__")
@@ -67,7 +68,7 @@ class SourceAsserts:
         workspace, changed = self._context.workspace, self._context.changed
         source = "" if workspace.source == workspace.root else f"{os.path.relpath(workspace.source, workspace.root)}/"
         names = {name for name in workspace.files if name.startswith(source) and suffix(name) in _CODE}
-        names = {name for name in names - self._own_read if not _VENDORED.search(name.removeprefix(source))}
+        names = {name for name in names - self._own_read if _may_be_own(name.removeprefix(source))}
         if changed is not None:
             names = {name for name in names if self.path(name) in changed}
         return {name for name in names if self.name(self.path(name)) == (name, True)}
@@ -159,6 +160,10 @@ class SourceAsserts:
             return is_same, line in (use.line, use.last_line), not use.is_foreign, use.line - use.last_line
 
         return max(self._by_line[file].get(line, []), key=fitness, default=None)
+
+
+def _may_be_own(name: str) -> bool:
+    return not (_VENDORED.search(name) or _HIDDEN.search(name))
 
 
 def _is_header(name: str) -> bool:

@@ -46,6 +46,7 @@ FILES = {
     "made.c.in": "#include <assert.h>\nvoid made(int n) { assert(n != 2); }\n",
     "windows.c": '#include "check.h"\nvoid f(int n) { REQUIRE(n, "no"); }\n',
     "third_party/unused.c": "void g(int n) { assert(n); }\n",
+    ".pc/fix.patch/main.c": "void g(int n) { assert(n); }\n",
     "_deps/dep.h": """
         #define DEP_ASSERT(c) assert(c)
         #define DEP_GET(n) (assert((n) < 9), (n))
@@ -67,7 +68,7 @@ def rows(run):
 
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-16", marks=pytest.mark.needs("clang-16"))])
 def test_every_assert_has_one_row_with_the_cells_where_it_is_live(project, compiler):
-    project.write(FILES).cmake(CMAKE, matrix=MATRIX)
+    project.write(FILES).cmake(CMAKE, matrix=MATRIX).commit()
     run = project("check", env={"CC": compiler})
     assert rows(run) == {
         "always.c:3": ("n != 3", ["Release", "Debug"]),

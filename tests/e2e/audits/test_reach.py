@@ -113,3 +113,32 @@ def test_a_reach_build_that_fails_or_tests_less_is_a_gap(project):
     (gap,) = run.report["gaps"]
     assert (run.code, list(reach(run).values())) == (0, [True, None]), run
     assert gap["reason"].startswith("main did not run as far")
+
+
+@pytest.mark.needs("make")
+def test_a_recursive_make_names_its_files_from_several_folders(project):
+    def util(name, extra):
+        head = f'#include <assert.h>\n#include "../check.h"\nvoid {name}(int n) {{\n  assert(n < 4);\n'
+        return head + extra + "}\n"
+
+    project.write(
+        {
+            "Makefile": "all:\n\tcd a && cc -c util.c\n\tcd b && cc -c util.c\ncheck:\n\tcc t.c */util.o && ./a.out\n",
+            "check.h": FILES["check.h"],
+            "a/util.c": util("a", "  VERIFY(n < 5);\n"),
+            "b/util.c": util("b", "\n  VERIFY(n < 6);\n"),
+            "t.c": "#include <assert.h>\nvoid a(int);\nint main(int n, char **v) { assert(v); a(n); return 0; }\n",
+            "matrix.yaml": MATRIX
+            + 'builder: {build: make}\ntests: [{runner: command, args: [make, check], cwd: "{build}"}]\n',
+        }
+    )
+    run = project("run")
+    assert reach(run) == {
+        "a/util.c:4": None,
+        "a/util.c:5": True,
+        "b/util.c:4": None,
+        "b/util.c:6": False,
+        "t.c:3": True,
+    }
+    (gap,) = run.report["gaps"]
+    assert gap["reason"].startswith("2 asserts cannot be told apart")
