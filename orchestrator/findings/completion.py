@@ -102,6 +102,9 @@ def _contrast(failing: Sequence[CellResult], passing: Sequence[CellResult]) -> _
 
 
 def _flags_only_in(these: Sequence[CellResult], those: Sequence[CellResult]) -> list[str]:
+    # A cell that stopped early has no flags to compare with.
+    if not all(cell.flags or cell.compiled.files for cell in those):
+        return []
     common = set(these[0].flags).intersection(*(cell.flags for cell in these))
     common = common.difference(*(cell.flags for cell in those))
     return [flag for flag in these[0].flags if flag in common]

@@ -108,6 +108,7 @@ class WrappedBuilder(Builder):
     def configure(self, fresh: bool = False) -> Configured:
         workspace, project = self.workspace, self.project
         files.claim(workspace.build)
+        workspace.logs.mkdir(exist_ok=True)
         sources = project.snapshot()
         listed = [sources.listing.files, sorted(sources.listing.folders), sources.state.files, git_state(project.root)]
         settings = [project.build_definition(self.cell), project.spec.cmake_program, variable_digests(workspace.env)]

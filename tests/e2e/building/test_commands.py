@@ -176,6 +176,7 @@ def test_check_and_bisect_find_a_commits_fault(project):
     project.write({"notes.txt": "more\n"}).commit()
     finding = project("check", "--since", good).only()
     assert (finding["kind"], finding["location"]) == ("compile", {"file": "src/pool.c", "line": 4})
+    assert finding["flags"] == {"failing": [], "passing": []}
     assert project("run").only()["id"] == finding["id"]
     assert project("bisect", finding["id"], "--good", good).code == 0
     assert json.loads((project.out / "bisect.json").read_bytes())["commit"] == culprit
@@ -187,3 +188,12 @@ def test_the_copy_has_gits_version_and_none_of_the_users_own_objects(project):
     project.git("tag", "v1.2")
     assert project.call("make").code == 0
     assert project("run").only()["kind"] == "assertion"
+
+
+def test_placeholders_are_filled_in_and_paths_stay_text(project):
+    build = 'test "$WHERE" = "Debug:$PWD" && test {source}/Makefile -ef "$TOP/Makefile" && make'
+    project.folder = project.folder / "a b;$c"
+    project.out = project.folder / ".buildparity"
+    matrix = DEBUG + SUITE + 'env: {WHERE: "{cell}:{build}", TOP: "{source}"}\n'
+    run = pool(project, matrix, builder=json.dumps({"build": build}))("run")
+    assert (run.code, run.tests("Debug")) == (0, {"check": "passed"}), run
