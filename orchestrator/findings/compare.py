@@ -12,6 +12,7 @@ from orchestrator.findings.from_builds import build_drafts
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
 from orchestrator.findings.gaps import accept_gaps, accepted_cells, gather
 from orchestrator.findings.known import apply_known
+from orchestrator.findings.lost_work import point_to_side_effects
 from orchestrator.findings.unlisted_tests import fill_in
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, CellSummary, Finding, Gap, Report, Verdict
@@ -107,6 +108,7 @@ def compare(
     present = [result for result in results if result.status != "missing"]
     drafts = [*build_drafts(present), *failure_drafts(present), *absent_drafts(present), *audited.drafts]
     settings = {result.id: result.settings for result in results}
+    point_to_side_effects(drafts, settings)
     findings = complete(drafts, present, spec.severity, invocation)
     acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))

@@ -52,6 +52,8 @@ class Draft:
     details: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     remedy: str = ""
+    only_tests: list[str] = field(default_factory=list)
+    """For a side effect: the tests that alone can run its code. Empty where any may."""
 
 
 @dataclass

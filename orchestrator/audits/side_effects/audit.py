@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from orchestrator.audits.answers import NotCheckedError
@@ -11,21 +13,22 @@ from orchestrator.audits.asserts.listing import Assert, list_asserts
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import without_libc_internals
-from orchestrator.audits.side_effects.dumps import DoesNotCompileError
+from orchestrator.audits.side_effects.dumps import DoesNotCompileError, explain
 from orchestrator.audits.side_effects.survey import Survey, Witness
 from orchestrator.audits.side_effects.units import can_be_analyzed, flags_of
 from orchestrator.audits.side_effects.verdicts import strongest
 from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import Effect
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record
+from orchestrator.sources.files import read_text
 from orchestrator.text import some
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 
 KIND = "side-effect"
 _FILES_NAMED = 3
-_REMEDY = "Do the work before the assert, keep its result in a variable, and assert on that."
 
 
 class Change(Record):
@@ -37,8 +40,8 @@ class Change(Record):
     witness: str
     is_lost: bool
     """A release build of its file does not do its work."""
-    tests: list[str] = []
-    """Those whose programs may hold it. Empty where that is not known."""
+    only_tests: list[str] = []
+    """Where it is in the source of some tests' own program, those tests."""
 
 
 class Facts(Record):
@@ -74,19 +77,28 @@ class _Cell:
         self._context, self._sources = context, context.once(SourceAsserts)
         self._units = sorted(filter(can_be_analyzed, context.units), key=lambda unit: unit.output)
         self.failures: dict[CompileCommand, NotCheckedError] = {}
+        self._follows_ndebug = cache(self._find_ndebug)
         self.asserts = self._with_asserts_on()
         self._computed: _Answer | None = None
         self.answer = self._remembered() if self.asserts else _Answer()
 
+    def _may_have_asserts(self, unit: CompileCommand) -> bool:
+        """Whether a unit is worth preprocessing again without NDEBUG."""
+        reads = self._context.includes[unit.output]
+        return not reads or "-include" in unit.flags or any(map(self._follows_ndebug, reads))
+
+    def _find_ndebug(self, path: str) -> bool:
+        name, is_own = self._sources.name(path)
+        return path.endswith("/assert.h") or name in self._sources.definers or (is_own and "NDEBUG" in read_text(path))
+
     def _with_asserts_on(self) -> dict[CompileCommand, list[Assert]]:
-        flipped = {
-            unit.with_flags(commands.with_asserts(unit.flags, "on"))
-            if commands.defines_ndebug(unit.flags)
-            else unit: unit
-            for unit in self._units
-        }
+        flipped = {}
+        for unit in self._units:
+            is_off = commands.defines_ndebug(unit.flags) and self._may_have_asserts(unit)
+            flipped[unit.with_flags(commands.with_asserts(unit.flags, "on")) if is_off else unit] = unit
         listing = list_asserts(self._context, list(flipped))
-        self.failures |= {flipped[unit]: failure for unit, failure in listing.unanswered.items()}
+        for unit, failure in listing.unanswered.items():
+            self.failures[flipped[unit]] = explain(self._context, unit, unit.flags, failure)
         live = {flipped[unit]: [each for each in found if each.live] for unit, found in listing.asserts.items()}
         return {unit: found for unit, found in live.items() if found}
 
@@ -139,6 +151,13 @@ class _Cell:
             return True
         return "-UNDEBUG" in flags and not all("-UNDEBUG" in unit.flags for unit in self._context.tree.units)
 
+    def _only_tests(self, path: str) -> list[str]:
+        holders = [target for target in self._context.tree.targets if Path(path) in target.sources]
+        if any(target.kind != "EXECUTABLE" for target in holders):
+            return []
+        artifacts = {artifact for target in holders for artifact in target.artifacts}
+        return sorted(test for test, programs in self._context.programs.items() if artifacts.intersection(programs))
+
     def changes(self) -> list[Change]:
         expressions = {(each.file, each.line): each.expression for found in self.asserts.values() for each in found}
         changes = []
@@ -151,6 +170,7 @@ class _Cell:
                     expression=expressions[file, line],
                     witness=witness.text,
                     is_lost=witness.is_lost and not self._keeps_asserts(witness.unit),
+                    only_tests=self._only_tests(self._sources.path(file)),
                 )
             )
         return changes
@@ -203,7 +223,8 @@ def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft |
         location=change.location,
         excerpt=change.excerpt,
         details=[f"It {change.witness}."],
-        remedy=_REMEDY,
+        remedy=KINDS[KIND].fix,
+        only_tests=change.only_tests,
     )
 
 

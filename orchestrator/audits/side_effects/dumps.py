@@ -53,7 +53,10 @@ def explain(
     context: AuditContext, unit: CompileCommand, flags: Sequence[str], failure: NotCheckedError
 ) -> NotCheckedError:
     """Tells an error in the project's code from a failure of ours or of the compiler."""
-    step = context.tools.replay(unit, flags, "-w", "-fsyntax-only", unit.file)
+    try:
+        step = context.tools.replay(unit, flags, "-w", "-fsyntax-only", unit.file)
+    except NotCheckedError:
+        return failure
     if not step.ok and has_error_in_code(step.err):
         return DoesNotCompileError(context.tools.first_error(step.err))
     return failure

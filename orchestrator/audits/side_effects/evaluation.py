@@ -25,7 +25,7 @@ from orchestrator.audits.side_effects.code import (
     Store,
     Variable,
 )
-from orchestrator.audits.side_effects.constants import Constant, Flow, Known, Results
+from orchestrator.audits.side_effects.constants import Constant, Known, Results
 from orchestrator.audits.side_effects.effects import (
     BACK,
     CONSTANT,
@@ -51,6 +51,8 @@ Callees = Callable[[str, Sequence[Constant | None]], Summary]
 
 _MOST_PLACES = 24
 _MOST_ROUNDS = 12
+_MOST_BLOCKS = 120
+"""In a longer function, it takes too long to follow the constants from each write."""
 _NO_PLACE = frozenset({CONSTANT})
 
 
@@ -80,7 +82,8 @@ class Evaluation:
         self._contents: dict[Place, dict[str | None, set[Place]]] = {}
         self._escaped: dict[Place, set[Place]] = {}
         self._changed = False
-        self._flows: dict[tuple[Position, int | None], Flow] = {}
+        self._results: dict[tuple[Position, int | None], Results] = {}
+        self._later: dict[str, set[str]] = {}
         known: Known = {}
         for register, number in function.parameters.items():
             self._registers[register] = {parameter(number)}
@@ -224,15 +227,29 @@ class Evaluation:
             found = self._call(position, statement)
         self._add(self._registers.setdefault(statement.result, set()), found)
 
-    def flow_after(self, position: Position, result: int | None = None) -> Flow:
-        """What can follow a statement, if it is a call that gives this result."""
-        if (position, result) not in self._flows:
-            statement = self.function.blocks[position.block].statements[position.offset]
-            known, start = dict(self.known[position]), position
-            if result is not None and isinstance(statement, Call):
-                known[statement.result], start = result, Position(position.block, position.offset + 1)
-            self._flows[position, result] = constants.flow(self.function, start, known)
-        return self._flows[position, result]
+    def results_after(self, position: Position, result: int | None = None) -> Results:
+        """What the function can return after a statement, if it is a call that gives this result."""
+        function = self.function
+        if len(function.blocks) > _MOST_BLOCKS:
+            return self.whole.results
+        statement = function.blocks[position.block].statements[position.offset]
+        if result is not None and isinstance(statement, Call):
+            start, known = (
+                position._replace(offset=position.offset + 1),
+                self.known[position] | {statement.result: result},
+            )
+        else:
+            start, known, result = position._replace(offset=0), self.whole.entered[position.block], None
+        if (start, result) not in self._results:
+            self._results[start, result] = constants.flow(function, start, known).results
+        return self._results[start, result]
+
+    def can_follow(self, first: Position, second: Position) -> bool:
+        if first.block == second.block:
+            return first.offset < second.offset
+        if first.block not in self._later:
+            self._later[first.block] = reachable([first.block], lambda label: self.function.blocks[label].successors)
+        return second.block in self._later[first.block]
 
     def _outliving(self, places: Iterable[Place]) -> Places:
         """The places of a write, if it surely goes to one that outlives the function."""
@@ -281,7 +298,7 @@ class Evaluation:
 
     def _stored(self, position: Position, store: Store) -> Iterator[Write]:
         if targets := self._outliving(self.values(store.address)):
-            change, results = self._change(position, store, targets), self.flow_after(position).results
+            change, results = self._change(position, store, targets), self.results_after(position)
             values = frozenset(self.values(store.value) if change == "other" else ())
             yield Write(targets, change, values, results, chain=(Step(store.site, text=self._text(targets)),))
 
@@ -291,9 +308,7 @@ class Evaluation:
         for write in self.summaries[position].writes:
             targets = self._outliving(self._all_resolved(write.targets, position, call))
             if targets and isinstance(callee, Variable):
-                results: Results = frozenset().union(
-                    *(self.flow_after(position, each).results for each in write.results)
-                )
+                results: Results = frozenset().union(*(self.results_after(position, each) for each in write.results))
                 values = frozenset(self._all_resolved(write.values, position, call))
                 chain = (Step(call.site, callee.key, self._text(targets)), *write.chain)
                 yield write._replace(targets=targets, values=values, results=results, chain=chain)
@@ -308,14 +323,18 @@ class Evaluation:
                 found += [Placed(position, write) for write in self._called(position, statement)]
         return [each for each in found if each.write.results]
 
+    @cached_property
+    def returned(self) -> Places:
+        blocks = [self.function.blocks[label] for label in self.whole.entered]
+        return frozenset(place for block in blocks if block.returns for place in self.values(block.value))
+
     def summary(self, writes: Iterable[Write]) -> Summary:
         """With the heap memory that a caller can reach as one object, and without the function's own variables."""
 
         def outside(places: Iterable[Place]) -> Places:
             return frozenset(NEW._replace(path=each.path) if each.is_own else each for each in places)
 
-        blocks = [self.function.blocks[label] for label in self.whole.entered]
-        returned = {place for block in blocks if block.returns for place in self.values(block.value)}
+        returned = self.returned
         flows = {target: outside(values) for target, values in self._escaped.items()}
         seen = [place._replace(path=()) for place in returned.union(*self._escaped.values()) if place.is_own]
         for holder in reachable(

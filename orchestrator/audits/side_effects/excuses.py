@@ -22,6 +22,7 @@ _DIAGNOSTIC = re.compile(
 )
 _PRINTS = re.compile(r"(?i)print|report|err|explain|verif|check|valid")
 _CACHE = re.compile(r"(?i)cache|memo(?!ry)|lazy|scratch")
+_GIVES_TEXT = re.compile(r"(?:^|_)(?:to|as|get|c)(?:_\w*(?:str|text)|\w*(?:Str|Text))")
 _IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
 _ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
 _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
@@ -33,18 +34,12 @@ def _is_restoring(write: Write) -> bool:
     return is_exact and write.values == {target.then(POINTEE) for target in write.targets}
 
 
-def _can_follow(evaluation: Evaluation, first: Position, second: Position) -> bool:
-    if first.block == second.block and first.offset < second.offset:
-        return True
-    return first.block != second.block and second.block in evaluation.flow_after(first).entered
-
-
 def _with_restores(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
     """Marks the writes that put back an earlier value, or take down a flag that the function has set."""
     flags = [each for each in placed if each.write.change == "set"]
     for position, write in placed:
         takes_down = write.change == "clear" and any(
-            flag.write.targets == write.targets and _can_follow(evaluation, flag.position, position) for flag in flags
+            flag.write.targets == write.targets and evaluation.can_follow(flag.position, position) for flag in flags
         )
         yield Placed(position, write._replace(change="restore") if takes_down or _is_restoring(write) else write)
 
@@ -58,7 +53,7 @@ def _with_counters(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator
         for target in each.write.targets
     }
     for position, write in placed:
-        names = {name for start, name in lowered if _can_follow(evaluation, start, position)}
+        names = {name for start, name in lowered if evaluation.can_follow(start, position)}
         yield Placed(position, write._replace(after=write.after | names))
 
 
@@ -114,13 +109,15 @@ def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -
     function, block = evaluation.function, evaluation.function.blocks[label]
     test = _tested(function, block.condition) if len(block.successors) == 2 else None
     subjects = _subjects(evaluation, test) if test else set()
+    if not (test and subjects):
+        return set()
     fills = [
         position.block
         for position, write in placed
         if write.change not in ("up", "down")
         and any(subject.contains(target) for subject in subjects for target in write.targets)
     ]
-    if not (test and fills):
+    if not fills:
         return set()
     for value in _not_yet(test, subjects, evaluation):
         taken = constants.taken(block, _value_if(function, block.condition, test, value))
@@ -147,10 +144,18 @@ def _is_scratch(evaluation: Evaluation, write: Write) -> bool:
     return not (is_number and write.change in ("up", "down"))
 
 
+def _is_own_text(evaluation: Evaluation, write: Write) -> bool:
+    """It goes to a buffer in which an object keeps the text that a function such as `to_string` returns."""
+    if not _GIVES_TEXT.search(demangled(evaluation.function.name).name):
+        return False
+    buffers = {place.fields[0] for place in evaluation.returned if place[:2] == ("parameter", "0") and place.fields}
+    return all(target[:2] == ("parameter", "0") and buffers & {*target.fields[:1]} for target in write.targets)
+
+
 def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     name = demangled(evaluation.function.name)
     # Nearly every `map[key]` in an assert finds its key.
-    if name.name == "operator[]" or _is_scratch(evaluation, write):
+    if name.name == "operator[]" or _is_scratch(evaluation, write) or _is_own_text(evaluation, write):
         return True
     of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]
     if name.is_const and not name.is_standard and of_this:

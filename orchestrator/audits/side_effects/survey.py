@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
 
 from orchestrator.audits.asserts.listing import Assert
 from orchestrator.audits.context import AuditContext
+from orchestrator.audits.side_effects.code import Function
 from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.regions import Host, Region
@@ -20,6 +23,8 @@ from orchestrator.toolchain.commands import CompileCommand
 
 _MOST_TRIES = 2
 """In how many more units an assert of a header is looked for, once those with asserts of their own are compiled."""
+_MOST_CALLERS = 4
+"""Through how many functions of headers such a unit may reach the assert."""
 _MOST_INSTANCES = 12
 _MARK = re.compile(r"buildparity-condition-(\d+)-")
 
@@ -34,6 +39,11 @@ class Witness(Record):
     """The object file in whose compilation this was seen."""
 
 
+def _is_part_of_an_assert(function: Function) -> bool:
+    """Whether it is a lambda that is written inside one."""
+    return demangled(function.name) == LAMBDA and len(function.marks) == 1 and None not in function.marks
+
+
 class Survey:
     """The effects of the asserts that some units have when asserts are on."""
 
@@ -45,13 +55,16 @@ class Survey:
         self.effects: dict[Line, Effect] = {}
         self.witnesses: dict[Line, Witness] = {}
         self._rows = {Line(each.file, each.line): each for found in asserts.values() for each in found}
+        self._files = {row.file for row in self._rows}
         self._harmless: set[Line] = set()
         self._instances: dict[Line, set[str]] = {}
         self._visited: set[CompileCommand] = set()
 
     def _suspects(self) -> dict[Line, list[CompileCommand]]:
         """The asserts that their tokens do not clear, each with the units that have it."""
-        tokens = Tokens(each for found in self.units.sources.definitions.values() for each in found)
+        sources = self.units.sources
+        macros = (each for found in sources.definitions.values() for each in found)
+        tokens = Tokens(macros, self.units.functions, lambda path: sources.name(path).own)
         cleared: dict[tuple[Assert, bool], bool] = {}
         suspects: dict[Line, list[CompileCommand]] = {}
         indexed = set()
@@ -78,15 +91,11 @@ class Survey:
         for symbol, text in dump.texts.items():
             marks = [mark for mark in sorted(set(map(int, _MARK.findall(text)))) if mark in rows]
             function = dump.function(symbol) if marks else None
-            if function and not (
-                demangled(symbol) == LAMBDA and len(function.marks) == 1 and None not in function.marks
-            ):
+            if function and not _is_part_of_an_assert(function):
                 host = Host(function)
-                yield from (
-                    (rows[mark], host.region(mark)) for mark in marks if self._is_due(rows[mark], unit, symbol, mark)
-                )
+                yield from ((rows[mark], host.region(mark)) for mark in marks if self._is_due(rows[mark]))
 
-    def _is_due(self, row: Line, unit: CompileCommand, symbol: str, mark: int) -> bool:
+    def _is_due(self, row: Line) -> bool:
         seen = self._instances.setdefault(row, set())
         return not (row in self.witnesses and self.witnesses[row].is_lost) and len(seen) < _MOST_INSTANCES
 
@@ -109,17 +118,38 @@ class Survey:
                 if verdict.chain:
                     self.witnesses[row] = self._witness(unit, row, region, verdict)
 
+    def _users(self, row: Line, units: Sequence[CompileCommand]) -> Iterator[CompileCommand]:
+        """The units that seem to call a header's function, without which a compiler makes no code of it."""
+        functions, path = self.units.functions, self.units.sources.path(row.file)
+        names = functions.around(path, row.line)
+        # A class is named where its operators, constructors and destructors are used, and the header is named for it.
+        if not all(name.isidentifier() for name in names) or not names:
+            names = {name.removeprefix("~") for name in names} | {Path(path).stem}
+        headers = self.units.sources.read.difference(str(unit.file) for unit in self._context.units)
+        seen: set[str] = set()
+        for _ in range(_MOST_CALLERS):
+            files = {file for name in names for file in functions.files_with(name)}
+            yield from (unit for unit in units if str(unit.file) in files)
+            seen |= names
+            names = functions.callers(names, headers) - seen
+
+    def _look_further(self, row: Line, units: Sequence[CompileCommand]) -> None:
+        """For an assert of a header that no compiled unit has code for."""
+        untried = (unit for unit in chain(self._users(row, units), units[:1]) if unit not in self._visited)
+        for unit in islice(untried, _MOST_TRIES):
+            self._visit([unit])
+            if row in self.effects:
+                return
+
     def run(self) -> None:
-        self._files = {row.file for row in self._rows}
         suspects = self._suspects()
         name = self.units.sources.name
-        own = {
-            row: next((unit for unit in units if len(units) == 1 or name(str(unit.file)).name == row.file), None)
+        own = (
+            next((unit for unit in units if len(units) == 1 or name(str(unit.file)).name == row.file), None)
             for row, units in suspects.items()
-        }
-        self._visit(list(dict.fromkeys(unit for unit in own.values() if unit)))
+        )
+        self._visit(list(dict.fromkeys(filter(None, own))))
         for row, units in suspects.items():
-            for unit in [each for each in units if each not in self._visited][:_MOST_TRIES]:
-                if row not in self.effects:
-                    self._visit([unit])
+            if row not in self.effects:
+                self._look_further(row, units)
         self.effects |= dict.fromkeys(self._harmless, "none")

@@ -15,19 +15,17 @@ from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects import dumps
 from orchestrator.audits.side_effects.code import Function
 from orchestrator.audits.side_effects.dumps import Dump
+from orchestrator.audits.side_effects.functions import SourceFunctions
 from orchestrator.audits.side_effects.mangling import demangled
 from orchestrator.audits.side_effects.marking import Line, Marked, marked
 from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import closing, included_names, without_comments
+from orchestrator.toolchain.source_text import included_names
 
 _DUMPS_HELD = 6
 _MOST_CANDIDATES = 3
 _INCLUDED_CODE = COMPILED | {".inc", ".ipp", ".def"}
-# After the parameters: qualifiers, a constructor's initializers or declarations in the old style, and then the body.
-_BODY = re.compile(r"[\w\s&]*(?:\([^;{}]*\))?[\w\s&]*(?:->[^;{]*|:[^;{]*)?\{|\s*(?:\w[^;{}()]*;\s*)+\{|\s*=\s*default")
-_NO_DEFINITION = re.compile(r"(?:[=(,.!|?+]|->|\b(?:return|else))\s*(?:\w+::)*\Z")
 
 
 def can_be_analyzed(unit: CompileCommand) -> bool:
@@ -38,15 +36,6 @@ def flags_of(unit: CompileCommand, asserts: str) -> list[str]:
     """Without those for optimization, fortification and sanitizers, so that all cells ask the same."""
     flags = [flag for flag in commands.essential(unit.options) if "_FORTIFY_SOURCE" not in flag]
     return commands.with_asserts(flags, asserts)
-
-
-def _defines(code: str, name: str) -> bool:
-    for found in re.finditer(rf"{re.escape(name)}\s*\)?\s*\(", code):
-        lead = code[max(0, found.start() - 80) : found.start()]
-        is_named = not re.search(r"\w\Z", lead) and not _NO_DEFINITION.search(lead)
-        if is_named and _BODY.match(code, closing(code, found.end() - 1)):
-            return True
-    return False
 
 
 class Units:
@@ -61,8 +50,8 @@ class Units:
         self._files: dict[CompileCommand, set[str]] = {}
         self._live_under_ndebug: dict[CompileCommand, list[Line]] = {}
         self._unpacked = lru_cache(_DUMPS_HELD)(dumps.unpacked)
-        self._code = lru_cache(256)(lambda path: without_comments(self.text(path), strings=False))
         self.text = cache(read_text)
+        self.functions = SourceFunctions(lambda: self.sources.read | self._compiling.keys())
         self._defining = cache(self._find_defining)
 
     @cached_property
@@ -76,12 +65,9 @@ class Units:
         """None if that fails, which `failures` then explains."""
         flags = flags_of(unit, asserts)
         try:
-            try:
-                found = marked(self._context, unit, flags)
-            except NotCheckedError as failure:
-                raise dumps.explain(self._context, unit, flags, failure) from None
+            found = marked(self._context, unit, flags)
         except NotCheckedError as failure:
-            self.failures.setdefault(unit, failure)
+            self.failures.setdefault(unit, dumps.explain(self._context, unit, flags, failure))
             return None
         self.read |= found.files
         self._files[unit] = self._files.get(unit, set()) | found.files
@@ -134,27 +120,24 @@ class Units:
         return symbol not in dump.statics and dump.function(symbol) is not None
 
     @cached_property
-    def _code_files(self) -> dict[CompileCommand, list[str]]:
-        """Each unit's source file, and the other source files that it includes."""
-        files = {}
+    def _compiling(self) -> dict[str, list[CompileCommand]]:
+        """By the path of each source file, the units that compile it or include it."""
+        units: dict[str, list[CompileCommand]] = {}
         for unit in self.all:
-            names = [name for name in included_names(self.text(str(unit.file))) if suffix(name) in _INCLUDED_CODE]
+            names = [name for name in included_names(read_text(unit.file)) if suffix(name) in _INCLUDED_CODE]
             folders = [unit.file.parent, *(unit.directory / flag[2:] for flag in unit.flags if flag.startswith("-I"))]
             paths = [os.path.normpath(folder / name) for name in names for folder in folders]
-            files[unit] = [str(unit.file), *(path for path in dict.fromkeys(paths) if Path(path).is_file())]
-            self.read.update(self.sources.name(path).name for path in files[unit])
-        return files
+            for path in dict.fromkeys([str(unit.file), *filter(os.path.isfile, paths)]):
+                units.setdefault(path, []).append(unit)
+        self.read.update(self.sources.name(path).name for path in units)
+        return units
 
     def _find_defining(self, owner: str, name: str) -> list[CompileCommand]:
-        def has(path: str, spelling: str) -> bool:
-            return name in self.text(path) and owner in self.text(path) and _defines(self._code(path), spelling)
-
-        for spelling in [f"{owner}::{name}", name] if owner else [name]:
-            if found := [
-                unit for unit, paths in self._code_files.items() if any(has(path, spelling) for path in paths)
-            ]:
-                return found
-        return []
+        written = [each for each in self.functions.named(name) if each.path in self._compiling and each.lines]
+        fitting = [each for each in written if each.owner == owner] if owner else written
+        if not fitting:  # inside a namespace, a definition need not name it
+            fitting = [each for each in written if not each.owner and each.path in self.functions.files_with(owner)]
+        return list(dict.fromkeys(unit for each in fitting for unit in self._compiling[each.path]))
 
     def candidates(self, caller: CompileCommand, symbol: str) -> Sequence[CompileCommand]:
         """A file that is compiled several times counts once. Of several files, the caller's own target comes first."""
