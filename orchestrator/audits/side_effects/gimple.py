@@ -29,7 +29,7 @@ from orchestrator.audits.side_effects.mangling import demangled
 _HEAD = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no=.*\n", re.MULTILINE)
 _LOCATION = re.compile(r"\[(?:([^\[\]\n]*):)?(\d+):\d+(?: discrim \d+)?\] ")
 _STRING = re.compile(r'"((?:\\.|[^"\\])*)"')
-_NAME = r"(?:<retval>|[\w$][\w$.]*?(?:(?<=D)\.\d+|_\d+(?![\w$]|\.\d)))"
+_NAME = r"(?:<retval>|_\d+(?![\w$]|\.\d)|[\w$][\w$.]*?(?:(?<=D)\.\d+|_\d+(?![\w$]|\.\d)))"
 _DECLARED = re.compile(rf"({_NAME})(?:\[[^;]*\])?(?: = .*)?;$")
 _START = re.compile(rf"(?:{_NAME}|\"\d+\")")
 _ACCESS = re.compile(r"(->|\.)([\w$.]*?)D\.\d+|\[[^\[\]]*\](?:\{[^{}]*\})?")
