@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import posixpath
 import re
+import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -24,6 +25,8 @@ _RECORDS = ("structure_type", "class_type", "union_type")
 _TYPES = (*_RECORDS, "enumeration_type")
 _QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type": "_Atomic", "restrict_type": ""}
 _POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type": "&&", "ptr_to_member_type": "::*"}
+_ONE_AT_A_TIME = threading.Lock()
+"""The entries take several times the listing's memory, and threads would not read them any faster."""
 
 
 class _Entry:
@@ -226,8 +229,16 @@ def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Lay
     """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`."""
     if _END_OF_FILES not in listing or not _END_OF_TYPES.search(listing):
         raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
-    types = _Types(listing)
     files = {number: file_name(path) for number, path in _read_files(listing).items()}
+    with _ONE_AT_A_TIME:
+        layouts = _layouts(_Types(listing), files)
+    witness = layouts.pop(_WITNESS, None)
+    if not witness or not witness.file:
+        raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
+    return layouts
+
+
+def _layouts(types: _Types, files: dict[int, str]) -> dict[str, Layout]:
     layouts = {}
     for entry in types.entries.values():
         if entry.tag in _TYPES and "declaration" not in entry.attributes and (name := types.name(entry)):
@@ -241,7 +252,7 @@ def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Lay
                 members=list(types.members(entry)),
                 virtuals=types.new_virtuals(entry),
             )
-    witness = layouts.pop(_WITNESS, None)
-    if not witness or not witness.file:
-        raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
+    # Parents and children refer to each other, and the collector of cycles seldom runs.
+    for entry in types.entries.values():
+        entry.children.clear()
     return layouts
