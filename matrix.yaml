@@ -1,4 +1,4 @@
-# The example: a small image library with five planted faults, in eight cells.
+# The example: a small image library with six planted faults, in eight cells.
 source: examples/tiles
 build_types: [Release, RelWithDebInfo, RelWithAsserts, Debug]
 abi_checks: {option: TILES_ABI_CHECKS}
@@ -29,5 +29,6 @@ known:
   - {kind: assertion, test: "*_rgb", reason: "the filters index color images as if they were gray"}
   - {test: palette.add_while_reading, when: {abi_checks: on}, reason: "the test keeps a cursor across add()"}
   - {kind: layout, file: "*/pool.hpp", reason: "Pool counts loans only without NDEBUG"}
+  - {kind: side-effect, file: "*/pool.cpp", reason: "Pool wipes a tile only inside an assert"}
   - {kind: macro-policy, reason: "TILES_KERNEL_CHECK checks on AMD GPUs only"}
   - {gap: macro-policy, reason: "not every machine has nvcc and clang"}
