@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import bisection, builds, edits, faults, parsers, scale, wrapper
+from benchmarks import bisection, builds, edits, faults, parsers, scale, side_effects, wrapper
 
 WITH_SOURCES = {
     "cjson": builds.cjson,
@@ -21,6 +21,7 @@ GENERATED = {
     "large": scale.large,
     "flood": scale.flood,
     "wrapper": wrapper.overhead,
+    "side-effects": side_effects.accuracy,
 }
 SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main, "faults": faults.main, "edits": edits.main}
 

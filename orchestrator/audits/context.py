@@ -63,6 +63,8 @@ class AuditContext:
     """The build as a whole failed, and a finding or a gap says why."""
     changed: frozenset[str] | None = None
     """With `--since`, the absolute paths of the changed files."""
+    whole: AuditContext | None = None
+    """With `--since`, the context that has all of the cell's units."""
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each test, the artifacts that it runs."""
     configured: Configured = field(default_factory=Configured)

@@ -43,6 +43,7 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
     if context.tree.may_configure_from(changed):
         return context
     changed |= context.tree.made_from(changed)
+    context = replace(context, changed=changed)
     read = set().union(*context.includes.values())
     touched = {path for path in read if path in changed or os.path.realpath(path) in changed}
     units = []
@@ -50,4 +51,4 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
         includes = context.includes[unit.output]
         if not includes or unit.modules.is_used or touched.intersection(includes):
             units.append(unit)
-    return replace(context, units=units, changed=changed)
+    return replace(context, units=units, whole=context)

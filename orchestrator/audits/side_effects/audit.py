@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from orchestrator.audits.asserts.listing import Assert, list_asserts
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import without_libc_internals
+from orchestrator.audits.side_effects.callers import Callers
 from orchestrator.audits.side_effects.dumps import DoesNotCompileError, explain
 from orchestrator.audits.side_effects.survey import Survey, Witness
 from orchestrator.audits.side_effects.units import can_be_analyzed, flags_of
@@ -74,6 +76,10 @@ class _Cell:
     """The analysis for one cell."""
 
     def __init__(self, context: AuditContext) -> None:
+        self._calling = Callers(context, context.whole).asserts() if context.whole else {}
+        """With `--since`, the units that count only for some of their asserts."""
+        if self._calling:
+            context = replace(context, units=[*context.units, *self._calling])
         self._context, self._sources = context, context.once(SourceAsserts)
         self._units = sorted(filter(can_be_analyzed, context.units), key=lambda unit: unit.output)
         self.failures: dict[CompileCommand, NotCheckedError] = {}
@@ -100,6 +106,8 @@ class _Cell:
         for unit, failure in listing.unanswered.items():
             self.failures[flipped[unit]] = explain(self._context, unit, unit.flags, failure)
         live = {flipped[unit]: [each for each in found if each.live] for unit, found in listing.asserts.items()}
+        for unit in live.keys() & self._calling.keys():
+            live[unit] = [each for each in live[unit] if (each.file, each.line) in self._calling[unit]]
         return {unit: found for unit, found in live.items() if found}
 
     def _compute(self) -> Any:
@@ -118,18 +126,20 @@ class _Cell:
 
     def _remembered(self) -> _Answer:
         context, portable = self._context, self._context.workspace.locator.portable
-        units = context.tree.units if context.changed is not None else self._units
+        units = context.whole.units if context.whole else self._units
         key = [
             "side effects",
             sorted(self._sources.roots),
             [unit.output for unit in self.asserts],
+            sorted(set().union(*self._calling.values())),
             sorted(portable(" ".join([str(unit.file), unit.output, *flags_of(unit, "on")])) for unit in units),
             [
                 commands.identity(each, context.workspace.env)
                 for each in sorted({unit.compiler for unit in self._units})
             ],
         ]
-        reads = without_libc_internals(path for unit in self._units for path in context.includes[unit.output])
+        includes = (context.whole or context).includes
+        reads = without_libc_internals(path for unit in units for path in includes[unit.output])
         reads |= {str(unit.file) for unit in units}
         try:
             while True:

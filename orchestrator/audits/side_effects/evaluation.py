@@ -195,8 +195,11 @@ class Evaluation:
         number = int(place.key)
         if number >= len(call.arguments) or (number == SLOT and call.slot is None):
             return []
-        places = self.values(call.slot if number == SLOT else call.arguments[number])
-        for step in place.path:
+        return self.followed(self.values(call.slot if number == SLOT else call.arguments[number]), place.path)
+
+    def followed(self, places: Collection[Place], path: Sequence[str]) -> Collection[Place]:
+        """Where a path leads from some places."""
+        for step in path:
             places = self._loaded(places) if step == POINTEE else {each.then(step) for each in places}
         return places
 
@@ -291,6 +294,8 @@ class Evaluation:
 
     def _text(self, targets: Places) -> str:
         place = min(targets, key=lambda each: (len(each.path), each))
+        if place[:2] == ("parameter", "0") and demangled(self.function.name) == LAMBDA:
+            return ""  # the source has no name for a closure
         name, path = self.name_of(place), (POINTEE, *place.path) if place.root == "parameter" else place.path
         if name in self.function.references and path[:1] == (POINTEE,):
             path = path[1:]

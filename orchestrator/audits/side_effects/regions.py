@@ -72,6 +72,10 @@ class Host:
                 users.setdefault(operand, []).append((position, statement))
         return users
 
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return {each.key: each for each in self._users if isinstance(each, Variable)}
+
     def is_parameter(self, variable: Variable) -> bool:
         stores = (each for _, each in self._users.get(variable, []) if isinstance(each, Store))
         return any(each.value in self.function.parameters or not each.site.line for each in stores)

@@ -57,7 +57,7 @@ class Units:
     @cached_property
     def all(self) -> list[CompileCommand]:
         context = self._context
-        units = {unit.output: unit for unit in context.tree.units} if context.changed is not None else {}
+        units = {unit.output: unit for unit in context.whole.units} if context.whole else {}
         units |= {unit.output: unit for unit in context.units}
         return [unit for _, unit in sorted(units.items()) if can_be_analyzed(unit)]
 

@@ -9,12 +9,12 @@ from functools import cache
 
 from orchestrator.audits.side_effects import excuses
 from orchestrator.audits.side_effects.code import Variable, operands_of
-from orchestrator.audits.side_effects.effects import POINTEE, Place, Step, Write
+from orchestrator.audits.side_effects.effects import CONSTANT, POINTEE, Place, Step, Write
 from orchestrator.audits.side_effects.evaluation import Evaluation
-from orchestrator.audits.side_effects.library import source_name
+from orchestrator.audits.side_effects.library import UNSEEN, source_name
 from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.audits.side_effects.program import Program
-from orchestrator.audits.side_effects.regions import Region
+from orchestrator.audits.side_effects.regions import Mention, Region
 from orchestrator.audits.side_effects.release import Release
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.graphs import reachable
@@ -104,15 +104,33 @@ class Judge:
             return "changes-state"
         if write.change in _HANDLES and is_behind_pointer:
             return "changes-state"
-        mentions = [
+        mentions = self._mentions(unit, region, variable)
+        if not mentions:
+            return self._of_captured(unit, region, place) if is_behind_pointer else "none"
+        is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
+        return "changes-state" if is_read or write.change == "output" else "unknown"
+
+    def _mentions(self, unit: CompileCommand, region: Region, variable: Variable) -> list[Mention]:
+        """Those that a release build has too."""
+        return [
             each
             for each in region.host.mentions(variable)
             if not each.site.line or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
         ]
-        if not mentions:
-            return "unknown" if is_behind_pointer else "none"
-        is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
-        return "changes-state" if is_read or write.change == "output" else "unknown"
+
+    def _of_captured(self, unit: CompileCommand, region: Region, place: Place) -> Effect:
+        """For what a variable points to that only asserts use, such as the captures of a named lambda."""
+        host = Evaluation(region.host.function, [], lambda symbol, arguments: UNSEEN)
+        targets = set(host.followed([Place("own", place.key)], place.path)) - {CONSTANT}
+
+        def outlives(target: Place) -> bool:
+            variable = region.host.variables.get(target.key)
+            if target.root != "own" or not variable:
+                return target.root == "parameter"
+            mentions = self._mentions(unit, region, variable)
+            return any(each.kind == "use" and region.comes_before(each.position) for each in mentions)
+
+        return "changes-state" if targets and all(map(outlives, targets)) else "unknown"
 
     def _of_global(self, unit: CompileCommand, place: Place, name: str) -> Effect:
         is_private = place.root == "static" or _is_private(self._units, unit, place.key)
@@ -170,8 +188,11 @@ def witness(chain: Sequence[Step]) -> str:
     *calls, last = _told(chain)
     clauses = [f"calls {_called(step)}" for step in calls]
     place = f" at {last.site.file}:{last.site.line}" if calls and last.site.line else ""
-    subject = f"`{last.text}`" if last.text else "memory that outlives it"
+    unnamed = "what it captures" if calls and demangled(calls[-1].callee) == LAMBDA else "memory that outlives it"
+    subject = f"`{last.text}`" if last.text else unnamed
     verb = chain[-1].text if not chain[-1].site.line else "changes"
+    if verb == "frees" and demangled(last.callee).is_standard:  # a container frees a part of itself
+        verb = "changes"
     if not last.callee:
         clauses.append(f"writes {subject}{place}")
     elif not verb:

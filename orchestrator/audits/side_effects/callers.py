@@ -1,0 +1,61 @@
+"""With `--since`: the asserts outside a change that may call into it, and so may have gained a side effect."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.context import AuditContext
+from orchestrator.audits.side_effects.functions import SourceFunctions
+from orchestrator.audits.side_effects.marking import Line
+from orchestrator.audits.side_effects.tokens import Tokens
+from orchestrator.toolchain.commands import CompileCommand
+
+_WORD = re.compile(r"[A-Za-z_]\w*")
+
+
+class Callers:
+    """Goes by names alone, so it may name too many."""
+
+    def __init__(self, context: AuditContext, whole: AuditContext) -> None:
+        self._context, self._whole = context, whole
+        self._sources = whole.once(SourceAsserts)
+        self._own = {path for path in self._sources.read if self._sources.name(path).own}
+        self._functions = SourceFunctions(lambda: self._sources.read)
+        self._macros = [each for found in self._sources.definitions.values() for each in found]
+
+    def _leading_to_the_change(self) -> set[str]:
+        """The names of the functions that the change reaches, and of the functions and macros that call those."""
+        paths = self._own.intersection(
+            {str(unit.file) for unit in self._context.units}.union(self._whole.changed or ())
+        )
+        names: set[str] = set()
+        new = {each.name for path in paths for each in self._functions.in_file(path)} - {"main"}
+        macros = [(each.name, set(_WORD.findall(each.body))) for each in self._macros]
+        while new:
+            names |= new
+            expanding = {name for name, words in macros if not new.isdisjoint(words)}
+            new = (self._functions.callers(new, self._own) | expanding) - names
+        return names.difference(self._sources.macros)
+
+    def _lines(self, path: str, names: set[str], tokens: Tokens, is_cxx: bool) -> Iterator[Line]:
+        file = self._sources.name(path).name
+        for use in self._sources.uses.get(file, []):
+            if not names.isdisjoint(_WORD.findall(use.call)) and not tokens.is_harmless(use.expression, is_cxx):
+                yield Line(file, use.line)
+
+    def asserts(self) -> dict[CompileCommand, set[Line]]:
+        """Those asserts, by the units that the change does not reach otherwise."""
+        reached = {unit.output for unit in self._context.units}
+        others = [unit for unit in self._whole.units if unit.output not in reached]
+        names = self._leading_to_the_change() if reached and others else set()
+        tokens = Tokens(self._macros, self._functions, self._own.__contains__)
+        is_cxx = any(unit.language == "c++" for unit in others)
+        paths = self._own.intersection(path for name in names for path in self._functions.files_with(name))
+        lines = {path: set(self._lines(path, names, tokens, is_cxx)) for path in sorted(paths)}
+        found = {
+            unit: {line for path in self._whole.includes[unit.output] for line in lines.get(path, ())}
+            for unit in others
+        }
+        return {unit: lines for unit, lines in found.items() if lines}

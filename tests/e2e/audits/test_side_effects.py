@@ -1,0 +1,140 @@
+"""Asserts that change state, with the real compilers."""
+
+import shutil
+
+import pytest
+
+from benchmarks.side_effects import LABELLED, labelled
+
+DEBUG = "build_types: [Debug]\n"
+RING = {
+    "ring.h": "struct ring { int count; };\nint push(struct ring *ring);\nint push_pair(struct ring *ring);\n",
+    "ring.c": """
+        #include "ring.h"
+        int push(struct ring *ring) {
+          return ++ring->count;
+        }
+        int push_pair(struct ring *ring) { return push(ring) && push(ring); }
+    """,
+    "main.c": """
+        #include <assert.h>
+        #include "ring.h"
+        int main(void) {
+          struct ring ring = {0};
+          assert(push_pair(&ring));
+          return ring.count != 2;
+        }
+    """,
+}
+RING_CMAKE = "add_executable(main main.c ring.c)\nadd_test(NAME pair COMMAND main)"
+READS_ONLY = RING["ring.c"].replace("++ring->count", "ring->count + 1")
+# It logs its calls, and with SPOILED set it writes no intermediate code.
+COMPILER = """
+    #!/bin/sh
+    echo "$*" >> "$0.log"
+    case "$*" in *-fdump-tree*) [ -n "$SPOILED" ] && exit 0;; esac
+    exec gcc "$@"
+"""
+
+
+def places(run):
+    return {(each["location"]["file"], each["location"]["line"]) for each in run.findings("side-effect")}
+
+
+def effects(run):
+    return {(row["file"], row["line"]): row["effect"] for row in run.report["asserts"]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("c", "cxx"), [("gcc", "g++"), pytest.param("clang-16", "clang++-16", marks=pytest.mark.needs("clang-16"))]
+)
+def test_the_labelled_asserts_are_judged_as_labelled(project, c, cxx):
+    shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
+    run = project.write({"matrix.yaml": DEBUG})("check", env={"CC": c, "CXX": cxx})
+    assert places(run) <= labelled("changes")
+    (missed,) = [
+        row for row in run.report["asserts"] if (row["file"], row["line"]) in labelled("changes") - places(run)
+    ]
+    assert (missed["expression"], missed["effect"]) == ("source.take() > 0", "unknown")
+    details = {each["title"].split("`")[1]: each["details"][0] for each in run.findings("side-effect")}
+    assert details["count() > 0"].startswith("It calls a lambda, which writes what it captures at classes.cpp:")
+    assert details["ids.erase(2) == 1"] == "It calls `std::set::erase`, which changes `ids`."
+    assert "which writes `store->stats->hits` at store.c:" in details["store_probe(store, 3)"]
+
+
+def test_a_test_that_fails_without_asserts_is_led_to_the_chain(project):
+    run = project.write(RING).cmake(RING_CMAKE)("run")
+    effect = run.only("side-effect")
+    assert effect["details"] == ["It calls `push_pair`, which calls `push`, which writes `ring->count` at ring.c:3."]
+    assert (effect["failing"], effect["when"]) == (["Release"], [{"asserts": "off"}])
+    assert "main.c:5" in run.only("test")["details"][0]
+    assert "1 assert: 1 live, 1 changes state" in run.output
+    moved = project.write({"main.c": "        int more;" + RING["main.c"]})("check").only("side-effect")
+    assert (moved["id"], moved["location"]["line"]) == (effect["id"], 6)
+
+
+def test_only_work_that_a_release_build_loses_is_a_finding(project):
+    files = {
+        "kept.c": "#undef NDEBUG\n#include <assert.h>\nint kept(int n) { assert(n++); return n; }\n",
+        "flag.c": "#include <assert.h>\nint flag(int n) { assert(n++); return n; }\n",
+        "macros.c": """
+            #include <assert.h>
+            #ifdef NDEBUG
+            #define VERIFY(c) ((void)(c))
+            #else
+            #define VERIFY(c) assert(c)
+            #endif
+            #define BOTH(f) int f##_up(int *n) { assert(n); return ++*n; } int f##_down(int *n) { return --*n; }
+            BOTH(count)
+            int verified(int *n) { VERIFY(count_up(n)); return *n; }
+            int lost(int *n) { assert(count_down(n)); return *n; }
+        """,
+        "text.c": """
+            #include <assert.h>
+            struct buffer { char *text; };
+            struct value { struct buffer *buffer; int number; };
+            const char *to_string(struct value *v) { v->buffer->text[0] = '0' + v->number; return v->buffer->text; }
+            void shown(struct value *v) { assert(*to_string(v) == '1'); }
+        """,
+    }
+    keeps = "set_source_files_properties(flag.c PROPERTIES COMPILE_OPTIONS -UNDEBUG)"
+    run = project.write(files).cmake(f"add_library(all_of {' '.join(files)})\n{keeps}")("check")
+    assert places(run) == {("macros.c", 10)}
+    assert effects(run) == {
+        ("flag.c", 2): "changes-state",
+        ("kept.c", 3): "changes-state",
+        ("macros.c", 8): "none",
+        ("macros.c", 9): "changes-state",
+        ("macros.c", 10): "changes-state",
+        ("text.c", 5): "unknown",
+    }
+
+
+@pytest.mark.needs("gcc")
+def test_an_answer_is_kept_until_a_callee_changes_and_a_failure_is_a_gap(project):
+    project.write({**RING, "../cc": COMPILER}).cmake(RING_CMAKE, matrix=DEBUG)
+    project.env["CC"] = str(project.folder.parent / "cc")
+    log = project.folder.parent / "cc.log"
+    run = project("check", env={"SPOILED": "1"})
+    assert (run.code, [(gap["check"], gap["blocks"]) for gap in run.report["gaps"]]) == (3, [("side-effect", True)])
+    assert places(project("check")) == {("main.c", 5)}
+    log.write_text("")
+    assert places(project("check")) == {("main.c", 5)}
+    assert "-fdump-tree" not in log.read_text()
+    run = project.write({"ring.c": READS_ONLY})("check")
+    assert (run.code, effects(run)) == (0, {("main.c", 5): "none"})
+
+
+def test_a_change_reaches_the_asserts_that_can_call_into_it_and_no_others(project):
+    files = {
+        "ring.c": READS_ONLY,
+        "far.h": '#include <assert.h>\n#include "ring.h"\nint relay(struct ring *);\n#define RELAY(r) relay(r)\n',
+        "relay.c": '#include "far.h"\nint relay(struct ring *ring) { return push(ring); }\n',
+        "far.c": '#include "far.h"\nvoid far(struct ring *r) {\n  assert(RELAY(r));\n  assert(r->count--);\n}\n',
+    }
+    base = project.write(RING | files).cmake(f"{RING_CMAKE}\nadd_library(far far.c relay.c)", matrix=DEBUG).commit()
+    assert places(project.write(RING)("check", "--since", base)) == {("main.c", 5), ("far.c", 3)}
+    base = project.commit()
+    project.write({"main.c": RING["main.c"] + "int more;\n"})
+    assert places(project("check", "--since", base)) == {("main.c", 5)}
