@@ -6,13 +6,15 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import bisection, builds, edits, faults, parsers, scale, side_effects, wrapper
+from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapper
 
 WITH_SOURCES = {
     "cjson": builds.cjson,
     "googletest": builds.googletest,
     "double-conversion": builds.double_conversion,
     "check": builds.check,
+    "asserts": asserts.cost,
+    "asserts-memory": asserts.memory,
 }
 GENERATED = {
     "list": scale.listing,
@@ -21,12 +23,13 @@ GENERATED = {
     "large": scale.large,
     "flood": scale.flood,
     "wrapper": wrapper.overhead,
-    "side-effects": side_effects.accuracy,
+    "linters": linters.accuracy,
+    "asserts-page": asserts.page,
 }
 SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main, "faults": faults.main, "edits": edits.main}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("--sources", type=Path, default=Path(), help="holds cjson*/, double-conversion*/ and googletest*/")
+parser.add_argument("--sources", type=Path, default=Path(), help="holds the sources that docs/performance.md names")
 parser.add_argument("names", nargs="*", help=" ".join([*WITH_SOURCES, *GENERATED, *SCRIPTS]))
 arguments = parser.parse_args()
 # As pip does when it installs the package.

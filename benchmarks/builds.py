@@ -6,31 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.released import SAMPLES, copy, plain, write_matrix
 from benchmarks.timing import BUILDPARITY, CORES, Cost, show, timed
-from orchestrator.building import ninja
-from orchestrator.building.cmake import tree as cmake
 
 TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
-SAMPLES = {"BUILD_GMOCK": "OFF", "gtest_build_samples": "ON"}
-
-
-def _copy(sources: Path, name: str, scratch: Path) -> Path:
-    found = [path.parent for folder in (sources, Path("/usr/src")) for path in folder.glob(f"{name}*/CMakeLists.txt")]
-    if not found:
-        sys.exit(f"{sources} has no {name}. Run `apt-get source {name}` there, or pass --sources.")
-    return Path(shutil.copytree(found[0], scratch / "source", symlinks=True))
-
-
-def _plain(tree: Path, build_type: str, variables: dict[str, str]) -> list[list]:
-    if build_type == "RelWithAsserts":
-        build_type = "RelWithDebInfo"
-        variables = variables | {f"CMAKE_{language}_FLAGS_RELWITHDEBINFO": "-O2 -g" for language in ("C", "CXX")}
-    variables = variables | {"CMAKE_BUILD_TYPE": build_type, "CMAKE_MAKE_PROGRAM": ninja.program()}
-    return [
-        [cmake.program("cmake"), "-S", "source", "-B", tree, "-GNinja", *(f"-D{k}={v}" for k, v in variables.items())],
-        [ninja.program(), "-C", tree, f"-j{CORES}"],
-        [cmake.program("ctest"), "--test-dir", tree, f"-j{CORES}"],
-    ]
 
 
 def _loop(scratch: Path, variables: dict[str, str], abi: bool, cached: bool) -> Cost:
@@ -40,18 +19,14 @@ def _loop(scratch: Path, variables: dict[str, str], abi: bool, cached: bool) -> 
     for build_type in TYPES:
         for flag in ["-DUNREAD_ABI_CHECKS", ""] if abi else [""]:
             flags = {"CMAKE_C_FLAGS": flag, "CMAKE_CXX_FLAGS": flag}
-            commands += _plain(scratch / "loop" / f"{build_type}{flag}", build_type, variables | flags)
+            commands += plain(scratch / "loop" / f"{build_type}{flag}", build_type, variables | flags)
     cost = timed(commands, scratch, {"CCACHE_DIR": str(scratch / "loop/ccache")})
     shutil.rmtree(scratch / "loop")
     return cost
 
 
-def _matrix(scratch: Path, **keys: object) -> None:
-    (scratch / "matrix.yaml").write_text(json.dumps({"source": "source", **keys}), encoding="utf-8")
-
-
 def _compare(scratch: Path, variables: dict[str, str], abi: bool, target: float, **keys: object) -> tuple[Cost, Cost]:
-    _matrix(scratch, cmake=variables, **keys | ({"abi_checks": {"define": "UNREAD_ABI_CHECKS"}} if abi else {}))
+    write_matrix(scratch, cmake=variables, **keys | ({"abi_checks": {"define": "UNREAD_ABI_CHECKS"}} if abi else {}))
     loop = show("plain loop", _loop(scratch, variables, abi, cached=False))
     cold = show("buildparity run", timed([[*BUILDPARITY, "run"]], scratch), loop, target)
     show("plain loop with default ccache", _loop(scratch, variables, abi, cached=True), loop)
@@ -65,7 +40,7 @@ def _compare(scratch: Path, variables: dict[str, str], abi: bool, target: float,
 
 
 def cjson(sources: Path, scratch: Path) -> None:
-    _copy(sources, "cjson", scratch)
+    copy(sources, "cjson", scratch)
     loop, cold = _compare(scratch, {}, abi=True, target=0.55)
     show("again, nothing changed", timed([[*BUILDPARITY, "run"]], scratch), loop, 0.05)
     timed([[*BUILDPARITY, "clean"]], scratch)
@@ -76,25 +51,25 @@ def cjson(sources: Path, scratch: Path) -> None:
 
 
 def googletest(sources: Path, scratch: Path) -> None:
-    _copy(sources, "googletest", scratch)
+    copy(sources, "googletest", scratch)
     _compare(scratch, SAMPLES, abi=True, target=0.65, tests=[])  # the samples are not registered with ctest
 
 
 def double_conversion(sources: Path, scratch: Path) -> None:
-    _copy(sources, "double-conversion", scratch)
+    copy(sources, "double-conversion", scratch)
     _compare(scratch, {"BUILD_TESTING": "ON"}, abi=False, target=1.05)
 
 
 def check(sources: Path, scratch: Path) -> None:
     """`check` and the audits, as shares of one RelWithDebInfo build of GoogleTest with its samples."""
-    source = _copy(sources, "googletest", scratch)
+    source = copy(sources, "googletest", scratch)
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
     for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "base"]):
         subprocess.run(["git", *command], cwd=source, check=True)
-    configure, build, _ = _plain(scratch / "ci", "RelWithDebInfo", SAMPLES)
+    configure, build, _ = plain(scratch / "ci", "RelWithDebInfo", SAMPLES)
     timed([configure], scratch)
     one = show("one RelWithDebInfo build", timed([build], scratch))
-    _matrix(scratch, cmake=SAMPLES, build_types=["RelWithDebInfo"], tests=[])
+    write_matrix(scratch, cmake=SAMPLES, build_types=["RelWithDebInfo"], tests=[])
     gate = [*BUILDPARITY, "check", "--build-dir", "ci", "--out"]
     show("check --build-dir", timed([[*gate, "whole"]], scratch), one, 0.75)
 
@@ -109,6 +84,6 @@ def check(sources: Path, scratch: Path) -> None:
     shutil.rmtree(scratch / ".buildparity/cache/audits")
     audited = timed(run, scratch)
     kinds = ("ndebug", "vacuous-test", "inert-setting", "layout", "abi-guard", "consumer", "macro-policy")
-    _matrix(scratch, cmake=SAMPLES, build_types=["RelWithDebInfo"], tests=[], severity=dict.fromkeys(kinds, "off"))
+    write_matrix(scratch, cmake=SAMPLES, build_types=["RelWithDebInfo"], tests=[], severity=dict.fromkeys(kinds, "off"))
     bare = timed(run, scratch)
     show("the default audits, nothing remembered", Cost(audited.wall - bare.wall, audited.cpu - bare.cpu), one, 0.10)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -38,6 +39,14 @@ def show(label: str, cost: Cost, base: Cost | None = None, target: float | None 
     goal = f"  target {target}: {'met' if cost.wall <= target * base.wall else 'MISSED'}" if base and target else ""
     print(f"  {label:<46}{cost.wall:8.2f} s wall {cost.cpu:8.2f} s CPU{ratio}{goal}", flush=True)
     return cost
+
+
+def show_pairs(label: str, pairs: list[tuple[Cost, Cost]]) -> None:
+    """The median of the ratios of some costs to their bases, as single pairs differ by a quarter."""
+    ratios = sorted(cost.wall / base.wall for cost, base in pairs)
+    ours, base = (statistics.median(cost.wall for cost in side) for side in zip(*pairs, strict=True))
+    spread = f"{ratios[0]:.3f} to {ratios[-1]:.3f}"
+    print(f"  {label:<50}{ours:7.2f} s against {base:6.2f} s: {statistics.median(ratios):.3f} ({spread})", flush=True)
 
 
 def own_peak_megabytes(arguments: list[str], cwd: Path) -> float:

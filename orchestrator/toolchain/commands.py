@@ -77,9 +77,8 @@ def identity(program: str, env: Mapping[str, str]) -> str:
     """A text that changes when the program is replaced, also behind a link to a launcher such as ccache."""
     name, folders = Path(program).name, env.get("PATH", "").split(os.pathsep)
     chain = []
-    for found in filter(
-        None, [shutil.which(program, path=env.get("PATH")), *(shutil.which(name, path=folder) for folder in folders)]
-    ):
+    searches = [(program, env.get("PATH")), *((name, folder) for folder in folders)]
+    for found in filter(None, (shutil.which(each, path=path) for each, path in searches)):
         real = Path(found).resolve()
         chain.append(f"{real} {stamp(real)}")
         if real.name not in LAUNCHERS:

@@ -20,7 +20,7 @@ DROPPED = "buildparity_mark(0, __LINE__, #__VA_ARGS__)"
 
 # gcc puts line markers between the tokens of a system header's macro.
 GAP = r'\s*(?:# \d+ "[^\n]*\s*)*'
-LITERAL = r'"((?:\\.|[^"\\\n])*)"'
+LITERAL = r'"([^"\\\n]*(?:\\.[^"\\\n]*)*)"'
 _MARK = re.compile(rf"buildparity_mark{GAP}\({GAP}([01]){GAP},{GAP}(\d+){GAP},{GAP}{LITERAL}")
 _LINE_MARKER = re.compile(rf"\n# (\d+) {LITERAL}[^\n]*")
 _MACRO_EVENT = re.compile(r"\n#(?:define|undef) (\w+)")

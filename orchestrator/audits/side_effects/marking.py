@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -105,6 +106,11 @@ def _with_own_macros(context: AuditContext, unit: CompileCommand, flags: Sequenc
         made.unlink(missing_ok=True)
 
 
+@lru_cache(maxsize=4096)
+def _quoted(file: str) -> str:
+    return file if file.startswith("<") else quote(file, safe="", errors="replace")
+
+
 class _Rewriter:
     """Turns our tokens into line markers."""
 
@@ -128,7 +134,7 @@ class _Rewriter:
         return self._names[spelling]
 
     def _marker(self, flags: str = "") -> str:
-        file = self._file if self._file.startswith("<") else quote(self._file, safe="", errors="replace")
+        file = _quoted(self._file)
         return f'\n# {self._line} "{marked_file(file, *self._open[-1]) if self._open else file}"{flags}'
 
     def _token(self, event: re.Match[str]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from orchestrator.audits.asserts.listing import Assert
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects.code import Function
+from orchestrator.audits.side_effects.functions import CALLED
 from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.regions import Host, Region
@@ -108,7 +109,6 @@ class Survey:
         return Witness(text=witness(verdict.chain), is_lost=not is_kept, unit=unit.output)
 
     def _visit(self, units: Sequence[CompileCommand]) -> None:
-        self.units.prepare(units)
         for unit in units:
             self._visited.add(unit)
             for row, region in self._regions(unit):
@@ -141,6 +141,15 @@ class Survey:
             if row in self.effects:
                 return
 
+    def _likely_needed(
+        self, suspects: Mapping[Line, Sequence[CompileCommand]], first: Sequence[CompileCommand]
+    ) -> Iterator[CompileCommand]:
+        """The units that would otherwise be compiled one by one, each when its turn came."""
+        for row, units in suspects.items():
+            yield from filter(None, map(self.units.sole_definer, CALLED.findall(self._rows[row].expression)))
+            if len(units) > 1 and set(first).isdisjoint(self._users(row, units)):
+                yield from islice(self._users(row, units), 1)
+
     def run(self) -> None:
         suspects = self._suspects()
         name = self.units.sources.name
@@ -148,7 +157,9 @@ class Survey:
             next((unit for unit in units if len(units) == 1 or name(str(unit.file)).name == row.file), None)
             for row, units in suspects.items()
         )
-        self._visit(list(dict.fromkeys(filter(None, own))))
+        first = list(dict.fromkeys(filter(None, own)))
+        self.units.prepare([*first, *self._likely_needed(suspects, first)])
+        self._visit(first)
         for row, units in suspects.items():
             if row not in self.effects:
                 self._look_further(row, units)

@@ -16,12 +16,14 @@ _WRITES = re.compile(r"\+\+|--|<<=|>>=|(?<![=!<>])=(?!=)|[{}]|##|\b(?:new|delete
 _SHIFT = re.compile(r"(?:\b[A-Za-z_]\w*|[)\]])\s*(?:<<|>>(?!\s*[(:]))")
 _CAST = re.compile(r"\b(?:static|const|reinterpret|dynamic)_cast\s*<[^()]*>")
 _TYPE = r"(?:void|bool|char|short|int|long|signed|unsigned|float|double|\w+_t)"
+_SHIFTED_NUMBER = re.compile(rf"\bstatic_cast<{_TYPE}>(\([^()]*\))\s*(?:<<|>>)(?!=)")
 _C_CAST = re.compile(rf"(?<![\w>\])])(?<![\w>\])] )\((?:(?:const |struct )*\w+ ?\*+|(?:{_TYPE} ?)+)\)")
 _CALL = re.compile(r"(\w+|\)|\]|(?<![\s-])>)\s*\(")
 _NO_CALL = re.compile(rf"sizeof|alignof|_Alignof|offsetof|decltype|typeid|noexcept|and|or|not|{_TYPE}")
 _STATEMENT = re.compile(r"\b(?:if|else|for|while|do|switch|case|return|break|continue|constexpr|assert)\b|[{}]")
 _NUMBER = re.compile(rf"[;{{}}(]\s*(?:const\s+)?(?:{_TYPE}\s+)+(\w+)\s*[=;]")
-_POINTER = re.compile(r"(?<=[;{}(])\s*(?:(?:const|struct|unsigned)\s+)*[\w:]+\s*\*+\s*(?:const\s+)?\w+\s*=(?!=)")
+_POINTER = re.compile(r"(?<=[;{}(])\s*(?:(?:const|struct|unsigned)\s+)*[\w:]+\s*\*+\s*(?:const\s+)?(\w+)\s*=(?!=)")
+_INDEXED = re.compile(r"(\w*)\s*\[")
 _OBJECT = re.compile(rf"[;{{}}]\s*(?!(?:return|else|do|{_TYPE})\b)[A-Za-z_][\w:<>, ]*[\w>]\s+\w+\s*;")
 _STANDARD_QUERIES = re.compile(
     r"size|empty|length|capacity|c?r?(?:begin|end)|front|back|top|data|c_str|at|count|contains|find|has_value|min|max"
@@ -71,7 +73,8 @@ class Tokens:
     def _only_reads(self, function: Written, is_cxx: bool) -> bool:
         """Whether it writes to nothing but its own numbers."""
         code = f"{{{function.body}"
-        may_insert = is_cxx and "[" in code and "const" not in function.head
+        indexed = set(_INDEXED.findall(code)).difference(_POINTER.findall(code))
+        may_insert = is_cxx and indexed and "const" not in function.head
         if not function.lines or may_insert or "#" in code or (is_cxx and _OBJECT.search(code)):
             return False
         if numbers := "|".join(_NUMBER.findall(code)):
@@ -107,7 +110,8 @@ class Tokens:
         """Operators other than those that assign or shift are taken to do what they usually do."""
         if not expression or expression.endswith("..."):  # it was cut short
             return False
-        code = _C_CAST.sub(" ", _CAST.sub(" ", without_comments(expression, strings=False)))
+        code = _SHIFTED_NUMBER.sub(r"\1 *", without_comments(expression, strings=False))
+        code = _C_CAST.sub(" ", _CAST.sub(" ", code))
         if is_cxx and _ATOMIC_LOAD.search(code) and not any(self._functions.named("load")):
             code = _ATOMIC_LOAD.sub("", code)
         if _WRITES.search(code) or (is_cxx and _SHIFT.search(code)):

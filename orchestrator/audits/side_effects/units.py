@@ -18,7 +18,7 @@ from orchestrator.audits.side_effects.dumps import Dump
 from orchestrator.audits.side_effects.functions import SourceFunctions
 from orchestrator.audits.side_effects.mangling import demangled
 from orchestrator.audits.side_effects.marking import Line, Marked, marked
-from orchestrator.sources.files import COMPILED, read_text, suffix
+from orchestrator.sources.files import COMPILED, read_text, size_of, suffix
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.source_text import included_names
@@ -100,8 +100,9 @@ class Units:
         return self._packed[unit, asserts]
 
     def prepare(self, units: Sequence[CompileCommand]) -> None:
-        """Compiles those units side by side."""
-        process.in_threads(self._pack, units, self._context.workspace.pool.size)
+        """Compiles those units side by side, the largest first."""
+        ordered = sorted(dict.fromkeys(units), key=lambda unit: -size_of(unit.file))
+        process.in_threads(self._pack, ordered, self._context.workspace.pool.size)
 
     def is_prepared(self, unit: CompileCommand) -> bool:
         return (unit, "on") in self._packed
@@ -138,6 +139,11 @@ class Units:
         if not fitting:  # inside a namespace, a definition need not name it
             fitting = [each for each in written if not each.owner and each.path in self.functions.files_with(owner)]
         return list(dict.fromkeys(unit for each in fitting for unit in self._compiling[each.path]))
+
+    def sole_definer(self, name: str) -> CompileCommand | None:
+        """The unit that defines a function, if the project has no other of this name."""
+        units = self._defining("", name)
+        return units[0] if len(units) == 1 == len(list(self.functions.named(name))) else None
 
     def candidates(self, caller: CompileCommand, symbol: str) -> Sequence[CompileCommand]:
         """A file that is compiled several times counts once. Of several files, the caller's own target comes first."""

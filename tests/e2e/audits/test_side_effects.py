@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from benchmarks.side_effects import LABELLED, labelled
+from benchmarks.linters import LABELLED, labelled
 
 DEBUG = "build_types: [Debug]\n"
 RING = {

@@ -1,4 +1,4 @@
-"""The search for side effects: what it finds beside two linters, and what it costs."""
+"""What the search for side effects finds, beside two linters."""
 
 import json
 import re
