@@ -27,7 +27,10 @@ def _existing_tree(folder: Path) -> ExistingTree:
     for builder in BUILDERS.values():
         if existing := builder.recognize(folder.resolve()):
             return existing
-    raise UserError(f"--build-dir needs a configured tree, such as one with a CMakeCache.txt, and {folder} is none.")
+    raise UserError(
+        f"--build-dir needs a tree that CMake or Meson has configured, and {folder} is none. "
+        "pip and make record no compile commands, so with those leave it out."
+    )
 
 
 def _arguments(build_dir: Path | None, since: str | None, set_name: str | None, globs: Sequence[str]) -> list[str]:

@@ -36,6 +36,7 @@ class RecordedTree(BuildTree):
 
     originals: Path
     """The user's root."""
+    ignoring = "No CMake that the build runs uses the variable"
 
     def _name(self, path: Path) -> str:
         return str(path).removeprefix(f"{self.build}/")

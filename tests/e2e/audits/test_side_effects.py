@@ -1,5 +1,6 @@
 """Asserts that change state, with the real compilers."""
 
+import json
 import shutil
 
 import pytest
@@ -138,3 +139,11 @@ def test_a_change_reaches_the_asserts_that_can_call_into_it_and_no_others(projec
     base = project.commit()
     project.write({"main.c": RING["main.c"] + "int more;\n"})
     assert places(project("check", "--since", base)) == {("main.c", 5)}
+
+
+def test_bisect_finds_the_commit_that_gave_a_callee_its_write(project):
+    good = project.write({**RING, "ring.c": READS_ONLY}).cmake(RING_CMAKE, matrix=DEBUG).commit()
+    culprit = project.write(RING).commit()
+    project.write({"notes.txt": "more\n"}).commit()
+    assert project("bisect", project("run").only()["id"], "--good", good).code == 0
+    assert json.loads((project.out / "bisect.json").read_bytes())["commit"] == culprit
