@@ -9,9 +9,12 @@ import orchestrator
 from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapper
 
 WITH_SOURCES = {
+    "cmocka": builds.cmocka,
     "cjson": builds.cjson,
     "googletest": builds.googletest,
     "double-conversion": builds.double_conversion,
+    "json-c": builds.json_c,
+    "llvm": builds.llvm,
     "check": builds.check,
     "asserts": asserts.cost,
     "asserts-memory": asserts.memory,

@@ -5,12 +5,11 @@ import shutil
 import time
 from pathlib import Path
 
-from benchmarks.released import SAMPLES, copy, find, plain, write_matrix
-from benchmarks.timing import BUILDPARITY, Cost, own_peak_megabytes, show_pairs, timed
+from benchmarks.released import LLVM, SAMPLES, copy, find, plain, write_matrix
+from benchmarks.timing import BUILDPARITY, PAIRS, Cost, own_peak_megabytes, show_pairs, timed
 from orchestrator.kinds import KINDS
 
 LEVELDB = {"LEVELDB_BUILD_TESTS": "OFF", "LEVELDB_BUILD_BENCHMARKS": "OFF"}
-LLVM = {"LLVM_TARGETS_TO_BUILD": "", "LLVM_INCLUDE_BENCHMARKS": "OFF", "LLVM_INCLUDE_EXAMPLES": "OFF"}
 OTHER_AUDITS_OFF = {name: "off" for name, kind in KINDS.items() if kind.audit and name != "side-effect"}
 
 
@@ -21,7 +20,7 @@ def _share_of_a_build(scratch: Path, name: str, variables: dict[str, str]) -> No
     timed(run, scratch)
     configure, build, _ = plain(scratch / "one", "RelWithDebInfo", variables)
     found, remembered = [], []
-    for _ in range(3):
+    for _ in range(PAIRS):
         timed([configure], scratch)
         one = timed([build], scratch)
         shutil.rmtree(scratch / "one")

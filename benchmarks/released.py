@@ -11,6 +11,7 @@ from orchestrator.building.cmake import tree as cmake
 
 SAMPLES = {"BUILD_GMOCK": "OFF", "gtest_build_samples": "ON"}
 """GoogleTest with its samples."""
+LLVM = {"LLVM_TARGETS_TO_BUILD": "", "LLVM_INCLUDE_BENCHMARKS": "OFF", "LLVM_INCLUDE_EXAMPLES": "OFF"}
 
 
 def find(sources: Path, name: str, build_file: str = "CMakeLists.txt") -> Path:

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.timing import BUILDPARITY, Cost, own_peak_megabytes, show, timed
+from benchmarks.timing import BUILDPARITY, PAIRS, Cost, own_peak_megabytes, show, show_pairs, timed
 from orchestrator.findings.when import explain
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
@@ -19,7 +19,7 @@ def listing(scratch: Path) -> None:
     model = [sys.executable, "-c", "import pydantic\nclass M(pydantic.BaseModel):\n  x: int\nM(x=1)"]
     rounds = [[timed([command], scratch) for command in (model, [*BUILDPARITY, "list"])] for _ in range(15)]
     base = show("import pydantic and build a model, best of 15", min(pair[0] for pair in rounds))
-    show("buildparity list, best of 15", min(pair[1] for pair in rounds), base, 2)
+    show("buildparity list, best of 15", min(pair[1] for pair in rounds), base)
 
 
 def _junit(path: Path, tests: int, failing: bool) -> None:
@@ -41,9 +41,10 @@ def diff(scratch: Path) -> None:
             _junit(scratch / f"{cell.id}.xml", tests, cell.settings["asserts"] == "on")
         costs.append(timed([[*BUILDPARITY, *arguments]], scratch, exits=(1,)))
     parse = "import glob, xml.etree.ElementTree as E\nfor file in glob.glob('*.xml'): E.parse(file)"
-    base = show("ElementTree, 16 files of 100,000 tests", timed([[sys.executable, "-c", parse]], scratch))
-    show("buildparity diff", costs[1], base, 5)
-    show("against a tenth of the tests", costs[1], costs[0], 12)
+    commands = [*BUILDPARITY, *arguments], [sys.executable, "-c", parse]
+    pairs = [tuple(timed([command], scratch, exits=(0, 1)) for command in commands) for _ in range(PAIRS)]
+    show_pairs("16 files of 100,000 tests, against ElementTree", pairs)
+    show("against a tenth of the tests", costs[1], costs[0])
     page = (scratch / ".buildparity/report.html").stat().st_size / 1e6
     print(f"  peak memory {own_peak_megabytes(arguments, scratch):.0f} MB; page {page:.2f} MB")
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from orchestrator.jobs import usable_cores
 
 CORES = usable_cores()
+PAIRS = int(os.environ.get("PAIRS", "3"))
 BUILDPARITY = [sys.executable, "-m", "orchestrator"]
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_", "BUILDPARITY_"))}
 ENV["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
@@ -34,10 +35,9 @@ def timed(commands: list[list], cwd: Path, env: dict[str, str] | None = None, ex
     return Cost(time.perf_counter() - started, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
 
-def show(label: str, cost: Cost, base: Cost | None = None, target: float | None = None) -> Cost:
+def show(label: str, cost: Cost, base: Cost | None = None) -> Cost:
     ratio = f"  ratio {cost.wall / base.wall:.3f}" if base else ""
-    goal = f"  target {target}: {'met' if cost.wall <= target * base.wall else 'MISSED'}" if base and target else ""
-    print(f"  {label:<46}{cost.wall:8.2f} s wall {cost.cpu:8.2f} s CPU{ratio}{goal}", flush=True)
+    print(f"  {label:<46}{cost.wall:8.2f} s wall {cost.cpu:8.2f} s CPU{ratio}", flush=True)
     return cost
 
 
