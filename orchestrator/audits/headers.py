@@ -181,6 +181,7 @@ class Headers:
         if changed is None:
             return None
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
+        touched &= self.project_headers | self.included | self.generated  # not the objects and programs made from them
         return self.with_includes(self.with_includers(touched)) if touched else set()
 
     def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> CompileCommand:

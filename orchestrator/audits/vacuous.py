@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -71,10 +71,10 @@ def _main_always_succeeds(code: str) -> bool:
     return all(value.strip("() \t\n") in ("0", "EXIT_SUCCESS") for value in returned)
 
 
-def first_lone_assert(source: str, helpers: Callable[[], Definitions] = dict) -> int | None:
+def first_lone_assert(source: str, helper: Callable[[str], str] = lambda name: "") -> int | None:
     """The line of the first assert in a file with a `main` that has no other way to fail.
 
-    `helpers` gives what other files define for it. Where only those assert, it is the line of the first call.
+    `helper` gives the body that other files have for a name. Where only those assert, it is the line of the first call.
     """
     if "main" not in source:  # spares megabytes of generated test data
         return None
@@ -82,19 +82,23 @@ def first_lone_assert(source: str, helpers: Callable[[], Definitions] = dict) ->
     rest = _outside_asserts(code)
     if not _main_always_succeeds(code) or _STOPS.search(rest):
         return None
-    bodies = helpers() | definitions(source)
+    own = definitions(source)
+
+    @cache
+    def body(name: str) -> str:
+        return own[name] if name in own else helper(name)
 
     @cache
     def callees(name: str) -> list[str]:
-        return _CALL.findall(_outside_asserts(bodies.get(name, "")))
+        return _CALL.findall(_outside_asserts(body(name)))
 
     @cache
     def asserts(name: str) -> bool:
-        return any(_ASSERT.search(bodies.get(callee, "")) for callee in reachable([name], callees))
+        return any(_ASSERT.search(body(callee)) for callee in reachable([name], callees))
 
     for name in reachable(_CALL.findall(rest), callees):
         # A name that sounds like a check is taken for one, unless its definition shows that it ends in `assert`.
-        if _STOPS.search(_outside_asserts(bodies.get(name, ""))) or (_CHECK_NAME.match(name) and not asserts(name)):
+        if _STOPS.search(_outside_asserts(body(name))) or (_CHECK_NAME.match(name) and not asserts(name)):
             return None
     first = _ASSERT.search(code) or next(
         (call for call in _CALL.finditer(code) if call[1] != "main" and asserts(call[1])), None
@@ -102,22 +106,30 @@ def first_lone_assert(source: str, helpers: Callable[[], Definitions] = dict) ->
     return line_at(code, first.start()) if first else None
 
 
-def _helpers(
-    context: AuditContext, source: Path, siblings: Iterable[Path], read: Callable[[Path], Definitions]
-) -> Definitions:
-    """What a test takes from the project's other files. Of the product's own code, only checks count."""
-    paths = set(siblings)
-    for unit in context.units:
-        if unit.file == source:
-            paths.update(map(Path, context.includes[unit.output]))
-    found: Definitions = defaultdict(str)
-    for path in sorted(paths - {source}):
-        if path.is_relative_to(context.workspace.root):
-            is_test_code = _TEST_PATH.search(context.workspace.locator.name(path).name)
-            for name, body in read(path).items():
-                if name != "assert" and (is_test_code or _CHECK_NAME.match(name)):
-                    found[name] += body
-    return dict(found)
+class _Helpers:
+    """What tests take from the project's other files. Of the product's own code, only checks count."""
+
+    def __init__(self, context: AuditContext, siblings: Mapping[Path, Sequence[Path]]) -> None:
+        self._context, self._siblings = context, siblings
+        self._text, self._files = cache(read_text), cache(self._find_files)
+        self._definitions = cache(lambda path: definitions(self._text(path)))
+
+    def _find_files(self, source: Path) -> dict[Path, bool]:
+        """The files beside a test's source, each with whether it is test code."""
+        context, paths = self._context, set(self._siblings[source])
+        for unit in context.units:
+            if unit.file == source:
+                paths.update(map(Path, context.includes[unit.output]))
+        own = (path for path in sorted(paths - {source}) if path.is_relative_to(context.workspace.root))
+        return {path: bool(_TEST_PATH.search(context.workspace.locator.name(path).name)) for path in own}
+
+    def body(self, source: Path, name: str) -> str:
+        # Only a file that could define the name is taken apart, as test data can run to megabytes.
+        # Two patterns that start with plain letters are many times quicker than one.
+        patterns = re.compile(rf"{name}\s*[(<=/\\]"), re.compile(rf"define[ \t]+{name}\b")
+        paths = [path for path, is_test_code in self._files(source).items() if is_test_code or _CHECK_NAME.match(name)]
+        paths = [path for path in paths if any(pattern.search(self._text(path)) for pattern in patterns)]
+        return "" if name == "assert" else "".join(self._definitions(path).get(name, "") for path in paths)
 
 
 def collect(context: AuditContext) -> Any:
@@ -129,10 +141,10 @@ def collect(context: AuditContext) -> Any:
             for source in sources.get(programs[0], ()):
                 tests.setdefault(source, []).append(test)
                 siblings[source] = sources[programs[0]]
-    read = cache(lambda path: definitions(read_text(path)))
+    helpers = _Helpers(context, siblings)
     lines = {}
     for source in tests:
-        if line := first_lone_assert(read_text(source), partial(_helpers, context, source, siblings[source], read)):
+        if line := first_lone_assert(read_text(source), partial(helpers.body, source)):
             lines[source] = line
     units = [unit for unit in context.units if unit.file in lines]
     answers = liveness(context, units)

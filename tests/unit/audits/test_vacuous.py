@@ -23,6 +23,7 @@ def test_a_helper_is_judged_by_its_body(helper, is_vacuous):
 
 
 def test_a_helper_in_another_file_is_followed():
-    assert first_lone_assert(MAIN, lambda: definitions("#define check_it assert\n")) == 2
+    alias = definitions("#define check_it assert\n")
+    assert first_lone_assert(MAIN, lambda name: alias.get(name, "")) == 2
     stops = definitions("void same(int a) { if (!a) exit(1); }")
-    assert first_lone_assert("int main() { assert(1); same(1); }", lambda: stops) is None
+    assert first_lone_assert("int main() { assert(1); same(1); }", lambda name: stops.get(name, "")) is None
