@@ -97,7 +97,7 @@ def test_cmake_variables_reach_the_cmake_that_the_package_requires(project, tmp_
     matrix = DEBUG + "cmake: {DIVISOR: 2, DIVIDEND: 3}\n"
     run = halves(project, matrix, {"pyproject.toml": pyproject, "CMakeLists.txt": CMAKE})("run")
     stops_at_the_assert(run)
-    assert run.only("inert-setting")["title"] == "CMake ignores the variable DIVIDEND"
+    assert run.only("inert-setting")["title"] == "No CMake that the build runs uses the variable DIVIDEND"
     assert (tmp_path / "mark").exists()
 
 
