@@ -43,6 +43,7 @@ def test_the_wheel_is_whole_and_runs_the_example_outside_the_checkout(wheel, pro
         ("assertion", True, 1),
         ("layout", True, 0),
         ("macro-policy", True, 0),
+        ("side-effect", True, 0),
     ]
     # Only a machine that lacks a backend's compiler needs the entry for that gap.
     assert run.output.count("matches nothing") == (0 if run.report["gaps"] else 1)
