@@ -106,7 +106,8 @@ def llvm(sources: Path, scratch: Path) -> None:
     commands = []
     for tree in (scratch / ".buildparity/cells" / cell / "build" for cell in cells):
         commands += [[ninja.program(), "-C", tree, *targets], [tree / "bin/llvm-lit", "-q", tree / "test/FileCheck"]]
-    pairs = [(timed(RUN, scratch), timed(commands, scratch)) for _ in range(PAIRS)]
+    # LLVM's header for Windows is among the public ones, which is a blocking gap.
+    pairs = [(timed(RUN, scratch, exits=(3,)), timed(commands, scratch)) for _ in range(PAIRS)]
     show_pairs("again, against ninja and lit", pairs)
 
 

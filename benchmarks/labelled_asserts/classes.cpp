@@ -92,6 +92,22 @@ int captures(Stack<int>& stack) {
   return own.height;
 }
 
+struct Seen {
+  Seen() : keys(new int[1]) {}
+  ~Seen() { delete[] keys; }
+  bool add(int key) {
+    delete[] keys;
+    keys = new int[1]{key};
+    return key > 0;
+  }
+  int* keys;
+};
+
+void only_for_asserts(int count) {
+  Seen seen;
+  while (count--) assert(seen.add(count));  // harmless
+}
+
 int virtuals(Source& source) {
   assert(source.take() > 0);  // changes
   assert(source.left() >= 0);  // harmless

@@ -102,9 +102,11 @@ class Judge:
         is_behind_pointer = POINTEE in place.path
         if is_behind_pointer and (place.path[0] == POINTEE or region.host.is_parameter(variable)):
             return "changes-state"
-        if write.change in _HANDLES and is_behind_pointer:
-            return "changes-state"
         mentions = self._mentions(unit, region, variable)
+        # A container that only asserts use may free a part of itself as it grows.
+        is_own_memory = write.chain[-1].text == "frees" and not mentions
+        if write.change in _HANDLES and is_behind_pointer and not is_own_memory:
+            return "changes-state"
         if not mentions:
             return self._of_captured(unit, region, place) if is_behind_pointer else "none"
         is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
