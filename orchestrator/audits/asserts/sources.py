@@ -96,6 +96,11 @@ class SourceAsserts:
         return {name: [Definition(*each) for each in entries] for name, entries in found.items()}
 
     @cached_property
+    def all_definitions(self) -> list[Definition]:
+        """Those of all files together."""
+        return [each for found in self.definitions.values() for each in found]
+
+    @cached_property
     def definers(self) -> set[str]:
         """The files that define `assert` themselves, or a macro of `audits.macros`."""
         return {name for name, found in self.definitions.items() if any(each.name in self.roots for each in found)}

@@ -23,7 +23,6 @@ class Callers:
         self._sources = whole.once(SourceAsserts)
         self._own = {path for path in self._sources.read if self._sources.name(path).own}
         self._functions = SourceFunctions(lambda: self._sources.read)
-        self._macros = [each for found in self._sources.definitions.values() for each in found]
 
     def _leading_to_the_change(self) -> set[str]:
         """The names of the functions that the change reaches, and of the functions and macros that call those."""
@@ -32,7 +31,7 @@ class Callers:
         )
         names: set[str] = set()
         new = {each.name for path in paths for each in self._functions.in_file(path)} - {"main"}
-        macros = [(each.name, set(_WORD.findall(each.body))) for each in self._macros]
+        macros = [(each.name, set(_WORD.findall(each.body))) for each in self._sources.all_definitions]
         while new:
             names |= new
             expanding = {name for name, words in macros if not new.isdisjoint(words)}
@@ -49,8 +48,10 @@ class Callers:
         """Those asserts, by the units that the change does not reach otherwise."""
         reached = {unit.output for unit in self._context.units}
         others = [unit for unit in self._whole.units if unit.output not in reached]
-        names = self._leading_to_the_change() if reached and others else set()
-        tokens = Tokens(self._macros, self._functions, self._own.__contains__)
+        if not (reached and others):
+            return {}
+        names = self._leading_to_the_change()
+        tokens = Tokens(self._sources.all_definitions, self._functions, self._own.__contains__)
         is_cxx = any(unit.language == "c++" for unit in others)
         paths = self._own.intersection(path for name in names for path in self._functions.files_with(name))
         lines = {path: set(self._lines(path, names, tokens, is_cxx)) for path in sorted(paths)}

@@ -64,8 +64,7 @@ class Survey:
     def _suspects(self) -> dict[Line, list[CompileCommand]]:
         """The asserts that their tokens do not clear, each with the units that have it."""
         sources = self.units.sources
-        macros = (each for found in sources.definitions.values() for each in found)
-        tokens = Tokens(macros, self.units.functions, lambda path: sources.name(path).own)
+        tokens = Tokens(sources.all_definitions, self.units.functions, lambda path: sources.name(path).own)
         cleared: dict[tuple[Assert, bool], bool] = {}
         suspects: dict[Line, list[CompileCommand]] = {}
         indexed = set()
