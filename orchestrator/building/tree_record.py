@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
@@ -174,6 +175,13 @@ def note_accesses(build: Path, configuring: bool = False) -> TreeRecord | None:
     return record
 
 
+def count_as_added(build: Path, record: TreeRecord, entries: Collection[str]) -> None:
+    """Corrects a record that took another cell's files for sources, as it was made while they were there."""
+    record.sources = record.sources.without(entries)
+    record.written = {record.sources.entry_of(path) or path for path in record.written}
+    save(build, record)
+
+
 def _shelf(build: Path, path: str) -> Path:
     return build / FOLDER / "written" / path.lstrip("/")
 
@@ -187,7 +195,8 @@ def put_away(build: Path) -> TreeRecord | None:
     for path in filter(os.path.lexists, created):
         _shelf(build, path).parent.mkdir(parents=True, exist_ok=True)
         files.remove_entry(_shelf(build, path))
-        shutil.move(path, _shelf(build, path))
+        with suppress(FileNotFoundError):  # another cell that had added it too was quicker
+            shutil.move(path, _shelf(build, path))
     # The rest were temporary files.
     record.written -= {path for path in created if not os.path.lexists(_shelf(build, path))}
     record.is_put_away = True

@@ -18,7 +18,7 @@ from orchestrator.building.tree import BuildTree
 from orchestrator.project import Project
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import is_source
-from orchestrator.sources.listing import Listing
+from orchestrator.sources.listing import Listing, is_within
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.sources.writes import Writes, load_writes, updating_writes
 from orchestrator.text import some
@@ -36,7 +36,9 @@ class Isolation:
     """One cell's use of the source tree."""
 
     def __init__(self, project: Project, before: Snapshot, build: Path) -> None:
-        self._project, self._before, self._build = project, before, build
+        self._project, self._build = project, build
+        self.before = before
+        """The sources as the command found them."""
         self._alone = False
         self._changed_by_tests: set[str] = set()
         self._left_for_tests: set[str] = set()
@@ -57,6 +59,8 @@ class Isolation:
         with out.lock("sources", shared=not self._alone):
             if not self._alone and load_writes(out).by_builds is not None:
                 raise _StartOverError
+            if self._alone:
+                self._forget_passing_files()
             try:
                 result = work()
                 self.check_writes()
@@ -74,6 +78,15 @@ class Isolation:
         self._weigh(differing, load_writes(out))
         return result
 
+    def _forget_passing_files(self) -> None:
+        """A nox session may have looked at the sources while another cell's files were among them."""
+        listed = self.before.listing
+        added = load_writes(self._project.out).added
+        if gone := {
+            path for path in added if path in listed.files or path in listed.folders if not os.path.lexists(path)
+        }:
+            self.before = self.before.without(gone, self._project.root)
+
     def _check_company(self) -> None:
         if not self._alone and load_writes(self._project.out).by_builds is not None:
             tree_record.distrust(self._build)
@@ -81,10 +94,15 @@ class Isolation:
 
     def _note_writes(self) -> None:
         record = tree_record.note_accesses(self._build)
-        if record and record.written:
-            lasting = record.written.difference(record.created)
-            with updating_writes(self._project.out) as writes:
-                writes.by_builds = lasting.union(writes.by_builds or ())
+        if not (record and record.written):
+            return
+        with updating_writes(self._project.out) as writes:
+            if not self._alone:
+                tree_record.count_as_added(self._build, record, writes.added)
+            writes.added.update(record.created)
+            writes.by_builds = record.written.difference(record.created).union(writes.by_builds or ())
+            if not self._alone:
+                writes.by_builds = {path for path in writes.by_builds if not is_within(path, writes.added)}
 
     def check_writes(self) -> None:
         """Call it after each stage, as going on may be in vain."""
@@ -106,7 +124,7 @@ class Isolation:
                 self._note_tests(start, end, hidden)
 
     def _note_tests(self, start: Listing, end: Listing, hidden: list[str]) -> None:
-        earlier, listed = load_writes(self._project.out), self._before.listing
+        earlier, listed = load_writes(self._project.out), self.before.listing
         changed_earlier = listed.changes(start) & earlier.by_tests & listed.files.keys()
         self._left_for_tests = changed_earlier - earlier.leftovers.keys()
         self._changed_by_tests = start.changes(end)
@@ -122,17 +140,17 @@ class Isolation:
             writes.leftovers = {path: now[path] for path in writes.leftovers if path in now}
 
     def _name(self, path: str) -> str:
-        return self._before.listing.name(path, self._project.root)
+        return self.before.listing.name(path, self._project.root)
 
     def _names(self, paths: Iterable[str]) -> set[str]:
         return set(map(self._name, paths))
 
     def _differing(self) -> set[str]:
         """The files whose content is not as it was when the run began."""
-        touched = self._before.listing.changes(self._project.list_files())
+        touched = self.before.listing.changes(self._project.list_files())
         if not touched:
             return set()
-        then, now = self._before.state, self._project.snapshot().state
+        then, now = self.before.state, self._project.snapshot().state
         differing = {name for name, _ in (then.files | then.data).items() ^ (now.files | now.data).items()}
         return differing & self._names(touched)
 

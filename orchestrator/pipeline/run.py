@@ -54,7 +54,8 @@ class _CellRun:
 
     def work(self) -> CellResult:
         request = self._request
-        stages = stages_for(request.project, self._cell, self._folder, request.pool, request.before.files, self._around)
+        sources = self.isolation.before.files
+        stages = stages_for(request.project, self._cell, self._folder, request.pool, sources, self._around)
         stages.run(Plan("test", request.tests))
         if early := cell_results.stopped_early(stages):
             return early
@@ -96,7 +97,7 @@ def _run_cell(request: Request, cell: Cell) -> _Finished:
         result = run.isolation.run(run.work)
         result.gaps += run.isolation.gaps
         result.definition = request.project.definition(cell)
-        result.source = request.before.state.model_copy()
+        result.source = run.isolation.before.state.model_copy()
         result.source.written = run.isolation.written
         result.narrowed, result.finished, result.seconds = request.tests, now(), round(run.seconds, 3)
         measures = cell == request.measuring and run.context and plan_reach(request, run.context, result)

@@ -43,6 +43,12 @@ class Listing(BaseModel, defer_build=True):
             return set()
         return {path for path, _ in self.files.items() ^ later.files.items()}
 
+    def without(self, entries: Collection[str]) -> Listing:
+        """The listing as it would be without these files and folders."""
+        files = {path: stamp for path, stamp in self.files.items() if not is_within(path, entries)}
+        folders = {path for path in self.folders if not is_within(path, entries)}
+        return Listing(files=files, folders=folders, skipped=self.skipped, links=self.links)
+
     def entry_of(self, path: str) -> str | None:
         """The file itself or, below a folder that was not listed, that folder. None outside the listed folders."""
         while path not in self.files and (parent := path.rpartition("/")[0]) not in self.folders:
@@ -59,6 +65,13 @@ class Listing(BaseModel, defer_build=True):
             if path == target or path.startswith(f"{target}/"):
                 return self.name(link, root) + path.removeprefix(target)
         return os.path.relpath(path, root)
+
+
+def is_within(path: str, entries: Collection[str]) -> bool:
+    """Whether a path is one of these files and folders, or lies in one."""
+    while path and path not in entries:
+        path = path.rpartition("/")[0]
+    return bool(path)
 
 
 def file_stamp(status: os.stat_result) -> str:

@@ -32,6 +32,16 @@ class Snapshot:
     """All files that git does not ignore, relative to the root."""
     tracked: frozenset[str]
 
+    def without(self, entries: Collection[str], root: Path) -> Snapshot:
+        """The snapshot as it would be without these files and folders."""
+        listing = self.listing.without(entries)
+        gone = {self.listing.name(path, root) for path in self.listing.files.keys() - listing.files.keys()}
+        state = self.state.model_copy()
+        state.files = {name: value for name, value in state.files.items() if name not in gone}
+        state.data = {name: value for name, value in state.data.items() if name not in gone}
+        files = [name for name in self.files if name not in gone]
+        return Snapshot(state, files, listing, self.names - gone, self.tracked)
+
 
 @dataclass
 class _Sorted:

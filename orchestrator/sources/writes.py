@@ -18,6 +18,8 @@ class Writes(BaseModel, defer_build=True):
 
     by_builds: set[str] | None = None
     """The files that builds have changed for good. None until any build writes there, even for a moment."""
+    added: set[str] = Field(set())
+    """The files and folders that builds have added. They are there only while such a cell works."""
     by_tests: set[str] = Field(set())
     leftovers: dict[str, str] = Field({})
     """Those of the tests that a new checkout would not have, each with its stamp."""

@@ -1,5 +1,7 @@
 """Each cell's verdict is the one that it would have alone, also where the project writes among its sources."""
 
+import pytest
+
 TWO = "build_types: [Release, Debug]\nreruns: 0\n"
 ONE_TEST = "add_executable(a a.c)\nadd_test(NAME a COMMAND a)\n"
 NOXFILE = "from orchestrator.sessions import register\nregister()"
@@ -28,6 +30,30 @@ def test_programs_and_headers_in_the_source_tree(project):
     again = project.write({"b.c": "int c;"})("run")
     assert outcomes(again, "a") == ["passed", "failed"]
     assert (project.out / "cells/Debug/logs/build.log").read_text().count("Building") == 1
+
+
+@pytest.mark.parametrize("waits_until", ["[ ! -e gen ]", "true"], ids=["makes-it-again", "overwrites-it"])
+def test_a_session_that_starts_while_another_cells_header_is_there(project, waits_until):
+    body = f"""
+        macro(wait_until condition)
+          execute_process(COMMAND sh -c "until ${{condition}}; do sleep 0.05; done"
+                          WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})
+        endmacro()
+        string(COMPARE EQUAL ${{CMAKE_BUILD_TYPE}} Debug CHECKS)
+        if(CHECKS AND NOT EXISTS ${{CMAKE_SOURCE_DIR}}/../began)
+          execute_process(COMMAND mkdir ${{CMAKE_SOURCE_DIR}}/../began)
+          wait_until("{waits_until}")
+        endif()
+        configure_file(config.h.in ${{CMAKE_SOURCE_DIR}}/gen/config.h)
+        wait_until("[ -e ../began ]")
+    """
+    project.write({"a.c": '#include "gen/config.h"\nint main(void) { return CHECKS; }\n'})
+    project.write({"config.h.in": "#cmakedefine01 CHECKS\n"}).cmake(body + ONE_TEST, matrix=TWO).commit()
+    script = "buildparity run --cell Release & until [ -e gen/config.h ]; do sleep 0.05; done"
+    project.call("sh", "-c", f"{script}; buildparity run --cell Debug; wait")
+    run = project("report")
+    assert (outcomes(run, "a"), run.report["gaps"]) == (["passed", "failed"], [])
+    assert project.git("status", "--short") == ""
 
 
 def test_what_one_cells_tests_leave_is_hidden_from_the_next_and_kept(project):
