@@ -62,12 +62,13 @@ def run(
         return _spawn(argv, cwd, env, stream, stream, timeout, pass_fds, heartbeat)
 
 
-def capture(argv: Argv, *, cwd: Path, env: Mapping[str, str], timeout: float = 600) -> Step:
-    """Runs a query, and returns what it printed in `out` and `err`."""
+def capture(argv: Argv, *, cwd: Path, env: Mapping[str, str], timeout: float = 600, into: Path | None = None) -> Step:
+    """Runs a query, and returns what it printed in `out` and `err`. With `into`, that file takes the place of `out`."""
     with ExitStack() as stack:
         # Files, as a pipe would stay open for as long as a stray grandchild lives.
         streams = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(2)]
-        step = _spawn(argv, cwd, env, streams[0], streams[1], timeout, (), None)
+        answer = stack.enter_context(into.open("wb")) if into else streams[0]
+        step = _spawn(argv, cwd, env, answer, streams[1], timeout, (), None)
         for stream in streams:
             stream.seek(0)
         out, err = (stream.read().decode(errors="replace") for stream in streams)

@@ -30,11 +30,11 @@ class Tools:
         self.workspace, self._cache = workspace, cache
         self._digests: dict[str, str] = {}
 
-    def ask(self, argv: process.Argv, cwd: Path | None = None) -> process.Step:
+    def ask(self, argv: process.Argv, cwd: Path | None = None, into: Path | None = None) -> process.Step:
         """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
-        timeout = self.workspace.timeouts.build
+        timeout, folder = self.workspace.timeouts.build, cwd or self.workspace.scratch
         with self.workspace.pool.slots():
-            step = process.capture(argv, cwd=cwd or self.workspace.scratch, env=self.workspace.env, timeout=timeout)
+            step = process.capture(argv, cwd=folder, env=self.workspace.env, timeout=timeout, into=into)
         if reason := breakdown(argv[0], step):
             raise NotCheckedError(reason)
         if not step.ok and not has_error(step.err):

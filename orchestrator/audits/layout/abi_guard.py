@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TextIO
 
 from pydantic import Field
 
@@ -33,6 +33,10 @@ _REMEDY = (
     "`extern int MYLIB_ABI_TAG; __attribute__((used)) static int *const mylib_abi_check = &MYLIB_ABI_TAG;`, "
     "where MYLIB_ABI_TAG is a macro for one of two names."
 )
+
+
+def _read_symbols(listing: TextIO) -> elf.Symbols:
+    return elf.read_symbols(listing.read())
 
 
 class Facts(LayoutFacts):
@@ -68,7 +72,7 @@ class _Linkage:
         built = [path for path in paths if path.exists()]
         if not built:
             raise NotCheckedError("the libraries were not built", "Add them to `targets`.")
-        listings = (read_object(self.context, path, elf.symbols_command, elf.read_symbols) for path in built)
+        listings = (read_object(self.context, path, elf.symbols_command, _read_symbols) for path in built)
         return {name for symbols in listings for name in symbols.defined}
 
     @property
@@ -81,7 +85,7 @@ class _Linkage:
         """The symbols of a probe's object. It is optimized, as a guard must survive that."""
 
         def compute() -> object:
-            found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, elf.read_symbols)
+            found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, _read_symbols)
             return found.model_dump(mode="json")
 
         return elf.Symbols.model_validate(self.sides.remember(["object symbols", side], probe, compute))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -18,7 +19,9 @@ Origin = Literal["header", "source", "foreign"]
 """Where a type is defined: in a header of the project, in one of its compiled files, or elsewhere."""
 
 
-class Member(Record):
+# These two are no `Record`s, which take five times the memory. One unit may have 50,000 of them.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member:
     """A data member or a base class."""
 
     name: str
@@ -36,7 +39,8 @@ class Member(Record):
     """Of a bit-field."""
 
 
-class Layout(Record):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
     """How one class, union or enum lies in memory."""
 
     name: str
@@ -45,8 +49,8 @@ class Layout(Record):
     size: int
     alignment: int | None = None
     """Where the source sets it."""
-    members: list[Member] = Field([])
-    virtuals: list[str] = Field([])
+    members: list[Member] = field(default_factory=list)
+    virtuals: list[str] = field(default_factory=list)
     """Those that the class adds to its bases', in order."""
     measured: bool = True
     """False for a template that was only read, which has no sizes or offsets."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import posixpath
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache
+from typing import TextIO
 
 from orchestrator.audits.layout.comparison import BASE, Layout, Member
 from orchestrator.toolchain.elf import READELF, IncompleteListingError
@@ -18,27 +20,34 @@ WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
 
 _ENTRY = re.compile(r"\n <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+(?: \(DW_TAG_(\w+)\))?")
 _ATTRIBUTE = re.compile(r"DW_AT_(\w+) *: (?:\(indirect [^)]*\): )?(.*)")
-_END_OF_TYPES = re.compile(r"\n <1><[0-9a-f]+>: Abbrev Number: 0\n")
 _VTABLE_POINTER = "(vtable pointer)"
 _END_OF_FILES = "Line Number Statements"
 _RECORDS = ("structure_type", "class_type", "union_type")
 _TYPES = (*_RECORDS, "enumeration_type")
 _QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type": "_Atomic", "restrict_type": ""}
 _POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type": "&&", "ptr_to_member_type": "::*"}
+_NOT_ABOUT_TYPES = re.compile(r"imported_\w+|\w*template_\w+|enumerator|\w*call_site\w*|label|unspecified_parameters")
+_CODE = ("subprogram", "lexical_block")
 _ONE_AT_A_TIME = threading.Lock()
-"""The entries take several times the listing's memory, and threads would not read them any faster."""
+"""The entries take much memory, and threads would not read them any faster."""
 
 
 class _Entry:
     """One debugging information entry. Most are never looked at, so attributes are read on demand."""
 
+    __slots__ = ("_attributes", "children", "parent", "tag", "text")
+
     def __init__(self, tag: str, text: str, parent: _Entry | None) -> None:
         self.tag, self.text, self.parent = tag, text, parent
         self.children: list[_Entry] = []
+        self._attributes: dict[str, str] | None = None
 
-    @cached_property
+    @property
     def attributes(self) -> dict[str, str]:
-        return dict(_ATTRIBUTE.findall(self.text))
+        if self._attributes is None:
+            self._attributes = {sys.intern(name): value for name, value in _ATTRIBUTE.findall(self.text)}
+            self.text = ""
+        return self._attributes
 
     def number(self, attribute: str) -> int | None:
         found = re.match(r"(?:0x[0-9a-f]+|-?\d+)\b(?! byte block)", self.attributes.get(attribute, ""))
@@ -48,18 +57,59 @@ class _Entry:
         return [child for child in self.children if child.tag in tags]
 
 
-def _read_entries(listing: str) -> dict[int, _Entry]:
-    entries = {}
-    ancestors: list[_Entry] = []
-    parts = _ENTRY.split(listing)
-    for depth, offset, tag, text in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
-        if tag:
-            del ancestors[int(depth) :]
-            entry = entries[int(offset, 16)] = _Entry(tag, text, ancestors[-1] if ancestors else None)
-            if entry.parent:
-                entry.parent.children.append(entry)
-            ancestors.append(entry)
-    return entries
+def _pieces(listing: TextIO) -> Iterator[str]:
+    """The listing in parts that end where an entry does. A whole one may have tens of megabytes."""
+    rest = ""
+    while chunk := listing.read(1 << 20):
+        whole, start, last = (rest + chunk).rpartition("\n <")
+        yield whole
+        rest = start + last
+    yield rest
+
+
+def _shapes_no_type(tag: str, text: str, parent: _Entry) -> bool:
+    if tag == "subprogram":
+        return "DW_AT_virtuality" not in text
+    if tag == "formal_parameter":
+        return not parent.text
+    return (tag == "variable" and parent.tag in _CODE) or _is_never_about_types(tag)
+
+
+@cache
+def _is_never_about_types(tag: str) -> bool:
+    return bool(_NOT_ABOUT_TYPES.fullmatch(tag))
+
+
+class _Listing:
+    """What readelf prints, without the entries that say nothing about a layout."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.entries: dict[int, _Entry] = {}
+        self.has_end = False
+        self._ancestors: list[_Entry] = []
+        self._between: list[str] = []
+        for piece in _pieces(stream):
+            head, *parts = _ENTRY.split(piece)
+            self._between.append(head)
+            for depth, offset, tag, text in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):
+                if tag:
+                    self._add(int(depth), offset, sys.intern(tag), text)
+                elif text or depth == "1":
+                    self._between.append(text)
+                    self.has_end |= depth == "1" and text.startswith("\n")
+        self.tables = "".join(self._between)
+        """All text outside the entries."""
+
+    def _add(self, depth: int, offset: str, tag: str, text: str) -> None:
+        del self._ancestors[depth:]
+        parent = self._ancestors[-1] if self._ancestors else None
+        if parent and _shapes_no_type(tag, text, parent):
+            self._ancestors.append(_Entry(tag, "", parent))  # it may yet hold a local type
+            return
+        entry = self.entries[int(offset, 16)] = _Entry(tag, text, parent)
+        if parent:
+            parent.children.append(entry)
+        self._ancestors.append(entry)
 
 
 def _read_files(listing: str) -> dict[int, str]:
@@ -73,15 +123,15 @@ def _read_files(listing: str) -> dict[int, str]:
 
 
 class _Types:
-    def __init__(self, listing: str) -> None:
-        self.entries = _read_entries(listing)
-        found = re.search(r"Pointer Size: +(\d+)", listing)
+    def __init__(self, listing: _Listing) -> None:
+        self.entries = listing.entries
+        found = re.search(r"Pointer Size: +(\d+)", listing.tables)
         self._pointer_size = int(found[1]) if found else 8
         self._names: dict[_Entry, str] = {}
         self._aliases: dict[_Entry, _Entry] = {}
         for tag in ("typedef", "variable"):
             for entry in self.entries.values():
-                if entry.tag == tag and entry.parent and entry.parent.tag not in ("subprogram", "lexical_block"):
+                if entry.tag == tag and entry.parent and entry.parent.tag not in _CODE:
                     self._name_after(entry)
 
     def _name_after(self, alias: _Entry) -> None:
@@ -181,7 +231,7 @@ class _Types:
         return entry
 
     def _virtuals(self, record: _Entry) -> list[str]:
-        return [self._signature(entry) for entry in record.below("subprogram") if "DW_AT_virtuality" in entry.text]
+        return [self._signature(entry) for entry in record.below("subprogram")]
 
     def _inherited(self, record: _Entry) -> Iterator[str]:
         for entry in record.below("inheritance"):
@@ -225,12 +275,13 @@ def _offset(member: _Entry, type_size: int) -> int | None:
     return bits
 
 
-def read_layouts(listing: str, file_name: Callable[[str], str]) -> dict[str, Layout]:
+def read_layouts(stream: TextIO, file_name: Callable[[str], str]) -> dict[str, Layout]:
     """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`."""
-    if _END_OF_FILES not in listing or not _END_OF_TYPES.search(listing):
-        raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
-    files = {number: file_name(path) for number, path in _read_files(listing).items()}
     with _ONE_AT_A_TIME:
+        listing = _Listing(stream)
+        if _END_OF_FILES not in listing.tables or not listing.has_end:
+            raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
+        files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
         layouts = _layouts(_Types(listing), files)
     witness = layouts.pop(_WITNESS, None)
     if not witness or not witness.file:

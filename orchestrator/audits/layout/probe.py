@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from orchestrator import process
 from orchestrator.audits.answers import has_error_in_code, take_output
@@ -83,18 +83,24 @@ class Measurement(Record):
     """The templates in the project's headers that this unit has an instance of."""
 
 
-def read_object(context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[str], T]) -> T:
+def read_object(
+    context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[TextIO], T]
+) -> T:
     """What `read` makes of the listing that `command` prints about an object or a library."""
     argv = command(path)
     if not shutil.which(argv[0], path=context.workspace.env.get("PATH")):
         raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
-    step = context.tools.ask(argv)
-    if not step.ok:
-        raise context.tools.failure(argv[0], step)
+    listing = context.tools.scratch_file(".listing")
     try:
-        return read(step.out)
+        step = context.tools.ask(argv, into=listing)
+        if not step.ok:
+            raise context.tools.failure(argv[0], step)
+        with listing.open(encoding="utf-8", errors="replace") as stream:
+            return read(stream)
     except elf.IncompleteListingError as error:
         raise NotCheckedError(str(error)) from None
+    finally:
+        listing.unlink(missing_ok=True)
 
 
 def require_elf(made: Path) -> None:
@@ -168,7 +174,7 @@ class BothSides:
         side: str,
         flags: Sequence[str],
         command: Callable[[Path], list[str]],
-        read: Callable[[str], T],
+        read: Callable[[TextIO], T],
     ) -> T:
         """Compiles an object, and reads what `command` prints about it."""
         made = self.context.tools.scratch_file(".o")
@@ -224,7 +230,7 @@ class BothSides:
     def measure(self, probe: Probe) -> Measurement:
         """Which layouts differ."""
 
-        def read(listing: str) -> dict[str, Layout]:
+        def read(listing: TextIO) -> dict[str, Layout]:
             return dwarf.read_layouts(listing, lambda printed: self._name(probe, printed))
 
         def compute() -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from orchestrator import process
 from orchestrator.audits.context import AuditContext, NotCheckedError
@@ -90,7 +90,7 @@ def check_cells(mixer: Mixer, notes: list[str]) -> None:
 
 
 def _layouts(mixer: Mixer, unit: CompileCommand) -> dict[str, Layout]:
-    def read(listing: str) -> dict[str, Layout]:
+    def read(listing: TextIO) -> dict[str, Layout]:
         return dwarf.read_layouts(listing, lambda file: mixer.name(Path(unit.directory, file)))
 
     context = _audit_context(mixer)

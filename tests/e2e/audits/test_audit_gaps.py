@@ -1,5 +1,6 @@
 """An audit that gets no answer says so, and a healthy project gives it no reason to."""
 
+import io
 import shutil
 from contextlib import suppress
 
@@ -75,8 +76,8 @@ def test_no_start_of_a_listing_passes_for_the_whole(project, program):
         with pytest.raises(elf.IncompleteListingError):
             elf.read_symbols(symbols[:end])
     types = project.call(*elf.debug_info_command(made)).output
-    whole = dwarf.read_layouts(types, str)
+    whole = dwarf.read_layouts(io.StringIO(types), str)
     assert set(whole) == {"pool"}
     for end in range(0, len(types), 10):
         with suppress(elf.IncompleteListingError):
-            assert dwarf.read_layouts(types[:end], str) == whole
+            assert dwarf.read_layouts(io.StringIO(types[:end]), str) == whole
