@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.digests import digest
@@ -14,7 +15,9 @@ from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec, Suite
 from orchestrator.matrix.expand import members
+from orchestrator.results.model import CellResult
 from orchestrator.results.out import Out
+from orchestrator.results.secrets import Secrets
 from orchestrator.sources import snapshot
 from orchestrator.sources.listing import Listing
 from orchestrator.sources.relisting import list_files
@@ -48,9 +51,16 @@ class Project:
         """Where the matrix's relative paths start."""
         return self.file.parent
 
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self.spec.ci.env, os.environ)
+
     def program(self, name: str) -> str:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""
         return str(self.folder / name) if "/" in name else name
+
+    def save(self, result: CellResult) -> None:
+        self.out.save(self.secrets.in_result(result))
 
     def list_files(self, with_leftovers: bool = False) -> Listing:
         """Without the matrix, as what matters of it is in each cell's definition."""

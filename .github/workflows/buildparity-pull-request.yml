@@ -36,37 +36,83 @@ jobs:
           NIGHTLY: .github/workflows/buildparity-nightly.yml
         shell: python3 {0}
         run: |
-          """Finds the newest copy of an artifact that the nightly made on the default branch."""
+          """Calls to GitHub's REST API for the workflow's repository."""
 
-          import itertools
+          import http.client
           import json
           import os
+          import re
           import time
+          import urllib.error
           import urllib.request
+
+          ATTEMPTS = 4
+          LONGEST_WAIT = 600
+
+
+          def rate_limit_wait(error, message, attempt):
+              """The seconds that GitHub asks for. None if the refusal has another cause."""
+              if error.code not in (403, 429):
+                  return None
+              if error.headers.get("retry-after", "").isdigit():
+                  return int(error.headers["retry-after"])
+              if error.headers.get("x-ratelimit-remaining") == "0":
+                  return max(0, int(error.headers.get("x-ratelimit-reset", 0)) - time.time()) + 1
+              return 60 * 2**attempt if error.code == 429 or "rate limit" in message.lower() else None
+
+
+          def exchange(method, url, data=None):
+              """The answer, and its Link header."""
+              headers = {"Authorization": f"Bearer {os.environ['TOKEN']}", "Accept": "application/vnd.github+json"}
+              call = urllib.request.Request(url, data and json.dumps(data).encode(), headers, method=method)
+              for attempt in range(ATTEMPTS):
+                  # A POST that got no clear answer may have taken effect, and would then be there twice.
+                  wait = None if method == "POST" else attempt
+                  try:
+                      with urllib.request.urlopen(call, timeout=60) as answer:
+                          return json.load(answer), answer.headers.get("Link", "")
+                  except urllib.error.HTTPError as error:
+                      trouble = f"status {error.code}, {error.read(500)!r}"
+                      if error.code < 500:
+                          wait = rate_limit_wait(error, trouble, attempt)
+                  except (OSError, ValueError, http.client.HTTPException) as error:
+                      trouble = repr(error)
+                  if wait is None or wait > LONGEST_WAIT or attempt == ATTEMPTS - 1:
+                      break
+                  time.sleep(wait)
+              raise SystemExit(f"::error::GitHub did not take {method} {url}: {trouble}")
+
+
+          def address(path):
+              return f"{os.environ['GITHUB_API_URL']}/repos/{os.environ['GITHUB_REPOSITORY']}{path}"
+
+
+          def request(method, path, data=None):
+              if method != "GET":
+                  time.sleep(1)  # as GitHub asks between writes
+              return exchange(method, address(path), data)[0]
+
+
+          def every(path, key=None):
+              """The items of all pages. `key` names their list, where a page is an object."""
+              url = address(path)
+              while url:
+                  page, links = exchange("GET", url)
+                  yield from page[key] if key else page
+                  following = re.search(r'<([^>]*)>; *rel="next"', links)
+                  url = following and following[1]
+                  if url and not url.startswith(f"{os.environ['GITHUB_API_URL']}/"):
+                      raise SystemExit("::error::The link to the next page leads away from GitHub's API.")
+
+
+          """Finds the newest copy of an artifact that the nightly made on the default branch."""
+
+          import json
+          import os
           from pathlib import Path
 
+
           env = os.environ
-
-
-          def get(path):
-              url = f"{env['GITHUB_API_URL']}/repos/{env['GITHUB_REPOSITORY']}{path}"
-              request = urllib.request.Request(url, headers={"Authorization": f"Bearer {env['TOKEN']}"})
-              for pause in (0, 1, 3):
-                  time.sleep(pause)
-                  try:
-                      with urllib.request.urlopen(request, timeout=60) as answer:
-                          return json.load(answer)
-                  except (OSError, ValueError) as error:
-                      trouble = error
-              raise SystemExit(f"Cannot look for {env['ARTIFACT']}: {trouble}")
-
-
-          def copies():
-              for page in itertools.count(1):
-                  found = get(f"/actions/artifacts?name={env['ARTIFACT']}&per_page=100&page={page}")["artifacts"]
-                  yield from found
-                  if len(found) < 100:
-                      return
 
 
           def is_from_the_nightly(copy):
@@ -76,18 +122,19 @@ jobs:
                   return False
               if str(origin["id"]) == env["GITHUB_RUN_ID"]:  # a rerun starts from what the first attempt found
                   return False
-              run = get(f"/actions/runs/{origin['id']}")
+              run = request("GET", f"/actions/runs/{origin['id']}")
               return run["event"] in ("schedule", "workflow_dispatch") and run["path"].partition("@")[0] == env["NIGHTLY"]
 
 
           def recency(copy):
               # By the run's number, which a rerun of an old nightly keeps.
-              return not copy["expired"], (copy.get("workflow_run") or {}).get("id", 0), copy["created_at"], copy["id"]
+              return (copy.get("workflow_run") or {}).get("id", 0), copy["created_at"], copy["id"]
 
 
-          repository = get("")
+          repository = request("GET", "")
           branch = repository["default_branch"]
-          ordered = sorted(copies(), key=recency, reverse=True)
+          copies = every(f"/actions/artifacts?name={env['ARTIFACT']}&per_page=100", "artifacts")
+          ordered = sorted(copies, key=recency, reverse=True)
           newest = next(filter(is_from_the_nightly, ordered), None)
           with Path(env["GITHUB_OUTPUT"]).open("a") as outputs:
               print(f"on_default_branch={json.dumps(env['GITHUB_REF'] == f'refs/heads/{branch}')}", file=outputs)
@@ -127,6 +174,7 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on:
       - "ubuntu-latest"
+    timeout-minutes: 360
     permissions:
       contents: read
     strategy:
@@ -135,17 +183,19 @@ jobs:
         include:
           - name: "Release-abi_on"
             cells: "Release-abi_on"
-            tools: "ccache=ccache gdb=gdb cc=build-essential c++=build-essential clang++=clang"
+            tools: "ccache=ccache gdb=gdb clang++=clang cc=build-essential c++=build-essential"
+            clangs: ""
           - name: "RelWithAsserts-abi_on"
             cells: "RelWithAsserts-abi_on"
-            tools: "ccache=ccache gdb=gdb cc=build-essential c++=build-essential clang++=clang"
+            tools: "ccache=ccache gdb=gdb clang++=clang cc=build-essential c++=build-essential"
+            clangs: ""
     steps:
-      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
-        with:
-          persist-credentials: false
       - uses: actions/setup-python@v7 # zizmor: ignore[unpinned-uses]
         with:
           python-version: "3.13"
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
+        with:
+          persist-credentials: false
       - name: Install buildparity
         env:
           REQUIREMENT: ".[example]"
@@ -153,29 +203,43 @@ jobs:
       - name: Install the compilers and tools
         env:
           TOOLS: ${{ matrix.tools }}
-          SANITIZING_CLANGS: ""
+          CLANG_PARTS: ${{ matrix.clangs }}
         run: |
-          # A failure here only warns: buildparity names what a cell cannot do without.
           apt_get() {
             local command=(env DEBIAN_FRONTEND=noninteractive apt-get -o Acquire::Retries=3 "$@")
             if [[ $(id -u) == 0 ]]; then "${command[@]}"; else sudo -n "${command[@]}"; fi
           }
           updated=
+          # A failure only warns, as the step that needs the package says more.
           add() {
             [[ $updated ]] || apt_get update -qq || true
             updated=yes
-            apt_get install -y --no-install-recommends "$1" || echo "::warning::Cannot install $1. Provide it with ci.setup."
+            apt_get install -y --no-install-recommends "$@" || echo "::warning::Cannot install $*. Provide it with ci.setup."
           }
           read -ra tools <<< "$TOOLS"
           for tool in "${tools[@]}"; do
             command -v "${tool%=*}" > /dev/null || add "${tool#*=}"
           done
-          read -ra clangs <<< "$SANITIZING_CLANGS"
-          for clang in "${clangs[@]}"; do
+          links() {
+            "$clang" "$@" - -o "$RUNNER_TEMP/probe" <<< 'int main(void) { return 0; }' 2> /dev/null
+          }
+          read -ra parts <<< "$CLANG_PARTS"
+          for part in "${parts[@]}"; do
+            clang=${part%:*}
             version=$("$clang" -dumpversion) || continue
-            "$clang" -fsanitize=address -x c - -o "$RUNNER_TEMP/probe" <<< 'int main(void) { return 0; }' 2> /dev/null ||
-              add "libclang-rt-${version%%.*}-dev"
-            command -v "llvm-symbolizer-${version%%.*}" llvm-symbolizer > /dev/null || add "llvm-${version%%.*}"
+            version=${version%%.*}
+            case ${part#*:} in
+              modules)
+                [[ -x $("$clang" -print-prog-name=clang-scan-deps) ]] || add "clang-tools-$version"
+                ;;
+              sanitizers)
+                links -fsanitize=address -x c || add "libclang-rt-$version-dev"
+                command -v "llvm-symbolizer-$version" llvm-symbolizer > /dev/null || add "llvm-$version"
+                ;;
+              libc++)
+                links --driver-mode=g++ -stdlib=libc++ -x c++ || add "libc++-$version-dev" "libc++abi-$version-dev"
+                ;;
+            esac
           done
       - name: Restore the compiler cache
         uses: actions/cache/restore@v6 # zizmor: ignore[unpinned-uses]
@@ -190,11 +254,11 @@ jobs:
           name: buildparity-baseline
           path: ${{ runner.temp }}/baseline
       - name: Build and test
-        id: build
+        id: parity-build
+        timeout-minutes: 350 # less than the job's, which leaves time for the logs and the cache
         env:
           PARITY_MATRIX: "matrix.yaml"
           PARITY_CELLS: ${{ matrix.cells }}
-          CCACHE_MAXSIZE: 1000M
         run: |
           # The project may have no noxfile, or one that needs more than is installed here.
           cat > buildparity_noxfile.py << 'END'
@@ -203,7 +267,7 @@ jobs:
           os.remove(__file__)  # it would count as a change to the sources
           register(os.environ["PARITY_MATRIX"])
           END
-          export CCACHE_DIR=$RUNNER_TEMP/ccache
+          export CCACHE_DIR=$RUNNER_TEMP/ccache CCACHE_MAXSIZE=${CCACHE_MAXSIZE:-1000M}
           mkdir -p "$CCACHE_DIR"
           read -ra cells <<< "$PARITY_CELLS"
           options=(--noxfile buildparity_noxfile.py --sessions)
@@ -212,20 +276,24 @@ jobs:
           if [[ -f $RUNNER_TEMP/baseline/report.json ]]; then
             options+=(--baseline "$RUNNER_TEMP/baseline/report.json")
           fi
-          PYTHONDONTWRITEBYTECODE=1 nox "${options[@]}"
+          PYTHONDONTWRITEBYTECODE=1 exec nox "${options[@]}" # so that a timeout's signal reaches it
       - name: Collect the results and logs
-        id: collect
-        if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
+        id: parity-collect
+        if: always() && steps.parity-build.outcome != 'skipped'
         run: |
           cd .buildparity/cells
           for cell in */; do
             mkdir -p "$RUNNER_TEMP/result/$cell"
             if [[ -f $cell/result.json ]]; then cp "$cell/result.json" "$RUNNER_TEMP/result/$cell"; fi
-            # An artifact cannot hold every name that a log may have.
-            if [[ -d $cell/logs ]]; then tar -czf "$RUNNER_TEMP/result/$cell/logs.tar.gz" -C "$cell" logs; fi
+            if [[ -e $cell/logs-hold-secrets ]]; then
+              echo "::warning::The logs of ${cell%/} are not kept, as it was killed before it could mask their secrets."
+            elif [[ -d $cell/logs ]]; then
+              # An artifact cannot hold every name that a log may have. Status 1 says that one was still growing.
+              tar -czf "$RUNNER_TEMP/result/$cell/logs.tar.gz" -C "$cell" logs || [[ $? == 1 ]]
+            fi
           done
       - name: Upload the results and logs
-        if: ${{ !cancelled() && steps.collect.outcome == 'success' }}
+        if: always() && steps.parity-collect.outcome == 'success'
         uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses]
         with:
           name: buildparity-cell-${{ matrix.name }}
@@ -234,7 +302,7 @@ jobs:
           overwrite: true
           retention-days: 7
       - name: Save the compiler cache
-        if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
+        if: always() && steps.parity-build.outcome != 'skipped'
         continue-on-error: true
         uses: actions/cache/save@v6 # zizmor: ignore[unpinned-uses]
         with:
@@ -251,12 +319,12 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
-        with:
-          persist-credentials: false
       - uses: actions/setup-python@v7 # zizmor: ignore[unpinned-uses]
         with:
           python-version: "3.13"
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
+        with:
+          persist-credentials: false
       - name: Install buildparity
         env:
           REQUIREMENT: ".[example]"
@@ -284,7 +352,7 @@ jobs:
         env:
           PARITY_MATRIX: "matrix.yaml"
         run: |
-          options=(--matrix "$PARITY_MATRIX" --set pull_request)
+          options=(--any-checkout --matrix "$PARITY_MATRIX" --set pull_request)
           if [[ -f $RUNNER_TEMP/baseline/report.json ]]; then
             options+=(--baseline "$RUNNER_TEMP/baseline/report.json")
           fi

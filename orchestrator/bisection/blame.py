@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from orchestrator import process
 from orchestrator.bisection.commits.search import CommitSearch
 from orchestrator.bisection.folder import BisectDir
 from orchestrator.bisection.objects.search import FileSearch
-from orchestrator.bisection.result import FILE_NAME, BisectResult, as_json
+from orchestrator.bisection.result import FILE_NAME, BisectResult, as_data
 from orchestrator.bisection.target import BisectTarget, last_report
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.history import records, trend
@@ -61,6 +62,11 @@ def _bisect(workdir: BisectDir, target: BisectTarget, commits: Commits | None, s
     return result
 
 
+def _write(project: Project, results: BisectResult | list[BisectResult]) -> None:
+    masked = project.secrets.in_data(as_data(results))
+    files.write_atomically(project.out.path / FILE_NAME, json.dumps(masked, indent=2) + "\n")
+
+
 def _record(project: Project, bisected: Report, result: BisectResult, folder: Path | None) -> None:
     """Names the commit that was found in the reports and the history."""
     # Another run may have replaced the report in the meantime.
@@ -79,10 +85,9 @@ def bisect_one(
     workdir: BisectDir, target: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
 ) -> BisectResult:
     """Without `commits`, it looks for files."""
-    path = target.project.out.path / FILE_NAME
-    path.unlink(missing_ok=True)
+    (target.project.out.path / FILE_NAME).unlink(missing_ok=True)
     result = _bisect(workdir, target, commits, seconds)
-    files.write_atomically(path, as_json(result))
+    _write(target.project, result)
     _record(target.project, target.report, result, folder)
     return result
 
@@ -93,9 +98,10 @@ def bisect_new(
     """What is found is recorded at once, so that a job which is cut off keeps it."""
     started, marked = time.monotonic(), with_past(report, folder)
     results: list[BisectResult] = []
-    files.write_atomically(project.out.path / FILE_NAME, as_json(results))
+    _write(project, results)
     for finding in marked.findings:
         is_due = finding.status == "new" and finding.severity == "error" and not finding.known
+        is_due = is_due and not finding.introduced_by and any(cell.id in finding.failing for cell in project.cells)
         if not (is_due and (good := last_good(marked, finding.id))):
             continue
         left = None if seconds is None else seconds - (time.monotonic() - started)
@@ -105,6 +111,6 @@ def bisect_new(
             results.append(_bisect(workdir, BisectTarget(project, marked, finding), Commits(good), left))
         except UserError as reason:
             results.append(BisectResult(finding.id, undecided=str(reason)))
-        files.write_atomically(project.out.path / FILE_NAME, as_json(results))
+        _write(project, results)
         _record(project, report, results[-1], folder)
     return results

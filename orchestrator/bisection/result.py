@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -81,6 +80,6 @@ class BisectResult:
         yield from self.notes
 
 
-def as_json(results: BisectResult | Sequence[BisectResult]) -> str:
+def as_data(results: BisectResult | Sequence[BisectResult]) -> dict[str, Any]:
     fields = results.fields() if isinstance(results, BisectResult) else {"answers": [each.fields() for each in results]}
-    return json.dumps({"format": FORMAT, **fields}, indent=2) + "\n"
+    return {"format": FORMAT, **fields}

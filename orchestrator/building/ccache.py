@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from orchestrator import process
@@ -95,8 +95,8 @@ def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
     return tuple(map(int, found.groups())) if found else ()
 
 
-@cache
-def _features(path: Path, _stamp: object) -> frozenset[str]:
+@lru_cache(maxsize=1 << 13)
+def _features(path: Path | str, _stamp: object) -> frozenset[str]:
     """Which of `module` and `embed` a file uses."""
     text = read_text(path)
     if "embed" not in text and "import" not in text and "module" not in text:
@@ -112,7 +112,7 @@ def _features_of_sources(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
     then, *known = read_text(kept).split(" ")
     if then == key:
         return set(known)
-    paths = (workspace.root / name for name in workspace.files if suffix(name) in unnamed)
+    paths = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
     features = {feature for path in paths for feature in _features(path, stamp(path))}
     if key:
         write_atomically(kept, " ".join([key, *features]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def _check_usage(name: str | None, has_commits: bool, files: bool, new: bool, hi
 @click.option("--new", is_flag=True, help="Find the commit of each new error, and exit 0. Needs --history.")
 @click.option("--history", type=options.FOLDER, metavar="DIR", help="Take --good from this record, and amend it.")
 @click.option("--minutes", type=click.FloatRange(0, _MOST_MINUTES), metavar="N", help="Stop after this long.")
+@click.option("--cell", "globs", multiple=True, metavar="GLOB", help="Build only in these cells. May be repeated.")
 @options.together(options.jobs, options.project)
 def command(
     name: str | None,
@@ -62,6 +64,7 @@ def command(
     new: bool,
     history: Path | None,
     minutes: float | None,
+    globs: tuple[str, ...],
     jobs: int | None,
     **where: Any,
 ) -> int:
@@ -71,6 +74,7 @@ def command(
     """
     _check_usage(name, bool(good or bad), files, new, history)
     project = load(**where)
+    project = replace(project, cells=project.select(globs))
     report, seconds = last_report(project), None if minutes is None else minutes * 60
     if new and history:
         with occupied(project.out, JobPool(jobs), _progress) as workdir:

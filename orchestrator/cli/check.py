@@ -73,6 +73,7 @@ def command(
         request = Request(project, JobPool(jobs), progress, before)
         results = check_tree(request, existing, changed) if existing else check_cells(request, cells, changed)
 
+    results = list(map(project.secrets.in_result, results))
     arguments = _arguments(build_dir, since, set_name, globs)
     report = judge(results, project.spec, Invocation("check", (*project.options, *arguments)), past)
     add_project(report, project)

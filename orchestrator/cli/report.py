@@ -16,8 +16,15 @@ from orchestrator.pipeline.stored import stored_results
 from orchestrator.project import Project
 
 
-def work(project: Project, cells: Sequence[Cell], paths: Sequence[Path], past: Past, tests: str | None = None) -> int:
-    stored = stored_results(project, cells, paths, tests)
+def work(
+    project: Project,
+    cells: Sequence[Cell],
+    paths: Sequence[Path],
+    past: Past,
+    tests: str | None = None,
+    any_checkout: bool = False,
+) -> int:
+    stored = stored_results(project, cells, paths, tests, any_checkout)
     report = judge_project(project, stored.results, "report", past)
     report.notes = [*report.notes, *stored.notes]
     project.out.prepare()
@@ -27,9 +34,13 @@ def work(project: Project, cells: Sequence[Cell], paths: Sequence[Path], past: P
 
 @click.command("report")
 @click.argument("paths", nargs=-1, type=Path)
+@click.option(
+    "--any-checkout", is_flag=True, help="Take all results of this commit, whatever their jobs added or changed."
+)
 @options.together(options.cells, options.past, options.project)
 def command(
     paths: tuple[Path, ...],
+    any_checkout: bool,
     globs: tuple[str, ...],
     set_name: str | None,
     baseline: Path | None,
@@ -41,4 +52,6 @@ def command(
     Results are looked for below PATHS, or else in --out. One from other sources or another matrix counts as missing.
     """
     project = load(**where)
-    return work(project, project.select(globs, set_name), paths, Past.open(baseline, history))
+    return work(
+        project, project.select(globs, set_name), paths, Past.open(baseline, history), any_checkout=any_checkout
+    )

@@ -2,47 +2,71 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 import click
 
-from orchestrator import workflows
+from orchestrator import git, workflows
 from orchestrator.cli import options
 from orchestrator.errors import UserError
-from orchestrator.git import top_level
 from orchestrator.loader import load
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
 from orchestrator.results import files
 from orchestrator.results.out import DEFAULT_NAME
 from orchestrator.text import defused, one_line
+from orchestrator.workflows.origin import own_requirement
+
+_GIVES_ACCESS = re.compile(r"pip3? config|pip\.conf|\bPIP_|netrc|insteadOf|credential|gh auth")
 
 
 def _say(message: str, err: bool = False) -> None:
     click.echo(defused(one_line(message)), err=err)
 
 
-def _own_requirement() -> str:
-    """What would install this very buildparity, as far as pip has recorded it."""
-    try:
-        origin = json.loads(metadata.distribution("buildparity").read_text("direct_url.json") or "")
-        url = re.sub(r"(?<=://)[^/]*@", "", origin["url"]) if origin["url"].startswith("http") else origin["url"]
-        return f"buildparity @ git+{url}@{origin['vcs_info']['commit_id']}"
-    except (metadata.PackageNotFoundError, ValueError, KeyError):
-        return "buildparity @ git+https://HOST/PATH@COMMIT"
+def _is_in_checkout(path: Path, top: Path) -> bool:
+    """Whether git has a file at or below this path. Before the first commit, anything may yet be added."""
+    if not path.is_relative_to(top):
+        return False
+    if path == top or not git.head(top):
+        return True
+    return bool(git.paths(top, "ls-files", "--recurse-submodules", "--", f":(literal){path.relative_to(top)}"))
+
+
+def _installs_without_setup(project: Project, top: Path) -> bool:
+    """A bare name needs an index of the user's, and a private repository needs a key."""
+    install = (project.spec.ci.install or own_requirement() or "").strip()
+    if "://" in install:
+        return bool(re.search(r"\bhttps?://", install)) and not _GIVES_ACCESS.search(" ".join(project.spec.ci.setup))
+    path = install.rpartition("@")[2].partition("[")[0].strip()
+    return path.startswith(".") and _is_in_checkout((project.folder / path).resolve(), top)
+
+
+def _repository(project: Project, top: Path) -> workflows.Repository:
+    has_sources = project.source == project.folder or _is_in_checkout(project.source, top)
+    return workflows.Repository(
+        matrix=PurePosixPath(project.file.relative_to(top)),
+        out=DEFAULT_NAME,
+        reports=list(FORMATS),
+        builder=project.builder,
+        install=project.spec.ci.install or own_requirement(),
+        is_self_contained=has_sources and _installs_without_setup(project, top),
+    )
 
 
 def _warnings(project: Project, top: Path) -> Iterator[str]:
-    install = project.spec.ci.install
-    advice = f'Put this in {project.file.name}, and run this again: ci: {{install: "{_own_requirement()}"}}'
-    if not install:
-        yield f"`ci.install` is not set, so the jobs will fail unless `ci.setup` installs buildparity. {advice}"
-    elif re.fullmatch(r"buildparity(\[.*\])?\s*([<>=!~].*)?", install.strip(), re.IGNORECASE):
+    install, own = project.spec.ci.install, own_requirement()
+    offered = own or "buildparity @ git+https://HOST/PATH@COMMIT"
+    advice = f'Put this in {project.file.name}, and run this command again: ci: {{install: "{offered}"}}'
+    if not (install or own):
+        cause = "`ci.install` is not set, and this buildparity was not installed from a URL"
+        yield f"{cause}. The jobs will fail unless they get it by other means. {advice}"
+    elif not install and "+file:" in offered:
+        yield f"`ci.install` is not set, so the jobs install {offered}. Set it, unless the runners have that folder."
+    elif re.fullmatch(r"buildparity(\[.*\])?\s*([<>=!~].*)?", (install or "").strip(), re.IGNORECASE):
         yield f"buildparity is not on PyPI, so without an index of your own `ci.install` gets a stranger's. {advice}"
     if not project.source.is_relative_to(top):
         yield f"`source` lies outside {top}, so the jobs will not have it unless `ci.setup` fetches it."
@@ -55,18 +79,8 @@ def _present(path: Path) -> str | None:
         return None
 
 
-@click.command("workflows")
-@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the files are out of date.")
-@options.matrix
-def command(check: bool, matrix: Path | None) -> int:
-    """Write GitHub Actions workflows for pull requests and for a nightly run.
-
-    They go to .github/workflows/ at the top of the repository. `ci` and `sets` in the matrix set them up.
-    """
-    project = load(matrix)
-    top = top_level(project.folder)
-    relative = PurePosixPath(project.file.relative_to(top))
-    rendered = workflows.render(project.spec, project.cells, relative, DEFAULT_NAME, list(FORMATS))
+def _write(project: Project, top: Path, check: bool) -> int:
+    rendered = workflows.render(project.spec, project.cells, _repository(project, top))
     wanted = {top / name: text for name, text in rendered.items()}
     present = {path: _present(path) for path in wanted}
     for path, text in present.items():
@@ -83,6 +97,40 @@ def command(check: bool, matrix: Path | None) -> int:
         else:
             files.write_atomically(path, wanted[path])
             _say(f"Wrote {name}")
+    return int(check and bool(stale))
+
+
+def _print_step(project: Project, top: Path, build_dir: Path | None) -> None:
+    if project.builder not in ("cmake", "meson"):
+        raise UserError(
+            "--step checks the tree that your job has built, and only CMake and Meson record how they compiled it. "
+            "Run `buildparity workflows` without it."
+        )
+    folder = build_dir if build_dir and build_dir.is_absolute() else Path.cwd() / (build_dir or "build")
+    name = os.path.relpath(folder, top) if folder.is_relative_to(top) else str(folder)
+    click.echo(workflows.render_step(project.spec.ci, _repository(project, top), name), nl=False)
+
+
+@click.command("workflows")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the files are out of date.")
+@click.option("--step", is_flag=True, help="Write nothing, and print a step that runs `check` in a job of yours.")
+@click.option(
+    "--build-dir", type=Path, metavar="DIR", help="For --step: the tree that the job builds. [default: build]"
+)
+@options.matrix
+def command(check: bool, step: bool, build_dir: Path | None, matrix: Path | None) -> int:
+    """Write GitHub Actions workflows for pull requests and for a nightly run.
+
+    The files go to .github/workflows/ at the top of the repository. The keys `ci` and `sets` of the matrix shape them.
+    """
+    if (step and check) or (build_dir and not step):
+        raise click.UsageError("--build-dir needs --step, and --step does not go with --check.")
+    project = load(matrix)
+    top, code = git.top_level(project.folder), 0
+    if step:
+        _print_step(project, top, build_dir)
+    else:
+        code = _write(project, top, check)
     for warning in _warnings(project, top):
         _say(f"Warning: {warning}", err=True)
-    return int(check and bool(stale))
+    return code

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from orchestrator.kinds import KINDS
 from orchestrator.matrix.builders import BuilderChoice, Pip
+from orchestrator.matrix.ci import Ci
 from orchestrator.matrix.fields import (
     Define,
     Identifier,
@@ -29,7 +30,6 @@ from orchestrator.matrix.fields import (
     choice,
     listed,
     one_of,
-    shaped,
 )
 
 # Whether asserts are on, and whether the code is optimized.
@@ -198,38 +198,6 @@ class Audits(Section):
         description="Measures which asserts the tests evaluate. Left out, a small build's nightly does so.",
     )
     macros: list[Macro] = Field([], description="The project's assert macros.")
-
-
-# The actions that generated workflows use, and their default versions.
-ACTIONS = {"checkout": "v7", "setup-python": "v7", "cache": "v6", "upload-artifact": "v7", "download-artifact": "v8"}
-Branch = Annotated[Text, shaped(r"(?!.*\$\{\{)[^\s~^:]+", "is not a branch's name or a pattern for one")]
-Cron = Annotated[str, shaped(r"[0-9*][0-9*/,-]*( +[0-9A-Za-z*/,-]+){4}", "must be five cron fields: `17 3 * * *`")]
-Ref = Annotated[Text, shaped(r"[A-Za-z0-9][A-Za-z0-9_./-]*", "is not a tag or a commit")]
-
-
-class Ci(Section):
-    """Settings for generated workflows."""
-
-    install: str | None = Field(None, description="The pip requirement that installs buildparity.")
-    runs_on: Texts = Field(["ubuntu-latest"], min_length=1, description="The runner's labels.")
-    container: str | None = Field(None, description="A container image to run in.")
-    python: Annotated[Text, shaped(r"3\.[1-9][0-9](\.[0-9]+)?", "must be a version from 3.10 on")] = Field(
-        "3.13", description="The Python that jobs set up. In a container they use its own."
-    )
-    submodules: Annotated[
-        str,
-        one_of("value", ("false", "true", "recursive")),
-        WithJsonSchema({"enum": [False, True, "false", "true", "recursive"]}),
-    ] = Field("false", description="Whether to check out submodules.")
-    branches: Annotated[list[Branch], BeforeValidator(listed, json_schema_input_type=list[Text] | Text)] = Field(
-        [], description="The branches whose pull requests are checked. Default: all."
-    )
-    setup: Texts = Field([], description="Shell commands to run before building.")
-    schedule: Cron = Field("17 3 * * *", description="When the nightly runs, in cron syntax.")
-    bisect_minutes: int = Field(0, ge=0, le=300, description="Time that the nightly may spend bisecting new findings.")
-    actions: dict[Annotated[str, one_of("action", ACTIONS)], Ref] = Field(
-        {}, description="Other tags or commits for GitHub's actions, such as `{checkout: v8}`."
-    )
 
 
 class Known(Section):

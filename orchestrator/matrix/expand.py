@@ -103,6 +103,8 @@ def _check_other_selectors(spec: Spec, valid: dict[str, list[str]]) -> None:
         yield from ((("overrides", index, "when"), entry.when) for index, entry in enumerate(spec.overrides))
         yield from ((("tests", index, "when"), entry.when) for index, entry in enumerate(spec.tests))
         yield from ((("known", index, "when"), entry.when) for index, entry in enumerate(spec.known))
+        for index, override in enumerate(spec.ci.overrides):
+            yield ("ci", "overrides", index, "when"), override.when
         yield from ((("sets", name), entry) for name, entry in spec.sets.items())
 
     for path, selectors in places():

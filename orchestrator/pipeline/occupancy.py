@@ -60,5 +60,6 @@ def occupy(request: Request, cell: Cell) -> Iterator[Path]:
             process.end_owned(f"{folder}/tests")
         files.empty(busy.parent)
         busy.touch()
-        yield folder
+        with request.project.secrets.masking_logs(folder):
+            yield folder
         busy.unlink()

@@ -89,4 +89,4 @@ def add_reach(request: Request, cell: Cell, context: AuditContext, result: CellR
         measured = Measured(doubt=NotCheckedError(reason, "")) if reason else _measured(request, cell, context, result)
     result.audits = result.audits | {reach.KIND: reach.facts_of(context, measured, request.changes)}
     result.gaps = [*result.gaps, *reach.gaps_of(context, measured)]
-    request.project.out.save(result)
+    request.project.save(result)

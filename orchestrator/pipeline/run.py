@@ -101,7 +101,7 @@ def _run_cell(request: Request, cell: Cell) -> _Finished:
         result.source.written = run.isolation.written
         result.narrowed, result.finished, result.seconds = request.tests, now(), round(run.seconds, 3)
         measures = cell == request.measuring and run.context and plan_reach(request, run.context, result)
-        request.project.out.save(result)
+        request.project.save(result)
     if run.is_unmatched:
         request.progress.enter(cell.id, "no test matches")
     else:
@@ -126,4 +126,4 @@ def run_cells(request: Request, cells: Sequence[Cell]) -> list[CellResult]:
     for each in finished.values():
         if each.context and request.measuring:
             add_reach(request, request.measuring, each.context, each.result)
-    return [finished[cell.id].result for cell in cells]
+    return [request.project.secrets.in_result(finished[cell.id].result) for cell in cells]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
@@ -28,11 +29,14 @@ def _result_files(path: Path, name: str) -> Iterator[Path]:
             yield Path(folder, name)
 
 
-def _outdated(result: CellResult, definition: str, now: Snapshot, written: set[str], narrowed: str | None) -> str:
-    if result.source.commit != now.state.commit:
+def _other_sources(result: CellResult, commit: str | None, now: Snapshot | None, written: set[str]) -> str:
+    if result.source.commit != commit:
         return f"its result is from commit {(result.source.commit or 'unknown')[:12]}"
-    if changed := differing(result.source, now) - written:
-        return f"{min(changed)} has changed since its result was made"
+    changed = differing(result.source, now) - written if now else None
+    return f"{min(changed)} has changed since its result was made" if changed else ""
+
+
+def _other_question(result: CellResult, definition: str, narrowed: str | None) -> str:
     if result.definition != definition:
         return "its result was made with another matrix, or other -D options"
     return "its result is of other tests" if result.narrowed != narrowed else ""
@@ -58,15 +62,24 @@ def _read(paths: Sequence[Path]) -> Stored:
 
 
 def stored_results(
-    project: Project, cells: Sequence[Cell], paths: Sequence[Path] = (), narrowed: str | None = None
+    project: Project,
+    cells: Sequence[Cell],
+    paths: Sequence[Path] = (),
+    narrowed: str | None = None,
+    any_checkout: bool = False,
 ) -> Stored:
-    """One result for each cell, with the status `missing` where none is usable."""
+    """One result for each cell, with the status `missing` where none is usable.
+
+    With `any_checkout`, a result's sources count as the present ones if they are of the same commit.
+    """
     name = project.out.result_file("", narrowed is not None).name
     if paths:
         found = _read([file for path in paths for file in _result_files(path, name)])
     else:
         found = _read([path for cell in cells if (path := project.out.cell(cell.id) / name).exists()])
-    now = project.snapshot()
+    commit = git.head(project.root) or git.head(project.source) if any_checkout else None
+    now = None if commit else project.snapshot()
+    commit = now.state.commit if now else commit
     written = {name for result in found.results for name in result.source.written}
     newest_first: dict[str, list[CellResult]] = defaultdict(list)
     for result in sorted(found.results, key=lambda result: result.finished, reverse=True):
@@ -75,7 +88,8 @@ def stored_results(
     def choose(cell: Cell) -> CellResult:
         reasons = []
         for result in newest_first[cell.id]:
-            if not (reason := _outdated(result, project.definition(cell), now, written, narrowed)):
+            reason = _other_sources(result, commit, now, written)
+            if not (reason := reason or _other_question(result, project.definition(cell), narrowed)):
                 return result
             reasons.append(reason)
         problems = reasons[:1] or ["it has no result"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ def content_digest(path: Path | str) -> str:
     return _content_digest(str(path), (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
 
 
-@cache
+@lru_cache(maxsize=1 << 13)
 def _content_digest(path: str, _stamp: object) -> str:
     try:
         return digest(Path(path).read_bytes(), 12)

@@ -11,6 +11,7 @@ from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.text import some
+from orchestrator.workflows.machines import Machine, by_machine
 
 MOST_JOBS = 256  # GitHub's limit for one matrix
 LONGEST_NAME = 100  # it goes into an artifact's name and a cache key
@@ -19,7 +20,7 @@ _CLANG = re.compile(r"clang(?:\+\+)?(-[0-9]+)?")
 _GCC = re.compile(r"(?:([a-z0-9_]+-linux-gnu[a-z0-9]*)-)?(gcc|g\+\+)(-[0-9]+)?")
 _MAKES_CONFIGURE = re.compile(r"autoreconf|autogen|bootstrap")
 _PACKAGES = {
-    **{name: name for name in ("ccache", "gdb", "meson", "make", "autoconf", "automake")},
+    **{name: name for name in ("ccache", "gdb", "meson", "make", "autoconf", "automake", "pkg-config")},
     "cc": "build-essential",
     "c++": "build-essential",
     "libtoolize": "libtool",
@@ -36,40 +37,60 @@ class Job:
     cells: list[str]
     tools: list[str]
     """Each is `program=package`. The Debian package is installed where the program is missing."""
-    sanitizing_clangs: list[str]
-    """clang, unlike gcc, comes without its sanitizer runtime."""
+    clangs: list[str]
+    """Each is `clang:part`. Debian has these parts in packages of their own: `modules`, `sanitizers` and `libc++`."""
 
 
-def jobs(spec: Spec, cells: Sequence[Cell]) -> list[Job]:
-    count = min(len(cells), MOST_JOBS)
-    return [job(spec, cells[len(cells) * index // count : len(cells) * (index + 1) // count]) for index in range(count)]
+@dataclass(frozen=True)
+class JobGroup:
+    """The jobs that run on one kind of machine."""
+
+    suffix: str
+    """Ends the ids of the group's jobs in the workflow."""
+    machine: Machine
+    jobs: list[Job]
+    whole: Job
+    """All its cells in one job, for bisecting."""
 
 
-def job(spec: Spec, cells: Sequence[Cell]) -> Job:
-    programs = ["ccache", "gdb", *(name for cell in cells for name in _compilers(cell)), *_backend_compilers(spec)]
-    programs += _builders_tools(spec)
+def job_groups(spec: Spec, builder: str, cells: Sequence[Cell]) -> list[JobGroup]:
+    groups = []
+    for number, (machine, own) in enumerate(by_machine(spec.ci, cells).items(), 1):
+        tools = ["ccache", "gdb", *_backend_compilers(spec), *_builders_tools(spec, builder, machine)]
+        count = min(len(own), MOST_JOBS)
+        shares = (own[len(own) * index // count : len(own) * (index + 1) // count] for index in range(count))
+        jobs = [_job(share, tools) for share in shares]
+        groups.append(JobGroup(f"-{number}" if number > 1 else "", machine, jobs, _job(own, tools)))
+    return groups
+
+
+def _job(cells: Sequence[Cell], common_tools: Sequence[str]) -> Job:
+    programs = [*common_tools, *(name for cell in cells for name in _compilers(cell))]
     tools = [f"{name}={package}" for name in dict.fromkeys(programs) if (package := _package(name))]
-    clangs = {
-        name.replace("++", "")
-        for cell in cells
-        if cell.sanitizer
-        for name in _compilers(cell)
-        if _CLANG.fullmatch(name)
-    }
     name = some([cell.id for cell in cells], 1)
     if len(name) > LONGEST_NAME:
         name = f"{name[: LONGEST_NAME - 9]}-{digest(name, 8)}"
-    return Job(name, [cell.id for cell in cells], tools, sorted(clangs))
+    return Job(name, [cell.id for cell in cells], tools, sorted(set().union(*map(_clang_parts, cells))))
 
 
-def _builders_tools(spec: Spec) -> list[str]:
+def _clang_parts(cell: Cell) -> set[str]:
+    # CMake scans every C++20 file for modules, whether or not the project has any.
+    parts = ["modules", *(["sanitizers"] if cell.sanitizer else [])]
+    if "-stdlib=libc++" in " ".join([*cell.flags, *cell.cmake.values(), *cell.env.values()]):
+        parts.append("libc++")
+    clangs = [name.replace("++", "") for name in _compilers(cell) if _CLANG.fullmatch(name)]
+    return {f"{clang}:{part}" for clang in clangs for part in parts}
+
+
+def _builders_tools(spec: Spec, builder: str, machine: Machine) -> list[str]:
     if isinstance(spec.builder, Commands):
         makes_configure = _MAKES_CONFIGURE.search(str(spec.builder.configure))
-        return ["make", *(["autoconf", "automake", "libtoolize"] if makes_configure else [])]
-    if spec.builder == "pip":
-        # Outside a container, the job's Python comes with its headers.
-        return ["python3-config"] if spec.ci.container else []
-    return ["meson"] if spec.builder == "meson" or any(suite.runner == "meson" for suite in spec.tests) else []
+        return ["make", *(["autoconf", "automake", "libtoolize", "pkg-config"] if makes_configure else [])]
+    if builder == "pip":
+        # The Python of setup-python comes with its headers.
+        return ["python3-config"] if machine.may_use_own_python else []
+    uses_meson = builder == "meson" or any(suite.runner == "meson" for suite in spec.tests)
+    return ["meson", "pkg-config"] if uses_meson else []
 
 
 def _compilers(cell: Cell) -> list[str]:

@@ -1,7 +1,8 @@
 """As much of GitHub as the generated workflows use, kept in the folder that $HUB names.
 
 `runs/<id>.json` describes a run, `artifacts/<id>/<name>/` holds an artifact, and `caches/` the caches.
-A file in `faults/` makes something go wrong: `api`, `upload-<name>` or `download-<name>`.
+`issues.json` has the issues.
+A file in `faults/` makes something go wrong: `api`, `issues`, `upload-<name>` or `download-<name>`.
 """
 
 import json
@@ -14,10 +15,11 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 REPOSITORY_ID = 1
 TOKEN = "dummy"
+BOT = "github-actions[bot]"
 
 
 def add_run(hub, number, event, path, branch="main", repository=REPOSITORY_ID, expired=False):
@@ -26,36 +28,101 @@ def add_run(hub, number, event, path, branch="main", repository=REPOSITORY_ID, e
     (hub / "runs" / f"{number}.json").write_text(json.dumps(run | {"expired": expired}))
 
 
-def _answer(hub, url):
-    route, query = urlsplit(url).path.split("/")[4:], parse_qs(urlsplit(url).query)
+def issues(hub):
+    file = hub / "issues.json"
+    return json.loads(file.read_text()) if file.exists() else []
+
+
+def add_issue(hub, body, author=BOT, **more):
+    number = len(issues(hub)) + 1
+    issue = {"number": number, "html_url": f"issues/{number}", "body": body, "user": {"login": author}}
+    issue |= {"state": "open", "comments": [], **more}
+    (hub / "issues.json").write_text(json.dumps([*issues(hub), issue]))
+    return issue
+
+
+def _runs(hub):
+    return sorted((json.loads(path.read_text()) for path in hub.glob("runs/*.json")), key=lambda run: run["id"])
+
+
+def _artifacts(hub, name):
+    """Oldest first, since GitHub promises no order."""
+    return [
+        {"id": run["id"], "created_at": f"{run['id']:09}", "expired": run["expired"], "workflow_run": run}
+        for run in _runs(hub)
+        if (hub / "artifacts" / str(run["id"]) / name).exists()
+    ]
+
+
+def _read(hub, route, query):
+    """The answer, and whether another page follows."""
     if not route:
-        return {"id": REPOSITORY_ID, "default_branch": "main"}
+        return {
+            "id": REPOSITORY_ID,
+            "default_branch": "main",
+            "has_issues": not (hub / "faults/issues").exists(),
+        }, False
     if route[:2] == ["actions", "runs"]:
-        return json.loads((hub / "runs" / f"{route[2]}.json").read_text())
-    artifacts = []
-    # Oldest first, since GitHub promises no order.
-    for number in sorted(int(path.parent.name) for path in hub.glob(f"artifacts/*/{query['name'][0]}")):
-        run = json.loads((hub / "runs" / f"{number}.json").read_text())
-        origin = {key: run[key] for key in ("id", "head_branch", "head_repository_id")}
-        artifacts.append(
-            {"id": number, "created_at": f"{number:09}", "expired": run["expired"], "workflow_run": origin}
-        )
-    size, page = int(query["per_page"][0]), int(query["page"][0])
-    return {"artifacts": artifacts[size * (page - 1) : size * page]}
+        return json.loads((hub / "runs" / f"{route[2]}.json").read_text()), False
+    if route[:2] == ["actions", "workflows"]:
+        return {"workflow_runs": [run for run in _runs(hub) if run["path"].endswith(route[2])]}, False
+    if route == ["issues"]:
+        found = [each for each in reversed(issues(hub)) if query.get("state", "open") in ("all", each["state"])]
+    else:
+        found = _artifacts(hub, query["name"])
+    size = min(100, int(query.get("per_page", 30)))
+    end = size * int(query.get("page", 1))
+    page = found[end - size : end]
+    return page if route == ["issues"] else {"artifacts": page}, end < len(found)
+
+
+def _write(hub, route, fields):
+    if route == ["issues"]:
+        return add_issue(hub, **fields)
+    stored = issues(hub)
+    issue = stored[int(route[1]) - 1]
+    if route[2:] == ["comments"]:
+        issue["comments"].append(fields["body"])
+    else:
+        issue |= fields
+    (hub / "issues.json").write_text(json.dumps(stored))
+    return issue
 
 
 @contextmanager
-def api(hub):
-    """Serves the REST API on the loopback address, and gives its URL."""
+def api(hub, refusals=None):
+    """Serves the REST API on the loopback address, and gives its URL.
+
+    `refusals` has, by method, the status, headers and message with which the next requests are turned down.
+    """
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if (hub / "faults/api").exists() or self.headers["Authorization"] != f"Bearer {TOKEN}":
-                self.send_error(503)
-                return
-            self.send_response(200)
+        def answer(self, status, headers, data):
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
             self.end_headers()
-            self.wfile.write(json.dumps(_answer(hub, self.path)).encode())
+            self.wfile.write(json.dumps(data).encode())
+
+        def do_GET(self):
+            url = urlsplit(self.path)
+            route, query = url.path.split("/")[4:], dict(parse_qsl(url.query))
+            fields = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            if (hub / "faults/api").exists() or self.headers["Authorization"] != f"Bearer {TOKEN}":
+                self.answer(401, {}, {"message": "Bad credentials"})
+            elif (refusals or {}).get(self.command):
+                self.answer(*refusals[self.command].pop(0))
+            elif len(fields.get("body", "")) > 65536:
+                self.answer(422, {}, {"message": "Body is too long"})
+            elif self.command != "GET":
+                self.answer(201 if self.command == "POST" else 200, {}, _write(hub, route, fields))
+            else:
+                data, has_more = _read(hub, route, query)
+                following = urlencode(query | {"page": int(query.get("page", 1)) + 1})
+                link = f'<http://{self.headers["Host"]}{url.path}?{following}>; rel="next"'
+                self.answer(200, {"Link": link} if has_more else {}, data)
+
+        do_POST = do_PATCH = do_GET
 
         def log_message(self, *_):
             pass
@@ -81,6 +148,7 @@ def upload(hub, name, path):
         sys.exit(f"cannot upload {path} as {name}")
     if (hub / "faults" / f"upload-{name}").exists():
         return  # lost without a word, so that only the missing result can fail the run
+    shutil.rmtree(target, ignore_errors=True)
     for file in found:
         (target / file.relative_to(base)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target / file.relative_to(base))

@@ -1,20 +1,14 @@
-"""Runs the generated workflows with act, on this machine, in a namespace that has no network but the loopback."""
+"""The generated workflows in act, for a repository whose test `one` fails in Debug."""
 
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from conftest import TOOLS, Project
 from stand_ins import github
+from stand_ins.hosted import NEEDS_ACT, Site
 
-pytestmark = [pytest.mark.delivery, pytest.mark.needs("act", "unshare", "ip", "git", "cc", "ccache")]
+pytestmark = NEEDS_ACT
 
-STAND_INS = Path(github.__file__).parent
 ODD = """it's "odd" ${{ github.sha }} $(false) `false`"""
 FOLDER, FILE = "my lib", "it's.yaml"
 MATRIX = f"""
@@ -37,86 +31,16 @@ add_test(two tiny again)
 MAIN = "#include <assert.h>\nint main(int argc, char **argv) {{\n  assert(argc != 1);\n  assert({});\n}}\n"
 
 
-class Site:
-    """A repository whose test `one` fails in Debug, and the GitHub that hosts it."""
-
-    def __init__(self, folder):
-        self.folder, self.hub, self.project = folder, folder / "hub", Project(folder / "project")
-
-    def create(self):
-        (self.hub / "faults").mkdir(parents=True)
-        sources = {FILE: MATRIX, "CMakeLists.txt": CMAKE, "main.c": MAIN.format("argv")}
-        sources["noxfile.py"] = "raise SystemExit('the project has its own use for this file')"
-        self.project.write({f"{FOLDER}/{name}": text for name, text in sources.items()}).commit()
-        assert self.project("workflows", "--matrix", f"{FOLDER}/{FILE}").code == 0
-        self.project.commit()
-
-    def workflow(self, kind):
-        (path,) = self.project.folder.glob(f".github/workflows/*-{kind}.yml")
-        return path
-
-    def name(self, artifact):
-        return self.workflow("nightly").stem.removesuffix("nightly") + artifact
-
-    def artifact(self, run, name):
-        return self.hub / "artifacts" / str(run) / self.name(name)
-
-    def report(self, run, name):
-        return json.loads((self.artifact(run, name) / "report.json").read_text())
-
-    def fault(self, name):
-        (self.hub / "faults" / name).touch()
-
-    def break_second_test(self):
-        return self.project.write({f"{FOLDER}/main.c": MAIN.format("argc != 2")}).commit()
-
-    def act(self, run, event):
-        """Each job's result, by its id. act's own word on a matrix's jobs is not to be trusted one by one."""
-        workflow = self.workflow("pull-request" if event == "pull_request" else "nightly")
-        github.add_run(self.hub, run, event, str(workflow.relative_to(self.project.folder)))
-        ref = "refs/pull/1/merge" if event == "pull_request" else "refs/heads/main"
-        actions = set(re.findall(r"uses: actions/([\w-]+)\S*@(\S+)", workflow.read_text()))
-        inside = {"HUB": self.hub, "STAND_INS": STAND_INS, "GITHUB_RUN_ID": run, "GITHUB_REF": ref}
-        inside["GITHUB_REPOSITORY"] = "owner/tiny"
-        argv = [
-            *("unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
-            *(sys.executable, STAND_INS / "github.py", "with_api", shutil.which("act") or TOOLS / "act", event),
-            *("-W", workflow, "-P", "ubuntu-latest=-self-hosted", "-s", f"GITHUB_TOKEN={github.TOKEN}", "--json"),
-            *("--container-daemon-socket", "-", "--action-offline-mode", "--no-cache-server"),
-            *("--artifact-server-addr", "127.0.0.1"),
-            *(f"--env={name}={value}" for name, value in inside.items()),
-            *(
-                f"--local-repository=actions/{name}@{tag}={STAND_INS / name}"
-                for name, tag in actions
-                if name != "checkout"
-            ),
-        ]
-        env = {
-            "PATH": self.project.env["PATH"],
-            "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
-            "HOME": str(self.folder / "home"),
-            "HUB": str(self.hub),
-            "ACT_DISABLE_VERSION_CHECK": "1",
-            "DOCKER_HOST": f"unix://{self.folder}/none.sock",
-        }
-        done = subprocess.run(argv, cwd=self.project.folder, env=env, capture_output=True, text=True, timeout=600)
-        events = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-        told = [each for each in events if not re.match(r"LocalRepo|\W*(Success|Run Pre|Run Post)", each["msg"])]
-        self.log = "".join(f"[{each.get('jobID')}] {each['msg'].rstrip()}\n" for each in told) + done.stderr
-        print(self.log)
-        results = {}
-        for each in events:
-            if "jobResult" in each and results.get(each["jobID"]) != "failure":
-                results[each["jobID"]] = each["jobResult"]
-        return results
+def break_second_test(site):
+    return site.project.write({f"{FOLDER}/main.c": MAIN.format("argc != 2")}).commit()
 
 
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory):
-    if os.geteuid() != 0 or subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode:
-        pytest.skip("needs root and a network namespace, which keeps act off the network")
+    sources = {FILE: MATRIX, "CMakeLists.txt": CMAKE, "main.c": MAIN.format("argv")}
+    sources["noxfile.py"] = "raise SystemExit('the project has its own use for this file')"
     site = Site(tmp_path_factory.mktemp("first-night"))
-    site.create()
+    site.create({f"{FOLDER}/{name}": text for name, text in sources.items()}, f"{FOLDER}/{FILE}")
     site.results = site.act(1, "schedule")
     return site
 
@@ -150,7 +74,7 @@ def test_the_users_text_arrives_as_typed(first_night):
 
 
 def test_the_second_night_builds_on_the_first_and_names_the_commit(site):
-    culprit = site.break_second_test()
+    culprit = break_second_test(site)
     site.project.commit("harmless")
     site.act(2, "schedule")
     found = errors(site.report(2, "nightly-report"))

@@ -8,12 +8,14 @@ from ruamel.yaml import YAML
 from orchestrator import workflows
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
-from orchestrator.workflows.jobs import LONGEST_NAME, MOST_JOBS, jobs
+from orchestrator.workflows.jobs import LONGEST_NAME, MOST_JOBS, job_groups
 
 
 def rendered(path="matrix.yaml", **matrix):
     spec = Spec.model_validate(matrix)
-    return workflows.render(spec, expand(spec), PurePosixPath(path), ".buildparity", ["report.json", "report.md"])
+    reports, install = ["report.json", "report.md"], spec.ci.install
+    repository = workflows.Repository(PurePosixPath(path), ".buildparity", reports, "cmake", install, bool(install))
+    return workflows.render(spec, expand(spec), repository)
 
 
 def both(**matrix):
@@ -23,11 +25,12 @@ def both(**matrix):
 
 def planned(**matrix):
     spec = Spec.model_validate(matrix)
-    return jobs(spec, expand(spec))
+    (group,) = job_groups(spec, spec.builder or "cmake", expand(spec))
+    return group.jobs
 
 
-def cells(workflow):
-    return [entry["cells"] for entry in workflow["jobs"]["cell"]["strategy"]["matrix"]["include"]]
+def cells(workflow, job="cell"):
+    return [entry["cells"] for entry in workflow["jobs"][job]["strategy"]["matrix"]["include"]]
 
 
 def steps(workflow):
@@ -98,9 +101,11 @@ def test_compilers_named_in_an_overlay_are_installed_too():
     assert job.tools[2:] == ["gcc-14=gcc-14", "clang++-18=clang-18"]
 
 
-def test_only_sanitized_clang_cells_need_a_runtime():
+def test_clang_gets_its_module_scanner_and_what_else_its_cell_needs():
     found = planned(build_types=["Debug"], compilers=["gcc", "clang-16"], sanitizers=["none", "address"])
-    assert [job.sanitizing_clangs for job in found] == [[], [], [], ["clang-16"]]
+    assert [job.clangs for job in found] == [[], [], ["clang-16:modules"], ["clang-16:modules", "clang-16:sanitizers"]]
+    (job,) = planned(build_types=["Debug"], compilers=["clang"], flags=["-stdlib=libc++"])
+    assert job.clangs == ["clang:libc++", "clang:modules"]
 
 
 @pytest.mark.parametrize("text", ['it\'s "so": #1', "a\nb\r\n- c", "\x7f\x85\u2028 é 😀", "<{ header }> <% if %>"])
@@ -162,15 +167,15 @@ def test_settings_reach_the_workflows():
     assert pull_request["on"]["pull_request"] == {"branches": ["main", "release/**"]}
     assert nightly["on"]["schedule"] == [{"cron": "5 4 * * MON"}]
     assert all(job["runs-on"] == ["self-hosted", "gpu"] for job in pull_request["jobs"].values())
-    checkout, python, *_ = nightly["jobs"]["cell"]["steps"]
+    python, checkout, *_ = nightly["jobs"]["cell"]["steps"]
     assert (checkout["uses"], checkout["with"]["submodules"]) == (f"actions/checkout@{commit}", "recursive")
     assert python["with"] == {"python-version": "3.10"}
 
 
 def test_only_a_nightly_that_bisects_fetches_all_commits():
     assert not any("fetch-depth" in text or "bisect" in text for text in rendered().values())
-    last_job = both(ci={"bisect_minutes": 20})[1]["jobs"]["parity"]["steps"]
-    assert last_job[0]["with"]["fetch-depth"] == 0
+    last_job = both(ci={"bisect_minutes": 20})[1]["jobs"]["bisect"]["steps"]
+    assert last_job[1]["with"]["fetch-depth"] == 0
     assert sum("--minutes 20" in step.get("run", "") for step in last_job) == 1
 
 
@@ -179,6 +184,18 @@ def test_only_a_nightly_that_bisects_fetches_all_commits():
     [
         {"schedule": "daily"},
         {"schedule": "0 3 * *"},
+        *({"schedule": line} for line in ("60 3 * * *", "0 24 * * *", "0 3 0 * *", "0 3 * 13 *", "0 3 * * 7")),
+        *({"schedule": line} for line in ("0 3 30 2 *", "* * * * *", "0 5-3 * * *", "0 */0 * * *", "0 3 * * FOO")),
+        {"timeout_minutes": "0"},
+        {"steps": [{"name": "neither"}]},
+        {"steps": [{"run": "true", "uses": "a/b@v1"}]},
+        {"steps": [{"run": "true", "with": {"a": "b"}}]},
+        {"steps": [{"uses": "a/b@v1", "whith": {}}]},
+        {"steps": [{"run": {"a": "b"}}]},
+        {"steps": [{"run": "true", "id": "parity-build"}]},
+        {"env": {"PARITY_CELLS": "x"}},
+        {"env": {"two words": "x"}},
+        {"overrides": [{"when": {"asserts": "on"}, "runs_on": []}]},
         {"branches": "two words"},
         {"branches": "${{x}}"},
         {"runs_on": []},
@@ -190,3 +207,76 @@ def test_only_a_nightly_that_bisects_fetches_all_commits():
 def test_what_github_would_reject_is_refused(ci):
     with pytest.raises(ValidationError):
         Spec.model_validate({"ci": ci})
+
+
+@pytest.mark.parametrize("line", ["59 23 31 12 6", "*/15 0-6/2 1,15 jan-MAR Mon-fri", "0 3 29 2 *", "5/20  03 * * 0"])
+def test_a_cron_line_within_range_is_taken(line):
+    assert both(ci={"schedule": line})[1]["on"]["schedule"] == [{"cron": " ".join(line.split())}]
+
+
+GPU = {"when": {"build_type": "Debug"}, "runs_on": ["self-hosted", "gpu"], "container": "cuda", "setup": "smi"}
+FULL = {"install": "x", "setup": "heavy", "bisect_minutes": 5, "issue": "on", "overrides": [GPU]}
+FULL |= {"steps": [{"uses": "mine/llvm@v1", "continue-on-error": "true"}], "env": {"KEY": "${{ secrets.KEY }}"}}
+
+
+def jobs_with(workflow, text):
+    return [name for name, job in workflow["jobs"].items() if text in str(job)]
+
+
+def test_an_override_sends_its_cells_to_another_machine():
+    for workflow in both(ci=FULL):
+        usual, other = workflow["jobs"]["cell"], workflow["jobs"]["cell-2"]
+        assert (cells(workflow, "cell-2"), len(cells(workflow))) == (["Debug"], 3)
+        assert (usual["runs-on"], "container" in usual) == (["ubuntu-latest"], False)
+        assert (other["runs-on"], other["container"]) == (GPU["runs_on"], {"image": "cuda"})
+        assert "'PARITY_SETUP': 'heavy\\nsmi'" in str(other) and "smi'" not in str(usual)
+        assert workflow["jobs"]["parity"]["needs"][-2:] == ["cell", "cell-2"]
+        assert "needs.cell-2.result != 'success'" in workflow["jobs"]["parity"]["steps"][-1]["if"]
+
+
+def test_only_jobs_that_build_get_the_set_up_and_only_their_build_step_gets_secrets():
+    nightly = both(ci=FULL)[1]
+    for text in ("heavy", "mine/llvm", "secrets.KEY"):
+        assert jobs_with(nightly, text) == ["cell", "cell-2", "bisect", "bisect-2"]
+    given = {step["name"] for step in steps(nightly) if "secrets.KEY" in str(step)}
+    assert given == {"Build and test", "Bisect the new errors"}
+    assert {"uses": "mine/llvm@v1", "continue-on-error": True} in steps(nightly)
+
+
+def test_the_comparing_job_is_set_up_where_it_has_to_be():
+    assert jobs_with(both(ci={"setup": "heavy"})[1], "heavy") == ["cell", "parity"]
+    nightly = both(ci={"setup": "heavy", "compare_setup": "a light one"})[1]
+    assert (jobs_with(nightly, "heavy"), jobs_with(nightly, "a light one")) == (["cell"], ["parity"])
+
+
+def test_only_the_issue_job_writes_and_it_runs_nothing_of_the_projects():
+    pull_request, nightly = both(ci=FULL)
+    assert (jobs_with(pull_request, "'write'"), jobs_with(nightly, "'write'")) == ([], ["issue"])
+    job = nightly["jobs"]["issue"]
+    assert [step.get("uses", step.get("shell")) for step in job["steps"]] == [
+        "actions/download-artifact@v8",
+        "python3 {0}",
+    ]
+    assert job["needs"] == ["parity", "bisect", "bisect-2"]
+
+
+@pytest.mark.parametrize(("minutes", "for_building"), [(1, 1), (2, 1), (30, 24), (300, 290)])
+def test_the_build_stops_before_its_job_and_what_follows_always_runs(minutes, for_building):
+    job = both(ci={"timeout_minutes": minutes})[1]["jobs"]["cell"]
+    build, *later = job["steps"][-4:]
+    assert (job["timeout-minutes"], build["timeout-minutes"]) == (minutes, for_building)
+    assert all(step["if"].startswith("always() && ") for step in later)
+
+
+@pytest.mark.parametrize(
+    ("ci", "sets_up", "has_own"),
+    [
+        ({}, True, False),
+        ({"python": "System"}, False, True),
+        ({"runs_on": "self-hosted"}, True, True),
+        ({"runs_on": "self-hosted", "python": "3.12"}, True, False),
+    ],
+)
+def test_where_python_comes_from(ci, sets_up, has_own):
+    text = str(both(ci=ci)[1]["jobs"]["cell"])
+    assert ("actions/setup-python" in text, "-m venv" in text) == (sets_up, has_own)

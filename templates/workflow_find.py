@@ -1,34 +1,12 @@
 """Finds the newest copy of an artifact that the nightly made on the default branch."""
 
-import itertools
 import json
 import os
-import time
-import urllib.request
 from pathlib import Path
 
+from workflow_github import every, request
+
 env = os.environ
-
-
-def get(path):
-    url = f"{env['GITHUB_API_URL']}/repos/{env['GITHUB_REPOSITORY']}{path}"
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {env['TOKEN']}"})
-    for pause in (0, 1, 3):
-        time.sleep(pause)
-        try:
-            with urllib.request.urlopen(request, timeout=60) as answer:
-                return json.load(answer)
-        except (OSError, ValueError) as error:
-            trouble = error
-    raise SystemExit(f"Cannot look for {env['ARTIFACT']}: {trouble}")
-
-
-def copies():
-    for page in itertools.count(1):
-        found = get(f"/actions/artifacts?name={env['ARTIFACT']}&per_page=100&page={page}")["artifacts"]
-        yield from found
-        if len(found) < 100:
-            return
 
 
 def is_from_the_nightly(copy):
@@ -38,18 +16,19 @@ def is_from_the_nightly(copy):
         return False
     if str(origin["id"]) == env["GITHUB_RUN_ID"]:  # a rerun starts from what the first attempt found
         return False
-    run = get(f"/actions/runs/{origin['id']}")
+    run = request("GET", f"/actions/runs/{origin['id']}")
     return run["event"] in ("schedule", "workflow_dispatch") and run["path"].partition("@")[0] == env["NIGHTLY"]
 
 
 def recency(copy):
     # By the run's number, which a rerun of an old nightly keeps.
-    return not copy["expired"], (copy.get("workflow_run") or {}).get("id", 0), copy["created_at"], copy["id"]
+    return (copy.get("workflow_run") or {}).get("id", 0), copy["created_at"], copy["id"]
 
 
-repository = get("")
+repository = request("GET", "")
 branch = repository["default_branch"]
-ordered = sorted(copies(), key=recency, reverse=True)
+copies = every(f"/actions/artifacts?name={env['ARTIFACT']}&per_page=100", "artifacts")
+ordered = sorted(copies, key=recency, reverse=True)
 newest = next(filter(is_from_the_nightly, ordered), None)
 with Path(env["GITHUB_OUTPUT"]).open("a") as outputs:
     print(f"on_default_branch={json.dumps(env['GITHUB_REF'] == f'refs/heads/{branch}')}", file=outputs)

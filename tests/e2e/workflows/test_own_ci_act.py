@@ -1,0 +1,121 @@
+"""The workflows in act, for repositories that bring their own steps, secrets, runners and builders."""
+
+import tarfile
+import textwrap
+
+import pytest
+from stand_ins import github
+from stand_ins.hosted import NEEDS_ACT, SECRET, Site
+
+pytestmark = NEEDS_ACT
+
+CMAKE = """
+cmake_minimum_required(VERSION 3.20)
+project(tiny C)
+enable_testing()
+add_executable(tiny main.c)
+add_test(one tiny)
+"""
+FAILS_WITH_ASSERTS = "#include <assert.h>\nint main(void) {\n  assert(0);\n}\n"
+USES_THE_SDK = """
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "sdk/sdk.h"
+int main(void) {{
+  fprintf(stderr, "signed in with %s\\n", getenv("SDK_TOKEN"));
+  assert({});
+}}
+"""
+MATRIX = """
+build_types: [Release, Debug]
+reruns: 0
+audits: {reach: off}
+flags: [-idirafter, "SITE/hub"]
+ci:
+  setup: ['echo "$GITHUB_JOB${SDK_TOKEN:+ has the secret}" >> "$HUB/set-up"']
+  compare_setup: []
+  steps:
+    - run: mkdir -p sdk "$HUB/sdk" && echo "$TEXT" | tee sdk/sdk.h > "$HUB/sdk/sdk.h"
+      env: {TEXT: "#define JOB ${{ github.job }}"}
+  env: {SDK_TOKEN: "${{ secrets.SDK_TOKEN }}"}
+  overrides:
+    - {when: {asserts: on}, runs_on: self-hosted, python: system, setup: 'echo gpu >> "$HUB/set-up"'}
+  bisect_minutes: 2
+  issue: on
+"""
+
+
+def logs(site, run, cell):
+    with tarfile.open(site.artifact(run, f"cell-{cell}") / cell / "logs.tar.gz") as archive:
+        return "".join(archive.extractfile(each).read().decode() for each in archive if each.isfile())
+
+
+def test_a_fault_opens_the_issue_with_its_commit_and_the_fix_closes_it(tmp_path):
+    files = {"CMakeLists.txt": CMAKE, "main.c": USES_THE_SDK.format("1")}
+    site = Site(tmp_path).create(files | {"matrix.yaml": MATRIX.replace("SITE", str(tmp_path))})
+    results = site.act(1, "schedule")
+    assert [results.get(job) for job in ("cell", "cell-2", "parity", "issue")] == ["success"] * 4
+    assert sorted((site.hub / "set-up").read_text().splitlines()) == ["cell", "cell-2", "gpu"]
+    assert github.issues(site.hub) == []
+
+    culprit = site.project.write({"main.c": USES_THE_SDK.format("0")}).commit()
+    site.project.commit("harmless")
+    results = site.act(2, "schedule")
+    assert [results[job] for job in ("parity", "bisect", "bisect-2", "issue")] == ["failure", *["success"] * 3]
+    (issue,) = github.issues(site.hub)
+    assert "main.c:7" in issue["body"] and culprit in issue["body"]
+    assert "signed in with ***" in logs(site, 2, "Debug") and SECRET not in logs(site, 2, "Debug")
+    assert not [path for path in site.hub.glob("artifacts/**/*.*") if SECRET.encode() in path.read_bytes()]
+
+    site.project.write(files).commit()
+    site.act(3, "schedule")
+    (issue,) = github.issues(site.hub)
+    assert (issue["state"], "### Fixed" in issue["comments"][0]) == ("closed", True)
+
+
+def test_a_job_that_runs_out_of_time_leaves_its_logs_and_its_cache(tmp_path):
+    files = {"CMakeLists.txt": CMAKE + "add_test(hangs sleep 75)\n", "main.c": FAILS_WITH_ASSERTS}
+    site = Site(tmp_path).create(files | {"matrix.yaml": "build_types: [Debug]\nci: {install: ., timeout_minutes: 2}"})
+    assert site.act(1, "schedule") == {"cell": "failure", "parity": "failure"}
+    assert "Building C object" in logs(site, 1, "Debug")
+    assert list(site.hub.glob("caches/*/?/?/*"))
+    assert site.report(1, "nightly-report")["verdict"] == "incomplete"
+
+
+PACKAGE = {
+    "setup.py": """
+        from setuptools import Extension, setup
+        setup(name="tiny", py_modules=[], ext_modules=[Extension("tiny", ["main.c"])])
+    """,
+    "test_it.py": """
+        import ctypes, importlib.util
+        def test_it():
+            ctypes.CDLL(importlib.util.find_spec("tiny").origin).main()
+    """,
+}
+BUILDERS = {
+    "meson": ("", {"meson.build": "project('tiny', 'c')\ntest('one', executable('tiny', 'main.c'))"}),
+    "make": ("builder: {build: make main}\ntests: [{runner: command, args: ['{build}/main']}]", {}),
+    "pip": ("builder: pip\npip: {system_site_packages: on}", PACKAGE),
+}
+
+
+@pytest.mark.parametrize("builder", BUILDERS)
+def test_every_builder_gets_its_finding(tmp_path, builder):
+    keys, files = BUILDERS[builder]
+    matrix = f"build_types: [Release, Debug]\nreruns: 0\nci: {{install: .}}\n{keys}"
+    site = Site(tmp_path).create(files | {"main.c": FAILS_WITH_ASSERTS, "matrix.yaml": matrix})
+    assert site.act(1, "pull_request") == {"baseline": "success", "cell": "failure", "parity": "failure"}
+    (finding,) = [each for each in site.report(1, "report")["findings"] if each["severity"] == "error"]
+    assert (finding["location"], finding["when"]) == ({"file": "main.c", "line": 3}, [{"asserts": "on"}])
+
+
+def test_the_step_joins_a_job_of_the_users(tmp_path):
+    site = Site(tmp_path).create({"CMakeLists.txt": CMAKE, "main.c": FAILS_WITH_ASSERTS.replace("(0)", "(gone)")})
+    step = site.project.call("sh", "-c", "buildparity workflows --step 2> /dev/null").output
+    build = "- uses: actions/checkout@v7\n- run: cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release && ninja -C build\n"
+    job = "on: pull_request\njobs:\n mine:\n  runs-on: ubuntu-latest\n  steps:\n"
+    site.workflow("pull-request").write_text(job + textwrap.indent(build + step, "  "))
+    assert site.act(1, "pull_request") == {"mine": "failure"}
+    assert "file=main.c,line=3" in site.log
