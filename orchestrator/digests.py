@@ -4,8 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
+from itertools import islice
 
 
 def digest(value: object, length: int = 16) -> str:
     data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=str).encode()
     return hashlib.sha256(data).hexdigest()[:length]
+
+
+def digest_of_texts(texts: Iterable[str]) -> str:
+    """For very many texts without a NUL, which are never joined as a whole."""
+    state, rest = hashlib.sha256(), iter(texts)
+    while some := list(islice(rest, 2000)):
+        state.update("\0".join([*some, ""]).encode(errors="surrogatepass"))
+    return state.hexdigest()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -18,6 +19,8 @@ from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import AssertRow, Effect, Line
 from orchestrator.results.model import CellResult, Gap
+
+_MANY_UNITS = 150
 
 
 class Audit(Protocol):
@@ -62,6 +65,8 @@ def collect(context: AuditContext, names: Collection[str]) -> Collected:
             collected.gaps.append(reason.gap(name))
         if hasattr(audit, "gaps"):
             collected.gaps += audit.gaps(context)
+        if len(context.units) > _MANY_UNITS:
+            gc.collect()  # an audit's caches refer to their owners, and would outlive it
     return collected
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from orchestrator import process
@@ -17,7 +18,7 @@ from orchestrator.building import tree_record
 from orchestrator.building.environment import environment
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest
+from orchestrator.digests import digest, digest_of_texts
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path, write_atomically
 from orchestrator.results.out import Out
@@ -96,7 +97,7 @@ def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1 << 13)
-def _features(path: Path | str, _stamp: object) -> frozenset[str]:
+def _features(path: str, _stamp: object) -> frozenset[str]:
     """Which of `module` and `embed` a file uses."""
     text = read_text(path)
     if "embed" not in text and "import" not in text and "module" not in text:
@@ -104,16 +105,19 @@ def _features(path: Path | str, _stamp: object) -> frozenset[str]:
     return frozenset(found.lastgroup or "" for found in _NEW_FEATURE.finditer(text))
 
 
-def _features_of_sources(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
-    """Those of the project's files that no unit names. The tree keeps the answer for as long as no source changes."""
-    unnamed = HEADERS if tree.units else HEADERS | COMPILED
+def _features_of_tree(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
+    """Those of all that the tree may compile. It keeps the answer for as long as none of those files changes."""
     record, kept = tree_record.load(tree.build), tree.build / tree_record.FOLDER / "features"
-    key = record.sources_file if record and tree.units and not record.written else None
+    named = sorted({*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)})
+    key = None
+    if record and tree.units and not record.written:
+        key = digest([record.sources_file, [(path, tree_record.current_stamp(path)) for path in named]])
     then, *known = read_text(kept).split(" ")
     if then == key:
         return set(known)
-    paths = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
-    features = {feature for path in paths for feature in _features(path, stamp(path))}
+    unnamed = HEADERS if tree.units else HEADERS | COMPILED
+    others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
+    features = {feature for path in chain(named, others) for feature in _features(path, stamp(path))}
     if key:
         write_atomically(kept, " ".join([key, *features]))
     return features
@@ -124,8 +128,7 @@ def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
     program = launcher(workspace.env)
     if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES_AND_EMBED:
         return {}
-    paths = {*tree.generated_files(), *(unit.file for unit in tree.units)}
-    features = _features_of_sources(workspace, tree).union(*(_features(path, stamp(path)) for path in paths))
+    features = _features_of_tree(workspace, tree)
     if "module" in features or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
         return {"CCACHE_DISABLE": "1"}
     # The preprocessor's output holds the embedded data.
@@ -135,10 +138,10 @@ def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
 def new_header_guard(workspace: CellWorkspace, tree: BuildTree, generated_later: Sequence[str]) -> dict[str, str]:
     """The environment that keeps ccache's direct mode from overlooking a new header that hides another."""
     record = tree_record.load(tree.build)
-    sources = "\0".join(sorted([*record.sources.files, *record.written])) if record else ""
+    sources = sorted([*record.sources.files, *record.written]) if record else []
     present = sorted(str(path.relative_to(tree.build)) for path in tree.generated_files())
     names = digest(
-        [[*generated_later, *present, digest(os.fsencode(sources))], [stamp(folder) for folder in _SYSTEM_HEADERS]]
+        [[*generated_later, *present, digest_of_texts(sources)], [stamp(folder) for folder in _SYSTEM_HEADERS]]
     )
     # This variable is part of that mode's key alone. With other files about, ccache preprocesses, and can still share.
     folders = [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), f"/nonexistent/{names}"]

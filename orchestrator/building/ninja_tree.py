@@ -6,13 +6,19 @@ import os
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from orchestrator.building import ninja
 from orchestrator.building.tree import BuildTree
+from orchestrator.building.tree_record import current_stamp
 from orchestrator.sources.files import COMPILED, HEADERS, modified_at, suffix
 from orchestrator.toolchain.commands import CompileCommand
+
+
+@lru_cache(maxsize=2)
+def _graph(build: Path, _stamp: str) -> ninja.Graph:
+    return ninja.Graph(build)
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class NinjaTree(BuildTree):
 
     @cached_property
     def graph(self) -> ninja.Graph:
-        return ninja.Graph(self.build)
+        return _graph(self.build, current_stamp(str(self.build / "build.ninja")))
 
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:

@@ -22,6 +22,7 @@ from orchestrator.building.tree_record import (
     fingerprint,
     load,
     note_accesses,
+    offer,
     save,
 )
 from orchestrator.results import files
@@ -52,6 +53,7 @@ def note_configuration(tree: NinjaTree, configuration: Configuration, env: Mappi
 def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:
     """Makes a tree ready for ninja to bring it up to date. None if only a new tree can be trusted."""
     build = tree.build
+    offer(sources)
     record = note_accesses(build)
     if not (record and record.configuration and record.recipe == recipe and _same_surroundings(record, env)):
         return None

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.building import access_log
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest
+from orchestrator.digests import digest, digest_of_texts
 from orchestrator.results import files
 from orchestrator.results.out import Out
 from orchestrator.sources.files import content_digest, read_text
@@ -88,19 +90,41 @@ class _ListingFiles:
         self._recent.append((file.name, listing))
         return listing
 
+    def name(self, listing: Listing) -> str:
+        """A file of this name then need not be read."""
+        for name, known in list(self._recent):
+            if known is listing:
+                return name
+        # The others, such as the file that this run's output goes to, say nothing about the sources.
+        skipped = sorted(path for path in listing.skipped if path.rpartition("/")[0] in listing.folders)
+        lists = (listing.files, listing.files.values(), sorted(listing.folders), skipped)
+        name = f"sources-{digest([*map(digest_of_texts, lists), listing.links], 32)}.json"
+        self._recent.append((name, listing))
+        return name
+
     def write(self, folder: Path, listing: Listing) -> str:
-        name = next((name for name, known in list(self._recent) if known is listing or known == listing), None)
-        if not name:
-            lists = (listing.files, listing.files.values(), sorted(listing.folders), sorted(listing.skipped))
-            texts = [*("\0".join(entries) for entries in lists), repr(listing.links)]
-            name = f"sources-{digest([digest(os.fsencode(text), 32) for text in texts], 32)}.json"
-            self._recent.append((name, listing))
+        name = self.name(listing)
         if not (folder / name).exists():
-            files.write_atomically(folder / name, listing.model_dump_json())
+            files.write_atomically(folder / name, _json_pieces(listing))
         return name
 
 
+def _json_pieces(listing: Listing) -> Iterator[str]:
+    """In pieces, as the whole of a large tree's would be in memory three times."""
+    yield listing.model_dump_json(exclude={"files"}).removesuffix("}") + ',"files":{'
+    entries, separator = iter(listing.files.items()), ""
+    while some := dict(islice(entries, 2000)):
+        yield separator + json.dumps(some)[1:-1]
+        separator = ","
+    yield "}}"
+
+
 _listings = _ListingFiles()
+
+
+def offer(sources: Listing) -> None:
+    """Lets the records that have these very sources share them, and not read a copy."""
+    _listings.name(sources)
 
 
 def load(build: Path) -> TreeRecord | None:

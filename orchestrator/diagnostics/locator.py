@@ -124,7 +124,8 @@ class Locator:
 
     def name(self, path: Path) -> FileName:
         plain = Path(os.path.normpath(path))
-        for candidate in (plain, path.resolve()):
+        for resolves in (False, True):
+            candidate = path.resolve() if resolves else plain
             if parts := self._in_build_tree(candidate):
                 name = "/".join(parts)
                 return FileName(

@@ -13,7 +13,7 @@ MOST_OUTCOMES_INDENTED = 20_000
 
 
 def render(report: Report) -> str:
-    if sum(len(cell.tests) for cell in report.cells) <= MOST_OUTCOMES_INDENTED:
+    if len(report.asserts) + sum(len(cell.tests) for cell in report.cells) <= MOST_OUTCOMES_INDENTED:
         # A file name that is not UTF-8 holds lone surrogates, which cannot be written.
         return json.dumps(report.model_dump(), indent=2, ensure_ascii=False).encode(errors="replace").decode() + "\n"
     # Cell by cell, so that a hundred megabytes are copied only once.

@@ -70,10 +70,14 @@ class Out:
         """Makes this and later runs pass over all that was cached so far. Call it before any work."""
         files.write_atomically(self.cache("generation") / "name", uuid.uuid4().hex)
 
+    @cached_property
+    def _answers(self) -> Path:
+        return self.cache("audits")
+
     def remember(self, key: object, compute: Callable[[], Any]) -> Any:
         """The JSON value for `key`, computed once across cells, processes and runs. Hold no job slot around it."""
         name = digest([__version__, self.generation, key], 24)
-        path = self.cache("audits") / f"{name}.json"
+        path = self._answers / f"{name}.json"
         if not path.exists():
             with self.lock(f"audit-{name}"):
                 if not path.exists():

@@ -39,7 +39,7 @@ class Listing(BaseModel, defer_build=True):
 
     def changes(self, later: Listing) -> set[str]:
         """The files that were added, removed or touched."""
-        if later.files == self.files:
+        if later is self or later.files == self.files:
             return set()
         return {path for path, _ in self.files.items() ^ later.files.items()}
 

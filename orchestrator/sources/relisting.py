@@ -44,7 +44,7 @@ _KEPT = 2
 
 
 def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
-    """The files as they are now."""
+    """The files as they are now. Callers share the listing, so none may change it."""
     key, asked_ns = (tuple(tops), frozenset(skipped)), time.monotonic_ns()
     with _lock:
         latest, started_ns = _latest.pop(key, None), time.monotonic_ns()
@@ -60,4 +60,4 @@ def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
         _latest[key] = latest
         if len(_latest) > _KEPT:
             del _latest[next(iter(_latest))]
-        return Listing.model_construct(**{name: value.copy() for name, value in latest.listing})
+        return latest.listing

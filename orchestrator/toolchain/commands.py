@@ -23,6 +23,7 @@ _TAKES_VALUE |= {"-wrapper", "-ivfsoverlay"}
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8
+_MAY_FORCE_LANGUAGE = re.compile(r"-x\b|@|-optf|--options-file")
 LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
@@ -199,7 +200,9 @@ class CompileCommand:
         """As `-x` spells it. None for assembler, Fortran, precompiled headers and copies of module interfaces."""
         if self.output.endswith((".gch", ".pch", ".bmi")):
             return None
-        forced = [option[1] for option in self.options if option[0] == "-x"]
+        # Most of a large project's commands are never needed, and so are not taken apart for this.
+        options = self.options if _MAY_FORCE_LANGUAGE.search(self.command) else []
+        forced = [option[1] for option in options if option[0] == "-x"]
         language = {"cu": "cuda"}.get(forced[-1], forced[-1]) if forced else _LANGUAGES.get(self.file.suffix)
         return language if language in _LANGUAGES.values() else None
 

@@ -17,6 +17,7 @@ _OPENING = re.compile(r"(?:\s|\\\n)*\(")
 _NO_CALL = re.compile(r"(?:\.|->|\bvoid\s+)\Z")
 _STRING = r'(?:(?:u8|[uUL])?"(?:\\.|[^"\\])*"\s*)+'
 # `@` stands for a string.
+_MAY_NEVER_HOLD = re.compile(r'0|false|FALSE|NULL|nullptr|![\s(]*(?:1|true|TRUE|\w*")|bool')
 _NEVER = re.compile(r"0[uUlL]*|false|FALSE|NULL|nullptr|!(?:1|true|TRUE|@)|@==(?:0|NULL|nullptr)|(?:0|NULL)==@")
 _LONGEST_EXPRESSION = 300
 
@@ -142,6 +143,8 @@ def condition(arguments: Iterable[str]) -> str:
 
 def is_marker(expression: str) -> bool:
     """Whether a condition can never hold, as in `assert(0 && "why")`. It marks code that is not meant to run."""
+    if not _MAY_NEVER_HOLD.search(expression):
+        return False
     bare = re.sub(r"static_cast<bool>|\(bool\)|[\s()]", "", re.sub(_STRING, "@", expression)).replace("!!", "")
     if "||" in bare or "?" in bare:
         return False

@@ -46,10 +46,11 @@ class Units:
         self.failures: dict[CompileCommand, NotCheckedError] = {}
         self.read: set[str] = set()
         """The project's files on which the answers rest."""
-        self._packed: dict[tuple[CompileCommand, str], str] = {}
+        self._packed: dict[tuple[CompileCommand, str], Path | None] = {}
+        """In files, as those of a hundred units would fill a hundred megabytes."""
         self._files: dict[CompileCommand, set[str]] = {}
         self._live_under_ndebug: dict[CompileCommand, list[Line]] = {}
-        self._unpacked = lru_cache(_DUMPS_HELD)(dumps.unpacked)
+        self._unpacked = lru_cache(_DUMPS_HELD)(lambda file: dumps.unpacked(file.read_text(encoding="ascii")))
         self.text = cache(read_text)
         self.functions = SourceFunctions(lambda: self.sources.read | self._compiling.keys())
         self._defining = cache(self._find_defining)
@@ -89,14 +90,17 @@ class Units:
         pattern = re.compile(rf"(?:\w|[^-]>|[,*&}}])[\s*&]*(?<!\w){re.escape(name)}\s*[;=,\[:{{]")
         return any(name in text and pattern.search(text) for text in self.own_texts(unit))
 
-    def _pack(self, unit: CompileCommand, asserts: str = "on") -> str:
+    def _pack(self, unit: CompileCommand, asserts: str = "on") -> Path | None:
         if (unit, asserts) not in self._packed:
-            text, packed = self.marked(unit, asserts), ""
+            text, file = self.marked(unit, asserts), None
             try:
-                packed = dumps.packed_dump(self._context, unit, flags_of(unit, asserts), text) if text else ""
+                if text:
+                    packed = dumps.packed_dump(self._context, unit, flags_of(unit, asserts), text)
+                    file = self._context.tools.scratch_file(".packed")
+                    file.write_text(packed, encoding="ascii")
             except NotCheckedError as failure:
                 self.failures.setdefault(unit, failure)
-            self._packed[unit, asserts] = packed
+            self._packed[unit, asserts] = file
         return self._packed[unit, asserts]
 
     def prepare(self, units: Sequence[CompileCommand]) -> None:

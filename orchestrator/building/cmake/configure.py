@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator import process
@@ -21,7 +22,7 @@ from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
 from orchestrator.diagnostics.messages import clean
-from orchestrator.digests import digest
+from orchestrator.digests import digest, digest_of_texts
 from orchestrator.matrix.cells import variable_name
 from orchestrator.process import Step
 from orchestrator.project import Project
@@ -46,12 +47,19 @@ def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configu
     )
 
 
+def _digest_without(folder: str, path: Path) -> str:
+    """Empty for a file that cannot be read, such as a link to what is yet to be built."""
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
+        return digest_of_texts(line.replace(folder, "") for line in lines)
+    return ""
+
+
 def _generated(build: Path) -> str:
     digests = {}
     for folder, folders, names in os.walk(build):
         folders[:] = [name for name in folders if name not in ("CMakeFiles", "_deps") and name[0] != "."]
         for path in (Path(folder, name) for name in names if name not in ("CMakeCache.txt", SCRIPT) and name[0] != "."):
-            digests[str(path.relative_to(build))] = digest(read_text(path).replace(str(build), ""))
+            digests[str(path.relative_to(build))] = _digest_without(str(build), path)
     return digest(digests)
 
 

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,15 @@ def unused_variables(output: str) -> list[str]:
     return block[1].split() if block else []
 
 
+@lru_cache(maxsize=1 << 13)
+def _target(reply: str, top: str) -> Target:
+    """CMake names a reply for its content, so one that was read need not be read again."""
+    target = json.loads(read_text(reply))
+    artifacts = tuple(artifact["path"] for artifact in target.get("artifacts", []))
+    compiled = [source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source]
+    return Target(target["name"], target["type"], artifacts, tuple(Path(top, path) for path in compiled))
+
+
 @dataclass(frozen=True)
 class CMakeTree(NinjaTree):
     """A tree that CMake has configured, as its File API and ninja describe it."""
@@ -77,14 +86,9 @@ class CMakeTree(NinjaTree):
     @cached_property
     def targets(self) -> list[Target]:
         model = self.reply("codemodel")
-        targets = []
-        for entry in model["configurations"][0]["targets"] if model else []:
-            target = self.reply_file(entry["jsonFile"])
-            artifacts = tuple(artifact["path"] for artifact in target.get("artifacts", []))
-            compiled = [source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source]
-            sources = tuple(Path(model["paths"]["source"], path) for path in compiled)
-            targets.append(Target(target["name"], target["type"], artifacts, sources))
-        return targets
+        entries = model["configurations"][0]["targets"] if model else []
+        folder = self.build / _API / "reply"
+        return [_target(f"{folder}/{entry['jsonFile']}", model["paths"]["source"]) for entry in entries]
 
     @cached_property
     def inputs(self) -> list[Path]:

@@ -22,9 +22,8 @@ def _lock_file(project: Project) -> Path:
 def list_sources(project: Project) -> Listing:
     """Without Meson's lock, which comes and goes with other cells, and which it writes even if it downloads nothing."""
     listing, lock = project.list_files(), str(_lock_file(project))
-    listing.files.pop(lock, None)
-    listing.skipped.add(lock)
-    return listing
+    files = {path: stamp for path, stamp in listing.files.items() if path != lock}
+    return Listing(files=files, folders=listing.folders, skipped=listing.skipped | {lock}, links=listing.links)
 
 
 @contextmanager

@@ -57,13 +57,12 @@ def test_a_listing_is_taken_again_only_after_a_change(root, monkeypatch, change)
     first = relisting.list_files([root])
     with monkeypatch.context() as patch:
         patch.setattr(relisting, "scan", None)
-        relisting.list_files([root]).files.clear()
         assert relisting.list_files([root]) == first
     CHANGES[change](root)
     assert first != relisting.list_files([root]) == scan([root]).listing
 
 
-def test_only_files_with_a_new_stamp_are_read_again(root):
+def test_only_the_neighbors_of_a_new_stamp_are_read_again(root):
     def files_read(out):
         read = []
 
@@ -72,11 +71,12 @@ def test_only_files_with_a_new_stamp_are_read_again(root):
             return "gone" if path.name == "unreadable" else path.read_text()
 
         settle()
-        digests = KnownDigests(root, scan([root]).listing, out).of("code", ["sub/a.c", "b.c", "unreadable"], compute)
+        digests = KnownDigests(root, scan([root]).listing, out).of("code", ["sub/a.c", "b.c", "z/unreadable"], compute)
         assert digests["sub/a.c"] == (root / "sub/a.c").read_text()
         return set(read)
 
-    (root / "unreadable").touch()
+    (root / "z").mkdir()
+    (root / "z/unreadable").touch()
     out = Out(root.parent / "out")
     out.prepare()
     assert files_read(out) == {"a.c", "b.c", "unreadable"}
