@@ -1,6 +1,7 @@
 """Generated inputs: start-up, very many tests, many cells, a large project and a flood of output."""
 
 import random
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -47,6 +48,31 @@ def diff(scratch: Path) -> None:
     show("against a tenth of the tests", costs[1], costs[0])
     page = (scratch / ".buildparity/report.html").stat().st_size / 1e6
     print(f"  peak memory {own_peak_megabytes(arguments, scratch):.0f} MB; page {page:.2f} MB")
+    _browse(scratch / ".buildparity/report.html")
+
+
+def _browse(report: Path) -> None:
+    from playwright.sync_api import sync_playwright
+
+    # Until the rows are drawn, and without the time that playwright takes to ask.
+    search = """async (query) => {
+      const started = performance.now(), box = document.getElementById("filter");
+      box.value = query;
+      box.dispatchEvent(new Event("input"));
+      await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+      return (performance.now() - started) / 1000;
+    }"""
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
+        started = time.perf_counter()
+        tab.goto(report.as_uri())
+        tab.locator("#matches", has_text="fail or differ").wait_for()
+        opened = time.perf_counter() - started
+        tab.evaluate(search, "test_99999")
+        tab.locator("#test-rows", has_text="module999.test_99999").wait_for()
+        complete = time.perf_counter() - started
+        slowest = max(tab.evaluate(search, query) for query in ("t", "module7::test", "fail", "nothing", ""))
+    print(f"  it opens in {opened:.2f} s and has all tests after {complete:.2f} s; slowest filter {slowest:.2f} s")
 
 
 def when(_scratch: Path) -> None:

@@ -118,5 +118,5 @@ def _compare(project: Project, given: dict[str, Any]) -> int:
     from orchestrator.cli import report
     from orchestrator.pipeline.conclude import Past
 
-    cells = project.select(given["globs"], given["set_name"])
-    return report.work(project, cells, (), Past.open(given["baseline"], given["history"]), given["tests"])
+    past = Past.open(given["baseline"], given["history"])
+    return report.work(project, given["globs"], given["set_name"], (), past, given["tests"])

@@ -1,9 +1,13 @@
 "use strict";
 
 const ROWS_AT_A_TIME = 200;
-const FILES_AT_A_TIME = 50;
-const ASSERTS_SHOWN_OPEN = 40;
 const byId = (id) => document.getElementById(id);
+const number = (value) => value.toLocaleString("en");
+const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+function element(parent, tag, text = "", className = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
+}
 
 async function copy(button) {
   const source = button.previousElementSibling;
@@ -22,139 +26,90 @@ async function copy(button) {
   }, 2000);
 }
 
-function testRow(name, outcomes) {
-  const row = document.createElement("tr");
-  const header = row.appendChild(document.createElement("th"));
-  header.scope = "row";
-  header.textContent = name;
-  for (const outcome of outcomes) {
-    const cell = row.insertCell();
-    cell.className = outcome;
-    cell.textContent = outcome;
-  }
-  return row;
-}
-
-function setUpTestTable(data) {
-  const [filter, body, more] = ["filter", "test-rows", "more"].map(byId);
-  const patterns = data.patterns.map((pattern) => pattern.map((outcome) => outcome ?? "absent"));
-  const outcomeWords = patterns.map((pattern) => new Set(pattern));
-  let matching = [];
-
-  function showMore() {
-    const next = matching.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME);
-    body.append(...next.map(([name, pattern]) => testRow(name, patterns[pattern])));
-    more.hidden = body.rows.length === matching.length;
-    const shown = more.hidden ? "" : `, first ${body.rows.length} shown`;
-    byId("matches").textContent = `${matching.length} of ${data.rows.length}${shown}`;
-  }
-
-  function applyFilter() {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    matching = data.rows.filter(([name, pattern]) =>
-      words.every((word) => name.toLowerCase().includes(word) || outcomeWords[pattern].has(word)),
-    );
-    body.replaceChildren();
-    showMore();
-  }
-
-  filter.addEventListener("input", applyFilter);
-  more.addEventListener("click", showMore);
-  document.addEventListener("keydown", (event) => {
-    if (event.key === "/" && !event.target.matches("input") && !event.ctrlKey && !event.metaKey) {
-      event.preventDefault();
-      filter.focus();
-    }
-  });
-  applyFilter();
-}
-
-function element(parent, tag, text = "", className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
-}
-
-const ASSERT_FILTERS = {
-  all: () => true,
-  live: (state) => state.live.length > 0,
-  dropped: (state) => state.live.length === 0,
-  reached: (state) => state.reached === true,
-  unreached: (state) => state.reached === false,
-  changing: (state) => state.effect === "changes-state",
-};
-
-function assertRow(list, [line, expression, state], cells) {
-  const item = element(list, "li");
-  element(item, "span", line, "line");
-  element(item, "code", expression);
-  const tags = element(item, "span", "", "tags");
-  if (state.effect === "changes-state") element(tags, "span", "changes state", "tag error");
-  if (state.reached === true) element(tags, "span", "reached", "tag passed");
-  if (state.reached === false) element(tags, "span", "not reached", "tag warning");
-  let where = `live in ${state.live.length} of ${cells} cells`;
-  if (state.live.length <= 2) where = `live in ${state.live.join(", ") || "no cell"}`;
-  element(tags, "small", where).title = state.live.join(", ");
-}
-
-// A file's rows are made when it is opened, and a page at a time.
-function assertFile(parent, [name, rows], cells, open) {
-  const details = element(parent, "details");
-  const summary = element(details, "summary");
-  element(summary, "code", name);
-  const number = (filter) => rows.filter(([, , state]) => ASSERT_FILTERS[filter](state)).length;
-  const [changing, unreached] = ["changing", "unreached"].map(number);
-  const tags = element(summary, "span", "", "tags");
-  if (changing) element(tags, "span", `${changing} ${changing === 1 ? "changes" : "change"} state`, "tag error");
-  if (unreached) element(tags, "span", `${unreached} not reached`, "tag warning");
-  element(tags, "small", `${number("live")} of ${rows.length} live`);
-  const list = element(details, "ul", "", "rows");
-  const more = element(details, "button", "Show more lines");
-  function showMore() {
-    const shown = list.children.length;
-    for (const row of rows.slice(shown, shown + ROWS_AT_A_TIME)) assertRow(list, row, cells);
-    more.hidden = list.children.length === rows.length;
-  }
-  more.addEventListener("click", showMore);
-  details.addEventListener("toggle", () => list.children.length || showMore());
-  details.open = open;
-  if (open) showMore();
-}
-
-function setUpAsserts(data) {
-  const [search, choice, cell, body, more] = ["search", "choice", "cell", "files", "more"].map((id) => byId(`assert-${id}`));
-  const states = data.states.map(([live, reached, effect]) => ({ live, reached, effect }));
-  const files = data.files.map(([name, rows]) => [
-    name,
-    rows.map(([line, expression, state]) => [line, expression, states[state], `${name}:${line} ${expression}`.toLowerCase()]),
-  ]);
-  const total = (list) => list.reduce((sum, [, rows]) => sum + rows.length, 0);
-  let matching = [];
-
-  function showMore() {
+// Fills `body` with a page of items at a time. `tell` learns how many there are, and how many are shown.
+function pagedList(body, more, pageSize, add, tell = () => {}) {
+  let items = [];
+  function addPage() {
     const shown = body.children.length;
-    const open = total(matching) <= ASSERTS_SHOWN_OPEN;
-    for (const file of matching.slice(shown, shown + FILES_AT_A_TIME)) assertFile(body, file, data.cells, open);
-    more.hidden = body.children.length === matching.length;
+    items.slice(shown, shown + pageSize).forEach(add);
+    more.hidden = body.children.length === items.length;
+    tell(items.length, body.children.length);
+    return body.children[shown];
   }
+  more.addEventListener("click", () => {
+    const first = addPage();
+    // The button is gone now, and the focus would fall back to the top of the page.
+    if (more.hidden) Object.assign(first, { tabIndex: -1 }).focus();
+  });
+  return {
+    show(wanted) {
+      items = wanted;
+      body.replaceChildren();
+      addPage();
+    },
+  };
+}
 
-  function applyFilters() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const isInCell = (state) => !cell.value || state.live.includes(cell.value);
-    const wanted = new Set(states.filter(ASSERT_FILTERS[choice.value]).filter(isInCell));
-    const fits = ([, , state, text]) => wanted.has(state) && words.every((word) => text.includes(word));
-    matching = files.map(([name, rows]) => [name, rows.filter(fits)]).filter(([, rows]) => rows.length);
-    const where = `${matching.length} ${matching.length === 1 ? "file" : "files"}`;
-    byId("assert-matches").textContent = `${total(matching)} of ${total(files)}, in ${where}`;
-    body.replaceChildren();
-    showMore();
+function saveControls(controls) {
+  const values = Object.fromEntries(controls.map((control) => [control.id, control.value]));
+  try {
+    history.replaceState({ ...history.state, ...values }, "");
+  } catch {
+    // Browsers limit how often a page may do this.
   }
+}
 
-  for (const control of [search, choice, cell]) control.addEventListener("input", applyFilters);
-  more.addEventListener("click", showMore);
-  applyFilters();
+// Keeps the values in the history's entry, so that after Back the rows still fit them.
+function keepControls(controls, apply) {
+  const panel = controls[0].closest(".panel");
+  function restore() {
+    const changed = controls.filter((control) => (history.state?.[control.id] ?? control.value) !== control.value);
+    for (const control of changed) control.value = history.state[control.id];
+    saveControls(controls);
+    return changed.length > 0;
+  }
+  for (const control of controls) {
+    control.addEventListener("input", () => {
+      // If the page got shorter, the box would move while one types.
+      panel.style.minHeight = `${panel.offsetHeight}px`;
+      saveControls(controls);
+      apply();
+    });
+  }
+  addEventListener("popstate", () => restore() && apply());
+  restore();
+  apply();
+}
+
+// Follows a link that sets a section's filters.
+function goToControls(event, section, values, apply) {
+  event.preventDefault();
+  const controls = Object.entries(values).map(([id, value]) => Object.assign(byId(id), { value }));
+  history.pushState(history.state, "", `#${section}`);
+  saveControls(controls);
+  apply();
+  byId(section).scrollIntoView();
+  byId(section).querySelector("div[tabindex]").focus({ preventScroll: true });
+}
+
+// Opens what hides the target of a link. A link from an earlier night may name a finding that is gone.
+function showTarget() {
+  const id = location.hash.slice(1);
+  const target = byId(id);
+  const isGone = !target && /^f-\w+$/.test(id);
+  byId("gone").hidden = !isGone;
+  if (isGone) {
+    byId("gone-id").textContent = id.slice(2);
+    byId("gone").scrollIntoView();
+  }
+  for (let hider = target?.closest("details:not([open])"); hider; hider = target.closest("details:not([open])")) {
+    hider.open = true;
+    target.scrollIntoView();
+  }
 }
 
 document.addEventListener("click", (event) => {
   if (event.target.matches(".command button")) copy(event.target);
 });
-if (byId("test-data")) setUpTestTable(JSON.parse(byId("test-data").textContent));
-if (byId("assert-data")) setUpAsserts(JSON.parse(byId("assert-data").textContent));
+addEventListener("hashchange", showTarget);
+showTarget();

@@ -22,6 +22,7 @@ from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec, Suite
 from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Location, Record
+from orchestrator.results.outputs import Output
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.failures import read_failures
 
@@ -203,7 +204,7 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 passing=[],
                 location=fault.location,
                 excerpt=fault.excerpt,
-                output=fault.output,
+                outputs=[Output(text=fault.output, cell=cell)],
                 remedy=_SETUP_REMEDY if entry.regardless else _REMEDY,
             )
             drafts.setdefault(key, draft).affected[cell] = []

@@ -16,7 +16,7 @@ from orchestrator.bisection.target import BisectTarget
 from orchestrator.building.builder import Built
 from orchestrator.building.tree import BuildTree
 from orchestrator.errors import NoVerdictError
-from orchestrator.findings.completion import Invocation, exact_pattern
+from orchestrator.findings.reproduce import Invocation, exact_pattern
 from orchestrator.findings.sites import title
 from orchestrator.kinds import kind_named
 from orchestrator.matrix.cells import Cell

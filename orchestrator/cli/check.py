@@ -13,12 +13,12 @@ from orchestrator.building.builder import ExistingTree
 from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options, screen
 from orchestrator.errors import UserError
-from orchestrator.findings.completion import Invocation
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
-from orchestrator.pipeline.conclude import Past, add_project, judge, publish
+from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
 from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
 
@@ -74,9 +74,14 @@ def command(
         results = check_tree(request, existing, changed) if existing else check_cells(request, cells, changed)
 
     results = list(map(project.secrets.in_result, results))
-    arguments = _arguments(build_dir, since, set_name, globs)
-    report = judge(results, project.spec, Invocation("check", (*project.options, *arguments)), past)
+    invocation = Invocation("check", (*project.options, *_arguments(build_dir, since, set_name, globs)))
+    report = judge(results, project.spec, invocation, past)
     add_project(report, project)
+    if not existing:
+        add_selection(report, project, set_name)
+    report.extent.since, report.extent.tree = since, str(build_dir) if build_dir else None
+    if any(cell.status == "missing" for cell in report.cells):
+        report.make_missing = invocation.line("check")
     report.commit = before.state.commit
     report.narrowed = f"changed since {since}" if since else None
     return screen.finish(publish(report, project.out, past, project.root), project.out)

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 
 import click
 
 from orchestrator.cli import options, screen
 from orchestrator.errors import UserError
-from orchestrator.findings.completion import Invocation
-from orchestrator.loader import load_spec
+from orchestrator.findings.reproduce import Invocation
+from orchestrator.loader import load, load_spec
 from orchestrator.pipeline.conclude import Past, judge, publish
 from orchestrator.pipeline.imported import imported_results
 from orchestrator.results.out import DEFAULT_NAME, Out
+
+
+def _options_to_run(matrix: Path | None, cells: Collection[str]) -> tuple[str, ...] | None:
+    """None unless there is a project here that has all these cells."""
+    try:
+        project = load(matrix)
+    except UserError:
+        return None
+    return project.options if {cell.id for cell in project.cells}.issuperset(cells) else None
 
 
 @click.command("diff")
@@ -34,7 +44,9 @@ def command(
         cells.setdefault(name, []).append(Path(file).expanduser())
     spec, past = load_spec(matrix), Past.open(baseline, history)
     folder = (matrix.parent if matrix else Path()).resolve()
-    report = judge(imported_results(cells, folder), spec, Invocation("diff", pairs), past)
+    logs = {name: ", ".join(map(str, paths)) for name, paths in cells.items()}
+    invocation = Invocation("diff", pairs, logs=logs, runnable=_options_to_run(matrix, cells))
+    report = judge(imported_results(cells, folder), spec, invocation, past)
     target = Out((out or folder / DEFAULT_NAME).resolve())
     target.prepare()
     return screen.finish(publish(report, target, past), target)

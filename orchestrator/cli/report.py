@@ -10,7 +10,6 @@ import click
 
 from orchestrator.cli import options, screen
 from orchestrator.loader import load
-from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.stored import stored_results
 from orchestrator.project import Project
@@ -18,14 +17,15 @@ from orchestrator.project import Project
 
 def work(
     project: Project,
-    cells: Sequence[Cell],
+    globs: Sequence[str],
+    set_name: str | None,
     paths: Sequence[Path],
     past: Past,
     tests: str | None = None,
     any_checkout: bool = False,
 ) -> int:
-    stored = stored_results(project, cells, paths, tests, any_checkout)
-    report = judge_project(project, stored.results, "report", past)
+    stored = stored_results(project, project.select(globs, set_name), paths, tests, any_checkout)
+    report = judge_project(project, stored.results, "report", past, set_name, tests)
     report.notes = [*report.notes, *stored.notes]
     project.out.prepare()
     report = publish(report, project.out, past, project.root)
@@ -51,7 +51,4 @@ def command(
 
     Results are looked for below PATHS, or else in --out. One from other sources or another matrix counts as missing.
     """
-    project = load(**where)
-    return work(
-        project, project.select(globs, set_name), paths, Past.open(baseline, history), any_checkout=any_checkout
-    )
+    return work(load(**where), globs, set_name, paths, Past.open(baseline, history), any_checkout=any_checkout)

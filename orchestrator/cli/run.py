@@ -70,7 +70,7 @@ def command(
     cells = project.select(globs, set_name)
     pool = JobPool(jobs)
     results = work(project, cells, tests, pool, fresh, needs_match=True, since=since, reach_if_small=reach_if_small)
-    report = judge_project(project, results, "run", past)
+    report = judge_project(project, results, "run", past, set_name, tests)
     if since and not measuring_cell(project.spec, cells, reach_if_small):
         report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
     return screen.finish(publish(report, project.out, past, project.root), project.out)

@@ -6,16 +6,18 @@ import datetime
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from orchestrator.findings.completion import Invocation, complete, worst_first
+from orchestrator.findings.completion import complete, worst_first
 from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import build_drafts
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
 from orchestrator.findings.gaps import accept_gaps, accepted_cells, gather
 from orchestrator.findings.known import apply_known
 from orchestrator.findings.lost_work import point_to_side_effects
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.findings.unlisted_tests import fill_in
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import CellResult, CellSummary, Finding, Gap, Report, Verdict
+from orchestrator.results.extent import Extent
+from orchestrator.results.model import DID_NOT_RUN, CellResult, CellSummary, Finding, Gap, Report, Verdict
 from orchestrator.text import some
 
 _CELLS_NAMED = 6
@@ -82,6 +84,18 @@ def _summary(result: CellResult) -> CellSummary:
     )
 
 
+def _extent(results: Sequence[CellResult]) -> Extent:
+    """A test is compared if it ran in every cell."""
+    if len(results) < 2:
+        return Extent()
+    first = results[0].tests.keys()
+    idle = {name for result in results for name, outcome in result.tests.items() if outcome in DID_NOT_RUN}
+    for result in results[1:]:
+        if result.tests.keys() != first:
+            idle |= result.tests.keys() ^ first
+    return Extent(tests_compared=len(first) - len(idle & first), tests_not_compared=len(idle))
+
+
 def fails(findings: Sequence[Finding]) -> bool:
     return any(finding.prevents_pass for finding in findings)
 
@@ -109,7 +123,7 @@ def compare(
     drafts = [*build_drafts(present), *failure_drafts(present), *absent_drafts(present), *audited.drafts]
     settings = {result.id: result.settings for result in results}
     point_to_side_effects(drafts, settings)
-    findings = complete(drafts, present, spec.severity, invocation)
+    findings = complete(drafts, present, spec.severity, invocation, len(results))
     acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))
     gaps = accept_gaps(gather(results, audited.gaps, spec), spec.known, results, today)
@@ -128,6 +142,7 @@ def compare(
     return Report(
         verdict=verdict,
         command=invocation.command,
+        extent=_extent(present),
         cells=list(map(_summary, results)),
         findings=worst_first(acceptance.findings),
         macros=audited.macros,

@@ -2,35 +2,20 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, nested
+from orchestrator.findings.reproduce import Commands, Invocation
 from orchestrator.findings.when import explain
 from orchestrator.kinds import KINDS, kind_named
 from orchestrator.results.model import CellResult, Finding, Flags, Settings
+from orchestrator.results.outputs import distinct_outputs
 
-_TESTS_TO_REPRODUCE = 8
-# Stands in a suggested command until the history can name the commit.
-LAST_GOOD_PLACEHOLDER = "LAST_GOOD_COMMIT"
 # The cause of all test failures that have no site.
 SITELESS = digest(["tests", ()], 12)
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """How the results came about, so that a finding can say how to see it again."""
-
-    command: str = "run"
-    arguments: tuple[str, ...] = ()
-    has_git: bool = False
-
-    def line(self, command: str, *more: str) -> str:
-        return shlex.join(["buildparity", command, *self.arguments, *more])
 
 
 def cause_of(kind: str, key: Sequence[str]) -> str:
@@ -42,37 +27,6 @@ def id_of(kind: str, key: Sequence[str], variant: str = "", when: Sequence[Setti
     """With no key, a finding is its symptom under its settings. Tests may join or leave."""
     name: list[object] = [kind, key, variant, () if key else when]
     return digest([*name, *("twin" for _ in range(twins))], 8)
-
-
-def exact_pattern(tests: Sequence[str]) -> str:
-    names = [re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", test).replace("\n", r"\n") for test in tests]
-    return f"^{names[0]}$" if len(names) == 1 else f"^({'|'.join(names)})$"
-
-
-def _reproduce(draft: Draft, invocation: Invocation, stand_ins: set[str]) -> str:
-    if invocation.command in ("check", "diff"):
-        return invocation.line(invocation.command)
-    origin = kind_named(draft.kind).origin
-    cell, tests = next(iter(draft.affected.items()))
-    arguments = ["--cell", cell]
-    if origin == "tests" and tests and stand_ins.isdisjoint(tests):
-        arguments += ["--tests", exact_pattern(tests[:_TESTS_TO_REPRODUCE])]
-    # The other kinds may show only in a comparison, which takes a second cell.
-    if origin not in ("build", "tests") and (others := draft.passing or list(draft.affected)[1:]):
-        arguments += ["--cell", others[0]]
-    return invocation.line("run", *arguments)
-
-
-def _next_steps(draft: Draft, finding_id: str, invocation: Invocation) -> list[str]:
-    if invocation.command in ("check", "diff"):
-        return []
-    kind = kind_named(draft.kind)
-    steps = []
-    if kind.suggest_bisect_files and draft.passing:
-        steps.append(invocation.line("bisect", finding_id, "--files"))
-    if kind.suggest_bisect_commits and invocation.has_git:
-        steps.append(invocation.line("bisect", finding_id, "--good", LAST_GOOD_PLACEHOLDER))
-    return steps
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -124,10 +78,15 @@ def _cause(draft: Draft, twins: int) -> str:
 
 
 def complete(
-    drafts: Sequence[Draft], results: Sequence[CellResult], severities: Mapping[str, str], invocation: Invocation
+    drafts: Sequence[Draft],
+    results: Sequence[CellResult],
+    severities: Mapping[str, str],
+    invocation: Invocation,
+    cells: int,
 ) -> list[Finding]:
+    """`results` are those that are there, and `cells` counts the missing ones too."""
     by_id = {result.id: result for result in results}
-    stand_ins = {name for result in results for name in result.stand_ins}
+    commands = Commands(results, invocation)
 
     @cache
     def contrast_of(failing: tuple[str, ...], passing: tuple[str, ...]) -> _Contrast:
@@ -148,6 +107,8 @@ def complete(
         twins = 0
         while (finding_id := id_of(draft.kind, draft.key, draft.variant, when, twins)) in findings:
             twins += 1
+        outputs = distinct_outputs(draft.outputs)
+        printers = draft.printers or sum(output.times for output in draft.outputs if output.text)
         findings[finding_id] = Finding(
             id=finding_id,
             kind=draft.kind,
@@ -157,18 +118,22 @@ def complete(
             tests=sorted(set().union(*draft.affected.values())),
             failing=list(draft.affected),
             passing=draft.passing,
+            everywhere=len(draft.affected) == cells,
             when=when,
             also_fits=contrast.explanations[1:],
             flags=contrast.flags,
-            reproduce=_reproduce(draft, invocation, stand_ins),
+            reproduce=commands.reproduce(draft, when, is_twin=twins > 0),
             cause=_cause(draft, twins),
             affected={cell: sorted(set(tests)) for cell, tests in draft.affected.items() if tests},
             parts=nested(draft.parts),
             excerpt=draft.excerpt,
-            output=draft.output,
+            output=outputs[0].text if outputs else "",
+            outputs=outputs,
+            outputs_left_out=max(0, printers - sum(output.times for output in outputs)),
+            logs=[invocation.logs[cell] for cell in draft.affected if outputs and cell in invocation.logs],
             details=draft.details,
             tables=draft.tables,
             remedy=draft.remedy,
-            next_steps=_next_steps(draft, finding_id, invocation),
+            next_steps=commands.next_steps(draft, finding_id),
         )
     return list(findings.values())

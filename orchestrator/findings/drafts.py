@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from orchestrator.kinds import Severity
 from orchestrator.results.asserts import AssertRow, Effect
 from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Table
+from orchestrator.results.outputs import Output
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,13 @@ class Draft:
     variant: str = ""
     """Tells apart findings that share a key."""
     parts: list[Part] = field(default_factory=list)
-    output: str = ""
+    outputs: list[Output] = field(default_factory=list)
+    """The most telling first. `complete` keeps the distinct ones."""
+    printers: int = 0
+    """How many failures printed anything, where `outputs` may not have them all."""
+    telling_cells: list[str] = field(default_factory=list)
+    telling_tests: list[str] = field(default_factory=list)
+    """The failing cells and the tests that gave it its kind and its key. By default the first do."""
     details: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     remedy: str = ""

@@ -67,6 +67,7 @@ def _draft(sightings: Sequence[CellFailure]) -> Draft:
     details = list(placed.details)
     if others := sorted({failure.symbol for failure in failures} - {best.symbol}):
         details.append(f"Also undefined: {some(others, _SYMBOLS_NAMED, '; ')}")
+    telling_first = sorted(sightings, key=lambda sighting: sighting.failure is not best)
     return Draft(
         kind=best.kind,
         key=("build", *site_key(best)),
@@ -76,7 +77,8 @@ def _draft(sightings: Sequence[CellFailure]) -> Draft:
         location=placed.location,
         excerpt=placed.excerpt,
         parts=_on_pairs(parts, affected),
-        output=best.output,
+        outputs=[output for cell, failure in telling_first for output in failure.printed(cell)],
+        telling_cells=[telling_first[0].cell],
         details=details,
     )
 

@@ -10,6 +10,7 @@ from orchestrator.findings.drafts import Draft, Part
 from orchestrator.findings.sites import site, site_key, title
 from orchestrator.kinds import TEST_SYMPTOMS
 from orchestrator.results.model import FAILING, CellResult, Failure, Outcome
+from orchestrator.results.outputs import Output
 
 
 class _Verb(NamedTuple):
@@ -171,6 +172,24 @@ def _parts(sightings: Sequence[Sighting]) -> list[Part]:
     return [Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None]
 
 
+def _outputs(sightings: Sequence[Sighting]) -> list[Output]:
+    """A failure that several tests share is asked once."""
+    failures = {id(seen.failure): seen for seen in sightings}
+    return [output for seen in failures.values() for output in seen.failure.printed(seen.cell)]
+
+
+def _telling(kind: str, sightings: Sequence[Sighting], has_site: bool) -> list[Sighting]:
+    """The fewest of the failures that give a finding the same id."""
+    ordered = sorted(sightings, key=_weight)
+    needed = ordered[:1] if has_site else []
+    if kind in TEST_SYMPTOMS:
+        needed.append(next((seen for seen in ordered if seen.failure.kind == kind), ordered[0]))
+    if not has_site:
+        worst = _worst(ordered)
+        needed.append(next((seen for seen in ordered if seen.outcome == worst), ordered[0]))
+    return needed
+
+
 def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], stand_ins: set[str]) -> Draft:
     best = min(sightings, key=_weight).failure
     affected: dict[str, list[str]] = defaultdict(list)
@@ -180,6 +199,7 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
     key = site_key(best) if site(best) is not None else ()
     failing = [result for result in results if result.id in affected]
     passing = [result for result in results if result.id not in affected and _passes(result, tests, stand_ins)]
+    telling = _telling(kind, sightings, has_site=bool(key))
     heading = _heading(kind, best, sightings)
     details = _details(best, sightings, heading)
     if kind == "test" and _may_require_asserts(sightings, passing, failing):
@@ -195,7 +215,10 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
         location=best.location,
         excerpt=best.excerpt,
         when=[] if kind == "flaky" else None,
-        output=best.output,
+        outputs=_outputs(sorted(sightings, key=_weight)),
+        printers=sum(bool(seen.failure.output) and not seen.failure.fixture for seen in sightings),
+        telling_cells=[seen.cell for seen in telling],
+        telling_tests=[seen.test for seen in telling],
         details=details,
     )
 

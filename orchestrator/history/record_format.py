@@ -92,6 +92,7 @@ def _slim(finding: Finding) -> Finding:
     slim = finding.model_copy()
     slim.excerpt = None
     slim.output = ""
+    slim.outputs, slim.outputs_left_out, slim.logs = [], 0, []
     slim.details = []
     slim.tables = []
     slim.flags = Flags()

@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.findings.completion import LAST_GOOD_PLACEHOLDER
 from orchestrator.findings.drafts import Part, nested
+from orchestrator.findings.reproduce import LAST_GOOD_PLACEHOLDER
 from orchestrator.history.cheapest import cheapest_cells
 from orchestrator.history.evidence import Evidence, all_parts
 from orchestrator.results.asserts import AssertCounts

@@ -14,8 +14,8 @@ from orchestrator.audits.asserts import reach
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.findings.compare import compare
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.parts import as_baseline
+from orchestrator.findings.reproduce import Invocation, cell_options
 from orchestrator.git import top_level
 from orchestrator.history import records as history
 from orchestrator.history import trend
@@ -55,6 +55,13 @@ def _inputs(results: Sequence[CellResult], spec: Spec) -> str:
     return digest([spec.model_dump(exclude_defaults=True), sorted(each for each in changes if each[0] not in written)])
 
 
+def add_selection(report: Report, project: Project, set_name: str | None) -> None:
+    """Adds which of the matrix's cells the command left out."""
+    selected = {cell.id for cell in report.cells}
+    report.extent.matrix_cells, report.extent.set_name = len(project.cells), set_name
+    report.extent.left_out = [cell.id for cell in project.cells if cell.id not in selected]
+
+
 def add_project(report: Report, project: Project) -> None:
     """Adds what only the project knows: its name, and how each cell is defined."""
     cells = {cell.id: cell for cell in project.cells}
@@ -84,11 +91,30 @@ def judge(
     return report
 
 
-def judge_project(project: Project, results: Sequence[CellResult], command: str, past: Past) -> Report:
-    invocation = Invocation(command, project.options, any(result.source.commit for result in results))
+def _logs(project: Project, cell: str) -> str:
+    folder = project.out.cell(cell) / "logs"
+    return os.path.relpath(folder) if folder.is_dir() else f"the logs of the job that ran {cell}"
+
+
+def judge_project(
+    project: Project,
+    results: Sequence[CellResult],
+    command: str,
+    past: Past,
+    set_name: str | None = None,
+    tests: str | None = None,
+) -> Report:
+    """`set_name` and `tests` are the command's --set and --tests."""
+    logs = {result.id: _logs(project, result.id) for result in results}
+    invocation = Invocation(command, project.options, any(result.source.commit for result in results), logs)
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
     report = judge(results, project.spec, invocation, past, whole)
     add_project(report, project)
+    add_selection(report, project, set_name)
+    report.narrowed = report.narrowed if tests is None else tests
+    if missing := [result.id for result in results if result.status == "missing"]:
+        narrowing = [] if report.narrowed is None else ["--tests", report.narrowed]
+        report.make_missing = invocation.line("run", *cell_options(missing), *narrowing)
     return report
 
 

@@ -8,12 +8,10 @@ from pathlib import Path
 
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.matrix.cells import settings_of_id
-from orchestrator.results.model import FAILING, CellResult, Failure, Gap, Outcome, Settings
+from orchestrator.results.model import DID_NOT_RUN, FAILING, CellResult, Failure, Gap, Settings
 from orchestrator.testing.cases import Case, distinct
 from orchestrator.testing.failures import merged, read_failures
 from orchestrator.testing.readers.any_format import read_results
-
-_DID_NOT_RUN: tuple[Outcome, ...] = ("skipped", "not-built", "not-run")
 
 
 def _settings(names: Sequence[str]) -> dict[str, Settings]:
@@ -48,7 +46,7 @@ def _add_status(result: CellResult) -> None:
         return
     if outcomes & FAILING:
         result.status = "failed"
-    if outcomes.issubset(_DID_NOT_RUN):
+    if outcomes.issubset(DID_NOT_RUN):
         result.problems = ["its files hold no test that ran"]
 
 

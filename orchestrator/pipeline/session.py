@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from orchestrator import audits
 from orchestrator.digests import digest
 from orchestrator.findings.compare import compare, lacks_tests
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.one_cell import Alone
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.project import Project
 from orchestrator.results.model import CellResult, Report
 from orchestrator.sources.files import read_text

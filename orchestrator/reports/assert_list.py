@@ -8,13 +8,14 @@ from orchestrator.results.model import PastRun, Report, Sighting
 from orchestrator.text import count
 
 
-def totals(counts: AssertCounts) -> str:
-    parts = [f"{counts.live:,} live"]
+def _totals(counts: AssertCounts) -> dict[str, str]:
+    """By the choice in the page's menu that lists them."""
+    parts = {"live": f"{counts.live:,} live"}
     if counts.reached is not None:
-        parts.append(f"{counts.reached:,} reached")
+        parts["reached"] = f"{counts.reached:,} reached"
     if counts.change_state:
-        parts.append(f"{counts.change_state:,} {'changes' if counts.change_state == 1 else 'change'} state")
-    return ", ".join(parts)
+        parts["changing"] = f"{counts.change_state:,} {'changes' if counts.change_state == 1 else 'change'} state"
+    return parts
 
 
 def _changes(then: AssertCounts, now: AssertCounts) -> str:
@@ -28,18 +29,42 @@ def _changes(then: AssertCounts, now: AssertCounts) -> str:
     return ", ".join(f"{difference:+,} {name}" for name, difference in known.items() if difference)
 
 
+def is_of_some_cells(report: Report) -> bool:
+    """An assert that is live in none of them may be live in another."""
+    return bool(report.extent.left_out) or any(cell.status == "missing" for cell in report.cells)
+
+
+def _ending(report: Report, counts: AssertCounts) -> str:
+    if is_of_some_cells(report):
+        return ", in the cells that ran"
+    earlier = [run.asserts for run in report.history[:-1] if run.asserts]
+    changes = _changes(earlier[-1], counts) if earlier and not report.asserts_partial else ""
+    return f" ({changes} since the last run)" if changes else ""
+
+
+def summary_parts(report: Report) -> list[tuple[str, str]]:
+    """The pieces of `summary`. Each count has the choice in the page's menu that lists it."""
+    counts = AssertCounts.of(report.asserts)
+    parts = [(count(counts.total, "assert"), "all")]
+    separator = " within reach of the change: " if report.asserts_partial else ": "
+    for choice, words in _totals(counts).items():
+        parts += [(separator, ""), (words, choice)]
+        separator = ", "
+    return [*parts, (_ending(report, counts), "")]
+
+
 def summary(report: Report) -> str:
     """The one line, such as "212 asserts: 198 live, 141 reached, 2 change state". Empty where there are none."""
-    if not report.asserts:
-        return ""
-    counts = AssertCounts.of(report.asserts)
+    return "".join(words for words, _ in summary_parts(report)) if report.asserts else ""
+
+
+def why_an_assert_is_absent(report: Report, not_on_the_page: int) -> str:
+    """What to add where a search finds no assert."""
+    if not_on_the_page:
+        return f"It may be among the {count(not_on_the_page, 'assert')} that only report.json has room for."
     if report.asserts_partial:
-        return f"{count(counts.total, 'assert')} within reach of the change: {totals(counts)}"
-    line = f"{count(counts.total, 'assert')}: {totals(counts)}"
-    earlier = [run.asserts for run in report.history[:-1] if run.asserts]
-    if earlier and (changes := _changes(earlier[-1], counts)):
-        line += f" ({changes} since the last run)"
-    return line
+        return "This run lists only the asserts within reach of the change."
+    return "The list has the project's own asserts, and not those of its dependencies."
 
 
 def reach_advice(report: Report) -> str:
@@ -53,5 +78,5 @@ def reach_advice(report: Report) -> str:
 
 
 def past_run(run: PastRun) -> str:
-    numbers = f"{count(run.asserts.total, 'assert')}: {totals(run.asserts)}" if run.asserts else ""
+    numbers = f"{count(run.asserts.total, 'assert')}: {', '.join(_totals(run.asserts).values())}" if run.asserts else ""
     return f"{wording.sighting(Sighting(date=run.date, commit=run.commit))}  {numbers}"

@@ -89,6 +89,7 @@ def _lead(sites: list[Finding]) -> Finding:
     lead.title = _shared_title(sites)
     lead.location = None
     lead.excerpt = None
+    lead.everywhere = all(site.everywhere for site in sites)
     lead.tests = _joined(site.tests for site in sites)
     lead.failing = _joined(site.failing for site in sites)
     lead.reasons = _joined(site.reasons for site in sites)

@@ -6,6 +6,7 @@ import base64
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -14,15 +15,17 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator import text
-from orchestrator.reports import assert_list, folding, tables, wording
+from orchestrator.reports import assert_list, folding, outcomes, tables, verdict, wording
 from orchestrator.results.model import CellSummary, Finding, PastRun, Report
 
-# Together these keep the page under 5 MB, beside the list of asserts.
-BYTES_FOR_CARDS = 1_500_000
-BYTES_FOR_TESTS = 1_500_000
+# With the limits in `outcomes`, these keep the page under 5 MB, beside the list of asserts.
+BYTES_FOR_CARDS = 1_200_000
 BYTES_FOR_ASSERTS = 4_000_000
 MOST_LISTED = 1000
+MOST_IN_NEWS = 300
+MOST_SITES_IN_FULL = 30
 MOST_RUNS_PLOTTED = 366
+_SCRIPTS = ("report.js", "report-tests.js", "report-asserts.js")
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,6 @@ class _CardGroup:
 
 
 @dataclass(frozen=True)
-class _TestTable:
-    """The tests that differ, as data for the script."""
-
-    cells: list[CellSummary]
-    differing: int
-    included: int
-    data: Markup
-
-
-@dataclass(frozen=True)
 class _AssertData:
     """The list of asserts, as data for the script."""
 
@@ -68,18 +61,19 @@ class _CheapestSet:
 
 
 def render(report: Report) -> str:
-    script = _resource("report.js")
+    script = "\n".join(map(_resource, _SCRIPTS))
     grid = tables.cell_grid(report.cells)
     runs = report.history[-MOST_RUNS_PLOTTED:]
     groups = _card_groups(folding.groups(report.findings))
     sections = {f"audit-{number}": each for number, each in enumerate(tables.audit_sections(report), 1)}
-    tests = _test_table(report.cells)
+    tests = outcomes.outcome_table(report)
     slowest = max([0, *(cell.seconds for cell in report.cells)])
     contents = [
         ("gaps", "Not checked", report.gaps),
         ("cells", "Cells", True),
         ("findings-1", "Findings", groups),
-        ("tests", "Tests", tests.differing),
+        ("fixed", "Fixed", report.fixed),
+        ("tests", "Tests", tests),
         ("asserts", "Asserts", report.asserts),
         *((anchor, section.title, True) for anchor, section in sections.items()),
         ("cost", "Cost", slowest),
@@ -100,7 +94,6 @@ def render(report: Report) -> str:
             rows=grid.rows,
             sections=sections,
             groups=groups,
-            anchors={each.id for group in groups for card in group.cards for each in card.block.findings[:MOST_LISTED]},
             tests=tests,
             asserts=_assert_data(report),
             runs=runs,
@@ -128,8 +121,18 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: text.printable(value) if type(value) is str else value,
     )
     environment.globals.update(say=wording, assert_list=assert_list, text=text, tables=tables, most_listed=MOST_LISTED)
+    environment.globals.update(verdict=verdict, script_json=_script_json)
+    environment.globals.update(most_in_news=MOST_IN_NEWS, most_sites_in_full=MOST_SITES_IN_FULL)
+    environment.filters["breakable"] = _breakable
     environment.globals["parts"] = environment.get_template("report-parts.html.j2").module
+    environment.globals["evidence"] = environment.get_template("report-evidence.html.j2").module
     return environment
+
+
+def _breakable(name: str) -> Markup:
+    """A cell's id, which may wrap between its words but not within one."""
+    words = re.findall(r"[^-_]*[-_]|[^-_]+", text.one_line(name))
+    return Markup("<wbr>").join(words)
 
 
 def _highlights(report: Report) -> list[Finding]:
@@ -154,23 +157,6 @@ def _card_groups(groups: list[folding.Group]) -> list[_CardGroup]:
     return laid_out
 
 
-def _test_table(cells: Sequence[CellSummary]) -> _TestTable:
-    """Rows refer to shared patterns of outcomes, as there are few."""
-    tested = [cell for cell in cells if cell.tests]
-    differing = tables.differing_tests(tested)
-    patterns: dict[tuple[str | None, ...], int] = {}
-    rows = []
-    room = BYTES_FOR_TESTS
-    for name, outcomes in differing:
-        shown = text.one_line(text.clipped(name, 500))
-        room -= len(_script_json(shown)) + 10 + (0 if outcomes in patterns else len(_script_json(outcomes)))
-        if room < 0:
-            break
-        rows.append((shown, patterns.setdefault(outcomes, len(patterns))))
-    data = _script_json({"patterns": list(patterns), "rows": rows})
-    return _TestTable(cells=tested, differing=len(differing), included=len(rows), data=Markup(data))
-
-
 def _assert_data(report: Report) -> _AssertData:
     """By file. Rows refer to shared states, as there are few."""
     states: dict[tuple[tuple[str, ...], bool | None, str], int] = {}
@@ -185,16 +171,24 @@ def _assert_data(report: Report) -> _AssertData:
         if room < 0:
             break
         files.setdefault(row.file, []).append((row.line, shown, states.setdefault(state, len(states))))
+    included = sum(map(len, files.values()))
     data = {
+        "whyAbsent": assert_list.why_an_assert_is_absent(report, len(report.asserts) - included),
         "cells": len(report.cells),
+        "isPartial": assert_list.is_of_some_cells(report),
         "states": list(states),
+        "findings": {
+            text.one_line(str(finding.location)): (finding.id, wording.is_new(finding))
+            for finding in report.findings
+            if finding.kind in ("assertion", "side-effect", "unreached-assert") and finding.location
+        },
         "files": [(text.one_line(file), sorted(files[file])) for file in sorted(files)],
     }
-    return _AssertData(included=sum(map(len, files.values())), data=Markup(_script_json(data)))
+    return _AssertData(included=included, data=_script_json(data))
 
 
-def _script_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
+def _script_json(value: object) -> Markup:
+    return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))
 
 
 def _height(run: PastRun) -> int:

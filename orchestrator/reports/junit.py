@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from orchestrator.reports import wording
+from orchestrator.reports import verdict, wording
 from orchestrator.results.model import CellSummary, Finding, Gap, Report
 from orchestrator.text import clipped, ends, one_line, printable
 
@@ -22,7 +22,12 @@ def render(report: Report) -> str:
     root = Element("testsuites", _totals([case for cases in suites.values() for case in cases]), name="buildparity")
     for name, cases in suites.items():
         if cases:
-            SubElement(root, "testsuite", _totals(cases), name=f"buildparity.{name}").extend(cases)
+            suite = SubElement(root, "testsuite", _totals(cases), name=f"buildparity.{name}")
+            if name == "cells":
+                SubElement(
+                    SubElement(suite, "properties"), "property", name="verdict", value=one_line(verdict.line(report))
+                )
+            suite.extend(cases)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from orchestrator.reports import assert_list, folding, tables, wording
+from orchestrator.reports import assert_list, folding, tables, verdict, wording
 from orchestrator.results.model import Finding, Report, Table
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
@@ -13,6 +13,7 @@ from orchestrator.text import clipped, count, defused, ends, one_line, printable
 BYTES_FOR_FULL_FINDINGS = 250_000
 BYTES_FOR_A_LIST = 50_000
 MOST_ROWS = 50
+MOST_OUTPUTS = 2
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+](?=[- ]|$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 _SIGNS = {"passed": "✅", "pass": "✅", "missing": "❔", "incomplete": "❔"}
@@ -24,9 +25,12 @@ def render(report: Report) -> str:
 
 
 def _parts(report: Report) -> Iterator[str]:
-    yield f"## {_SIGNS.get(report.verdict, '❌')} {wording.headline(report)}"
+    yield f"## {_SIGNS.get(report.verdict, '❌')} {verdict.headline(report)}"
     origin = [report.project, wording.origin(report)]
-    yield " · ".join([f"**{wording.verdict(report)}**", *(_text(part) for part in origin if part)])
+    yield " · ".join([f"**{_text(verdict.line(report))}**", *(_text(part) for part in origin if part)])
+    yield _text(wording.cells_left_out(report, MOST_ROWS))
+    if report.make_missing:
+        yield f"This makes the missing results:\n\n{_fenced(one_line(clipped(report.make_missing, 20_000)), 'sh')}"
     yield ". ".join(filter(None, [assert_list.summary(report), assert_list.reach_advice(report)]))
     yield _list("Why there is no verdict", map(_text, wording.problems(report)))
     yield _list("Not checked", map(_text, wording.gaps(report)))
@@ -97,7 +101,8 @@ def _fenced(text: str, language: str = "text") -> str:
 
 def _brief(finding: Finding) -> str:
     place = f" at {_code(str(finding.location))}" if finding.location else ""
-    return f"{_code(finding.id)} {_text(finding.kind)}{place}: {_text(clipped(finding.title, 200))}"
+    mark = "**new** " if wording.is_new(finding) else ""
+    return f"{mark}{_code(finding.id)} {_text(finding.kind)}{place}: {_text(clipped(finding.title, 200))}"
 
 
 def _block(block: folding.Block) -> str:
@@ -118,9 +123,13 @@ def _block(block: folding.Block) -> str:
     if finding.remedy:
         facts.append(f"- **remedy:** {_text(finding.remedy)}")
     parts += [_lines(facts), *map(_table, finding.tables)]
-    if finding.output:
-        parts.append(f"<details><summary>Output</summary>\n\n{_fenced(ends(finding.output, 3000))}\n\n</details>")
-    parts += [_fenced(one_line(command), "sh") for _, command in wording.commands(finding)]
+    for output in wording.outputs(finding)[:MOST_OUTPUTS]:
+        text = f"{_text(wording.whose(output))}:\n\n{_fenced(ends(output.text, 3000))}"
+        parts.append(f"<details><summary>Output</summary>\n\n{text}\n\n</details>")
+    parts.append(_text(wording.rest_of_output(finding, MOST_OUTPUTS)))
+    for name, command in wording.commands(finding):
+        parts.append(f"{name.capitalize()}:\n\n{_fenced(one_line(command), 'sh')}")
+    parts.append(_text(wording.fill_in(finding)))
     return "\n\n".join(filter(None, parts))
 
 

@@ -6,7 +6,7 @@ import json
 from typing import Any
 from urllib.parse import quote
 
-from orchestrator.reports import wording
+from orchestrator.reports import verdict, wording
 from orchestrator.results.model import Finding, Location, Report
 from orchestrator.text import printable
 
@@ -35,6 +35,7 @@ def render(report: Report) -> str:
     ]
     run = {
         "tool": {"driver": driver},
+        "properties": {"verdict": printable(verdict.line(report))},
         "invocations": [
             {"executionSuccessful": report.verdict != "incomplete", "toolExecutionNotifications": notifications}
         ],

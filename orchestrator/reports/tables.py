@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from orchestrator.results.model import CellSummary, MacroRow, Outcome, Report, ReportSection, Table
+from orchestrator.results.model import CellSummary, MacroRow, Report, ReportSection, Table
 
 MACRO_LEGEND = {
     "check": "stops the program",
@@ -25,13 +25,6 @@ class Grid(NamedTuple):
     rows: dict[str, list[CellSummary | None]]
 
 
-class DifferingTest(NamedTuple):
-    """A test with its outcome in each cell. None where the cell does not have it."""
-
-    name: str
-    outcomes: tuple[Outcome | None, ...]
-
-
 class ShownRow(NamedTuple):
     """A row of a table, and whether it shows the fault."""
 
@@ -44,13 +37,20 @@ def audit_sections(report: Report) -> list[ReportSection]:
     if not report.macros:
         return report.sections
     legend = _macro_legend(report.macros)
-    return [ReportSection(title="Assert macros", tables=macro_tables(report.macros), legend=legend), *report.sections]
+    is_partial = bool(report.extent.left_out) or any(
+        cell.status.endswith(("missing", "configure-failed")) for cell in report.cells
+    )
+    tables = macro_tables(report.macros, is_partial)
+    return [ReportSection(title="Assert macros", tables=tables, legend=legend), *report.sections]
 
 
-def macro_tables(rows: Sequence[MacroRow]) -> list[Table]:
-    """One table a macro: a column for each backend, and rows by only those settings that change its behavior."""
+def macro_tables(rows: Sequence[MacroRow], is_partial: bool = False) -> list[Table]:
+    """One table a macro: a column for each backend, and rows by only those settings that change its behavior.
+
+    Where cells were left out, nobody knows that the other settings change nothing, so a row names those as well.
+    """
     names = dict.fromkeys(row.name for row in rows)
-    return [_macro_table(name, [row for row in rows if row.name == name]) for name in names]
+    return [_macro_table(name, [row for row in rows if row.name == name], is_partial) for name in names]
 
 
 def _macro_legend(rows: Sequence[MacroRow]) -> str:
@@ -70,18 +70,21 @@ def _deciding_settings(rows: list[MacroRow]) -> list[str]:
     return keys
 
 
-def _macro_table(name: str, rows: list[MacroRow]) -> Table:
+def _macro_table(name: str, rows: list[MacroRow], is_partial: bool) -> Table:
     keys = _deciding_settings(rows)
     behaviors = _behaviors(rows, keys)
     backends = list(dict.fromkeys(backend for backend, _ in behaviors))
-    return Table(
-        title=name,
-        columns=[*(keys or ["settings"]), *(backend or "behavior" for backend in backends)],
-        rows=[
-            [*(values or ["any"]), *("/".join(sorted(behaviors.get((backend, values), "-"))) for backend in backends)]
-            for values in sorted({values for _, values in behaviors})
-        ],
-    )
+    probed = dict.fromkeys(key for row in rows for key in row.settings if key not in ("backend", "optimized", *keys))
+    has_one_side = len({row.settings.get("asserts") for row in rows}) == 1
+    others = [key for key in probed if is_partial or (key == "asserts" and (has_one_side or not keys))]
+
+    def line(values: tuple[str, ...]) -> list[str]:
+        own = [row.settings for row in rows if tuple(row.settings.get(key, "-") for key in keys) == values]
+        tried = (", ".join(dict.fromkeys(settings.get(key, "-") for settings in own)) for key in others)
+        return [*values, *tried, *("/".join(sorted(behaviors.get((backend, values), "-"))) for backend in backends)]
+
+    columns = [*keys, *others, *(backend or "behavior" for backend in backends)]
+    return Table(title=name, columns=columns, rows=list(map(line, sorted({values for _, values in behaviors}))))
 
 
 def _behaviors(rows: list[MacroRow], keys: list[str]) -> dict[tuple[str, tuple[str, ...]], set[str]]:
@@ -115,14 +118,6 @@ def cell_grid(cells: Sequence[CellSummary]) -> Grid:
     if len(places) < len(cells) or "" in columns:
         return Grid([], {})
     return Grid(columns, {row: [places.get((row, column)) for column in columns] for row, _ in places})
-
-
-def differing_tests(cells: Sequence[CellSummary]) -> list[DifferingTest]:
-    """The tests whose outcome is not the same in all these cells, those that fail somewhere first."""
-    names = {name for cell in cells[1:] for name, _ in cell.tests.items() ^ cells[0].tests.items()}
-    rows = [DifferingTest(name, tuple(cell.tests.get(name) for cell in cells)) for name in sorted(names)]
-    harmless = {"passed", "skipped", None}
-    return sorted(rows, key=lambda row: harmless.issuperset(row.outcomes))
 
 
 def rows_to_show(table: Table, most: int) -> list[ShownRow]:

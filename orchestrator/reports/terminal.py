@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from orchestrator.reports import assert_list, folding, tables, wording
+from orchestrator.reports import assert_list, folding, tables, verdict, wording
 from orchestrator.results.model import Finding, Report, Table
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
@@ -57,6 +57,7 @@ def _print(lines: Iterator[Line], console: Console) -> None:
 def _report(report: Report, width: int) -> Iterator[Line]:
     yield []
     yield from _grid(report, width)
+    yield from _wrapped(("", ""), wording.cells_left_out(report, MOST_NAMES), width, "yellow")
     if sharing := wording.sharing(report):
         yield [(sharing, "dim")]
     if summary := assert_list.summary(report):
@@ -79,8 +80,10 @@ def _report(report: Report, width: int) -> Iterator[Line]:
             yield from _heading(heading)
         for item in items:
             yield from _wrapped(("  - ", ""), item, width)
+    if report.make_missing:
+        yield [("  To make the missing results: ", ""), (report.make_missing, "green")]
     yield []
-    yield [(wording.verdict(report), _VERDICT_STYLES[report.verdict])]
+    yield [(verdict.line(report), _VERDICT_STYLES[report.verdict])]
 
 
 def _heading(text: str) -> Iterator[Line]:
@@ -146,7 +149,7 @@ def _block(block: folding.Block, width: int) -> Iterator[Line]:
         (wording.label(finding), "bold magenta" if finding.known else _SEVERITY_STYLES[finding.severity]),
         (f"  {finding.kind}", "bold"),
         (f"  {count(len(block.sites), 'site')}", "") if block.sites else (f"  {finding.id}", "dim"),
-        ("  NEW", "bold yellow") if finding.status == "new" else ("", ""),
+        _new_mark(finding),
     ]
     yield from _wrapped(("  ", ""), clipped(finding.title, 1000), width, "bold")
     for site in block.findings[:MOST_ROWS]:
@@ -158,13 +161,18 @@ def _block(block: folding.Block, width: int) -> Iterator[Line]:
         yield from _wrapped(_label("" if index else "details"), clipped(detail, 2000), width)
     yield from _left_out(len(finding.details), "line")
     if not (block.sites or wording.source_line(finding)):
-        yield from _output(finding.output)
+        yield from _first_output(finding, width)
     for table in finding.tables:
         yield from _table(table, width)
     if finding.remedy:
         yield from _wrapped(_label("remedy"), finding.remedy, width)
     for name, command in wording.commands(finding):
         yield [_label(name), (command, "green")]
+    yield from _wrapped(_label(""), wording.fill_in(finding), width, "dim")
+
+
+def _new_mark(finding: Finding) -> tuple[str, str]:
+    return ("  NEW", "bold yellow") if wording.is_new(finding) else ("", "")
 
 
 def _site(finding: Finding, named: bool) -> Iterator[Line]:
@@ -176,13 +184,20 @@ def _site(finding: Finding, named: bool) -> Iterator[Line]:
             yield [("    ", ""), (clipped(finding.title, 200), "")]
 
 
+def _first_output(finding: Finding, width: int) -> Iterator[Line]:
+    for output in wording.outputs(finding)[:1]:
+        yield from _wrapped(_label("output"), wording.whose(output).removeprefix("Output").strip(), width, "dim")
+        yield from _output(output.text)
+        yield from _wrapped(_label(""), wording.rest_of_output(finding, 1), width, "dim")
+
+
 def _output(output: str) -> Iterator[Line]:
     lines = [line for line in printable(ends(output, 4000)).split("\n") if line.strip()]
     if len(lines) > MOST_OUTPUT_LINES:
         half = MOST_OUTPUT_LINES // 2
         lines = [*lines[:half], "...", *lines[-half:]]
-    for index, line in enumerate(lines):
-        yield [_label("" if index else "output"), ("| ", "dim"), (clipped(line, 300), "")]
+    for line in lines:
+        yield [_label(""), ("| ", "dim"), (clipped(line, 300), "")]
 
 
 def _label(name: str) -> tuple[str, str]:
@@ -223,7 +238,7 @@ def _brief_list(heading: str, findings: Sequence[Finding], width: int) -> Iterat
         yield from _heading(heading)
     for finding in findings[:MOST_ROWS]:
         place = f"  {finding.location}" if finding.location else ""
-        yield [(f"  {finding.id}", "dim"), (f"  {finding.kind}", "bold"), (place, "cyan")]
+        yield [(f"  {finding.id}", "dim"), (f"  {finding.kind}", "bold"), (place, "cyan"), _new_mark(finding)]
         yield from _wrapped(("    ", ""), clipped(finding.title, 200), width)
     yield from _left_out(len(findings), "finding")
 

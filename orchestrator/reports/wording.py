@@ -6,11 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.findings.reproduce import CELL_PLACEHOLDER, LAST_GOOD_PLACEHOLDER, SOURCE_PLACEHOLDER
 from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
-from orchestrator.text import clipped, count, some
+from orchestrator.results.outputs import MOST_OUTPUTS, Output
+from orchestrator.text import clipped, count, one_line, some
 
 _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")
-_VERDICTS = {"pass": "PASS", "fail": "FAIL", "incomplete": "NO VERDICT"}
+VERDICTS = {"pass": "PASS", "fail": "FAIL", "incomplete": "NO VERDICT"}
+_PLACEHOLDERS = {
+    LAST_GOOD_PLACEHOLDER: "a commit or a tag that does not have this finding. A run with --history fills it in",
+    SOURCE_PLACEHOLDER: "the folder of the project's sources",
+    CELL_PLACEHOLDER: "a cell that is built like the failing one, such as Debug",
+}
 
 
 class Fact(NamedTuple):
@@ -30,6 +37,10 @@ def is_difference(finding: Finding) -> bool:
     return finding.kind != "fails-everywhere"
 
 
+def is_new(finding: Finding) -> bool:
+    return finding.status == "new"
+
+
 def label(finding: Finding) -> str:
     return f"known {finding.severity}" if tone(finding) == "known" else tone(finding)
 
@@ -41,66 +52,10 @@ def tone(finding: Finding) -> str:
     return "known" if finding.known else finding.severity
 
 
-def gist(finding: Finding) -> str:
+def gist(finding: Finding) -> list[str]:
+    """When it shows, and in how many tests."""
     tests = count(len(finding.tests), "test") if finding.tests else ""
-    cause = f"when {condition(finding.when)}" if finding.when else when(finding)
-    return " · ".join(filter(None, (finding.kind, str(finding.location or ""), cause, tests)))
-
-
-def headline(report: Report) -> str:
-    """Whether there is parity."""
-    if report.verdict == "incomplete":
-        return "No verdict"
-    return _failure_headline(report) if report.verdict == "fail" else _pass_headline(report)
-
-
-def _failure_headline(report: Report) -> str:
-    errors = [finding for finding in report.findings if finding.prevents_pass]
-    if len(report.cells) < 2:
-        return f"Failed: {count(len(errors), 'error')}"
-    if errors and not any(map(is_difference, errors)):
-        return "The cells agree, but tests fail in all of them"
-    return f"No parity: {count(len(errors), 'error')}"
-
-
-def _pass_headline(report: Report) -> str:
-    serious = [finding for finding in report.findings if finding.severity != "note"]
-    known = sum(finding.known for finding in serious)
-    caveats = [count(n, noun) for n, noun in ((known, "known finding"), (len(serious) - known, "warning")) if n]
-    if report.gaps:
-        caveats.append(count(len(report.gaps), "gap"))
-    if caveats:
-        return f"Passed, with {' and '.join(caveats)}"
-    return f"Parity across {len(report.cells):,} cells" if len(report.cells) > 1 else "Passed"
-
-
-def verdict(report: Report) -> str:
-    fresh = Counter(finding.severity for finding in report.findings if not finding.known)
-    parts = [count(fresh[severity], severity) for severity in ("error", "warning", "note") if fresh[severity]]
-    if known := sum(finding.known for finding in report.findings):
-        parts.append(count(known, "known finding"))
-    line = f"{_VERDICTS[report.verdict]}: {', '.join(parts) or 'no findings'} in {count(len(report.cells), 'cell')}"
-    if missing := sum(cell.status == "missing" for cell in report.cells):
-        line += f", {missing:,} of them missing"
-    if shortfall := _shortfall(report):
-        line += f", but {shortfall}"
-    if len(report.history) > 1:
-        line += f" ({len(new_findings(report)):,} new, {len(report.fixed):,} fixed)"
-    return line
-
-
-def _shortfall(report: Report) -> str:
-    """The gaps, as the verdict line counts them."""
-    gaps, parts = list(report.gaps), []
-    stated = [gap for gap in gaps if gap.check == "tests" and not gap.blocks and not gap.is_limited]
-    if stated and not any(cell.tests for cell in report.cells):
-        parts.append("no test ran")
-        gaps.remove(stated[0])
-    labels = Counter(map(gap_label, gaps))
-    if labels:
-        verb = "is" if len(gaps) == 1 else "are"
-        parts.append(f"there {verb} {' and '.join(count(number, label) for label, number in labels.items())}")
-    return " and ".join(parts)
+    return list(filter(None, (f"when {condition(finding.when)}" if finding.when else when(finding), tests)))
 
 
 def gap_label(gap: Gap) -> str:
@@ -136,7 +91,7 @@ def problems(report: Report) -> list[str]:
 
 
 def new_findings(report: Report) -> list[Finding]:
-    return [finding for finding in report.findings if finding.status == "new"]
+    return [finding for finding in report.findings if is_new(finding)]
 
 
 def news(report: Report) -> str:
@@ -157,7 +112,7 @@ def origin(report: Report) -> str:
 
 def past_run(run: PastRun) -> str:
     counts = f"{count(run.errors, 'error')}, {count(run.warnings, 'warning')}, {run.known:,} known"
-    return f"{sighting(Sighting(date=run.date, commit=run.commit))}  {_VERDICTS[run.verdict]}: {counts}"
+    return f"{sighting(Sighting(date=run.date, commit=run.commit))}  {VERDICTS[run.verdict]}: {counts}"
 
 
 def still_open(report: Report) -> list[Finding]:
@@ -167,8 +122,24 @@ def still_open(report: Report) -> list[Finding]:
 
 
 def notes(report: Report) -> list[str]:
-    narrowing = [f"This run was narrowed to: {report.narrowed}"] if report.narrowed else []
-    return [*narrowing, *_apart_from_gaps(report.notes, report)]
+    return _apart_from_gaps(report.notes, report)
+
+
+def cells_left_out(report: Report, most: int) -> str:
+    cells = report.extent.left_out
+    return f"This run left out {count(len(cells), 'cell')} of the matrix: {some(cells, most)}." if cells else ""
+
+
+def why_a_test_is_absent(report: Report, not_on_the_page: int) -> str:
+    """What to add where a search finds no test."""
+    reasons = []
+    if report.narrowed is not None:
+        reasons.append(f"This run had only the tests matching {one_line(clipped(report.narrowed, 200))}.")
+    if unseen := len(report.extent.left_out) + sum(not cell.tests for cell in report.cells):
+        reasons.append(f"It may be in the {count(unseen, 'cell')} whose tests this run did not see.")
+    if not_on_the_page:
+        reasons.append(f"It may be among the {count(not_on_the_page, 'test')} that only report.json has room for.")
+    return " ".join(reasons) or "No cell has such a test."
 
 
 def condition(selectors: Sequence[Settings]) -> str:
@@ -179,7 +150,9 @@ def condition(selectors: Sequence[Settings]) -> str:
 def when(finding: Finding) -> str:
     if finding.when:
         return condition(finding.when)
-    return "no cell passes" if len(finding.failing) > 1 and not finding.passing else ""
+    if len(finding.failing) < 2 or finding.passing:
+        return ""
+    return "in every cell" if finding.everywhere else "in every cell that could show it"
 
 
 def sighting(seen: Sighting) -> str:
@@ -195,7 +168,7 @@ def facts(finding: Finding, most: int) -> list[Fact]:
     ]
     lines = [
         ("when", when(finding)),
-        ("also fits", some([condition(other) for other in finding.also_fits], 4, "; ")),
+        ("also fits", some([condition(other) for other in finding.also_fits], max(4, most // 2), "; ")),
         ("cells", some(finding.failing, most)),
         ("flags", "; ".join(flags)),
         ("tests", some(finding.tests, most)),
@@ -213,14 +186,51 @@ def advice(finding: Finding, most: int) -> list[Fact]:
 
 
 def commands(finding: Finding) -> list[Fact]:
-    first = [Fact("reproduce", finding.reproduce)] if finding.reproduce else []
+    # After `diff` with no project at hand, it reads the same files and runs no test.
+    name = "diff again" if finding.reproduce.startswith("buildparity diff ") else "reproduce"
+    first = [Fact(name, finding.reproduce)] if finding.reproduce else []
     return [*first, *(Fact("next", step) for step in finding.next_steps)]
+
+
+def fill_in(finding: Finding) -> str:
+    """What to put in place of the placeholders in its commands."""
+    words = {word for step in finding.next_steps for word in step.split()}
+    return " ".join(f"Replace {name} with {meaning}." for name, meaning in _PLACEHOLDERS.items() if name in words)
+
+
+def outputs(finding: Finding) -> list[Output]:
+    """A report from release 1.0 has one text, and does not say whose it is."""
+    return finding.outputs or ([Output(text=finding.output)] if finding.output else [])
+
+
+def whose(output: Output) -> str:
+    test = f" of {clipped(output.test, 300)}" if output.test else ""
+    cell = f" in {output.cell}" if output.cell else ""
+    same = f" (and of {count(output.times - 1, 'more failure')})" if output.times > 1 else ""
+    return f"Output{test}{cell}{same}"
+
+
+def rest_of_output(finding: Finding, shown: int) -> str:
+    """Where to find what a report that shows so many outputs leaves out."""
+    parts = []
+    if (more := len(finding.outputs) - shown) > 0:
+        parts.append(f"report.json has {count(more, 'other output')}.")
+    if finding.outputs_left_out:
+        failures = count(finding.outputs_left_out, "more failure")
+        parts.append(f"A report keeps {MOST_OUTPUTS} distinct outputs at most, and not those of {failures}.")
+    if finding.logs:
+        others = ", and likewise for the other cells" if finding.logs[2:] else ""
+        parts.append(
+            f"The whole output is in {' and in '.join(clipped(log, 500) for log in finding.logs[:2])}{others}."
+        )
+    return " ".join(parts)
 
 
 def description(finding: Finding) -> str:
     """A finding as plain text, for formats that have only a message."""
     lines = [finding.title, *(f"{name}: {value}" for name, value in facts(finding, 10) + advice(finding, 10))]
-    return "\n".join([*(clipped(line, 1000) for line in lines), *(": ".join(each) for each in commands(finding))])
+    lines = [*(clipped(line, 1000) for line in lines), *(": ".join(each) for each in commands(finding))]
+    return "\n".join(filter(None, [*lines, fill_in(finding)]))
 
 
 def source_line(finding: Finding) -> str:
@@ -245,9 +255,13 @@ def compiled(cell: CellSummary) -> str:
     return ", ".join(filter(None, (cell.compiled.optimization, asserts(cell))))
 
 
-def test_counts(cell: CellSummary) -> str:
+def counts_by_outcome(cell: CellSummary) -> dict[str, str]:
     counts: Counter[str] = Counter(cell.tests.values())
-    return ", ".join(f"{counts[name]:,} {name.replace('-', ' ')}" for name in _OUTCOME_ORDER if counts[name])
+    return {name: f"{counts[name]:,} {name.replace('-', ' ')}" for name in _OUTCOME_ORDER if counts[name]}
+
+
+def test_counts(cell: CellSummary) -> str:
+    return ", ".join(counts_by_outcome(cell).values())
 
 
 def duration(seconds: float) -> str:

@@ -12,6 +12,8 @@ from orchestrator.kinds import KINDS, Severity
 from orchestrator.results.asserts import AssertCounts, AssertRow
 from orchestrator.results.base import MutableRecord as MutableRecord
 from orchestrator.results.base import Record as Record
+from orchestrator.results.extent import Extent
+from orchestrator.results.outputs import Output
 
 FORMAT = 1
 
@@ -23,6 +25,7 @@ Behavior = Literal["check", "evaluates", "assume", "no-op", "error", "unknown"]
 FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", "test", "timeout"]
 
 FAILING: frozenset[Outcome] = frozenset({"failed", "crashed", "timeout", "not-run"})
+DID_NOT_RUN: frozenset[Outcome] = frozenset({"skipped", "not-built", "not-run"})
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
 
@@ -98,12 +101,20 @@ class Failure(MutableRecord):
     """A RUN line of a lit test failed."""
     excerpt: Excerpt | None = None
     output: str = ""
+    """That of the first test."""
+    test_outputs: list[Output] = []
+    """Where it stands for several tests: their distinct outputs."""
     details: list[str] = []
     tests: list[str] = []
     fixture: str = ""
     """For tests that did not run: the test whose failure this really is."""
     outputs: list[str] = []
     """The build outputs that failed."""
+
+    def printed(self, cell: str = "") -> list[Output]:
+        test = "" if self.in_build else self.fixture or next(iter(self.tests), "")
+        outputs = self.test_outputs or [Output(text=self.output, test=test)]
+        return [Output(text=each.text, test=each.test, cell=cell, times=each.times) for each in outputs]
 
 
 class Gap(MutableRecord):
@@ -266,6 +277,8 @@ class Finding(MutableRecord):
     tests: list[str] = []
     failing: list[str] = []
     passing: list[str] = []
+    everywhere: bool = False
+    """All cells of the run are among `failing`."""
     when: list[Settings] = []
     also_fits: list[list[Settings]] = []
     flags: Flags = Flags()
@@ -280,6 +293,12 @@ class Finding(MutableRecord):
     """Why it is known."""
     excerpt: Excerpt | None = None
     output: str = ""
+    """The text of the first of `outputs`."""
+    outputs: list[Output] = []
+    outputs_left_out: int = 0
+    """How many of its failures printed something that `outputs` does not have."""
+    logs: list[str] = []
+    """Where the whole output is."""
     details: list[str] = []
     tables: list[Table] = []
     remedy: str = ""
@@ -356,6 +375,7 @@ class Report(MutableRecord):
     """ISO 8601, in UTC."""
     commit: str | None = None
     narrowed: str | None = None
+    extent: Extent = Extent()
     inputs: str = ""
     """A digest of what the run was given besides the commit: the matrix, `-D` options and uncommitted changes."""
     cells: list[CellSummary]
@@ -372,6 +392,8 @@ class Report(MutableRecord):
     notes: list[str] = []
     problems: list[str] = []
     """Why there is no verdict."""
+    make_missing: str = ""
+    """The command that makes the results of the cells that are `missing`."""
     history: list[PastRun] = []
     cheapest_cells: list[str] = []
     """The cheapest cells that, together, would have caught every finding on record."""

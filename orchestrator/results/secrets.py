@@ -102,6 +102,8 @@ class Secrets:
         data = result.model_dump(mode="json")
         for failure in data["failures"]:
             failure |= {key: self.in_excerpt(failure[key]) for key in ("output", "message", "title", "reason")}
+            for output in failure["test_outputs"]:
+                output["text"] = self.in_excerpt(output["text"])
             failure["details"] = list(map(self.in_excerpt, failure["details"]))
         masked = {key: value if key in _STRUCTURE else self.in_data(value) for key, value in data.items()}
         for failure, original in zip(masked["failures"], result.failures, strict=True):

@@ -12,6 +12,7 @@ from orchestrator.diagnostics.shapes import Message
 from orchestrator.diagnostics.stacks import Stack, is_shared_check, read_llvm_stack, site_in
 from orchestrator.findings.sites import title
 from orchestrator.results.model import Failure, FailureKind, Outcome
+from orchestrator.results.outputs import Output, distinct_outputs
 
 _LINES_BEFORE, _SHOWN_CHARACTERS = 3, 3000
 _FULL_OUTPUTS, _BRIEF_CHARACTERS = 200, 300
@@ -143,5 +144,9 @@ def merged(failures: Sequence[Failure]) -> list[Failure]:
             joined.details = list(dict.fromkeys(line for failure in group for line in failure.details))[:_MAX_DETAILS]
         if len(result) >= _FULL_OUTPUTS:
             joined.output = joined.output[-_BRIEF_CHARACTERS:]
+        if len(group) > 1:
+            longest = _BRIEF_CHARACTERS if len(result) >= _FULL_OUTPUTS else 0
+            outputs = (Output(text=each.output[-longest:], test=each.fixture or each.tests[0]) for each in group)
+            joined.test_outputs = distinct_outputs(outputs)
         result.append(joined)
     return result

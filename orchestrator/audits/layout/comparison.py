@@ -254,9 +254,12 @@ def side_by_side(change: Change, headings: Sides) -> Table:
         position = labels.index(label) + 1
     absent = _Entry("-")
     rows = [[label, str(on.get(label, absent)), str(off.get(label, absent))] for label in labels]
-    retyped = [index for index, label in enumerate(labels) if on.get(label, absent).what != off.get(label, absent).what]
-    moved = [index for index, row in enumerate(rows) if row[1] != row[2]]
-    # Members that are only pushed along are the effect, so they are marked only where nothing else explains it.
-    is_explained = any(labels[index] != "(size)" for index in retyped)
-    marked = retyped if is_explained else moved
+    marked = [index for index, row in enumerate(rows) if row[1] != row[2]]
     return Table(title=change.on.name, columns=["member", *headings], rows=rows, marked=marked)
+
+
+def members_at_fault(change: Change) -> list[str]:
+    """Members that are only pushed along are the effect, so they count only where nothing else explains it."""
+    on, off, absent = _entries(change.on), _entries(change.off), _Entry("-")
+    labels = [label for label in on | off if label != "(size)" and on.get(label) != off.get(label)]
+    return [label for label in labels if on.get(label, absent).what != off.get(label, absent).what] or labels

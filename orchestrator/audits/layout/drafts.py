@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.audits.layout.comparison import Sides, differences, side_by_side
+from orchestrator.audits.layout.comparison import Sides, differences, members_at_fault, side_by_side
 from orchestrator.audits.layout.scan import ChangedType, LayoutFacts
 from orchestrator.findings.drafts import Draft, Part
 from orchestrator.results.model import CellResult, Gap
 from orchestrator.text import some
 
-_MOST_LISTED = 20
+_MOST_LISTED = 200
 
 
 def type_gaps(kind: str, facts: Mapping[str, LayoutFacts], results: Sequence[CellResult]) -> list[Gap]:
@@ -51,12 +51,6 @@ def _details(entries: Sequence[ChangedType], sides: Sides) -> Iterator[str]:
     yield from (f"{heading}: {some(names, _MOST_LISTED)}" for heading, names in lists.items() if names)
 
 
-def _parts(cell: str, entry: ChangedType, sides: Sides) -> list[Part]:
-    """The members that differ, without those that are only pushed along."""
-    table = side_by_side(entry.change, sides)
-    return [Part(cell, table.rows[index][0]) for index in table.marked if table.rows[index][0] != "(size)"]
-
-
 def type_drafts(kind: str, facts: Mapping[str, LayoutFacts], title: str, sides: Sides) -> Iterator[Draft]:
     """One draft for each public type. `title` follows its name, and `sides` says what on and off mean.
 
@@ -75,7 +69,7 @@ def type_drafts(kind: str, facts: Mapping[str, LayoutFacts], title: str, sides: 
             title=f"{entries[0].name} {title}",
             affected={cell: [] for cell in by_cell},
             passing=[cell for cell, found in facts.items() if cell not in by_cell and _was_seen(key[1], found)],
-            parts=[part for cell, entry in by_cell.items() for part in _parts(cell, entry, sides)],
+            parts=[Part(cell, name) for cell, entry in by_cell.items() for name in members_at_fault(entry.change)],
             location=entries[0].location,
             excerpt=entries[0].excerpt,
             details=list(_details(entries, sides)),

@@ -10,9 +10,9 @@ from sample_results import at, cell
 from orchestrator.audits.macros import audit as macros
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.findings.compare import compare, fails
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.findings.parts import as_baseline
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.history import trend
 from orchestrator.loader import load
 from orchestrator.matrix.config import Spec

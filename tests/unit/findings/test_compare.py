@@ -4,8 +4,8 @@ import pytest
 from sample_results import at, cell
 
 from orchestrator.findings.compare import compare
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Judgement
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Failure, Gap
 

@@ -1,8 +1,8 @@
 import datetime
 
 from orchestrator.findings.compare import compare
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Judgement
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Failure
 

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 from sample_reports import cell, finding, report
 
-from orchestrator.findings.completion import LAST_GOOD_PLACEHOLDER
+from orchestrator.findings.reproduce import LAST_GOOD_PLACEHOLDER
 from orchestrator.history import trend
 from orchestrator.history.cheapest import cheapest_cover
 from orchestrator.results.model import CellSummary, Finding, Gap, Report

@@ -17,6 +17,8 @@ from orchestrator.reports import FORMATS, assert_list, html
 from orchestrator.results.asserts import AssertRow
 from orchestrator.results.model import CellResult, Location
 
+REPOSITORY = workflows.Repository(PurePosixPath("matrix.yaml"), "out", [])
+
 
 def result(name, live, reach):
     files = {"a.c": {"expressions": {"1": "a", "2": "b", "3": "c"}, "live": live}}
@@ -78,7 +80,7 @@ def test_a_page_without_room_for_all_keeps_those_that_need_attention(monkeypatch
 
 def test_one_job_of_a_pull_request_gets_the_history_that_since_needs():
     spec = Spec(audits={"reach": "on"}, sets={"pull_request": [{"optimized": "on"}]})
-    pull_request, nightly = workflows.render(spec, expand(spec), PurePosixPath("matrix.yaml"), "out", []).values()
+    pull_request, nightly = workflows.render(spec, expand(spec), REPOSITORY).values()
     (job,) = [text for text in pull_request.split("- name: ") if 'depth: "0"' in text]
     assert job.startswith('"RelWithAsserts"')
     assert "options+=(--set pull_request) #" in pull_request
@@ -89,7 +91,7 @@ def test_one_job_of_a_pull_request_gets_the_history_that_since_needs():
 def test_the_nightly_measures_a_small_build_unless_the_matrix_decides():
     for audits_given, is_asked in (({}, True), ({"reach": "off"}, False), ({"reach": "on"}, False)):
         spec = Spec(audits=audits_given)
-        pull_request, nightly = workflows.render(spec, expand(spec), PurePosixPath("matrix.yaml"), "out", []).values()
+        pull_request, nightly = workflows.render(spec, expand(spec), REPOSITORY).values()
         assert ("--reach-if-small" in nightly, "--reach-if-small" in pull_request) == (is_asked, False)
         assert bool(measuring_cell(spec, expand(spec), if_small=True)) == (audits_given != {"reach": "off"})
 

@@ -15,10 +15,10 @@ from rich.console import Console
 from sample_reports import cell, report
 
 from orchestrator.findings.compare import compare
-from orchestrator.findings.completion import Invocation
 from orchestrator.findings.drafts import Judgement
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.matrix.config import Spec
-from orchestrator.reports import FORMATS, annotations, terminal, wording
+from orchestrator.reports import FORMATS, annotations, terminal, verdict
 from orchestrator.results.model import Gap, Report, ReportSection, Table
 
 MARKUP = "<b>x</b> **y** [bold]z[/] &amp; `w` 100%0A"
@@ -81,11 +81,11 @@ def test_every_format_shows_each_gap_with_its_text_as_written(read) -> None:
     ],
 )
 def test_the_verdict_line_counts_gaps(gaps: list[Gap], ending: str) -> None:
-    assert wording.verdict(report(CELLS, [], gaps=gaps)) == f"PASS: no findings in 4 cells{ending}"
+    assert verdict.line(report(CELLS, [], gaps=gaps)) == f"PASS: no findings in 4 cells{ending}"
 
 
 def test_the_verdict_line_names_a_blocking_gap() -> None:
-    line = wording.verdict(report(CELLS, [], verdict="incomplete", gaps=[gap()]))
+    line = verdict.line(report(CELLS, [], verdict="incomplete", gaps=[gap()]))
     assert line == "NO VERDICT: no findings in 4 cells, but there is 1 blocking gap"
 
 
@@ -97,7 +97,7 @@ def test_a_run_without_tests_claims_no_parity(read) -> None:
 
 
 def test_a_run_with_tests_and_no_gap_claims_parity() -> None:
-    assert wording.headline(report(CELLS, [])) == "Parity across 4 cells"
+    assert verdict.headline(report(CELLS, [])) == "Parity across 4 cells"
 
 
 @pytest.mark.parametrize("read", FOR_PEOPLE)

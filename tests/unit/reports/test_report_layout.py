@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 from sample_reports import cell, finding, report, typical
 
-from orchestrator.reports import folding, tables, wording
+from orchestrator.reports import folding, tables, verdict, wording
 from orchestrator.results.model import Finding, Location, MacroRow, Table
 
 
@@ -65,11 +65,13 @@ def test_a_macro_table_gives_back_every_behavior(seed: int) -> None:
         behavior = truth.setdefault(tuple(settings[name] for name in deciding), rng.choice(["check", "no-op"]))
         rows.append(MacroRow(name="M", settings=settings, behavior=behavior))
     (table,) = tables.macro_tables(rows)
-    assert set(table.columns) <= {*deciding, "settings", "x", "y"}
+    assert set(table.columns) <= {*deciding, "asserts", "x", "y"}
     lines = [dict(zip(table.columns, line, strict=True)) for line in table.rows]
     for row in rows:
         fitting = [
-            line for line in lines if all(line.get(name, value) == value for name, value in row.settings.items())
+            line
+            for line in lines
+            if all(value in line.get(name, value).split(", ") for name, value in row.settings.items())
         ]
         assert [line[row.settings["backend"]] for line in fitting] == [row.behavior]
 
@@ -81,9 +83,11 @@ def test_the_grid_has_build_types_across_and_gaps_for_excluded_cells() -> None:
     assert tables.cell_grid([cell("A"), cell("B")]) == ([], {})
 
 
-def test_differing_tests_come_failures_first() -> None:
-    cells = [cell("A", {"same": "failed", "z": "passed"}), cell("B", {"same": "failed", "z": "failed", "a": "passed"})]
-    assert tables.differing_tests(cells) == [("z", ("passed", "failed")), ("a", (None, "passed"))]
+def test_a_macro_table_claims_only_the_settings_that_were_probed() -> None:
+    rows = [row for row in typical().macros if row.settings["build_type"] == "Release"]
+    (table,) = tables.macro_tables(rows)
+    assert (table.columns, table.rows) == (["asserts", "cpu", "hip"], [["off", "check", "no-op"]])
+    assert tables.macro_tables(rows, is_partial=True)[0].rows == [["Release", "off, on", "off", "check", "no-op"]]
 
 
 def test_a_cut_table_keeps_its_marked_rows() -> None:
@@ -102,7 +106,7 @@ def test_a_cut_table_keeps_its_marked_rows() -> None:
     ],
 )
 def test_the_headline_claims_no_more_than_is_true(findings: list[Finding], headline: str) -> None:
-    assert wording.headline(report([cell("A"), cell("B")], findings)) == headline
+    assert verdict.headline(report([cell("A"), cell("B")], findings)) == headline
 
 
 def test_conditions_and_times_read_plainly() -> None:

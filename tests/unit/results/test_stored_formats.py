@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.errors import UserError
-from orchestrator.findings.completion import Invocation
+from orchestrator.findings.reproduce import Invocation
 from orchestrator.history import records as history
 from orchestrator.history import trend
 from orchestrator.loader import load

@@ -1,0 +1,227 @@
+"""The pages that real runs made, used as a maintainer would use them."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import Project
+from playwright.sync_api import expect
+
+ROOT = Path(__file__).parents[3]
+CELLS = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
+# The words of these elements that lie on more than one line.
+BROKEN_WORDS = """([selector, pattern]) => [...document.querySelectorAll(selector)].flatMap((element) => {
+  const broken = [], texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(new RegExp(pattern, "g"))) {
+    const range = new Range();
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    const lines = new Set([...range.getClientRects()].filter((box) => box.width).map((box) => box.top));
+    if (lines.size > 1) broken.push(word[0]);
+  }
+  return broken;
+})"""
+
+
+def junit(outcomes):
+    cases = "".join(f'<testcase classname="Suite" name="{name}">{body}</testcase>' for name, body in outcomes.items())
+    return f'<testsuite name="all">{cases}</testsuite>'
+
+
+def stops_at(site, number):
+    message = (
+        f"rank {'odd' if number == 25 else number}\nunit: src/f{site}.c:{1000 + site}: run: Assertion `n > {site}'"
+    )
+    return f"<failure>{message} failed.</failure>"
+
+
+def diff(project, files, *options):
+    project.write({f"{cell}.xml": junit(outcomes) for cell, outcomes in files.items()})
+    return project("diff", *(f"{cell}={cell}.xml" for cell in files), *options)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """20,000 tests in four cells, 800 of which stop at 12 assertions."""
+    project = Project(tmp_path_factory.mktemp("large"))
+    healthy = {f"case{number}": "" for number in range(20_000)} | {"always": "<failure>no</failure>"}
+    broken = healthy | {f"case{number}": stops_at(number % 12, number) for number in range(800)}
+    project.run = diff(project, dict(zip(CELLS, [healthy, healthy, broken, broken], strict=True)))
+    return project
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """Two cells of the example's eight, and one of its tests."""
+    project = Project(tmp_path_factory.mktemp("example"))
+    shutil.copytree(ROOT / "examples/tiles", project.folder / "examples/tiles")
+    shutil.copy(ROOT / "matrix.yaml", project.folder)
+    project.run = project("run", "--cell", "Release*", "--tests", "pool")
+    return project
+
+
+def names(page):
+    return page.locator("#test-rows .test")
+
+
+def test_a_partial_run_says_so_in_every_report(visit, example):
+    line = re.search(r"PASS: .* in 2 of 8 cells, tests matching pool.*; no cell had asserts", example.run.output)[0]
+    assert all(line in (example.out / name).read_text() for name in ("report.md", "junit.xml", "report.sarif"))
+    page = visit(example.out)
+    expect(page.locator("#verdict")).to_have_text(line)
+    expect(page.locator("h1")).to_contain_text("A partial run passed")
+    expect(page.locator("#left-out")).to_contain_text("Debug-abi_off")
+    macros = page.get_by_role("region", name="TILES_KERNEL_CHECK", exact=True)
+    columns, values = (row.split("\t") for row in macros.locator("tr").all_inner_texts())
+    assert dict(zip(columns, values, strict=True)).items() >= {("asserts", "off"), ("build_type", "Release")}
+    page.get_by_label("Filter").fill("palette")
+    expect(page.locator("#matches")).to_contain_text("only the tests matching pool")
+    expect(page.locator("#asserts h2")).to_contain_text("in the cells that ran")
+
+
+def test_a_layout_is_wrong_in_every_cell_and_marks_what_moved(visit, example):
+    card = visit(example.out).locator(f"#f-{example.run.only('layout')['id']}")
+    expect(card.locator("[data-fact=when]")).to_have_text("in every cell")
+    rows = example.run.only("layout")["tables"][0]["rows"]
+    expect(card.locator(".marked td:first-child")).to_have_text([row[0] for row in rows if row[1] != row[2]])
+
+
+def test_an_assert_leads_to_its_finding_and_a_count_to_its_asserts(visit, example):
+    page = visit(example.out)
+    page.get_by_role("link", name="1 changes state").click()
+    page.locator("#assert-files").get_by_role("link", name="finding").click()
+    expect(page.locator(f"#f-{example.run.only('side-effect')['id']} h3")).to_be_in_viewport()
+    page.get_by_label("Search").fill("epoch")
+    expect(page.locator("#assert-matches")).to_contain_text("the two menus hide all of them")
+
+
+@pytest.mark.parametrize("width", [390, 768])
+def test_no_line_number_or_cell_name_breaks_and_nothing_is_clipped(visit, example, large, width):
+    for project in (example, large):
+        page = visit(project.out, width=width)
+        assert page.evaluate(BROKEN_WORDS, ["figcaption, .lines small, .rows .line", r"(?<=^:?)\d+$"]) == []
+        assert page.evaluate(BROKEN_WORDS, [".grid, .cost th, #left-out, [data-fact=cells]", "[A-Za-z]+"]) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert all(box.bounding_box()["height"] >= 44 for box in page.locator("nav a").all())
+        assert page.evaluate("[...document.querySelectorAll('.caption')].every((p) => p.scrollWidth <= p.clientWidth)")
+
+
+def test_tests_and_findings_lead_to_each_other(visit, large):
+    finding = next(each for each in large.run.findings("assertion") if "Suite.case799" in each["tests"])
+    page = visit(large.out, f"#f-{finding['id']}")
+    card = page.locator(f"#f-{finding['id']}")
+    card.get_by_role("link", name="and 55 more").click()
+    expect(names(page)).to_have_text(finding["tests"])
+    page.locator("#test-rows tr", has_text="Suite.case799").get_by_role("link").click()
+    expect(card.locator("h3")).to_be_in_viewport()
+    card.get_by_role("link", name="Suite.case103", exact=True).click()
+    expect(names(page)).to_have_text(["Suite.case103"])
+    page.go_back()
+    page.go_back()
+    expect(names(page)).to_have_count(67)
+    expect(card.locator(".self")).to_have_attribute("href", f"#f-{finding['id']}")
+
+
+def test_any_test_can_be_looked_up_however_it_is_spelled(visit, large):
+    page = visit(large.out)
+    for query in ("Suite::case19999", "suite/CASE19999", "Suite.case19999"):
+        page.get_by_label("Filter").fill(query)
+        expect(page.locator("#test-rows td")).to_have_text(["passed"] * 4)
+    page.get_by_label("Filter").fill("always")
+    expect(page.locator("#test-rows td")).to_have_text(["failed"] * 4)
+    for query, answer in (("fail", "801 of 20,001"), ("nothing", "No cell has such a test"), ("", "801 of 20,001")):
+        page.get_by_label("Filter").fill(query)
+        expect(page.locator("#matches")).to_contain_text(answer)
+    page.locator(".tile", has_text="Debug").get_by_role("link", name="19,200 passed").click()
+    expect(page.locator("#matches")).to_contain_text("19,200 of 20,001")
+
+
+def test_the_filter_stays_in_place_and_fits_the_rows_after_a_reload(visit, large):
+    page = visit(large.out, "#tests")
+    box = page.get_by_label("Filter")
+    box.focus()
+    place = box.bounding_box()
+    box.press_sequentially("case19999")
+    expect(names(page)).to_have_count(1)
+    assert box.bounding_box() == place
+    page.reload()
+    expect(box).to_have_value("case19999")
+    expect(names(page)).to_have_text(["Suite.case19999"])
+
+
+def test_the_filter_fits_the_rows_after_back(visit, large, only_chromium):
+    page = visit(large.out)
+    box = page.get_by_label("Filter")
+    box.fill("case19999")
+    page.goto("about:blank")
+    page.go_back()
+    expect(box).to_have_value("case19999")
+    expect(names(page)).to_have_text(["Suite.case19999"])
+
+
+def test_the_last_show_more_hands_on_the_focus(visit, large):
+    page = visit(large.out)
+    page.get_by_label("Filter").fill("case19999")
+    expect(names(page)).to_have_count(1)
+    page.get_by_label("Filter").fill("fail")
+    for _ in range(4):
+        page.get_by_role("button", name="Show more").press("Enter")
+    expect(page.locator(":focus .test")).to_have_text("Suite.case99")
+
+
+def test_a_phone_shows_the_failure_and_keeps_the_header_over_the_names(visit, large):
+    page = visit(large.out, "#tests", width=390)
+    expect(page.locator("#test-rows tr").nth(1).locator("td").first).to_have_text("failed")
+    expect(page.locator("#test-rows tr").nth(1).locator("td").first).to_be_in_viewport()
+    page.locator("#tests .scroll").evaluate("(box) => { box.scrollLeft = 200; }")
+    header, name = (page.locator(f"#tests {part} th").first.bounding_box() for part in ("thead", "tbody"))
+    assert header["x"] == name["x"]
+
+
+def test_each_output_says_whose_it_is_and_the_odd_one_is_kept(visit, large):
+    finding = next(each for each in large.run.findings("assertion") if "Suite.case25" in each["tests"])
+    assert (len(finding["outputs"]), finding["outputs_left_out"]) == (8, 2 * 67 - 2 * 8)
+    card = visit(large.out, width=390).locator(f"#f-{finding['id']}")
+    card.get_by_text("Output of Suite.case25 in RelWithAsserts").click()
+    output = card.locator("details[open] pre")
+    expect(output).to_contain_text("rank odd")
+    assert output.evaluate("(pre) => pre.scrollWidth <= pre.clientWidth")
+    expect(card).to_contain_text("The whole output is in RelWithAsserts.xml and in Debug.xml.")
+    expect(card).to_contain_text("Replace PROJECT_FOLDER with")
+
+
+def test_skipped_tests_are_not_called_parity(visit, project):
+    tests = {f"case{number}": "" for number in range(40)}
+    run = diff(project, {"Release": tests, "Debug": dict.fromkeys(tests, "<skipped/>") | {"case0": ""}})
+    assert (run.code, "1 test compared, 39 not" in run.output) == (0, True)
+    expect(visit(project.out).locator("h1")).to_have_text("Passed, with 39 tests not compared")
+
+
+def test_a_missing_cell_keeps_its_column_and_its_command_works(visit, project):
+    project.cmake("add_test(NAME t COMMAND true)", languages="NONE")("run")
+    (project.out / "cells/Debug/result.json").unlink()
+    project("report")
+    page = visit(project.out)
+    expect(page.locator(".problems .command pre")).to_be_in_viewport()
+    page.get_by_label("Filter").fill("t")
+    expect(page.locator("#test-rows td")).to_have_text(["missing", "passed"])
+    project.call("sh", "-c", page.locator(".problems .command pre").inner_text())
+    assert project("report").code == 0
+
+
+def test_every_count_of_a_night_opens_and_every_finding_has_an_address(visit, project):
+    def night(sites):
+        healthy = {f"case{number}": "" for number in range(12)}
+        broken = healthy | {f"case{site}": stops_at(site, site) for site in sites}
+        return diff(project, {"Release": healthy, "Debug": broken}, "--history", "history")
+
+    night([0, 1])
+    (fixed,) = night([0, *range(2, 8)]).report["fixed"]
+    page = visit(project.out)
+    expect(page.locator("#persisting li")).to_be_visible()
+    page.get_by_text("2 more new").click()
+    expect(page.locator("#news .tag.new:visible")).to_have_count(6)
+    expect(page.locator("#test-rows .cause", has_text="new:")).to_have_count(6)
+    expect(visit(project.out, f"#f-{fixed['id']}").locator(":target")).to_contain_text("fixed")
+    expect(visit(project.out, "#f-00000000").locator("#gone")).to_be_in_viewport()
