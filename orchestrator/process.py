@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +17,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, TypeVar
+
+from orchestrator.errors import NoVerdictError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -267,3 +270,31 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R
         return list(executor.map(work, items))
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def _serve_as_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def in_processes(work: Callable[[T], R], items: Sequence[T], width: int) -> Iterator[R]:
+    """Maps `work` over `items` in forks, in order, for work that is all Python. Call it before any thread starts."""
+    if len(items) <= 1 or width <= 1 or sys.platform != "linux":
+        yield from map(work, items)
+        return
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    with ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _serve_as_worker) as executor:
+        try:
+            # Not `map`, whose cancelled futures make a pool that is ended print a traceback.
+            futures = deque(executor.submit(work, item) for item in items)
+            while futures:
+                yield futures.popleft().result()
+        except BrokenProcessPool:
+            raise NoVerdictError("a worker process was killed, probably for lack of memory") from None
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise

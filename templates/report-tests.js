@@ -48,7 +48,9 @@ function selectRows(rows, query, cells) {
   const whole = comparable(query);
   const words = whole.split(/\s+/).map((word) => [word, kindTest(word, cells)]);
   const found = rows.filter((row) => words.every(([word, fits]) => row.key.includes(word) || fits(row.kind)));
-  return [...found.filter((row) => row.key === whole), ...found.filter((row) => row.key !== whole)];
+  const named = found.findIndex((row) => row.key === whole);
+  if (named > 0) found.unshift(...found.splice(named, 1));
+  return found;
 }
 
 // A narrow screen shows few columns, so there the name's cell says where the test went wrong.

@@ -1,6 +1,6 @@
 "use strict";
 
-const ROWS_AT_A_TIME = 200;
+const ROWS_AT_A_TIME = 100;
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.findings.drafts import Draft, Part
 from orchestrator.findings.sites import site, site_key, title
 from orchestrator.kinds import TEST_SYMPTOMS
-from orchestrator.results.model import FAILING, CellResult, Failure, Outcome
+from orchestrator.results.model import FAILING, CellResult, Failure, Outcome, not_passed
 from orchestrator.results.outputs import Output
 
 
@@ -237,7 +237,7 @@ def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
     }
     lacking: dict[str, list[str]] = defaultdict(list)
     for result in listed:
-        for test, outcome in result.tests.items():
+        for test, outcome in not_passed(result.tests).items():
             if outcome == "skipped" and test in everything:
                 lacking[test].append(result.id)
         if result.stand_ins:

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from orchestrator import process
 from orchestrator.diagnostics.locator import Locator
+from orchestrator.jobs import usable_cores
 from orchestrator.matrix.cells import settings_of_id
 from orchestrator.results.model import DID_NOT_RUN, FAILING, CellResult, Failure, Gap, Settings
+from orchestrator.sources.files import size_of
 from orchestrator.testing.cases import Case, distinct
 from orchestrator.testing.failures import merged, read_failures
 from orchestrator.testing.readers.any_format import read_results
+
+_BYTES_FOR_ONE_PROCESS = 1 << 22
+_MOST_PROCESSES = 4
 
 
 def _settings(names: Sequence[str]) -> dict[str, Settings]:
@@ -22,8 +29,7 @@ def _settings(names: Sequence[str]) -> dict[str, Settings]:
 
 
 def _add_cases(result: CellResult, cases: Sequence[Case], locator: Locator) -> None:
-    # Interned, as every cell holds the same names.
-    names = list(map(sys.intern, distinct(case.name for case in cases)))
+    names = distinct([case.name for case in cases])
     result.tests = dict(zip(names, (case.outcome for case in cases), strict=True))
     failures: list[Failure] = []
     for test, case in zip(names, cases, strict=True):
@@ -50,7 +56,8 @@ def _add_status(result: CellResult) -> None:
         result.problems = ["its files hold no test that ran"]
 
 
-def _result(name: str, settings: Settings, paths: Sequence[Path], locator: Locator) -> CellResult:
+def _result(cells: Mapping[str, Sequence[Path]], locator: Locator, name: str) -> CellResult:
+    paths, settings = cells[name], _settings(list(cells))[name]
     files = [read_results(path) for path in paths]
     gaps = [
         Gap(check="tests", reason=f"{path} {doubt}", remedy="Run those tests again, and keep all their results.")
@@ -65,5 +72,12 @@ def _result(name: str, settings: Settings, paths: Sequence[Path], locator: Locat
 
 def imported_results(cells: Mapping[str, Sequence[Path]], root: Path) -> list[CellResult]:
     """Where `root` happens to hold the sources, findings show their lines."""
-    settings, locator = _settings(list(cells)), Locator(root, root, root / "cells" / "any" / "build")
-    return [_result(name, settings[name], paths, locator) for name, paths in cells.items()]
+    read = partial(_result, cells, Locator(root, root, root / "cells" / "any" / "build"))
+    is_large = sum(size_of(path) for paths in cells.values() for path in paths) > _BYTES_FOR_ONE_PROCESS
+    width = min(usable_cores(), len(cells), _MOST_PROCESSES) if is_large else 1
+    results = []
+    for result in process.in_processes(read, list(cells), width):
+        # Interned, as every cell holds the same names.
+        result.tests = dict(zip(map(sys.intern, result.tests), result.tests.values(), strict=True))
+        results.append(result)
+    return results

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from orchestrator import text
 from orchestrator.reports import wording
-from orchestrator.results.model import FAILING, CellSummary, Report
+from orchestrator.results.model import FAILING, CellSummary, Report, not_passed
 
 # The first rows are plain, so that they show at once. The browser unpacks the others meanwhile.
 PLAIN_BYTES = 200_000
@@ -73,7 +73,7 @@ def _rows(cells: Sequence[CellSummary], by_test: dict[str, list[int]]) -> Iterat
     """Runs of tests that are of one kind, in the table's order."""
     tested = [cell for cell in cells if cell.tests]
     first = tested[0].tests
-    special = {name for cell in tested for name, outcome in cell.tests.items() if outcome != "passed"}
+    special = {name for cell in tested for name in not_passed(cell.tests)}
     for cell in tested[1:]:
         if cell.tests.keys() != first.keys():
             special |= cell.tests.keys() ^ first.keys()
@@ -95,6 +95,10 @@ class _Pack(NamedTuple):
     rows: int
 
 
+def _are_plain(names: list[str]) -> bool:
+    return max(map(len, names)) <= _LONGEST_NAME and "".join(names).isprintable()
+
+
 def _packs(runs: Iterator[tuple[Kind, list[str]]]) -> Iterator[_Pack]:
     """The first is small, so that it fits among the plain ones."""
     most = _ROWS_A_PACK // 20
@@ -102,7 +106,7 @@ def _packs(runs: Iterator[tuple[Kind, list[str]]]) -> Iterator[_Pack]:
         kinds: dict[Kind, int] = {}
         entries, rows = [], 0
         for kind, names in runs:
-            shown = [text.one_line(text.clipped(name, _LONGEST_NAME)) for name in names]
+            shown = names if _are_plain(names) else [text.one_line(text.clipped(name, _LONGEST_NAME)) for name in names]
             entries.append((kinds.setdefault(kind, len(kinds)), shown))
             if (rows := rows + len(shown)) >= most:
                 break
@@ -114,7 +118,7 @@ def _packs(runs: Iterator[tuple[Kind, list[str]]]) -> Iterator[_Pack]:
 
 def _attention(cell: CellSummary) -> tuple[int, bool]:
     """A sort key. The cells in which most tests fail come first."""
-    return -sum(map(FAILING.__contains__, cell.tests.values())), cell.status == "passed"
+    return -sum(outcome in FAILING for outcome in not_passed(cell.tests).values()), cell.status == "passed"
 
 
 def outcome_table(report: Report) -> OutcomeTable | None:

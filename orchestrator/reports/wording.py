@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator.findings.reproduce import CELL_PLACEHOLDER, LAST_GOOD_PLACEHOLDER, SOURCE_PLACEHOLDER
-from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting
+from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting, not_passed
 from orchestrator.results.outputs import MOST_OUTPUTS, Output
 from orchestrator.text import clipped, count, one_line, some
 
@@ -256,7 +256,8 @@ def compiled(cell: CellSummary) -> str:
 
 
 def counts_by_outcome(cell: CellSummary) -> dict[str, str]:
-    counts: Counter[str] = Counter(cell.tests.values())
+    counts: Counter[str] = Counter(not_passed(cell.tests).values())
+    counts["passed"] = len(cell.tests) - counts.total()
     return {name: f"{counts[name]:,} {name.replace('-', ' ')}" for name in _OUTCOME_ORDER if counts[name]}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import posixpath
 import re
 from typing import Any, Literal
@@ -27,6 +28,13 @@ FailureKind = Literal["configure", "compile", "link", "assertion", "sanitizer", 
 FAILING: frozenset[Outcome] = frozenset({"failed", "crashed", "timeout", "not-run"})
 DID_NOT_RUN: frozenset[Outcome] = frozenset({"skipped", "not-built", "not-run"})
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
+
+
+def not_passed(tests: dict[str, Outcome]) -> dict[str, Outcome]:
+    """The few tests that need a closer look. Counting is much quicker than a loop, and often all have passed."""
+    if operator.countOf(tests.values(), "passed") == len(tests):
+        return {}
+    return {name: outcome for name, outcome in tests.items() if outcome != "passed"}
 
 
 class Location(Record):

@@ -140,9 +140,11 @@ class _Reader:
     def _start(self, tag: str, attributes: Attributes) -> None:
         if tag == "testcase":
             self._case, self._may_fail = attributes, False
+            is_catch2 = attributes.get("classname", "").rpartition(".")[2] == "global"
             for suite in self._open:
                 suite.elements += 1
-                suite.counts_checks |= attributes.get("classname", "").rpartition(".")[2] == "global"  # Catch2
+                if is_catch2:
+                    suite.counts_checks = True
         elif self._case is None:
             if tag == "testsuite":
                 self._suite = attributes.get("name", "")
@@ -231,8 +233,8 @@ class _Reader:
         if case is None or "name" not in case:
             raise UserError(f"{self._path}:{self.parser.CurrentLineNumber}: a <testcase> is nested or has no name.")
         name = _name(self._dialect, self._suite, case)
-        outcome = _STATUSES.get(case.get("status", "").lower(), "passed")
-        if _STATUSES.get(result := case.get("result", "").lower()) in FAILING:
+        outcome = _STATUSES.get(case["status"].lower(), "passed") if "status" in case else "passed"
+        if "result" in case and _STATUSES.get(result := case["result"].lower()) in FAILING:
             outcome = _STATUSES[result]
         output = ""
         if self._has_output:

@@ -165,7 +165,7 @@ def test_the_last_show_more_hands_on_the_focus(visit, large):
     page.get_by_label("Filter").fill("case19999")
     expect(names(page)).to_have_count(1)
     page.get_by_label("Filter").fill("fail")
-    for _ in range(4):
+    for _ in range(8):
         page.get_by_role("button", name="Show more").press("Enter")
     expect(page.locator(":focus .test")).to_have_text("Suite.case99")
 
@@ -189,6 +189,14 @@ def test_each_output_says_whose_it_is_and_the_odd_one_is_kept(visit, large):
     assert output.evaluate("(pre) => pre.scrollWidth <= pre.clientWidth")
     expect(card).to_contain_text("The whole output is in RelWithAsserts.xml and in Debug.xml.")
     expect(card).to_contain_text("Replace PROJECT_FOLDER with")
+
+
+def test_large_files_are_read_side_by_side_and_a_bad_one_is_named(project):
+    tests = {f"case{number}": f"<system-out>{'.' * 1000}</system-out>" for number in range(3000)}
+    run = diff(project, {"Release": tests, "Debug": tests | {"case7": stops_at(7, 7)}})
+    assert (run.only()["tests"], len(run.tests("Release"))) == (["Suite.case7"], 3000)
+    run = project.write({"cut.xml": "<testsuite><"})("diff", "Release=Release.xml", "Debug=Debug.xml", "None=cut.xml")
+    assert (run.code, "cut.xml is truncated" in run.output, "Traceback" in run.output) == (2, True, False)
 
 
 def test_skipped_tests_are_not_called_parity(visit, project):

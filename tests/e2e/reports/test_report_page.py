@@ -40,7 +40,7 @@ def test_the_filter_narrows_the_differing_tests(visit):
 def test_a_long_table_comes_in_pages_and_is_filtered_as_a_whole(visit):
     page = visit(large(2000, findings=1000))
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator("#test-rows tr")).to_have_count(400)
+    expect(page.locator("#test-rows tr")).to_have_count(200)
     page.get_by_label("Filter").fill("name-999.ll")
     expect(page.locator("#test-rows tr")).to_have_count(1)
 
