@@ -44,6 +44,7 @@ class Headers:
         self._root, self._build = f"{self.workspace.root}/", f"{self.workspace.build}/"
         self._real: dict[str, str] = {}
         self._texts: dict[str, str] = {}
+        self._includes: dict[str, list[str]] = {}
         self._origins: dict[str, Origin] = {}
 
     def real(self, path: str) -> str:
@@ -152,7 +153,9 @@ class Headers:
         return [path for path in self._by_file_name.get(tail.rpartition("/")[2], []) if path.endswith(tail)]
 
     def _direct_includes(self, path: str) -> list[str]:
-        return [file for name in included_names(self.text(path)) for file in self.resolve(name)]
+        if path not in self._includes:
+            self._includes[path] = [file for name in included_names(self.text(path)) for file in self.resolve(name)]
+        return self._includes[path]
 
     def with_includes(self, paths: Iterable[str]) -> set[str]:
         """These files, and the project's headers that they may include under any setting."""
@@ -203,7 +206,8 @@ class Headers:
 
         units = self.context.units or self.context.tree.units
         fitting = sorted((unit for unit in units if unit.language in languages), key=lambda unit: unit.output)
-        return max(fitting, key=fitness) if fitting else self._plain_unit(languages)
+        readers = [unit for unit in fitting if header in self.read_by.get(unit, ())]
+        return max(readers or fitting, key=fitness) if fitting else self._plain_unit(languages)
 
     def _plain_unit(self, languages: Collection[str]) -> CompileCommand:
         """For a project that compiles nothing in the header's language, as a header-only library may."""

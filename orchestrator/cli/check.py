@@ -16,6 +16,7 @@ from orchestrator.errors import UserError
 from orchestrator.findings.reproduce import Invocation
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
+from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
@@ -62,6 +63,7 @@ def command(
         where["source"] = where["source"] or existing.source
     project, past = load(**where), Past.open(baseline, history)
     cells = [] if existing else project.select(globs, set_name)
+    return_freed_memory()
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()

@@ -14,6 +14,7 @@ from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import measuring_cell
+from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
@@ -36,6 +37,7 @@ def work(
     selected: Sequence[Cell] = (),
 ) -> list[CellResult]:
     """`selected` has all cells of the run, where other sessions run some of them."""
+    return_freed_memory()
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()

@@ -19,6 +19,7 @@ from orchestrator.testing.readers.any_format import read_results
 
 _BYTES_FOR_ONE_PROCESS = 1 << 22
 _MOST_PROCESSES = 4
+_SEEMS_FINE = ("passed", "skipped")
 
 
 def _settings(names: Sequence[str]) -> dict[str, Settings]:
@@ -30,15 +31,14 @@ def _settings(names: Sequence[str]) -> dict[str, Settings]:
 
 def _add_cases(result: CellResult, cases: Sequence[Case], locator: Locator) -> None:
     names = distinct([case.name for case in cases])
-    result.tests = dict(zip(names, (case.outcome for case in cases), strict=True))
+    result.tests = dict(zip(names, [case.outcome for case in cases], strict=True))
     failures: list[Failure] = []
     for test, case in zip(names, cases, strict=True):
-        seems_fine = case.outcome in ("passed", "skipped")
-        if (seems_fine and not case.output) or case.outcome == "not-built":
+        if (not case.output and case.outcome in _SEEMS_FINE) or case.outcome == "not-built":
             continue
         found = read_failures(test, case.outcome, case.output, locator, case.reason)
         failures += found
-        if found and seems_fine:
+        if found and case.outcome in _SEEMS_FINE:
             result.tests[test] = "failed"
     result.failures = merged(failures)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import TypeVar
 
 from pydantic import Field
@@ -33,6 +34,7 @@ MOST_UNREAD_HEADERS = 24
 _MOST_INCLUDERS = 3
 _MOST_NAMED = 3
 _DEFINES_TYPE = re.compile(r"\b(?:class|struct|union|enum)\b[^;{})=]*(?:\([^;{}]*\)[^;{}()=]+)?\{")
+_MAY_SET_NDEBUG = re.compile(r"(?:define|undef|\\|\*/)\s*NDEBUG")
 _SETS_NDEBUG = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+NDEBUG\b", re.MULTILINE)
 
 
@@ -78,6 +80,7 @@ class LayoutScan:
         self._changed_templates: dict[tuple[str, str], Change] = {}
         self._doubtful_templates: dict[str, str] = {}
         self._gaps: list[Gap] = []
+        self._follows_switch = cache(self._find_if_it_follows)
 
     def run(self) -> LayoutFacts:
         if not (candidates := self._candidates()):
@@ -142,13 +145,16 @@ class LayoutScan:
         return {path for path in found if path in within or path not in headers.project_headers}
 
     def _usable(self, unit: CompileCommand) -> bool:
-        if unit.language not in ("c", "c++") or Probe(unit) in self._failed:
-            return False
+        return unit.language in ("c", "c++") and Probe(unit) not in self._failed and self._follows_switch(unit)
+
+    def _find_if_it_follows(self, unit: CompileCommand) -> bool:
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
         text = self.headers.text(str(unit.file))
         if is_module_unit(text):  # nothing may come before its first line, as a probe's `-include` would
             return False
-        overrides = "NDEBUG" in self.switch.macros and "NDEBUG" in text and _SETS_NDEBUG.search(logical_lines(text))
+        overrides = (
+            "NDEBUG" in self.switch.macros and _MAY_SET_NDEBUG.search(text) and _SETS_NDEBUG.search(logical_lines(text))
+        )
         return bool(flips and not overrides)
 
     def _cost(self, unit: CompileCommand) -> tuple[int, str]:

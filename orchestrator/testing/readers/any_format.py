@@ -28,6 +28,11 @@ def read_results(path: Path) -> Results:
         ]
     else:
         cases, contradictions = read_ctest_log(path)
-    names = distinct([stable_name(case.name) for case in cases])
+    printed = [case.name for case in cases]
+    # One look at all names together spares a call for each.
+    whole = "\0".join(printed)
+    names = distinct(printed if stable_name(whole) == whole else map(stable_name, printed))
+    if names == printed:
+        return Results(cases, contradictions)
     named = [case if name == case.name else case._replace(name=name) for name, case in zip(names, cases, strict=True)]
     return Results(named, contradictions)

@@ -140,7 +140,7 @@ class _Reader:
     def _start(self, tag: str, attributes: Attributes) -> None:
         if tag == "testcase":
             self._case, self._may_fail = attributes, False
-            is_catch2 = attributes.get("classname", "").rpartition(".")[2] == "global"
+            is_catch2 = "global" in (group := attributes.get("classname", "")) and group.rpartition(".")[2] == "global"
             for suite in self._open:
                 suite.elements += 1
                 if is_catch2:

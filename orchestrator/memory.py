@@ -1,0 +1,16 @@
+"""Settings of the C library that suit a run's use of memory."""
+
+from __future__ import annotations
+
+import ctypes
+from contextlib import suppress
+
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
+
+def return_freed_memory() -> None:
+    """Otherwise glibc keeps the largest text that each thread has held, which adds a third on a large project."""
+    with suppress(AttributeError):  # another C library
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 18)
