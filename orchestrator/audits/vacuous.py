@@ -15,7 +15,7 @@ from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import identifiers, read_text
 from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
@@ -112,6 +112,7 @@ class _Helpers:
     def __init__(self, context: AuditContext, siblings: Mapping[Path, Sequence[Path]]) -> None:
         self._context, self._siblings = context, siblings
         self._text, self._files = cache(read_text), cache(self._find_files)
+        self._identifiers = cache(identifiers)
         self._definitions = cache(lambda path: definitions(self._text(path)))
 
     def _find_files(self, source: Path) -> dict[Path, bool]:
@@ -128,6 +129,7 @@ class _Helpers:
         # Two patterns that start with plain letters are many times quicker than one.
         patterns = re.compile(rf"{name}\s*[(<=/\\]"), re.compile(rf"define[ \t]+{name}\b")
         paths = [path for path, is_test_code in self._files(source).items() if is_test_code or _CHECK_NAME.match(name)]
+        paths = [path for path in paths if name in self._identifiers(path)]
         paths = [path for path in paths if any(pattern.search(self._text(path)) for pattern in patterns)]
         return "" if name == "assert" else "".join(self._definitions(path).get(name, "") for path in paths)
 

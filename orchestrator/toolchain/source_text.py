@@ -24,6 +24,7 @@ _LONGEST_NUMBER = 200
 _ALL_BUT_LINE_ENDS = re.compile(rf"(?!{_SPLICE})[^\r\n]")
 _BYTE_ORDER_MARK = "\ufeff"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_LONGEST_DIRECTIVE = 8192
 
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
@@ -107,4 +108,4 @@ def closing(code: str, opening: int) -> int:
 
 @lru_cache(maxsize=4096)
 def included_names(text: str) -> tuple[str, ...]:
-    return tuple(_INCLUDE.findall(logical_lines(text)))
+    return tuple(_INCLUDE.findall(logical_lines(text[: text.rfind("include") + _LONGEST_DIRECTIVE])))

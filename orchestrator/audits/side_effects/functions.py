@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import identifiers, read_text
 from orchestrator.toolchain.source_text import without_comments
 
 CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*(?:<[\w\s:,*&]*>\s*)?\(")
@@ -79,7 +79,7 @@ class SourceFunctions:
     def _files(self) -> dict[str, list[str]]:
         files: dict[str, list[str]] = {}
         for path in sorted(self._paths()):
-            for word in set(re.findall(r"\w+", read_text(path))):
+            for word in identifiers(path):
                 files.setdefault(word, []).append(path)
         return files
 

@@ -141,6 +141,16 @@ def test_a_change_reaches_the_asserts_that_can_call_into_it_and_no_others(projec
     assert places(project("check", "--since", base)) == {("main.c", 5)}
 
 
+def test_a_change_reaches_a_macro_that_asserts_a_call_by_itself(project):
+    files = {
+        "ring.c": READS_ONLY,
+        "far.h": '#include <assert.h>\n#include "ring.h"\n#define PUSH(r) assert(push(r))\n',
+        "far.c": '#include "far.h"\nvoid far(struct ring *r) {\n  PUSH(r);\n}\n',
+    }
+    base = project.write(RING | files).cmake(f"{RING_CMAKE}\nadd_library(far far.c)", matrix=DEBUG).commit()
+    assert places(project.write(RING)("check", "--since", base)) == {("main.c", 5), ("far.c", 3)}
+
+
 def test_bisect_finds_the_commit_that_gave_a_callee_its_write(project):
     good = project.write({**RING, "ring.c": READS_ONLY}).cmake(RING_CMAKE, matrix=DEBUG).commit()
     culprit = project.write(RING).commit()
