@@ -23,11 +23,13 @@ _STOPS = re.compile(
     r"\b(?:abort|throw|raise|terminate|__builtin_trap)\b|\b(?:_|quick_)?[eE]xit\s*\((?!\s*(?:0|EXIT_SUCCESS)\s*\))"
 )
 _CALL = re.compile(r"\b(?!(?:if|for|while|switch|catch|return|sizeof|constexpr)\b)([A-Za-z_]\w*)\s*(?:<[\w\s:,*]*>)?\(")
-_CHECK_NAME = re.compile(r"(?!_?static_assert)[a-z_]{0,30}(?:assert|check|expect|require|verify|fail)", re.IGNORECASE)
+_CHECK_NAME = re.compile(
+    r"(?!_?static_assert)[a-z_]{0,30}(?:assert|check|expect|require|verify|fail|done_testing)", re.IGNORECASE
+)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?(.*)", re.MULTILINE)
 _LAMBDA = re.compile(r"(\w+)\s*=\s*\[[^\];]*\][^;{]*\{")
 _BODY = re.compile(r"(?:\s|\b(?:const|noexcept|override|final)\b)*(?:->[^;{}()]*)?\{")
-_TEST_PATH = re.compile("test", re.IGNORECASE)
+_TEST_PATH = re.compile("test|(^|/)t/", re.IGNORECASE)
 
 Definitions = dict[str, str]
 """The bodies of functions and macros, by name. Those of one name are joined."""
@@ -41,11 +43,18 @@ class VacuousTest(Record):
     tests: list[str]
 
 
+def _returns_success(code: str) -> bool:
+    returned = re.findall(r"\breturn\b([^;]*);", code)
+    return all(value.strip("() \t\n") in ("", "0", "EXIT_SUCCESS") for value in returned)
+
+
 def definitions(source: str) -> Definitions:
     code = logical_lines(source, strings=False)
     found: Definitions = defaultdict(str)
     for name, body in _MACRO.findall(code):
         found[name] += "assert();" if body.strip() == "assert" else f"{body};"
+        if not _returns_success(f"{body};"):  # in `main`, that fails the test, as libtap's `done_testing()` does
+            found[name] += "abort();"
     for call in _CALL.finditer(code):
         if opening := _BODY.match(code, closing(code, call.end() - 1)):
             found[call[1]] += code[opening.end() : closing(code, opening.end() - 1)]
@@ -67,8 +76,7 @@ def _main_always_succeeds(code: str) -> bool:
     main = re.search(r"\bmain\s*\([^;{]*\{", code)
     if not main:
         return False
-    returned = re.findall(r"\breturn\b([^;]*);", code[main.end() : closing(code, main.end() - 1)])
-    return all(value.strip("() \t\n") in ("0", "EXIT_SUCCESS") for value in returned)
+    return _returns_success(code[main.end() : closing(code, main.end() - 1)])
 
 
 def first_lone_assert(source: str, helper: Callable[[str], str] = lambda name: "") -> int | None:
@@ -100,9 +108,9 @@ def first_lone_assert(source: str, helper: Callable[[str], str] = lambda name: "
         # A name that sounds like a check is taken for one, unless its definition shows that it ends in `assert`.
         if _STOPS.search(_outside_asserts(body(name))) or (_CHECK_NAME.match(name) and not asserts(name)):
             return None
-    first = _ASSERT.search(code) or next(
-        (call for call in _CALL.finditer(code) if call[1] != "main" and asserts(call[1])), None
-    )
+    names = (call for call in _CALL.finditer(code) if call[1] != "main" and asserts(call[1]))
+    calls = (call for call in names if code.count("{", 0, call.start()) > code.count("}", 0, call.start()))
+    first = _ASSERT.search(code) or next(calls, None)
     return line_at(code, first.start()) if first else None
 
 

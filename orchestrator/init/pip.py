@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,6 +35,15 @@ def _test_arguments(source: Path, tests: Sequence[str]) -> list[str]:
         folders = re.match(r"(.*?/)??tests?(?=/)", name) or re.match(r".*(?=/)", name)
         paths.append(folders[0] if folders and _USUAL_NAME.fullmatch(name) else name)
     return [path for path in sorted(set(paths)) if not any(path.startswith(f"{other}/") for other in paths)]
+
+
+def _overlooked(source: Path, names: Sequence[str], tests: Sequence[str]) -> list[str]:
+    """The test files beside the usual ones that pytest would pass over, such as `tests.py`, which unittest finds."""
+    if any(re.search(r"(?m)^\s*python_files\s*=", read_text(source / name)) for name in _CONFIGURATION):
+        return []
+    folders = {name.rpartition("/")[0] for name in tests if "/" in name}
+    others = (name for name in names if name.rpartition("/")[0] in folders and name not in tests)
+    return [name for name in others if _OTHER_NAME.fullmatch(name) and _HAS_TESTS.search(read_text(source / name))]
 
 
 def _test_files(source: Path, names: Sequence[str]) -> list[str]:
@@ -67,10 +77,14 @@ def inspect_package(project: Project, proposal: Proposal) -> None:
     tests = _test_files(source, names)
     if not tests:
         return
-    if requires := _requirements(project, names, tests):
+    overlooked = _overlooked(source, names, tests)
+    if requires := _requirements(project, names, [*tests, *overlooked]):
         remark = "What the tests need beside pytest, the package's dependencies and its `test` extra or group."
         proposal.keys["pip"] = Entry({"requires": requires}, remark)
     suite: dict[str, object] = {"runner": "pytest", "cwd": "{build}"}
-    if arguments := _test_arguments(source, tests):
+    arguments = _test_arguments(source, tests)
+    if also := sorted({name.rpartition("/")[2] for name in overlooked}):
+        arguments += ["-o", f"python_files=test_*.py *_test.py {shlex.join(also)}"]
+    if arguments:
         suite["args"] = arguments
     proposal.suites = [Entry(suite, "It runs in the cell's copy of the sources, and imports the cell's build.")]

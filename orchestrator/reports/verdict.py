@@ -97,6 +97,8 @@ def _blind_spots(report: Report) -> list[str]:
         parts.append("no cell had asserts")
     elif sides == {"on"} and extent.left_out:
         parts.append("no cell had NDEBUG")
+    if "on" in sides and report.asserts and not report.asserts_partial and not any(row.live for row in report.asserts):
+        parts.append("no assert was live in any cell")
     if report.command == "check":
         parts.append("nothing was linked or tested")
     elif extent.tests_not_compared:

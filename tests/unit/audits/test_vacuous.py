@@ -27,3 +27,15 @@ def test_a_helper_in_another_file_is_followed():
     assert first_lone_assert(MAIN, lambda name: alias.get(name, "")) == 2
     stops = definitions("void same(int a) { if (!a) exit(1); }")
     assert first_lone_assert("int main() { assert(1); same(1); }", lambda name: stops.get(name, "")) is None
+
+
+def test_a_macro_may_return_from_main():
+    source = "int main(void) { assert(1); finish(); }"
+    for body, line in (("return status()", None), ("return 0", 1)):
+        macros = definitions(f"#define finish() {body}\n")
+        assert first_lone_assert(source, lambda name, macros=macros: macros.get(name, "")) == line
+
+
+def test_the_line_is_that_of_a_call_and_not_of_a_declaration():
+    helper = definitions("void same(int a) { assert(a); }")
+    assert first_lone_assert("void same(int);\nint main() { same(1); }", lambda name: helper.get(name, "")) == 2
