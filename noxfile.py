@@ -1,6 +1,7 @@
 """`nox` runs the example in matrix.yaml. The development sessions run by name, as in `nox -s tests`."""
 
 import sys
+from pathlib import Path
 
 import nox
 
@@ -57,6 +58,12 @@ def docs(session: nox.Session) -> None:
 
 
 @development
+def showcase(session: nox.Session) -> None:
+    """Write the README's sample output and its picture again from the example. Needs the `test` extra and Chromium."""
+    session.run(sys.executable, "docs/showcase.py")
+
+
+@development
 def benchmarks(session: nox.Session) -> None:
     """Measure what docs/performance.md reports. Name some after `--` to run only those."""
     session.run(sys.executable, "-m", "benchmarks", *session.posargs)
@@ -77,4 +84,6 @@ def floors(session: nox.Session) -> None:
 @development
 def llvm_example(session: nox.Session) -> None:
     """Run the pass plug-in in examples/llvm-pass. Needs Debian's llvm-16-dev and llvm-16-tools."""
+    if not Path("/usr/lib/llvm-16/lib/cmake/llvm").is_dir():
+        session.skip("LLVM 16 is not installed")
     session.run(sys.executable, "-m", "orchestrator", "run", "--matrix", "examples/llvm-pass/matrix.yaml")

@@ -14,14 +14,16 @@ permissions: {}
 jobs:
   test:
     name: Python ${{ matrix.python }}
-    runs-on: ubuntu-latest
+    runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     permissions:
       contents: read
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.10", "3.13"]
+        include:
+          - {python: "3.10", system: ubuntu-24.04}
+          - {python: "3.13", system: ubuntu-latest}
     steps:
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
         with:
@@ -30,7 +32,8 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       # As root, for apt and for the network namespace that the workflow tests run act in.
+      # The variables are named one by one, as the sudo of Ubuntu 26.04 ignores a bare --preserve-env.
       - name: Lint and test
         run: |
           sudo git config --system --add safe.directory "$GITHUB_WORKSPACE"
-          sudo --preserve-env --set-home env "PATH=$PATH" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" bash .ci/run
+          sudo -H env "PATH=$PATH" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" bash .ci/run

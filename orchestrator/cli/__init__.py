@@ -35,7 +35,10 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="buildparity", message="%(prog)s %(version)s")
 def commands() -> None:
-    """Build and test a C or C++ project in every cell of a matrix, and learn what differs, when and where.
+    """Build and test a C or C++ project in many configurations, and learn what differs, when and where.
+
+    Each configuration is a cell, and matrix.yaml lists them. A finding is one cause of trouble, and its site is the
+    line at fault. An audit is a check that needs no test. A gap is something that a run could not check.
 
     Start with `buildparity init`, then `buildparity run`.
 

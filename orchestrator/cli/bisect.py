@@ -48,13 +48,15 @@ def _check_usage(name: str | None, has_commits: bool, files: bool, new: bool, hi
 
 @click.command("bisect")
 @click.argument("name", metavar="[TEST-OR-FINDING]", required=False)
-@click.option("--good", metavar="REF", help="Find the commit. REF is one that does not have the finding.")
-@click.option("--bad", metavar="REF", help="One that has it. [default: the last report's commit]")
+@click.option("--good", metavar="REF", help="Find the commit. REF names one that does not have the finding.")
+@click.option("--bad", metavar="REF", help="Name a commit that has the finding. [default: the last report's]")
 @click.option("--files", is_flag=True, help="Find the file, the flag and the assert.")
 @click.option("--new", is_flag=True, help="Find the commit of each new error, and exit 0. Needs --history.")
-@click.option("--history", type=options.FOLDER, metavar="DIR", help="Take --good from this record, and amend it.")
+@click.option(
+    "--history", type=options.FOLDER, metavar="DIR", help="Take --good from this history, and add the commit to it."
+)
 @click.option("--minutes", type=click.FloatRange(0, _MOST_MINUTES), metavar="N", help="Stop after this long.")
-@click.option("--cell", "globs", multiple=True, metavar="GLOB", help="Build only in these cells. May be repeated.")
+@click.option("--cell", "globs", multiple=True, metavar="GLOB", help="Build only in the cells whose id matches.")
 @options.together(options.jobs, options.project)
 def command(
     name: str | None,

@@ -41,8 +41,10 @@ def _arguments(build_dir: Path | None, since: str | None, set_name: str | None, 
 
 
 @click.command("check")
-@click.option("--build-dir", type=options.FOLDER, metavar="DIR", help="A tree that is already built. It is only read.")
-@click.option("--since", metavar="REF", help="Only the files that the change since this commit reaches.")
+@click.option(
+    "--build-dir", type=options.FOLDER, metavar="DIR", help="Check this tree, which is already built. It is only read."
+)
+@click.option("--since", metavar="REF", help="Check only the files that the change since this commit reaches.")
 @options.together(options.cells, options.jobs, options.fresh, options.past, options.project)
 def command(
     build_dir: Path | None,
@@ -55,7 +57,7 @@ def command(
     history: Path | None,
     **where: Any,
 ) -> int:
-    """Compile with and without NDEBUG and audit, but link and test nothing."""
+    """Compile with and without NDEBUG, and run the audits, without linking or testing."""
     existing = _existing_tree(build_dir) if build_dir else None
     if existing:
         if globs or set_name or where["variables"]:

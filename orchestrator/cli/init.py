@@ -78,7 +78,7 @@ def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
     elif "orchestrator.sessions" in read_text(noxfile):
         _say(f"Kept {noxfile}, which already registers a matrix.")
     else:
-        _say(f"Kept {noxfile}. For one session a cell, add these lines to it:")
+        _say(f"Kept {noxfile}. For one session per cell, add these lines to it:")
         for line in filter(None, text.splitlines()):
             _say(f"  {line}")
 
@@ -90,7 +90,7 @@ def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
 @click.option(
     "--builder",
     type=click.Choice(list(BUILDERS), case_sensitive=False),
-    help="The builder, for a project that has the files of several.",
+    help="Choose the builder, if the project has the files of several.",
 )
 @options.together(options.matrix, options.source, options.out, options.variables)
 def command(

@@ -39,37 +39,45 @@ def _expression(_context: click.Context, _option: click.Parameter, given: str | 
         raise click.BadParameter(f"'{given}' is not a regular expression: {error}") from None
 
 
-matrix = click.option("--matrix", type=FILE, metavar="FILE", help="The matrix. [default: matrix.yaml]")
+matrix = click.option("--matrix", type=FILE, metavar="FILE", help="Read this matrix. [default: matrix.yaml]")
 source = click.option(
     "--source",
     type=FOLDER,
     metavar="DIR",
-    help="The folder of the top CMakeLists.txt, meson.build, pyproject.toml or Makefile.",
+    help="Name the folder of the top CMakeLists.txt, meson.build, pyproject.toml or Makefile.",
 )
-out = click.option("--out", type=FOLDER, metavar="DIR", help="For trees and reports. [default: .buildparity]")
+out = click.option("--out", type=FOLDER, metavar="DIR", help="Keep trees and reports here. [default: .buildparity]")
 variables = click.option(
     "-D",
     "variables",
     multiple=True,
     callback=_variables,
     metavar="VAR=VALUE",
-    help="A CMake variable or a Meson option for all cells.",
+    help="Set a CMake variable or a Meson option in all cells.",
 )
 project = together(matrix, source, out, variables)
 """The arguments of `loader.load`."""
 
-set_name = click.option("--set", "set_name", metavar="NAME", help="Only the cells of this set.")
+set_name = click.option("--set", "set_name", metavar="NAME", help="Take only the cells of this set of the matrix.")
 cells = together(
-    click.option("--cell", "globs", multiple=True, metavar="GLOB", help="Only the cells whose id matches."), set_name
+    click.option("--cell", "globs", multiple=True, metavar="GLOB", help="Take only the cells whose id matches."),
+    set_name,
 )
-tests = click.option("--tests", callback=_expression, metavar="REGEX", help="Only the tests whose name matches.")
+tests = click.option("--tests", callback=_expression, metavar="REGEX", help="Run only the tests whose name matches.")
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1, MAX_JOBS), metavar="N", help="Jobs over all cells. [default: cores]"
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, MAX_JOBS),
+    metavar="N",
+    help="Run this many jobs in all cells together. [default: cores]",
 )
-fresh = click.option("--fresh", is_flag=True, help="Trust no earlier run: no build tree and no cache.")
+fresh = click.option("--fresh", is_flag=True, help="Use no build tree and no cache of an earlier run.")
 history = click.option(
-    "--history", type=Path, metavar="DIR", help="Add this run to a record, and compare it with that."
+    "--history", type=Path, metavar="DIR", help="Add this run to this folder, and compare it with the earlier ones."
 )
 past = together(
-    click.option("--baseline", type=FILE, metavar="REPORT_JSON", help="Fail only on what this report lacks."), history
+    click.option(
+        "--baseline", type=FILE, metavar="REPORT_JSON", help="Fail only on findings that this report does not have."
+    ),
+    history,
 )

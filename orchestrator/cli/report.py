@@ -49,6 +49,6 @@ def command(
 ) -> int:
     """Compare stored cell results, and build nothing.
 
-    Results are looked for below PATHS, or else in --out. One from other sources or another matrix counts as missing.
+    It looks below PATHS, or else in --out. A result from other sources or another matrix counts as missing.
     """
     return work(load(**where), globs, set_name, paths, Past.open(baseline, history), any_checkout=any_checkout)

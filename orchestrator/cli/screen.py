@@ -30,7 +30,7 @@ def console(stderr: bool = False) -> Console:
 
 
 class Lines:
-    """One line an event, for a log."""
+    """One line per event, for a log."""
 
     def __init__(self, screen: Console) -> None:
         self._screen, self._lock = screen, threading.Lock()

@@ -115,7 +115,7 @@ def _print_step(project: Project, top: Path, build_dir: Path | None) -> None:
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the files are out of date.")
 @click.option("--step", is_flag=True, help="Write nothing, and print a step that runs `check` in a job of yours.")
 @click.option(
-    "--build-dir", type=Path, metavar="DIR", help="For --step: the tree that the job builds. [default: build]"
+    "--build-dir", type=Path, metavar="DIR", help="Name the tree that the job of --step builds. [default: build]"
 )
 @options.matrix
 def command(check: bool, step: bool, build_dir: Path | None, matrix: Path | None) -> int:

@@ -73,7 +73,7 @@ def _notes(results: Sequence[CellResult]) -> Iterator[str]:
 
 
 def _summary(result: CellResult) -> CellSummary:
-    # Not validated again: with 100,000 tests a cell, the copies would cost more than the comparison.
+    # Not validated again: with 100,000 tests per cell, the copies would cost more than the comparison.
     return CellSummary.model_construct(
         id=result.id,
         settings=result.settings,

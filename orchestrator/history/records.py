@@ -1,4 +1,4 @@
-"""The history folder: one file a run, named by its time."""
+"""The history folder: one file per run, named by its time."""
 
 from __future__ import annotations
 

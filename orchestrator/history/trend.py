@@ -243,7 +243,7 @@ def _within(finding: Finding, parts: set[Part]) -> Finding:
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding an id, with the parts of all that have this id."""
+    """One finding per id, with the parts of all that have this id."""
     by_id: dict[str, Finding] = {}
     for finding in findings:
         if first := by_id.get(finding.id):

@@ -23,9 +23,9 @@ _QUICK_CELL_SECONDS = 600
 def _too_costly(context: AuditContext, result: CellResult) -> str:
     """Why a build is not small."""
     if len(context.units) > SMALL_BUILD:
-        return f"has {len(context.units):,} compilations, and more than {SMALL_BUILD} are not repeated unasked"
+        return f"has {len(context.units):,} compilations, and the limit for a second build is {SMALL_BUILD}"
     if result.seconds > _QUICK_CELL_SECONDS:
-        return f"took more than {_QUICK_CELL_SECONDS // 60} minutes, which are not spent again unasked"
+        return f"took more than {_QUICK_CELL_SECONDS // 60} minutes, which is the limit for a second build"
     return ""
 
 

@@ -1,4 +1,4 @@
-"""report.sarif: SARIF 2.1.0, one result a finding, with the finding's id as its fingerprint."""
+"""report.sarif: SARIF 2.1.0, one result per finding, with the finding's id as its fingerprint."""
 
 from __future__ import annotations
 

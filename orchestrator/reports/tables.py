@@ -45,7 +45,7 @@ def audit_sections(report: Report) -> list[ReportSection]:
 
 
 def macro_tables(rows: Sequence[MacroRow], is_partial: bool = False) -> list[Table]:
-    """One table a macro: a column for each backend, and rows by only those settings that change its behavior.
+    """One table per macro: a column for each backend, and rows by only those settings that change its behavior.
 
     Where cells were left out, nobody knows that the other settings change nothing, so a row names those as well.
     """

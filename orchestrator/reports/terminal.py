@@ -107,7 +107,7 @@ def _grid(report: Report, width: int) -> Iterator[Line]:
     if all(sum(cell_len(text) for text, _ in line) <= width for line in lines):
         yield from lines
         return
-    # Too narrow for one line a cell: how it was compiled goes under the outcome.
+    # Too narrow for one line per cell: how it was compiled goes under the outcome.
     indent = min(max(len(cell.id) for cell in report.cells) + 2, max(2, width - 44))
     for cell, outcome in zip(report.cells, _aligned([[*row[:2], row[5], row[2]] for row in rows]), strict=True):
         yield outcome

@@ -217,7 +217,7 @@ def rest_of_output(finding: Finding, shown: int) -> str:
         parts.append(f"report.json has {count(more, 'other output')}.")
     if finding.outputs_left_out:
         failures = count(finding.outputs_left_out, "more failure")
-        parts.append(f"A report keeps {MOST_OUTPUTS} distinct outputs at most, and not those of {failures}.")
+        parts.append(f"A finding keeps at most {MOST_OUTPUTS} distinct outputs, so those of {failures} are left out.")
     if finding.logs:
         others = ", and likewise for the other cells" if finding.logs[2:] else ""
         parts.append(

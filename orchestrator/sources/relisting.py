@@ -1,4 +1,4 @@
-"""Lists the sources again and again during a run, at the cost of one `lstat` a file while nothing changes."""
+"""Lists the sources again and again during a run, at the cost of one `lstat` per file while nothing changes."""
 
 from __future__ import annotations
 

@@ -93,7 +93,9 @@ class Reruns:
             wave = self._within_budget(waiting)
             waiting = [test for test in waiting if test not in wave]
             if not wave:
-                reason = "some failed tests were not run again to see if they are flaky, as many like them are not"
+                reason = (
+                    "some failed tests were not run again to see if they are flaky, as many similar ones fail steadily"
+                )
                 self.gaps += follow_up_gaps(waiting, reason, "Select them with --tests.")
                 return
             for _ in range(self._times):

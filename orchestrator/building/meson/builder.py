@@ -88,7 +88,7 @@ class MesonBuilder(Builder):
         if not (folders := introspection.summary(build).get("directories")):
             return None
         if not (introspection.is_whole(build) and (build / "compile_commands.json").exists()):
-            raise UserError(f"{build} is no whole tree of Meson's ninja backend. Run `meson setup` again.")
+            raise UserError(f"{build} is not a complete tree of Meson's ninja backend. Run `meson setup` again.")
         if Path(folders["build"]).resolve() != build:
             raise UserError(f"{build} was configured as {folders['build']}. Run `meson setup` again.")
         names = {theirs: ours for ours, theirs in BUILD_TYPES.items()}
