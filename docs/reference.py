@@ -1,5 +1,6 @@
 """Writes the tables of matrix.md and findings.md from the code. `nox -s docs` runs it, and a test checks them."""
 
+import inspect
 import json
 import typing
 from pathlib import Path
@@ -29,7 +30,7 @@ def _default(field) -> str:
 
 
 def _tables(model: type[Section], title: str, path: str) -> list[str]:
-    rows, summary = model.model_fields, model.__doc__
+    rows, summary = model.model_fields, inspect.getdoc(model)
     if issubclass(model, Overlay) and model is not Overlay:
         rows = {name: field for name, field in rows.items() if name not in Overlay.model_fields}
         summary += " It also takes the keys of an overlay."

@@ -61,7 +61,9 @@ class Facts(Record):
 def _client_cell(workspace: CellWorkspace, installed: Installed, stage: Path, asserts: str) -> Cell:
     cell = workspace.cell
     env = {"UBSAN_OPTIONS": "halt_on_error=1"} | cell.env
-    for name, pattern in (("LD_LIBRARY_PATH", "*.so*"), ("PKG_CONFIG_PATH", "*.pc")):
+    # Meson may install to lib64 where CMake would not look there.
+    patterns = {"LD_LIBRARY_PATH": "*.so*", "PKG_CONFIG_PATH": "*.pc", "CMAKE_LIBRARY_PATH": "lib*.*"}
+    for name, pattern in patterns.items():
         if folders := sorted({str(path.parent) for path in stage.rglob(pattern)}):
             env[name] = os.pathsep.join(filter(None, [*folders, workspace.env.get(name)]))
     defines = [define for define in cell.defines if define.partition("=")[0] != "NDEBUG"]

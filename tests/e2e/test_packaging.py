@@ -39,8 +39,10 @@ def test_the_wheel_is_whole_and_runs_the_example_outside_the_checkout(wheel, pro
     assert (run.code, len(run.report["cells"])) == (0, 8), run
     assert [(finding["kind"], finding["known"], len(finding["tests"])) for finding in run.findings()] == [
         ("compile", True, 1),
+        ("link", True, 1),
         ("assertion", True, 4),
         ("assertion", True, 1),
+        ("test", True, 1),
         ("layout", True, 0),
         ("macro-policy", True, 0),
         ("side-effect", True, 0),

@@ -174,7 +174,8 @@ def test_the_audits_see_options_libraries_and_the_installed_files(project):
                 #include <pool.h>
                 int main(void) { assert((pool_check(), 1)); }
             """,
-            "matrix.yaml": "abi_checks: {option: checked}\ntests: []\naudits: {consumer: client}\n",
+            "matrix.yaml": "abi_checks: {option: checked}\ntests: []\naudits: {consumer: client}\n"
+            "options: {libdir: lib64}\n",
         }
     )
     run = project("run", "--cell", "Release-abi_on")
