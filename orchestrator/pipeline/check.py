@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator import audits, process
@@ -141,6 +142,13 @@ def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> li
         cell.settings["optimized"] = _on_in_most([commands.optimization(unit.flags) != "-O0" for unit in units])
         request.progress.enter(cell.id, "auditing")
         context = reached_by(changed, AuditContext.of(stages, units))
-        result = _checked(context, audits.WITHOUT_BUILD, is_built=True)
-        result.gaps += stages.builder.nested(built=False).gaps
-        return [_finish(request, result, started), _other_side(request, context)]
+
+        def own_side() -> CellResult:
+            result = _checked(context, audits.WITHOUT_BUILD, is_built=True)
+            result.gaps += stages.builder.nested(built=False).gaps
+            return _finish(request, result, started)
+
+        sides: list[Callable[[], CellResult]] = [own_side, partial(_other_side, request, context)]
+        # For macros and for modules, the two sides write the same scratch files.
+        takes_turns = project.spec.audits.macros or any(unit.modules.is_used for unit in context.units)
+        return process.in_threads(lambda side: side(), sides, 1 if takes_turns else 2)
