@@ -1,6 +1,9 @@
 command -v git > /dev/null || add git ca-certificates # or the checkout would have no commit
 python3 -c 'import ensurepip' 2> /dev/null || add python3-venv ca-certificates
-if [[ $SETUP_USES_SUDO == true ]] && ! command -v sudo > /dev/null; then add sudo; fi
+read -ra tools <<< "$FOR_SETUP"
+for tool in "${tools[@]}"; do
+  command -v "${tool%=*}" > /dev/null || add "${tool#*=}"
+done
 if ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'; then
   echo "::error::buildparity needs python3 in version 3.10 or later, with its venv module."
   exit 1

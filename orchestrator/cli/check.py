@@ -65,12 +65,12 @@ def command(
         where["source"] = where["source"] or existing.source
     project, past = load(**where), Past.open(baseline, history)
     cells = [] if existing else project.select(globs, set_name)
-    return_freed_memory()
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
+    return_freed_memory(len(before.files))
     changed = changed_since(project, before.files, since) if since else None
     preflight(project, cells, before.files, testing=False)
     with screen.progress(cells) as progress:

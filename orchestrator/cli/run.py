@@ -37,12 +37,12 @@ def work(
     selected: Sequence[Cell] = (),
 ) -> list[CellResult]:
     """`selected` has all cells of the run, where other sessions run some of them."""
-    return_freed_memory()
     project.out.prepare()
     if fresh:
         project.out.distrust_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
+    return_freed_memory(len(before.files))
     measuring = measuring_cell(project.spec, selected or cells, reach_if_small)
     changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
     preflight(project, cells, before.files)

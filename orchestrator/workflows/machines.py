@@ -28,6 +28,12 @@ class Machine:
         return not self.container and self.python != _SYSTEM
 
     @property
+    def tools_for_setup(self) -> list[str]:
+        """What the commands may take for granted and a bare image lacks, each as `program=package`."""
+        tools = ["cc=build-essential"] if self.setup else []
+        return [*tools, "sudo=sudo"] if "sudo" in " ".join(self.setup) else tools
+
+    @property
     def may_use_own_python(self) -> bool:
         """setup-python has builds for Ubuntu alone, so another runner may have to do without the default version."""
         is_githubs = len(self.runs_on) == 1 and re.match(r"ubuntu-(latest|slim|\d\d\.04)", self.runs_on[0].lower())

@@ -244,6 +244,8 @@ def test_the_real_clang_tells_that_it_has_its_module_scanner(project):
 
 def test_a_container_gets_what_it_lacks(project):
     programs = {"id": "echo 0", "git": "", "python3": '[ "$2" != "import ensurepip" ]'}
-    calls = apt_calls(project, "workflow-python.sh", programs, SETUP_USES_SUDO="true", IN_CONTAINER="true")
-    assert calls == ["update", "python3-venv ca-certificates", "sudo"]
+    calls = apt_calls(
+        project, "workflow-python.sh", programs, FOR_SETUP="cc=build-essential sudo=sudo", IN_CONTAINER="true"
+    )
+    assert calls == ["update", "python3-venv ca-certificates", "build-essential", "sudo"]
     assert (project.folder / "path").read_text() == "./venv/bin\n"
