@@ -5,20 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from orchestrator.results.asserts import AssertCounts, AssertRow
-from orchestrator.results.model import (
-    CellSummary,
-    Compiled,
-    Excerpt,
-    Finding,
-    Flags,
-    Location,
-    MacroRow,
-    PastRun,
-    Report,
-    ReportSection,
-    Sighting,
-    Table,
-)
+from orchestrator.results.model import Compiled, Excerpt, Location, ReportSection, Table
+from orchestrator.results.report import CellSummary, Finding, Flags, MacroRow, PastRun, Report, Sighting
 
 BUILD_TYPES = {"Release": "-O3", "RelWithDebInfo": "-O2", "RelWithAsserts": "-O2", "Debug": "-O0"}
 HOSTILE = [

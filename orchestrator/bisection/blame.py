@@ -20,7 +20,7 @@ from orchestrator.kinds import kind_named
 from orchestrator.pipeline.conclude import write_reports
 from orchestrator.project import Project
 from orchestrator.results import files
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 _OUT_OF_TIME = "the time budget is used up."
 

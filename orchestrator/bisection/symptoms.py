@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from orchestrator.findings.sites import title
 from orchestrator.kinds import kind_named
-from orchestrator.results.model import Failure, Finding
+from orchestrator.results.model import Failure
+from orchestrator.results.report import Finding
 
 # These print their own site, so they are known again in any test.
 ANNOUNCED = ("assertion", "sanitizer")

@@ -11,7 +11,8 @@ from orchestrator.kinds import KINDS, kind_named
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results import files
-from orchestrator.results.model import FAILING, CellResult, Finding, Outcome, Report
+from orchestrator.results.model import FAILING, CellResult, Outcome
+from orchestrator.results.report import Finding, Report
 
 MOST_TESTS = 20
 # Objects that differ in these mix least well. The build type follows from the rest, so it only breaks ties.

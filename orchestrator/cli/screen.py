@@ -18,8 +18,9 @@ from rich.text import Text
 from orchestrator.pipeline.occupancy import Progress
 from orchestrator.reports import terminal
 from orchestrator.reports.annotations import render as render_annotations
-from orchestrator.results.model import EXIT_CODES, CellResult, Report
+from orchestrator.results.model import EXIT_CODES, CellResult
 from orchestrator.results.out import Out
+from orchestrator.results.report import Report
 
 
 def console(stderr: bool = False) -> Console:

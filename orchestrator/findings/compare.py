@@ -17,7 +17,8 @@ from orchestrator.findings.reproduce import Invocation
 from orchestrator.findings.unlisted_tests import fill_in
 from orchestrator.matrix.config import Spec
 from orchestrator.results.extent import Extent
-from orchestrator.results.model import DID_NOT_RUN, CellResult, CellSummary, Finding, Gap, Report, Verdict, not_passed
+from orchestrator.results.model import DID_NOT_RUN, CellResult, Gap, Verdict, not_passed
+from orchestrator.results.report import CellSummary, Finding, Report
 from orchestrator.text import some
 
 _CELLS_NAMED = 6

@@ -11,8 +11,9 @@ from orchestrator.findings.drafts import Draft, nested
 from orchestrator.findings.reproduce import Commands, Invocation
 from orchestrator.findings.when import explain
 from orchestrator.kinds import KINDS, kind_named
-from orchestrator.results.model import CellResult, Finding, Flags, Settings
+from orchestrator.results.model import CellResult, Settings
 from orchestrator.results.outputs import distinct_outputs
+from orchestrator.results.report import Finding, Flags
 
 # The cause of all test failures that have no site.
 SITELESS = digest(["tests", ()], 12)

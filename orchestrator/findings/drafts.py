@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from orchestrator.kinds import Severity
 from orchestrator.results.asserts import AssertRow, Effect
-from orchestrator.results.model import Excerpt, Gap, Location, MacroRow, ReportSection, Settings, Table
+from orchestrator.results.model import Excerpt, Gap, Location, ReportSection, Settings, Table
 from orchestrator.results.outputs import Output
+from orchestrator.results.report import MacroRow
 
 
 @dataclass(frozen=True)

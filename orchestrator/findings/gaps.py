@@ -9,7 +9,8 @@ from orchestrator.findings.known import in_force
 from orchestrator.kinds import kind_named
 from orchestrator.matrix.config import Known, Spec
 from orchestrator.matrix.selectors import selects
-from orchestrator.results.model import CellResult, Finding, Gap, Settings
+from orchestrator.results.model import CellResult, Gap, Settings
+from orchestrator.results.report import Finding
 
 
 def gather(results: Sequence[CellResult], from_audits: Iterable[Gap], spec: Spec) -> list[Gap]:

@@ -13,7 +13,8 @@ from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Known
 from orchestrator.matrix.fields import Selector
 from orchestrator.matrix.selectors import selects
-from orchestrator.results.model import Finding, Report, Settings
+from orchestrator.results.model import Settings
+from orchestrator.results.report import Finding, Report
 from orchestrator.text import some
 
 Pairs = set[tuple[str, str]]

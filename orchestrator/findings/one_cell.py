@@ -18,7 +18,8 @@ from orchestrator.findings.sites import site, site_key
 from orchestrator.findings.when import explain
 from orchestrator.kinds import TEST_SYMPTOMS
 from orchestrator.matrix.config import Known, Spec
-from orchestrator.results.model import CellResult, Failure, Finding, Location, Report, Settings
+from orchestrator.results.model import CellResult, Failure, Location, Settings
+from orchestrator.results.report import Finding, Report
 
 # One cell's outcome gives way to an earlier one in another cell, as its symptom does.
 _OUTCOMES = ("timeout", "crashed", "failed", "not-run")

@@ -8,7 +8,8 @@ from typing import get_args
 
 from orchestrator.findings.completion import SITELESS, cause_of
 from orchestrator.findings.drafts import Part, nested
-from orchestrator.results.model import Behavior, CellSummary, Finding, Report
+from orchestrator.results.model import Behavior
+from orchestrator.results.report import CellSummary, Finding, Report
 
 _SYMBOL_IN_TITLE = re.compile(r"(?:undefined reference to `|undefined symbol: )(.*?)'?")
 

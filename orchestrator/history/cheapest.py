@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 EXACT_COVER_CELLS = 16
 

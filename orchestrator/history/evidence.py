@@ -7,7 +7,7 @@ import re
 from orchestrator.findings.drafts import Part
 from orchestrator.findings.gaps import covers
 from orchestrator.kinds import kind_named
-from orchestrator.results.model import Finding, Report, Scope
+from orchestrator.results.report import Finding, Report, Scope
 
 
 def all_parts(finding: Finding) -> set[Part]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.digests import digest
 from orchestrator.git import git
 from orchestrator.history.record_format import Outline
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 
 @dataclass(frozen=True)

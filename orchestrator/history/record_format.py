@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from orchestrator.history import trend
-from orchestrator.results.model import FORMAT, CellSummary, Finding, Flags, Gap, Outcome, Record, Report
+from orchestrator.results.model import FORMAT, Gap, Outcome, Record
+from orchestrator.results.report import CellSummary, Finding, Flags, Report
 
 # Passed tests are not stored. This entry stands for them, and tells a healthy cell from one where no test ran.
 _OTHER_TESTS = ""

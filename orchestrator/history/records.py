@@ -16,7 +16,7 @@ from orchestrator.history import trend
 from orchestrator.history.order import Entry, Place, content_digest, github_run_id, is_amended_by, place_of, run_key
 from orchestrator.history.record_format import Detail, Outline, condense, expand
 from orchestrator.results.files import DamagedRecordError, read_record, write_atomically
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 RUNS_IN_DETAIL = 30
 _STAMP_LENGTH = len("20260101T000000.000000")

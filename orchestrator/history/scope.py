@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from orchestrator.digests import digest
 from orchestrator.findings.completion import cause_of
 from orchestrator.matrix.config import Spec, Suite
-from orchestrator.results.model import Scope
+from orchestrator.results.report import Scope
 
 _ALL_HEADERS = "(all headers)"
 

@@ -15,7 +15,7 @@ from orchestrator.findings.reproduce import LAST_GOOD_PLACEHOLDER
 from orchestrator.history.cheapest import cheapest_cells
 from orchestrator.history.evidence import Evidence, all_parts
 from orchestrator.results.asserts import AssertCounts
-from orchestrator.results.model import Finding, PastRun, Report, Sighting
+from orchestrator.results.report import Finding, PastRun, Report, Sighting
 
 # A cell that this many runs have not even planned has left the matrix, and holds no finding open.
 RETIRED_AFTER_RUNS = 100

@@ -24,8 +24,9 @@ from orchestrator.matrix.config import Spec
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
 from orchestrator.results import files
-from orchestrator.results.model import CellResult, Report
+from orchestrator.results.model import CellResult
 from orchestrator.results.out import Out
+from orchestrator.results.report import Report
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.one_cell import Alone
 from orchestrator.findings.reproduce import Invocation
 from orchestrator.project import Project
-from orchestrator.results.model import CellResult, Report
+from orchestrator.results.model import CellResult
+from orchestrator.results.report import Report
 from orchestrator.sources.files import read_text
 
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".py")

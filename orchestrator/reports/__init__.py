@@ -4,7 +4,7 @@
 import importlib
 from collections.abc import Callable
 
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 
 def _on_demand(module: str) -> Callable[[Report], str]:

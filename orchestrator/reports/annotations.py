@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import PurePosixPath
 
 from orchestrator.reports import wording
-from orchestrator.results.model import Finding, Gap, Report
+from orchestrator.results.model import Gap
+from orchestrator.results.report import Finding, Report
 from orchestrator.text import clipped, count, for_log, printable
 
 # GitHub drops, without a word, what a step prints beyond these.

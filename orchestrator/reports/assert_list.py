@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orchestrator.reports import wording
 from orchestrator.results.asserts import AssertCounts
-from orchestrator.results.model import PastRun, Report, Sighting
+from orchestrator.results.report import PastRun, Report, Sighting
 from orchestrator.text import count
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from orchestrator.reports.wording import is_difference
-from orchestrator.results.model import Finding, Flags
+from orchestrator.results.report import Finding, Flags
 
 FEWEST_SITES = 3
 

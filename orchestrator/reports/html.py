@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from orchestrator import text
 from orchestrator.reports import assert_list, folding, outcomes, tables, verdict, wording
-from orchestrator.results.model import CellSummary, Finding, PastRun, Report
+from orchestrator.results.report import CellSummary, Finding, PastRun, Report
 
 # With the limits in `outcomes`, these keep the page under 5 MB, beside the list of asserts.
 BYTES_FOR_CARDS = 1_200_000

@@ -5,7 +5,8 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from orchestrator.reports import verdict, wording
-from orchestrator.results.model import CellSummary, Finding, Gap, Report
+from orchestrator.results.model import Gap
+from orchestrator.results.report import CellSummary, Finding, Report
 from orchestrator.text import clipped, ends, one_line, printable
 
 LONGEST_OUTPUT = 4000

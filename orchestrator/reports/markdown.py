@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.reports import assert_list, folding, tables, verdict, wording
-from orchestrator.results.model import Finding, Report, Table
+from orchestrator.results.model import Table
+from orchestrator.results.report import Finding, Report
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
 # GitHub drops a summary above 1 MiB. Two groups of findings and ten lists add up to less.

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from orchestrator import text
 from orchestrator.reports import wording
-from orchestrator.results.model import FAILING, CellSummary, Report, not_passed
+from orchestrator.results.model import FAILING, not_passed
+from orchestrator.results.report import CellSummary, Report
 
 # The first rows are plain, so that they show at once. The browser unpacks the others meanwhile.
 PLAIN_BYTES = 200_000

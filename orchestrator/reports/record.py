@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 MOST_OUTCOMES_INDENTED = 20_000
 

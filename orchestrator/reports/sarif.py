@@ -7,7 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from orchestrator.reports import verdict, wording
-from orchestrator.results.model import Finding, Location, Report
+from orchestrator.results.model import Location
+from orchestrator.results.report import Finding, Report
 from orchestrator.text import printable
 
 Json = dict[str, Any]

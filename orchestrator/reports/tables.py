@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from orchestrator.results.model import CellSummary, MacroRow, Report, ReportSection, Table
+from orchestrator.results.model import ReportSection, Table
+from orchestrator.results.report import CellSummary, MacroRow, Report
 
 MACRO_LEGEND = {
     "check": "stops the program",

@@ -11,7 +11,8 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from orchestrator.reports import assert_list, folding, tables, verdict, wording
-from orchestrator.results.model import Finding, Report, Table
+from orchestrator.results.model import Table
+from orchestrator.results.report import Finding, Report
 from orchestrator.text import clipped, count, defused, ends, one_line, printable
 
 # Pieces of text, each with its style.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from orchestrator.reports import wording
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 from orchestrator.text import clipped, count
 
 _LONGEST_FILTER = 120

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator.findings.reproduce import CELL_PLACEHOLDER, LAST_GOOD_PLACEHOLDER, SOURCE_PLACEHOLDER
-from orchestrator.results.model import CellSummary, Finding, Gap, PastRun, Report, Settings, Sighting, not_passed
+from orchestrator.results.model import Gap, Settings, not_passed
 from orchestrator.results.outputs import MOST_OUTPUTS, Output
+from orchestrator.results.report import CellSummary, Finding, PastRun, Report, Sighting
 from orchestrator.text import clipped, count, one_line, some
 
 _OUTCOME_ORDER = ("passed", "failed", "crashed", "timeout", "flaky", "not-built", "not-run", "skipped")

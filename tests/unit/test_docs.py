@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from orchestrator.loader import load_spec
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -19,7 +19,8 @@ from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.findings.parts import macro_part, possible_macro_parts
 from orchestrator.matrix.config import Macro, Spec
 from orchestrator.matrix.selectors import selects
-from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, MacroRow, Record, Settings, Table
+from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, Record, Settings, Table
+from orchestrator.results.report import MacroRow
 from orchestrator.toolchain.source_text import line_at, without_comments
 
 _DOES: dict[Behavior, str] = {

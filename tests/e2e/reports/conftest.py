@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from orchestrator.reports import FORMATS
-from orchestrator.results.model import Report
+from orchestrator.results.report import Report
 
 NO_BACKGROUND_TRAFFIC = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

@@ -13,7 +13,8 @@ from sample_reports import HOSTILE
 from stand_ins import github
 
 from orchestrator.reports.record import render
-from orchestrator.results.model import Finding, Location, PastRun, Report
+from orchestrator.results.model import Location
+from orchestrator.results.report import Finding, PastRun, Report
 
 NIGHTLY = ".github/workflows/buildparity-nightly.yml"
 SCRIPT = files("orchestrator.templates") / "workflow_issue.py"

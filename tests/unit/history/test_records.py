@@ -12,7 +12,8 @@ from sample_reports import cell, finding, large, report, typical
 from orchestrator.errors import UserError
 from orchestrator.history import records as history
 from orchestrator.history import trend
-from orchestrator.results.model import Gap, Report
+from orchestrator.results.model import Gap
+from orchestrator.results.report import Report
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,8 @@ from sample_reports import cell, finding, report
 from orchestrator.findings.reproduce import LAST_GOOD_PLACEHOLDER
 from orchestrator.history import trend
 from orchestrator.history.cheapest import cheapest_cover
-from orchestrator.results.model import CellSummary, Finding, Gap, Report
+from orchestrator.results.model import Gap
+from orchestrator.results.report import CellSummary, Finding, Report
 
 BUG = finding("bug", {"A": ["t"]}, cause="c")
 FAILS = cell("A", {"t": "failed"}, status="failed")

@@ -19,7 +19,8 @@ from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.reproduce import Invocation
 from orchestrator.matrix.config import Spec
 from orchestrator.reports import FORMATS, annotations, terminal, verdict
-from orchestrator.results.model import Gap, Report, ReportSection, Table
+from orchestrator.results.model import Gap, ReportSection, Table
+from orchestrator.results.report import Report
 
 MARKUP = "<b>x</b> **y** [bold]z[/] &amp; `w` 100%0A"
 CELLS = [cell(name, {"t": "passed"}) for name in "ABCD"]

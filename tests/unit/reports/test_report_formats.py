@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from sample_reports import HOSTILE, cell, finding, hostile, large, report, typical
 
 from orchestrator.reports import FORMATS, annotations
-from orchestrator.results.model import Gap, Location, Report, ReportSection, Table
+from orchestrator.results.model import Gap, Location, ReportSection, Table
+from orchestrator.results.report import Report
 from orchestrator.text import one_line
 
 SARIF_SCHEMA = Path(__file__).parents[2] / "data" / "sarif" / "sarif-2.1.0-rtm.5.json.gz"

@@ -10,7 +10,8 @@ import pytest
 from sample_reports import cell, finding, report, typical
 
 from orchestrator.reports import folding, tables, verdict, wording
-from orchestrator.results.model import Finding, Location, MacroRow, Table
+from orchestrator.results.model import Location, Table
+from orchestrator.results.report import Finding, MacroRow
 
 
 def sites(*titles: str) -> list[Finding]:

@@ -7,7 +7,8 @@ from rich.console import Console
 from sample_reports import cell, finding, hostile, large, report, typical
 
 from orchestrator.reports import terminal
-from orchestrator.results.model import Location, Report, Table
+from orchestrator.results.model import Location, Table
+from orchestrator.results.report import Report
 
 
 def screen(shown: Report, width: int = 80, color: bool = False) -> str:

@@ -15,7 +15,8 @@ from orchestrator.matrix.config import Spec
 from orchestrator.pipeline.conclude import Past, judge
 from orchestrator.reports import FORMATS
 from orchestrator.results.files import read_record
-from orchestrator.results.model import CellResult, Report
+from orchestrator.results.model import CellResult
+from orchestrator.results.report import Report
 
 DATA = Path(__file__).parents[2] / "data/format-1"
 CELLS = ["Release-abi_on", "Debug-abi_on", "Debug-abi_off"]
