@@ -45,6 +45,8 @@ class Project:
     """The `-D` options."""
     fresh: bool = False
     """The command has `--fresh`."""
+    checks_sources_afterwards: bool = False
+    """The command reports an edit made while a cell works, so configuring can do with a recent listing."""
 
     @property
     def folder(self) -> Path:
@@ -62,15 +64,20 @@ class Project:
     def save(self, result: CellResult) -> None:
         self.out.save(self.secrets.in_result(result))
 
-    def list_files(self, with_leftovers: bool = False) -> Listing:
-        """Without the matrix, as what matters of it is in each cell's definition."""
+    def list_files(self, with_leftovers: bool = False, or_recent: bool = False) -> Listing:
+        """Without the matrix, as what matters of it is in each cell's definition.
+
+        `or_recent` is for a caller that will look again. It holds until a build or a test is seen to write here.
+        """
+        writes = load_writes(self.out)
         skipped = [
             self.file,
             *(Path(os.environ[name]) for name in ("CCACHE_DIR", "SCCACHE_DIR") if os.environ.get(name)),
         ]
         if not with_leftovers:
-            skipped += map(Path, load_writes(self.out).leftovers)
-        return list_files([self.root, self.source], skipped)
+            skipped += map(Path, writes.leftovers)
+        is_quiet = writes.by_builds is None and not writes.by_tests
+        return list_files([self.root, self.source], skipped, or_recent=or_recent and is_quiet)
 
     def snapshot(self) -> Snapshot:
         return snapshot.take(self.root, self.source / self.build_file, self.list_files(), self.out)

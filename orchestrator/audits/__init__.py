@@ -13,6 +13,8 @@ from pydantic import ValidationError
 from orchestrator.audits.asserts import audit as asserts
 from orchestrator.audits.asserts import reach
 from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.inputs import inputs_digest
+from orchestrator.building.kept import Kept
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.kinds import KINDS
@@ -27,6 +29,7 @@ class Audit(Protocol):
     """The functions of an audit's module.
 
     It may also have `gaps(context)`, which gives a cell's gaps beside its facts, such as `context.unscanned(kind)`.
+    If it has `is_whole(context)`, which says that every tool answered, such facts stand until the cell's inputs change.
     """
 
     def collect(self, context: AuditContext) -> Any:
@@ -57,17 +60,38 @@ def collect(context: AuditContext, names: Collection[str]) -> Collected:
     for name in names:
         if context.spec.severity.get(name) == "off":
             continue
-        audit = AUDITS[name]
-        try:
-            if (found := audit.collect(context)) is not None:
-                collected.facts[name] = found
-        except NotCheckedError as reason:
-            collected.gaps.append(reason.gap(name))
-        if hasattr(audit, "gaps"):
-            collected.gaps += audit.gaps(context)
-        if len(context.units) > _MANY_UNITS:
-            gc.collect()  # an audit's caches refer to their owners, and would outlive it
+        found, gaps = _collect_or_reuse(context, name)
+        collected.gaps += gaps
+        if found is not None:
+            collected.facts[name] = found
     return collected
+
+
+def _collect_or_reuse(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
+    is_whole = getattr(AUDITS[name], "is_whole", None)
+    if not (is_whole and (key := context.once(inputs_digest))):
+        return _collect(context, name)
+    kept = Kept(context.workspace.build, f"audit-{name}", key)
+    if (found := kept.load()) is not None:
+        return found, []
+    found, gaps = _collect(context, name)
+    if not gaps and is_whole(context):
+        kept.save(found)
+    return found, gaps
+
+
+def _collect(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
+    audit, found, gaps = AUDITS[name], None, []
+    computed = context.tools.computed
+    try:
+        found = audit.collect(context)
+    except NotCheckedError as reason:
+        gaps.append(reason.gap(name))
+    if hasattr(audit, "gaps"):
+        gaps += audit.gaps(context)
+    if len(context.units) > _MANY_UNITS and context.tools.computed > computed:
+        gc.collect()  # an audit's caches refer to their owners, and would outlive it
+    return found, gaps
 
 
 def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:

@@ -8,7 +8,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,10 @@ class _Fitness(NamedTuple):
     nearness: int
 
 
+def _searched_folders(unit: CompileCommand) -> set[str]:
+    return {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
+
+
 class Headers:
     """The headers of one cell. Paths are absolute, with symbolic links resolved."""
 
@@ -46,6 +50,7 @@ class Headers:
         self._texts: dict[str, str] = {}
         self._includes: dict[str, list[str]] = {}
         self._origins: dict[str, Origin] = {}
+        self._searched = cache(_searched_folders)
 
     def real(self, path: str) -> str:
         if path not in self._real:
@@ -195,10 +200,9 @@ class Headers:
 
         def fitness(unit: CompileCommand) -> _Fitness:
             reads = header in self.read_by.get(unit, ())
-            searched = {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
             return _Fitness(
                 reads_it=reads,
-                can_find_it=reads or not folders.isdisjoint(searched),
+                can_find_it=reads or not folders.isdisjoint(self._searched(unit)),
                 is_no_test=not _TEST_PATH.search(self.name(str(unit.file))),
                 suits_its_language=reads or unit.language != "c",
                 nearness=len(os.path.commonpath([header, unit.file])),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,12 @@ _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVE
 class Tools:
     """Runs programs with one cell's environment and job budget."""
 
-    def __init__(self, workspace: CellWorkspace, cache: Cache) -> None:
-        self.workspace, self._cache = workspace, cache
+    def __init__(self, workspace: CellWorkspace, store: Cache) -> None:
+        self.workspace, self._cache = workspace, store
         self._digests: dict[str, str] = {}
+        self._identity = cache(lambda program: commands.identity(program, workspace.env))
+        self.computed = 0
+        """About how many answers were not in the cache."""
 
     def ask(self, argv: process.Argv, cwd: Path | None = None, into: Path | None = None) -> process.Step:
         """Runs a compiler or another tool in a job slot. A step that it returns succeeded, or printed an error."""
@@ -66,9 +70,18 @@ class Tools:
         Make `key` and the value portable, so that other cells can match. Hold no job slot around this call.
         Nothing is remembered if `compute` raises, which it must do for anything but a whole answer.
         """
-        files = sorted((str(path).replace(str(self.workspace.build), ""), self._digest(str(path))) for path in reads)
-        env = [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]
-        return self._cache([key, commands.identity(program, self.workspace.env), env, files], compute)
+
+        def counted() -> Any:
+            self.computed += 1
+            return compute()
+
+        build = str(self.workspace.build)
+        files = sorted((path.replace(build, ""), self._digest(path)) for path in map(str, reads))
+        return self._cache([key, *self.surroundings(program), files], counted)
+
+    def surroundings(self, program: str) -> list[object]:
+        """What decides a program's answers besides its arguments and the files that it reads."""
+        return [self._identity(program), [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]]
 
     def _digest(self, path: str) -> str:
         if path not in self._digests:

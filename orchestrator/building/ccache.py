@@ -16,11 +16,12 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import tree_record
 from orchestrator.building.environment import environment
+from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest, digest_of_texts
 from orchestrator.matrix.cells import Cell
-from orchestrator.results.files import plain_path, write_atomically
+from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
@@ -107,20 +108,18 @@ def _features(path: str, _stamp: object) -> frozenset[str]:
 
 def _features_of_tree(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
     """Those of all that the tree may compile. It keeps the answer for as long as none of those files changes."""
-    record, kept = tree_record.load(tree.build), tree.build / tree_record.FOLDER / "features"
+    record = tree_record.load(tree.build)
     named = sorted({*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)})
-    key = None
-    if record and tree.units and not record.written:
-        key = digest([record.sources_file, [(path, tree_record.current_stamp(path)) for path in named]])
-    then, *known = read_text(kept).split(" ")
-    if then == key:
-        return set(known)
-    unnamed = HEADERS if tree.units else HEADERS | COMPILED
-    others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
-    features = {feature for path in chain(named, others) for feature in _features(path, stamp(path))}
-    if key:
-        write_atomically(kept, " ".join([key, *features]))
-    return features
+
+    def scan() -> list[str]:
+        unnamed = HEADERS if tree.units else HEADERS | COMPILED
+        others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
+        return sorted({feature for path in chain(named, others) for feature in _features(path, stamp(path))})
+
+    if not record or record.written or not tree.units:
+        return set(scan())
+    key = [record.sources_file, [(path, tree_record.current_stamp(path)) for path in named]]
+    return set(Kept(tree.build, "features", key).get(scan))
 
 
 def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from orchestrator.building import ninja
+from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.tree_record import current_stamp
 from orchestrator.sources.files import COMPILED, HEADERS, modified_at, suffix
 from orchestrator.toolchain.commands import CompileCommand
+
+_CODE = HEADERS | COMPILED
 
 
 @lru_cache(maxsize=2)
@@ -34,6 +37,11 @@ class NinjaTree(BuildTree):
     def graph(self) -> ninja.Graph:
         return _graph(self.build, current_stamp(str(self.build / "build.ninja")))
 
+    def _from_manifest(self, name: str, question: object, compute: Callable[[], list[str]]) -> list[str]:
+        """An answer that build.ninja alone decides. It is kept, as that file takes long to read."""
+        key = [question, current_stamp(str(self.build / "build.ninja"))]
+        return list(Kept(self.build, name, key).get(compute))
+
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:
         recorded = ninja.recorded_includes(self.build)
@@ -47,23 +55,29 @@ class NinjaTree(BuildTree):
     @cached_property
     def generated_later(self) -> list[str]:
         """The headers and sources that the build makes."""
-        return [name for name in ninja.generated_outputs(self.build) if suffix(name) in HEADERS | COMPILED]
+        outputs = self._from_manifest("generated", None, lambda: ninja.generated_outputs(self.build))
+        return [name for name in outputs if suffix(name) in _CODE]
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         """The targets as ninja calls them."""
         return list(targets)
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
-        return self.graph.needed_for(self.outputs_of(targets))
+        """Empty if the build graph cannot be read."""
+        outputs = self.outputs_of(targets)
+
+        def compute() -> list[str]:
+            return sorted(self.graph.needed_for(outputs)) if self.graph.edges else []
+
+        return set(self._from_manifest("needed-by-all" if outputs == ["all"] else "needed", outputs, compute))
 
     def has_target(self, name: str) -> bool:
         return all(output in self.graph.maker for output in self.outputs_of([name]))
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
         """The compilations that those targets need, or all if the build graph cannot be read."""
-        if not self.graph.edges:
+        if not (wanted := self.needed_for(targets)) and not self.graph.edges:
             return self.units
-        wanted = self.needed_for(targets)
         return [unit for unit in self.units if unit.output in wanted]
 
     def built_by_default(self, units: Sequence[CompileCommand]) -> list[CompileCommand]:

@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -127,9 +128,15 @@ class BuildTree(ABC):
 
     def generated_files(self) -> Iterator[Path]:
         """The headers and sources that lie in the tree."""
+        return iter(self._code_in_tree)
+
+    @cached_property
+    def _code_in_tree(self) -> list[Path]:
+        found: list[Path] = []
         for folder, folders, names in os.walk(self.build):
             folders[:] = [name for name in folders if not _NOT_GENERATED.fullmatch(name)]
-            yield from (Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED)
+            found += [Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED]
+        return found
 
     @property
     def writes_sources(self) -> bool:

@@ -34,7 +34,7 @@ class ListedProject(Project):
     def of(cls, project: Project) -> ListedProject:
         return cls(**vars(project), listing=project.list_files())
 
-    def list_files(self, with_leftovers: bool = False) -> Listing:
+    def list_files(self, with_leftovers: bool = False, or_recent: bool = False) -> Listing:
         return self.listing
 
     def source_files(self) -> list[str]:

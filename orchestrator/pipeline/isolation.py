@@ -115,7 +115,9 @@ class Isolation:
         out, overlap = self._project.out, self._project.spec.overlap_tests
         with nullcontext() if overlap else out.lock("tests"):
             hidden = [] if overlap else _hide_leftovers(self._project)
-            start = self._project.list_files(with_leftovers=True)
+            # Without the access log, only this listing can tell the build's files from those of the tests.
+            record = tree_record.load(self._build)
+            start = self._project.list_files(with_leftovers=True, or_recent=bool(record and record.watched))
             try:
                 yield
             finally:

@@ -55,7 +55,8 @@ class _CellRun:
     def work(self) -> CellResult:
         request = self._request
         sources = self.isolation.before.files
-        stages = stages_for(request.project, self._cell, self._folder, request.pool, sources, self._around)
+        project = replace(request.project, checks_sources_afterwards=True)
+        stages = stages_for(project, self._cell, self._folder, request.pool, sources, self._around)
         stages.run(Plan("test", request.tests))
         if early := cell_results.stopped_early(stages):
             return early

@@ -75,6 +75,10 @@ def collect(context: AuditContext) -> Any:
     return facts.model_dump(mode="json", exclude_defaults=True)
 
 
+def is_whole(context: AuditContext) -> bool:
+    return not list_asserts(context).unanswered
+
+
 def gaps(context: AuditContext) -> list[Gap]:
     # A gap names a kind of finding, and these two rest on the list.
     check = "unreached-assert" if context.spec.severity.get("side-effect") == "off" else "side-effect"

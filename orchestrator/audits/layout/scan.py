@@ -167,9 +167,12 @@ class LayoutScan:
         read_by, left = self.headers.read_by, set(wanted)
         units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._cost)
         probes = []
-        while units and read_by[best := max(units, key=lambda unit: len(read_by[unit] & left))] & left:
+        unmet = [(unit, read_by[unit] & left) for unit in units]
+        while unmet:
+            best, met = max(unmet, key=lambda entry: len(entry[1]))
             probes.append(Probe(best))
-            left -= read_by[best]
+            left -= met
+            unmet = [(unit, rest) for unit, headers in unmet if (rest := headers - met)]
         return probes + self._alone(left)
 
     def _alone(self, wanted: Collection[str]) -> list[Probe]:
@@ -261,11 +264,21 @@ class LayoutScan:
             self._gap(f"too many headers use the types that differ: {self._listed(exposed)}", "")
         self._measured |= self._for_headers(wanted, self.sides.measure, probes)
 
+    def _mentioning(self, paths: set[str], names: set[str]) -> set[str]:
+        """The names of those files that have one of these words."""
+        headers = self.headers
+
+        def compute() -> list[str]:
+            return sorted(headers.name(path) for path in paths if macro_reach.mentions(headers.text(path), names))
+
+        return set(self.context.tools.remember(["mentions", sorted(names)], sys.executable, paths, compute))
+
     def _measure_instances(self, readers: list[Probe], names: set[str]) -> None:
         """Measures the units that mention the names, and then others while a doubtful template has no instance."""
         rest = [probe for probe in readers if probe not in self._measured]
         rest.sort(key=lambda probe: self._cost(probe.unit))
-        naming = [probe for probe in rest if macro_reach.mentions(self.headers.text(probe.top), names)]
+        mentioning = self._mentioning({probe.top for probe in rest}, names)
+        naming = [probe for probe in rest if self.headers.name(probe.top) in mentioning]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
         if self._without_instance(self._doubtful_templates):
             others = [probe for probe in rest if probe not in naming]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -19,6 +20,7 @@ from orchestrator.toolchain.source_text import logical_lines, spliced
 OVERRIDE = re.compile(
     r"^[ \t]*#[ \t]*(?:(?:define|undef)[ \t]+|pragma[ \t]+pop_macro\W+)(NDEBUG|assert)\b", re.MULTILINE
 )
+_MANY_FILES = 300
 _NAMES = re.compile(r"NDEBUG|assert(?<!_assert)")
 _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macros)|-pedantic|-std=|-pthread")
 
@@ -36,7 +38,16 @@ def _overrides(path: str, _stamp: object) -> bool:
 def overriding_files(context: AuditContext, units: Sequence[CompileCommand]) -> set[str]:
     """The files that those units read and that define or undefine NDEBUG or `assert` themselves."""
     paths = set().union(*(context.includes[unit.output] for unit in units))
-    return {path for path in paths if not is_standard_header(context, path) and _overrides(path, stamp(path))}
+    paths = {path for path in paths if not is_standard_header(context, path)}
+    if len(paths) < _MANY_FILES:
+        return {path for path in paths if _overrides(path, stamp(path))}
+    build = str(context.workspace.build)
+
+    def compute() -> list[str]:
+        return sorted(path.replace(build, "") for path in paths if _overrides(path, stamp(path)))
+
+    found = set(context.tools.remember("overrides NDEBUG", sys.executable, paths, compute))
+    return {path for path in paths if path.replace(build, "") in found}
 
 
 def is_live(macros: str) -> bool:

@@ -203,6 +203,10 @@ def collect(context: AuditContext) -> Any:
     return facts.model_dump(mode="json", exclude_defaults=True)
 
 
+def is_whole(context: AuditContext) -> bool:
+    return not context.once(_Cell).failures
+
+
 def gaps(context: AuditContext) -> list[Gap]:
     cell = context.once(_Cell)
     listed = {unit.output for unit in list_asserts(context).unanswered}  # the list has a gap of its own for these

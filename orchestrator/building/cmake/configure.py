@@ -135,7 +135,7 @@ def configure(
     targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
     recipe = digest([argv, script, programs, targets, cell.env, project.out.generation])
     files.claim(build)
-    sources = project.list_files()
+    sources = project.list_files(or_recent=project.checks_sources_afterwards)
     if not fresh and (configuration := reuse.take_over(CMakeTree(build), recipe, env, sources)):
         return _configured(project, workspace, configuration, reused=True)
 

@@ -73,7 +73,7 @@ def built_projects(workspace: CellWorkspace) -> Nested:
 def unbuilt_projects(workspace: CellWorkspace) -> Nested:
     """A gap for the project's own external projects, as `check` builds none."""
     tree = CMakeTree(workspace.build)
-    steps = [name for name in tree.graph.needed_for(["all"]) if name.endswith("-source_dirinfo.txt")]
+    steps = [name for name in tree.needed_for(["all"]) if name.endswith("-source_dirinfo.txt")]
     texts = (read_text(tree.build / name) for name in steps)
     folders = [Path(folder) for text in texts for folder in re.findall(r"^source_dir=(.+)", text, re.MULTILINE)]
     if not (own := [folder for folder in folders if _is_own(workspace, folder)]):

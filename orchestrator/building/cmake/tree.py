@@ -16,6 +16,7 @@ from orchestrator import process
 from orchestrator.building import ninja
 from orchestrator.building.cmake import ndebug_lines
 from orchestrator.building.cmake.ndebug_lines import Call
+from orchestrator.building.kept import Kept
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.tree import DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
@@ -51,13 +52,22 @@ def unused_variables(output: str) -> list[str]:
     return block[1].split() if block else []
 
 
-@lru_cache(maxsize=1 << 13)
-def _target(reply: str, top: str) -> Target:
-    """CMake names a reply for its content, so one that was read need not be read again."""
+def _essentials(reply: Path) -> tuple[str, str, list[str], list[str]]:
+    """A target's name, kind, artifacts and compiled sources."""
     target = json.loads(read_text(reply))
-    artifacts = tuple(artifact["path"] for artifact in target.get("artifacts", []))
+    artifacts = [artifact["path"] for artifact in target.get("artifacts", [])]
     compiled = [source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source]
-    return Target(target["name"], target["type"], artifacts, tuple(Path(top, path) for path in compiled))
+    return target["name"], target["type"], artifacts, compiled
+
+
+@lru_cache(maxsize=4)
+def _targets(build: Path, replies: tuple[str, ...], top: str) -> list[Target]:
+    """CMake names a reply for its content, so those that were read need not be read again."""
+    kept = Kept(build, "targets", replies).get(lambda: [_essentials(build / _API / "reply" / name) for name in replies])
+    return [
+        Target(name, kind, tuple(artifacts), tuple(Path(top, path) for path in compiled))
+        for name, kind, artifacts, compiled in kept
+    ]
 
 
 @dataclass(frozen=True)
@@ -85,10 +95,10 @@ class CMakeTree(NinjaTree):
 
     @cached_property
     def targets(self) -> list[Target]:
-        model = self.reply("codemodel")
-        entries = model["configurations"][0]["targets"] if model else []
-        folder = self.build / _API / "reply"
-        return [_target(f"{folder}/{entry['jsonFile']}", model["paths"]["source"]) for entry in entries]
+        if not (model := self.reply("codemodel")):
+            return []
+        replies = tuple(entry["jsonFile"] for entry in model["configurations"][0]["targets"])
+        return _targets(self.build, replies, model["paths"]["source"])
 
     @cached_property
     def inputs(self) -> list[Path]:

@@ -1,0 +1,68 @@
+"""A reused tree keeps what its audits found, and must drop it after any change that they could see."""
+
+import pytest
+
+PURE = "static inline int next(int *n) { return *n + 1; }\n"
+COUNTS = "static inline int next(int *n) { return ++*n; }\n"
+MAIN = """
+    #include <assert.h>
+    #ifndef NDEBUG
+    #include <checks.h>
+    #endif
+    int calls;
+    int main(void) { assert(next(&calls)); return calls; }
+"""
+
+
+@pytest.fixture
+def release(project):
+    """One cell, whose build never reads checks.h."""
+    body = """
+        add_executable(main main.c)
+        target_include_directories(main PRIVATE . ../outside)
+    """
+    (project.folder.parent / "outside").mkdir()
+    return project.cmake(body, matrix="build_types: [Release]\ntests: []\n").write({"main.c": MAIN})
+
+
+def kept_files(project):
+    files = project.out.glob("cells/Release/build/.buildparity-tree/kept-*.json")
+    return {file: file.stat().st_mtime_ns for file in files}
+
+
+def test_facts_stand_while_nothing_changes_and_are_made_again_if_damaged(release):
+    release.write({"checks.h": COUNTS})
+    first = release("run")
+    kept = kept_files(release)
+    assert {"kept-audit-asserts.json", "kept-audit-side-effect.json"} <= {file.name for file in kept}
+    again = release("run")
+    assert kept_files(release) == kept
+    for file in kept:
+        file.write_bytes(file.read_bytes()[:-9])
+    for run in (again, release("run")):
+        assert run.only("side-effect")["id"] == first.only("side-effect")["id"]
+        assert run.report["asserts"] == first.report["asserts"]
+
+
+def test_an_edit_that_the_build_does_not_read_is_seen(release):
+    release.write({"checks.h": PURE, "windows.c": "int unused;\n"})
+    assert not release("run").findings("side-effect")
+    release.write({"checks.h": COUNTS, "windows.c": "void f(int n) { assert(n); }\n"})
+    run = release("run")
+    assert run.only("side-effect")["location"] == {"file": "main.c", "line": 6}
+    assert [row["file"] for row in run.report["asserts"]] == ["main.c", "windows.c"]
+
+
+def test_a_header_that_was_missing_is_looked_for_again(release):
+    assert [gap["check"] for gap in release("run").report["gaps"]] == ["side-effect"]
+    release.write({"../outside/checks.h": PURE})
+    assert release("run").report["gaps"] == []
+
+
+def test_a_macro_that_the_matrix_names_later_joins_the_list(release):
+    macro = "#include <stdlib.h>\n#define MUST(c) do { if (!(c)) abort(); } while (0)\n"
+    release.write({"must.h": macro, "main.c": '#include "must.h"\nint main(int n, char **v) { MUST(n); return 0; }\n'})
+    assert release("run").report["asserts"] == []
+    audits = "audits: {macros: [{name: MUST, header: must.h}]}\n"
+    release.write({"matrix.yaml": f"build_types: [Release]\ntests: []\n{audits}"})
+    assert [row["expression"] for row in release("run").report["asserts"]] == ["n"]
