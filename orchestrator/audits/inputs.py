@@ -18,7 +18,7 @@ def inputs_digest(context: AuditContext) -> str | None:
     read = set(map(str, context.tree.generated_files())).union(*context.includes.values())
     return digest(
         [
-            record.sources_file,
+            record.sources_stamp,
             digest_of_texts(context.workspace.files),
             digest_of_texts(f"{path} {tree_record.current_stamp(path)}" for path in sorted(read)),
             digest_of_texts(f"{unit.directory} {unit.command}" for unit in units),

@@ -118,7 +118,7 @@ def _features_of_tree(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
 
     if not record or record.written or not tree.units:
         return set(scan())
-    key = [record.sources_file, [(path, tree_record.current_stamp(path)) for path in named]]
+    key = [record.sources_stamp, [(path, tree_record.current_stamp(path)) for path in named]]
     return set(Kept(tree.build, "features", key).get(scan))
 
 

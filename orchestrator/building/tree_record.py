@@ -63,6 +63,11 @@ class TreeRecord(BaseModel, defer_build=True):
     configuration: Configuration | None = None
 
     @property
+    def sources_stamp(self) -> str:
+        """It changes when any file of `sources` does."""
+        return self.sources_file.partition(".")[0]
+
+    @property
     def created(self) -> list[str]:
         """What the build added to the sources. Empty if it also took a file away, as that may have been a renaming."""
         if any(path in self.sources.files and not os.path.lexists(path) for path in self.written):
@@ -97,8 +102,8 @@ class _ListingFiles:
                 return name
         # The others, such as the file that this run's output goes to, say nothing about the sources.
         skipped = sorted(path for path in listing.skipped if path.rpartition("/")[0] in listing.folders)
-        lists = (listing.files, listing.files.values(), sorted(listing.folders), skipped)
-        name = f"sources-{digest([*map(digest_of_texts, lists), listing.links], 32)}.json"
+        stamps = digest([digest_of_texts(listing.files), digest_of_texts(listing.files.values()), listing.links], 32)
+        name = f"sources-{stamps}.{digest([digest_of_texts(sorted(listing.folders)), skipped])}.json"
         self._recent.append((name, listing))
         return name
 

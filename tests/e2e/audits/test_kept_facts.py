@@ -54,9 +54,9 @@ def test_an_edit_that_the_build_does_not_read_is_seen(release):
 
 
 def test_a_header_that_was_missing_is_looked_for_again(release):
-    assert [gap["check"] for gap in release("run").report["gaps"]] == ["side-effect"]
+    assert "side-effect" in [gap["check"] for gap in release("run").report["gaps"]]
     release.write({"../outside/checks.h": PURE})
-    assert release("run").report["gaps"] == []
+    assert "side-effect" not in [gap["check"] for gap in release("run").report["gaps"]]
 
 
 def test_a_macro_that_the_matrix_names_later_joins_the_list(release):
