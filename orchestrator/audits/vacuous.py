@@ -16,7 +16,7 @@ from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
 from orchestrator.sources.files import identifiers, read_text
-from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments
+from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments, without_tables
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
 _STOPS = re.compile(
@@ -49,7 +49,7 @@ def _returns_success(code: str) -> bool:
 
 
 def definitions(source: str) -> Definitions:
-    code = logical_lines(source, strings=False)
+    code = logical_lines(without_tables(source), strings=False)
     found: Definitions = defaultdict(str)
     for name, body in _MACRO.findall(code):
         found[name] += "assert();" if body.strip() == "assert" else f"{body};"

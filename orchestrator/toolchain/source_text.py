@@ -25,6 +25,9 @@ _ALL_BUT_LINE_ENDS = re.compile(rf"(?!{_SPLICE})[^\r\n]")
 _BYTE_ORDER_MARK = "\ufeff"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _LONGEST_DIRECTIVE = 8192
+_LITERAL = r'(?:-?\d[\w.]*(?:[-+]\d+)?|"[\w .]*")'
+_LITERALS = rf"{_LITERAL}(?:, *{_LITERAL})*"
+_TABLE_ROWS = re.compile(rf"\n(?:[ \t]*(?:\{{ *{_LITERALS} *\}}|{_LITERALS}),\n){{8,500}}")
 
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
@@ -75,6 +78,11 @@ def without_comments(text: str, *, strings: bool = True) -> str:
 def without_raw_strings(preprocessed: str) -> str:
     """Blanks raw strings. It is quick for the usual text, which has none."""
     return without_comments(preprocessed) if re.search(_RAW_OPENING, preprocessed) else preprocessed
+
+
+def without_tables(text: str) -> str:
+    """Empties long runs of lines that hold only literals, as test data can run to megabytes. Line numbers stay."""
+    return _TABLE_ROWS.sub(lambda rows: "\n" * rows[0].count("\n"), text)
 
 
 def spliced(text: str) -> str:

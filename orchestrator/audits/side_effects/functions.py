@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from orchestrator.sources.files import identifiers, read_text
-from orchestrator.toolchain.source_text import without_comments
+from orchestrator.toolchain.source_text import without_comments, without_tables
 
 CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*(?:<[\w\s:,*&]*>\s*)?\(")
 _NAMED = re.compile(
@@ -51,7 +51,7 @@ def _closings(code: str) -> dict[int, int]:
 
 def definitions_in(path: str, text: str) -> Iterator[Written]:
     """It may take other code for a definition, which only costs time. A named lambda counts, without its body."""
-    code = without_comments(text, strings=False)
+    code = without_comments(without_tables(text), strings=False)
     ends = _closings(code)
     line, counted = 1, 0
     for found in _NAMED.finditer(code):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.audits.layout import declarations, macro_reach
-from orchestrator.toolchain.source_text import logical_lines, without_comments
+from orchestrator.toolchain.source_text import logical_lines, without_comments, without_tables
 
 GUARDED = "\nstruct pool {\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n/* the end */\n"
 
@@ -65,3 +65,18 @@ def test_offsets_and_lines_stay(pieces, strings):
     text = "".join(pieces)
     blanked = without_comments(text, strings=strings)
     assert list(map(len, blanked.split("\n"))) == list(map(len, text.split("\n")))
+
+
+@pytest.mark.parametrize("row", ['  {3.38e+12, 2, "338", -13},', "0x1f, 0xffu,", '"text",'])
+def test_a_table_of_literals_is_emptied_and_the_lines_stay(row):
+    text = "T table[] = {\n" + f"{row}\n" * 1200 + "};\nint after(void) { return 1; }\n"
+    emptied = without_tables(text)
+    assert emptied.count("\n") == text.count("\n")
+    assert emptied.count(row) < 8
+    assert emptied.startswith("T table[] = {\n") and emptied.endswith("};\nint after(void) { return 1; }\n")
+
+
+@pytest.mark.parametrize("row", ["{1, next()},", "1, n++,", "{1, 2,", '"*/",', "NAME,"])
+def test_rows_with_more_than_literals_stay(row):
+    text = "\n" + f"{row}\n" * 20
+    assert without_tables(text) == text
