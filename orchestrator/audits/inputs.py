@@ -8,7 +8,7 @@ from orchestrator.digests import digest, digest_of_texts
 
 
 def inputs_digest(context: AuditContext) -> str | None:
-    """A digest of the sources, the commands and all that they read. None unless a watched build has made all of it."""
+    """A digest of the sources, the commands and all that they read. None where a build leaves that in doubt."""
     if not context.built or context.changed is not None or not context.up_to_date.issuperset(context.includes):
         return None
     record = tree_record.load(context.workspace.build)

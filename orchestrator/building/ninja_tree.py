@@ -16,8 +16,6 @@ from orchestrator.building.tree_record import current_stamp
 from orchestrator.sources.files import COMPILED, HEADERS, modified_at, suffix
 from orchestrator.toolchain.commands import CompileCommand
 
-_CODE = HEADERS | COMPILED
-
 
 @lru_cache(maxsize=2)
 def _graph(build: Path, _stamp: str) -> ninja.Graph:
@@ -55,8 +53,11 @@ class NinjaTree(BuildTree):
     @cached_property
     def generated_later(self) -> list[str]:
         """The headers and sources that the build makes."""
-        outputs = self._from_manifest("generated", None, lambda: ninja.generated_outputs(self.build))
-        return [name for name in outputs if suffix(name) in _CODE]
+
+        def compute() -> list[str]:
+            return [name for name in ninja.generated_outputs(self.build) if suffix(name) in HEADERS | COMPILED]
+
+        return self._from_manifest("generated-code", None, compute)
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         """The targets as ninja calls them."""

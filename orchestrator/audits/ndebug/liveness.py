@@ -20,7 +20,6 @@ from orchestrator.toolchain.source_text import logical_lines, spliced
 OVERRIDE = re.compile(
     r"^[ \t]*#[ \t]*(?:(?:define|undef)[ \t]+|pragma[ \t]+pop_macro\W+)(NDEBUG|assert)\b", re.MULTILINE
 )
-_MANY_FILES = 300
 _NAMES = re.compile(r"NDEBUG|assert(?<!_assert)")
 _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macros)|-pedantic|-std=|-pthread")
 
@@ -39,8 +38,6 @@ def overriding_files(context: AuditContext, units: Sequence[CompileCommand]) -> 
     """The files that those units read and that define or undefine NDEBUG or `assert` themselves."""
     paths = set().union(*(context.includes[unit.output] for unit in units))
     paths = {path for path in paths if not is_standard_header(context, path)}
-    if len(paths) < _MANY_FILES:
-        return {path for path in paths if _overrides(path, stamp(path))}
     build = str(context.workspace.build)
 
     def compute() -> list[str]:

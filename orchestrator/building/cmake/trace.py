@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import tree_record
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.ndebug_lines import Call
+from orchestrator.building.kept import Kept
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.project import Project
 from orchestrator.results import files
@@ -18,8 +18,8 @@ from orchestrator.sources.files import read_text
 
 def calls(project: Project, workspace: CellWorkspace, env: dict[str, str], traced: Iterable[Path]) -> list[Call]:
     """The calls in those files, from one more configure. The tree keeps them. Empty if that configure fails."""
-    kept = workspace.build / tree_record.FOLDER / "trace.json"
-    if not kept.exists():
+    kept = Kept(workspace.build, "trace", None)
+    if (entries := kept.load()) is None:
         build, trace = files.empty(workspace.scratch / "traced"), workspace.scratch / "trace.json"
         (build / SCRIPT).write_text(cell_script(workspace.cell, None), encoding="utf-8")
         argv = [cmake_program(project), *cmake_arguments(project, workspace.cell, build)]
@@ -33,6 +33,6 @@ def calls(project: Project, workspace: CellWorkspace, env: dict[str, str], trace
         if not (step.ok and trace.exists()):
             return []
         lines = read_text(trace).split("\n")
-        files.write_atomically(kept, "\n".join(line for line in lines if "_FLAGS" in line or "BUILD_TYPE" in line))
-    entries = map(json.loads, filter(None, read_text(kept).split("\n")))
+        entries = [json.loads(line) for line in lines if "_FLAGS" in line or "BUILD_TYPE" in line]
+        kept.save(entries)
     return [Call(entry["cmd"].lower(), entry["args"], Path(entry["file"]), entry["line"]) for entry in entries]
