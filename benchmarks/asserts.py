@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.released import LLVM, SAMPLES, copy, find, plain, write_matrix
 from benchmarks.timing import BUILDPARITY, PAIRS, Cost, own_peak_megabytes, show_pairs, timed
+from orchestrator.building.tree_record import FOLDER
 from orchestrator.kinds import KINDS
 
 LEVELDB = {"LEVELDB_BUILD_TESTS": "OFF", "LEVELDB_BUILD_BENCHMARKS": "OFF"}
@@ -25,6 +26,8 @@ def _share_of_a_build(scratch: Path, name: str, variables: dict[str, str]) -> No
         one = timed([build], scratch)
         shutil.rmtree(scratch / "one")
         shutil.rmtree(scratch / ".buildparity/cache/audits")
+        for kept in scratch.glob(f".buildparity/cells/*/build/{FOLDER}/kept-audit-*"):
+            kept.unlink()
         cold, warm = timed(run, scratch), timed(run, scratch)
         found.append((Cost(cold.wall - warm.wall, cold.cpu - warm.cpu), one))
         remembered.append((warm, one))

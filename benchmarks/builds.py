@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from benchmarks.released import LLVM, SAMPLES, copy, find, plain, write_matrix
-from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, own_peak_megabytes, show_pairs, timed
+from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, own_peak_megabytes, show_floor, show_pairs, timed
 from orchestrator.building import ninja
 
 TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
 RUN = [[*BUILDPARITY, "run"]]
+_LOOK_AT_EACH_FILE = "import os\nfor top, _, names in os.walk('.'): [os.lstat(f'{top}/{name}') for name in names]"
 Pairs = list[tuple[Cost, Cost]]
 
 
@@ -36,6 +37,7 @@ def _cold_pair(scratch: Path, variables: dict[str, str], abi: bool, **keys: obje
 
 def _show_cold(scratch: Path, pairs: Pairs) -> None:
     show_pairs("cold, against the loop", pairs)
+    show_floor(pairs)
     report = json.loads((scratch / ".buildparity/report.json").read_bytes())
     if failed := [cell["id"] for cell in report["cells"] if cell["status"] != "passed"]:
         sys.exit(f"These cells did not pass: {failed}")
@@ -56,7 +58,7 @@ def cmocka(sources: Path, scratch: Path) -> None:
 def cjson(sources: Path, scratch: Path) -> None:
     copy(sources, "cjson", scratch)
     (scratch / "noxfile.py").write_text("from orchestrator.sessions import register\n\nregister('matrix.yaml')\n")
-    cold, again, new_trees, sessions = [], [], [], []
+    cold, again, new_trees, sessions, starts = [], [], [], [], []
     for _ in range(PAIRS):
         ours, loop = _cold_pair(scratch, {}, abi=True)
         cold.append((ours, loop))
@@ -65,10 +67,13 @@ def cjson(sources: Path, scratch: Path) -> None:
         new_trees.append((timed(RUN, scratch), loop))
         shutil.rmtree(scratch / ".buildparity")
         sessions.append((timed([[sys.executable, "-m", "nox", "-j", "2"]], scratch), ours))
+        starts.append((timed([[sys.executable, "-m", "nox", "--list"]], scratch), ours))
     _show_cold(scratch, cold)
     show_pairs("again, nothing changed", again)
     show_pairs("new trees, warm cache", new_trees)
+    show_floor(new_trees)
     show_pairs("nox -j 2, against buildparity run", sessions)
+    show_pairs("  starting nox and loading the matrix once", starts)
 
 
 def googletest(sources: Path, scratch: Path) -> None:
@@ -107,8 +112,14 @@ def llvm(sources: Path, scratch: Path) -> None:
     for tree in (scratch / ".buildparity/cells" / cell / "build" for cell in cells):
         commands += [[ninja.program(), "-C", tree, *targets], [tree / "bin/llvm-lit", "-q", tree / "test/FileCheck"]]
     # LLVM's header for Windows is among the public ones, which is a blocking gap.
-    pairs = [(timed(RUN, scratch, exits=(3,)), timed(commands, scratch)) for _ in range(PAIRS)]
+    pairs, looks = [], []
+    for _ in range(PAIRS):
+        pairs.append((timed(RUN, scratch, exits=(3,)), base := timed(commands, scratch)))
+        looks.append((timed([[sys.executable, "-c", _LOOK_AT_EACH_FILE]], root), base))
     show_pairs("again, against ninja and lit", pairs)
+    show_floor(pairs)
+    show_pairs("  one lstat of each file, in bare Python", looks)
+    print(f"  with nothing changed: {own_peak_megabytes(['run'], scratch):.0f} MB", flush=True)
 
 
 def check(sources: Path, scratch: Path) -> None:
@@ -131,3 +142,4 @@ def check(sources: Path, scratch: Path) -> None:
         since.append((timed([[*gate, f"since{number}", "--since", "HEAD"]], scratch), one))
     show_pairs("check --build-dir", whole)
     show_pairs("the same with --since, one sample changed", since)
+    show_floor(since)

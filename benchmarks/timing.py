@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
 from orchestrator.jobs import usable_cores
@@ -23,16 +24,28 @@ class Cost(NamedTuple):
 
     wall: float
     cpu: float
+    own: float = 0
+    """The CPU time of the commands' own processes, without the tools that they start."""
+
+
+def _own_seconds(pid: int) -> float:
+    """Waits for a child to end. Until it is reaped, the kernel keeps its time apart from that of its children."""
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def timed(commands: list[list], cwd: Path, env: dict[str, str] | None = None, exits: tuple[int, ...] = (0,)) -> Cost:
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    before, started, own = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0.0
     for command in commands:
-        done = subprocess.run(command, cwd=cwd, env=ENV | (env or {}), capture_output=True, text=True, errors="replace")
-        if done.returncode not in exits:
-            sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+        with subprocess.Popen(command, cwd=cwd, env=ENV | (env or {}), stdout=PIPE, stderr=STDOUT) as child:
+            output = child.stdout.read()
+            own += _own_seconds(child.pid)
+        if child.returncode not in exits:
+            sys.exit(f"{command} exited with {child.returncode}:\n{output[-6000:].decode(errors='replace')}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Cost(time.perf_counter() - started, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Cost(time.perf_counter() - started, cpu, own)
 
 
 def show(label: str, cost: Cost, base: Cost | None = None) -> Cost:
@@ -47,6 +60,13 @@ def show_pairs(label: str, pairs: list[tuple[Cost, Cost]]) -> None:
     ours, base = (statistics.median(cost.wall for cost in side) for side in zip(*pairs, strict=True))
     spread = f"{ratios[0]:.3f} to {ratios[-1]:.3f}"
     print(f"  {label:<50}{ours:7.2f} s against {base:6.2f} s: {statistics.median(ratios):.3f} ({spread})", flush=True)
+
+
+def show_floor(pairs: list[tuple[Cost, Cost]]) -> None:
+    """What the ratio would be if buildparity's own process took no time, and its tools kept all cores busy."""
+    floor = statistics.median((cost.cpu - cost.own) / CORES / base.wall for cost, base in pairs)
+    own = statistics.median(cost.own for cost, _ in pairs)
+    print(f"    the tools alone: {floor:.3f}; buildparity's own process: {own:.1f} s of CPU", flush=True)
 
 
 def own_peak_megabytes(arguments: list[str], cwd: Path) -> float:

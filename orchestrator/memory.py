@@ -1,11 +1,18 @@
-"""Settings of the C library that suit a run's use of memory."""
+"""Bounds the memory that a run takes on a large project."""
 
 from __future__ import annotations
 
-from contextlib import suppress
+import threading
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _MANY_FILES = 5000
+_turn = threading.Lock()
+
+
+def one_at_a_time(source_files: int) -> AbstractContextManager[object]:
+    """On a large project, the turn for work that holds much in memory, so that more cells do not take more of it."""
+    return _turn if source_files >= _MANY_FILES else nullcontext()
 
 
 def return_freed_memory(source_files: int) -> None:

@@ -35,8 +35,14 @@ static void record(char kind, long fd) {
   errno = saved;
 }
 
+/* CMake makes and removes dozens of files for each feature check, none of them among the sources. */
+static int is_in_check(const char *path) {
+  return path && strstr(path, "/CMakeFiles/CMakeScratch/") && !strstr(path, "/..");
+}
+
 static void record_path(char kind, int folder, const char *path, int flags) {
   int saved = errno;
+  if (!log_file[0] || (path && !path[0]) || is_in_check(path)) return;
   long fd = syscall(SYS_openat, folder, path, O_PATH | O_CLOEXEC | flags);
   record(kind, fd);
   if (fd >= 0) syscall(SYS_close, fd);
@@ -45,6 +51,7 @@ static void record_path(char kind, int folder, const char *path, int flags) {
 
 static void opened(const char *path, long fd, int writes) {
   char kind = writes ? 'w' : 'r';
+  if (writes && fd >= 0 && is_in_check(path)) return;
   for (char **word = compiler_arguments; !writes && fd >= 0 && word && *word; ++word)
     if (!strcmp(*word, path)) kind = 'c';
   record(kind, fd);

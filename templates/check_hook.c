@@ -112,15 +112,33 @@ static int look(int at, Path path, void *to, int flags) {
   int __fxstatat##suffix(int v, int at, Path path, void *to, int flags) { return look(at, path, to, flags); }
 STATS() STATS(64)
 
+typedef char *const *Words;
+
+/* CMake has ninja tidy its logs twice in the new folder of each check, where there are none yet. */
+static int tidies_no_log(Words argv) {
+  char log[LONGEST];
+  for (int word = 0; word < 5; ++word)
+    if (!argv[word]) return 0;
+  if (strcmp(argv[1], "-C") || !strstr(argv[2], "/CMakeFiles/CMakeScratch/") || strcmp(argv[3], "-t")) return 0;
+  if (strcmp(argv[4], "recompact") && strcmp(argv[4], "restat")) return 0;
+  snprintf(log, LONGEST, "%s/.ninja_log", argv[2]);
+  return syscall(SYS_faccessat, AT_FDCWD, log, 0) && errno == ENOENT;
+}
+
+int execvp(Path path, Words argv) {
+  NEXT(execvp);
+  if (!trace[0] && tidies_no_log(argv)) _exit(0);
+  record('x', HERE, path);
+  return next(path, argv);
+}
+
 #define START(name, parameters, arguments) \
   int name parameters { \
     NEXT(name); \
     record('x', HERE, path); \
     return next arguments; \
   }
-typedef char *const *Words;
 START(execv, (Path path, Words argv), (path, argv))
-START(execvp, (Path path, Words argv), (path, argv))
 START(execve, (Path path, Words argv, Words env), (path, argv, env))
 START(posix_spawn, (int *pid, Path path, void *a, void *b, Words argv, Words env), (pid, path, a, b, argv, env))
 START(posix_spawnp, (int *pid, Path path, void *a, void *b, Words argv, Words env), (pid, path, a, b, argv, env))

@@ -10,6 +10,7 @@ from typing import Any, Protocol, cast
 
 from pydantic import ValidationError
 
+from orchestrator import memory
 from orchestrator.audits.asserts import audit as asserts
 from orchestrator.audits.asserts import reach
 from orchestrator.audits.context import AuditContext, NotCheckedError
@@ -57,14 +58,23 @@ class Collected:
 
 def collect(context: AuditContext, names: Collection[str]) -> Collected:
     collected = Collected()
-    for name in names:
-        if context.spec.severity.get(name) == "off":
-            continue
-        found, gaps = _collect_or_reuse(context, name)
-        collected.gaps += gaps
-        if found is not None:
-            collected.facts[name] = found
+    with memory.one_at_a_time(len(context.workspace.files)):
+        for name in names:
+            if context.spec.severity.get(name) == "off":
+                continue
+            found, gaps = _collect_or_reuse(context, name)
+            collected.gaps += gaps
+            if found is not None:
+                collected.facts[name] = found
+        context.forget()
+        _free_caches(context, 0)
     return collected
+
+
+def _free_caches(context: AuditContext, computed_before: int) -> None:
+    """An audit's caches refer to their owners, and would outlive it."""
+    if len(context.units) > _MANY_UNITS and context.tools.computed > computed_before:
+        gc.collect()
 
 
 def _collect_or_reuse(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
@@ -89,8 +99,7 @@ def _collect(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
         gaps.append(reason.gap(name))
     if hasattr(audit, "gaps"):
         gaps += audit.gaps(context)
-    if len(context.units) > _MANY_UNITS and context.tools.computed > computed:
-        gc.collect()  # an audit's caches refer to their owners, and would outlive it
+    _free_caches(context, computed)
     return found, gaps
 
 
@@ -110,6 +119,8 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
 
 def _completed(row: AssertRow, reached: Mapping[Line, bool], effects: Mapping[Line, Effect]) -> AssertRow:
     """The row with what other audits concluded about its line."""
+    if (row.file, row.line) not in reached and (row.file, row.line) not in effects:
+        return row
     return AssertRow(
         file=row.file,
         line=row.line,

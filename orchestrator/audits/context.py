@@ -98,6 +98,10 @@ class AuditContext:
             self._made[make] = make(self)
         return cast(T, self._made[make])
 
+    def forget(self) -> None:
+        """Lets go of all that `once` has made."""
+        self._made.clear()
+
     @cached_property
     def _made(self) -> dict[object, Any]:
         return {}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -19,6 +21,9 @@ from orchestrator.toolchain.commands import CompileCommand
 
 Cache = Callable[[object, Callable[[], Any]], Any]
 """Gives the JSON value for a key, and computes it only once."""
+
+PYTHON = os.path.realpath(sys.executable)
+"""The program behind the answers that our own code computes, by whichever name it was started."""
 
 # Read by compilers, and so part of any remembered answer.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")

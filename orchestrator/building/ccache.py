@@ -23,7 +23,7 @@ from orchestrator.digests import digest, digest_of_texts
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, stamp, suffix
+from orchestrator.sources.files import CODE, HEADERS, read_text, stamp, suffix
 from orchestrator.toolchain.source_text import without_comments
 
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
@@ -97,7 +97,7 @@ def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
     return tuple(map(int, found.groups())) if found else ()
 
 
-@lru_cache(maxsize=1 << 13)
+@lru_cache(maxsize=1 << 11)
 def _features(path: str, _stamp: object) -> frozenset[str]:
     """Which of `module` and `embed` a file uses."""
     text = read_text(path)
@@ -112,7 +112,7 @@ def _features_of_tree(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
     named = sorted({*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)})
 
     def scan() -> list[str]:
-        unnamed = HEADERS if tree.units else HEADERS | COMPILED
+        unnamed = HEADERS if tree.units else CODE
         others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
         return sorted({feature for path in chain(named, others) for feature in _features(path, stamp(path))})
 

@@ -57,9 +57,14 @@ def read_by_tools(name: str) -> bool:
     return bool(_READ_BY_TOOLS.fullmatch(name)) and not _VOLATILE.fullmatch(name)
 
 
+def without_shell_state(env: Mapping[str, str]) -> dict[str, str]:
+    """Without the variables that differ from one shell to the next."""
+    return {name: value for name, value in env.items() if name not in ("_", "PWD", "OLDPWD", "SHLVL")}
+
+
 def variable_digests(env: Mapping[str, str]) -> dict[str, str]:
-    """Digests, as a value may be a secret. Those that differ from one shell to the next are left out."""
-    return {name: digest(value, 8) for name, value in env.items() if name not in ("_", "PWD", "OLDPWD", "SHLVL")}
+    """Digests, as a value may be a secret."""
+    return {name: digest(value, 8) for name, value in without_shell_state(env).items()}
 
 
 def cache_namespace(generation: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from orchestrator.building import ninja
 from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.tree_record import current_stamp
-from orchestrator.sources.files import COMPILED, HEADERS, modified_at, suffix
+from orchestrator.sources.files import CODE, modified_at, suffix
 from orchestrator.toolchain.commands import CompileCommand
 
 
@@ -55,7 +55,7 @@ class NinjaTree(BuildTree):
         """The headers and sources that the build makes."""
 
         def compute() -> list[str]:
-            return [name for name in ninja.generated_outputs(self.build) if suffix(name) in HEADERS | COMPILED]
+            return [name for name in ninja.generated_outputs(self.build) if suffix(name) in CODE]
 
         return self._from_manifest("generated-code", None, compute)
 

@@ -46,7 +46,7 @@ def note_configuration(tree: NinjaTree, configuration: Configuration, env: Mappi
         record.inputs = {os.path.realpath(path) for path in tree.inputs}
         others = record.inputs - record.sources.files.keys() - record.written
         record.outside |= {path: current_stamp(path) for path in others}
-        record.compilers = {unit.compiler: commands.identity(unit.compiler, env) for unit in tree.units}
+        record.compilers = {name: commands.identity(name, env) for name in {unit.compiler for unit in tree.units}}
         save(tree.build, record)
 
 

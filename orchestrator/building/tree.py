@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from orchestrator.building import tree_record
 from orchestrator.matrix.cells import Cell
-from orchestrator.sources.files import COMPILED, HEADERS, suffix
+from orchestrator.sources.files import CODE, suffix
 from orchestrator.toolchain.commands import CompileCommand
 
 # The second kind is named after CMake's version, and holds its probes of the compiler.
@@ -135,7 +135,7 @@ class BuildTree(ABC):
         found: list[Path] = []
         for folder, folders, names in os.walk(self.build):
             folders[:] = [name for name in folders if not _NOT_GENERATED.fullmatch(name)]
-            found += [Path(folder, name) for name in names if suffix(name) in HEADERS | COMPILED]
+            found += [Path(folder, name) for name in names if suffix(name) in CODE]
         return found
 
     @property
@@ -148,5 +148,5 @@ class BuildTree(ABC):
         """Whether anything but a compile step may have read one of these files."""
         record = tree_record.load(self.build)
         if not self.inputs:
-            return any(suffix(path) not in HEADERS | COMPILED for path in paths)
+            return any(suffix(path) not in CODE for path in paths)
         return not {*map(str, self.inputs), *(record.read if record else ())}.isdisjoint(paths)

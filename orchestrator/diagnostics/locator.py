@@ -89,7 +89,8 @@ class Locator:
         if len(printed) > _LONGEST_PATH or "\0" in printed:
             return None
         for base in (self.source, self.build) if self.is_copy else (self.build, self.source, self.root):
-            if os.path.isfile(base / printed):  # noqa: PTH113 - Path.is_file raises for a name that is too long
+            # Path.is_file raises for a name that is too long, and is slow where thousands of tests fail.
+            if os.path.isfile(os.path.join(base, printed)):  # noqa: PTH113, PTH118
                 return base / printed
         # Debug info may lead through the tree of a cell that shared its object, and that is gone by now.
         if "/../" in printed and os.path.isfile(plain := os.path.normpath(self.build / printed)):  # noqa: PTH113

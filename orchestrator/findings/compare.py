@@ -17,7 +17,7 @@ from orchestrator.findings.reproduce import Invocation
 from orchestrator.findings.unlisted_tests import fill_in
 from orchestrator.matrix.config import Spec
 from orchestrator.results.extent import Extent
-from orchestrator.results.model import DID_NOT_RUN, CellResult, Gap, Verdict, not_passed
+from orchestrator.results.model import DID_NOT_RUN, CellResult, Gap, Verdict, with_outcome
 from orchestrator.results.report import CellSummary, Finding, Report
 from orchestrator.text import some
 
@@ -90,7 +90,7 @@ def _extent(results: Sequence[CellResult]) -> Extent:
     if len(results) < 2:
         return Extent()
     first = results[0].tests.keys()
-    idle = {name for result in results for name, outcome in not_passed(result.tests).items() if outcome in DID_NOT_RUN}
+    idle = {name for result in results for name in with_outcome(result.tests, DID_NOT_RUN)}
     for result in results[1:]:
         if result.tests.keys() != first:
             idle |= result.tests.keys() ^ first

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.findings.drafts import Draft, Part
 from orchestrator.findings.sites import site, site_key, title
 from orchestrator.kinds import TEST_SYMPTOMS
-from orchestrator.results.model import FAILING, CellResult, Failure, Outcome, not_passed
+from orchestrator.results.model import FAILING, CellResult, Failure, Outcome, with_outcome
 from orchestrator.results.outputs import Output
 
 
@@ -231,16 +231,17 @@ def failure_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
 
 def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
     """For each test, the cells that skip it or do not register it."""
-    everything = set().union(*(result.tests for result in listed)).difference(*(result.stand_ins for result in listed))
+    registered = set().union(*(result.tests for result in listed))
+    everything = registered.difference(*(result.stand_ins for result in listed))
     suite_of = {
         test: group.partition("/")[0] for result in listed for group, tests in result.groups.items() for test in tests
     }
     lacking: dict[str, list[str]] = defaultdict(list)
     for result in listed:
-        for test, outcome in not_passed(result.tests).items():
-            if outcome == "skipped" and test in everything:
+        for test in with_outcome(result.tests, ["skipped"]):
+            if test in everything:
                 lacking[test].append(result.id)
-        if result.stand_ins:
+        if result.stand_ins or len(result.tests) == len(registered):
             continue
         for test in everything - result.tests.keys():
             # A suite that the matrix gives to some cells only is meant to be absent from the rest.

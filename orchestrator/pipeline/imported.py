@@ -30,8 +30,11 @@ def _settings(names: Sequence[str]) -> dict[str, Settings]:
 
 
 def _add_cases(result: CellResult, cases: Sequence[Case], locator: Locator) -> None:
-    names = distinct([case.name for case in cases])
-    result.tests = dict(zip(names, [case.outcome for case in cases], strict=True))
+    names, outcomes = [case.name for case in cases], [case.outcome for case in cases]
+    result.tests = dict(zip(names, outcomes, strict=True))
+    if len(result.tests) < len(names):
+        names = distinct(names)
+        result.tests = dict(zip(names, outcomes, strict=True))
     failures: list[Failure] = []
     for test, case in zip(names, cases, strict=True):
         if (not case.output and case.outcome in _SEEMS_FINE) or case.outcome == "not-built":

@@ -119,15 +119,17 @@ def locked(path: Path, waiting: Callable[[str], None] | None = None, shared: boo
     """Excludes other threads and processes. If it has to wait, it first tells `waiting` the holder's process id."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+", encoding="ascii") as lock:
+        untold = waiting
         while True:
             process.check_interrupt()
             with suppress(BlockingIOError):
                 fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
                 break
-            if waiting and (holder := path.read_text(encoding="ascii")):
-                waiting(holder)
-                waiting = None
+            if untold and (holder := path.read_text(encoding="ascii")):
+                untold(holder)
+                untold = None
             time.sleep(0.01)
-        lock.truncate(0)
-        print(os.getpid(), end="", file=lock, flush=True)
+        if waiting:  # nobody asks about the other locks, and ext4 flushes a file that is written again
+            lock.truncate(0)
+            print(os.getpid(), end="", file=lock, flush=True)
         yield

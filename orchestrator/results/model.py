@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import posixpath
 import re
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import model_validator
@@ -33,6 +34,13 @@ def not_passed(tests: dict[str, Outcome]) -> dict[str, Outcome]:
     if operator.countOf(tests.values(), "passed") == len(tests):
         return {}
     return {name: outcome for name, outcome in tests.items() if outcome != "passed"}
+
+
+def with_outcome(tests: dict[str, Outcome], outcomes: Collection[Outcome]) -> list[str]:
+    """The names of the tests that have one of these outcomes. Often none has, which takes no loop to tell."""
+    if set(outcomes).isdisjoint(tests.values()):
+        return []
+    return [name for name, outcome in tests.items() if outcome in outcomes]
 
 
 class Location(Record):

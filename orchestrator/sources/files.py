@@ -12,8 +12,9 @@ from orchestrator.digests import digest
 
 HEADERS = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def"})
 COMPILED = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".m", ".mm", ".s", ".asm"})
+CODE = HEADERS | COMPILED
 _SCRIPTS = frozenset({".cmake", ".in", ".py", ".sh", ".test", ".expected", ".td", ".ll", ".mlir", ".proto", ".cfg"})
-_SOURCES = HEADERS | COMPILED | _SCRIPTS
+_SOURCES = CODE | _SCRIPTS
 GONE = "gone"
 """The digest of a file that cannot be read."""
 

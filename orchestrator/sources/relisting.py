@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import time
+from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from operator import attrgetter, eq
 from pathlib import Path
 
 from orchestrator.sources.listing import SETTLED_NS, Listing, scan
@@ -17,7 +19,9 @@ class _Latest:
     """The last listing of some folders."""
 
     listing: Listing
-    change_times: dict[str, int]
+    paths: list[str]
+    change_times: Sequence[int]
+    """Of those paths, in an array, as a large tree has very many."""
     checked_ns: int
     """When the last scan or check began, on the monotonic clock."""
 
@@ -32,7 +36,7 @@ class _Latest:
         if any(Path(target).exists() != self._is_listed(target) for target in self.listing.links):
             return False
         try:
-            return all(os.lstat(path).st_ctime_ns == then for path, then in self.change_times.items())
+            return all(map(eq, map(attrgetter("st_ctime_ns"), map(os.lstat, self.paths)), self.change_times))
         except OSError:
             return False
 
@@ -60,7 +64,7 @@ def list_files(tops: Sequence[Path], skipped: Collection[Path] = (), *, or_recen
             listing, change_times = scan(tops, skipped)
             if max(change_times.values(), default=settled_before) >= settled_before:
                 return listing
-            latest = _Latest(listing, change_times, started_ns)
+            latest = _Latest(listing, list(change_times), array("q", change_times.values()), started_ns)
         _latest[key] = latest
         if len(_latest) > _KEPT:
             del _latest[next(iter(_latest))]

@@ -11,7 +11,7 @@ from pathlib import Path
 from orchestrator import git
 from orchestrator.results.model import SourceState
 from orchestrator.results.out import Out
-from orchestrator.sources.files import COMPILED, GONE, HEADERS, content_digest, is_source, size_of, suffix
+from orchestrator.sources.files import CODE, GONE, content_digest, is_source, size_of, suffix
 from orchestrator.sources.known_digests import KnownDigests
 from orchestrator.sources.listing import LINK, Listing
 
@@ -133,7 +133,7 @@ def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None)
     unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
     # Another machine need not have ignored files, and there may be very many, so only their code counts.
-    ignored = {name for name in present - tracked - untracked if suffix(name) in HEADERS | COMPILED}
+    ignored = {name for name in present - tracked - untracked if suffix(name) in CODE}
     digests = KnownDigests(root, listing, out)
     state = SourceState(
         commit=found.commit,
@@ -145,7 +145,7 @@ def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None)
 
 
 def _is_hidden(name: str) -> bool:
-    return bool(_HIDDEN_FOLDER.search(name))
+    return "/." in f"/{name}" and bool(_HIDDEN_FOLDER.search(name))
 
 
 def differing(then: SourceState, now: Snapshot) -> set[str]:

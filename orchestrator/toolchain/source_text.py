@@ -114,6 +114,10 @@ def closing(code: str, opening: int) -> int:
     return len(code)
 
 
-@lru_cache(maxsize=4096)
 def included_names(text: str) -> tuple[str, ...]:
-    return tuple(_INCLUDE.findall(logical_lines(text[: text.rfind("include") + _LONGEST_DIRECTIVE])))
+    return _included_names(text[: text.rfind("include") + _LONGEST_DIRECTIVE])
+
+
+@lru_cache(maxsize=1024)
+def _included_names(text: str) -> tuple[str, ...]:
+    return tuple(_INCLUDE.findall(logical_lines(text)))

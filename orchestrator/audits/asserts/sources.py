@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,10 +14,11 @@ from orchestrator.audits.asserts.text import ROOT, Definition, Use, Wrapper
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import without_libc_internals
 from orchestrator.audits.ndebug.liveness import is_standard_header
+from orchestrator.audits.tools import PYTHON
 from orchestrator.diagnostics.locator import BUILD, FileName
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+from orchestrator.sources.files import CODE, COMPILED, read_text, suffix
 
-_CODE = (HEADERS | COMPILED | {".tpp", ".txx"}) - {".s", ".asm", ".def"}
+_MAY_HAVE_ASSERTS = (CODE | {".tpp", ".txx"}) - {".s", ".asm", ".def"}
 _VENDORED = re.compile(r"(^|/)(third.?party|3rd.?party|vendor(ed)?|extern(als?)?|deps|subprojects)/", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)\.[^/]+/")  # such as quilt's copies in `.pc`
 _STANDARD_LIBRARY = re.compile(r"/usr/(lib/(gcc|llvm|clang)|include/(c\+\+|linux|asm-generic)/)")
@@ -67,7 +67,7 @@ class SourceAsserts:
         """The project's other code, such as that for another platform. Copies of other projects are left out."""
         workspace, changed = self._context.workspace, self._context.changed
         source = "" if workspace.source == workspace.root else f"{os.path.relpath(workspace.source, workspace.root)}/"
-        names = {name for name in workspace.files if name.startswith(source) and suffix(name) in _CODE}
+        names = {name for name in workspace.files if name.startswith(source) and suffix(name) in _MAY_HAVE_ASSERTS}
         names = {name for name in names - self._own_read if _may_be_own(name.removeprefix(source))}
         if changed is not None:
             names = {name for name in names if self.path(name) in changed}
@@ -85,7 +85,7 @@ class SourceAsserts:
         found: dict[str, Any] = {}
         for group in folders.values():
             paths = map(self.path, group)
-            found |= self._context.tools.remember([key, group], sys.executable, paths, partial(compute, group))
+            found |= self._context.tools.remember([key, group], PYTHON, paths, partial(compute, group))
         return found
 
     @cached_property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import macro_reach
 from orchestrator.audits.layout.probe import Switch
+from orchestrator.audits.tools import PYTHON
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
@@ -121,7 +121,7 @@ def _tree_difference(headers: Headers, option: str) -> _TreeDifference:
     key = ["abi other side", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
     key.append(cell.options)
     reads = [*map(str, tree.inputs), *headers.generated]
-    found = headers.context.tools.remember(key, sys.executable, reads, lambda: _compare_trees(headers, option))
+    found = headers.context.tools.remember(key, PYTHON, reads, lambda: _compare_trees(headers, option))
     return _TreeDifference.model_validate(found)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from orchestrator import process
 from orchestrator.audits.answers import has_error_in_code, take_output
@@ -65,6 +65,16 @@ class Probe:
     @property
     def top(self) -> str:
         return self.header or str(self.unit.file)
+
+
+class Rejection(NamedTuple):
+    """A probe that did not compile on one side."""
+
+    unit: str
+    """The name of its object."""
+    header: str | None
+    side: str
+    error: str
 
 
 class TextComparison(Record):
@@ -142,6 +152,7 @@ class BothSides:
 
     def __init__(self, headers: Headers, switch: Switch) -> None:
         self.headers, self.switch, self.context = headers, switch, headers.context
+        self.rejections: list[Rejection] = []
 
     @cached_property
     def folder(self) -> Path:
@@ -165,8 +176,20 @@ class BothSides:
         if step.ok:
             return
         if has_error_in_code(step.err) or self.context.is_broken(probe.unit):
-            raise DoesNotCompileError(self.context.tools.first_error(step.err))
+            error = self.context.tools.first_error(step.err)
+            self.rejections.append(Rejection(probe.unit.output, probe.header, side, error))
+            raise DoesNotCompileError(error)
         raise self.context.tools.failure(probe.unit.compiler, step)
+
+    def rejects_again(self, earlier: Rejection) -> bool:
+        """Whether a probe still fails in that way. A header that it missed may have been installed since."""
+        unit = next((unit for unit in self.context.units if unit.output == earlier.unit), None)
+        try:
+            if unit:
+                self.compile(Probe(unit, earlier.header), earlier.side, *self._without_asserts, "-fsyntax-only")
+        except DoesNotCompileError as error:
+            return str(error) == earlier.error
+        return False
 
     def inspect(
         self,

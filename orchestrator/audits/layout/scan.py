@@ -6,7 +6,6 @@ The text of the headers says which may differ, the preprocessor says which do, a
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import TypeVar
@@ -20,8 +19,9 @@ from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
 from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
 from orchestrator.audits.layout.templates import has_other_members, located
+from orchestrator.audits.tools import PYTHON
 from orchestrator.results.model import Excerpt, Gap, Location, Record
-from orchestrator.sources.files import size_of
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_unit
@@ -138,7 +138,7 @@ class LayoutScan:
             return sorted(map(headers.name, found))
 
         key = ["dependents", sorted(self.switch.macros)]
-        names = self.context.tools.remember(key, sys.executable, without_libc_internals(files), compute)
+        names = self.context.tools.remember(key, PYTHON, without_libc_internals(files), compute)
         found = {*map(headers.path, names), *self.switch.headers}
         if within is None:
             return found
@@ -149,7 +149,7 @@ class LayoutScan:
 
     def _find_if_it_follows(self, unit: CompileCommand) -> bool:
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
-        text = self.headers.text(str(unit.file))
+        text = read_text(unit.file)
         if is_module_unit(text):  # nothing may come before its first line, as a probe's `-include` would
             return False
         overrides = (
@@ -244,7 +244,7 @@ class LayoutScan:
             return declarations.users(texts, names).model_dump(mode="json")
 
         key = ["users of", sorted(names)]
-        return Users.model_validate(self.context.tools.remember(key, sys.executable, candidates, compute))
+        return Users.model_validate(self.context.tools.remember(key, PYTHON, candidates, compute))
 
     def _follow(self, names: set[str], differences: Collection[Difference]) -> None:
         """Measures the types that are built from what differs, and the instances of templates."""
@@ -271,7 +271,7 @@ class LayoutScan:
         def compute() -> list[str]:
             return sorted(headers.name(path) for path in paths if macro_reach.mentions(headers.text(path), names))
 
-        return set(self.context.tools.remember(["mentions", sorted(names)], sys.executable, paths, compute))
+        return set(self.context.tools.remember(["mentions", sorted(names)], PYTHON, paths, compute))
 
     def _measure_instances(self, readers: list[Probe], names: set[str]) -> None:
         """Measures the units that mention the names, and then others while a doubtful template has no instance."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,6 +11,7 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.context import AuditContext
+from orchestrator.audits.tools import PYTHON
 from orchestrator.sources.files import read_text, stamp
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand, Option
@@ -43,7 +43,7 @@ def overriding_files(context: AuditContext, units: Sequence[CompileCommand]) -> 
     def compute() -> list[str]:
         return sorted(path.replace(build, "") for path in paths if _overrides(path, stamp(path)))
 
-    found = set(context.tools.remember("overrides NDEBUG", sys.executable, paths, compute))
+    found = set(context.tools.remember("overrides NDEBUG", PYTHON, paths, compute))
     return {path for path in paths if path.replace(build, "") in found}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -19,6 +18,7 @@ from orchestrator.audits.side_effects.dumps import DoesNotCompileError, explain
 from orchestrator.audits.side_effects.survey import Survey, Witness
 from orchestrator.audits.side_effects.units import can_be_analyzed, flags_of
 from orchestrator.audits.side_effects.verdicts import strongest
+from orchestrator.audits.tools import PYTHON
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
@@ -143,7 +143,7 @@ class _Cell:
         reads |= {str(unit.file) for unit in units}
         try:
             while True:
-                answer = _Answer.model_validate(context.tools.remember(key, sys.executable, reads, self._compute))
+                answer = _Answer.model_validate(context.tools.remember(key, PYTHON, reads, self._compute))
                 # With asserts on, a unit may read more files, on which the answer then depends.
                 more = set(answer.read).difference(self._sources.name(path).name for path in reads)
                 if reads.issuperset(paths := set(map(self._sources.path, more))):

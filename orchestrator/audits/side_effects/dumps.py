@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import re
-import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from orchestrator.audits.answers import NotCheckedError, has_error_in_code
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects import gimple, llvm_ir
 from orchestrator.audits.side_effects.code import Function
+from orchestrator.audits.side_effects.function_texts import Block, FunctionTexts, in_blocks
 from orchestrator.audits.side_effects.mangling import spellings
 from orchestrator.audits.side_effects.marking import Line, Marked, language_flags
 from orchestrator.digests import digest
@@ -34,7 +34,7 @@ class Dump:
     """The intermediate code of one unit. A function is read only when it is asked for."""
 
     is_clang: bool = False
-    texts: dict[str, str] = field(default_factory=dict)
+    texts: FunctionTexts = field(default_factory=FunctionTexts)
     asserts: list[Line] = field(default_factory=list)
     conditions: list[str] = field(default_factory=list)
     statics: set[str] = field(default_factory=set)
@@ -62,7 +62,7 @@ def explain(
     return failure
 
 
-def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> dict[str, str]:
+def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> list[Block]:
     tools, form = context.tools, llvm_ir if marked.is_clang else gimple
     source, made = tools.scratch_file(".i" if unit.language == "c" else ".ii"), tools.scratch_file(".dump")
     try:
@@ -70,30 +70,29 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], 
         step = tools.replay(unit, language_flags(flags), "-w", "-O0", *form.flags(made), source)
         if not step.ok:
             raise explain(context, unit, flags, tools.failure(unit.compiler, step))
-        text = made.read_text(encoding="utf-8", errors="replace") if made.exists() else ""
+        with suppress(EOFError, FileNotFoundError), made.open(encoding="utf-8", errors="replace") as dump:
+            blocks = list(in_blocks(form.split(dump)))
+            if any(_LAST in symbol for symbols, _ in blocks for symbol in symbols):
+                return blocks
     finally:
         source.unlink(missing_ok=True)
         made.unlink(missing_ok=True)
-    functions: dict[str, str] = form.split(text)
-    if not (form.is_whole(text) and any(_LAST in symbol for symbol in functions)):
-        raise NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short")
-    return functions
+    raise NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short")
 
 
 def packed_dump(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> str:
-    """A unit's `Dump` in a tenth of its size. The text is the key, so only a change to that compiles it again."""
+    """A unit's `Dump` as JSON. The unit's text is the key, so only a change to that compiles it again."""
 
-    def compute() -> str:
+    def compute() -> list[object]:
         statics = _STATIC.findall(_ATTRIBUTE.sub("", marked.text)) if unit.language == "c" else []
-        parts = [marked.is_clang, _compile(context, unit, flags, marked), marked.asserts, marked.conditions, statics]
-        return base64.b64encode(zlib.compress(json.dumps(parts).encode(), 1)).decode()
+        return [marked.is_clang, _compile(context, unit, flags, marked), marked.asserts, marked.conditions, statics]
 
     portable = context.workspace.locator.portable
     deciding = [flag for flag in language_flags(flags) if not flag.startswith(("-D", "-U", "-I"))]
-    key = ["intermediate code", digest(portable(marked.text), 32), portable(" ".join(deciding)), unit.language]
-    return str(context.tools.remember(key, unit.compiler, [], compute))
+    key = ["blocks of code", digest(portable(marked.text), 32), portable(" ".join(deciding)), unit.language]
+    return json.dumps(context.tools.remember(key, unit.compiler, [], compute))
 
 
 def unpacked(packed: str) -> Dump:
-    is_clang, texts, asserts, conditions, statics = json.loads(zlib.decompress(base64.b64decode(packed)))
-    return Dump(is_clang, texts, [Line(*each) for each in asserts], conditions, set(statics))
+    is_clang, blocks, asserts, conditions, statics = json.loads(packed)
+    return Dump(is_clang, FunctionTexts(blocks), [Line(*each) for each in asserts], conditions, set(statics))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import TextIO
 
 from orchestrator.audits.side_effects.code import (
     ANY_FIELD,
@@ -47,14 +49,19 @@ def flags(dump: Path) -> list[str]:
     return ["-g0", "-flto", "-S", "-o", "/dev/null", f"-fdump-tree-fixup_cfg1-lineno-asmname-uid-blocks={dump}"]
 
 
-def split(dump: str) -> dict[str, str]:
-    """The text of each function, by its symbol."""
-    pieces = _HEAD.split(dump)
-    return dict(zip(pieces[1::2], pieces[2::2], strict=True))
-
-
-def is_whole(dump: str) -> bool:
-    return dump.rstrip().endswith("\n}")
+def split(dump: TextIO) -> Iterator[tuple[str, str]]:
+    """The symbol and the text of each function. It raises EOFError if the dump is cut short."""
+    symbol, text = "", ""
+    while chunk := dump.read(1 << 20):
+        first, *pieces = _HEAD.split(chunk + dump.readline())
+        text += first
+        for following in zip(pieces[::2], pieces[1::2], strict=True):
+            if symbol:
+                yield symbol, text
+            symbol, text = following
+    if not (symbol and text.rstrip().endswith("\n}")):
+        raise EOFError
+    yield symbol, text
 
 
 def _closing(text: str, opening: int) -> int:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import TextIO
 
 from orchestrator.audits.side_effects.code import (
     ANY_FIELD,
@@ -52,8 +54,11 @@ def _plain(name: str) -> str:
     return text.decode(errors="replace").removeprefix("\x01")
 
 
-def split(dump: str) -> dict[str, str]:
-    """The text of each function, by its symbol. Locations and short strings are filled in, so it stands alone."""
+def split(stream: TextIO) -> Iterator[tuple[str, str]]:
+    """As `gimple.split`. Locations and short strings are filled in, so that each text stands alone."""
+    dump = stream.read()
+    if not _is_whole(dump):
+        raise EOFError
     nodes = dict(_METADATA.findall(dump))
     literals = dict(_LITERAL.findall(dump))
 
@@ -72,14 +77,12 @@ def split(dump: str) -> dict[str, str]:
     def literal(found: re.Match[str]) -> str:
         return f'@".str={literals[found[0]]}"' if found[0] in literals else found[0]
 
-    functions = {}
-    for symbol, text in _DEFINITION.findall(dump):
+    for symbol, text in map(re.Match.groups, _DEFINITION.finditer(dump)):
         filled = re.sub(r"@\.str[.\d]*", literal, text)
-        functions[_plain(symbol)] = re.sub(r", !dbg !(\d+).*", located, filled)
-    return functions
+        yield _plain(symbol), re.sub(r", !dbg !(\d+).*", located, filled)
 
 
-def is_whole(dump: str) -> bool:
+def _is_whole(dump: str) -> bool:
     """The metadata comes last, and each of its nodes is named before it or right there."""
     defined = set(re.findall(r"^!(\d+) = ", dump, re.MULTILINE))
     return bool(defined) and defined.issuperset(re.findall(r"[ {]!(\d+)\b(?!\")", dump[dump.find("\n!llvm.") :]))

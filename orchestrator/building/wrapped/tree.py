@@ -16,7 +16,7 @@ from orchestrator.building.wrapped.calls import Call, read_calls, without_probes
 from orchestrator.building.wrapped.record import load_record
 from orchestrator.graphs import reachable
 from orchestrator.matrix.cells import Cell
-from orchestrator.sources.files import COMPILED, HEADERS, size_of, suffix
+from orchestrator.sources.files import CODE, size_of, suffix
 from orchestrator.toolchain.commands import CompileCommand
 
 _OF_CONFIGURE = re.compile(r"/CMakeFiles/\d+\.\d+|/meson-private/")
@@ -78,7 +78,7 @@ class RecordedTree(BuildTree):
             original = self.originals / Path(folder).relative_to(self.build)
             for name in names:
                 # A header of the user's may be the output of their own build, but an archive never stands for ours.
-                if name.endswith(".a") or (suffix(name) in HEADERS | COMPILED and not (original / name).exists()):
+                if name.endswith(".a") or (suffix(name) in CODE and not (original / name).exists()):
                     found.append(Path(folder, name))
         return [path for path in found if not _OF_CONFIGURE.search(str(path))]
 

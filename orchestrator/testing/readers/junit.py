@@ -79,9 +79,9 @@ class _Suite:
 
     attributes: Attributes
     first_case: int
+    first_element: int
     counts_checks: bool
     """Its totals count assertions or subtests, as those of Catch2, doctest and pytest do."""
-    elements: int = 0
     failures: int = 0
     is_contradicted: bool = False
     error: str | None = None
@@ -91,17 +91,19 @@ class _Suite:
         values = (self.attributes.get(name, "").strip() for name in names)
         return sum(int(value) for value in values if re.fullmatch(r"[0-9]{1,18}", value))
 
-    def contradiction(self, cases: list[Case]) -> str | None:
+    def contradiction(self, cases: list[Case], elements: int) -> str | None:
         """How its totals count more than its cases show."""
         where = f" in `{name}`" if (name := self.attributes.get("name")) else ""
-        shown = max(self.failures, sum(case.outcome in FAILING for case in cases))
-        counted = self.total("failures", "errors")
-        if counted > shown and not (shown and self.counts_checks):
-            return f"counts more failures and errors{where} than it shows: {counted} against {shown}"
+        if (counted := self.total("failures", "errors")) > self.failures:
+            shown = max(self.failures, sum(case.outcome in FAILING for case in cases))
+            if counted > shown and not (shown and self.counts_checks):
+                return f"counts more failures and errors{where} than it shows: {counted} against {shown}"
+        if self.counts_checks or self.total("tests") <= elements:
+            return None
         # Some tools count the tests that they left out, and do not list them.
         left_out = self.total("skipped", "disabled", "skips", "ignored") - sum(c.outcome == "skipped" for c in cases)
-        if self.total("tests") > self.elements + max(left_out, 0) and not self.counts_checks:
-            return f"counts more tests{where} than it shows: {self.total('tests')} against {self.elements}"
+        if self.total("tests") > elements + max(left_out, 0):
+            return f"counts more tests{where} than it shows: {self.total('tests')} against {elements}"
         return None
 
 
@@ -112,6 +114,8 @@ class _Reader:
         self.cases: list[Case] = []
         self.contradictions: list[str] = []
         self._open: list[_Suite] = []
+        self._elements = 0
+        """How many <testcase> have started."""
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.EntityDeclHandler = self._refuse_entity
@@ -140,10 +144,9 @@ class _Reader:
     def _start(self, tag: str, attributes: Attributes) -> None:
         if tag == "testcase":
             self._case, self._may_fail = attributes, False
-            is_catch2 = "global" in (group := attributes.get("classname", "")) and group.rpartition(".")[2] == "global"
-            for suite in self._open:
-                suite.elements += 1
-                if is_catch2:
+            self._elements += 1
+            if "global" in (group := attributes.get("classname", "")) and group.rpartition(".")[2] == "global":
+                for suite in self._open:  # it is Catch2's
                     suite.counts_checks = True
         elif self._case is None:
             if tag == "testsuite":
@@ -177,7 +180,7 @@ class _Reader:
 
     def _start_outside_case(self, tag: str, attributes: Attributes) -> None:
         if tag in _SUITES:
-            self._open.append(_Suite(attributes, len(self.cases), counts_checks=False))
+            self._open.append(_Suite(attributes, len(self.cases), self._elements, counts_checks=False))
             if self._dialect == "pytest" or attributes.get("hostname") == "tbd" or "doctest_version" in attributes:
                 for suite in self._open:
                     suite.counts_checks = True
@@ -201,7 +204,8 @@ class _Reader:
     def _close_suite(self, suite: _Suite) -> None:
         """What a suite reports beside its cases becomes a case with the suite's name."""
         cases, name = self.cases[suite.first_case :], suite.attributes.get("name") or "testsuite"
-        if not suite.is_contradicted and (contradiction := suite.contradiction(cases)):
+        elements = self._elements - suite.first_element
+        if not suite.is_contradicted and (contradiction := suite.contradiction(cases, elements)):
             self.contradictions.append(contradiction)
             for outer in self._open:
                 outer.is_contradicted = True

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.building.environment import variable_digests
+from orchestrator.building.environment import without_shell_state
 from orchestrator.digests import digest
 
 _FOLDER = re.compile(r".*/CMakeFiles/(CMakeScratch/[^/]+|CMakeTmp|[^/]+/CompilerId\w+)", re.DOTALL)
@@ -66,8 +66,9 @@ class Check:
         return text
 
     def _files(self) -> dict[str, Path]:
-        found = (Path(folder, name) for folder, _, names in os.walk(self.folder) for name in names)
-        return {str(path.relative_to(self.folder)): path for path in found if not path.name.startswith(".ninja_")}
+        walk = os.walk(self.folder)
+        paths = (f"{folder}/{name}" for folder, _, names in walk for name in names if not name.startswith(".ninja_"))
+        return {path.removeprefix(f"{self.folder}/"): Path(path) for path in paths}
 
     @cached_property
     def given(self) -> dict[str, str]:
@@ -78,12 +79,12 @@ class Check:
         """The same for checks with the same source, commands and environment. None if it is not one to share."""
         if not _FOLDER.fullmatch(str(self.folder)):
             return None
-        texts = {self.general(name): self.general(text) for name, text in self.given.items()}
-        texts = {name: text for name, text in texts.items() if name not in _NOT_FOR_THE_BUILD}
+        given = (entry for entry in self.given.items() if entry[0] not in _NOT_FOR_THE_BUILD)
+        texts = {self.general(name): self.general(text) for name, text in given}
         if any(_CLOCK.search(text) or "TryCompile-" in text for text in texts.values()):
             return None
         env = {name: value for name, value in self.env.items() if not _UNREAD_VARIABLE.fullmatch(name)}
-        return digest([list(map(self.general, self.argv)), texts, variable_digests(env)], 32)
+        return digest([list(map(self.general, self.argv)), texts, without_shell_state(env)], 32)
 
     def made(self) -> dict[str, Path]:
         """The files that the check has added to its folder."""
