@@ -1,5 +1,8 @@
 """A reused tree keeps what its audits found, and must drop it after any change that they could see."""
 
+import sys
+from pathlib import Path
+
 import pytest
 
 PURE = "static inline int next(int *n) { return *n + 1; }\n"
@@ -66,3 +69,42 @@ def test_a_macro_that_the_matrix_names_later_joins_the_list(release):
     audits = "audits: {macros: [{name: MUST, header: must.h}]}\n"
     release.write({"matrix.yaml": f"build_types: [Release]\ntests: []\n{audits}"})
     assert [row["expression"] for row in release("run").report["asserts"]] == ["n"]
+
+
+FOLLOWS_NDEBUG = "struct box {\n  int size;\n#ifndef NDEBUG\n  int checked;\n#endif\n};\n"
+
+
+def with_public_header(project, path):
+    matrix = f"build_types: [Release]\ntests: []\naudits: {{public_headers: [{path}]}}\n"
+    return project.write({"matrix.yaml": matrix, "checks.h": PURE})
+
+
+def test_layouts_stand_until_a_header_that_a_public_one_missed_is_installed(release):
+    with_public_header(release, "box.h").write({"box.h": f"#include <platform.h>\n{FOLLOWS_NDEBUG}"})
+    first = release("run")
+    kept = kept_files(release)
+    assert "kept-audit-layout.json" in {file.name for file in kept}
+    for run in (first, release("run")):
+        assert "layout" in [gap["check"] for gap in run.report["gaps"]]
+    assert kept_files(release) == kept
+    release.write({"../outside/platform.h": "\n"})
+    run = release("run")
+    assert run.only("layout")["location"]["file"] == "box.h"
+    assert "layout" not in [gap["check"] for gap in run.report["gaps"]]
+
+
+def test_an_edit_to_a_public_header_outside_the_project_is_seen(release):
+    with_public_header(release, "../outside/box.h").write({"../outside/box.h": "struct box { int size; };\n"})
+    assert not release("run").findings("layout")
+    release.write({"../outside/box.h": FOLLOWS_NDEBUG})
+    assert "box" in release("run").only("layout")["title"]
+
+
+def test_answers_are_shared_by_whichever_name_python_is_started(release):
+    release.write({"checks.h": COUNTS})
+    answers = []
+    for name in ("python", "python3"):
+        release.call(Path(sys.executable).with_name(name), "-m", "orchestrator", "check")
+        answers.append(sorted(release.out.glob("cache/audits/*.json")))
+    assert answers[0]
+    assert answers[0] == answers[1]
