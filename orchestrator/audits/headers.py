@@ -47,7 +47,6 @@ class Headers:
         self.context, self.workspace = context, context.workspace
         self._root, self._build = f"{self.workspace.root}/", f"{self.workspace.build}/"
         self._real: dict[str, str] = {}
-        self._texts: dict[str, str] = {}
         self._includes: dict[str, list[str]] = {}
         self._origins: dict[str, Origin] = {}
         self._searched = cache(_searched_folders)
@@ -73,11 +72,6 @@ class Headers:
 
     def path(self, name: str) -> str:
         return str(self.workspace.root / name.replace(f"{BUILD}/", self._build))
-
-    def text(self, path: str) -> str:
-        if path not in self._texts:
-            self._texts[path] = read_text(path)
-        return self._texts[path]
 
     @cached_property
     def declared_public(self) -> set[str] | None:
@@ -159,7 +153,7 @@ class Headers:
 
     def _direct_includes(self, path: str) -> list[str]:
         if path not in self._includes:
-            self._includes[path] = [file for name in included_names(self.text(path)) for file in self.resolve(name)]
+            self._includes[path] = [file for name in included_names(read_text(path)) for file in self.resolve(name)]
         return self._includes[path]
 
     def with_includes(self, paths: Iterable[str]) -> set[str]:

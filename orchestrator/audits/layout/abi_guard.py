@@ -21,6 +21,7 @@ from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Gap
+from orchestrator.sources.files import read_text
 from orchestrator.toolchain import elf
 from orchestrator.toolchain.commands import CompileCommand
 
@@ -85,7 +86,8 @@ class _Linkage:
         """The symbols of a probe's object. It is optimized, as a guard must survive that."""
 
         def compute() -> object:
-            found = self.sides.inspect(probe, side, ["-O2"], elf.symbols_command, _read_symbols)
+            with self.sides.listing(probe, side, ["-O2"], elf.symbols_command) as listing:
+                found = _read_symbols(listing)
             return found.model_dump(mode="json")
 
         return elf.Symbols.model_validate(self.sides.remember(["object symbols", side], probe, compute))
@@ -148,7 +150,7 @@ class _Linkage:
         clients += [Probe(unit) for unit in readers if unit not in self._library_units][:_MOST_UNITS]
         if self._refuses_any(clients):
             return False
-        defining = [unit for unit in inside if short_name(entry.name) in self.headers.text(str(unit.file))] or inside
+        defining = [unit for unit in inside if short_name(entry.name) in read_text(str(unit.file))] or inside
         return not all(self._renames_functions(unit, entry) for unit in defining[:_MOST_UNITS])
 
 

@@ -103,7 +103,7 @@ def _compare_trees(headers: Headers, option: str) -> dict[str, Any]:
     for path in headers.generated:
         counterpart = other.build / Path(path).relative_to(workspace.build)
         text = read_text(counterpart).replace(str(other.build), BUILD)
-        if counterpart.exists() and text != headers.text(path).replace(str(workspace.build), BUILD):
+        if counterpart.exists() and text != read_text(path).replace(str(workspace.build), BUILD):
             texts[headers.name(path)] = text
     shutil.rmtree(other.folder)
     return _TreeDifference(removed=removed, added=added, headers=texts).model_dump()
@@ -129,7 +129,7 @@ def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
     """All generated headers as the other side has them. They may include each other by relative paths."""
     build, mirror = headers.workspace.build, headers.workspace.scratch / "abi-mirror"
     for path in headers.generated | {path for path in headers.included if path.startswith(f"{build}/")}:
-        write_atomically(mirror / Path(path).relative_to(build), texts.get(path, headers.text(path)))
+        write_atomically(mirror / Path(path).relative_to(build), texts.get(path, read_text(path)))
     return mirror
 
 
@@ -163,8 +163,8 @@ def option_switch(headers: Headers, option: str) -> Switch:
     macros = set(filter(None, map(_macro, differing)))
     direct = set()
     for path, text in texts.items():
-        macros |= macro_reach.macros_that_differ(headers.text(path), text)
-        if any(read(text) != read(headers.text(path)) for read in (macro_reach.without_directives, included_names)):
+        macros |= macro_reach.macros_that_differ(read_text(path), text)
+        if any(read(text) != read(read_text(path)) for read in (macro_reach.without_directives, included_names)):
             direct.add(path)
     if any(essential([entry]) and not _macro(entry) for entry in differing):
         direct |= (

@@ -6,12 +6,11 @@ import math
 import posixpath
 import re
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TextIO
 
-from orchestrator.audits.layout.comparison import BASE, Layout, Member
+from orchestrator.audits.layout.comparison import BASE, Layout, Layouts, Member
 from orchestrator.toolchain.elf import READELF, IncompleteListingError
 
 _WITNESS = "buildparity_witness"
@@ -19,7 +18,12 @@ WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
 """Every object must be compiled with this text. A listing that lacks its type cannot be trusted about the others."""
 
 _ENTRY = re.compile(r"\n <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+(?: \(DW_TAG_(\w+)\))?")
-_ATTRIBUTE = re.compile(r"DW_AT_(\w+) *: (?:\(indirect [^)]*\): )?(.*)")
+_ATTRIBUTE = re.compile(
+    r"DW_AT_(name|type|specification|extension|declaration|artificial|virtuality|encoding|alignment|count|upper_bound"
+    r"|byte_size|bit_size|bit_offset|data_bit_offset|data_member_location|decl_file|decl_line)"
+    r" *: (?:\(indirect [^)]*\): )?(.*)"
+)
+"""Only those that are asked for below. The others, such as mangled names, would double the memory."""
 _VTABLE_POINTER = "(vtable pointer)"
 _END_OF_FILES = "Line Number Statements"
 _RECORDS = ("structure_type", "class_type", "union_type")
@@ -28,8 +32,6 @@ _QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type"
 _POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type": "&&", "ptr_to_member_type": "::*"}
 _NOT_ABOUT_TYPES = re.compile(r"imported_\w+|\w*template_\w+|enumerator|\w*call_site\w*|label|unspecified_parameters")
 _CODE = ("subprogram", "lexical_block")
-_ONE_AT_A_TIME = threading.Lock()
-"""The entries take much memory, and threads would not read them any faster."""
 
 
 class _Entry:
@@ -275,26 +277,28 @@ def _offset(member: _Entry, type_size: int) -> int | None:
     return bits
 
 
-def read_layouts(stream: TextIO, file_name: Callable[[str], str]) -> dict[str, Layout]:
-    """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`."""
-    with _ONE_AT_A_TIME:
-        listing = _Listing(stream)
-        if _END_OF_FILES not in listing.tables or not listing.has_end:
-            raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
-        files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
-        layouts = _layouts(_Types(listing), files)
+def read_layouts(stream: TextIO, file_name: Callable[[str], str], known: Layouts | None = None) -> dict[str, Layout]:
+    """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`.
+
+    A layout that equals one of `known` is not held a second time.
+    """
+    listing = _Listing(stream)
+    if _END_OF_FILES not in listing.tables or not listing.has_end:
+        raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
+    files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
+    layouts = _layouts(_Types(listing), files, known or {})
     witness = layouts.pop(_WITNESS, None)
     if not witness or not witness.file:
         raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
     return layouts
 
 
-def _layouts(types: _Types, files: dict[int, str]) -> dict[str, Layout]:
+def _layouts(types: _Types, files: dict[int, str], known: Layouts) -> dict[str, Layout]:
     layouts = {}
     for entry in types.entries.values():
         if entry.tag in _TYPES and "declaration" not in entry.attributes and (name := types.name(entry)):
             declared = types.follow(entry, "specification") or entry
-            layouts[name] = Layout(
+            layout = Layout(
                 name=name,
                 file=files.get(entry.number("decl_file") or declared.number("decl_file") or 0, ""),
                 line=entry.number("decl_line") or declared.number("decl_line"),
@@ -303,6 +307,8 @@ def _layouts(types: _Types, files: dict[int, str]) -> dict[str, Layout]:
                 members=list(types.members(entry)),
                 virtuals=types.new_virtuals(entry),
             )
+            layout = known[name] if known.get(name) == layout else layout
+            layouts[layout.name] = layout
     # Parents and children refer to each other, and the collector of cycles seldom runs.
     for entry in types.entries.values():
         entry.children.clear()

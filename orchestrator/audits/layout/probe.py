@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Collection, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
@@ -14,7 +16,7 @@ from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import dwarf
-from orchestrator.audits.layout.comparison import Change, Comparison, Layout, family
+from orchestrator.audits.layout.comparison import Change, Comparison, family
 from orchestrator.audits.layout.declarations import Difference, difference, text_by_file
 from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
@@ -28,6 +30,8 @@ T = TypeVar("T")
 SIDES = ("on", "off")
 # What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
 _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((void)0)\n"
+_COMPARING = threading.Lock()
+"""The layouts of one unit take much memory, and threads would not read them any faster."""
 
 
 class DoesNotCompileError(Exception):
@@ -93,10 +97,9 @@ class Measurement(Record):
     """The templates in the project's headers that this unit has an instance of."""
 
 
-def read_object(
-    context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[TextIO], T]
-) -> T:
-    """What `read` makes of the listing that `command` prints about an object or a library."""
+@contextmanager
+def listing_of(context: AuditContext, path: Path, command: Callable[[Path], list[str]]) -> Iterator[TextIO]:
+    """What `command` prints about an object or a library."""
     argv = command(path)
     if not shutil.which(argv[0], path=context.workspace.env.get("PATH")):
         raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
@@ -106,11 +109,19 @@ def read_object(
         if not step.ok:
             raise context.tools.failure(argv[0], step)
         with listing.open(encoding="utf-8", errors="replace") as stream:
-            return read(stream)
+            yield stream
     except elf.IncompleteListingError as error:
         raise NotCheckedError(str(error)) from None
     finally:
         listing.unlink(missing_ok=True)
+
+
+def read_object(
+    context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[TextIO], T]
+) -> T:
+    """What `read` makes of the listing of an object or a library."""
+    with listing_of(context, path, command) as listing:
+        return read(listing)
 
 
 def require_elf(made: Path) -> None:
@@ -191,20 +202,17 @@ class BothSides:
             return str(error) == earlier.error
         return False
 
-    def inspect(
-        self,
-        probe: Probe,
-        side: str,
-        flags: Sequence[str],
-        command: Callable[[Path], list[str]],
-        read: Callable[[TextIO], T],
-    ) -> T:
-        """Compiles an object, and reads what `command` prints about it."""
+    @contextmanager
+    def listing(
+        self, probe: Probe, side: str, flags: Sequence[str], command: Callable[[Path], list[str]]
+    ) -> Iterator[TextIO]:
+        """Compiles an object, and gives what `command` prints about it."""
         made = self.context.tools.scratch_file(".o")
         try:
             self.compile(probe, side, *flags, "-c", "-o", made)
             require_elf(made)
-            return read_object(self.context, made, command, read)
+            with listing_of(self.context, made, command) as listing:
+                yield listing
         finally:
             made.unlink(missing_ok=True)
 
@@ -253,26 +261,30 @@ class BothSides:
     def measure(self, probe: Probe) -> Measurement:
         """Which layouts differ."""
 
-        def read(listing: TextIO) -> dict[str, Layout]:
-            return dwarf.read_layouts(listing, lambda printed: self._name(probe, printed))
-
         def compute() -> dict[str, Any]:
             flags = [*self._without_asserts, "-O0", *type_info_flags(self.context, probe.unit)]
-            on, off = _on_both_sides(lambda side: self.inspect(probe, side, flags, elf.debug_info_command, read))
-            origins = {
-                file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}
-            }
-            origins[""] = "foreign"
-            comparison = Comparison(on, off, origins.__getitem__)
-            instances = (name for name, type_ in on.items() if "<" in name and origins[type_.file] == "header")
-            found = Measurement(
-                changes=comparison.changes(),
-                renamed=comparison.renamed(),
-                instantiated=sorted({part for name in instances for part in family(name).split("::")}),
-            )
+            with ExitStack() as opened:
+                on, off = _on_both_sides(
+                    lambda side: opened.enter_context(self.listing(probe, side, flags, elf.debug_info_command))
+                )
+                with _COMPARING:
+                    found = self._compare_layouts(probe, on, off)
             # clang names a lambda after its file.
             return Measurement.model_validate_json(
                 self.context.workspace.locator.portable(found.model_dump_json())
             ).model_dump()
 
         return Measurement.model_validate(self.remember("layouts", probe, compute))
+
+    def _compare_layouts(self, probe: Probe, on_listing: TextIO, off_listing: TextIO) -> Measurement:
+        on = dwarf.read_layouts(on_listing, partial(self._name, probe))
+        off = dwarf.read_layouts(off_listing, partial(self._name, probe), known=on)
+        origins = {file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}}
+        origins[""] = "foreign"
+        comparison = Comparison(on, off, origins.__getitem__)
+        instances = (name for name, type_ in on.items() if "<" in name and origins[type_.file] == "header")
+        return Measurement(
+            changes=comparison.changes(),
+            renamed=comparison.renamed(),
+            instantiated=sorted({part for name in instances for part in family(name).split("::")}),
+        )

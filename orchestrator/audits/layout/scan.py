@@ -133,7 +133,7 @@ class LayoutScan:
 
         def compute() -> list[str]:
             found = macro_reach.dependents(
-                {path: headers.text(path) for path in files}, self.switch.macros, headers.resolve
+                {path: read_text(path) for path in files}, self.switch.macros, headers.resolve
             )
             return sorted(map(headers.name, found))
 
@@ -240,7 +240,7 @@ class LayoutScan:
         headers = self.headers
 
         def compute() -> object:
-            texts = {headers.name(path): headers.text(path) for path in candidates}
+            texts = {headers.name(path): read_text(path) for path in candidates}
             return declarations.users(texts, names).model_dump(mode="json")
 
         key = ["users of", sorted(names)]
@@ -269,7 +269,7 @@ class LayoutScan:
         headers = self.headers
 
         def compute() -> list[str]:
-            return sorted(headers.name(path) for path in paths if macro_reach.mentions(headers.text(path), names))
+            return sorted(headers.name(path) for path in paths if macro_reach.mentions(read_text(path), names))
 
         return set(self.context.tools.remember(["mentions", sorted(names)], PYTHON, paths, compute))
 
@@ -299,7 +299,7 @@ class LayoutScan:
         changes = []
         for (name, file), change in self._changed_templates.items():
             if self._without_instance([name]) or has_other_members(change):
-                changes.append(located(change, self.headers.text(self.headers.path(file))))
+                changes.append(located(change, read_text(self.headers.path(file))))
         return changes
 
     def _is_explained(self, probe: Probe) -> bool:
@@ -318,7 +318,7 @@ class LayoutScan:
         if error.on_one_side or header in self._seen_through_others:
             return False
         exposed = filter(self.headers.is_public, self.headers.with_includers({header}) | self._parts([header]))
-        return any(_DEFINES_TYPE.search(logical_lines(self.headers.text(path), strings=False)) for path in exposed)
+        return any(_DEFINES_TYPE.search(logical_lines(read_text(path), strings=False)) for path in exposed)
 
     def _note_failed_headers(self) -> None:
         errors = {

@@ -21,6 +21,7 @@ from orchestrator.matrix.config import Macro, Spec
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, Record, Settings, Table
 from orchestrator.results.report import MacroRow
+from orchestrator.sources.files import read_text
 from orchestrator.toolchain.source_text import line_at, without_comments
 
 _DOES: dict[Behavior, str] = {
@@ -80,7 +81,7 @@ def _row(headers: Headers, macro: Macro, header: str, settings: Settings, seen: 
     if seen.definition:
         file, line = headers.path(seen.definition.file), seen.definition.line
     else:
-        text = without_comments(headers.text(header))
+        text = without_comments(read_text(header))
         first = re.search(rf"#[ \t]*define[ \t]+{macro.name}\b", text)
         file, line = header, line_at(text, first.start()) if first else None
     place = headers.workspace.locator.place(file, line)

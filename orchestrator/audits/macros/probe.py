@@ -18,6 +18,7 @@ from orchestrator.audits.macros import assembly, backends
 from orchestrator.matrix.config import Backend
 from orchestrator.results.files import write_atomically
 from orchestrator.results.model import Behavior, Location, Record
+from orchestrator.sources.files import read_text
 from orchestrator.toolchain.commands import CompileCommand, essential, optimization, with_asserts
 from orchestrator.toolchain.source_text import logical_lines
 
@@ -144,7 +145,7 @@ class MacroProbe:
     def _argument_lists(self) -> list[list[str]]:
         definition = re.compile(rf"#[ \t]*define[ \t]+{self.macro}\(([^)]*)\)")
         paths = [self.header, *sorted(self.headers.with_includes([self.header]))]
-        found = [match for path in paths for match in definition.findall(logical_lines(self.headers.text(path)))]
+        found = [match for path in paths for match in definition.findall(logical_lines(read_text(path)))]
         # The definition that does nothing often takes `...`, so those with named parameters tell more.
         found.sort(key=lambda parameters: parameters.strip() == "...")
         signatures = [re.findall(r"\w*\.\.\.|\w+", parameters) for parameters in found]
@@ -156,7 +157,7 @@ class MacroProbe:
         own = f'#include "{self.header}"\n'
         if self.header not in self.headers.read_by.get(self.unit, ()):
             return [own]
-        source = logical_lines(self.headers.text(str(self.unit.file)))
+        source = logical_lines(read_text(str(self.unit.file)))
         directives = "".join(f"{line}\n" for line in _DIRECTIVE.findall(source))
 
         def anchored(include: re.Match[str]) -> str:
