@@ -6,8 +6,8 @@ import math
 import posixpath
 import re
 import sys
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
 from typing import TextIO
 
 from orchestrator.audits.layout.comparison import BASE, Layout, Layouts, Member
@@ -24,6 +24,7 @@ _ATTRIBUTE = re.compile(
     r" *: (?:\(indirect [^)]*\): )?(.*)"
 )
 """Only those that are asked for below. The others, such as mangled names, would double the memory."""
+_LINE_STATEMENT = re.compile(r"\n  \[0x.*")
 _VTABLE_POINTER = "(vtable pointer)"
 _END_OF_FILES = "Line Number Statements"
 _RECORDS = ("structure_type", "class_type", "union_type")
@@ -31,41 +32,46 @@ _TYPES = (*_RECORDS, "enumeration_type")
 _QUALIFIERS = {"const_type": "const", "volatile_type": "volatile", "atomic_type": "_Atomic", "restrict_type": ""}
 _POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type": "&&", "ptr_to_member_type": "::*"}
 _NOT_ABOUT_TYPES = re.compile(r"imported_\w+|\w*template_\w+|enumerator|\w*call_site\w*|label|unspecified_parameters")
+_PARTS = ("member", "inheritance", "subprogram", "formal_parameter", "subrange_type")
+"""The only children that are looked up from their parents."""
 _CODE = ("subprogram", "lexical_block")
 
 
-class _Entry:
-    """One debugging information entry. Most are never looked at, so attributes are read on demand."""
+@lru_cache(maxsize=1 << 12)
+def _shared(attributes: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    """Apart from names and types, the instances of a template have the same attributes over and over."""
+    return {sys.intern(name): value for name, value in attributes}
 
-    __slots__ = ("_attributes", "children", "parent", "tag", "text")
+
+class _Entry:
+    """One debugging information entry. A unit may have 100,000 that count."""
+
+    __slots__ = ("attributes", "children", "name", "parent", "tag", "type")
 
     def __init__(self, tag: str, text: str, parent: _Entry | None) -> None:
-        self.tag, self.text, self.parent = tag, text, parent
-        self.children: list[_Entry] = []
-        self._attributes: dict[str, str] | None = None
-
-    @property
-    def attributes(self) -> dict[str, str]:
-        if self._attributes is None:
-            self._attributes = {sys.intern(name): value for name, value in _ATTRIBUTE.findall(self.text)}
-            self.text = ""
-        return self._attributes
+        self.tag, self.parent = tag, parent
+        self.children: list[_Entry] | None = None
+        found = dict(_ATTRIBUTE.findall(text))
+        self.name: str = found.pop("name", "")
+        self.type: str = found.pop("type", "")
+        self.attributes = _shared(tuple(found.items()))
 
     def number(self, attribute: str) -> int | None:
         found = re.match(r"(?:0x[0-9a-f]+|-?\d+)\b(?! byte block)", self.attributes.get(attribute, ""))
         return int(found[0], 0) if found else None
 
     def below(self, *tags: str) -> list[_Entry]:
-        return [child for child in self.children if child.tag in tags]
+        return [child for child in self.children or () if child.tag in tags]
 
 
 def _pieces(listing: TextIO) -> Iterator[str]:
-    """The listing in parts that end where an entry does. A whole one may have tens of megabytes."""
+    """The listing in parts that end where an entry or a line statement does. A whole one may have tens of megabytes."""
     rest = ""
     while chunk := listing.read(1 << 20):
-        whole, start, last = (rest + chunk).rpartition("\n <")
-        yield whole
-        rest = start + last
+        text = rest + chunk
+        end = max(text.rfind("\n <"), text.rfind("\n  [0x"), 0)
+        yield text[:end]
+        rest = text[end:]
     yield rest
 
 
@@ -73,7 +79,7 @@ def _shapes_no_type(tag: str, text: str, parent: _Entry) -> bool:
     if tag == "subprogram":
         return "DW_AT_virtuality" not in text
     if tag == "formal_parameter":
-        return not parent.text
+        return "virtuality" not in parent.attributes
     return (tag == "variable" and parent.tag in _CODE) or _is_never_about_types(tag)
 
 
@@ -92,7 +98,7 @@ class _Listing:
         self._between: list[str] = []
         for piece in _pieces(stream):
             head, *parts = _ENTRY.split(piece)
-            self._between.append(head)
+            self._between.append(_LINE_STATEMENT.sub("", head))
             for depth, offset, tag, text in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):
                 if tag:
                     self._add(int(depth), offset, sys.intern(tag), text)
@@ -100,7 +106,7 @@ class _Listing:
                     self._between.append(text)
                     self.has_end |= depth == "1" and text.startswith("\n")
         self.tables = "".join(self._between)
-        """All text outside the entries."""
+        """The text outside the entries."""
 
     def _add(self, depth: int, offset: str, tag: str, text: str) -> None:
         del self._ancestors[depth:]
@@ -109,7 +115,8 @@ class _Listing:
             self._ancestors.append(_Entry(tag, "", parent))  # it may yet hold a local type
             return
         entry = self.entries[int(offset, 16)] = _Entry(tag, text, parent)
-        if parent:
+        if parent and tag in _PARTS:
+            parent.children = parent.children or []
             parent.children.append(entry)
         self._ancestors.append(entry)
 
@@ -141,13 +148,20 @@ class _Types:
         target = self.follow(alias)
         while target and target.tag in (*_QUALIFIERS, "pointer_type", "array_type"):
             target = self.follow(target)
-        unnamed = target and target.tag in _TYPES and not target.attributes.keys() & {"name", "specification"}
-        if target and unnamed and target.parent is alias.parent and "name" in alias.attributes:
+        unnamed = target and target.tag in _TYPES and not target.name and "specification" not in target.attributes
+        if target and unnamed and target.parent is alias.parent and alias.name:
             self._aliases.setdefault(target, alias)
 
-    def follow(self, entry: _Entry, attribute: str = "type") -> _Entry | None:
-        reference = entry.attributes.get(attribute)
+    def _at(self, reference: str | None) -> _Entry | None:
         return self.entries.get(int(reference[1 : reference.index(">")], 16)) if reference else None
+
+    def follow(self, entry: _Entry) -> _Entry | None:
+        """An entry's type."""
+        return self._at(entry.type)
+
+    def declaration(self, entry: _Entry) -> _Entry | None:
+        """The earlier entry that this one completes."""
+        return self._at(entry.attributes.get("specification") or entry.attributes.get("extension"))
 
     def name(self, entry: _Entry) -> str:
         """The qualified name. Empty for a type that has none, or is local to a function."""
@@ -156,9 +170,9 @@ class _Types:
         return self._names[entry]
 
     def _qualified(self, entry: _Entry) -> str:
-        if declaration := self.follow(entry, "specification") or self.follow(entry, "extension"):
+        if declaration := self.declaration(entry):
             return self.name(declaration)
-        own = entry.attributes.get("name") or ("(anonymous namespace)" if entry.tag == "namespace" else "")
+        own = entry.name or ("(anonymous namespace)" if entry.tag == "namespace" else "")
         scope = entry.parent
         while scope and scope.tag in _RECORDS and not self.name(scope):
             scope = scope.parent
@@ -220,7 +234,7 @@ class _Types:
                 yield from self.members(element, f"{prefix}{name}." if name else prefix, start + (offset or 0))
 
     def _signature(self, function: _Entry) -> str:
-        name = function.attributes.get("name", "")
+        name = function.name
         this, *parameters = [self.follow(entry) for entry in function.below("formal_parameter")] or [None]
         if name.startswith("~"):
             return "destructor"
@@ -251,7 +265,7 @@ class _Types:
 def _member_name(member: _Entry) -> str:
     if member.tag == "inheritance":
         return BASE
-    name = member.attributes.get("name", "")
+    name = member.name
     return _VTABLE_POINTER if name.startswith("_vptr") and "artificial" in member.attributes else name
 
 
@@ -297,7 +311,7 @@ def _layouts(types: _Types, files: dict[int, str], known: Layouts) -> dict[str, 
     layouts = {}
     for entry in types.entries.values():
         if entry.tag in _TYPES and "declaration" not in entry.attributes and (name := types.name(entry)):
-            declared = types.follow(entry, "specification") or entry
+            declared = types.declaration(entry) or entry
             layout = Layout(
                 name=name,
                 file=files.get(entry.number("decl_file") or declared.number("decl_file") or 0, ""),
@@ -311,5 +325,5 @@ def _layouts(types: _Types, files: dict[int, str], known: Layouts) -> dict[str, 
             layouts[layout.name] = layout
     # Parents and children refer to each other, and the collector of cycles seldom runs.
     for entry in types.entries.values():
-        entry.children.clear()
+        entry.children = None
     return layouts
