@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import select
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from orchestrator import process
@@ -18,6 +19,7 @@ R = TypeVar("R")
 MAX_JOBS = 4096
 WAIT_SECONDS = 0.2
 _WAITS_UNTIL_LOST = 10
+_TOP_UP_SECONDS = 0.5
 
 
 def usable_cores() -> int:
@@ -73,6 +75,7 @@ class JobPool:
         try:
             with self._gathering() if wanted > 1 else nullcontext():
                 self._gather(held, wanted)
+                self._top_up(held, wanted)
             with self._holding():
                 yield len(held)
         finally:
@@ -93,6 +96,14 @@ class JobPool:
             if idle_waits == _WAITS_UNTIL_LOST:
                 os.write(self.fds[1], self._tokens)
                 idle_waits = 0
+
+    def _top_up(self, held: bytearray, wanted: int) -> None:
+        """A runner such as lit keeps the number of jobs that it starts with, so the rest are worth a short wait."""
+        deadline = time.monotonic() + _TOP_UP_SECONDS
+        while len(held) < min(wanted, self.size) and (left := deadline - time.monotonic()) > 0:
+            select.select([self.fds[0]], [], [], left)
+            with suppress(BlockingIOError):
+                held += os.read(self.fds[0], wanted - len(held))
 
     def map(self, work: Callable[[T], R], items: Sequence[T], width: int | None = None) -> list[R]:
         """Maps `work` over `items`, each in a slot of its own."""

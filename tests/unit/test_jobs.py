@@ -11,6 +11,7 @@ from orchestrator.results.out import Out
 @pytest.fixture
 def out(tmp_path, monkeypatch):
     monkeypatch.setattr(jobs, "WAIT_SECONDS", 0.002)
+    monkeypatch.setattr(jobs, "_TOP_UP_SECONDS", 0.002)
     return Out(tmp_path)
 
 
@@ -43,3 +44,11 @@ def test_a_pipe_that_a_killed_run_left_starts_full(out):
     os.mkfifo(out.path / "locks/jobs-3")
     with shared_pool(out, 3) as pool:
         assert len(os.read(pool.fds[0], 9)) == 3
+
+
+def test_a_runner_gets_the_slot_that_comes_free_just_after_it_has_half(monkeypatch):
+    monkeypatch.setattr(jobs, "_TOP_UP_SECONDS", 60)
+    pool = jobs.JobPool(2)
+    threading.Timer(0.05, os.write, [pool.fds[1], os.read(pool.fds[0], 1)]).start()
+    with pool.slots(2) as held:
+        assert held == 2
