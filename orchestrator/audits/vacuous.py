@@ -9,14 +9,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from orchestrator.audits.code_text import identifiers, read_code
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import liveness
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
-from orchestrator.sources.files import identifiers, read_text
-from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments, without_tables
+from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
 _STOPS = re.compile(
@@ -49,7 +49,7 @@ def _returns_success(code: str) -> bool:
 
 
 def definitions(source: str) -> Definitions:
-    code = logical_lines(without_tables(source), strings=False)
+    code = logical_lines(source, strings=False)
     found: Definitions = defaultdict(str)
     for name, body in _MACRO.findall(code):
         found[name] += "assert();" if body.strip() == "assert" else f"{body};"
@@ -119,7 +119,7 @@ class _Helpers:
 
     def __init__(self, context: AuditContext, siblings: Mapping[Path, Sequence[Path]]) -> None:
         self._context, self._siblings = context, siblings
-        self._text, self._files = cache(read_text), cache(self._find_files)
+        self._text, self._files = cache(read_code), cache(self._find_files)
         self._identifiers = cache(identifiers)
         self._definitions = cache(lambda path: definitions(self._text(path)))
 
@@ -154,7 +154,7 @@ def collect(context: AuditContext) -> Any:
     helpers = _Helpers(context, siblings)
     lines = {}
     for source in tests:
-        if line := first_lone_assert(read_text(source), partial(helpers.body, source)):
+        if line := first_lone_assert(read_code(source), partial(helpers.body, source)):
             lines[source] = line
     units = [unit for unit in context.units if unit.file in lines]
     answers = liveness(context, units)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -78,14 +77,3 @@ def read_text(path: Path | str) -> str:
         return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
         return ""
-
-
-def identifiers(path: Path | str) -> frozenset[str]:
-    """The words of a file that do not start with a digit."""
-    return _identifiers(str(path), stamp(path))
-
-
-@lru_cache(maxsize=64)
-def _identifiers(path: str, _stamp: object) -> frozenset[str]:
-    # Test data in a source file can run to megabytes, and each cell would go through it again.
-    return frozenset(re.findall(r"[^\W\d]\w*", read_text(path)))

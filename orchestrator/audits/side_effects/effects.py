@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,7 @@ class Place(NamedTuple):
         last = next((step for step in reversed(self.path) if step not in (FORWARD, BACK)), POINTEE)
         return None if last in _NO_FIELDS else last
 
+    @lru_cache(maxsize=1 << 13)  # noqa: B019 - a place is a small value
     def then(self, step: str) -> Place:
         """One step further. Paths stay short: one that runs in a circle stops at some element of the first round."""
         path = self.path

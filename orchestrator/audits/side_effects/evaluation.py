@@ -143,9 +143,12 @@ class Evaluation:
         return (self._place_of(operand),) if isinstance(operand, Variable) else _NO_PLACE
 
     def _add(self, known: set[Place], places: Iterable[Place]) -> None:
-        for place in sorted(set(places) - known):
-            if len(known) < _MOST_PLACES or place.is_own or all(each[:2] != place[:2] for each in known):
+        new = set(places) - known
+        starts = {each[:2] for each in known} if new else set()
+        for place in sorted(new):
+            if len(known) < _MOST_PLACES or place[:2] not in starts or place.is_own:
                 known.add(place)
+                starts.add(place[:2])
                 self._changed = True
 
     def _loaded(self, addresses: Iterable[Place]) -> set[Place]:

@@ -129,9 +129,11 @@ def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -
             continue
         successors = {name: each.successors for name, each in function.blocks.items()} | {label: other}
         guarded = set(function.blocks) - reachable([function.entry.block], successors.__getitem__)
+        if guarded.isdisjoint(fills):
+            continue
         known = evaluation.whole.entered.get(other[0], {})
         goes_on = None in constants.flow(function, Position(other[0], 0), known).results
-        if not guarded.isdisjoint(fills) and (goes_on or any(each.key.startswith("_ZGV") for each in subjects)):
+        if goes_on or any(each.key.startswith("_ZGV") for each in subjects):
             return guarded
     return set()
 

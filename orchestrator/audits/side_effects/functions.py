@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from orchestrator.sources.files import identifiers, read_text
-from orchestrator.toolchain.source_text import without_comments, without_tables
+from orchestrator.audits.code_text import identifiers, read_code
+from orchestrator.toolchain.source_text import without_comments
 
 CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*(?:<[\w\s:,*&]*>\s*)?\(")
 _NAMED = re.compile(
@@ -51,7 +51,7 @@ def _closings(code: str) -> dict[int, int]:
 
 def definitions_in(path: str, text: str) -> Iterator[Written]:
     """It may take other code for a definition, which only costs time. A named lambda counts, without its body."""
-    code = without_comments(without_tables(text), strings=False)
+    code = without_comments(text, strings=False)
     ends = _closings(code)
     line, counted = 1, 0
     for found in _NAMED.finditer(code):
@@ -73,7 +73,7 @@ class SourceFunctions:
     def __init__(self, paths: Callable[[], Iterable[str]]) -> None:
         """`paths` is called at the first question, which most projects never ask."""
         self._paths = paths
-        self.in_file = cache(lambda path: list(definitions_in(path, read_text(path))))
+        self.in_file = cache(lambda path: list(definitions_in(path, read_code(path))))
 
     @cached_property
     def _files(self) -> dict[str, list[str]]:
