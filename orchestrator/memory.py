@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from contextlib import AbstractContextManager, nullcontext, suppress
 
@@ -25,3 +26,12 @@ def return_freed_memory(source_files: int) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 1 << 18)
+
+
+def collect_garbage() -> None:
+    """Also gives back the free pages in the middle of glibc's heap, which Python's own arenas cannot use."""
+    import ctypes
+
+    gc.collect()
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)

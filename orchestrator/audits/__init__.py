@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -74,7 +73,7 @@ def collect(context: AuditContext, names: Collection[str]) -> Collected:
 def _free_caches(context: AuditContext, computed_before: int) -> None:
     """An audit's caches refer to their owners, and would outlive it."""
     if len(context.units) > _MANY_UNITS and context.tools.computed > computed_before:
-        gc.collect()
+        memory.collect_garbage()
 
 
 def _collect_or_reuse(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:

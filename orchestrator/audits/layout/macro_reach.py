@@ -79,12 +79,11 @@ def dependents(texts: Mapping[str, str], seeds: Iterable[str], resolve: Callable
     `resolve` gives the files that an #include may name, as far as they are worth following.
     """
     names, fresh = set(seeds), set(seeds)
-    joined = {path: spliced(text) for path, text in texts.items()}
     found: set[str] = set()
     optional: set[str] = set()
     newly_optional: set[str] = set()
     while fresh or newly_optional:
-        due = newly_optional | {path for path, text in joined.items() if mentions(text, fresh)}
+        due = newly_optional | {path for path in texts if fresh and mentions(spliced(texts[path]), fresh)}
         fresh, newly_optional = set(), set()
         for path in due:
             reach = _reach(texts.get(path, ""), names, path in optional)

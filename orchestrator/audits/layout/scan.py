@@ -21,7 +21,7 @@ from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Mea
 from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.audits.tools import PYTHON
 from orchestrator.results.model import Excerpt, Gap, Location, Record
-from orchestrator.sources.files import read_text, size_of
+from orchestrator.sources.files import FileTexts, read_text, size_of
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_unit
@@ -132,9 +132,8 @@ class LayoutScan:
         files = headers.in_use | {path for path in headers.included if not path.endswith("/include/assert.h")}
 
         def compute() -> list[str]:
-            found = macro_reach.dependents(
-                {path: read_text(path) for path in files}, self.switch.macros, headers.resolve
-            )
+            texts = FileTexts({path: path for path in files})
+            found = macro_reach.dependents(texts, self.switch.macros, headers.resolve)
             return sorted(map(headers.name, found))
 
         key = ["dependents", sorted(self.switch.macros)]
@@ -240,7 +239,7 @@ class LayoutScan:
         headers = self.headers
 
         def compute() -> object:
-            texts = {headers.name(path): read_text(path) for path in candidates}
+            texts = FileTexts({headers.name(path): path for path in candidates})
             return declarations.users(texts, names).model_dump(mode="json")
 
         key = ["users of", sorted(names)]
