@@ -220,6 +220,8 @@ def users(texts: Mapping[str, str], names: Collection[str]) -> Users:
     parsed = cache(lambda file: declarations(without_directives(texts[file])))
     found, fresh = Users(names=set(names)), set(names)
     for _ in range(_STEPS_FROM_A_NAME):
+        if not fresh:
+            break
         naming = (file for file, text in texts.items() if mentions(text, fresh))
         using = [(file, entry) for file in naming for entry in parsed(file) if mentions(entry, fresh)]
         found.files |= {file for file, _ in using}
