@@ -8,9 +8,10 @@ from pathlib import Path
 
 from orchestrator.sources.files import read_text
 
-_STRING = r"'''.*?'''|'(?:\\.|[^'\\\n])*'"
+# A text matches in one way only, so a call that is never closed costs no backtracking.
+_STRING = r"'''(?:(?!''').)*'''|'(?!'')(?:\\.|[^'\\\n])*'"
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|#[^\n]*", re.DOTALL)
-_OPTION = re.compile(rf"\boption\s*\(\s*'([^']+)'((?:{_STRING}|\([^()]*\)|[^()'])*+)\)", re.DOTALL)
+_OPTION = re.compile(rf"\boption\s*\(\s*'([^']+)'((?:{_STRING}|\([^()]*\)|[^()'])*)\)", re.DOTALL)
 _KEYWORD = re.compile(rf"(\w+)\s*:\s*(\[[^\]]*\]|{_STRING}|\w+)|{_STRING}", re.DOTALL)
 _ON = ("true", "enabled", "on", "yes", "1")
 _OFF = ("false", "disabled", "off", "no", "0")
