@@ -24,10 +24,6 @@ def _show(text: str, err: bool = False) -> None:
     click.echo(for_log(text), err=err)
 
 
-def _progress(text: str) -> None:
-    _show(text, err=True)
-
-
 def _commits(target: BisectTarget, good: str | None, bad: str | None, history: Path | None) -> blame.Commits:
     report = blame.with_past(target.report, history) if history else target.report
     if known := good or blame.last_good(report, target.finding.id):
@@ -78,16 +74,22 @@ def command(
     project = load(**where)
     project = replace(project, cells=project.select(globs))
     report, seconds = last_report(project), None if minutes is None else minutes * 60
+    masked = project.secrets.in_excerpt
+
+    def progress(text: str) -> None:
+        _show(masked(text), err=True)
+
     if new and history:
-        with occupied(project.out, JobPool(jobs), _progress) as workdir:
+        with occupied(project.out, JobPool(jobs), progress) as workdir:
             results = blame.bisect_new(workdir, project, report, seconds, history)
-        _show("\n".join(map(str, results)) or "No new error has a last good commit, so there is nothing to bisect.")
+        answers = masked("\n".join(map(str, results)))
+        _show(answers or "No new error has a last good commit, so there is nothing to bisect.")
         return 0
     target = BisectTarget.about(name or "", project, report)
     commits = None if files else _commits(target, good, bad, history)
-    with occupied(project.out, JobPool(jobs), _progress) as workdir:
+    with occupied(project.out, JobPool(jobs), progress) as workdir:
         result = blame.bisect_one(workdir, target, commits, seconds, history)
     if result.undecided:
-        raise NoVerdictError(str(result))
-    _show(f"\n{result}")
+        raise NoVerdictError(masked(str(result)))
+    _show(masked(f"\n{result}"))
     return 0

@@ -29,7 +29,7 @@ def test_no_result_log_or_report_holds_a_secret(project):
     history = project.folder.with_name("history")
     run = project("run", "--history", str(history), env={"AUTH": f"Bearer {SECRET}", "REGION": "north-north-west"})
     assert "*** in north-north-west" in run.only("assertion")["output"]
-    assert "using ***" in (project.out / "cells/Debug/logs/configure.log").read_text()
+    assert "using Bearer ***" in (project.out / "cells/Debug/logs/configure.log").read_text()
     kept = [*project.out.glob("*.*"), *project.out.glob("cells/*/*"), *project.out.glob("cells/*/logs/**/*")]
     texts = {path: path.read_text() for path in [*kept, *history.iterdir()] if path.is_file()} | {"screen": run.output}
     assert [path for path, text in texts.items() if any(part in text for part in ("8Zq", "4711", "3456789"))] == []
