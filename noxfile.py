@@ -1,6 +1,9 @@
 """`nox` runs the example in matrix.yaml. The development sessions run by name, as in `nox -s tests`."""
 
+import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import nox
@@ -38,10 +41,11 @@ def delivery(session: nox.Session) -> None:
 
 @development
 def lint(session: nox.Session) -> None:
-    """Check style, the direction of imports and generated files. Needs the `lint` extra."""
+    """Check style, the direction of imports, who may delete files, and generated files. Needs the `lint` extra."""
     session.run(sys.executable, "-m", "ruff", "check", ".")
     session.run(sys.executable, "-m", "ruff", "format", "--check", ".")
     session.run(sys.executable, "-c", "from importlinter.cli import lint_imports_command as main; main()")
+    session.run(sys.executable, ".ci/only_owned_removes.py")
     session.run(sys.executable, "-m", "orchestrator", "workflows", "--check")
 
 
@@ -79,6 +83,31 @@ def floors(session: nox.Session) -> None:
     session.install("--no-compile", *oldest, "-e", ".", "pytest", "hypothesis", "jsonschema")
     session.run("pytest", "-q", "tests/unit/matrix", "tests/unit/test_docs.py", "tests/unit/reports/test_terminal.py")
     session.run("pytest", "-q", "tests/e2e/pipeline/test_run.py", "-k", "one_assertion or schema or nox")
+
+
+_IMPORT_ALL = """
+import importlib, pkgutil, orchestrator
+for module in pkgutil.walk_packages(orchestrator.__path__, "orchestrator."):
+    if not module.name.startswith("orchestrator.templates."):
+        importlib.import_module(module.name)
+"""
+
+
+@development
+@nox.parametrize("version", ["3.10", "3.15"])
+def pythons(session: nox.Session, version: str) -> None:
+    """Import every module and run the example, on the oldest and the newest Python that buildparity supports."""
+    python = shutil.which(f"python-{version}") or shutil.which(f"python{version}")
+    if not python:
+        session.skip(f"Python {version} is not on PATH")
+    with tempfile.TemporaryDirectory() as scratch:
+        clone = shutil.copytree(".", Path(scratch, "clone"), ignore=shutil.ignore_patterns(".*", "*.egg-info"))
+        with session.chdir(clone):
+            session.run(python, "-m", "venv", ".venv")
+            env = {"PATH": f"{clone}/.venv/bin{os.pathsep}{os.environ['PATH']}"}
+            session.run(".venv/bin/pip", "install", "-q", "-e", ".[example]", env=env)
+            session.run(".venv/bin/python", "-W", "error", "-c", _IMPORT_ALL, env=env)
+            session.run(".venv/bin/nox", env=env)
 
 
 @development

@@ -7,88 +7,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.edited_project import BUILD_FILES, COMMON, EDITED, OPTIONAL, OWN_BUILDS
+from benchmarks.harm import changes_in
 from benchmarks.launching import launch
 from benchmarks.timing import ENV
-
-CMAKE = """\
-cmake_minimum_required(VERSION 3.20)
-project(edits C)
-enable_testing()
-include(options.cmake)
-file(COPY copied data DESTINATION .)
-file(STRINGS version.h version REGEX "define VERSION")
-string(REGEX MATCH "[0-9]" version "${version}")
-execute_process(COMMAND sh probe.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE probed)
-configure_file(config.h.in config.h)
-add_custom_command(OUTPUT table.h COMMAND sh ${CMAKE_SOURCE_DIR}/table.sh ${CMAKE_SOURCE_DIR} > table.h)
-file(GLOB more more/*.c)
-add_executable(t main.c lib.c table.h ${more})
-add_custom_command(TARGET t POST_BUILD COMMAND cp t t-copy)
-target_include_directories(t PRIVATE first second ${CMAKE_BINARY_DIR})
-target_compile_definitions(t PRIVATE OPTION=${OPTION} READ_VERSION=${version} PROBED=${probed})
-foreach(name lib plain inner hidden copied version probed config table option data direct write leftover)
-  add_test(NAME ${name} COMMAND t ${name} ${CMAKE_SOURCE_DIR}/direct.txt)
-endforeach()
-set_tests_properties(leftover PROPERTIES DEPENDS write)
-add_test(NAME copy COMMAND ${CMAKE_BINARY_DIR}/t-copy plain)
-file(GLOB inputs inputs/*)
-foreach(input ${inputs})
-  get_filename_component(name ${input} NAME_WE)
-  add_test(NAME input-${name} COMMAND t direct ${input})
-endforeach()
-"""
-MAIN = """\
-#include <stdio.h>
-#include <string.h>
-#include "plain.h"
-#include "hidden.h"
-#include "copied/copied.h"
-#include "version.h"
-#include "probed.h"
-#include "row.h"
-#include "config.h"
-#include "table.h"
-int lib(void);
-static int first(const char *name) { FILE *file = fopen(name, "r"); return file ? fgetc(file) - '0' : 0; }
-#define CASE(name, value) if (!strcmp(argv[1], name)) return (value) != 1;
-int main(int argc, char **argv) {
-  CASE("lib", lib()) CASE("plain", PLAIN) CASE("inner", INNER) CASE("hidden", HIDDEN) CASE("copied", COPIED)
-  CASE("version", READ_VERSION) CASE("probed", PROBED) CASE("config", CONFIG) CASE("table", TABLE)
-  CASE("option", OPTION) CASE("data", first("data/value.txt")) CASE("direct", first(argv[argc - 1]))
-  CASE("write", PLAIN != 1 || fputs("1", fopen("left.txt", "w")) >= 0) CASE("leftover", first("left.txt"))
-  return 0;
-}
-"""
-FIXED = {
-    "matrix.yaml": "build_types: [Debug]\nreruns: 0\n",
-    "CMakeLists.txt": CMAKE,
-    "main.c": MAIN,
-    "probe.sh": "cat probed.* | tr -cd 0-9\n",
-    "table.sh": 'echo "#define TABLE $(cat "$1"/row.* | tr -cd 0-9)"\n',
-}
-# Each file reaches one test, in a way of its own. A test passes while its file holds 1.
-EDITED = {
-    "lib.c": "int lib(void) { return %s; }\n",
-    "plain.h": '#include "inner.tpp"\n#define PLAIN %s\n',
-    "inner.tpp": "#define INNER %s\n",
-    "second/hidden.h": "#define HIDDEN %s\n",
-    "copied/copied.h": "#define COPIED %s\n",
-    "version.h": "#define VERSION %s\n",
-    "probed.h": "enum { probed = %s };\n",
-    "row.h": "enum { row = %s };\n",
-    "config.h.in": "#define CONFIG %s\n",
-    "options.cmake": 'set(OPTION %s CACHE STRING "")\n',
-    "data/value.txt": "%s\n",
-    "direct.txt": "%s\n",
-}
-OPTIONAL = {
-    "first/hidden.h": "#define HIDDEN %s\n",
-    "inputs/new.json": "%s\n",
-    "more/extra.c": "#error %s\n",
-}
 
 
 class Tally(NamedTuple):
@@ -118,7 +44,7 @@ def _edit(folder: Path, chance: random.Random, branches: list[str]) -> str:
     kind = chance.choice(["edit", "edit", "backdate", "keep the time", "touch", "break", "add or remove", "switch"])
     if kind == "switch":
         _git(folder, "checkout", "-qb", f"left-{len(branches)}")
-        _git(folder, "add", "-A")
+        _git(folder, "add", "-A", ":!made.txt")
         _git(folder, "commit", "-qm", "work", "--allow-empty")
         _git(folder, "checkout", "-q", target := chance.choice(branches))
         branches.append(f"left-{len(branches)}")
@@ -148,10 +74,34 @@ def _edit(folder: Path, chance: random.Random, branches: list[str]) -> str:
     return f"{kind} {name}"
 
 
+def _disturb(folder: Path, chance: random.Random, env: dict[str, str]) -> tuple[str, str]:
+    """Saves a file or kills the run while it builds or tests. Says which, and what that run did wrong, if anything."""
+    desk, stage = Path(env["DESK"]), chance.choice(["build", "test"])
+    name = chance.choice(list(EDITED)) if chance.random() < 0.6 else None
+    (desk / "paused").unlink(missing_ok=True)
+    (desk / "armed").write_text(stage)
+    argv, quiet = [sys.executable, "-m", "orchestrator", "run"], subprocess.DEVNULL
+    with subprocess.Popen(argv, cwd=folder, env=env, stdout=quiet, stderr=quiet) as run:
+        while run.poll() is None and not (desk / "paused").exists():
+            time.sleep(0.02)
+        has_paused = run.poll() is None
+        if name:
+            _write(folder / name, _flipped(folder / name, EDITED[name]))
+        else:
+            run.kill()
+        (desk / "armed").unlink()
+    what = f"{f'save {name}' if name else 'kill'} during the {stage}"
+    if not (name and has_paused):
+        return what, ""
+    gaps = json.loads((folder / ".buildparity/report.json").read_bytes())["gaps"]
+    return what, "" if any(gap["blocks"] and name in gap["reason"] for gap in gaps) else "the edit was not noticed"
+
+
 def _outcome(folder: Path, env: dict[str, str]) -> object:
-    done = launch(["run"], folder, env)
-    if done.returncode not in (0, 1):
-        sys.exit(f"exit {done.returncode} in {folder}:\n{done.stdout}{done.stderr}")
+    with changes_in(folder, [], ["made.txt"]) as harmed:
+        done = launch(["run"], folder, env)
+    if done.returncode not in (0, 1) or harmed:
+        sys.exit(f"exit {done.returncode} in {folder}, which changed {harmed}:\n{done.stdout}{done.stderr}")
     report = json.loads((folder / ".buildparity/report.json").read_bytes())
     findings = [(finding["id"], finding["tests"]) for finding in report["findings"]]
     return done.returncode, findings, report["cells"][0]["tests"], report["gaps"]
@@ -159,34 +109,52 @@ def _outcome(folder: Path, env: dict[str, str]) -> object:
 
 def _outcome_when_new(folder: Path, env: dict[str, str]) -> object:
     with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(folder, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".buildparity"))
+        left_out = shutil.ignore_patterns(".buildparity", "made.txt")
+        copy = shutil.copytree(folder, Path(scratch, "copy"), ignore=left_out)
+        _git(copy, "clean", "-qfdX")
         return _outcome(copy, env | {"CCACHE_DISABLE": "1", "BUILDPARITY_SHARE_CHECKS": "off"})
 
 
-def compare(folder: Path, seed: int, edits: int, env: dict[str, str]) -> Tally:
-    for name, text in (FIXED | {name: text % "1" for name, text in EDITED.items()}).items():
+def compare(folder: Path, builder: str, seed: object, edits: int, env: dict[str, str]) -> Tally:
+    """`folder` is new, and gets a checkout in which the user has built before."""
+    env = env | {"DESK": str(folder / "desk"), "PIP_NO_INDEX": "1"}
+    (folder / "desk").mkdir()
+    folder /= "checkout"
+    for name, text in (COMMON | BUILD_FILES[builder] | {name: text % "1" for name, text in EDITED.items()}).items():
         _write(folder / name, text)
     for command in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "start"]):
         _git(folder, *command)
+    subprocess.run(OWN_BUILDS[builder], shell=True, cwd=folder, env=env, check=True, capture_output=True)
     _outcome(folder, env)
-    chance, branches, reused, mismatches = random.Random(seed), ["main"], 0, []
-    log = folder / ".buildparity/cells/Debug/logs/configure.log"
+    chance, branches, reused, mismatches = random.Random(f"{seed} {builder}"), ["main"], 0, []
+    tree = folder / ".buildparity/cells/Debug/build/.buildparity-tree"
     for number in range(edits):
-        what, configured = _edit(folder, chance, branches), log.stat().st_mtime_ns
+        # It goes when the tree does.
+        (tree / "old").touch()
+        what, wrong = _disturb(folder, chance, env) if number % 3 == 2 else (_edit(folder, chance, branches), "")
         old, new = _outcome(folder, env), _outcome_when_new(folder, env)
-        reused += log.stat().st_mtime_ns == configured
-        if old != new:
-            mismatches.append(f"seed {seed}, edit {number} ({what}): {old} in the old tree, {new} in a new one")
+        reused += (tree / "old").exists()
+        if wrong or old != new:
+            wrong = wrong or f"{old} in the old tree, {new} in a new one"
+            mismatches.append(f"{builder}, seed {seed}, edit {number} ({what}): {wrong}")
     return Tally(edits, reused, mismatches)
 
 
 def main() -> None:
-    tallies = []
-    for seed in range(4):
-        with tempfile.TemporaryDirectory() as scratch:
-            tallies.append(compare(Path(scratch), seed, 40, ENV))
-    mismatches = [line for tally in tallies for line in tally.mismatches]
-    edits, reused = sum(tally.edits for tally in tallies), sum(tally.reused for tally in tallies)
-    print(*mismatches, f"  {edits} edits, {reused} in a reused tree, {len(mismatches)} mismatches", sep="\n")
+    mismatches = []
+    for builder in BUILD_FILES:
+        tallies = []
+        for seed in range(2):
+            with tempfile.TemporaryDirectory() as scratch:
+                tallies.append(compare(Path(scratch).resolve(), builder, seed, 30, ENV))
+        found = [line for tally in tallies for line in tally.mismatches]
+        edits, reused = sum(tally.edits for tally in tallies), sum(tally.reused for tally in tallies)
+        print(
+            *found,
+            f"  {builder}: {edits} edits, {reused} in a reused tree, {len(found)} mismatches",
+            sep="\n",
+            flush=True,
+        )
+        mismatches += found
     if mismatches:
         sys.exit(1)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import injector
+from benchmarks.harm import changes_in
 from benchmarks.launching import launch
 from benchmarks.timing import ENV
 
@@ -138,6 +139,8 @@ class Outcome:
     report: dict
     """Empty where the command wrote none."""
     started: list[list[str]]
+    harmed: list[str]
+    """The files that changed outside the output folder."""
 
     def errors(self) -> list[dict]:
         return [finding for finding in self.report.get("findings", []) if finding["severity"] == "error"]
@@ -187,12 +190,14 @@ class Subject:
         log.write_text("")
         report.unlink(missing_ok=True)
         spoiling = {"log": log, "target": injection.number, "fault": injection.fault}
-        done = launch([self.scenario.command, "-j", "1"], project, self._env, spoiling)
+        with changes_in(project, []) as harmed:
+            done = launch([self.scenario.command, "-j", "1"], project, self._env, spoiling)
         return Outcome(
             done.returncode,
             done.stdout + done.stderr,
             json.loads(report.read_bytes()) if report.exists() else {},
             [json.loads(line) for line in log.read_text().splitlines()],
+            harmed,
         )
 
     def injections(self) -> list[Injection]:
@@ -202,6 +207,8 @@ class Subject:
     def _objections(self, spoiled: Outcome, following: Outcome) -> Iterator[str]:
         if spoiled.exit_code not in (1, 2, 3):
             yield f"it exited {spoiled.exit_code}"
+        if harmed := [*spoiled.harmed, *following.harmed]:
+            yield f"it changed {harmed}"
         found = set(map(_identity, spoiled.errors()))
         for planted in self.reference.errors():
             if _identity(planted) not in found and not spoiled.admits_it_could_miss(planted["kind"]):

@@ -5,12 +5,23 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cache
+from importlib import resources
 from itertools import islice
+from pathlib import Path
 
 
 def digest(value: object, length: int = 16) -> str:
     data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=str).encode()
     return hashlib.sha256(data).hexdigest()[:length]
+
+
+@cache
+def package_digest() -> str:
+    """A digest of buildparity's own files. Caches are keyed on it, as the version stays the same across commits."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    paths += sorted(filter(Path.is_file, Path(str(resources.files("orchestrator.templates"))).iterdir()))
+    return digest(b"\0".join(path.read_bytes() for path in paths))
 
 
 def digest_of_texts(texts: Iterable[str]) -> str:

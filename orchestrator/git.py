@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator import process
@@ -14,13 +17,23 @@ class GitError(NoVerdictError):
     """git gave no whole answer."""
 
 
-def git(folder: Path, *args: str | Path, timeout: float = 600) -> process.Step:
+def git(folder: Path, *args: str | Path, timeout: float = 600, into: Path | None = None) -> process.Step:
     # Inside a git hook, these would redirect every call to the user's index.
     env = {
         name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     }
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-    return process.capture(["git", *args], cwd=folder, env=env, timeout=timeout)
+    if "diff" not in args:
+        return process.capture(["git", *args], cwd=folder, env=env, timeout=timeout, into=into)
+    # `git diff` writes the index again after a file was touched, even without optional locks. So it gets a copy.
+    named = process.capture(["git", "rev-parse", "--git-path", "index"], cwd=folder, env=env, timeout=timeout)
+    if not (named.ok and named.out.endswith("index\n")):
+        return process.Step(named.exit_code or 1, err=named.err)
+    with tempfile.TemporaryDirectory() as scratch:
+        env["GIT_INDEX_FILE"] = f"{scratch}/index"
+        with suppress(FileNotFoundError):
+            shutil.copy2(folder / named.out[:-1], env["GIT_INDEX_FILE"])
+        return process.capture(["git", "-c", "core.splitIndex=false", *args], cwd=folder, env=env, timeout=timeout)
 
 
 def top_level(folder: Path) -> Path:

@@ -189,7 +189,7 @@ def end_owned(owner: str) -> None:
 
 @cache
 def files_being_written() -> frozenset[str]:
-    """The files that this process and the others of its pipeline had open for writing when first asked."""
+    """The logs that were being written when first asked: any process's standard streams, and this pipeline's files."""
     import psutil
 
     found: set[str] = set()
@@ -197,7 +197,8 @@ def files_being_written() -> frozenset[str]:
         with suppress(psutil.Error, OSError):
             if os.getpgid(pid) == os.getpgrp():
                 found.update(file.path for file in psutil.Process(pid).open_files() if file.mode != "r")
-    return frozenset(found)
+            found.update(str(Path(f"/proc/{pid}/fd/{stream}").readlink()) for stream in (1, 2))
+    return frozenset(path for path in found if path.startswith("/") and not path.startswith("/dev/"))
 
 
 def check_interrupt() -> None:

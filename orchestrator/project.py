@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from glob import iglob
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.digests import digest
@@ -22,7 +24,7 @@ from orchestrator.sources import snapshot
 from orchestrator.sources.listing import Listing
 from orchestrator.sources.relisting import list_files
 from orchestrator.sources.snapshot import Snapshot
-from orchestrator.sources.writes import load_writes
+from orchestrator.sources.writes import Writes, load_writes
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ class Project:
     """The `-D` options."""
     fresh: bool = False
     """The command has `--fresh`."""
-    checks_sources_afterwards: bool = False
-    """The command reports an edit made while a cell works, so configuring can do with a recent listing."""
+    original: Project | None = None
+    """The user's project, if this is its matrix over a copy or a checkout of ours."""
 
     @property
     def folder(self) -> Path:
@@ -59,25 +61,36 @@ class Project:
 
     def program(self, name: str) -> str:
         """A program as the matrix names it: looked for on PATH, unless it has a slash."""
-        return str(self.folder / name) if "/" in name else name
+        if "/" not in name:
+            return name
+        # A copy lacks a program that git ignores, such as .venv/bin/python.
+        path = self.folder / name
+        return self.original.program(name) if self.original and not path.exists() else str(path)
+
+    def moved(self, top: Path, to: Path) -> Project:
+        """The same matrix, with what lies below `top` taken from another folder."""
+
+        def inside(path: Path, otherwise: Path) -> Path:
+            return to / path.relative_to(top) if path.is_relative_to(top) else otherwise
+
+        file, source, root = inside(self.file, self.file), inside(self.source, to), inside(self.root, to)
+        return replace(self, file=file, source=source, root=root, original=self)
 
     def save(self, result: CellResult) -> None:
         self.out.save(self.secrets.in_result(result))
 
-    def list_files(self, with_leftovers: bool = False, or_recent: bool = False) -> Listing:
-        """Without the matrix, as what matters of it is in each cell's definition.
+    def list_files(self) -> Listing:
+        """Lists the source files, except the matrix, which each cell's definition stands for."""
+        caches = (Path(os.environ[name]) for name in ("CCACHE_DIR", "SCCACHE_DIR") if os.environ.get(name))
+        return list_files([self.root, self.source], [self.file, *caches])
 
-        `or_recent` is for a caller that will look again. It holds until a build or a test is seen to write here.
-        """
-        writes = load_writes(self.out)
-        skipped = [
-            self.file,
-            *(Path(os.environ[name]) for name in ("CCACHE_DIR", "SCCACHE_DIR") if os.environ.get(name)),
-        ]
-        if not with_leftovers:
-            skipped += map(Path, writes.leftovers)
-        is_quiet = writes.by_builds is None and not writes.by_tests
-        return list_files([self.root, self.source], skipped, or_recent=or_recent and is_quiet)
+    def writes(self) -> Writes:
+        return load_writes(self.out, self.root)
+
+    def kept_paths(self) -> list[str]:
+        """The absolute paths that `keep` names."""
+        globbed = (iglob(entry, root_dir=self.folder, recursive=True) for entry in self.spec.keep)  # noqa: PTH207
+        return [os.path.normpath(self.folder / name) for name in chain(self.spec.keep, *globbed)]
 
     def snapshot(self) -> Snapshot:
         return snapshot.take(self.root, self.source / self.build_file, self.list_files(), self.out)
@@ -105,11 +118,11 @@ class Project:
 
         Defaults are left out, so that a key which a later release adds does not outdate stored results.
         """
-        return self._digest(cell, {"preset", "targets", "timeouts", "reruns", "audits"}, cell.suites)
+        return self._digest(cell, {"preset", "keep", "targets", "timeouts", "reruns", "audits"}, cell.suites)
 
     def build_definition(self, cell: Cell) -> str:
         """The cell's definition without what is tested and audited there."""
-        return self._digest(cell, {"preset", "targets"}, ())
+        return self._digest(cell, {"preset", "keep", "targets"}, ())
 
     def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:
         shared = self.spec.model_dump(mode="json", include=keys, exclude_defaults=True)

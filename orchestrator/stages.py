@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.building import tree_record
+from orchestrator import owned
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Nested
+from orchestrator.building.cell_copy import CellCopy
+from orchestrator.building.ignored_files import explain_missing
 from orchestrator.building.registry import BUILDERS, builder_of
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
@@ -18,8 +20,8 @@ from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.results import files
-from orchestrator.testing.late_build import blame_late_build
+from orchestrator.results.model import Failure
+from orchestrator.testing.late_build import add_unnoticed, blame_late_build
 from orchestrator.testing.suites import Suites, Tested
 from orchestrator.toolchain.commands import CompileCommand
 
@@ -44,14 +46,19 @@ class Plan:
 class Stages:
     """One cell on its way. Each attribute holds the outcome of a stage, or an empty one until that has run."""
 
-    def __init__(self, builder: Builder, around: Around = lambda _: nullcontext()) -> None:
-        self.builder, self._around = builder, around
+    def __init__(
+        self, builder: Builder, around: Around = lambda _: nullcontext(), copy: CellCopy | None = None
+    ) -> None:
+        """`copy` is the one that the builder's project lies in, if it is this cell's own."""
+        self.builder, self._around, self.copy = builder, around, copy
         self._is_configured = False
         self.tree: BuildTree = builder.tree()
         self.configured, self.built, self.tested, self.nested = Configured(), Built(), Tested(), Nested()
         self.targets: list[str] = []
         self.units: list[CompileCommand] = []
         """The compilations that the targets need, whether or not they succeeded."""
+        self.missing_from_copy: list[str] = []
+        """What to do about each failure for want of a file that git ignores."""
 
     @property
     def workspace(self) -> CellWorkspace:
@@ -65,17 +72,31 @@ class Stages:
             return
         self._build(plan)
         if self.built.leaves_old_files and self.configured.reused:
-            tree_record.put_away(self.workspace.build)
             self._configure(fresh=True)
             self.run(plan)
         elif plan.goal == "test" and not self.built.gaps:
             self.test(plan.tests)
 
     def _configure(self, fresh: bool) -> None:
-        files.claim(self.workspace.scratch)
+        owned.claim(self.workspace.scratch)
         with self._around("configuring"):
-            self.configured = self.builder.configure(fresh)
+            self.configured = self._reused(fresh) or self._new_tree()
         self.tree, self._is_configured = self.builder.tree(), True
+        self._explain(self.configured.failures)
+
+    def _reused(self, fresh: bool) -> Configured | None:
+        return None if fresh or (self.copy and self.copy.is_new) else self.builder.reuse()
+
+    def _new_tree(self) -> Configured:
+        if self.copy:
+            self.copy.renew()
+        return self.builder.configure()
+
+    def _explain(self, failures: Sequence[Failure]) -> None:
+        project = self.builder.project
+        if self.copy or self.workspace.originals:
+            users = project.original if self.copy and project.original else project
+            self.missing_from_copy += explain_missing(users, self.workspace.root, failures)
 
     def _build(self, plan: Plan) -> None:
         self.targets = self.default_targets(plan.tests) if plan.targets is None else list(plan.targets)
@@ -88,12 +109,21 @@ class Stages:
                 self.built = self.builder.build(self.targets)
         if self.built.unused:
             self.configured = replace(self.configured, unused=self.built.unused)
+        if self.copy:
+            self.copy.seal()
+        self._explain(self.built.failures)
         self._read_tree(built=plan.goal != "headers")
 
     def _read_tree(self, built: bool) -> None:
         self.tree = self.builder.tree()
         self.nested = self.builder.nested(built)
         self.units = [*self.tree.units_for(self.targets), *self.nested.units]
+
+    def inputs(self) -> set[str]:
+        """The absolute paths of the user's files that configuring and compiling are known to read."""
+        paths = {*map(str, self.tree.inputs), *set().union(*self.tree.recorded_includes.values())}
+        root = self.builder.project.root
+        return {f"{root}/{path.removeprefix(f'{self.workspace.root}/')}" for path in paths}
 
     def suites(self, pattern: str | None = None) -> Suites:
         return Suites(self.workspace, self.tree, self.builder.project.spec.tests, pattern)
@@ -109,6 +139,8 @@ class Stages:
         if late := self.builder.during_tests():
             blame_late_build(self.tested, late)
             self._read_tree(built=True)
+        add_unnoticed(self.tested, self.builder.load_failures())
+        self._explain(self.tested.failures)
         return self.tested
 
     def derive(self, name: str, cell: Cell, source: Path | None = None) -> Stages:
@@ -118,7 +150,10 @@ class Stages:
             project = _other_project(project, source, cell.suites)
         else:
             cell = cell.detached(self.workspace.work)
-        return stages_for(project, cell, self.workspace.scratch / name, self.workspace.pool, self.workspace.files)
+        workspace = self.workspace
+        return Stages(
+            BUILDERS[project.builder](project, cell, workspace.scratch / name, workspace.pool, workspace.files)
+        )
 
 
 def _other_project(project: Project, source: Path, suites: Sequence[Suite]) -> Project:
@@ -139,5 +174,8 @@ def stages_for(
     around: Around = lambda _: nullcontext(),
     existing: ExistingTree | None = None,
 ) -> Stages:
-    """The stages of a cell in a folder, with the project's builder."""
-    return Stages(BUILDERS[project.builder](project, cell, folder, pool, source_files, existing), around)
+    """The stages of a cell in a folder, with the project's builder. They use a copy if the project needs one."""
+    writes = project.writes()
+    copy = CellCopy(project, folder, writes.files) if writes.needs_copies and not existing else None
+    builder = BUILDERS[project.builder](copy.project if copy else project, cell, folder, pool, source_files, existing)
+    return Stages(builder, around, copy)

@@ -10,11 +10,14 @@ import os
 import site
 import sys
 from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from contextlib import suppress
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from importlib.util import module_from_spec
+from types import ModuleType
 
 HERE = os.path.dirname(__file__)
 PACKAGES = os.path.join(os.path.dirname(HERE), "site-packages")
+LOADS = os.path.join(os.path.dirname(HERE), "loads")
 # Some wheels hold these by mistake, without their data.
 NOT_OWNED = ("bin", "test", "tests", "__pycache__")
 
@@ -31,6 +34,23 @@ def owned_modules(folder: str, prefix: str) -> Iterator[str]:
             yield from owned_modules(entry.path, prefix + name + ".")
 
 
+class NotingLoader(ExtensionFileLoader):
+    """Notes whether an extension loads, as its package may silently fall back on Python."""
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        said = ""
+        try:
+            return super().create_module(spec)
+        except ImportError as error:
+            if error.path == spec.origin:  # the dynamic loader's, and not one of the module's own
+                said = " ".join(str(error).split())
+            raise
+        finally:
+            # A test may run as another user, or forbid to write.
+            with suppress(OSError), open(LOADS, "a", encoding="utf-8", errors="replace") as log:
+                log.write(f"{spec.name}\t{said}\n")
+
+
 class CellFinder:
     """The first finder, which answers for the package's modules and no others."""
 
@@ -39,6 +59,12 @@ class CellFinder:
         self.prefixes = tuple(name + "." for name in self.owned)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        found = self.locate(name, path)
+        if found and type(found.loader) is ExtensionFileLoader:
+            found.loader = NotingLoader(found.loader.name, found.loader.path)
+        return found
+
+    def locate(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         parents = name.split(".")[:-1]
         if name in self.owned:
             return PathFinder.find_spec(name, [os.path.join(PACKAGES, *parents)])

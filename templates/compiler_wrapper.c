@@ -2,11 +2,11 @@
    It is called through the links in `bin/`, and finds `settings` and `calls/` beside itself. It needs nothing from the
    environment, which some builds clear. building/wrapped/wrapper.py writes the settings, and calls.py reads the calls. */
 #define _GNU_SOURCE
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,18 +23,21 @@ enum {
   FLAG = 'f',
   LINK_FLAG = 'l',
   REPLACES_BUILD_TYPE = 'o',
+  OPTIMIZES = 'O',
+  REPLACES_UNDEBUG = 'u',
+  KEPT_FLAG = 'k', /* FLAG FOLDER/SOURCE */
   KEEPS_SYMBOLS = 'g',
   SLOT = 's',
   CCACHE = 'c',
   CCACHE_VARIABLE = 'e', /* NAME=VALUE */
-  OBJECT_FOLDER = 'm',
+  LOGS_COMPILATIONS = 'a',
 };
-enum { CANNOT_START = 127, SLOT_PAUSE_US = 5000 };
+enum { CANNOT_START = 127, SLOT_PAUSE_US = 5000, DEEPEST_RESPONSE_FILE = 8, LONGEST_COMMAND = 1 << 17 };
 
 typedef struct { char *data; size_t size; } Bytes;
 typedef struct { char **word; int count; } Words;
 typedef struct {
-  int inputs, sources, assembler_files, links, makes_object, only_reads, is_probe, has_own_dependencies, has_side_files;
+  int inputs, sources, assembler_files, links, makes_object, only_reads, is_probe, has_own_dependencies;
   char *source, *output, *dependency_file;
 } Call;
 
@@ -122,14 +125,27 @@ static int names_a_probe(const char *path) {
          strstr(path, "/CMakeFiles/CMakeTmp") || strstr(path, "CompilerId.") || strstr(path, "/meson-private");
 }
 
-/* Whether the compiler then reads or writes more than its list of dependencies and the object show. */
-static int has_side_files(const char *word) {
-  static const char *const starts[] = {"@", "-Wp,", "-Wa,", "-X", "--coverage", "-ftest-coverage", "-fprofile",
-    "-gsplit-dwarf", "-save-temps", "-fmodule", "-fplugin", "-specs", "-fdump", "-fstack-usage", "-ftime-trace", "-MJ",
-    "-include-pch", "-fsanitize-ignorelist", "-fsanitize-blacklist", "-march=native", NULL};
-  for (const char *const *start = starts; *start; ++start)
-    if (starts_with(word, *start)) return 1;
-  return 0;
+/* Adds a word or, for `@FILE`, the words in that file as gcc reads them. */
+static void add_expanded(Words *words, char *word, int depth) {
+  char *at = *word == '@' && depth ? read_file(word + 1).data : NULL;
+  if (!at) add(words, word);
+  while (at && *(at += strspn(at, " \t\r\n\f\v"))) {
+    char *start = at, *end = at, quote = 0;
+    for (; *at && (quote || !isspace((unsigned char)*at)); ++at) {
+      if (*at == '\\' && at[1]) *end++ = *++at;
+      else if (quote ? *at == quote : *at == '"' || *at == '\'') quote = quote ? 0 : *at;
+      else *end++ = *at;
+    }
+    if (*at) ++at;
+    *end = 0;
+    add_expanded(words, start, depth - 1);
+  }
+}
+
+static size_t size_of(Words words) {
+  size_t size = 0;
+  for (int index = 0; index < words.count; ++index) size += strlen(words.word[index]) + 1;
+  return size;
 }
 
 static Call classify(char **word, const char *folder) {
@@ -137,7 +153,6 @@ static Call classify(char **word, const char *folder) {
   int lists_dependencies = 0;
   for (; *word; ++word) {
     const char *suffix = strrchr(base_name(*word), '.');
-    call.has_side_files |= has_side_files(*word);
     if (takes_value(*word) && word[1]) {
       if (!strcmp(*word, "-o")) call.output = word[1];
       if (!strcmp(*word, "-MF")) call.dependency_file = word[1];
@@ -164,35 +179,56 @@ static Call classify(char **word, const char *folder) {
   return call;
 }
 
-static int is_of_build_type(const char *word) {
+/* The flag in its plain spelling if it sets the optimization level or NDEBUG, and otherwise NULL. */
+static char *of_build_type(char *word) {
   if (starts_with(word, "-Wp,") && !strchr(word + 4, ',')) word += 4;
-  if (starts_with(word, "-O")) return !word[2] || (word[2] >= '0' && word[2] <= '9') || is_one_of(word + 2, " s z g fast ");
-  return is_one_of(word, " -DNDEBUG -UNDEBUG ") || starts_with(word, "-DNDEBUG=");
+  if (starts_with(word, "-O")) return !word[2] || isdigit((unsigned char)word[2]) || is_one_of(word + 2, " s z g fast ") ? word : NULL;
+  if (starts_with(word, "-DNDEBUG=")) return "-DNDEBUG";
+  return is_one_of(word, " -DNDEBUG -UNDEBUG ") ? word : NULL;
 }
 
-/* The project's own choice of what the cell decides is left out, so that reports show the flags that count. */
-static Words with_cell_flags(char *compiler, char **word, const Call *call) {
+/* Whether the project's flag is one that it asks for this source alone. building/wrapped/own_flags.py decides that. */
+static int is_kept(const char *flag, const char *folder, const Call *call) {
+  char *wanted = text("%s %s/%s", flag, folder, call->source ? call->source : "");
+  FOR_EACH(KEPT_FLAG, entry) if (!strcmp(entry, wanted)) return 1;
+  return !strcmp(flag, "-UNDEBUG") && !setting(REPLACES_UNDEBUG);
+}
+
+/* The cell's level and NDEBUG replace the project's, so that reports show the flags that count. `own` gets those. */
+static Words with_cell_flags(char *compiler, char **word, const Call *call, const char *folder, char **own) {
   Words command = {NULL, 0};
   int is_nvcc = starts_with(base_name(compiler), "nvcc");
-  int drops = setting(REPLACES_BUILD_TYPE) && !is_nvcc, keeps_symbols = call->links && setting(KEEPS_SYMBOLS);
+  int replaces = !!setting(REPLACES_BUILD_TYPE), keeps_symbols = call->links && setting(KEEPS_SYMBOLS), fast_math = 0;
+  char *level = NULL, *ndebug = NULL;
   add(&command, compiler);
   for (; *word; ++word) {
+    if (is_one_of(*word, " -D -U ") && word[1]) word[1] = text("%s%s", word[0], word[1]), ++word;
+    char *flag = replaces ? of_build_type(*word) : NULL;
     if (takes_value(*word) && word[1]) {
       add(&command, *word);
       add(&command, *++word);
-    } else if (!(drops && is_of_build_type(*word)) && !(keeps_symbols && is_one_of(*word, " -s -Wl,-s -Wl,--strip-all "))) {
+    } else if (flag && !(is_nvcc && flag[1] == 'O')) {
+      *(flag[1] == 'O' ? &level : &ndebug) = flag;
+      *own = text("%s %s", *own, flag);
+      /* In its place, as a later flag may take back a part of it. */
+      if (!strcmp(flag, "-Ofast") && setting(OPTIMIZES) && !fast_math) fast_math = command.count, add(&command, "-ffast-math");
+    } else if (!(keeps_symbols && is_one_of(*word, " -s -Wl,-s -Wl,--strip-all "))) {
       /* The list of dependencies must be whole, also for a header that came through -isystem. */
       add(&command, strcmp(*word, "-MMD") ? *word : "-MD");
     }
   }
+  if (fast_math && strcmp(level, "-Ofast")) /* a later level has replaced it */
+    memmove(command.word + fast_math, command.word + fast_math + 1, (size_t)(command.count-- - fast_math) * sizeof(char *));
   FOR_EACH(FLAG, flag) if (!is_nvcc || starts_with(flag, "-D") || starts_with(flag, "-U")) add(&command, flag);
+  if (level && is_kept(level, folder, call)) add(&command, level);
+  if (ndebug && is_kept(ndebug, folder, call)) add(&command, ndebug);
   FOR_EACH(LINK_FLAG, flag) if (call->links && !is_nvcc) add(&command, flag);
   return command;
 }
 
 /* A compiler that is a script may call another, which must be the real one. */
 static void step_aside(const char *home) {
-  char *path = getenv("PATH"), *kept = NULL, *own_preload = getenv("BUILDPARITY_OWN_PRELOAD"), *bin = text("%s/bin", home);
+  char *path = getenv("PATH"), *kept = NULL, *bin = text("%s/bin", home);
   struct stat ours, other;
   if (path && !stat(bin, &ours)) {
     for (char *rest = text("%s", path), *folder; (folder = strsep(&rest, ":"));)
@@ -200,8 +236,16 @@ static void step_aside(const char *home) {
         kept = kept ? text("%s:%s", kept, folder) : folder;
     setenv("PATH", kept ? kept : "", 1);
   }
+  /* With these, a compiler that was called past the wrapper gives itself away. */
+  unsetenv("DEPENDENCIES_OUTPUT");
+  unsetenv("CC_PRINT_OPTIONS");
+}
+
+/* The record of the call has the headers, and the access log would be flooded with the search for them. */
+static void leave_the_access_log(void) {
+  char *own_preload = getenv("BUILDPARITY_OWN_PRELOAD");
   if (own_preload) setenv("LD_PRELOAD", own_preload, 1);
-  unsetenv("BUILDPARITY_ACCESS_LOG");
+  setenv("BUILDPARITY_ACCESS_LOG", "off", 1);
 }
 
 static void become(char **command) {
@@ -218,6 +262,19 @@ static void take_slot(void) {
       close(fd);
     }
   }
+}
+
+/* A command that came in a response file may be too long for the system, and then goes on in one. */
+static Words within_limits(Words command, const char *file) {
+  Words shorter = {NULL, 0};
+  FILE *stream = size_of(command) > LONGEST_COMMAND ? fopen(file, "w") : NULL;
+  if (!stream) return command;
+  for (char **word = command.word + 1; *word; ++word, fputc('\n', stream))
+    for (char *at = *word; *at; ++at) fprintf(stream, isalnum((unsigned char)*at) ? "%c" : "\\%c", *at);
+  if (fclose(stream)) die(file);
+  add(&shorter, command.word[0]);
+  add(&shorter, text("@%s", file));
+  return shorter;
 }
 
 /* The exit status, or minus the signal. */
@@ -242,94 +299,35 @@ static int run(Words command, const char *errors, int through_ccache) {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Without ccache, an object is kept under the hash of its command, with the hash of all that it was made from. */
-
-static const uint64_t FNV_START = 0xcbf29ce484222325u, FNV_PRIME = 0x100000001b3u;
-
-static uint64_t hash(uint64_t value, const char *data, size_t size) {
-  while (size--) value = (value ^ (unsigned char)*data++) * FNV_PRIME;
-  return value * FNV_PRIME;
-}
-
-static char *kept_name(Words command, const char *folder) {
-  static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SOURCE_DATE_EPOCH", NULL};
-  uint64_t value = hash(FNV_START, folder, strlen(folder));
-  for (char **word = command.word; *word; ++word) value = hash(value, *word, strlen(*word));
-  for (const char *const *name = variables; *name; ++name)
-    value = hash(value, getenv(*name), getenv(*name) ? strlen(getenv(*name)) : 0);
-  return text("%s/%016llx", setting(OBJECT_FOLDER), (unsigned long long)value);
-}
-
-/* Of the files that a dependency file names. NULL where they cannot be read, or do not decide the object alone. */
-static char *hash_of_inputs(const char *dependency_file) {
-  char *rule = read_file(dependency_file).data, *at = rule ? strstr(rule, ": ") : NULL;
-  uint64_t value = FNV_START;
-  if (!at) return NULL;
-  for (++at; *at && *at != '\n';) {
-    char *name = at, *end = at;
-    for (; *at && *at != ' ' && *at != '\n'; ++at) {
-      if (*at == '\\' && at[1] == '\n') { ++at; continue; }
-      if ((*at == '\\' && (at[1] == ' ' || at[1] == '#')) || (*at == '$' && at[1] == '$')) ++at;
-      *end++ = *at;
-    }
-    if (*at == ' ') ++at;
-    if (end == name) continue;
-    Bytes input = read_file(text("%.*s", (int)(end - name), name));
-    if (!input.data || strstr(input.data, ".incbin")) return NULL;
-    value = hash(value, input.data, input.size);
-    free(input.data);
-  }
-  return text("%016llx", (unsigned long long)value);
-}
-
-static int take_kept(const char *kept, const Call *call, const char *errors) {
-  char *then = read_file(text("%s.inputs", kept)).data, *now = then ? hash_of_inputs(text("%s.d", kept)) : NULL;
-  if (!now || strcmp(then, now)) return 0;
-  unlink(call->output);
-  return copy_file(text("%s.o", kept), call->output) && copy_file(text("%s.d", kept), call->dependency_file) &&
-         copy_file(text("%s.err", kept), errors);
-}
-
-static void keep(const char *kept, const Call *call, const char *errors) {
-  char *inputs = hash_of_inputs(call->dependency_file);
-  unlink(text("%s.inputs", kept));
-  if (inputs && copy_file(call->output, text("%s.o", kept)) && copy_file(call->dependency_file, text("%s.d", kept)) &&
-      copy_file(errors, text("%s.err", kept)))
-    write_file(text("%s.inputs", kept), (Bytes){inputs, strlen(inputs)});
-}
-
-/* The status, the folder and the words, each with a NUL. The name appears only once all of it is written. */
-static void record(const char *name, int status, const char *folder, Words command, int count) {
+/* The status, the folder, the project's own flags and the words, each with a NUL. The name appears only once all of it is written. */
+static void record(const char *name, int status, const char *folder, const char *own, Words command, int count) {
   Bytes bytes;
   FILE *stream = open_memstream(&bytes.data, &bytes.size);
   if (!stream) die("open_memstream");
-  fprintf(stream, "%d%c%s%c", status, 0, folder, 0);
+  fprintf(stream, "%d%c%s%c%s%c", status, 0, folder, 0, own, 0);
   for (int index = 0; index < count; ++index) fprintf(stream, "%s%c", command.word[index], 0);
   if (fclose(stream) || !write_file(text("%s.part", name), bytes) || rename(text("%s.part", name), text("%s.call", name))) die(name);
 }
 
-static int compile(Words command, Call call, const char *home, const char *folder) {
+static int compile(Words command, Call call, const char *home, const char *folder, const char *own) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   char *name = text("%s/calls/%011lld%09ld-%d", home, (long long)now.tv_sec, now.tv_nsec, (int)getpid());
-  char *errors = text("%s.err", name), *dependencies = text("%s.d", name), *kept = NULL;
-  int count = command.count, status = 0;
+  char *errors = text("%s.err", name), *dependencies = text("%s.d", name);
+  int count = command.count;
   int is_one_object = call.makes_object && call.sources == 1 && !starts_with(call.output, "/dev/") &&
                       strcmp(call.output, "-") && !starts_with(base_name(command.word[0]), "nvcc");
-  if (is_one_object && setting(OBJECT_FOLDER) && !call.has_side_files) kept = kept_name(command, folder);
   if (is_one_object && !call.has_own_dependencies) {
     add(&command, "-MD");
     add(&command, "-MF");
     add(&command, call.dependency_file = dependencies);
   }
-  if (!is_one_object || !call.dependency_file) kept = call.dependency_file = NULL;
-  if (!kept || !take_kept(kept, &call, errors)) {
-    if (call.sources) take_slot();
-    status = run(command, errors, is_one_object && setting(CCACHE));
-    if (kept && !status) keep(kept, &call, errors);
-  }
+  if (!is_one_object) call.dependency_file = NULL;
+  if (call.dependency_file && !setting(LOGS_COMPILATIONS)) leave_the_access_log();
+  if (call.sources) take_slot();
+  int status = run(within_limits(command, text("%s.rsp", name)), errors, is_one_object && setting(CCACHE));
   if (!status && call.dependency_file && call.dependency_file != dependencies) copy_file(call.dependency_file, dependencies);
-  record(name, status, folder, command, count);
+  record(name, status, folder, own, command, count);
   Bytes said = read_file(errors);
   if (said.data) fwrite(said.data, 1, said.size, stderr);
   return status;
@@ -349,12 +347,15 @@ int main(int argc, char **argv) {
   if (!compiler && !is_launched) errno = ENOENT, die(argv[0]);
   if (!compiler) become(argv);
   if (is_launched && place && !starts_with(place, home)) compiler = argv[0];
-  Call call = classify(argv + 1, folder);
+  Words words = {NULL, 0};
+  for (char **word = argv; *word; ++word) add_expanded(&words, *word, DEEPEST_RESPONSE_FILE);
+  Call call = classify(words.word + 1, folder);
   argv[0] = compiler;
   if (call.inputs == call.assembler_files && (!call.inputs || !call.links)) become(argv);
-  Words command = with_cell_flags(compiler, argv + 1, &call);
+  char *own = "";
+  Words command = with_cell_flags(compiler, words.word + 1, &call, folder, &own);
   if (call.is_probe || call.only_reads) become(command.word);
-  int status = compile(command, call, home, folder);
+  int status = compile(command, call, home, folder, own);
   if (status < 0) {
     signal(-status, SIG_DFL);
     raise(-status);

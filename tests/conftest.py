@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from benchmarks.harm import changes_in
 from benchmarks.launching import launch
 from orchestrator.jobs import usable_cores
 
@@ -20,6 +22,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 TOOLS = Path(sys.executable).parent
+SEED = os.environ.get("BUILDPARITY_TEST_SEED", "0")
+
+
+def pytest_report_header():
+    return f"Samples of faults and edits: BUILDPARITY_TEST_SEED={SEED}"
+
+
+@pytest.fixture
+def seed():
+    return SEED
 
 
 def pytest_configure(config):
@@ -68,6 +80,8 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.out = folder / ".buildparity"
+        self.may_write = []
+        """Globs for what the project itself writes among its sources. Any other change there fails the test."""
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_"))}
         self.env["PATH"] = f"{TOOLS}{os.pathsep}{self.env['PATH']}"
 
@@ -92,14 +106,22 @@ class Project:
         written = report.exists() and report.stat().st_mtime_ns != before
         return Run(done, json.loads(report.read_bytes()) if written else None)
 
+    def _harmlessly(self, args, start):
+        with changes_in(self.folder, args, self.may_write) as changed:
+            run = self._with_report(start)
+        assert not changed, run
+        return run
+
     def call(self, *argv, env=None):
         """Runs any command."""
         options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 600}
-        return self._with_report(lambda: subprocess.run(argv, cwd=self.folder, env=self.env | (env or {}), **options))
+        start = partial(subprocess.run, argv, cwd=self.folder, env=self.env | (env or {}), **options)
+        is_ours = Path(argv[0]).name in ("buildparity", "nox")
+        return self._harmlessly(argv[1:], start) if is_ours else self._with_report(start)
 
     def __call__(self, *args, env=None):
         """Runs buildparity."""
-        run = self._with_report(lambda: launch(args, self.folder, self.env | (env or {})))
+        run = self._harmlessly(args, lambda: launch(args, self.folder, self.env | (env or {})))
         assert run.code != 4, run
         return run
 

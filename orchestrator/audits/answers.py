@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.building.failures import RUN_AGAIN
 from orchestrator.results.model import Gap
 
@@ -45,7 +46,7 @@ def take_output(program: str | Path, path: Path) -> str:
         text = path.read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
         text = ""
-    path.unlink(missing_ok=True)
+    owned.remove(path)
     if not text.rstrip("\0").endswith("\n"):
         raise NotCheckedError(f"the output of {Path(program).name} is missing or cut short")
     return text

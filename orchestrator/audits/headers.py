@@ -19,7 +19,7 @@ from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.graphs import reachable
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
-from orchestrator.toolchain.commands import CompileCommand, is_search_path
+from orchestrator.toolchain.commands import CompileCommand, search_folders
 from orchestrator.toolchain.source_text import included_names
 
 _SYSTEM = ("/usr/include/", "/usr/lib/")
@@ -36,10 +36,6 @@ class _Fitness(NamedTuple):
     nearness: int
 
 
-def _searched_folders(unit: CompileCommand) -> set[str]:
-    return {option[-1].removeprefix("-I") for option in unit.options if is_search_path(option)}
-
-
 class Headers:
     """The headers of one cell. Paths are absolute, with symbolic links resolved."""
 
@@ -49,7 +45,7 @@ class Headers:
         self._real: dict[str, str] = {}
         self._includes: dict[str, list[str]] = {}
         self._origins: dict[str, Origin] = {}
-        self._searched = cache(_searched_folders)
+        self._searched = cache(search_folders)
 
     def real(self, path: str) -> str:
         if path not in self._real:

@@ -11,22 +11,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.audits.answers import NotCheckedError, first_error_line, has_error
 from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.sources.files import content_digest, stamp
-from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.fingerprint import fingerprint
 
 Cache = Callable[[object, Callable[[], Any]], Any]
 """Gives the JSON value for a key, and computes it only once."""
 
 PYTHON = os.path.realpath(sys.executable)
 """The program behind the answers that our own code computes, by whichever name it was started."""
-
-# Read by compilers, and so part of any remembered answer.
-_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 
 
 class Tools:
@@ -35,7 +32,7 @@ class Tools:
     def __init__(self, workspace: CellWorkspace, store: Cache) -> None:
         self.workspace, self._cache = workspace, store
         self._digests: dict[str, str] = {}
-        self._identity = cache(lambda program: commands.identity(program, workspace.env))
+        self._fingerprint = cache(lambda program: fingerprint(program, workspace.env).digest)
         self.computed = 0
         """About how many answers were not in the cache."""
 
@@ -56,7 +53,7 @@ class Tools:
         try:
             return self.ask([*unit.replay(flags, interface), *rest], unit.directory)
         finally:
-            interface.unlink(missing_ok=True)
+            owned.remove(interface)
 
     def failure(self, program: str | Path, step: process.Step) -> NotCheckedError:
         return NotCheckedError(f"{Path(program).name} failed: {self.first_error(step.err)}")
@@ -86,7 +83,7 @@ class Tools:
 
     def surroundings(self, program: str) -> list[object]:
         """What decides a program's answers besides its arguments and the files that it reads."""
-        return [self._identity(program), [self.workspace.env.get(name) for name in _COMPILER_VARIABLES]]
+        return [PYTHON, sys.version] if program == PYTHON else [self._fingerprint(program)]
 
     def _digest(self, path: str) -> str:
         if path not in self._digests:

@@ -19,7 +19,6 @@ from orchestrator.history import records, trend
 from orchestrator.kinds import kind_named
 from orchestrator.pipeline.conclude import write_reports
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.report import Report
 
 _OUT_OF_TIME = "the time budget is used up."
@@ -64,7 +63,7 @@ def _bisect(workdir: BisectDir, target: BisectTarget, commits: Commits | None, s
 
 def _write(project: Project, results: BisectResult | list[BisectResult]) -> None:
     masked = project.secrets.in_data(as_data(results))
-    files.write_atomically(project.out.path / FILE_NAME, json.dumps(masked, indent=2) + "\n")
+    project.out.write(FILE_NAME, json.dumps(masked, indent=2) + "\n")
 
 
 def _record(project: Project, bisected: Report, result: BisectResult, folder: Path | None) -> None:
@@ -85,7 +84,7 @@ def bisect_one(
     workdir: BisectDir, target: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
 ) -> BisectResult:
     """Without `commits`, it looks for files."""
-    (target.project.out.path / FILE_NAME).unlink(missing_ok=True)
+    target.project.out.remove(FILE_NAME)
     result = _bisect(workdir, target, commits, seconds)
     _write(target.project, result)
     _record(target.project, target.report, result, folder)

@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.out import Out, folder_name
 from orchestrator.stages import Stages, stages_for
 
@@ -38,9 +37,9 @@ def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[Bi
     """It starts empty, so that nothing of an earlier or a killed bisection can sway this one."""
     out.prepare()
     with out.lock("bisect", lambda pid: say(f"waiting for process {pid}")):
-        folder = files.claim(out.path / "bisect")
+        folder = owned.claim(out.path / "bisect")
         for cell in folder.glob("cells/*"):
             process.end_owned(str(cell))
             process.end_owned(f"{cell}/tests")
-        (files.empty(folder) / ".gitignore").write_text("*\n", encoding="ascii")
+        (owned.empty(folder) / ".gitignore").write_text("*\n", encoding="ascii")
         yield BisectDir(folder, pool, say)

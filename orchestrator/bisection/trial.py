@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from orchestrator import owned
 from orchestrator.audits import shared_libraries
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.bisection.result import BisectResult
@@ -196,7 +197,7 @@ class Trial:
             path = tree.build / name
             self.left_out.add(path.name.partition(".")[0].removeprefix("lib"))
             if path.is_file() and path.resolve().is_relative_to(tree.build) and not name.startswith(("/", "_deps/")):
-                path.unlink()
+                owned.remove(path)
 
     def _build_and_test(self, stages: Stages, runs: int | None) -> Verdict:
         names = all_test_names(stages.workspace)

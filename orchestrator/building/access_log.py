@@ -1,11 +1,13 @@
-"""Which files a configure or build really reads and writes, as seen by a library that is preloaded into it."""
+"""Which files a configure or build really reads, looks for and writes, as a preloaded library sees it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.building import preloads
@@ -15,15 +17,27 @@ SWITCH = "BUILDPARITY_ACCESS_LOG"
 _USERS_PRELOAD = "BUILDPARITY_OWN_PRELOAD"
 # Their programs would refuse the library, with a message that a feature check could take for its answer.
 _OTHER_WORD_SIZE = re.compile(r"-mx?32\b")
+_GO_PROGRAM = re.compile(rb"\x04\0\0\0Go\0\0")
 
 
 @dataclass
 class Accesses:
-    """The real paths of the files that were used. ninja's own compile steps are left out."""
+    """The absolute paths that were used, as the programs spelled them. ninja's own compile steps are left out."""
 
     read: set[str] = field(default_factory=set)
+    looked_at: set[str] = field(default_factory=set)
+    """Those that were only asked about, whether or not they exist."""
+    probed: set[str] = field(default_factory=set)
+    """The same for CMake itself, which only wants to know whether they exist."""
+    listed: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
+    """These are real paths."""
     compiled: set[str] = field(default_factory=set)
+    read_by_step: dict[str, set[str]] = field(default_factory=dict)
+    written_by_step: dict[str, set[str]] = field(default_factory=dict)
+    """Both have each of ninja's steps that ran, by a digest of its command."""
+    unseen: str = ""
+    """A program whose use of files the log does not show, if one ran."""
 
 
 def library(out: Out, env: Mapping[str, str], settings: str) -> Path | None:
@@ -35,10 +49,10 @@ def library(out: Out, env: Mapping[str, str], settings: str) -> Path | None:
 
 def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, str]:
     """An environment in which programs append to `log`."""
-    log.touch()
     return {
         **env,
         SWITCH: str(log),
+        "BUILDPARITY_STEP": "",
         _USERS_PRELOAD: env.get("LD_PRELOAD", ""),
         "LD_PRELOAD": preloads.preload_list(preloaded, env),
         "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", env.get("ASAN_OPTIONS")])),
@@ -50,23 +64,69 @@ def is_only_preload(env: Mapping[str, str]) -> bool:
     return env.get(_USERS_PRELOAD) == ""
 
 
-def add_reads(log: Path, paths: Iterable[str]) -> None:
-    """Logs the files that a step would have read, had it run."""
+def add(log: Path, read: Iterable[str], looked_at: Iterable[str], listed: Iterable[str]) -> None:
+    """Logs the paths that a step would have used, had it run."""
+    kinds = {b"r": read, b"s": looked_at, b"l": listed}
     with log.open("ab", buffering=0) as stream:
-        stream.write(b"".join(b"r%b\0" % os.fsencode(path) for path in paths))
+        stream.write(b"".join(kind + os.fsencode(path) + b"\0" for kind, paths in kinds.items() for path in paths))
 
 
-def read(log: Path) -> Accesses:
-    found = Accesses()
-    entries: set[bytes] = set()
+def add_process(log: Path, pid: int) -> None:
+    """Logs that a process is accounted for, although it ends before the library starts in it."""
+    with log.open("ab", buffering=0) as stream:
+        stream.write(b"p%d/\0" % pid)
+
+
+def _entries(log: Path) -> Iterator[bytes]:
     with log.open("rb") as stream:
         rest = b""
         while chunk := stream.read(1 << 20):
             *whole, rest = (rest + chunk).split(b"\0")
-            entries.update(whole)
-    for entry in entries:
-        path = os.fsdecode(entry[1:])
-        (found.written if entry.startswith(b"w") else found.read).add(path)
-        if entry.startswith(b"c"):
-            found.compiled.add(path)
+            yield from filter(None, whole)
+
+
+def _is_go(program: str) -> bool:
+    """Go makes its own system calls, even in a program that has loaded the library."""
+    with suppress(OSError), Path(program).open("rb") as stream:
+        return bool(_GO_PROGRAM.search(stream.read(4096)))
+    return False
+
+
+def _unseen(events: Sequence[bytes]) -> Iterator[str]:
+    """The programs that were started and never said that they have the library."""
+    waiting: dict[bytes, bytes] = {}
+    answered = set()
+    for event in events:
+        pid, _, name = event[1:].partition(b"/")
+        if event.startswith(b"p"):
+            answered.add(pid)
+            waiting.pop(pid, None)
+        # A new process may answer before its parent has logged it.
+        elif event.startswith(b"x") or pid not in answered:
+            waiting[pid] = name
+    if not answered:
+        yield "the build"
+    # These only start other programs. The folders that sccache's compilers search are recorded anyway.
+    yield from (os.fsdecode(name) for name in waiting.values() if not name.endswith((b"sccache", b"ninja")))
+
+
+def read(log: Path) -> Accesses:
+    found, entries, events = Accesses(), set(), []
+    for entry in _entries(log):
+        if entry[0] in b"xXp":
+            events.append(entry)
+        else:
+            entries.add(entry)
+    programs: set[str] = set()
+    kinds = {"r": found.read, "s": found.looked_at, "l": found.listed, "w": found.written, "c": found.compiled}
+    kinds |= {"k": found.probed, "e": programs, "b": set()}
+    for text in map(os.fsdecode, entries):
+        step, slash, rest = text[1:].partition("/")
+        rest = rest.rstrip("/")
+        kinds.get(text[0], set()).add(slash + rest)
+        if step:
+            reads, writes = (each.setdefault(step, set()) for each in (found.read_by_step, found.written_by_step))
+            (writes if text[0] == "w" else reads).add(slash + rest)
+    found.read |= programs | found.compiled
+    found.unseen = next(chain(_unseen(events), filter(_is_go, sorted(programs))), "")
     return found

@@ -57,7 +57,7 @@ class Built:
     stopped: bool = False
     """The build as a whole failed, so nothing in the tree can be trusted."""
     leaves_old_files: bool = False
-    """A step that has now failed ran the project's own commands before, and what they wrote is still there."""
+    """The tree holds a file from an earlier build that this one has not written, or could not."""
     compilations: int = 0
     shared: int = 0
     """How many of the compilations came from the compiler cache."""
@@ -152,9 +152,13 @@ class Builder(ABC):
         namespace = cache_namespace(self.project.out.generation)
         return environment(self.cell) | namespace | {OWNER_VARIABLE: str(self._folder)}
 
+    def reuse(self) -> Configured | None:
+        """Makes the tree of an earlier run what a new one would be. None unless that is shown to be possible."""
+        return None
+
     @abstractmethod
-    def configure(self, fresh: bool = False) -> Configured:
-        """Makes the tree what a new one would be. With `fresh`, it keeps nothing of the old one."""
+    def configure(self) -> Configured:
+        """Starts a new tree."""
 
     @abstractmethod
     def build(self, targets: Sequence[str]) -> Built:
@@ -172,8 +176,12 @@ class Builder(ABC):
         return Nested()
 
     def during_tests(self) -> Built | None:
-        """What came of the compilations that the suites started, as `make check` does. None if none was seen."""
+        """What came of the compilations that the suites started, as `make check` does. None where they start none."""
         return None
+
+    def load_failures(self) -> list[Failure]:
+        """The modules that the tests could not load, whether or not that made them fail."""
+        return []
 
     def install(self, folder: Path) -> Installed:
         """Installs the built cell below a folder, for the `consumer` audit."""
@@ -221,7 +229,7 @@ class Builder(ABC):
 
     @classmethod
     def local_files(cls, project: Project) -> list[Path]:
-        """The files in `source` that configuring needs and git does not track, which `bisect` takes to old commits."""
+        """The paths in `source` that configuring needs and git does not track, which copies and `bisect` take along."""
         return []
 
     @classmethod

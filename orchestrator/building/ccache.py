@@ -6,35 +6,32 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building import tree_record
 from orchestrator.building.environment import environment
 from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest, digest_of_texts
+from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
 from orchestrator.sources.files import CODE, HEADERS, read_text, stamp, suffix
+from orchestrator.toolchain.fingerprint import fingerprint
 from orchestrator.toolchain.source_text import without_comments
 
-_SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
+_SCCACHE_KEY = "SCCACHE_C_CUSTOM_CACHE_BUSTER"
 _KNOWS_NAMESPACES = (4, 5)
-# The oldest that was seen to hash an imported module and an embedded file.
-_KNOWS_MODULES_AND_EMBED = (4, 14)
-_NEW_FEATURE = re.compile(
-    r"^[ \t]*(?:(?P<embed>#[ \t]*embed\b|#.*\b__has_embed\b)"
-    r'|(?P<module>(?:export[ \t]+)?(?:import|module)\b[ \t]*[\w.:<>"/]*[ \t]*;))',
-    re.MULTILINE,
-)
+# The oldest that was seen to hash an imported module.
+_KNOWS_MODULES = (4, 14)
+_MODULE = re.compile(r'^[ \t]*(?:export[ \t]+)?(?:import|module)\b[ \t]*[\w.:<>"/]*[ \t]*;', re.MULTILINE)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -98,53 +95,43 @@ def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1 << 11)
-def _features(path: str, _stamp: object) -> frozenset[str]:
-    """Which of `module` and `embed` a file uses."""
+def _uses_modules(path: str, _stamp: object) -> bool:
     text = read_text(path)
-    if "embed" not in text and "import" not in text and "module" not in text:
-        return frozenset()
-    return frozenset(found.lastgroup or "" for found in _NEW_FEATURE.finditer(text))
+    return ("import" in text or "module" in text) and bool(_MODULE.search(text))
 
 
-def _features_of_tree(workspace: CellWorkspace, tree: BuildTree) -> set[str]:
-    """Those of all that the tree may compile. It keeps the answer for as long as none of those files changes."""
+def _tree_uses_modules(workspace: CellWorkspace, tree: BuildTree) -> bool:
+    """Of all that the tree may compile. It keeps the answer for as long as none of those files changes."""
     record = tree_record.load(tree.build)
     named = sorted({*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)})
 
-    def scan() -> list[str]:
+    def scan() -> bool:
         unnamed = HEADERS if tree.units else CODE
         others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
-        return sorted({feature for path in chain(named, others) for feature in _features(path, stamp(path))})
+        return any(_uses_modules(path, stamp(path)) for path in chain(named, others))
 
     if not record or record.written or not tree.units:
-        return set(scan())
+        return scan()
     key = [record.sources_stamp, [(path, tree_record.current_stamp(path)) for path in named]]
-    return set(Kept(tree.build, "features", key).get(scan))
+    return bool(Kept(tree.build, "modules", key).get(scan))
 
 
-def version_guard(workspace: CellWorkspace, tree: BuildTree) -> dict[str, str]:
-    """The environment that keeps an older ccache, whoever brings it in, from giving a wrong object."""
+def guards(workspace: CellWorkspace, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
+    """The environment that keeps a compiler cache, whoever brings it in, from giving a wrong object."""
+    # A cache goes by the compiler's own file, which may be a script in front of the real one.
+    identity = digest([fingerprint(name, workspace.env).digest for name in sorted(compilers)])
+    file = tree.build / tree_record.FOLDER / "compilers"
+    owned.write_atomically(file, identity)
+    # Without the preprocessor, a cache misses a new header that hides another, `__has_include` and `#embed`.
+    env = {"CCACHE_NODIRECT": "1", "SCCACHE_DIRECT": "false"}
+    for name, value in (("CCACHE_EXTRAFILES", f"{plain_path(file.parent)}/{file.name}"), (_SCCACHE_KEY, identity)):
+        env[name] = os.pathsep.join(filter(None, [workspace.env.get(name), value]))
     program = launcher(workspace.env)
-    if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES_AND_EMBED:
-        return {}
-    features = _features_of_tree(workspace, tree)
-    if "module" in features or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
-        return {"CCACHE_DISABLE": "1"}
-    # The preprocessor's output holds the embedded data.
-    return {"CCACHE_NODIRECT": "1"} if "embed" in features else {}
-
-
-def new_header_guard(workspace: CellWorkspace, tree: BuildTree, generated_later: Sequence[str]) -> dict[str, str]:
-    """The environment that keeps ccache's direct mode from overlooking a new header that hides another."""
-    record = tree_record.load(tree.build)
-    sources = sorted([*record.sources.files, *record.written]) if record else []
-    present = sorted(str(path.relative_to(tree.build)) for path in tree.generated_files())
-    names = digest(
-        [[*generated_later, *present, digest_of_texts(sources)], [stamp(folder) for folder in _SYSTEM_HEADERS]]
-    )
-    # This variable is part of that mode's key alone. With other files about, ccache preprocesses, and can still share.
-    folders = [workspace.env.get("OBJCPLUS_INCLUDE_PATH"), f"/nonexistent/{names}"]
-    return {"OBJCPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, folders))}
+    if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES:
+        return env
+    if _tree_uses_modules(workspace, tree) or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
+        env["CCACHE_DISABLE"] = "1"
+    return env
 
 
 def sharing_settings(
@@ -166,5 +153,5 @@ def take_counts(workspace: CellWorkspace) -> Counts:
     """The counts since the last call."""
     log = workspace.logs / "ccache.log"
     events = read_text(log).splitlines()
-    log.unlink(missing_ok=True)
+    owned.remove(log)
     return Counts(sum(event.startswith("#") for event in events), sum(event.endswith("_cache_hit") for event in events))

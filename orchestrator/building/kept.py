@@ -7,17 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from orchestrator import __version__
 from orchestrator.building.tree_record import FOLDER
-from orchestrator.digests import digest
-from orchestrator.results.files import write_atomically
+from orchestrator.digests import digest, package_digest
+from orchestrator.owned import write_atomically
 
 
 class Kept:
     """One JSON value, other than None, that holds for as long as `key` stays the same."""
 
     def __init__(self, build: Path, name: str, key: object) -> None:
-        self._file, self._key = build / FOLDER / f"kept-{name}.json", digest([__version__, key], 32)
+        self._file, self._key = build / FOLDER / f"kept-{name}.json", digest([package_digest(), key], 32)
 
     def load(self) -> Any:
         """None if it was kept under another key, or is lost."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, ninja, seal, tree_record
+from orchestrator.building import ccache, dependencies, ninja, reuse, seal
 from orchestrator.building.builder import Built
 from orchestrator.building.failures import (
     disk_is_full,
@@ -48,7 +48,7 @@ class _Attempt:
 def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: Mapping[str, str]) -> _Attempt:
     pool, log = workspace.pool, workspace.logs / _LOG
     argv = [ninja.program(), "-k", "0", *arguments]
-    env = tree_record.watching(workspace, out, {**workspace.env, **cache, **pool.env})
+    env = dependencies.watching(workspace, out, {**workspace.env, **cache, **pool.env})
     with pool.slots():
         step = process.run(
             argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
@@ -60,7 +60,7 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 
 def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
-    env = ccache.new_header_guard(workspace, tree, tree.generated_later) | ccache.version_guard(workspace, tree)
+    env = ccache.guards(workspace, tree, {unit.compiler for unit in tree.units})
     # A launcher of the user's keeps the user's settings.
     if tree.has_our_launcher:
         env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)
@@ -71,7 +71,7 @@ def build(workspace: CellWorkspace, out: Out, read_tree: Callable[[], NinjaTree]
     """Brings the targets up to date."""
     built = _build(workspace, out, read_tree, targets)
     # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
-    if built.ok and (outdated := read_tree().outdated_objects(targets)):
+    if built.ok and not built.leaves_old_files and (outdated := read_tree().outdated_objects(targets)):
         seal.remove_outputs(workspace.build, outdated)
         again = _build(workspace, out, read_tree, targets)
         return replace(again, compilations=built.compilations, shared=built.shared)
@@ -106,7 +106,8 @@ def _build(
     counts = ccache.take_counts(workspace)
     built = Built() if attempt.step.ok else _failed_build(workspace, read_tree(), attempt)
     if not built.gaps:
-        tree_record.note_accesses(workspace.build)
+        if (record := reuse.note_build(read_tree())) and record.has_old_files:
+            built = replace(built, leaves_old_files=True)
         seal.seal(workspace.build)
     return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.digests import digest
 from orchestrator.results import files
 from orchestrator.results.out import Out
@@ -21,7 +21,7 @@ CACHE_VARIABLE = "BUILDPARITY_CACHE_DIR"
 def machine_cache(out: Out, name: str) -> Path:
     """A cache of what holds for any project on this machine, so that output folders may have it in common."""
     common = os.environ.get(CACHE_VARIABLE)
-    return files.claim(Path(common).absolute() / name) if common else out.cache(name)
+    return owned.claim(Path(common).absolute() / name) if common else out.cache(name)
 
 
 def compiled(out: Out, template: str, env: Mapping[str, str]) -> Path | None:
@@ -39,7 +39,7 @@ def compiled(out: Out, template: str, env: Mapping[str, str]) -> Path | None:
             step = process.capture(argv, cwd=made.parent, env={"PATH": env.get("PATH", ""), "CCACHE_DISABLE": "1"})
             if not (step.ok and partial.exists()):
                 return None
-            partial.replace(made)
+            owned.rename(partial, made)
     return made
 
 

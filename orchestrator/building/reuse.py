@@ -1,82 +1,123 @@
-"""Decides whether a ninja tree may be used again. It may only where every change is one that ninja handles.
+"""Decides whether a tree may be used again: only if its record shows that a new one would be the same.
 
-That is an edit to a file which nothing but the compiler has read. Any other change starts a new tree.
+A ninja tree also stands an edit to a file that only the compiler read, or that the build never looked at.
 """
 
 from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from orchestrator import owned
+from orchestrator.building.dependencies import note_accesses, note_compilers, note_headers
 from orchestrator.building.environment import read_by_tools, variable_digests
 from orchestrator.building.ninja_tree import NinjaTree
-from orchestrator.building.seal import remove_leftovers, remove_outputs
+from orchestrator.building.preloads import CACHE_VARIABLE
+from orchestrator.building.seal import is_sealed, remove_leftovers, remove_outputs
 from orchestrator.building.tree_record import (
     Configuration,
     TreeRecord,
-    bring_back,
+    content_state,
     current_stamp,
-    distrust,
-    fingerprint,
+    invalidate,
     load,
-    note_accesses,
     offer,
     save,
 )
-from orchestrator.results import files
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.digests import digest, package_digest
+from orchestrator.project import Project
 from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.listing import LINK, Listing
-from orchestrator.toolchain import commands
+from orchestrator.toolchain.fingerprint import fingerprint
 
 _LARGEST_SCRIPT = 1 << 20
+_CMAKE_TAKES_SIZE_OR_TIME = re.compile(r"\bfile\s*\(\s*(SIZE|TIMESTAMP)\b|\bIS_NEWER_THAN\b", re.IGNORECASE)
 
 
-def start_anew(build: Path, recipe: str, env: Mapping[str, str], sources: Listing) -> None:
+def recipe_of(project: Project, *parts: object) -> str:
+    """A digest of how a tree is made. A tree of other code of ours, or from before `--fresh`, is never reused."""
+    return digest([package_digest(), project.out.generation, *parts])
+
+
+def start_anew(project: Project, workspace: CellWorkspace, recipe: str, env: Mapping[str, str]) -> TreeRecord:
     """Empties a tree, and records what it is about to be made from."""
-    distrust(build)  # in case emptying it is cut short
-    files.empty(build)
-    save(build, TreeRecord(recipe=recipe, env=variable_digests(env), sources=sources))
+    invalidate(workspace.build)  # in case emptying it is cut short
+    owned.empty(workspace.build)
+    caches = [Path(env[name]) for name in (CACHE_VARIABLE, "CCACHE_DIR", "SCCACHE_DIR") if env.get(name)]
+    own = [workspace.folder, *(project.out.path / name for name in ("cells", "cache", "locks")), *caches]
+    record = TreeRecord(
+        recipe=recipe,
+        env=variable_digests(env),
+        began_ns=time.time_ns(),
+        sources=project.list_files(),
+        own_folders=[f"{os.path.realpath(folder)}/" for folder in own],
+    )
+    save(workspace.build, record)
+    return record
 
 
 def note_configuration(tree: NinjaTree, configuration: Configuration, env: Mapping[str, str]) -> None:
-    if record := load(tree.build):
+    if record := note_accesses(tree.build):
         record.configuration = configuration
         record.inputs = {os.path.realpath(path) for path in tree.inputs}
-        others = record.inputs - record.sources.files.keys() - record.written
-        record.outside |= {path: current_stamp(path) for path in others}
-        record.compilers = {name: commands.identity(name, env) for name in {unit.compiler for unit in tree.units}}
+        record.compiled.clear()  # by feature checks
+        note_compilers(record, tree.units, env)
         save(tree.build, record)
+
+
+def note_build(tree: NinjaTree) -> TreeRecord | None:
+    if record := note_accesses(tree.build):
+        note_headers(record, tree.recorded_includes)
+        save(tree.build, record)
+    return record
+
+
+def unreusable_notes(build: Path) -> list[str]:
+    record = load(build)
+    if not (record and record.unseen):
+        return []
+    return [f"Each run starts a new tree, as buildparity cannot see which files {Path(record.unseen).name} uses."]
+
+
+def same_surroundings(record: TreeRecord, recipe: str, env: Mapping[str, str]) -> bool:
+    """Whether all but the sources and the environment is shown to be as it was."""
+    if record.recipe != recipe or record.unseen or record.has_old_files or not record.outside.still_hold():
+        return False
+    if any(current_stamp(path) != then for path, then in record.written.items()):
+        return False
+    return all(fingerprint(name, env).digest == then for name, then in record.compilers.items())
 
 
 def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:
     """Makes a tree ready for ninja to bring it up to date. None if only a new tree can be trusted."""
-    build = tree.build
+    build, began_ns = tree.build, time.time_ns()
     offer(sources)
-    record = note_accesses(build)
-    if not (record and record.configuration and record.recipe == recipe and _same_surroundings(record, env)):
+    record = load(build) if is_sealed(build) else note_build(tree)  # its build may have been interrupted
+    if not (
+        record and record.configuration and same_surroundings(record, recipe, env) and _same_variables(record, env)
+    ):
         return None
+    if added := record.written.keys() - record.sources.files.keys():
+        sources = sources.without(added)
     touched = record.sources.changes(sources)
-    outdated = _outdated_objects(tree, record, sources, touched)
-    if outdated is None or not remove_leftovers(build) or not bring_back(build, record):
+    outdated = _outdated_objects(tree, record, sources, touched - record.written.keys())
+    if outdated is None or touched & record.inputs & record.written.keys() or not remove_leftovers(build):
         return None
     # ninja goes by times, and a file may have been replaced by an older one.
     remove_outputs(build, outdated)
     if touched & record.inputs:
         _prevent_regeneration(tree)
-    record.sources, record.env = sources, variable_digests(env)
+    record.has_edits |= bool(outdated)
+    record.sources, record.env, record.began_ns = sources, variable_digests(env), began_ns
     save(build, record)
     return record.configuration
 
 
-def _same_surroundings(record: TreeRecord, env: Mapping[str, str]) -> bool:
-    # A folder that the build added to the sources, such as a subproject, is put away in the tree by now.
-    added = tuple(f"{path}/" for path in record.created)
-    if any(current_stamp(path) != then for path, then in record.outside.items() if not path.startswith(added)):
-        return False
-    if any(commands.identity(name, env) != then for name, then in record.compilers.items()):
-        return False
+def _same_variables(record: TreeRecord, env: Mapping[str, str]) -> bool:
     variables = {name for name, _ in record.env.items() ^ variable_digests(env).items()}
     return not any(map(read_by_tools, variables)) and not _mentioned(variables, record.inputs.union(record.read))
 
@@ -90,29 +131,40 @@ def _mentioned(words: Collection[str], paths: Iterable[str | Path], largest: flo
 
 
 def _edited(record: TreeRecord, sources: Listing, touched: set[str]) -> set[str] | None:
-    """The touched files whose content may differ. None if anything but a compile step could tell."""
+    """The touched files whose content may differ. None if anything but a compile step has read one."""
     before, after = record.sources.files, sources.files
-    if not record.watched or before.keys() != after.keys() or touched & record.inputs & record.written:
+    if any(path not in before or path not in after for path in touched) or record.sources.folders != sources.folders:
         return None
-    if any(before[path].startswith(LINK) or after[path].startswith(LINK) for path in touched):
+    # A stamp starts with the file's mode.
+    if any(before[path].startswith(LINK) or before[path].split()[0] != after[path].split()[0] for path in touched):
         return None
-    edited = {path for path in touched if record.read.get(path) != fingerprint(path)}
+    edited = {path for path in touched if record.read.get(path) != content_state(path)}
     return edited if edited.isdisjoint([*record.read, *record.inputs]) else None
+
+
+def _may_matter(tree: NinjaTree, record: TreeRecord, unread: set[str], compiled: set[str]) -> bool:
+    """Whether the build may depend on one of these files, which nothing is known to have opened."""
+    # Python takes a module from its .pyc after one look at the source's size and time.
+    if not unread.isdisjoint(record.looked_at):
+        return True
+    if any(_CMAKE_TAKES_SIZE_OR_TIME.search(read_text(path)) for path in record.inputs):
+        return True
+    # A compile step does not list a file that a flag or an `.incbin` names.
+    names = {path.rpartition("/")[2] for path in unread}
+    if _mentioned(names, compiled.intersection(record.sources.files)):
+        return True
+    return _mentioned(names, [tree.build / "build.ninja"], largest=float("inf"))
 
 
 def _outdated_objects(tree: NinjaTree, record: TreeRecord, sources: Listing, touched: set[str]) -> list[str] | None:
     """The objects that were compiled from the touched files. None if any change reaches further."""
-    if not touched:
-        return []
     if (edited := _edited(record, sources, touched)) is None:
         return None
+    if not edited:
+        return []
     real = {path: os.path.realpath(path) for path in set().union(*tree.recorded_includes.values())}
     compiled = {*real.values(), *(os.path.realpath(unit.file) for unit in tree.units)}
-    # A file that nothing has opened may yet be named in a flag or an `.incbin`, or have its size taken.
-    unread = {path.rpartition("/")[2] for path in edited - compiled}
-    if _mentioned(unread, [*record.read, *compiled.intersection(sources.files)]):
-        return None
-    if _mentioned(unread, [tree.build / "build.ninja"], largest=float("inf")):
+    if (unread := edited - compiled) and _may_matter(tree, record, unread, compiled):
         return None
     spellings = {path for path, target in real.items() if target in edited}
     return [output for output, paths in tree.recorded_includes.items() if not spellings.isdisjoint(paths)]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from orchestrator import owned
 from orchestrator.building.tree_record import FOLDER
-from orchestrator.results import files
 from orchestrator.sources.files import read_text
 
 _NINJAS_OWN = (".ninja_log", ".ninja_deps", ".ninja_lock")
@@ -21,7 +21,7 @@ def remove_outputs(build: Path, outputs: Iterable[str]) -> list[str]:
     for output in outputs:
         path = build / output
         if path.parent.resolve().is_relative_to(build) and (path.is_symlink() or path.is_file()):
-            path.unlink()
+            owned.remove(path)
             removed.append(output)
     return removed
 
@@ -49,16 +49,20 @@ def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[
 
 def seal(build: Path) -> None:
     """Records a tree as its build left it, so that what tests do to it can be undone."""
-    files.write_atomically(build / FOLDER / "seal.json", _Seal(entries=dict(_walk(build))).model_dump_json())
+    owned.write_atomically(build / FOLDER / "seal.json", _Seal(entries=dict(_walk(build))).model_dump_json())
+
+
+def is_sealed(build: Path) -> bool:
+    return (build / FOLDER / "seal.json").exists()
 
 
 def unseal(build: Path) -> None:
-    (build / FOLDER / "seal.json").unlink(missing_ok=True)
+    owned.remove(build / FOLDER / "seal.json")
 
 
 def remove_leftovers(build: Path) -> bool:
     """Removes what was added since the last build. False if any of its files was changed or removed."""
-    if not (build / FOLDER / "seal.json").exists():
+    if not is_sealed(build):
         return True
     try:
         sealed = _Seal.model_validate_json(read_text(build / FOLDER / "seal.json")).entries
@@ -68,6 +72,6 @@ def remove_leftovers(build: Path) -> bool:
     if not sealed.items() <= present.items():
         return False
     for name in present.keys() - sealed.keys():
-        files.remove_entry(Path(os.fsdecode(name.encode("latin-1"))))
+        owned.remove(Path(os.fsdecode(name.encode("latin-1"))))
     unseal(build)
     return True

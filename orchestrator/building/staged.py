@@ -6,6 +6,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.sources.files import read_text
 
 _ABSOLUTE_PATH = re.compile(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*')
@@ -22,7 +23,7 @@ def point_into(stage: Path) -> None:
             prefix = str(stage).replace(" ", "\\ ") if file.suffix == ".pc" else str(stage)
             text = read_text(file)
             if (moved := _ABSOLUTE_PATH.sub(partial(staged, prefix), text)) != text:
-                file.unlink()  # it may be read-only
+                owned.remove(file)  # it may be read-only
                 file.write_text(moved, encoding="utf-8")
 
 

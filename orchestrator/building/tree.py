@@ -139,10 +139,10 @@ class BuildTree(ABC):
         return found
 
     @property
-    def writes_sources(self) -> bool:
-        """Whether configuring or building was seen to write among the sources."""
+    def written_among_sources(self) -> list[str]:
+        """The files and the new folders that configuring or building was seen to write there."""
         record = tree_record.load(self.build)
-        return bool(record and record.written)
+        return list(record.written) if record else []
 
     def may_configure_from(self, paths: Collection[str]) -> bool:
         """Whether anything but a compile step may have read one of these files."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,8 @@ class CellWorkspace:
     originals: Originals | None = None
     for_tests: Callable[[dict[str, str]], dict[str, str]] = dict
     """Gives a suite's environment what the builder adds to it."""
+    suites_build: bool = False
+    """A suite may build what it runs, as `make check` does, so its `{source}` must lead into the copy."""
 
     @property
     def work(self) -> Path:
@@ -54,12 +57,18 @@ class CellWorkspace:
         """The text with its placeholders filled in."""
         return self.cell.fill(text, (self.originals or self).source, self.work, quote)
 
-    def as_compiled(self, path: str) -> str:
-        """The path by which the cell's compilers read one of the user's files."""
-        if not self.originals or path.startswith(f"{self.folder}/") or not path.startswith(f"{self.originals.root}/"):
+    def in_copy(self, path: Path) -> Path:
+        """Where the cell has, or would have, one of the user's files or folders."""
+        if not self.originals or path.is_relative_to(self.folder) or not path.is_relative_to(self.originals.root):
             return path
-        copy = f"{self.root}{path.removeprefix(str(self.originals.root))}"
-        return copy if Path(copy).exists() else path
+        return self.root / path.relative_to(self.originals.root)
+
+    def as_compiled(self, path: str) -> str:
+        """The path by which the cell reads one of the user's files. That is the original where its copy lacks it."""
+        if not self.originals:
+            return path
+        copy = self.in_copy(Path(os.path.normpath(path)))
+        return str(copy) if copy.is_relative_to(self.root) and copy.exists() else path
 
     @property
     def logs(self) -> Path:

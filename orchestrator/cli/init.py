@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator import owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.cli import options
 from orchestrator.errors import UserError
@@ -28,14 +29,7 @@ def _say(line: str, err: bool = False) -> None:
 
 
 def _create(path: Path, text: str) -> None:
-    """Fails if the file has appeared meanwhile, and leaves no half of one, which a second `init` would keep."""
-    stream = path.open("x", encoding="utf-8")
-    try:
-        with stream:
-            stream.write(text)
-    except BaseException:
-        path.unlink()
-        raise
+    owned.create(path, text)
     _say(f"Wrote {path}")
 
 
@@ -124,6 +118,8 @@ def command(
         _create(matrix, matrix_text(found))
         for line in _summary(found):
             _say(line)
+        if found.written:
+            _say(f"Configuring wrote {some(found.written, 5)} among the sources, so each cell will work in a copy.")
         if not found.has_tests and found.builder != COMMANDS and find_test_target(source or folder):
             _say(f"Its Makefile has tests. For those, remove {matrix} and run `buildparity init --builder {COMMANDS}`.")
         if found.error and found.builder != "pip":

@@ -18,9 +18,11 @@ from rich.text import Text
 from orchestrator.pipeline.occupancy import Progress
 from orchestrator.reports import terminal
 from orchestrator.reports.annotations import render as render_annotations
+from orchestrator.results import recovery
 from orchestrator.results.model import EXIT_CODES, CellResult
 from orchestrator.results.out import Out
 from orchestrator.results.report import Report
+from orchestrator.text import for_log
 
 
 def console(stderr: bool = False) -> Console:
@@ -102,6 +104,8 @@ def finish(report: Report, out: Out) -> int:
     screen = console()
     if os.environ.get("GITHUB_ACTIONS") == "true":
         screen.out(render_annotations(report), end="")
+    for note in recovery.notes(out.path):
+        screen.out(for_log(note))
     screen.out(f"\nReport: {os.path.relpath(out.path / 'report.html')}")
     terminal.show(report, screen)
     return EXIT_CODES[report.verdict]

@@ -9,17 +9,17 @@ from pathlib import Path, PurePosixPath
 
 import click
 
-from orchestrator import git, workflows
+from orchestrator import git, owned, workflows
 from orchestrator.cli import options
 from orchestrator.errors import UserError
 from orchestrator.loader import load
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
-from orchestrator.results import files
 from orchestrator.results.out import DEFAULT_NAME
 from orchestrator.text import defused, one_line
 from orchestrator.workflows.origin import own_requirement
 
+_GENERATED = re.compile(rb"(\xef\xbb\xbf)?" + re.escape(workflows.MARK.encode()))
 _GIVES_ACCESS = re.compile(r"pip3? config|pip\.conf|\bPIP_|netrc|insteadOf|credential|gh auth")
 
 
@@ -95,7 +95,7 @@ def _write(project: Project, top: Path, check: bool) -> int:
         elif check:
             _say(f"{name} is {'missing' if present[path] is None else 'out of date'}. Run `buildparity workflows`.")
         else:
-            files.write_atomically(path, wanted[path])
+            owned.write_atomically(path, wanted[path], _GENERATED)
             _say(f"Wrote {name}")
     return int(check and bool(stale))
 

@@ -15,7 +15,8 @@ from orchestrator.errors import UserError
 from orchestrator.history import trend
 from orchestrator.history.order import Entry, Place, content_digest, github_run_id, is_amended_by, place_of, run_key
 from orchestrator.history.record_format import Detail, Outline, condense, expand
-from orchestrator.results.files import DamagedRecordError, read_record, write_atomically
+from orchestrator.owned import write_atomically
+from orchestrator.results.files import RECORD_SIGNATURE, DamagedRecordError, read_record
 from orchestrator.results.report import Report
 
 RUNS_IN_DETAIL = 30
@@ -136,7 +137,7 @@ def _write(folder: Path, report: Report, place: Place) -> None:
             target = folder / f"{name}-{copies}.json"
     text = json.dumps(record.model_dump(exclude_defaults=True), separators=(",", ":"))
     try:
-        write_atomically(target, f"{text}\n")
+        write_atomically(target, f"{text}\n", RECORD_SIGNATURE)
     except OSError as error:
         raise UserError(f"cannot write the history in {folder}: {error.strerror}") from error
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from orchestrator import owned
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.macros import audit
 from orchestrator.digests import digest
@@ -15,7 +16,6 @@ from orchestrator.errors import UserError
 from orchestrator.init.base_trials import BaseTrial
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.matrix.config import Audits, Backend, Macro, Spec
-from orchestrator.results import files
 from orchestrator.results.model import Behavior
 from orchestrator.sources.files import HEADERS, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand
@@ -146,15 +146,14 @@ class _Prober:
         """Tries the macro through a header of ours, which includes its file and may add a declaration."""
         # The digest keeps the audit from remembering an answer about another version of the file.
         header = self.trial.workspace.scratch / f"{digest([text, declaration])}.h"
-        files.write_atomically(header, f'#include "{self.trial.project.folder / macro.header}"\n{declaration}\n')
+        owned.write_atomically(header, f'#include "{self.trial.project.folder / macro.header}"\n{declaration}\n')
         behind = Macro(name=macro.name, header=str(header), backends=macro.backends)
         return self._row(behind, _nearest_units(self.trial, macro)[:1])
 
     def _row(self, macro: Macro, units: Sequence[CompileCommand]) -> audit.Row | None:
         context = replace(AuditContext.of(self.trial.stages, units), spec=Spec(audits=Audits(macros=[macro])))
         try:
-            with self.trial.sources_as_configured():
-                return audit.Facts.model_validate(audit.collect(context)).macros[0].rows[0]
+            return audit.Facts.model_validate(audit.collect(context)).macros[0].rows[0]
         except (NotCheckedError, UserError):
             return None
 

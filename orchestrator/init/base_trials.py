@@ -7,14 +7,13 @@ import json
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from orchestrator.building import tree_record
+from orchestrator import git
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
@@ -22,27 +21,23 @@ from orchestrator.errors import NoVerdictError
 from orchestrator.init import shortcuts
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.pipeline.source_writes import note_build_writes
 from orchestrator.project import Project
-from orchestrator.sources.files import read_text
-from orchestrator.stages import Plan, Stages
+from orchestrator.sources.files import CODE, read_text, suffix
+from orchestrator.stages import Plan, Stages, stages_for
 from orchestrator.text import clipped
 
 
-def configure(stages: Stages) -> tuple[str, bool]:
-    """Gives the error, if there is one, and whether it wrote among the sources. What it wrote there is put away."""
-    try:
-        stages.run(Plan("configure"))
-    finally:
-        record = tree_record.put_away(stages.workspace.build)
-    writes_sources = bool(record and record.written)
+def _error(stages: Stages) -> str:
+    """Why the project did not configure. Empty if it did."""
     if gaps := stages.configured.gaps:
         raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
     if stages.configured.ok:
-        return "", writes_sources
+        return ""
     first = stages.configured.failures[0]
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
     error = " ".join(" ".join([place, first.message, *first.details]).split())
-    return error or "configuring failed", writes_sources
+    return error or "configuring failed"
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,6 @@ class BaseTrial(ABC):
     stages: Stages
     error: str
     """Empty if it configured."""
-    writes_sources: bool
 
     @property
     def workspace(self) -> CellWorkspace:
@@ -91,26 +85,15 @@ class BaseTrial(ABC):
         text = re.sub(rf"{re.escape(str(project.source))}(?![\w.-])", "{source}", text)
         return text.replace(f"{project.root}/", f"{{source}}/{os.path.relpath(project.root, project.source)}/")
 
-    @contextmanager
-    def sources_as_configured(self) -> Iterator[None]:
-        """Brings back for a while what this trial's configure wrote among the sources."""
-        if not self.writes_sources:
-            yield
-            return
-        try:
-            if record := tree_record.load(self.workspace.build):
-                tree_record.bring_back(self.workspace.build, record)
-            yield
-        finally:
-            tree_record.put_away(self.workspace.build)
-
     @cached_property
     def code(self) -> str:
         """A digest of all that decides what is compiled."""
-        build = self.workspace.build
+        workspace = self.workspace
         generated = (path for path in sorted(self.tree.generated_files()) if "CMakeFiles" not in path.parts)
         commands = [entry.command for entry in self.tree.units]
-        return digest(json.dumps([commands, *map(read_text, generated)], ensure_ascii=False).replace(str(build), ""))
+        written = sorted(path for path in self.tree.written_among_sources if suffix(path) in CODE)
+        text = json.dumps([commands, *map(read_text, generated), *map(read_text, written)], ensure_ascii=False)
+        return digest(text.replace(str(workspace.build), "").replace(str(workspace.root), ""))
 
     def gets_further_than(self, before: BaseTrial) -> bool:
         """Whether it fails at another place. The wording alone changes with the build system's version."""
@@ -131,12 +114,25 @@ class BaseTrials(ABC, Generic[T]):
     def __init__(
         self, project: Project, folder: Path, variables: Mapping[str, str], announce: Callable[[str], None]
     ) -> None:
-        self.project, self._announce = shortcuts.ListedProject.of(project), announce
+        self.project, self._announce = project, announce
         self.given = set(map(variable_name, variables))
         """The variables that the user has set."""
-        self._sources, self._pool = self.project.source_files(), JobPool()
+        self._before = project.snapshot() if git.head(project.root) else None
+        self._sources = self._before.files if self._before else shortcuts.source_files(project)
+        self._pool = JobPool()
         self._folders = (folder / f"trial-{number}" for number in itertools.count(1))
         self._done: dict[str, T] = {}
+
+    def _configured(
+        self, project: Project, cell: Cell, prepare: Callable[[Stages], None] = lambda _: None
+    ) -> tuple[Stages, str]:
+        """Configures a cell, and again in a copy if that wrote among the sources. Returns its error too."""
+        while True:
+            stages = stages_for(project, cell, next(self._folders), self._pool, self._sources)
+            prepare(stages)
+            stages.run(Plan("configure"))
+            if stages.copy or not note_build_writes(project, stages.workspace.build, self._before):
+                return stages, _error(stages)
 
     @abstractmethod
     def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release") -> T:

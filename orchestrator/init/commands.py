@@ -11,16 +11,28 @@ from orchestrator.project import Project
 from orchestrator.sources.files import read_text
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "Makefile.in")
+_GENERATORS = ("autogen.sh", "bootstrap", "bootstrap.sh", "buildconf")
+_CONFIGURE_FILES = ("configure", "configure.ac", "configure.in", *_GENERATORS)
 _TEST_TARGETS = ("check", "test", "tests")
 _AUTOMAKE_TESTS = re.compile(r"(?m)^\s*(TESTS|check_PROGRAMS)\s*\+?=|^check-local\s*:")
 
 
-def _configure_command(source: Path) -> str | None:
-    if (source / "configure").is_file():
-        return "./configure" if os.access(source / "configure", os.X_OK) else "sh configure"
-    if (source / "configure.ac").is_file() or (source / "configure.in").is_file():
-        return "autoreconf --install --force && ./configure"
-    return None
+def _script(source: Path, name: str) -> str:
+    return f"./{name}" if os.access(source / name, os.X_OK) else f"sh {name}"
+
+
+def _configure_command(project: Project) -> str | None:
+    """A `configure` that git ignores is not in a cell's copy, so the command makes it."""
+    source, names = project.source, project.snapshot().names
+    present = {name for name in _CONFIGURE_FILES if os.path.relpath(source / name, project.root) in names}
+    if "configure" in present:
+        return _script(source, "configure")
+    if present.isdisjoint(["configure.ac", "configure.in"]):
+        return None
+    if generator := next((name for name in _GENERATORS if name in present), None):
+        # By convention, such a script runs configure unless this variable is set.
+        return f"NOCONFIGURE=1 {_script(source, generator)} && ./configure"
+    return "autoreconf --install --force && ./configure"
 
 
 def _makefile(source: Path) -> str:
@@ -47,7 +59,7 @@ def find_test_target(source: Path) -> str | None:
 
 def inspect_makefiles(project: Project, proposal: Proposal) -> None:
     source = project.source
-    configure, target = _configure_command(source), find_test_target(source)
+    configure, target = _configure_command(project), find_test_target(source)
     build = _build_command(source, target)
     commands = {"configure": configure, "build": build} if configure else {"build": build}
     remark = "They run in each cell's own copy of the sources, where its flags reach every compiler call."

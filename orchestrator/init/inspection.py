@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from orchestrator import git
+from orchestrator import git, owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.init import assert_macros, given, remedies, switches
 from orchestrator.init.commands import inspect_makefiles
@@ -21,7 +21,6 @@ from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.out import Out
 
 
@@ -87,7 +86,7 @@ def inspect(
     project = _project(matrix, source, out, proposal)
     out.prepare()
     with out.lock("init"):
-        folder = files.empty(out.cache("init"))
+        folder = owned.empty(out.cache("init"))
         try:
             if builder == "pip":
                 inspect_package(project, proposal)
@@ -98,7 +97,8 @@ def inspect(
             else:
                 _inspect_cmake(project, proposal, folder, announce)
         finally:
-            for tree in list(folder.glob("*/*/")):
-                files.remove(tree)
+            for tree in list(filter(owned.is_marked, folder.glob("*/*/"))):
+                owned.remove(tree)
+    proposal.written = sorted(os.path.relpath(path, project.root) for path in project.writes().files)
     propose_reach(project, proposal)
     return proposal

@@ -126,8 +126,7 @@ def _is_about_the_build(trial: Trial, output: str) -> bool:
 def _list(trial: Trial, suite: _Suite, program: str, has_needs: bool) -> _Listing:
     workspace = trial.workspace
     argv = [program, "--show-tests", *suite.options, *map(str, suite.folders)]
-    with trial.sources_as_configured():
-        step = require_end(program, process.capture(argv, cwd=workspace.scratch, env=workspace.env | suite.env))
+    step = require_end(program, process.capture(argv, cwd=workspace.scratch, env=workspace.env | suite.env))
     if step.ok and (number := step.out.count(" :: ")):
         return _Listing(f"lit lists {count(number, 'test')}.", can_run=True)
     output = step.out + step.err

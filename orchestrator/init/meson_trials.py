@@ -11,12 +11,11 @@ from pathlib import Path
 from orchestrator.building.meson import introspection
 from orchestrator.building.meson.options import DeclaredOption, declared_options, subprojects_folder
 from orchestrator.init import names
-from orchestrator.init.base_trials import BaseTrial, BaseTrials, configure
+from orchestrator.init.base_trials import BaseTrial, BaseTrials
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
-from orchestrator.stages import stages_for
 
 _OFFLINE = {"wrap_mode": "nodownload"}
 _WOULD_DOWNLOAD = re.compile(r"subproject downloading is disabled")
@@ -74,8 +73,7 @@ class MesonTrials(BaseTrials[MesonTrial]):
         if (key := spec.model_dump_json()) not in self._done:
             project = replace(self.project, spec=spec, cells=expand(spec))
             self._announce(" ".join([build_type, *map("=".join, options.items())]))
-            stages = stages_for(project, project.cells[0], next(self._folders), self._pool, self._sources)
-            self._done[key] = MesonTrial(stages, *configure(stages), self.declared)
+            self._done[key] = MesonTrial(*self._configured(project, project.cells[0]), self.declared)
         return self._done[key]
 
     def adopt(self, variables: Mapping[str, str]) -> None:

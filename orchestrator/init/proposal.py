@@ -37,6 +37,8 @@ class Proposal:
     public_headers: list[str] = field(default_factory=list)
     macros: list[Entry] = field(default_factory=list)
     reach: Entry | None = None
+    written: list[str] = field(default_factory=list)
+    """What configuring has written among the sources."""
     compilations: int = 0
     """Those of one cell, where a trial has shown them."""
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator import git
 from orchestrator.init import names
 from orchestrator.project import Project
 from orchestrator.sources.files import is_source
-from orchestrator.sources.listing import Listing
 
 LARGE = 1000
 """From this many compilations, a configure takes so long that trials leave out what they can."""
@@ -24,25 +21,11 @@ _IN_HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]+/")
 _PYTHON = re.compile(r"^_(Python[23]?_EXECUTABLE):INTERNAL=(/[\w./+ -]+)$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class ListedProject(Project):
-    """A project whose files are listed once for all trials, since each trial leaves them as it found them."""
-
-    listing: Listing = field(default_factory=Listing)
-
-    @classmethod
-    def of(cls, project: Project) -> ListedProject:
-        return cls(**vars(project), listing=project.list_files())
-
-    def list_files(self, with_leftovers: bool = False, or_recent: bool = False) -> Listing:
-        return self.listing
-
-    def source_files(self) -> list[str]:
-        """As in a snapshot, which outside git would read every file to learn no more than this."""
-        if git.head(self.root):
-            return self.snapshot().files
-        names = (self.listing.name(path, self.root) for path in self.listing.files if is_source(path))
-        return sorted(name for name in names if not _IN_HIDDEN_FOLDER.search(name))
+def source_files(project: Project) -> list[str]:
+    """As in a snapshot, which outside git would read every file to learn no more than this."""
+    listing = project.list_files()
+    names = (listing.name(path, project.root) for path in listing.files if is_source(path))
+    return sorted(name for name in names if not _IN_HIDDEN_FOLDER.search(name))
 
 
 def feature_checks(cache: str) -> str:

@@ -9,17 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from orchestrator import owned
 from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.init import names, shortcuts
-from orchestrator.init.base_trials import BaseTrial, BaseTrials, configure
+from orchestrator.init.base_trials import BaseTrial, BaseTrials
 from orchestrator.init.custom_targets import CustomTargets
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.sources.files import read_text
 from orchestrator.stages import Stages
 from orchestrator.testing.runners.ctest.declarations import declared_tests
@@ -148,7 +148,7 @@ class Trials(BaseTrials[Trial]):
         if self.adopted.error or not script:
             return []
         path = self.adopted.workspace.scratch / "feature-checks.cmake"
-        files.write_atomically(path, script)
+        owned.write_atomically(path, script)
         return ["-C", str(path)]
 
     def _configure(
@@ -160,22 +160,23 @@ class Trials(BaseTrials[Trial]):
             words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
             self._announce(" ".join(filter(None, words)))
             cell = project.cells[0] if online else project.cells[0].overlaid(Overlay(env=_OFFLINE))
-            trial = _run(self._builder(project, cell), shortcut, traced)
+            trial = self._run(project, cell, shortcut, traced)
             if trial.error and shortcut:  # which may be to blame
-                trial = _run(self._builder(project, cell), [], traced)
+                trial = self._run(project, cell, [], traced)
             self._done[key] = trial
         return self._done[key]
 
-    def _builder(self, project: Project, cell: Cell) -> CMakeBuilder:
-        return CMakeBuilder(project, cell, next(self._folders), self._pool, self._sources)
+    def _run(self, project: Project, cell: Cell, arguments: Sequence[str], traced: bool) -> Trial:
+        def prepare(stages: Stages) -> None:
+            assert isinstance(stages.builder, CMakeBuilder), "these are the trials of a CMake project"
+            tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={_trace_file(stages)}"]
+            stages.builder.extra_arguments = [*arguments, *tracing] if traced else arguments
+
+        stages, error = self._configured(project, cell, prepare)
+        trace = read_trace(_trace_file(stages), stages.builder.project.root)
+        owned.remove(_trace_file(stages))
+        return Trial(stages, error, trace)
 
 
-def _run(builder: CMakeBuilder, arguments: Sequence[str], traced: bool) -> Trial:
-    trace_file = builder.workspace.scratch / "trace.json"
-    tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
-    builder.extra_arguments = [*arguments, *tracing] if traced else arguments
-    stages = Stages(builder)
-    try:
-        return Trial(stages, *configure(stages), read_trace(trace_file, builder.project.root))
-    finally:
-        trace_file.unlink(missing_ok=True)
+def _trace_file(stages: Stages) -> Path:
+    return stages.workspace.scratch / "trace.json"

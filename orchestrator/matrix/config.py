@@ -124,7 +124,10 @@ class Suite(Section):
     name: Name | None = Field(None, description="Goes in front of each test's name, as `name/`.")
     program: str | None = Field(None, description="The runner's program, or for pytest the project's Python.")
     args: Texts = Field([], description="Its arguments. For `gtest` and `command`, the first is the program.")
-    cwd: str | None = Field(None, description="Default: the build tree for `gtest`, else the matrix file's folder.")
+    cwd: str | None = Field(
+        None,
+        description="Default: the matrix file's folder, or `{build}` for `gtest` and in a copy for `command`.",
+    )
     env: dict[Variable, Text] = Field({}, description="More environment variables.")
     targets: Texts = Field([], description="More targets to build first.")
     jobs: int | None = Field(None, ge=1, description="Tests at a time. Default: 1 for pytest, else the job budget.")
@@ -259,6 +262,9 @@ class Spec(Overlay):
     overrides: list[Override] = Field([], description="Overlays for some cells.")
     sets: dict[Name, Annotated[list[Selector] | str, _word_or_selectors("pairwise")]] = Field(
         {}, description="Named parts of the matrix, for `--set`, nox tags and workflows."
+    )
+    keep: Texts = Field(
+        [], description="Files, folders or globs that git ignores, and that a copy of the sources needs."
     )
     targets: Texts = Field(["all"], min_length=1, description="What to build. Programs that tests run are built too.")
     timeouts: Timeouts = Field({}, validate_default=True, description="Time limits.")

@@ -12,7 +12,7 @@ from orchestrator.project import Project
 from orchestrator.sources.changed_lines import merge_base
 
 Changed = frozenset[str] | None
-"""The absolute paths of the changed files. None if the change may reach every file."""
+"""The changed files, relative to the root. None if the change may reach every file."""
 _BUILD_CODE = (".cmake", ".in", "Presets.json")
 
 
@@ -29,7 +29,7 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
         # A folder is a submodule.
         if path.name.endswith((project.build_file, *_BUILD_CODE)) or path.is_dir() or path == project.file:
             return None
-    return frozenset(map(str, paths))
+    return frozenset([*names, *untracked])
 
 
 def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
@@ -39,7 +39,7 @@ def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
     """
     if changed is None:
         return context
-    changed = frozenset(map(context.workspace.as_compiled, changed))
+    changed = frozenset(f"{context.workspace.root}/{name}" for name in changed)
     if context.tree.may_configure_from(changed):
         return context
     changed |= context.tree.made_from(changed)

@@ -12,6 +12,8 @@ from pathlib import Path
 from orchestrator import audits, process
 from orchestrator.audits.context import AuditContext
 from orchestrator.building.builder import ExistingTree
+from orchestrator.building.claims import unmet_claims
+from orchestrator.building.ignored_files import hiding_gaps
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
@@ -79,7 +81,7 @@ def _add_build(result: CellResult, stages: Stages) -> None:
     """Adds what came of building the generated headers."""
     built = stages.built
     result.failures, result.blocked = [*built.failures, *result.failures], built.blocked
-    result.gaps = [*stages.nested.gaps, *result.gaps]
+    result.gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units), *result.gaps]
     if built.failures:
         result.status = "build-failed"
     if not stages.tree.units:
@@ -88,7 +90,7 @@ def _add_build(result: CellResult, stages: Stages) -> None:
 
 def _check_in(
     request: Request, cell: Cell, folder: Path, isolation: Isolation, changed: Changed, both_sides: bool
-) -> list[CellResult]:
+) -> tuple[Stages, list[CellResult]]:
     @contextmanager
     def around(stage: Stage) -> Iterator[None]:
         request.progress.enter(cell.id, "compiling" if stage == "building" else stage)
@@ -99,13 +101,14 @@ def _check_in(
     stages = stages_for(request.project, cell, folder, request.pool, request.before.files, around)
     stages.run(Plan("headers"))
     if early := cell_results.stopped_early(stages):
-        return [early]
+        return stages, [early]
     units = [unit for unit in stages.units if unit.output not in stages.built.unbuilt and not stages.built.stopped]
     context = reached_by(changed, AuditContext.of(stages, units))
     result = _checked(context, audits.WITHOUT_BUILD)
     _add_build(result, stages)
+    result.gaps += hiding_gaps(stages.builder.project, stages.workspace, context.includes, context.tree, units)
     _finish(request, result, started)
-    return [result, _other_side(request, context)] if both_sides else [result]
+    return stages, [result, _other_side(request, context)] if both_sides else [result]
 
 
 def check_cells(request: Request, cells: Sequence[Cell], changed: Changed) -> list[CellResult]:
@@ -113,10 +116,10 @@ def check_cells(request: Request, cells: Sequence[Cell], changed: Changed) -> li
 
     def check(cell: Cell) -> list[CellResult]:
         with occupy(request, cell) as folder:
-            isolation = Isolation(request.project, request.before, folder / "build")
-            results = isolation.run(lambda: _check_in(request, cell, folder, isolation, changed, one_sided))
-        for result in results:
-            result.gaps += isolation.gaps
+            isolation = Isolation(request, cell, folder, tests=False)
+            stages, results = isolation.run(lambda: _check_in(request, cell, folder, isolation, changed, one_sided))
+            for result in results:
+                isolation.finish(result, stages)
         return results
 
     found = process.in_threads(check, cells, request.pool.size + 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import is_standard_header
@@ -86,7 +86,7 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
         output: list[str | Path] = ["-MD", "-MF", made] if "-fsyntax-only" in flags else ["-o", made]
         step = context.tools.replay(unit, flags, *output, unit.file)
         wrote = made.exists()
-        made.unlink(missing_ok=True)
+        owned.remove(made)
         if not step.ok:
             raise _RejectedError(step.err)
         if not wrote:

@@ -122,7 +122,7 @@ def judge_project(
 def write_reports(report: Report, out: Out) -> None:
     with out.lock("reports"):
         for name, render in FORMATS.items():
-            files.write_atomically(out.path / name, render(report))
+            out.write(name, render(report))
 
 
 def publish(report: Report, out: Out, past: Past, checkout: Path | None = None) -> Report:

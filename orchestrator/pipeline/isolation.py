@@ -1,228 +1,214 @@
-"""Keeps cells apart where the project writes among its own sources.
+"""Keeps cells apart where the project writes among its own sources, and notices edits during a run.
 
-Cells work side by side until a build is seen to write there. From then on they work one at a time, and each takes its
-files with it when it is done. Files that one cell's tests leave there are hidden from the tests of the next.
+Cells work in place until one is known to write there. From then on, each works in a copy of its own. The access log
+shows what a build writes. Any other change is a suspect until a trial in a copy shows whose it is. Nothing in the
+user's checkout is ever moved or restored.
 """
 
 from __future__ import annotations
 
-import os
-import shutil
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+from orchestrator import owned, process
 from orchestrator.building import tree_record
-from orchestrator.building.tree import BuildTree
+from orchestrator.matrix.cells import Cell
+from orchestrator.pipeline.occupancy import Request
+from orchestrator.pipeline.source_writes import Difference, add_suspects, note_build_writes, try_suspects
 from orchestrator.project import Project
-from orchestrator.results.model import Gap
-from orchestrator.sources.files import is_source
-from orchestrator.sources.listing import Listing, is_within
-from orchestrator.sources.snapshot import Snapshot
-from orchestrator.sources.writes import Writes, load_writes, updating_writes
+from orchestrator.results import files
+from orchestrator.results.model import CellResult, Gap
+from orchestrator.sources.files import modified_at, read_text
+from orchestrator.sources.listing import Listing, changed_ns
+from orchestrator.sources.writes import as_left
+from orchestrator.stages import Stages
 from orchestrator.text import some
 
 T = TypeVar("T")
 
-_USE_THE_BUILD_TREE = "Have the project write below its build folder, or run each cell in a checkout of its own."
+_USE_THE_BUILD_TREE = "Have the project write below its build folder."
+_MARK = "in-place"
+"""A file in a cell's folder while it works in place. It is empty until tests may have written among the sources."""
+_MOST_RESTARTS_FOR_SUSPECTS = 3
 
 
 class _StartOverError(Exception):
-    """Another cell may have overwritten this one's files."""
+    """Another cell's files may be among the sources."""
+
+
+def _lock_name(folder: Path) -> str:
+    return f"use-{folder.name}"
+
+
+def _note_unfinished_cells(project: Project) -> None:
+    """Records what cells wrote in place before their run was killed or interrupted."""
+    for mark in project.out.path.glob(f"cells/*/{_MARK}"):
+        folder = mark.parent
+        if files.is_locked(project.out.path / "locks" / _lock_name(folder)) or not mark.exists():
+            continue
+        process.end_owned(f"{folder}/tests")
+        note_build_writes(project, folder / "build", None)
+        if (record := tree_record.load(folder / "build")) and (until := read_text(mark)):
+            # An edit is most likely the user's, so only new files are tried.
+            difference = Difference(project, record.sources)
+            stamps = difference.listing.files
+            added = (path for path in stamps.keys() - record.sources.files.keys() if changed_ns(path) <= float(until))
+            add_suspects(project, folder.name, difference.changes(added), None)
+        owned.remove(mark)
 
 
 class Isolation:
-    """One cell's use of the source tree."""
+    """One cell's use of the sources."""
 
-    def __init__(self, project: Project, before: Snapshot, build: Path) -> None:
-        self._project, self._build = project, build
-        self.before = before
-        """The sources as the command found them."""
-        self._alone = False
-        self._changed_by_tests: set[str] = set()
-        self._left_for_tests: set[str] = set()
-        self.gaps: list[Gap] = []
-        self.written: list[str] = []
-        """The files that builds and tests have written, relative to the root."""
+    def __init__(self, request: Request, cell: Cell, folder: Path, tests: bool = True) -> None:
+        """A command that runs no `tests` runs no trial either."""
+        self._request, self._project, self._before = request, request.project, request.before
+        self._cell, self._folder, self._runs_trials = cell, folder, tests
+        self._in_place = self._has_tested = False
+        self._restarts = 0
+        self._gaps: list[Gap] = []
+
+    def _difference(self) -> Difference:
+        return Difference(self._project, self._before.listing, self._before)
+
+    def _edits(self, difference: Difference) -> set[str]:
+        """The sources that have changed since the run began, other than by a cell."""
+        if not difference.touched:
+            return set()
+        writes = self._project.writes()
+        others = difference.touched - as_left(writes.suspected | writes.files, difference.listing).keys()
+        return {path for path in others if difference.is_source(path) and difference.differs(path)}
 
     def run(self, work: Callable[[], T]) -> T:
-        """Calls `work`, and once more if other cells may have disturbed it."""
-        try:
-            return self._attempt(work)
-        except _StartOverError:
-            return self._attempt(work)
-
-    def _attempt(self, work: Callable[[], T]) -> T:
-        out = self._project.out
-        self._alone = load_writes(out).by_builds is not None
-        with out.lock("sources", shared=not self._alone):
-            if not self._alone and load_writes(out).by_builds is not None:
-                raise _StartOverError
-            if self._alone:
-                self._forget_passing_files()
+        """Calls `work`, and again if other cells may have disturbed it."""
+        _note_unfinished_cells(self._project)
+        while True:
+            writes = self._project.writes()
+            if writes.needs_copies or writes.suspects:
+                self._settle(all_suspects=True)
+            self._in_place, self._has_tested = not self._project.writes().needs_copies, False
             try:
-                result = work()
-                self.check_writes()
-            finally:
-                try:
-                    self._note_writes()
-                finally:
-                    tree_record.put_away(self._build)  # also after an interrupt
-            differing = self._differing()
-        if any(map(is_source, differing - self._explained(load_writes(out)))):
-            # A cell that is still at work may have written them.
-            with out.lock("sources"):
-                pass
-        self._check_company()
-        self._weigh(differing, load_writes(out))
-        return result
+                with self._working_in_place() if self._in_place else nullcontext():
+                    result = work()
+                if self._in_place and self._difference().touched - self._project.writes().by_others:
+                    self._settle(all_suspects=self._project.spec.overlap_tests)
+                self._check_company()
+            except _StartOverError:
+                self._restarts += 1
+            else:
+                return result
 
-    def _forget_passing_files(self) -> None:
-        """A nox session may have looked at the sources while another cell's files were among them."""
-        listed = self.before.listing
-        added = load_writes(self._project.out).added
-        if gone := {
-            path for path in added if path in listed.files or path in listed.folders if not os.path.lexists(path)
-        }:
-            self.before = self.before.without(gone, self._project.root)
+    @contextmanager
+    def _working_in_place(self) -> Iterator[None]:
+        out, mark = self._project.out, self._folder / _MARK
+        with out.lock("sources", shared=True), out.lock(_lock_name(self._folder)):
+            self._check_company()
+            mark.write_text("", encoding="ascii")
+            try:
+                yield
+            except _StartOverError:
+                owned.remove(mark)
+                raise
+            except BaseException:
+                if read_text(mark):
+                    mark.write_text(str(time.time_ns()), encoding="ascii")
+                raise
+            owned.remove(mark)
+
+    def _settle(self, all_suspects: bool) -> None:
+        """Waits until no cell works in place, and runs the trials that are due.
+
+        Who changed a file that git ignores matters only to the next cell that wants to work in place.
+        """
+        project, request = self._project, self._request
+        with project.out.lock("sources"):
+            while self._runs_trials and (suspects := project.writes().suspects):
+                difference = self._difference()
+                due = [
+                    name for name in suspects if all_suspects or any(map(difference.is_source, suspects[name].files))
+                ]
+                # After an edit this run has no verdict anyway.
+                if not due or self._edits(difference):
+                    return
+                request.progress.enter(self._cell.id, "finding out who changed the sources")
+                cell = next((cell for cell in project.cells if cell.id == due[0]), self._cell)
+                trial = self._folder / "scratch" / "trial"
+                self._gaps += try_suspects(project, due[0], cell, trial, request.pool, self._before.files)
 
     def _check_company(self) -> None:
-        if not self._alone and load_writes(self._project.out).by_builds is not None:
-            tree_record.distrust(self._build)
-            raise _StartOverError
-
-    def _note_writes(self) -> None:
-        record = tree_record.note_accesses(self._build)
-        if not (record and record.written):
+        """Raises if this cell may see, or may have seen, another cell's files."""
+        if not self._in_place:
             return
-        with updating_writes(self._project.out) as writes:
-            if not self._alone:
-                tree_record.count_as_added(self._build, record, writes.added)
-            writes.added.update(record.created)
-            writes.by_builds = record.written.difference(record.created).union(writes.by_builds or ())
-            if not self._alone:
-                writes.by_builds = {path for path in writes.by_builds if not is_within(path, writes.added)}
+        writes = self._project.writes()
+        if writes.by_builds or (writes.by_tests and (self._project.spec.overlap_tests or not self._has_tested)):
+            raise _StartOverError
+        gives_way = self._runs_trials and not self._has_tested and self._restarts < _MOST_RESTARTS_FOR_SUSPECTS
+        if writes.suspects and gives_way and not self._edits(self._difference()):
+            raise _StartOverError
 
     def check_writes(self) -> None:
         """Call it after each stage, as going on may be in vain."""
-        self._note_writes()
+        if self._in_place and not self._has_tested:
+            note_build_writes(self._project, self._folder / "build", self._before)
+            record = tree_record.load(self._folder / "build")
+            if record and record.unseen and self._runs_trials and not self._restarts:
+                self._suspect(self._before.listing, set())
         self._check_company()
 
+    def _suspect(self, since: Listing, inputs: set[str]) -> None:
+        """Records the changes since a listing as suspects. A change to one of the build's `inputs` is an edit."""
+        difference = self._difference()
+        if changed := since.changes(difference.listing) - inputs:
+            add_suspects(self._project, self._cell.id, difference.changes(changed), self._request.tests)
+
     @contextmanager
-    def testing(self) -> Iterator[None]:
-        """Holds the turn to test, and learns what the tests write."""
-        out, overlap = self._project.out, self._project.spec.overlap_tests
-        with nullcontext() if overlap else out.lock("tests"):
-            hidden = [] if overlap else _hide_leftovers(self._project)
-            # Without the access log, only this listing can tell the build's files from those of the tests.
-            record = tree_record.load(self._build)
-            start = self._project.list_files(with_leftovers=True, or_recent=bool(record and record.watched))
-            try:
+    def testing(self, stages: Stages | None) -> Iterator[None]:
+        """Holds the turn to test, and notes what changes among the sources meanwhile."""
+        with nullcontext() if self._project.spec.overlap_tests else self._project.out.lock("tests"):
+            if not self._in_place:
                 yield
-            finally:
-                end = self._project.list_files(with_leftovers=True)
-                _restore_leftovers(self._project, hidden)
-                self._note_tests(start, end, hidden)
+                return
+            self._check_company()
+            start = self._project.list_files()
+            (self._folder / _MARK).write_text("inf", encoding="ascii")
+            yield
+            self._has_tested = True
+            if start.changes(self._project.list_files()):
+                self._suspect(start, stages.inputs() if stages else set())
+            (self._folder / _MARK).write_text("", encoding="ascii")
 
-    def _note_tests(self, start: Listing, end: Listing, hidden: list[str]) -> None:
-        earlier, listed = load_writes(self._project.out), self.before.listing
-        changed_earlier = listed.changes(start) & earlier.by_tests & listed.files.keys()
-        self._left_for_tests = changed_earlier - earlier.leftovers.keys()
-        self._changed_by_tests = start.changes(end)
-        if not (self._changed_by_tests or hidden):
-            return
-        added = end.files.keys() - start.files.keys()
-        # Code that appears or changes is more likely the user's than a test's.
-        data = {path for path in self._changed_by_tests if not is_source(path)}
-        now = self._project.list_files(with_leftovers=True).files
-        with updating_writes(self._project.out) as writes:
-            writes.by_tests |= added | data
-            writes.leftovers |= dict.fromkeys(added & data, "")
-            writes.leftovers = {path: now[path] for path in writes.leftovers if path in now}
-
-    def _name(self, path: str) -> str:
-        return self.before.listing.name(path, self._project.root)
-
-    def _names(self, paths: Iterable[str]) -> set[str]:
-        return set(map(self._name, paths))
-
-    def _differing(self) -> set[str]:
-        """The files whose content is not as it was when the run began."""
-        touched = self.before.listing.changes(self._project.list_files())
-        if not touched:
-            return set()
-        then, now = self.before.state, self._project.snapshot().state
-        differing = {name for name, _ in (then.files | then.data).items() ^ (now.files | now.data).items()}
-        return differing & self._names(touched)
-
-    def _explained(self, writes: Writes) -> set[str]:
-        return self._names([*(writes.by_builds or ()), *writes.by_tests])
-
-    def _weigh(self, differing: set[str], writes: Writes) -> None:
-        by_builds = self._names(writes.by_builds or ())
-        self.written = sorted(self._names(self._changed_by_tests & writes.by_tests) | by_builds)
-        self.gaps = list(self._test_data_gaps(differing))
-        if edited := sorted(filter(is_source, differing - self._explained(writes))):
+    def finish(self, result: CellResult, stages: Stages | None) -> None:
+        """Adds what cells wrote, and the gaps, to the result of `run`'s work."""
+        difference, writes = self._difference(), self._project.writes()
+        written = as_left(writes.files, difference.listing)
+        suspected = as_left(writes.suspected, difference.listing)
+        result.source = self._before.state.model_copy()
+        result.source.written = difference.names(written | suspected)
+        result.gaps = [*result.gaps, *self._gaps]
+        if edited := difference.names(self._edits(difference)):
             reason = f"{some(edited, 3)} changed during the run"
-            remedy = f"Run again. If it is no edit of yours: {_USE_THE_BUILD_TREE}"
-            self.gaps.append(Gap(check="build", reason=reason, remedy=remedy))
-
-    def _test_data_gaps(self, differing: set[str]) -> Iterator[Gap]:
-        inherited = self._names(self._left_for_tests) & differing
-        # A file that these tests write as well is most likely an output.
-        rewritten = inherited & self._names(self._changed_by_tests)
-        for names, blocks in ((inherited - rewritten, True), (rewritten, False)):
-            if names:
-                reason = f"the tests of another cell had changed {some(sorted(names), 3)}"
-                yield Gap(check="tests", blocks=blocks, reason=reason, remedy=_USE_THE_BUILD_TREE)
-
-    def overwritten_code(self, tree: BuildTree) -> Iterator[Gap]:
-        """The gaps of a cell that has built with what another build left among the sources."""
-        record = tree_record.load(self._build)
-        if not (record and self._alone):
-            return
-        overwritten = self._differing() & self._names(load_writes(self._project.out).by_builds or ())
-        if trees := sorted(self._names(record.written & record.sources.skipped)):
-            reason = f"all cells build in {some(trees, 3)}, which holds an earlier build"
-            yield Gap(check="build", reason=reason, remedy="Remove that folder.")
-        # A build that looked at a file and left it alone would have written the same.
-        if foreign := overwritten - self._names([*record.written, *record.read]):
-            compiled = self._names(set().union(*tree.recorded_includes.values()))
-            if names := sorted(foreign & compiled):
-                reason = f"the build of another cell had changed {some(names, 3)}"
-                yield Gap(check="build", reason=reason, remedy=_USE_THE_BUILD_TREE)
+            remedy = "Run again. If a program of yours writes it, have git ignore it."
+            result.gaps.append(Gap(check="build", reason=reason, remedy=remedy))
+        if writes.needs_copies:
+            what = some(difference.names(written), 5) or "files"
+            result.notes.append(
+                f"The project writes {what} among its sources, so each cell works in a copy of its own."
+            )
+        elif suspected:
+            result.notes.append(f"{some(difference.names(suspected), 5)} changed while tests ran.")
+        if stages and (copy := stages.copy):
+            lost = [path for path, change in written.items() if change.original == "lost"]
+            # A cell that writes the file too would not have kept the original either.
+            inherited = [path for path in lost if modified_at(path) == modified_at(copy.place(path))]
+            result.gaps += _lost_gaps(difference, inherited)
 
 
-def _hiding_place(project: Project, path: str) -> Path:
-    return project.out.cache("hidden") / path.lstrip("/")
-
-
-def _hide_leftovers(project: Project) -> list[str]:
-    """Moves away what earlier tests left. A file that was touched since, or given to git, is the user's."""
-    leftovers = load_writes(project.out).leftovers
-    if not leftovers:
-        return []
-    _restore_leftovers(project, leftovers)  # those of a run that was killed
-    present = project.list_files(with_leftovers=True)
-    tracked = project.snapshot().tracked
-    kept = {
-        path: stamp
-        for path, stamp in leftovers.items()
-        if present.files.get(path) == stamp and present.name(path, project.root) not in tracked
-    }
-    with updating_writes(project.out) as writes:
-        writes.leftovers = kept
-    for path in kept:
-        _hiding_place(project, path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(path, _hiding_place(project, path))
-    return list(kept)
-
-
-def _restore_leftovers(project: Project, paths: Iterable[str]) -> None:
-    """Puts back those that were not written again."""
-    for path in paths:
-        hidden = _hiding_place(project, path)
-        if os.path.lexists(hidden) and not os.path.lexists(path) and Path(path).parent.is_dir():
-            shutil.move(hidden, path)
-        hidden.unlink(missing_ok=True)
+def _lost_gaps(difference: Difference, paths: list[str]) -> Iterator[Gap]:
+    for what, blocks in (("overwritten", True), ("removed", False)):
+        if names := difference.names(path for path in paths if (path in difference.listing.files) == blocks):
+            reason = f"a cell has {what} {some(names, 3)}, and git does not have what was there before"
+            remedy = f"Put back or remove what it left. {_USE_THE_BUILD_TREE}"
+            yield Gap(check="build", blocks=blocks, reason=reason, remedy=remedy)

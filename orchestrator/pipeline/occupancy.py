@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.model import CellResult
 from orchestrator.sources.changed_lines import ChangedLines
 from orchestrator.sources.snapshot import Snapshot
@@ -54,12 +53,12 @@ def occupy(request: Request, cell: Cell) -> Iterator[Path]:
         request.progress.enter(cell.id, f"waiting for process {pid}")
 
     with out.lock(f"cell-{folder.name}", waiting):
-        busy = files.claim(folder / "scratch") / "busy"
+        busy = owned.claim(out.claim_cell(cell.id) / "scratch") / "busy"
         if busy.exists():  # a run was killed here, and its compilers or tests may live on
             process.end_owned(str(folder))
             process.end_owned(f"{folder}/tests")
-        files.empty(busy.parent)
+        owned.empty(busy.parent)
         busy.touch()
         with request.project.secrets.masking_logs(folder):
             yield folder
-        busy.unlink()
+        owned.remove(busy)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.failures import require_end
 from orchestrator.building.registry import BUILDERS
+from orchestrator.building.wrapped.builder import WrappedBuilder
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.sources.files import suffix
 from orchestrator.testing.runners.base import Env
 
@@ -25,6 +26,9 @@ def _check_suite(project: Project, suite: Suite, env: Env) -> None:
     # The build may yet make it, or put it on the suite's PATH.
     if name == "ctest" or "{" in name or "PATH" in suite.env or ("/" in name and suite.cwd):
         return
+    is_in_sources = "/" in name and Path(project.program(name)).is_relative_to(project.root)
+    if is_in_sources and issubclass(BUILDERS[project.builder], WrappedBuilder):
+        return
     if "/" not in name and BUILDERS[project.builder].installs_test_tools:
         return
     program = require_program(project.program(name), env, "The test runner")
@@ -36,7 +40,7 @@ def _check_suite(project: Project, suite: Suite, env: Env) -> None:
 
 def _check_sanitizer(project: Project, compiler: str, sanitizer: str, env: Env) -> None:
     with project.out.lock("preflight"):
-        folder = files.empty(project.out.cache("preflight"))
+        folder = owned.empty(project.out.cache("preflight"))
         (folder / "main.c").write_text("int main(void) { return 0; }\n", encoding="ascii")
         for argv in ([compiler, f"-fsanitize={sanitizer}", "main.c", "-o", "main"], [str(folder / "main")]):
             step = process.capture(argv, cwd=folder, env=env)

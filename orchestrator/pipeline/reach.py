@@ -41,12 +41,12 @@ def _measured(request: Request, cell: Cell, context: AuditContext, result: CellR
     # No `+` in the name, as build scripts put their folder into regular expressions.
     label, project = f"{cell.id}-reach", request.project
     with occupy(request, replace(cell, id=label)) as folder:
-        isolation = Isolation(project, request.before, folder / "build")
+        isolation = Isolation(request, cell, folder)
         record = ReachRecord(folder / "scratch" / "reached", project.out.cache("reach"))
 
         @contextmanager
         def around(stage: Stage) -> Iterator[None]:
-            with isolation.testing() if stage == "testing" else nullcontext():
+            with isolation.testing(None) if stage == "testing" else nullcontext():
                 request.progress.enter(label, stage, folder / "logs" / "build.log" if stage == "building" else None)
                 yield
             isolation.check_writes()
@@ -60,8 +60,10 @@ def _measured(request: Request, cell: Cell, context: AuditContext, result: CellR
                 return Measured(doubt=failure)
 
         measured = isolation.run(work)
-    result.source.written = sorted({*result.source.written, *isolation.written})
-    if gap := next((gap for gap in isolation.gaps if gap.blocks), None):
+        own = CellResult(id=label, settings=cell.settings, status="passed")
+        isolation.finish(own, None)
+    result.source.written = sorted({*result.source.written, *own.source.written})
+    if gap := next((gap for gap in own.gaps if gap.blocks), None):
         return Measured(doubt=NotCheckedError(gap.reason, gap.remedy))
     return measured
 

@@ -12,6 +12,9 @@ from typing import NamedTuple
 from orchestrator import audits, process
 from orchestrator.audits.context import AuditContext
 from orchestrator.building import ccache
+from orchestrator.building.claims import unmet_claims
+from orchestrator.building.ignored_files import hiding_gaps
+from orchestrator.building.reuse import unreusable_notes
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.conclude import now
@@ -27,11 +30,12 @@ class _CellRun:
 
     def __init__(self, request: Request, cell: Cell, folder: Path) -> None:
         self._request, self._cell, self._folder = request, cell, folder
-        self.isolation = Isolation(request.project, request.before, folder / "build")
+        self.isolation = Isolation(request, cell, folder)
         self.seconds = 0.0
         """Without the time that it only waited for other cells."""
         self.is_unmatched = False
         self.context: AuditContext | None = None
+        self.stages: Stages | None = None
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -47,16 +51,15 @@ class _CellRun:
             if stage == "building":
                 held.enter_context(ccache.turn(self._request.project.out, self._cell))
             if stage == "testing":
-                held.enter_context(self.isolation.testing())
+                held.enter_context(self.isolation.testing(self.stages))
             with self._timed(stage):
                 yield
         self.isolation.check_writes()
 
     def work(self) -> CellResult:
         request = self._request
-        sources = self.isolation.before.files
-        project = replace(request.project, checks_sources_afterwards=True)
-        stages = stages_for(project, self._cell, self._folder, request.pool, sources, self._around)
+        project, sources = request.project, request.before.files
+        self.stages = stages = stages_for(project, self._cell, self._folder, request.pool, sources, self._around)
         stages.run(Plan("test", request.tests))
         if early := cell_results.stopped_early(stages):
             return early
@@ -67,8 +70,10 @@ class _CellRun:
             self.context = AuditContext.of(stages, built=stages.built.ok)
             result = cell_results.audited(self.context, list(audits.AUDITS))
         _add_build_and_tests(result, stages)
-        result.gaps += self.isolation.overwritten_code(stages.tree)
-        result.notes += ccache.hints(self._cell, request.project.cells)
+        result.gaps += hiding_gaps(
+            stages.builder.project, stages.workspace, self.context.includes, stages.tree, stages.units
+        )
+        result.notes += [*ccache.hints(self._cell, project.cells), *unreusable_notes(stages.workspace.build)]
         return result
 
 
@@ -81,7 +86,7 @@ def _add_build_and_tests(result: CellResult, stages: Stages) -> None:
     result.groups, result.stand_ins = tested.groups, tested.stand_ins
     result.failures, result.problems = tested.failures, tested.problems
     result.notes += tested.notes
-    result.gaps = [*stages.nested.gaps, *tested.gaps, *result.gaps]
+    result.gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units), *tested.gaps, *result.gaps]
 
 
 class _Finished(NamedTuple):
@@ -96,10 +101,8 @@ def _run_cell(request: Request, cell: Cell) -> _Finished:
     with occupy(request, cell) as folder:
         run = _CellRun(request, cell, folder)
         result = run.isolation.run(run.work)
-        result.gaps += run.isolation.gaps
+        run.isolation.finish(result, run.stages)
         result.definition = request.project.definition(cell)
-        result.source = run.isolation.before.state.model_copy()
-        result.source.written = run.isolation.written
         result.narrowed, result.finished, result.seconds = request.tests, now(), round(run.seconds, 3)
         measures = cell == request.measuring and run.context and plan_reach(request, run.context, result)
         request.project.save(result)

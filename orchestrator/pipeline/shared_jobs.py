@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.jobs import JobPool, usable_cores
+from orchestrator.results.files import is_locked
 from orchestrator.results.out import Out
 
 
@@ -30,7 +31,7 @@ class _SharedPool(JobPool):
     def _open(self) -> tuple[int, int]:
         is_first = not _is_in_use(self._fifo)
         if is_first:
-            self._fifo.unlink(missing_ok=True)
+            owned.remove(self._fifo)
             os.mkfifo(self._fifo, 0o600)
         fds = os.open(self._fifo, os.O_RDONLY | os.O_NONBLOCK), os.open(self._fifo, os.O_WRONLY)
         if is_first:
@@ -44,10 +45,7 @@ class _SharedPool(JobPool):
         return self._out.lock(f"{self._fifo.name}-held", shared=True)
 
     def _is_idle(self) -> bool:
-        with self._fifo.with_name(f"{self._fifo.name}-held").open("a") as lock, suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        return False
+        return not is_locked(self._fifo.with_name(f"{self._fifo.name}-held"))
 
 
 @contextmanager
@@ -70,4 +68,4 @@ def shared_pool(out: Out, size: int | None) -> Iterator[JobPool]:
                 held.enter_context(out.lock("jobs"))
             pool.close()
             if not _is_in_use(fifo):
-                fifo.unlink(missing_ok=True)
+                owned.remove(fifo)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator import git
+from orchestrator import git, owned
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
@@ -23,7 +23,8 @@ def _result_files(path: Path, name: str) -> Iterator[Path]:
     if path.is_file():
         yield path
     for folder, folders, names in os.walk(path):
-        if files.MARKER in names:  # a build tree, whose tests may write a result.json of their own
+        # A build tree, whose tests may write a result.json of their own.
+        if owned.MARKER in names and Path(folder).absolute().parent.name != "cells":
             folders.clear()
         elif name in names:
             yield Path(folder, name)

@@ -1,4 +1,4 @@
-"""Writing, reading, locking and removing files without losing anything."""
+"""Reading stored records, and locking files."""
 
 from __future__ import annotations
 
@@ -6,11 +6,9 @@ import fcntl
 import json
 import os
 import re
-import shutil
 import sys
 import time
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -24,23 +22,12 @@ from orchestrator.results.model import FORMAT
 
 T = TypeVar("T", bound=BaseModel)
 
-MARKER = ".made-by-buildparity"
+RECORD_SIGNATURE = re.compile(rb'\{\s*"format": ?\d')
 MAX_RECORD_BYTES = 1 << 30
 
 
 class DamagedRecordError(UserError):
     """A stored file that cannot be read as what it should be."""
-
-
-def write_atomically(path: Path, text: str | Iterable[str]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", errors="replace") as stream:
-            stream.writelines([text] if isinstance(text, str) else text)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_record(path: Path, model: type[T]) -> T:
@@ -62,56 +49,16 @@ def read_record(path: Path, model: type[T]) -> T:
         raise DamagedRecordError(f"{path}: damaged at `{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None
 
 
-def is_ours(folder: Path) -> bool:
-    return not folder.is_symlink() and (folder / MARKER).is_file()
-
-
-def claim(folder: Path) -> Path:
-    """Creates a folder that buildparity may later remove. It refuses one that holds somebody else's files."""
-    folder.mkdir(parents=True, exist_ok=True)
-    # In this order, because another cell may claim and fill the folder in between.
-    has_entries = any(folder.iterdir())
-    if not is_ours(folder):
-        if folder.is_symlink() or has_entries:
-            raise UserError(f"{folder} was not made by buildparity. Move it away, or choose another --out.")
-        (folder / MARKER).touch()
-    return folder
-
-
-def empty(folder: Path) -> Path:
-    """Claims a folder and removes what is in it. The marker stays, so an interrupted removal can go on."""
-    for entry in claim(folder).iterdir():
-        if entry.name != MARKER:
-            remove_entry(entry)
-    return folder
-
-
-def remove_entry(path: Path) -> None:
-    """Removes a file, a link or a whole folder, if it is there."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    # Copies keep the modes of a read-only original, and tests leave such folders too.
-    path.chmod(0o700)
-    for entry in path.iterdir():
-        remove_entry(entry)
-    path.rmdir()
-
-
 @cache
-def plain_path(folder: Path) -> str:
+def _descriptor(folder: Path, _inode: int) -> int:
+    return os.open(folder, os.O_RDONLY)
+
+
+def plain_path(folder: Path, unsafe: str = r"[\s:$]") -> str:
     """A path to a folder for tools that split or expand what they are given. It holds while this process lives."""
-    if not re.search(r"[\s:$]", str(folder)) or sys.platform != "linux":
+    if not re.search(unsafe, str(folder)) or sys.platform != "linux":
         return str(folder)
-    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}"
-
-
-def remove(folder: Path) -> bool:
-    """Removes a folder if buildparity made it."""
-    if not is_ours(folder):
-        return False
-    shutil.rmtree(empty(folder))
-    return True
+    return f"/proc/{os.getpid()}/fd/{_descriptor(folder, folder.stat().st_ino)}"
 
 
 @contextmanager
@@ -133,3 +80,11 @@ def locked(path: Path, waiting: Callable[[str], None] | None = None, shared: boo
             lock.truncate(0)
             print(os.getpid(), end="", file=lock, flush=True)
         yield
+
+
+def is_locked(path: Path) -> bool:
+    """Whether any thread or process holds this lock now."""
+    with path.open("a", encoding="ascii") as lock, suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return False
+    return True

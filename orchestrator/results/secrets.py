@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from orchestrator import owned
 from orchestrator.results.masking import Masker
 from orchestrator.results.model import CellResult
 
@@ -86,11 +87,9 @@ class Secrets:
         return CellResult.model_validate(masked)
 
     def _in_file(self, path: Path) -> None:
-        partial = path.with_name(f".{path.name}.partial")
-        with path.open("rb") as source, partial.open("wb") as target:
+        with owned.replacing(path) as partial, path.open("rb") as source, partial.open("wb") as target:
             while lines := source.readlines(_LOG_CHUNK_BYTES):
                 target.write(self._in_output.mask(b"".join(lines)))
-        partial.replace(path)
 
     @contextmanager
     def masking_logs(self, cell_folder: Path) -> Iterator[None]:
@@ -104,4 +103,4 @@ class Secrets:
         finally:
             for path in filter(Path.is_file, list(cell_folder.glob("logs/**/*"))):
                 self._in_file(path)
-            (cell_folder / UNMASKED_LOGS).unlink()
+            owned.remove(cell_folder / UNMASKED_LOGS)

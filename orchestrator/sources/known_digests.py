@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from orchestrator.digests import digest
-from orchestrator.results import files
+from orchestrator import owned
+from orchestrator.digests import digest, package_digest
 from orchestrator.results.out import Out
 from orchestrator.sources.files import GONE, read_text
 from orchestrator.sources.listing import LINK, SETTLED_NS, Listing
@@ -61,7 +61,8 @@ class KnownDigests:
         if not (self.out and len(names) >= MANY_FILES and (self.out.path / "cache").is_dir()):
             return {name: value for name in sorted(names) if (value := compute(self.root / name))}
         file = self.out.cache("digests") / f"{kind}.json"
-        known, settled_before = _load(file, self.out.generation), time.time_ns() - SETTLED_NS
+        generation = package_digest() + self.out.generation
+        known, settled_before = _load(file, generation), time.time_ns() - SETTLED_NS
         digests: dict[str, str] = {}
         kept, prefix = {}, f"{self.root}/"
         for batch in _batches(names):
@@ -75,5 +76,5 @@ class KnownDigests:
                     kept[key] = values
             digests.update((name, value) for name, value in zip(batch, values, strict=True) if value)
         if kept != known:
-            files.write_atomically(file, _Stored(generation=self.out.generation, batches=kept).model_dump_json())
+            owned.write_atomically(file, _Stored(generation=generation, batches=kept).model_dump_json())
         return digests

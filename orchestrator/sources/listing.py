@@ -5,22 +5,25 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from orchestrator import process
+from orchestrator import owned, process
 
 # No checkout holds these: the files of version control, editors and Python's tools, and history records.
 _INCIDENTAL = re.compile(
-    r"\.(git|hg|svn|jj|nox|tox|cache|s?ccache|idea|vscode|hypothesis|DS_Store|nfs\w+)|__pycache__"
+    r"\.(git|hg|svn|jj|nox|tox|cache|s?ccache|idea|vscode|hypothesis|wraplock|DS_Store|nfs\w+)|__pycache__"
     r"|\..*\.sw[a-p]|.*~|\.#.*|#.*#|\d{8}T\d{6}\.\d{6}Z-[0-9a-f-]+\.json",
     re.DOTALL,
 )
-_MARKS = frozenset({"CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".made-by-buildparity"})
-_IN_OUTPUT_FOLDER = re.compile(r"cells|cache|locks|bisect(\.json)?|report\.\w+|junit\.xml|\.gitignore|\..*\.partial")
+_MARKS = frozenset({"CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", owned.MARKER})
+_IN_OUTPUT_FOLDER = re.compile(
+    r"cells|cache|locks|recovered|bisect(\.json)?|report\.\w+|junit\.xml|\.gitignore|\..*\.partial"
+)
 LINK = "-> "
 SETTLED_NS = 2_000_000_000
 """A file that changed less long ago may change again and keep its stamp, as some file systems have coarse clocks."""
@@ -79,6 +82,13 @@ def file_stamp(status: os.stat_result) -> str:
     return f"{status.st_mode:o} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def changed_ns(path: str) -> int:
+    """When a file or a link last changed. 0 if it is gone."""
+    with suppress(OSError):
+        return os.lstat(path).st_ctime_ns
+    return 0
+
+
 class Scan(NamedTuple):
     """A listing, and the change time of each file and folder that decided it."""
 
@@ -129,6 +139,8 @@ def _entries(folder: str, found: Scan, is_top: bool) -> list[os.DirEntry[str]]:
         listing.skipped.add(folder)
         return []
     listing.folders.add(folder)
+    if "CMakeCache.txt" in names:  # the user has configured a build among the sources
+        listing.skipped.update(f"{folder}/{name}" for name in ("CMakeCache.txt", "CMakeFiles"))
     if {"cells", "cache", "locks"} <= names:
         listing.skipped.update(entry.path for entry in entries if _IN_OUTPUT_FOLDER.fullmatch(entry.name))
     # A name that is not UTF-8 cannot be stored.

@@ -45,17 +45,13 @@ _latest: dict[object, _Latest] = {}
 # Threads that make system calls side by side mostly fight for the interpreter.
 _lock = threading.Lock()
 _KEPT = 2
-_RECENT_NS_PER_FILE = 70_000
-"""About twenty times what a check takes, so that only a very large tree is ever spared one."""
 
 
-def list_files(tops: Sequence[Path], skipped: Collection[Path] = (), *, or_recent: bool = False) -> Listing:
-    """The files as they are now or, with `or_recent`, a moment ago. Callers share it, so none may change it."""
+def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
+    """The files as they are now. Callers share the listing, so none may change it."""
     key, asked_ns = (tuple(tops), frozenset(skipped)), time.monotonic_ns()
     with _lock:
         latest, started_ns = _latest.pop(key, None), time.monotonic_ns()
-        if latest and or_recent:
-            asked_ns -= len(latest.change_times) * _RECENT_NS_PER_FILE
         if latest and latest.checked_ns <= asked_ns:
             latest.checked_ns = started_ns
             latest = latest if latest.is_current() else None

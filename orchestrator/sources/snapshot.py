@@ -8,7 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator import git
+from orchestrator import git, owned
+from orchestrator.results.files import RECORD_SIGNATURE
 from orchestrator.results.model import SourceState
 from orchestrator.results.out import Out
 from orchestrator.sources.files import CODE, GONE, content_digest, is_source, size_of, suffix
@@ -17,7 +18,6 @@ from orchestrator.sources.listing import LINK, Listing
 
 _LARGEST_DIGESTED = 1 << 26
 _HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]*/")
-_OWN_RECORD = re.compile(rb'\{\s*"format": ?\d')
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,6 @@ class Snapshot:
     names: frozenset[str]
     """All files that git does not ignore, relative to the root."""
     tracked: frozenset[str]
-
-    def without(self, entries: Collection[str], root: Path) -> Snapshot:
-        """The snapshot as it would be without these files and folders."""
-        listing = self.listing.without(entries)
-        gone = {self.listing.name(path, root) for path in self.listing.files.keys() - listing.files.keys()}
-        state = self.state.model_copy()
-        state.files = {name: value for name, value in state.files.items() if name not in gone}
-        state.data = {name: value for name, value in state.data.items() if name not in gone}
-        files = [name for name in self.files if name not in gone]
-        return Snapshot(state, files, listing, self.names - gone, self.tracked)
 
 
 @dataclass
@@ -89,10 +79,8 @@ def _data_digest(path: Path) -> str | None:
     size = size_of(path)
     if path.suffix == ".log" or not os.access(path, os.R_OK):
         return None
-    if path.suffix == ".json":
-        with path.open("rb") as stream:
-            if _OWN_RECORD.match(stream.read(32)):
-                return None
+    if path.suffix == ".json" and size and owned.has_signature(path, RECORD_SIGNATURE):
+        return None
     return content_digest(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
 
 
@@ -125,10 +113,13 @@ def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _Sort
 
 def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None) -> Snapshot:
     """`build_file` is the top file of the project's build system. `out` keeps digests for the next run."""
-    regular = (path for path, value in listing.files.items() if not (value.startswith(LINK) and Path(path).is_dir()))
     prefix = f"{root}/"
-    present = {path.removeprefix(prefix) if path.startswith(prefix) else listing.name(path, root) for path in regular}
-    found = _sort_all(root, build_file, present, listing.skipped)
+    every = {
+        path.removeprefix(prefix) if path.startswith(prefix) else listing.name(path, root) for path in listing.files
+    }
+    links = (path for path, value in listing.files.items() if value.startswith(LINK))
+    present = every - {listing.name(path, root) for path in links if Path(path).is_dir()}
+    found = _sort_all(root, build_file, every, listing.skipped)
     tracked, untracked = set(found.tracked), found.untracked & present
     unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
@@ -141,7 +132,8 @@ def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None)
         data=digests.of("data", (untracked | unseen | ignored) - code, _data_digest),
     )
     sources = {name for name in tracked if is_source(name) and found.changed.get(name) != GONE} | code
-    return Snapshot(state, sorted(sources), listing, frozenset(tracked | untracked | unseen), frozenset(tracked))
+    names = frozenset(tracked | (found.untracked & every) | unseen)
+    return Snapshot(state, sorted(sources), listing, names, frozenset(tracked))
 
 
 def _is_hidden(name: str) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import filecmp
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import search
@@ -75,7 +75,8 @@ class Libraries:
             yield {**env, **loader_log.variables(folder)}
             loads = loader_log.read_loads(folder)
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # a daemon of the tests may still be writing
+                owned.remove(folder)
         for library in sorted({load.library for load in loads if self._is_foreign(load)}):
             shown = self._workspace.locator.portable(library)
             run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)

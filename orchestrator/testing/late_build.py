@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from orchestrator.building.builder import Built
-from orchestrator.results.model import Gap
+from orchestrator.results.model import Failure, Gap
 from orchestrator.testing.suites import Tested
 
 # Without this, a compiler's error is more likely what a test is about.
@@ -28,3 +29,12 @@ def blame_late_build(tested: Tested, late: Built) -> None:
     tested.failures = [*causes, *(failure for failure in tested.failures if failure not in casualties)]
     reason = "some tests may not have run, as their suite could not build all that it needs"
     tested.gaps.append(Gap(check="tests", reason=reason, remedy="Mend the build.", blocks=False))
+
+
+def add_unnoticed(tested: Tested, load_failures: Sequence[Failure]) -> None:
+    """Adds the failures to load a module, apart from those that a failed test shows already."""
+    printed = [output.text for failure in tested.failures for output in failure.printed()]
+    errors = ((failure, failure.output.rpartition("/")[2]) for failure in load_failures)
+    tested.failures = [
+        failure for failure, error in errors if not any(error in text for text in printed)
+    ] + tested.failures

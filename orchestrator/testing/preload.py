@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.diagnostics.stacks import Frame, Stack
 from orchestrator.sources.files import read_text
 
@@ -121,7 +121,7 @@ class Debugger:
         dumps = sorted(self._folder.glob("*.txt"), key=lambda path: path.stat().st_mtime_ns)
         texts = [read_text(dump) for dump in dumps]
         for dump in dumps:
-            dump.unlink()
+            owned.remove(dump)
         if any("ptrace: " in text for text in texts):
             raise DebuggerError("this machine does not let gdb attach to a process")
         if texts and not any("\n#0 " in text for text in texts):

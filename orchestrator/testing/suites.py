@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building.builder import Built
 from orchestrator.building.failures import disk_is_full
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean, has_sanitizer_report, read_test_output
 from orchestrator.matrix.config import Suite
-from orchestrator.results import files
 from orchestrator.results.model import FAILING, Failure, Gap, Outcome
 from orchestrator.testing import preload
 from orchestrator.testing.artifacts import Artifacts, named_in
@@ -80,7 +79,7 @@ class Suites:
         return list(dict.fromkeys([*named, *sorted(needed)]))
 
     def run(self, built: Built, reruns: int, backtraces: bool = True) -> Tested:
-        files.empty(self._workspace.logs / "tests")
+        owned.empty(self._workspace.logs / "tests")
         tally = _Tally(built, self._artifacts.needed_by_tests)
         tested = tally.tested
         rerunner, tracer = Reruns(self._workspace.locator, reruns), Backtraces(self._workspace, self._tree)

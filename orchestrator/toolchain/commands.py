@@ -31,6 +31,7 @@ _SIDE_EFFECTS = re.compile(
 )
 _PRECOMPILED = re.compile(r"-Xclang (-include-pch|.*\.[pg]ch)")
 _SEARCH_PATH = ("-I", "-isystem", "-iquote", "-idirafter")
+_SEARCH_OPTION = re.compile(f"^({'|'.join(_SEARCH_PATH)})")
 # These shape the code, the debug info or the warnings, but no declaration.
 _INCIDENTAL = re.compile(
     r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
@@ -209,6 +210,12 @@ class CompileCommand:
     @property
     def is_nvcc(self) -> bool:
         return Path(self.compiler).name.startswith("nvcc")
+
+
+def search_folders(unit: CompileCommand) -> set[str]:
+    """The folders that a unit's flags name to look for headers in."""
+    words = (option[-1] for option in unit.options if is_search_path(option))
+    return {os.path.join(unit.directory, _SEARCH_OPTION.sub("", word)) for word in words}  # noqa: PTH118 - slow for many
 
 
 def defines_ndebug(flags: Sequence[str]) -> bool:

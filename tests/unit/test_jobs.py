@@ -40,7 +40,7 @@ def test_the_slots_of_a_session_that_was_killed_come_back(out):
 
 
 def test_a_pipe_that_a_killed_run_left_starts_full(out):
-    (out.path / "locks").mkdir()
+    out.prepare()
     os.mkfifo(out.path / "locks/jobs-3")
     with shared_pool(out, 3) as pool:
         assert len(os.read(pool.fds[0], 9)) == 3

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.asserts import marks
 from orchestrator.audits.asserts.marking import marking_flags
@@ -65,7 +65,7 @@ def preprocess(context: AuditContext, unit: CompileCommand, flags: Sequence[str]
     tools, made = context.tools, context.tools.scratch_file(".i")
     step = tools.replay(unit, [flag for flag in flags if flag != "-P"], "-w", "-E", unit.file, "-o", made)
     if not step.ok:
-        made.unlink(missing_ok=True)
+        owned.remove(made)
         raise tools.failure(unit.compiler, step)
     output = Preprocessed(take_output(unit.compiler, made), unit.directory, context.once(SourceAsserts))
     if not output.paths:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.digests import digest
-from orchestrator.results.files import write_atomically
+from orchestrator.owned import write_atomically
 
 _HEADER = """\
 #pragma GCC system_header

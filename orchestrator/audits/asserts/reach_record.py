@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.digests import digest
-from orchestrator.results.files import write_atomically
+from orchestrator.owned import write_atomically
 
 PROBE = "BUILDPARITY_REACH"
 """A macro that takes the expression as a string, and records its own place."""
@@ -66,7 +67,7 @@ class ReachRecord:
 
     def reset(self) -> None:
         """Forgets all, such as what the build's own programs have evaluated."""
-        self.path.unlink(missing_ok=True)
+        owned.remove(self.path)
         with self.path.open("wb") as stream:
             stream.truncate(_TEXT_OFFSET + _TEXT_BYTES)
         # A test may run as another user.

@@ -14,12 +14,14 @@ from collections.abc import Collection, Mapping
 from importlib.resources import files
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.audits.asserts.reach_record import PROBE, ReachRecord, c_string
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import DEFINITION, Definition, definition_of
 from orchestrator.audits.context import AuditContext
 from orchestrator.digests import digest
-from orchestrator.results.files import plain_path, write_atomically
+from orchestrator.owned import write_atomically
+from orchestrator.results.files import plain_path
 from orchestrator.sources.files import size_of
 from orchestrator.toolchain.source_text import closing, without_comments
 
@@ -112,7 +114,7 @@ def _gcc_flags(context: AuditContext, folder: Path) -> list[str]:
         step = context.tools.ask(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])
         if not (step.ok and made.exists()):
             raise context.tools.failure("cc", step)
-        made.replace(library)
+        owned.rename(made, library)
     preload = shlex.quote(f"{plain_path(folder)}/{library.name}")
     write_atomically(script, f'#!/bin/sh\nLD_PRELOAD={preload}" $LD_PRELOAD" exec "$@"\n')
     script.chmod(0o755)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from orchestrator import owned
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import macro_reach
@@ -17,7 +17,7 @@ from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.expand import abi_overlay
-from orchestrator.results.files import write_atomically
+from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.files import read_text
 from orchestrator.stages import Plan, Stages
@@ -68,7 +68,7 @@ def _other_cell(context: AuditContext) -> Cell:
 
 def _configure_other_side(context: AuditContext, option: str) -> Stages:
     workspace = context.workspace
-    if context.tree.writes_sources:
+    if context.tree.written_among_sources:
         reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
         raise NotCheckedError(reason, "Have it write below its build folder.")
     stages = context.derive("abi-other-side", _other_cell(context), None)
@@ -105,7 +105,7 @@ def _compare_trees(headers: Headers, option: str) -> dict[str, Any]:
         text = read_text(counterpart).replace(str(other.build), BUILD)
         if counterpart.exists() and text != read_text(path).replace(str(workspace.build), BUILD):
             texts[headers.name(path)] = text
-    shutil.rmtree(other.folder)
+    owned.remove(other.folder)
     return _TreeDifference(removed=removed, added=added, headers=texts).model_dump()
 
 

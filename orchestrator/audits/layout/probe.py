@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
@@ -20,7 +20,7 @@ from orchestrator.audits.layout.comparison import Change, Comparison, family
 from orchestrator.audits.layout.declarations import Difference, difference, text_by_file
 from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
-from orchestrator.results.files import write_atomically
+from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.toolchain import elf
 from orchestrator.toolchain.commands import CompileCommand, Option, essential
@@ -113,7 +113,7 @@ def listing_of(context: AuditContext, path: Path, command: Callable[[Path], list
     except elf.IncompleteListingError as error:
         raise NotCheckedError(str(error)) from None
     finally:
-        listing.unlink(missing_ok=True)
+        owned.remove(listing)
 
 
 def read_object(
@@ -214,7 +214,7 @@ class BothSides:
             with listing_of(self.context, made, command) as listing:
                 yield listing
         finally:
-            made.unlink(missing_ok=True)
+            owned.remove(made)
 
     def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
         """Caches an answer about a probe. A failure is not cached, since a missing header may yet be installed."""

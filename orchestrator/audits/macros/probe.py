@@ -16,7 +16,7 @@ from orchestrator.audits.answers import NotCheckedError, has_error_in_code, take
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.macros import assembly, backends
 from orchestrator.matrix.config import Backend
-from orchestrator.results.files import write_atomically
+from orchestrator.owned import write_atomically
 from orchestrator.results.model import Behavior, Location, Record
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain.commands import CompileCommand, essential, optimization, with_asserts

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.audits.answers import NotCheckedError, has_error_in_code
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects import gimple, llvm_ir
@@ -75,8 +76,8 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], 
             if any(_LAST in symbol for symbols, _ in blocks for symbol in symbols):
                 return blocks
     finally:
-        source.unlink(missing_ok=True)
-        made.unlink(missing_ok=True)
+        owned.remove(source)
+        owned.remove(made)
     raise NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short")
 
 

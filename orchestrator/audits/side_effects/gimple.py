@@ -27,6 +27,7 @@ from orchestrator.audits.side_effects.code import (
     site_of,
 )
 from orchestrator.audits.side_effects.mangling import demangled
+from orchestrator.results.files import plain_path
 
 _HEAD = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no=.*\n", re.MULTILINE)
 _LOCATION = re.compile(r"\[(?:([^\[\]\n]*):)?(\d+):\d+(?: discrim \d+)?\] ")
@@ -46,7 +47,8 @@ _WIDEST_CASE = 64
 
 def flags(dump: Path) -> list[str]:
     """With link-time optimization gcc makes no machine code, which saves a fifth of the time."""
-    return ["-g0", "-flto", "-S", "-o", "/dev/null", f"-fdump-tree-fixup_cfg1-lineno-asmname-uid-blocks={dump}"]
+    path = f"{plain_path(dump.parent, unsafe='-')}/{dump.name}"  # gcc 9 splits the option at every hyphen
+    return ["-g0", "-flto", "-S", "-o", "/dev/null", f"-fdump-tree-fixup_cfg1-lineno-asmname-uid-blocks={path}"]
 
 
 def split(dump: TextIO) -> Iterator[tuple[str, str]]:

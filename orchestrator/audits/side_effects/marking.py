@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
+from orchestrator import owned
 from orchestrator.audits.answers import take_output
 from orchestrator.audits.asserts.listing import preprocess
 from orchestrator.audits.asserts.marking import marking_flags
@@ -102,8 +103,8 @@ def _with_own_macros(context: AuditContext, unit: CompileCommand, flags: Sequenc
             raise tools.failure(unit.compiler, step)
         return "\n" + take_output(unit.compiler, made)
     finally:
-        source.unlink(missing_ok=True)
-        made.unlink(missing_ok=True)
+        owned.remove(source)
+        owned.remove(made)
 
 
 @lru_cache(maxsize=4096)

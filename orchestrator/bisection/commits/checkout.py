@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from orchestrator import git
+from orchestrator import git, owned
 from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.process import Step
@@ -43,7 +43,7 @@ class Checkout:
         self._submodules: dict[str, Checkout] = {}
         folder.mkdir(parents=True, exist_ok=True)
         if (folder / ".git").exists():
-            shutil.rmtree(folder)
+            owned.remove(folder)
             folder.mkdir()
         # `git clone --shared` would not share with a shallow clone, and would lose commits that no branch has.
         self.git("init", "--quiet", "--template=", f"--object-format={self._ask('rev-parse', '--show-object-format')}")
@@ -74,7 +74,7 @@ class Checkout:
             raise CheckoutError(f"`git {args[0]}` failed in {self.folder.name}: {step.err.strip()[:300]}")
         return step.out
 
-    def move(self, commit: str) -> None:
+    def switch_to(self, commit: str) -> None:
         """Makes the tree that of a commit. Files that stay the same keep their times, so builds are incremental."""
         listing = self.git("ls-tree", "-rz", commit)
         if listing and not listing.endswith("\0"):
@@ -82,7 +82,7 @@ class Checkout:
         entries = (entry.partition("\t") for entry in listing.split("\0"))
         links = {path: head.split()[2] for head, _, path in entries if head.startswith("160000 ")}
         for gone in self._submodules.keys() - links.keys():
-            shutil.rmtree(self._submodules.pop(gone).folder)
+            owned.remove(self._submodules.pop(gone).folder)
         self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
         self.git("clean", "--quiet", "-ffdx")
         for path, linked in links.items():
@@ -91,7 +91,7 @@ class Checkout:
             # One that the user never checked out stays empty, as it is in their builds.
             if inner := self._submodules.get(path):
                 inner._fetch_if_missing(linked)
-                inner.move(linked)
+                inner.switch_to(linked)
 
     def _original_of(self, path: str) -> Path | None:
         if (self._original / path / ".git").exists():

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import re
-import shutil
-from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from orchestrator import git
@@ -16,36 +15,12 @@ from orchestrator.bisection.target import BisectTarget
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building.failures import require_end
 from orchestrator.building.registry import BUILDERS
+from orchestrator.building.source_copy import copy_file
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
+from orchestrator.sources.listing import is_within
 from orchestrator.text import some
-
-
-@dataclass(frozen=True)
-class _MovedProject(Project):
-    """Today's matrix over our own checkout."""
-
-    original_folder: Path = field(default_factory=Path)
-
-    def program(self, name: str) -> str:
-        # Git does not have a program such as .venv/bin/python.
-        moved = super().program(name)
-        return str(self.original_folder / name) if "/" in name and not Path(moved).exists() else moved
-
-
-def _moved(project: Project, top: Path, checkout: Path) -> Project:
-    def inside(path: Path, otherwise: Path) -> Path:
-        return checkout / path.relative_to(top) if path.is_relative_to(top) else otherwise
-
-    same = _MovedProject(**{each.name: getattr(project, each.name) for each in fields(Project)})
-    return replace(
-        same,
-        file=inside(project.file, project.file),
-        source=inside(project.source, checkout),
-        root=inside(project.root, checkout),
-        original_folder=project.folder,
-    )
 
 
 def _repository(project: Project) -> Path:
@@ -81,7 +56,7 @@ class CommitSearch:
         self._today = project.snapshot()
         preflight(project, [self._cell], self._today.files, testing=bool(result.tests))
         self._checkout = Checkout(top, workdir.folder / "checkout" / top.name)
-        self._project = _moved(project, top, self._checkout.folder)
+        self._project = project.moved(top, self._checkout.folder)
         self._verdicts: dict[str, Verdict] = {}
 
     def run(self) -> None:
@@ -108,18 +83,27 @@ class CommitSearch:
         return [parent for parent in parents.split() if parent in self._verdicts]
 
     def _judge(self, commit: str, runs: int | None) -> Verdict:
-        project, users = self._project, self._target.project
+        project = self._project
         try:
-            self._checkout.move(commit)
+            self._checkout.switch_to(commit)
         except CheckoutError as error:
             return Verdict("skip", str(error))
         if not (project.source.is_dir() and BUILDERS[project.builder].top_file(project.source)):
             return Verdict("skip", f"it has no {project.build_file}")
         project.folder.mkdir(parents=True, exist_ok=True)
-        for path in BUILDERS[users.builder].local_files(users):
-            shutil.copy2(path, project.source)
+        self._bring_local_files()
         sources = project.snapshot().files
         return self._trial.judge(self._workdir.stages(project, self._cell, sources), runs)
+
+    def _bring_local_files(self) -> None:
+        """Copies what the build needs and git does not have, as it is today."""
+        users, today = self._target.project, self._today
+        kept = [*users.kept_paths(), *map(str, BUILDERS[users.builder].local_files(users))]
+        for path, stamp in today.listing.files.items() if kept else ():
+            name = today.listing.name(path, users.root)
+            copy = self._project.root / name
+            if is_within(path, kept) and name not in today.tracked and not os.path.lexists(copy):
+                copy_file(Path(path), stamp, users.root, copy)
 
     def _try(self, commit: str, role: str = "", left: int = 0, runs: int | None = None) -> Verdict:
         verdict = self._verdicts[commit] = self._judge(commit, runs)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.audits.answers import has_error
 from orchestrator.bisection.objects.differences import CommandPair
 from orchestrator.bisection.trial import Trial, Verdict
@@ -105,7 +105,7 @@ class Mixer:
             timeout = workspace.timeouts.build
             step = process.capture([*argv, "-w", "-o", made], cwd=directory, env=workspace.env, timeout=timeout)
             if not step.ok:
-                made.unlink(missing_ok=True)
+                owned.remove(made)
                 if reason := breakdown(argv[0], step):
                     raise NoVerdictError(f"{reason}.")
                 if not has_error(step.err):

@@ -13,10 +13,10 @@ from orchestrator.bisection.objects.suspects import Suspects
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.target import BisectTarget, CellPair
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building import tree_record
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.source_writes import note_build_writes
 from orchestrator.text import some
 
 MOST_PAIRS = 4
@@ -57,12 +57,9 @@ class FileSearch:
         preflight(project, [cell], self._sources)
         self._workdir.say(f"building {cell.id}")
         stages = self._workdir.stages(project, cell, self._sources)
-        try:
-            verdict = trial.judge(stages)
-        finally:
-            tree_record.put_away(stages.workspace.build)
-        if stages.tree.writes_sources:
-            raise NoVerdictError("the project writes among its sources, so two cells cannot be built side by side.")
+        verdict = trial.judge(stages)
+        if not stages.copy and note_build_writes(project, stages.workspace.build, None):
+            raise NoVerdictError("the project writes among its sources. Run again, so that each cell gets a copy.")
         self._workdir.step(cell.id, _said(verdict))
         return _Judged(Side(stages, stages.targets), verdict)
 

@@ -6,6 +6,7 @@ Flags go through the script, since many projects overwrite CMAKE_C_FLAGS, and th
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def _in_expression(words: list[str]) -> str:
     return "SHELL:" + re.sub("[>,;$]", lambda match: escapes[match[0]], quoted) if words else ""
 
 
-def cell_script(cell: Cell, launcher: str | None) -> str:
+def cell_script(cell: Cell, launcher: str | None, of_preset: Mapping[str, str]) -> str:
     flags = cell.flag_words
     variables = {variable_name(key): value for key, value in cell.cmake.items()}
     values = {
@@ -61,7 +62,7 @@ def cell_script(cell: Cell, launcher: str | None) -> str:
         "llvm_assertions": variables.get("LLVM_ENABLE_ASSERTIONS", cell.settings["asserts"].upper()),
         "sanitizer": cell.sanitizer or "",
         "launcher": launcher or "",
-        "users_hook": variables.get(_HOOK, ""),
+        "users_hook": variables.get(_HOOK, of_preset.get(_HOOK, "")),
     }
     settings = "".join(f"set(_buildparity_{name} {_literal(value)})\n" for name, value in values.items())
     return settings + (files("orchestrator.templates") / "cell.cmake").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from orchestrator.building import ninja_build
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
 from orchestrator.building.cmake import presets, trace
 from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
-from orchestrator.building.cmake.configure import configure
+from orchestrator.building.cmake.configure import Setup
 from orchestrator.building.cmake.install import install
 from orchestrator.building.cmake.nested import built_projects, unbuilt_projects
 from orchestrator.building.cmake.tree import CMakeTree
@@ -38,9 +38,15 @@ class CMakeBuilder(Builder):
             return env | presets.preset_environment(self.project, self.cell) | self.cell.env
         return env
 
-    def configure(self, fresh: bool = False) -> Configured:
+    def _setup(self) -> Setup:
         # CMake adds the preset's variables itself, and some of them extend what is there.
-        return configure(self.project, self.workspace, super().environment(), self.extra_arguments, fresh)
+        return Setup(self.project, self.workspace, super().environment(), self.extra_arguments)
+
+    def reuse(self) -> Configured | None:
+        return self._setup().reuse()
+
+    def configure(self) -> Configured:
+        return self._setup().run()
 
     def build(self, targets: Sequence[str]) -> Built:
         return ninja_build.build(self.workspace, self.project.out, self.tree, targets)

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, ninja, reuse, tree_record
+from orchestrator.building import ccache, dependencies, ninja, reuse, tree_record
 from orchestrator.building.builder import Configured
 from orchestrator.building.cmake import llvm
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.checks.server import sharing_checks
+from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
@@ -26,7 +27,6 @@ from orchestrator.digests import digest, digest_of_texts
 from orchestrator.matrix.cells import variable_name
 from orchestrator.process import Step
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
@@ -90,7 +90,7 @@ def _configure_failures(workspace: CellWorkspace, output: str, step: Step) -> li
 
 def _run_cmake(project: Project, workspace: CellWorkspace, argv: list[str], env: Mapping[str, str]) -> process.Step:
     request_facts(workspace.build)
-    env = dict(tree_record.watching(workspace, project.out, env))
+    env = dict(dependencies.watching(workspace, project.out, env))
     if flags := toolchain_flags(workspace.cell):
         env |= {name: f"{env.get(name, '')} {shlex.join(flags)}" for name in ("CFLAGS", "CXXFLAGS")}
     log = workspace.logs / "configure.log"
@@ -124,30 +124,36 @@ def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) 
     return f"CMake ended with status {step.exit_code} and did not say why"
 
 
-def configure(
-    project: Project, workspace: CellWorkspace, env: Mapping[str, str], extra_arguments: Sequence[str], fresh: bool
-) -> Configured:
-    cell, build = workspace.cell, workspace.build
-    argv = [cmake_program(project), *cmake_arguments(project, cell, build), *extra_arguments]
-    script = cell_script(cell, ccache.launcher(workspace.env))
-    programs = [commands.identity(name, env) for name in (argv[0], ninja.program())]
-    # A program that is no longer built must not stay behind.
-    targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
-    recipe = digest([argv, script, programs, targets, cell.env, project.out.generation])
-    files.claim(build)
-    sources = project.list_files(or_recent=project.checks_sources_afterwards)
-    if not fresh and (configuration := reuse.take_over(CMakeTree(build), recipe, env, sources)):
-        return _configured(project, workspace, configuration, reused=True)
+class Setup:
+    """The configure step of one cell."""
 
-    reuse.start_anew(build, recipe, env, sources)
-    (build / SCRIPT).write_text(script, encoding="utf-8")
-    step = _run_cmake(project, workspace, argv, env)
-    tree_record.note_accesses(build, configuring=True)
-    output = read_text(workspace.logs / "configure.log")
-    if trouble := _machine_trouble(workspace, output, step):
-        return Configured(gaps=[machine_gap("configuring", trouble)])
-    if not step.ok:
-        return Configured(failures=_configure_failures(workspace, output, step))
-    configuration = _configuration(workspace, output)
-    reuse.note_configuration(CMakeTree(build), configuration, env)
-    return _configured(project, workspace, configuration, reused=False)
+    def __init__(
+        self, project: Project, workspace: CellWorkspace, env: Mapping[str, str], extra_arguments: Sequence[str]
+    ) -> None:
+        self._project, self._workspace, self._env = project, workspace, env
+        cell = workspace.cell
+        self._argv = [cmake_program(project), *cmake_arguments(project, cell, workspace.build), *extra_arguments]
+        self._script = cell_script(cell, ccache.launcher(workspace.env), preset_variables(project, cell))
+        programs = [commands.identity(name, env) for name in (self._argv[0], ninja.program())]
+        # A program that is no longer built must not stay behind.
+        targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
+        self._recipe = reuse.recipe_of(project, self._argv, self._script, programs, targets, cell.env)
+
+    def reuse(self) -> Configured | None:
+        project, workspace = self._project, self._workspace
+        configuration = reuse.take_over(CMakeTree(workspace.build), self._recipe, workspace.env, project.list_files())
+        return _configured(project, workspace, configuration, reused=True) if configuration else None
+
+    def run(self) -> Configured:
+        project, workspace = self._project, self._workspace
+        reuse.start_anew(project, workspace, self._recipe, workspace.env)
+        (workspace.build / SCRIPT).write_text(self._script, encoding="utf-8")
+        step = _run_cmake(project, workspace, self._argv, self._env)
+        output = read_text(workspace.logs / "configure.log")
+        if trouble := _machine_trouble(workspace, output, step):
+            return Configured(gaps=[machine_gap("configuring", trouble)])
+        if not step.ok:
+            return Configured(failures=_configure_failures(workspace, output, step))
+        configuration = _configuration(workspace, output)
+        reuse.note_configuration(CMakeTree(workspace.build), configuration, workspace.env)
+        return _configured(project, workspace, configuration, reused=False)

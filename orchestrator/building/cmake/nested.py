@@ -36,7 +36,7 @@ def _names(workspace: CellWorkspace, paths: Iterable[Path]) -> str:
 def _units(workspace: CellWorkspace) -> list[CompileCommand]:
     """The compilations of the CMake trees that the build has made."""
     record = tree_record.load(workspace.build)
-    if record and record.watched and not record.compiled:
+    if record and not record.unseen and not record.compiled.intersection(record.sources.files):
         return []
     tops = [workspace.build, *map(Path, record.written if record else ())]
     databases = sorted(path for top in tops for path in top.rglob("compile_commands.json"))
@@ -54,7 +54,11 @@ def _gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Ga
     gaps = []
     record = tree_record.load(workspace.build)
     seen = {os.path.realpath(unit.file) for unit in nested}
-    compiled = [Path(path) for path in record.compiled - seen if suffix(path) in _CODE] if record else []
+    compiled = (
+        [Path(path) for path in (record.compiled & record.sources.files.keys()) - seen if suffix(path) in _CODE]
+        if record
+        else []
+    )
     if unseen := [path for path in compiled if _is_own(workspace, path)]:
         reason = f"a nested build or a custom command compiles {_names(workspace, unseen)}, with flags of its own"
         gaps.append(Gap(check="build", reason=reason, remedy="Compile them in a CMake target."))

@@ -11,9 +11,10 @@ from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.environment import environment
 from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError, nearest
-from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
 
+_ENVIRONMENT = "Preset environment variables:\n"
 _NAME = re.compile(r'^  "(.*?)"(?: +- .*)?$', re.MULTILINE)
 _VARIABLE = re.compile(r'^  ([^=\s]+)="(.*?)"$(?=\n(?:  [^=\s]+="|\n|\Z))', re.MULTILINE | re.DOTALL)
 
@@ -33,14 +34,25 @@ def check_preset(project: Project, cell: Cell) -> None:
 
 
 def preset_environment(project: Project, cell: Cell) -> dict[str, str]:
-    """The variables that the matrix's preset sets. CMake's own build and test presets inherit them."""
-    env = tuple(environment(cell).items())
-    return _preset_environment(cmake_program(project), project.source, project.spec.preset or "", env)
+    """The environment that the matrix's preset sets. CMake's own build and test presets inherit it."""
+    return dict(_VARIABLE.findall(_description(project, cell).partition(_ENVIRONMENT)[2]))
+
+
+def preset_variables(project: Project, cell: Cell) -> dict[str, str]:
+    """The cache variables that the matrix's preset sets, if it has one."""
+    found = _VARIABLE.findall(_description(project, cell).partition(_ENVIRONMENT)[0])
+    return {variable_name(key): value for key, value in found}
+
+
+def _description(project: Project, cell: Cell) -> str:
+    if not project.spec.preset:
+        return ""
+    return _ask(cmake_program(project), project.source, project.spec.preset, tuple(environment(cell).items()))
 
 
 @cache
-def _preset_environment(program: str, source: Path, preset: str, env: tuple[tuple[str, str], ...]) -> dict[str, str]:
+def _ask(program: str, source: Path, preset: str, env: tuple[tuple[str, str], ...]) -> str:
     step = process.capture([program, "--preset", preset, "-N", "--log-level=VERBOSE"], cwd=source, env=dict(env))
     if not step.ok:
         raise NoVerdictError(f"the preset '{preset}' could not be read: {' '.join(step.err.split())[:300]}")
-    return dict(_VARIABLE.findall(step.out.partition("Preset environment variables:\n")[2]))
+    return step.out

@@ -151,7 +151,7 @@ class CMakeTree(NinjaTree):
         lines = ndebug_lines.from_targets(cell, units, targets, Path(model["paths"]["source"]))
         lines = [line for line in lines if line.file in self.inputs]
         # A second tree would overwrite what this one wrote among the sources.
-        if not lines and self.trace and not self.writes_sources:
+        if not lines and self.trace and not self.written_among_sources:
             calls = (call for call in self.trace(self.inputs) if call.file in self.inputs)
             lines = ndebug_lines.from_trace(cell, units, calls)
         return ndebug_lines.remarks(cell, units, configuration["name"]) + lines

@@ -22,6 +22,14 @@ BUILD_TYPES = {
     "MinSizeRel": "minsize",
     "None": "plain",
 }
+# What each `buildtype` stands for. A project's `default_options` for these two would otherwise win over it.
+_LEVEL_AND_DEBUG = {
+    "release": ("3", "false"),
+    "debugoptimized": ("2", "true"),
+    "debug": ("0", "true"),
+    "minsize": ("s", "true"),
+    "plain": ("plain", "false"),
+}
 INSTALL_MESON = "Install it, as with `pip install 'buildparity[meson]'`"
 
 
@@ -49,7 +57,12 @@ def users_options(source: Path, cell: Cell) -> dict[str, str]:
 
 def cell_options(source: Path, cell: Cell) -> dict[str, str]:
     sanitizer = {"b_sanitize": cell.sanitizer} if cell.sanitizer else {}
-    return _build_type_options(cell) | sanitizer | users_options(source, cell)
+    options = _build_type_options(cell) | sanitizer | users_options(source, cell)
+    for name, value in zip(
+        ("optimization", "debug"), _LEVEL_AND_DEBUG.get(options.get("buildtype", ""), ()), strict=False
+    ):
+        options.setdefault(name, value)
+    return options
 
 
 def option_arguments(options: Mapping[str, str]) -> list[str]:

@@ -19,6 +19,7 @@ from orchestrator.building.meson.arguments import (
 )
 from orchestrator.building.meson.configure import Setup
 from orchestrator.building.meson.install import install
+from orchestrator.building.meson.options import subprojects_folder
 from orchestrator.building.meson.tree import MesonTree
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
@@ -41,8 +42,11 @@ class MesonBuilder(Builder):
         place = [env.get("CCACHE_NAMESPACE"), str(self.project.source), str(self._folder.parent)]
         return env | {"CCACHE_NAMESPACE": digest(place)}
 
-    def configure(self, fresh: bool = False) -> Configured:
-        return Setup(self.project, self.workspace).run(fresh)
+    def reuse(self) -> Configured | None:
+        return Setup(self.project, self.workspace).reuse()
+
+    def configure(self) -> Configured:
+        return Setup(self.project, self.workspace).run()
 
     def build(self, targets: Sequence[str]) -> Built:
         return ninja_build.build(self.workspace, self.project.out, self.tree, self.tree().outputs_of(targets))
@@ -82,6 +86,11 @@ class MesonBuilder(Builder):
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
         return option_arguments(cell_options(project.source, cell))
+
+    @classmethod
+    def local_files(cls, project: Project) -> list[Path]:
+        """The subprojects that the user has downloaded."""
+        return list(filter(Path.is_dir, subprojects_folder(project.source).glob("*")))
 
     @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:

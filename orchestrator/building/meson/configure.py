@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from orchestrator import process
-from orchestrator.building import ccache, ninja, reuse, tree_record
+from orchestrator import owned, process
+from orchestrator.building import ccache, dependencies, ninja, reuse, tree_record
 from orchestrator.building.builder import Configured
 from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, machine_gap
@@ -28,7 +28,6 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain import commands
 
@@ -78,7 +77,7 @@ def _amend(workspace: CellWorkspace) -> str | None:
         if not (step.ok and step.out.rstrip().endswith("\n]")):
             return "ninja did not list the compile commands"
         database = step.out
-    files.write_atomically(build / "compile_commands.json", database)
+    owned.write_atomically(build / "compile_commands.json", database)
     return None
 
 
@@ -106,23 +105,25 @@ class Setup:
         # A program that is no longer built must not stay behind.
         targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
         flags = asdict(_additions(self._workspace))
-        return digest([arguments, flags, programs, variables, targets, cell.env, project.out.generation])
+        return reuse.recipe_of(project, arguments, flags, programs, variables, targets, cell.env)
 
-    def run(self, fresh: bool) -> Configured:
-        files.claim(self._build)
-        recipe, sources = self._recipe(), wraps.list_sources(self._project)
-        if not fresh and (configuration := reuse.take_over(MesonTree(self._build), recipe, self._env, sources)):
-            return _configured(self._workspace, configuration, reused=True)
+    def reuse(self) -> Configured | None:
+        configuration = reuse.take_over(MesonTree(self._build), self._recipe(), self._env, self._project.list_files())
+        return _configured(self._workspace, configuration, reused=True) if configuration else None
+
+    def run(self) -> Configured:
+        record = reuse.start_anew(self._project, self._workspace, self._recipe(), self._env)
         unknown: set[str] = set()
         while True:
-            reuse.start_anew(self._build, recipe, self._env, sources)
             step = self._run_meson(without=unknown)
             output = clean(read_text(self._workspace.logs / "configure.log"))
             # Other cells, or later commits, may know such an option. The audit of settings reports it if none does.
             if step.ok or not (more := unknown_options(output, self._given) - unknown):
                 break
             unknown |= more
-            tree_record.put_away(self._build)
+            # The record stays, as it has what this attempt wrote among the sources.
+            record = dependencies.note_accesses(self._build) or record
+            tree_record.save(owned.empty(self._build), record)
         if disk_is_full(self._workspace):
             return Configured(gaps=[machine_gap("configuring", "the disk is full")])
         return self._finish(output, unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
@@ -131,12 +132,10 @@ class Setup:
         workspace, source = self._workspace, self._project.source
         options = {key: value for key, value in self._options.items() if key not in without}
         argv = [self._program, *setup_arguments(source, self._build, options)]
-        env = tree_record.watching(workspace, self._project.out, self._env)
+        env = dependencies.watching(workspace, self._project.out, self._env)
         log, timeout = workspace.logs / "configure.log", workspace.timeouts.configure
-        with wraps.removing_lock(self._project), workspace.pool.slots():
-            step = process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
-        tree_record.note_accesses(self._build, configuring=True)
-        return step
+        with workspace.pool.slots():
+            return process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
 
     def _finish(self, output: str, unknown: Collection[str]) -> Configured:
         if trouble := _amend(self._workspace):
@@ -147,5 +146,5 @@ class Setup:
         configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_generated(self._build))
         reuse.note_configuration(tree, configuration, self._env)
         if limits := download_gaps(output):
-            tree_record.distrust(self._build)
+            tree_record.invalidate(self._build)
         return replace(_configured(self._workspace, configuration, reused=False), limits=limits)

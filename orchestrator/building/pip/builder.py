@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -13,13 +14,15 @@ from importlib.resources import files as resources
 from pathlib import Path
 from typing import Any
 
-from orchestrator.building import ninja
+from orchestrator import owned, process
+from orchestrator.building import ninja, tree_record
 from orchestrator.building.builder import Built, Configured, Installed
 from orchestrator.building.failures import machine_gap, unexplained
 from orchestrator.building.pip import installation, package
 from orchestrator.building.pip.environments import Environments, NotInstalledError, python_of
 from orchestrator.building.staged import prefixes
 from orchestrator.building.tree_record import FOLDER
+from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.wrapped import cmake_shim
 from orchestrator.building.wrapped.blame import Ran
 from orchestrator.building.wrapped.builder import WrappedBuilder
@@ -27,7 +30,7 @@ from orchestrator.building.wrapped.wrapper import Wrapper, before, has_own_flags
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.results import files
+from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
 from orchestrator.toolchain.commands import CompileCommand
 
@@ -119,7 +122,7 @@ class PipBuilder(WrappedBuilder):
     def _call_backend(self, wheel_folder: Path | None, jobs: int = 1) -> tuple[Ran, dict[str, Any]]:
         """Builds the wheel or, without a folder, asks what that needs. The answer is empty if the call failed."""
         workspace, answer = self.workspace, self.workspace.scratch / "backend.json"
-        answer.unlink(missing_ok=True)
+        owned.remove(answer)
         request = {
             "backend": self._system.backend,
             "backend_path": self._system.backend_path,
@@ -168,7 +171,7 @@ class PipBuilder(WrappedBuilder):
         cmake_shim.install(self.project, self.cell, self._wrapper, required)
 
     def _run_build(self, serial: bool) -> Ran:
-        files.remove_entry(self._wheels)
+        owned.remove(self._wheels)
         self._wheels.mkdir()
         return self._call_backend(self._wheels, 1 if serial else self.workspace.pool.size)[0]
 
@@ -182,7 +185,7 @@ class PipBuilder(WrappedBuilder):
         try:
             self._install()
         except package.BadPackageError as error:
-            self._distrust()
+            tree_record.invalidate(self.workspace.build)
             return Built(gaps=[machine_gap("the build", str(error))], stopped=True)
         except NotInstalledError as error:
             return Built(gaps=[error.gap], stopped=True)
@@ -199,6 +202,20 @@ class PipBuilder(WrappedBuilder):
             requirements.append("pytest")
         dependencies = self._environments.with_requirements("the dependencies of the tests", requirements)
         installation.install(self._environments, wheel, dependencies)
+
+    def load_failures(self) -> list[Failure]:
+        workspace, failures = self.workspace, []
+        for module, error in sorted(installation.load_errors(workspace.build).items()):
+            failure = unexplained(workspace, "link", f"the extension {module} does not load", error)
+            if undefined := re.search(r"undefined symbol: ([^\s,]+)", error):
+                demangled = process.capture(["c++filt", undefined[1]], cwd=workspace.scratch, env=workspace.env)
+                failure.symbol = demangled.out.strip() or undefined[1]
+                failure.message = f"undefined reference to `{failure.symbol}'"
+            failure.details = [f"The extension {module} does not load, so the tests ran without it."]
+            failure.outputs = [module]
+            failures.append(failure)
+        trace_symbols(workspace, self.tree(), failures, {failure.symbol for failure in failures})
+        return failures
 
     def install(self, folder: Path) -> Installed:
         return Installed({"CMAKE_PREFIX_PATH": prefixes(installation.installed_packages(self.workspace.build))})

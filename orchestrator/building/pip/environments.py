@@ -12,14 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.model import Gap
 from orchestrator.sources.files import read_text, stamp
 from orchestrator.toolchain import commands
@@ -41,6 +40,7 @@ _QUERY = (
     "print(json.dumps({'folders': user + site.getsitepackages(), 'cc': sysconfig.get_config_var('CC') or '',"
     " 'cxx': sysconfig.get_config_var('CXX') or ''}))"
 )
+_HAS_PIP = "has-pip"
 _REMEDY = (
     "Check the network and the requirement's name. To work offline, set PIP_NO_INDEX=1 and PIP_FIND_LINKS to a folder "
     "of wheels, or use what Python already has with `pip: {system_site_packages: on}`."
@@ -65,6 +65,14 @@ def python_of(project: Project, cell: Cell) -> str:
     return require_program(
         project.program(named.replace("{source}", str(project.source))), environment(cell), "The Python"
     )
+
+
+def _in_calls(lines: Sequence[str]) -> list[list[str]]:
+    """The lines for each call of pip. One requirement with a hash makes it refuse all in that call that have none."""
+    options = [line for line in lines if re.match(r"-(?!e|-editable|-require-hashes)", line)]
+    requirements = [line for line in lines if line not in options and line != "--require-hashes"]
+    hashed = [line for line in requirements if "--hash" in line]
+    return [[*options, *group] for group in (hashed, [line for line in requirements if line not in hashed]) if group]
 
 
 @dataclass(frozen=True)
@@ -110,9 +118,11 @@ class Environments:
         return digest([self.python, commands.identity(self.python, self._env), borrowed, self.project.out.generation])
 
     def pip(self, home: Path, arguments: Sequence[str | Path], what: str, remedy: str = _REMEDY) -> None:
-        """Runs `pip install` for an environment. It is buildparity's own pip, as the environment has none."""
+        """Runs `pip install` for an environment. That is its own pip if it has one, and otherwise buildparity's."""
         log = self.workspace.logs / "pip.log"
-        argv = [sys.executable, "-m", "pip", "--python", home / "bin" / "python", "install", *arguments]
+        python, has_pip = home / "bin" / "python", (home / _HAS_PIP).exists()
+        own: list[str | Path] = [python, "-m", "pip"]
+        argv = [*(own if has_pip else [sys.executable, "-m", "pip", "--python", python]), "install", *arguments]
         with self.workspace.pool.slots():
             step = process.run(
                 argv, cwd=self.workspace.scratch, env=self._env, log=log, timeout=self.workspace.timeouts.build
@@ -132,6 +142,11 @@ class Environments:
             raise NotInstalledError(
                 f"{self.python} could not make a virtual environment: {said}", "Name another in `pip.python`."
             )
+        # Our pip may be too new or too old for another Python. Debian's has none to give without python3-venv.
+        if os.path.realpath(self.python) != os.path.realpath(sys.executable):
+            argv = [str(home / "bin" / "python"), "-m", "ensurepip"]
+            if process.capture(argv, cwd=self.workspace.scratch, env=self._env).ok:
+                (home / _HAS_PIP).touch()
         lines = (f"import site; site.addsitedir({folder!a})\n" for folder in self._borrowed)
         (packages / "borrowed.pth").write_text("".join(lines), encoding="ascii")
 
@@ -146,10 +161,10 @@ class Environments:
             if done.exists():
                 return home
             if not any(home.glob("installed-*")):
-                files.remove_entry(home)
+                owned.remove(home)
                 self._create(home)
-            if wanted:
-                (home / "requirements.txt").write_text("".join(f"{line}\n" for line in wanted), encoding="utf-8")
+            for lines in _in_calls(wanted):
+                (home / "requirements.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
                 self.pip(home, ["-r", home / "requirements.txt"], what)
             done.touch()
         return home

@@ -6,10 +6,11 @@ import shlex
 from importlib.resources import files as resources
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.building.pip.environments import Environments, NotInstalledError
 from orchestrator.building.tree_record import FOLDER
 from orchestrator.building.wrapped.wrapper import before
-from orchestrator.results import files
+from orchestrator.sources.files import read_text
 
 _REMEDY = "Run again. If the package needs another Python, name it in `pip.python`."
 
@@ -31,7 +32,7 @@ def install(environments: Environments, wheel: Path, dependencies: Path) -> None
     """Installs anew each time, as tests may have written into the package. `dependencies` is their environment."""
     build = environments.workspace.build
     home, python = _home(build), dependencies / "bin" / "python"
-    files.remove_entry(home)
+    owned.remove(home)
     arguments = ["--no-deps", "--no-index", "--no-compile", "--target", str(installed_packages(build)), str(wheel)]
     environments.pip(dependencies, arguments, "the built wheel", _REMEDY)
     if not any(installed_packages(build).glob("*.dist-info/RECORD")):
@@ -48,10 +49,19 @@ def install(environments: Environments, wheel: Path, dependencies: Path) -> None
 
 def for_tests(build: Path, env: dict[str, str]) -> dict[str, str]:
     home, packages = _home(build), installed_packages(build)
-    path = before(home / "bin", before(packages / "bin", before(home / "dependencies", env.get("PATH"))))
+    # Python finds its environment from the path that it was started by, so that must be the real one.
+    dependencies = (home / "dependencies").resolve()
+    path = before(home / "bin", before(packages / "bin", before(dependencies, env.get("PATH"))))
     return env | {
         "PATH": path,
         "PYTHONPATH": before(home / "importer", before(packages, env.get("PYTHONPATH"))),
         # pytest finds a test within the package among the sources, and then imports the installed one.
         "PY_IGNORE_IMPORTMISMATCH": "1",
     }
+
+
+def load_errors(build: Path) -> dict[str, str]:
+    """For each extension module that tests tried to load and never could, what the loader said."""
+    attempts = [line.split("\t", 1) for line in read_text(_home(build) / "loads").split("\n") if "\t" in line]
+    loaded = {module for module, error in attempts if not error}
+    return {module: error for module, error in attempts if module not in loaded}

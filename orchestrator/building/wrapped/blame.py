@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator import process
 from orchestrator.building.builder import Built
 from orchestrator.building.failures import (
     disk_is_full,
@@ -31,6 +32,7 @@ from orchestrator.diagnostics.messages import clean
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.process import Step
 from orchestrator.results.model import Failure, FailureKind, Gap
+from orchestrator.toolchain.commands import defines_ndebug, with_asserts
 
 _NAME = r"(?P<name>[\w+][\w.+-]*)"
 # As sh, make, env, Python, setuptools, Meson and automake's `missing` say it.
@@ -106,13 +108,30 @@ def failed_calls(calls: Sequence[Call], output: str | None) -> list[Call]:
     return [call for call in last.values() if call.status and (output is None or _is_shown(call, output))]
 
 
-def passed_over(calls: Sequence[Call], output: str) -> list[Call]:
-    """The failures that a build went on from, as it may for an optional extension. A probe is a program."""
+def _compiles_on_the_other_side(workspace: CellWorkspace, call: Call, source: Path) -> bool:
+    unit = call.unit(source, "")
+    flags = with_asserts(unit.flags, "on" if defines_ndebug(unit.flags) else "off")
+    argv = [unit.compiler, *flags, "-c", str(source), "-o", str(workspace.scratch / "other-side.o")]
+    with workspace.pool.slots():
+        return process.capture(argv, cwd=call.directory, env=workspace.env, timeout=workspace.timeouts.build).ok
+
+
+def passed_over(workspace: CellWorkspace, calls: Sequence[Call], output: str) -> list[Call]:
+    """The failures that a build went on from, as it may for an optional part or in a loop over folders.
+
+    A probe may fail too. It fails with and without asserts, is a program or is hidden, and make does not count it.
+    """
     compiled = {source for call in calls if not call.status for source in call.sources}
+    failed_targets = {Path(found["target"]).name for found in _RECIPE.finditer(output) if "ignored" not in found["how"]}
     found = []
-    for call in failed_calls(calls, output):
-        is_library = "-shared" in call.argv
-        if is_library or (call.sources and not any(has_main(path) or path in compiled for path in call.sources)):
+    for call in failed_calls(calls, None):
+        sources = [source for source in call.sources if source not in compiled and source.is_file()]
+        is_part = "-shared" in call.argv or (sources and not any(map(has_main, call.sources)))
+        if call.output.name in failed_targets or (is_part and _is_shown(call, output)):
+            found.append(call)
+            continue
+        is_rejected = sources and any(message.kind == "compile" for message in read_build_output(clean(call.said)))
+        if is_rejected and all(_compiles_on_the_other_side(workspace, call, source) for source in sources):
             found.append(call)
     return found
 
@@ -200,7 +219,13 @@ def blame(workspace: CellWorkspace, tree: RecordedTree, ran: Ran, calls: Sequenc
         return Built([unexplained(workspace, late, message, ran.output)], stopped=True)
     if trouble := trouble_of(workspace, ran, calls):
         return Built(gaps=[machine_gap(ran.what, trouble)], stopped=True)
-    failed = failed_calls(calls, ran.output)
+    return blame_calls(workspace, tree, ran, failed_calls(calls, ran.output), kind)
+
+
+def blame_calls(
+    workspace: CellWorkspace, tree: RecordedTree, ran: Ran, failed: Sequence[Call], kind: FailureKind = "compile"
+) -> Built:
+    """The outcome of a command in which these calls failed."""
     if gap := _missing(ran, failed):
         return Built(gaps=[gap], stopped=True)
     return Built(call_failures(workspace, tree, failed) or _script_failures(workspace, ran, kind), stopped=True)

@@ -1,45 +1,42 @@
 """The part that the pip builder and the commands builder share.
 
 The project's own scripts build a copy of the sources, and a wrapper in front of the compiler makes that build the
-cell's. Nothing says what such scripts depend on, so any change starts a new copy, and only objects are used again.
+cell's. Nothing says what such scripts depend on, so any change starts a new copy, and only ccache spares work.
 """
 
 from __future__ import annotations
 
 import shlex
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator import __version__, process
-from orchestrator.building import access_log, ccache, seal, tree_record
+from orchestrator import process
+from orchestrator.building import ccache, dependencies, reuse, seal, source_copy, tree_record
 from orchestrator.building.builder import Builder, Built, Configured, Nested
-from orchestrator.building.environment import ignored_notes, read_by_tools, variable_digests
+from orchestrator.building.environment import ignored_notes, variable_digests
+from orchestrator.building.source_copy import Contents
 from orchestrator.building.workspace import CellWorkspace, Originals
-from orchestrator.building.wrapped import blame, cmake_shim
+from orchestrator.building.wrapped import blame, cmake_shim, own_flags, provenance
 from orchestrator.building.wrapped.blame import Ran
 from orchestrator.building.wrapped.calls import Call, forget, read_calls
-from orchestrator.building.wrapped.record import BuildRecord, discard_record, load_record, save_record
-from orchestrator.building.wrapped.source_copy import copy_sources, git_state
+from orchestrator.building.wrapped.record import BuildRecord, load_record, save_record
 from orchestrator.building.wrapped.tree import RecordedTree
-from orchestrator.building.wrapped.wrapper import Reuse, Wrapper, cell_flags
+from orchestrator.building.wrapped.wrapper import Wrapper, cell_flags
 from orchestrator.diagnostics.logs import condense
 from orchestrator.diagnostics.messages import clean
-from orchestrator.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.model import Gap
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, size_of, suffix
-from orchestrator.sources.snapshot import Snapshot
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.text import some
-from orchestrator.toolchain import commands
 
 _LARGEST_READ_WHOLE = 1 << 24
 _BY_NAME = "Have the build call its compiler by name or as $CC, and not by its path."
+_NO_OLD_OBJECTS = "Remove what your own build left, or have git ignore it. List a prebuilt dependency under `keep`."
 
 
 class WrappedBuilder(Builder):
@@ -47,8 +44,11 @@ class WrappedBuilder(Builder):
 
     retries_in_turn = False
     """The build runs in parallel though it may not be written for that, so a failure counts only in a serial one."""
+    suites_build = False
+    """As in `CellWorkspace`."""
     _built: Built | None = None
-    _recipe = ""
+    _compiled_by_configure: Sequence[str] = ()
+    _read_by_configure: Collection[str] = ()
 
     @abstractmethod
     def _run_configure(self) -> Configured:
@@ -84,6 +84,7 @@ class WrappedBuilder(Builder):
             source=self.work_folder(project, plain.build),
             originals=Originals(project.root, project.source),
             for_tests=self._for_tests,
+            suites_build=self.suites_build,
         )
 
     def environment(self) -> dict[str, str]:
@@ -100,84 +101,76 @@ class WrappedBuilder(Builder):
     def _calls(self) -> list[Call]:
         return read_calls(self._wrapper.home / "calls")
 
-    def _toolchain(self) -> list[object]:
-        programs = sorted(set(self._wrapper.compilers.values()))
-        identities = [commands.identity(program, self.workspace.env) for program in programs]
-        return [__version__, self.project.out.generation, identities]
+    @cached_property
+    def _contents(self) -> Contents:
+        project = self.project
+        return source_copy.contents(project, project.kept_paths(), project.writes().files)
 
-    def configure(self, fresh: bool = False) -> Configured:
-        workspace, project = self.workspace, self.project
-        files.claim(workspace.build)
-        workspace.logs.mkdir(exist_ok=True)
-        sources = project.snapshot()
-        listed = [sources.listing.files, sorted(sources.listing.folders), sources.state.files, git_state(project.root)]
-        settings = [project.build_definition(self.cell), project.spec.cmake_program, variable_digests(workspace.env)]
-        self._recipe = digest([listed, settings, self._toolchain(), self._surroundings()])
-        notes = ignored_notes(self.cell)
-        if not fresh and (record := self._take_over()):
-            self._built = Built(unused=record.unused)
-            self._wrapper.configure(Reuse())
-            return Configured(notes=notes, reused=True)
-        self._start_anew(sources)
-        configured = self._run_configure()
-        forget(self._calls())
-        return replace(configured, notes=notes)
+    def _recipe(self) -> str:
+        project = self.project
+        settings = [
+            project.build_definition(self.cell),
+            project.spec.cmake_program,
+            variable_digests(self.workspace.env),
+        ]
+        return reuse.recipe_of(
+            project, self._contents.model_dump(), settings, self._wrapper.compilers, self._surroundings()
+        )
 
-    def _take_over(self) -> BuildRecord | None:
-        """Makes the tree as its build left it. None unless nothing has changed since."""
+    def reuse(self) -> Configured | None:
+        """Makes the tree as its build left it, if nothing has changed since."""
         build = self.workspace.build
-        record = load_record(build)
-        if not record or record.recipe != self._recipe:
+        record, built = dependencies.note_accesses(build), load_record(build)
+        if not (record and built and built.ok and reuse.same_surroundings(record, self._recipe(), self.workspace.env)):
             return None
-        if any(tree_record.current_stamp(path) != then for path, then in record.outside.items()):
+        # Through `{source}`, a build may reach files that its copy lacks.
+        sources, calls = self.project.list_files(), self._calls()
+        touched = record.sources.changes(sources)
+        if any(path in touched for path in [*record.read, *record.looked_at]):
             return None
-        calls = self._calls()
-        if not ({call.record.name for call in calls}.issuperset(record.calls) and seal.remove_leftovers(build)):
+        if not ({call.record.name for call in calls}.issuperset(built.calls) and seal.remove_leftovers(build)):
             return None
-        forget(call for call in calls if call.record.name not in record.calls)
+        forget(call for call in calls if call.record.name not in built.calls)
         seal.seal(build)
-        return record
+        record.sources = sources
+        tree_record.save(build, record)
+        self._built, self._wrapper.own_flags = Built(unused=built.unused), own_flags.load(self._folder)
+        self._wrapper.configure()
+        return Configured(notes=ignored_notes(self.cell), reused=True)
 
-    def _distrust(self) -> None:
-        """Makes the next run start a new copy."""
-        discard_record(self.workspace.build)
-
-    def _start_anew(self, sources: Snapshot) -> None:
-        build = self.workspace.build
-        self._built = None
-        self._distrust()  # in case emptying the tree is cut short
-        files.empty(build)
-        copy_sources(sources, self.project.root, build)
-        # With this, a build that reaches the user's own files through `{source}` is seen to write there.
-        tree_record.save(build, tree_record.TreeRecord(recipe=self._recipe, env={}, sources=sources.listing))
+    def configure(self) -> Configured:
+        workspace, project = self.workspace, self.project
+        workspace.logs.mkdir(exist_ok=True)
+        self._built, self._wrapper.own_flags = None, own_flags.load(self._folder)
+        reuse.start_anew(project, workspace, self._recipe(), workspace.env)
+        source_copy.fill(self._contents, project.root, project.root, workspace.build)
+        workspace.source.mkdir(parents=True, exist_ok=True)
         self._wrapper.install()
-        self._wrapper.configure(Reuse())
-        cmake_shim.install(self.project, self.cell, self._wrapper)
+        self._wrapper.configure(logs_compilations=True)
+        cmake_shim.install(project, self.cell, self._wrapper)
+        configured = self._run_configure()
+        calls = self._calls()
+        self._compiled_by_configure = sorted({source.name for call in calls for source in call.sources})
+        self._read_by_configure = dependencies.paths_read(workspace.build)
+        forget(calls)
+        if record := dependencies.note_accesses(workspace.build):
+            record.compiled.clear()  # by probes
+            tree_record.save(workspace.build, record)
+        return replace(configured, notes=ignored_notes(self.cell))
 
-    def _reuse(self) -> Reuse:
+    def _ccache_variables(self) -> dict[str, str]:
         workspace, tree = self.workspace, self.tree()
-        program = ccache.launcher(workspace.env)
-        guard = ccache.version_guard(workspace, tree)
-        if program and "CCACHE_DISABLE" not in guard:
-            variables = guard | ccache.new_header_guard(workspace, tree, [])
-            # Without a base folder, `__FILE__` stays as the project has it.
-            variables |= ccache.sharing_settings(workspace, self.project.out, tree, []) | {"CCACHE_BASEDIR": ""}
-            return Reuse(ccache=(program, variables))
-        # A new header may hide one that an object was made from.
-        headers = [name for name in workspace.files if suffix(name) in HEADERS]
-        generated = sorted(map(str, tree.generated_files()))
-        variables = {name: value for name, value in workspace.env.items() if read_by_tools(name)}
-        folder = files.claim(workspace.folder / "objects") / digest([headers, generated, variables, self._toolchain()])
-        if not folder.exists():
-            files.empty(folder.parent)
-            folder.mkdir()
-        return Reuse(objects=folder)
+        if not ccache.launcher(workspace.env):
+            return {}
+        guards = ccache.guards(workspace, tree, self._wrapper.usual_compilers)
+        # Without a base folder, `__FILE__` stays as the project has it.
+        return guards | ccache.sharing_settings(workspace, self.project.out, tree, []) | {"CCACHE_BASEDIR": ""}
 
     def _run(self, what: str, command: str, env: Mapping[str, str], log: str, timeout: float) -> Ran:
         """Runs a line of shell in the copy, behind the wrapper."""
         workspace, path = self.workspace, self.workspace.logs / log
         # In this order, as the access log's own library must not be compiled through the wrapper.
-        env = self._wrapper.in_front(tree_record.watching(workspace, self.project.out, env))
+        env = self._wrapper.in_front(dependencies.watching(workspace, self.project.out, env))
         # The shell must stay, as the access log takes the children of a session's leader for ninja's compilers.
         argv = ["sh", "-c", f"{command}\nexit $?"]
         with workspace.pool.slots():
@@ -197,8 +190,17 @@ class WrappedBuilder(Builder):
         return self._built
 
     def _compile(self) -> Built:
+        """Builds, and a second time if the first shows that the project gives some files flags of their own."""
+        built, seen = self._compile_once(), own_flags.asked_in(self.tree().calls, self.cell)
+        if built.gaps or seen == self._wrapper.own_flags:
+            return built
+        own_flags.save(self._folder, seen)
+        configured = self.configure()
+        return self._compile_once() if configured.ok else Built(configured.failures, configured.gaps, stopped=True)
+
+    def _compile_once(self) -> Built:
         workspace = self.workspace
-        self._wrapper.configure(self._reuse())
+        self._wrapper.configure(self._ccache_variables())
         ccache.take_counts(workspace)  # those that an interrupted build left
         ran = first = self._run_build(serial=False)
         trouble = blame.trouble_of(workspace, ran, self.tree().calls)
@@ -206,48 +208,41 @@ class WrappedBuilder(Builder):
         if (trouble or may_have_raced) and not ran.step.timed_out:
             forget(call for call in self._calls() if call.status)
             if trouble:  # ccache fails without a word when it cannot write
-                self._wrapper.configure(Reuse())
+                self._wrapper.configure()
             ran = self._run_build(serial=True)
         counts, tree = ccache.take_counts(workspace), self.tree()
-        self._wrapper.configure(Reuse())  # tests may compile headers that the cache's guards have not seen
+        self._wrapper.configure()  # tests may compile headers that the cache's guards have not seen
         built = self._outcome(tree, ran)
         if built.stopped:
-            self._record(tree, "", [])
+            self._record(tree, False, [])
             return built
         output = read_text(workspace.logs / "configure.log") + first.output
         has_cmake_tree = bool(self.cell.cmake) and any(workspace.build.rglob("CMakeCache.txt"))
         unused = cmake_shim.unused(self.cell, self._wrapper, output, has_cmake_tree)
-        self._record(tree, self._recipe if built.ok else "", unused)
+        self._record(tree, built.ok, unused)
         return replace(built, compilations=counts.compilations, shared=counts.hits, unused=unused)
 
     def _outcome(self, tree: RecordedTree, ran: Ran) -> Built:
         if not ran.step.ok or blame.trouble_of(self.workspace, ran, tree.calls):
             return blame.blame(self.workspace, tree, ran, tree.calls, "compile")
-        failed = blame.passed_over(tree.calls, ran.output)
-        return blame.blame(self.workspace, tree, ran, failed, "compile") if failed else Built()
+        failed = blame.passed_over(self.workspace, tree.calls, ran.output)
+        return blame.blame_calls(self.workspace, tree, ran, failed) if failed else Built()
 
-    def _record(self, tree: RecordedTree, recipe: str, unused: list[str]) -> None:
-        workspace = self.workspace
-        build, log = workspace.build, tree_record.log_file(workspace.build)
-        accesses = access_log.read(log) if log.exists() else access_log.Accesses()
-        calls = self._calls()
-        wrapped = {str(source.resolve()) for call in calls for source in call.sources}
-        read = {path for paths in tree.recorded_includes.values() for path in paths}
-        unseen = (path for path in accesses.compiled - wrapped if suffix(path) in COMPILED)
-        record = BuildRecord(
-            recipe=recipe,
-            calls=[call.record.name for call in calls],
-            outside={path: tree_record.current_stamp(path) for path in read if not path.startswith(f"{build}/")},
-            read_by_scripts=self._own_names(accesses.read),
-            unseen=self._own_names(unseen),
+    def _record(self, tree: RecordedTree, ok: bool, unused: list[str]) -> None:
+        build, read = self.workspace.build, dependencies.paths_read(self.workspace.build)
+        if record := dependencies.note_accesses(build):
+            dependencies.note_headers(record, tree.recorded_includes)
+            dependencies.note_compilers(record, [each.unit for each in tree.compilations], self.workspace.env)
+            tree_record.save(build, record)
+        seal.seal(build)
+        built = BuildRecord(
+            ok=ok,
+            calls=[call.record.name for call in self._calls()],
+            compiled_by_configure=list(self._compiled_by_configure),
+            read_by_scripts=self._own_names({*read, *self._read_by_configure}),
             unused=unused,
         )
-        # gcc does not list what it took from a precompiled header.
-        if any(call.output.suffix in (".gch", ".pch") for call in calls):
-            files.remove(workspace.folder / "objects")
-        tree_record.note_accesses(build)
-        seal.seal(build)
-        save_record(build, record)
+        save_record(build, built)
 
     def _own_names(self, paths: Iterable[str]) -> list[str]:
         names = {
@@ -263,12 +258,20 @@ class WrappedBuilder(Builder):
         if not tree.compilations:
             reason = "no compilation was recorded, so the cell's flags reached nothing"
             return Nested(
-                gaps=[Gap(check="build", reason=reason, remedy=f"Check that it compiles C or C++. {_BY_NAME}")]
+                gaps=[
+                    Gap(
+                        check="build",
+                        reason=reason,
+                        remedy=f"Check that it compiles C or C++. {_BY_NAME} {_NO_OLD_OBJECTS}",
+                    )
+                ]
             )
         gaps = []
-        if record.unseen:
-            reason = f"{some(record.unseen, 3)} did not get the cell's flags, as the compiler was called directly"
-            gaps.append(Gap(check="build", reason=reason, remedy=_BY_NAME))
+        if unseen := provenance.compiled_otherwise(self.project, self.workspace, self._calls(), record):
+            reason = (
+                f"{some(unseen, 3)} did not get the cell's flags, as no recorded call of the compiler made its object"
+            )
+            gaps.append(Gap(check="build", reason=reason, remedy=f"{_BY_NAME} {_NO_OLD_OBJECTS}"))
         if gone := self._own_names(str(each.unit.file) for each in tree.compilations if each.unit not in tree.units):
             reason = f"the build removed the folder in which it compiled {some(gone, 3)}, so that cannot be audited"
             gaps.append(Gap(check="build", reason=reason, remedy="Have it keep its build folder, below the sources."))

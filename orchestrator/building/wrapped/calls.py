@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.toolchain.commands import CompileCommand, prerequisites, takes_value
@@ -28,6 +29,8 @@ class Call:
     """Its `.err` has what the compiler said, and its `.d` what a compilation read."""
     status: int
     directory: Path
+    own_flags: tuple[str, ...]
+    """The project's own levels and NDEBUG flags, which `argv` has only where they were kept."""
     argv: tuple[str, ...]
 
     @cached_property
@@ -45,6 +48,23 @@ class Call:
     @cached_property
     def sources(self) -> list[Path]:
         return [path for path in self.inputs if suffix(path.name) in COMPILED]
+
+    @property
+    def source_word(self) -> str:
+        """The last source, as the command spells it."""
+        words = [
+            option[0] for option in self._options if not option[0].startswith("-") and suffix(option[0]) in COMPILED
+        ]
+        return words[-1] if words else ""
+
+    @cached_property
+    def libraries(self) -> list[Path]:
+        """The files that its `-l` options may stand for, in the folders that it names."""
+        words = ["".join(option) for option in self._options]
+        folders = [self._path(word[2:]) for word in words if word.startswith("-L")]
+        stems = [word[2:] for word in words if word.startswith("-l")]
+        names = [name for stem in stems for name in (f"lib{stem}.so", f"lib{stem}.a", stem.removeprefix(":"))]
+        return [folder / name for folder in folders for name in names if (folder / name).is_file()]
 
     @property
     def links(self) -> bool:
@@ -91,15 +111,15 @@ def read_calls(folder: Path) -> list[Call]:
     calls = []
     for record in sorted(folder.glob("*.call")):
         *words, rest = os.fsdecode(record.read_bytes()).split("\0")
-        if rest or len(words) < 3 or not re.fullmatch(r"-?\d+", words[0]):
+        if rest or len(words) < 4 or not re.fullmatch(r"-?\d+", words[0]):
             raise NoVerdictError(f"the record of a compiler call is damaged: {record}. Run again with --fresh.")
-        calls.append(Call(record, int(words[0]), Path(words[1]), tuple(words[2:])))
+        calls.append(Call(record, int(words[0]), Path(words[1]), tuple(words[2].split()), tuple(words[3:])))
     return calls
 
 
 def forget(calls: Iterable[Call]) -> None:
     for call in calls:
-        call.record.unlink()
+        owned.remove(call.record)
 
 
 def has_main(source: Path) -> bool:

@@ -9,7 +9,7 @@ from orchestrator.building.builder import Built, Configured, Installed
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.failures import machine_gap
 from orchestrator.building.staged import point_into, prefixes
-from orchestrator.building.wrapped import blame
+from orchestrator.building.wrapped import blame, provenance
 from orchestrator.building.wrapped.blame import Ran
 from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
 from orchestrator.building.wrapped.record import load_record
@@ -43,6 +43,7 @@ class CommandsBuilder(WrappedBuilder):
 
     build_file = "Makefile"
     retries_in_turn = True
+    suites_build = True
 
     @classmethod
     def top_file(cls, source: Path) -> str:
@@ -72,7 +73,7 @@ class CommandsBuilder(WrappedBuilder):
 
     def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
         # `make check` often compiles its programs itself.
-        return self._wrapper.in_front(env)
+        return self._wrapper.in_front(env) | provenance.reporting_variables(self.workspace)
 
     def _run_configure(self) -> Configured:
         workspace, command = self.workspace, _commands(self.project).configure
@@ -91,11 +92,9 @@ class CommandsBuilder(WrappedBuilder):
         line = shell_line(_commands(self.project).build, workspace)
         return self._run("the build", line, {"MAKEFLAGS": flags} | workspace.env, "build.log", workspace.timeouts.build)
 
-    def during_tests(self) -> Built | None:
+    def during_tests(self) -> Built:
         record, tree = load_record(self.workspace.build), self.tree()
         calls = [call for call in tree.calls if record and call.record.name not in record.calls]
-        if not calls:
-            return None
         failed = blame.failed_calls(calls, None)
         if trouble := blame.trouble_of_calls(failed):
             return Built(gaps=[machine_gap("building the tests", trouble)])

@@ -1,4 +1,4 @@
-"""What a wrapped build was made from, so that a later run can tell whether anything has changed."""
+"""How a wrapped build ended."""
 
 from __future__ import annotations
 
@@ -6,24 +6,21 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from orchestrator import owned
 from orchestrator.building.tree_record import FOLDER
-from orchestrator.results import files
 from orchestrator.sources.files import read_text
 
 
 class BuildRecord(BaseModel, defer_build=True):
     """The end of a build. It never leaves the tree."""
 
-    recipe: str
-    """A digest of the sources, the cell, the tools and the environment. Empty if the build failed."""
+    ok: bool
     calls: list[str]
     """The names of its calls. Any others are those of tests."""
-    outside: dict[str, str] = Field({})
-    """The stamps of the headers that it read outside the tree."""
+    compiled_by_configure: list[str] = Field([])
+    """The names of the sources, without their folders."""
     read_by_scripts: list[str] = Field([])
     """The project's files that anything but a compiler read. Empty where that is not known."""
-    unseen: list[str] = Field([])
-    """The project's files that a compiler read as its input without going through the wrapper."""
     unused: list[str] = Field([])
 
 
@@ -35,8 +32,4 @@ def load_record(build: Path) -> BuildRecord | None:
 
 
 def save_record(build: Path, record: BuildRecord) -> None:
-    files.write_atomically(build / FOLDER / "build.json", record.model_dump_json())
-
-
-def discard_record(build: Path) -> None:
-    (build / FOLDER / "build.json").unlink(missing_ok=True)
+    owned.write_atomically(build / FOLDER / "build.json", record.model_dump_json())

@@ -7,14 +7,15 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building import tree_record
+from orchestrator.building.ccache import launcher
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.building.wrapped.own_flags import OwnFlags
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell, variable_name
@@ -67,15 +68,6 @@ def _on_path(env: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-@dataclass(frozen=True)
-class Reuse:
-    """Where the wrapper finds objects that need no compiling. At most one of the two is given."""
-
-    ccache: tuple[str, Mapping[str, str]] | None = None
-    """The program, and the variables for it."""
-    objects: Path | None = None
-
-
 class Wrapper:
     """The compiler wrapper in one cell's tree."""
 
@@ -83,6 +75,7 @@ class Wrapper:
         self._workspace, self._out = workspace, out
         self.home = home(workspace.build)
         self.bin = self.home / "bin"
+        self.own_flags = OwnFlags()
 
     @cached_property
     def chosen(self) -> dict[str, list[str]]:
@@ -129,12 +122,12 @@ class Wrapper:
                 partial = made.with_suffix(".partial")
                 made.with_suffix(".c").write_bytes(source)
                 argv = [compiler, "-x", "c", "-std=gnu11", "-w", f"{made.name}.c", "-o", partial.name]
-                partial.unlink(missing_ok=True)
+                owned.remove(partial)
                 step = process.capture(argv, cwd=made.parent, env={"PATH": self._workspace.env.get("PATH", "")})
                 if not (step.ok and partial.exists()):
                     said = step.err.strip()[:300] or "it gave no answer"
                     raise NoVerdictError(f"{compiler} could not build buildparity's compiler wrapper: {said}")
-                partial.replace(made)
+                owned.rename(partial, made)
         return made
 
     def install(self) -> None:
@@ -145,8 +138,8 @@ class Wrapper:
         for name in self.compilers:
             (self.bin / name).symlink_to("../wrapper")
 
-    def configure(self, reuse: Reuse) -> None:
-        """Writes the settings for the commands that follow."""
+    def configure(self, ccache: Mapping[str, str] | None = None, logs_compilations: bool = False) -> None:
+        """Writes the settings for the commands that follow. With variables for `ccache`, compilations go through it."""
         cell = self._workspace.cell
         flags = cell_flags(cell)
         entries = [f"n{name}={path}" for name, path in self.compilers.items()]
@@ -156,11 +149,15 @@ class Wrapper:
             entries.append("o")
         if "-g" in flags:
             entries.append("g")
-        if reuse.ccache:
-            program, variables = reuse.ccache
-            entries += [f"c{program}", *(f"e{name}={value}" for name, value in variables.items())]
-        if reuse.objects:
-            entries.append(f"m{reuse.objects}")
+        if cell.settings["optimized"] == "on":
+            entries.append("O")
+        if self.own_flags.undebug_is_general:
+            entries.append("u")
+        entries += [f"k{entry}" for entry in self.own_flags.kept]
+        if logs_compilations:
+            entries.append("a")
+        if ccache and (program := launcher(self._workspace.env)) and "CCACHE_DISABLE" not in ccache:
+            entries += [f"c{program}", *(f"e{name}={value}" for name, value in ccache.items())]
         (self.home / "settings").write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
 
     def in_front(self, env: Mapping[str, str]) -> dict[str, str]:
@@ -169,8 +166,15 @@ class Wrapper:
             _VARIABLES[language]: shlex.join([Path(program).name, *flags])
             for language, (program, *flags) in self.chosen.items()
         }
-        # A ccache that the build calls by its path would answer before the wrapper has added the cell's flags.
-        return {**env, **changed, "PATH": before(self.bin, env.get("PATH")), "CCACHE_DISABLE": "1"}
+        # A cache that the build calls by its path would answer before the wrapper has added the cell's flags.
+        changed |= {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
+        return {**env, **changed, "PATH": before(self.bin, env.get("PATH"))}
+
+    @property
+    def usual_compilers(self) -> set[str]:
+        """The real programs that a build is most likely to use."""
+        names = ["cc", "c++", "gcc", "g++", *(Path(words[0]).name for words in self.chosen.values())]
+        return {self.compilers[name] for name in names if name in self.compilers}
 
 
 def before(folder: Path, path: str | None) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import signal
 from abc import ABC, abstractmethod
@@ -21,6 +22,8 @@ from orchestrator.testing import signals
 from orchestrator.testing.artifacts import Artifacts
 
 Env = Mapping[str, str]
+
+_FROM_SOURCE = re.compile(r"(?<!\$)\{source\}([^\s:;,*?'\"]*)")
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,13 @@ class SuiteRun:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
-        return self.workspace.fill(text, quote)
+        workspace = self.workspace
+
+        def in_copy(path: re.Match[str]) -> str:
+            original = workspace.fill(path[0])
+            return f"{{build}}{path[1]}" if workspace.as_compiled(original) != original else path[0]
+
+        return workspace.fill(_FROM_SOURCE.sub(in_copy, text) if workspace.suites_build else text, quote)
 
     @cached_property
     def args(self) -> list[str]:
@@ -133,10 +142,12 @@ class SuiteRun:
 
     def cwd(self, default: Path | None = None) -> Path:
         folder = self.workspace.matrix_folder
-        return folder / self.fill(self.suite.cwd) if self.suite.cwd else default or folder
+        named = folder / self.fill(self.suite.cwd) if self.suite.cwd else default or folder
+        return self.workspace.in_copy(Path(os.path.normpath(named)))
 
     def program(self, default: str) -> str:
         name = self.workspace.program(self.fill(self.suite.program or default))
+        name = self.workspace.as_compiled(name) if "/" in name else name
         return find_program(name, self.env) or name
 
     @property

@@ -49,6 +49,7 @@ class Command(Runner):
         super().__init__(run)
         first, *rest = [run.suite.program, *run.args] if run.suite.program else run.args
         in_cwd = run.suite.cwd and not run.suite.program and "/" in first
+        self._cwd = run.cwd(run.workspace.work if run.workspace.originals else None)
         self._command = [first if in_cwd else run.program(first), *rest]
         # From the words as typed, which are the same in every cell.
         self._name = WHOLE_SUITE if run.suite.name else shlex.join(filter(None, [run.suite.program, *run.suite.args]))
@@ -58,7 +59,7 @@ class Command(Runner):
 
     def _programs(self) -> Programs:
         artifacts = self.run.artifacts
-        return Programs(artifacts.in_words(self._command), artifacts.behind_scripts("", self._command, self.run.cwd()))
+        return Programs(artifacts.in_words(self._command), artifacts.behind_scripts("", self._command, self._cwd))
 
     def needs(self) -> set[str]:
         return set(self._programs().all)
@@ -92,14 +93,14 @@ class Command(Runner):
     def _reports(self) -> dict[Path, object]:
         run = self.run
         pattern = run.fill(run.suite.junit or "", quote=glob.escape)
-        found = glob.glob(pattern, root_dir=run.cwd(), recursive=True) if pattern else []  # noqa: PTH207
-        return {run.cwd() / name: stamp(run.cwd() / name) for name in sorted(found)}
+        found = glob.glob(pattern, root_dir=self._cwd, recursive=True) if pattern else []  # noqa: PTH207
+        return {self._cwd / name: stamp(self._cwd / name) for name in sorted(found)}
 
     def _start(self, env: Env) -> list[TestResult]:
         run, pool, log, before = self.run, self.run.workspace.pool, self.run.new_log(), self._reports()
         with pool.slots():
             step = process.run(
-                self._command, cwd=run.cwd(), env={**env, **pool.env}, log=log, timeout=run.timeout, pass_fds=pool.fds
+                self._command, cwd=self._cwd, env={**env, **pool.env}, log=log, timeout=run.timeout, pass_fds=pool.fds
             )
         outcome, output = outcome_of(step), condense(log)
         if not run.suite.junit:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.diagnostics.logs import condense
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.results.model import FAILING
@@ -109,7 +109,7 @@ class GoogleTest(Runner):
         # With a listener of the project's own, only the file shows that the test ran.
         reported = name in (_names_in_report(report) or ())
         failed = f"[  FAILED  ] {name}" in output or (reported and '"failure":' in read_text(report))
-        report.unlink(missing_ok=True)
+        owned.remove(report)
         if step.ok and failed:
             outcome = "failed"
         elif step.ok and "[  SKIPPED ]" in output:
@@ -122,5 +122,5 @@ class GoogleTest(Runner):
                     name, "not-run", gap_reason=f"{self._name} exited with status 0 and no sign that the test ran"
                 )
         if not (output := kept_output(outcome, output)):
-            log.unlink()
+            owned.remove(log)
         return TestResult(name, outcome, output, killed=was_killed(step), reason=signal_of(step))

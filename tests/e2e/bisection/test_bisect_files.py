@@ -181,12 +181,12 @@ def test_no_file_is_blamed_for_a_difference_outside_the_objects(project):
     assert "file" not in found
 
 
-def test_no_file_is_blamed_in_a_project_that_writes_among_its_sources(project):
+def test_a_file_is_found_in_a_project_that_writes_among_its_sources(project):
+    project.may_write = ["config.h"]
     writes = 'file(WRITE ${CMAKE_SOURCE_DIR}/config.h "#define ${CMAKE_BUILD_TYPE}")\n'
     main = '#include "config.h"\nint main(void) {\n#ifdef Release\n  return 1;\n#endif\n}\n'
-    found, _ = bisect(project.cmake(writes + PROGRAM, matrix=LEVELS).write({"main.c": main}), 3)
-    assert "writes among its sources" in found["undecided"]
-    assert not (project.folder / "config.h").exists()
+    found, _ = bisect(project.cmake(writes + PROGRAM, matrix=LEVELS).write({"main.c": main}), 0)
+    assert found["file"] == "main.c"
 
 
 def test_a_test_with_a_fixture_and_a_helper_that_it_does_not_declare(project):

@@ -59,7 +59,7 @@ def test_the_users_launcher_is_kept_and_jobs_bound_all_cells_together(project):
     project.write({"launch.sh": launcher} | {f"{name}.c": f"int {name};\n" for name in "abcdefgh"})
     matrix = f"tests: []\ncmake: {{CMAKE_C_COMPILER_LAUNCHER: '{project.folder}/launch.sh'}}\n"
     project.cmake("file(GLOB all *.c)\nadd_library(l ${all})", matrix=matrix)
-    assert project("run", "-j", "3", env={"TALLY": str(project.folder / "tally")}).code == 0
-    marks = (project.folder / "tally").read_text().split()
+    assert project("run", "-j", "3", env={"TALLY": str(project.folder.parent / "tally")}).code == 0
+    marks = (project.folder.parent / "tally").read_text().split()
     assert len(marks) == 2 * 8 * 4
     assert 2 <= max(marks[:end].count("+") - marks[:end].count("-") for end in range(len(marks))) <= 3

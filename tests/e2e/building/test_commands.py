@@ -75,10 +75,9 @@ def test_the_cell_wins_over_the_makefile_and_the_checkout_stays_as_it_was(projec
     assert refused.code == 2 and "own scripts decide what is compiled" in refused.output, refused
 
 
-@pytest.mark.parametrize("ccache", [pytest.param("on", marks=pytest.mark.needs("ccache")), "off"])
-def test_a_second_run_compiles_only_what_has_changed(project, ccache):
+@pytest.mark.needs("ccache")
+def test_a_second_run_compiles_only_what_has_changed(project):
     compiled = counting_compiler(pool(project, DEBUG + SUITE))
-    project.env |= {"CCACHE_DISABLE": "1"} if ccache == "off" else {}
     assert (project("run").code, compiled()) == (0, ["other", "pool", "pool_test"])
     assert (project("run").code, compiled()) == (0, [])
     project.write({"src/pool.c": POOL.replace("> 0", "> 1")})

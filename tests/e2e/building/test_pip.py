@@ -1,5 +1,6 @@
 """The pip builder. Its packages borrow the test environment's tools, so that nothing is downloaded."""
 
+import hashlib
 import sys
 import zipfile
 
@@ -123,3 +124,35 @@ def test_a_dependency_that_is_not_there_is_never_the_projects_fault(project, pip
     run = halves(project, DEBUG, pip=pip)("run")
     assert run.code == code and said in run.output, run
     assert not run.report or not run.findings()
+
+
+def test_an_extension_that_does_not_load_is_a_finding_although_its_package_falls_back(project):
+    files = {
+        "setup.py": SETUP.format(optional=False),
+        "halves/core.c": MODULE.replace("assert(value % 2 == 0)", "int sane(long); assert(sane(value))"),
+        "halves/__init__.py": "try:\n    from halves._core import half\nexcept ImportError:\n    half = lambda n: n//2",
+        "tests/test_half.py": TESTS.replace("halves._core", "halves"),
+    }
+    finding = halves(project, "build_types: [Release, Debug]\n", files)("run").only()
+    assert (finding["kind"], finding["failing"], "`sane'" in finding["title"]) == ("link", ["Debug"], True)
+    assert finding["location"] == {"file": "halves/core.c", "line": 5}
+
+
+def empty_wheel(folder, name):
+    path, info = folder / f"{name}-1-py3-none-any.whl", f"{name}-1.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}.py", "")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return path
+
+
+def test_a_suites_python_has_the_dependencies_with_and_without_hashes(project, tmp_path):
+    locked = hashlib.sha256(empty_wheel(tmp_path, "locked").read_bytes()).hexdigest()
+    empty_wheel(tmp_path, "loose")
+    suite = 'tests: [{runner: command, name: imports, args: [python, -c, "import locked, loose, halves._core"]}]\n'
+    halves(project, DEBUG + suite, pip=", requires: [-r locked.txt, loose]")
+    project.write({"locked.txt": f"--require-hashes\nlocked==1 \\\n  --hash=sha256:{locked}\n"})
+    run = project("run", env={"PIP_FIND_LINKS": str(tmp_path)})
+    assert (run.code, run.tests("Debug")) == (0, {"imports": "passed"}), run

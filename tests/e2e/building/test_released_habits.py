@@ -42,5 +42,6 @@ def test_programs_outside_all_are_built_where_testing_is_enabled_in_a_subfolder_
 
 def test_the_compilations_of_an_interrupted_build_are_not_counted_in_the_next(project):
     project.cmake("add_library(one one.c)", matrix=ONE_CELL + "tests: []\n")
-    project.write({"one.c": "int one;", ".buildparity/cells/Debug/logs/ccache.log": "# one.c\ncache_miss\n" * 5})
+    project.write({"one.c": "int one;"})("report")
+    project.write({".buildparity/cells/Debug/logs/ccache.log": "# one.c\ncache_miss\n" * 5})
     assert project("run").report["cells"][0]["compiled"]["compilations"] <= 1

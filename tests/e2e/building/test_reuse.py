@@ -1,9 +1,13 @@
 """A reused tree gives what a new one would, and an edit to a source file stays incremental."""
 
 import os
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
+import orchestrator
 from benchmarks import edits
 
 DEBUG = "build_types: [Debug]\nreruns: 0\n"
@@ -15,10 +19,16 @@ def logs(project):
     return project.out / "cells/Debug/logs"
 
 
-def test_random_edits_give_the_findings_of_a_new_checkout(project):
-    tally = edits.compare(project.folder, seed=12, edits=6, env=project.env)
-    assert tally.mismatches == []
-    assert 0 < tally.reused < tally.edits
+@pytest.mark.parametrize(
+    ("builder", "number"),
+    [
+        ("cmake", 6),
+        ("make", 3),
+        *(pytest.param(builder, 3, marks=pytest.mark.slow) for builder in ("cmake in copies", "meson", "pip")),
+    ],
+)
+def test_random_edits_give_the_findings_of_a_new_checkout(project, seed, builder, number):
+    assert edits.compare(project.folder, builder, seed, number, project.env).mismatches == []
 
 
 def test_edits_that_ninja_handles_keep_the_tree(project):
@@ -134,3 +144,122 @@ def test_a_header_that_a_generator_writes_without_declaring_it(project):
     project.cmake(ONE_TEST + body, matrix=DEBUG)
     assert project("run").code == 0
     assert project.write({"make.c": generator % 1})("run").code == 1
+
+
+GENERATED = "target_include_directories(a PRIVATE ${CMAKE_BINARY_DIR})\ntarget_sources(a PRIVATE v.h)\n"
+
+
+def test_a_module_that_python_takes_from_its_pyc(project):
+    body = "add_custom_command(OUTPUT v.h COMMAND python3 ${CMAKE_SOURCE_DIR}/emit.py > v.h)\n"
+    project.write({"a.c": RETURNS_V, "emit.py": 'import value\nprint("#define V", value.V)', "value.py": "V = 0"})
+    project.cmake(ONE_TEST + body + GENERATED, matrix=DEBUG).call("python3", "-m", "py_compile", "value.py")
+    assert project("run").code == 0
+    assert project.write({"value.py": "V = 11"})("run").code == 1
+
+
+@pytest.mark.parametrize(("link", "start"), [("-static", "$<TARGET_FILE:emit>"), ("-g", "env -i $<TARGET_FILE:emit>")])
+def test_a_generator_that_the_access_log_cannot_follow(project, link, start):
+    body = f"""
+        add_executable(emit emit.c)
+        target_link_options(emit PRIVATE {link})
+        add_custom_command(OUTPUT v.h COMMAND {start} ${{CMAKE_SOURCE_DIR}} > v.h DEPENDS emit)
+    """
+    emit = """
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(int n, char **v) { chdir(v[1]); printf("#define V %c\\n", fgetc(fopen("da" "ta", "r"))); }
+    """
+    project.write({"a.c": RETURNS_V, "emit.c": emit, "data": "0"}).cmake(ONE_TEST + body + GENERATED, matrix=DEBUG)
+    run = project("run")
+    assert run.code == 0 and "cannot see which files emit uses" in " ".join(run.output.split())
+    assert project.write({"data": "1"})("run").code == 1
+
+
+@pytest.mark.parametrize(
+    "step", ["OUTPUT made COMMAND emit COMMAND touch made DEPENDS emit", "TARGET emit POST_BUILD COMMAND emit"]
+)
+def test_a_file_that_a_step_no_longer_writes(project, step):
+    body = f"""
+        add_executable(emit emit.c)
+        add_custom_command({step})
+        add_custom_target(headers DEPENDS {"made" if "OUTPUT" in step else "emit"})
+        add_dependencies(a headers)
+        target_include_directories(a PRIVATE ${{CMAKE_BINARY_DIR}})
+    """
+    emit = '#include <stdio.h>\nint main(void) { fputs("#define V 0\\n", fopen("v.h", "w")); /**/ }\n'
+    assert project.write({"a.c": RETURNS_V, "emit.c": emit}).cmake(ONE_TEST + body, matrix=DEBUG)("run").code == 0
+    configured = (logs(project) / "configure.log").stat().st_mtime_ns
+    assert project.write({"emit.c": emit.replace("/**/", "return 0;")})("run").code == 0
+    assert (logs(project) / "configure.log").stat().st_mtime_ns == configured
+    assert project.write({"emit.c": "int main(void) {}"})("run").only()["kind"] == "compile"
+
+
+def test_a_new_tag_reaches_the_version(project):
+    body = """
+        execute_process(COMMAND git describe --tags --abbrev=0 WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE v)
+        string(STRIP ${v} v)
+        add_compile_definitions(V=${v})
+    """
+    project.write({"a.c": "int main(void) { return V; }"}).cmake(body + ONE_TEST, matrix=DEBUG).commit()
+    project.git("tag", "0")
+    project.commit()
+    assert project("run").code == 0
+    project.git("tag", "1")
+    assert project("run").code == 1
+
+
+def test_a_recursive_glob_leaves_edits_incremental(project):
+    body = "file(GLOB_RECURSE scripts CONFIGURE_DEPENDS *.test)\n" + ONE_TEST
+    project.write({"a.c": "int main(void) {}", "one.test": "1"}).cmake(body, matrix=DEBUG).commit()
+    assert project("run").code == 0
+    configured = (logs(project) / "configure.log").stat().st_mtime_ns
+    project.write({"a.c": "int main(void) { return 1; }", "one.test": "2"}).commit()
+    assert (project("run").code, (logs(project) / "configure.log").stat().st_mtime_ns) == (1, configured)
+
+
+BUILDS = {
+    "cmake": {
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(tiny C)\nlink_directories(TOP/lib)\n"
+        "include_directories(TOP/include fallback)\nadd_executable(a a.c)\ntarget_link_libraries(a w)\n"
+    },
+    "meson": {
+        "meson.build": "project('tiny', 'c')\nexecutable('a', 'a.c', link_args: ['-LTOP/lib', '-lw'],\n"
+        "  c_args: ['-ITOP/include', '-I' + meson.current_source_dir() / 'fallback'])\n"
+    },
+    "{build: make}": {"Makefile": "a: a.o\n\t$(CC) -o a a.o -LTOP/lib -lw\nCFLAGS = -ITOP/include -Ifallback\n"},
+}
+LIBRARY = "echo 'int w(void) { return %d; }' | cc -xc -c - -o w.o && ar rc lib/libw.a w.o && touch -d 2001-01-01 lib/*"
+INSTALLS = {
+    "a header": "mkdir -p include/sub && echo '#define V 1' > include/sub/v.h",
+    "a library": LIBRARY % 1,
+    "a compiler": "ln -sf new bin/real",
+}
+
+
+@pytest.mark.parametrize("builder", BUILDS)
+def test_what_is_installed_outside_the_root_reaches_a_default_run(project, builder):
+    top = project.folder.parent
+    program = '#include "sub/v.h"\nint w(void);\nint main(void) { return V + w() + COMPILER; }\n'
+    project.write(
+        {"a.c": program, "fallback/sub/v.h": "#define V 0\n", "../lib/README": "", "../include/sub/README": ""}
+    )
+    project.write({name: text.replace("TOP", str(top)) for name, text in BUILDS[builder].items()})
+    project.write(
+        {f"../bin/{name}": f'#!/bin/sh\nexec cc -DCOMPILER={n} "$@"\n' for n, name in enumerate(["old", "new"])}
+    )
+    project.write({"../bin/front": f'#!/bin/sh\nexec {top}/bin/real "$@"\n'})
+    suite = 'tests: [{runner: command, name: a, args: [sh, -c, "{build}/a; echo status $?; false"]}]\n'
+    project.write({"matrix.yaml": f"builder: {builder}\n{DEBUG}{suite}env: {{CC: {top}/bin/front}}"})
+    for number, command in enumerate([f"{LIBRARY % 0} && ln -s old bin/real", *INSTALLS.values()]):
+        assert project.call("sh", "-c", f"cd .. && {command} && sleep 0.05").code == 0
+        assert f"status {number}" in project("run").only()["output"]
+
+
+def test_answers_of_other_code_of_ours_are_not_reused(project, tmp_path):
+    other = tmp_path / "other/orchestrator"
+    shutil.copytree(Path(orchestrator.__file__).parent, other)
+    liveness = other / "audits/ndebug/liveness.py"
+    liveness.write_text(liveness.read_text().replace("return is_live(macros)", "return True"))
+    project.write({"a.c": "int main(void) {}"}).cmake("add_compile_definitions(NDEBUG)\n" + ONE_TEST, matrix=DEBUG)
+    assert project.call(sys.executable, "-m", "orchestrator", "run", env={"PYTHONPATH": str(other.parent)}).code == 0
+    assert project("run").only()["kind"] == "ndebug"

@@ -185,15 +185,16 @@ def test_a_preset_is_used_only_where_it_is_needed(project, needed):
     assert not (project.folder / "made").exists()
 
 
-def test_what_configuring_writes_among_the_sources_is_taken_away(project):
+def test_only_the_first_trial_writes_among_the_sources(project):
     body = f"""
-        file(WRITE ${{CMAKE_SOURCE_DIR}}/made/config.h "// ${{CMAKE_BUILD_TYPE}}")
-        file(WRITE ${{CMAKE_SOURCE_DIR}}/version.h "// 1")
+        file(APPEND ${{CMAKE_SOURCE_DIR}}/made/config.h "// ${{CMAKE_BUILD_TYPE}}")
+        option(TINY_ASSERTIONS "" OFF)
         {ONE_TEST}
     """
+    project.may_write = ["made"]
     init(project, body)
-    left = {path.name for path in project.folder.iterdir()}
-    assert left == {".buildparity", "CMakeLists.txt", "matrix.yaml", "noxfile.py"}
+    assert (project.folder / "made/config.h").read_text() == "// Release"
+    assert ".buildparity" not in (project.folder / "matrix.yaml").read_text()
 
 
 def test_existing_files_are_kept(project):

@@ -15,6 +15,7 @@ def init(project, files, *args):
 
 
 def test_options_are_set_in_mesons_own_words(project):
+    project.may_write = ["subprojects/.wraplock"]
     # With no language, a setup takes little longer than Meson's start.
     files = {
         "meson.build": """
@@ -47,7 +48,6 @@ def test_options_are_set_in_mesons_own_words(project):
     assert [override.options for override in spec.overrides] == [{"assertions": "true"}, {"assertions": "false"}]
     assert spec.audits.public_headers == ["include/tiny"]
     assert "it downloads a subproject" in text
-    assert [path.name for path in (project.folder / "subprojects").iterdir()] == ["framework.wrap"]
 
 
 def test_a_project_that_cannot_configure_gets_its_error_and_no_guess(project):

@@ -20,7 +20,7 @@ ONE_TEST = "add_executable(a a.c)\nadd_test(NAME a COMMAND a)\n"
 STALL = """
     #!/bin/sh
     here=$(dirname "$0")
-    if [ "$(cat "$here/stall")" = "$1 $2" ]; then
+    if [ "$(cat "$here/../stall")" = "$1 $2" ]; then
       trap '' INT TERM
       if [ "$1" = test ]; then (setsid sleep 600 >&- 2>&- & echo $! >> "$here/../pids"); fi
       echo $$ >> "$here/../pids"
@@ -45,7 +45,7 @@ def start(project, *args):
 
 
 def stalled(project, phase):
-    project.write({"a.c": PASS, "stall.sh": STALL, "stall": f"{phase} Debug"}).cmake(ONE_TEST + PHASES)
+    project.write({"a.c": PASS, "stall.sh": STALL, "../stall": f"{phase} Debug"}).cmake(ONE_TEST + PHASES)
     assert project("run", "--cell", "Release").code == 0
     child = start(project, "run", "--cell", "Debug")
     wait_for_stall(project, child)
@@ -72,13 +72,13 @@ def test_an_interrupted_run_loses_nothing_and_leaves_nothing(project, phase, num
     if number != signal.SIGKILL:
         assert (child.returncode, alive(project)) == (130, [])
     assert [cell["status"] for cell in project("report").report["cells"]] == ["passed", "missing"]
-    assert project.write({"stall": ""})("run", "--cell", "Debug").code == 0
+    assert project.write({"../stall": ""})("run", "--cell", "Debug").code == 0
     assert alive(project) == []
 
 
 def test_sigterm_to_parallel_nox_leaves_nothing(project):
     noxfile = "from orchestrator.sessions import register\nregister()"
-    project.write({"stall.sh": STALL, "stall": "test Debug", "noxfile.py": noxfile}).cmake(PHASES)
+    project.write({"stall.sh": STALL, "../stall": "test Debug", "noxfile.py": noxfile}).cmake(PHASES)
     child = subprocess.Popen(["nox", "-j", "2"], cwd=project.folder, env=project.env, stderr=subprocess.DEVNULL)
     wait_for_stall(project, child)
     child.terminate()
@@ -90,7 +90,7 @@ def test_a_second_run_says_whom_it_waits_for(project):
     first = stalled(project, "build")
     second = start(project, "run", "--cell", "Debug")
     assert second.stderr.readline() == f"Debug: waiting for process {first.pid}\n"
-    project.write({"stall": ""})
+    project.write({"../stall": ""})
     first.terminate()
     assert [child.communicate(timeout=120) and child.returncode for child in (first, second)] == [130, 0]
 

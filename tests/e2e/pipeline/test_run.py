@@ -167,6 +167,7 @@ def test_an_old_project_runs_with_defaults_and_leaves_no_trace(project, tmp_path
 
 
 def test_results_travel_and_go_out_of_date(project, tmp_path):
+    project.may_write = ["data.txt"]
     project.write({"a.c": OVERDRAW, "data.txt": "old"}).cmake(
         "add_executable(a a.c)\nadd_test(NAME a COMMAND a x)\n"
         'add_test(NAME writes COMMAND sh -c "echo $<CONFIG> > ${CMAKE_SOURCE_DIR}/data.txt")'
@@ -190,6 +191,7 @@ def test_results_travel_and_go_out_of_date(project, tmp_path):
 
 
 def test_a_project_that_changes_its_sources_while_configuring_keeps_its_results(project):
+    project.may_write = ["new.h", "old.h"]
     project.write({"a.c": PASS, "old.h": ""}).cmake(
         "file(REMOVE old.h)\nconfigure_file(a.c ${CMAKE_SOURCE_DIR}/new.h)\n" + ONE_TEST
     )

@@ -46,6 +46,7 @@ def test_a_discovery_that_fails_hides_no_other_test(project):
 
 
 def test_runners_that_give_no_whole_answer(project):
+    project.may_write = ["h.xml", "seen"]
     listing = 'case "$*" in *list_tests*) printf "A.\\n  b\\n"; '
     scripts = {
         "ctest_killed": f'case "$*" in *show-only*) exec {cmake.program("ctest")} "$@";; esac; kill -9 $$',
@@ -77,6 +78,7 @@ def test_a_known_build_error_does_not_excuse_a_whole_suite(project):
 
 
 def test_sanitizer_reports_outside_tests_in_a_folder_with_a_colon(project):
+    project.may_write = ["r.xml"]
     project.folder = project.folder / "a:b"
     project.out = project.folder / ".buildparity"
     shifts = [f"int {name}(void) {{ volatile int bits = 31; return 2 << bits; }}\n" for name in ("a", "b", "c", "d")]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator import owned
 from orchestrator.building.meson import arguments, manifest
 from orchestrator.building.meson.ndebug_lines import overriding_lines
 from orchestrator.building.meson.options import parse_options, spelled_for_meson
@@ -90,7 +91,9 @@ def test_a_switch_gets_the_words_of_its_option(tmp_path, key, value, spelled):
 )
 def test_a_build_type_becomes_buildtype_and_b_ndebug(tmp_path, build_type, expected):
     (cell,) = expand(Spec.model_validate({"build_types": [build_type]}))
-    assert arguments.cell_options(tmp_path, cell) == dict(zip(("buildtype", "b_ndebug"), expected, strict=False))
+    options = arguments.cell_options(tmp_path, cell)
+    assert [options[name] for name in ("buildtype", "b_ndebug") if name in options] == list(expected)
+    assert ("optimization" in options) == bool(expected)
 
 
 def test_the_command_line_wins_and_keeps_a_subprojects_other_options(tmp_path):
@@ -145,7 +148,7 @@ def test_a_path_from_the_tree_to_the_sources_is_made_portable():
 
 
 def test_a_staged_package_file_survives_a_space_in_the_path(tmp_path):
-    stage = tmp_path / "a b"
+    stage = owned.claim(tmp_path / "a b")
     (stage / "opt").mkdir(parents=True)
     (stage / "pool.pc").write_text("prefix=/opt\n")
     point_into(stage)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator import owned
 from orchestrator.results.masking import PIECE
 from orchestrator.results.model import CellResult, Failure
 from orchestrator.results.secrets import UNMASKED_LOGS, Secrets
@@ -99,7 +100,7 @@ def test_a_secret_that_is_a_word_of_ours_leaves_the_result_whole(word):
 
 
 def test_logs_are_marked_until_they_are_masked_also_after_an_interrupt(tmp_path):
-    (tmp_path / "logs").mkdir()
+    (owned.claim(tmp_path) / "logs").mkdir()
     with pytest.raises(KeyboardInterrupt), secrets(KEY).masking_logs(tmp_path):
         (tmp_path / "logs/a.log").write_bytes(b"\xff " + KEY.encode())
         assert (tmp_path / UNMASKED_LOGS).exists()

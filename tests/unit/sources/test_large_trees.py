@@ -5,13 +5,10 @@ import time
 
 import pytest
 
-from orchestrator.matrix.config import Spec
-from orchestrator.project import Project
 from orchestrator.results.out import Out
 from orchestrator.sources import known_digests, relisting
 from orchestrator.sources.known_digests import KnownDigests
 from orchestrator.sources.listing import scan
-from orchestrator.sources.writes import updating_writes
 
 
 def settle():
@@ -63,27 +60,6 @@ def test_a_listing_is_taken_again_only_after_a_change(root, monkeypatch, change)
         assert relisting.list_files([root]) == first
     CHANGES[change](root)
     assert first != relisting.list_files([root]) == scan([root]).listing
-
-
-def test_a_recent_listing_stands_only_for_a_caller_that_accepts_one(root, monkeypatch):
-    monkeypatch.setattr(relisting, "_RECENT_NS_PER_FILE", 10**12)
-    first = relisting.list_files([root])
-    (root / "new.c").touch()
-    assert relisting.list_files([root], or_recent=True) == first
-    assert relisting.list_files([root]) != first
-    assert relisting.list_files([root], or_recent=True) != first
-
-
-def test_no_listing_is_recent_once_the_project_writes_among_its_sources(root, monkeypatch):
-    monkeypatch.setattr(relisting, "_RECENT_NS_PER_FILE", 10**12)
-    project = Project(Spec(), root / "matrix.yaml", root, root, Out(root.parent / "out"), [])
-    project.out.prepare()
-    first = project.list_files()
-    (root / "data.txt").touch()
-    assert project.list_files(or_recent=True) == first
-    with updating_writes(project.out) as writes:
-        writes.by_tests.add(str(root / "data.txt"))
-    assert project.list_files(or_recent=True) != first
 
 
 def test_only_the_neighbors_of_a_new_stamp_are_read_again(root):

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from orchestrator.building.cmake.checks.check import Check
+from orchestrator.building.outside import ABSENT, Outside, changed_after, state
 from orchestrator.sources.files import read_text
-from orchestrator.sources.listing import file_stamp, is_text
+from orchestrator.sources.listing import is_text
 
 # These depend on nothing but their arguments, their environment and files. A script or a launcher may.
 _PLAIN_TOOL = re.compile(
@@ -24,45 +22,23 @@ _PLAIN_TOOL = re.compile(
 )
 _NAMED_LIBRARY = re.compile(r"/[\w./+-]+\.so\b[\d.]*")
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
-_ABSENT = "absent"
-_CLOCK_TICK_NS = 20_000_000
 
 
-class Inputs(BaseModel, defer_build=True):
-    """The state of each path that a check used. A header or a library that it did not find is among them."""
+class Inputs(Outside):
+    """The state of each path that a check used."""
 
     boot: str
     """The processor and the kernel may decide a check too."""
-    paths: dict[str, str]
-    listed: dict[str, str]
-    """The folders whose entries count."""
     read: list[str]
     """The real paths of the files that were opened."""
 
     def still_hold(self) -> bool:
-        if self.boot != _boot() or any(_state(path) != then for path, then in self.paths.items()):
-            return False
-        return all(_state(path, listed=True) == then for path, then in self.listed.items())
+        return self.boot == _boot() and super().still_hold()
 
 
 @cache
 def _boot() -> str:
     return read_text("/proc/sys/kernel/random/boot_id")
-
-
-def _state(path: str, listed: bool = False) -> str:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - called for every header
-    except OSError:
-        return _ABSENT
-    if stat.S_ISDIR(status.st_mode) and not listed:
-        return f"{status.st_ino} folder"
-    return f"{status.st_ino} {file_stamp(status)}"
-
-
-def _changed_after(state: str, time_ns: int) -> bool:
-    changed = state.rpartition(" ")[2]
-    return changed.isdigit() and int(changed) > time_ns - _CLOCK_TICK_NS
 
 
 def _traced_all(check: Check, started: Iterable[str], running: set[str]) -> bool:
@@ -106,11 +82,11 @@ def read_inputs(check: Check, trace: bytes, started_ns: int) -> Inputs | None:
         return None
     files, folders = _unseen(check)
     found = paths["r"] | paths["s"] | paths["l"] | paths["p"]
-    states = {path: _state(path) for path in found | paths["-"] | files | set(filter(os.path.isabs, paths["x"]))}
-    listed = {path: _state(path, listed=True) for path in paths["l"] | folders}
-    if any(states[path] == _ABSENT for path in found) or any(states[path] != _ABSENT for path in paths["-"] - found):
+    states = {path: state(path) for path in found | paths["-"] | files | set(filter(os.path.isabs, paths["x"]))}
+    listed = {path: state(path, listed=True) for path in paths["l"] | folders}
+    if any(states[path] == ABSENT for path in found) or any(states[path] != ABSENT for path in paths["-"] - found):
         return None
-    if any(_changed_after(state, started_ns) for state in [*states.values(), *listed.values()]):
+    if any(changed_after(each, started_ns) for each in [*states.values(), *listed.values()]):
         return None
     if not all(_can_be_asked_again(check, path) for path in [*states, *listed]):
         return None

@@ -13,13 +13,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator import __version__
+from orchestrator import owned
 from orchestrator.building import access_log, preloads, tree_record
 from orchestrator.building.cmake.checks import answers
 from orchestrator.building.cmake.checks.check import Check
 from orchestrator.building.failures import disk_is_full
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest
+from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.out import Out
@@ -47,11 +47,12 @@ class _Server:
         pid, user, _ = _CREDENTIALS.unpack(hook.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
         if user != os.geteuid():
             return
+        access_log.add_process(tree_record.log_file(self._workspace.build), pid)
         check = Check.of_process(pid)
         # The hook has one file for both streams.
         if not Path(f"/proc/{pid}/fd/1").samefile(f"/proc/{pid}/fd/2") or not (key := check.key()):
             return
-        stored = self._cache / f"{digest([__version__, self._generation, key], 32)}.json"
+        stored = self._cache / f"{digest([package_digest(), self._generation, key], 32)}.json"
         records = self._workspace.scratch / "checks" / str(next(self._numbers))
         records.mkdir(parents=True)
         # Cells configure side by side, and would otherwise all run each check at the same moment.
@@ -61,7 +62,8 @@ class _Server:
                 return
         answer.give(check, records / "output")
         # The tree depends on what the check would have read.
-        access_log.add_reads(tree_record.log_file(self._workspace.build), answer.inputs.read)
+        inputs = answer.inputs
+        access_log.add(tree_record.log_file(self._workspace.build), inputs.read, inputs.paths, inputs.listed)
         hook.send(b"%d%b" % (answer.exit_code, os.fsencode(records)))
 
     def _trace(self, hook: socket.socket, check: Check, records: Path, stored: Path) -> None:
@@ -73,7 +75,7 @@ class _Server:
         if len(status) != _STATUS.size or disk_is_full(self._workspace):
             return
         if answer := answers.observe(check, records, _STATUS.unpack(status)[0], started_ns):
-            files.write_atomically(stored, answer.model_dump_json())
+            owned.write_atomically(stored, answer.model_dump_json())
 
 
 def _hook(project: Project, env: Mapping[str, str]) -> Path | None:
@@ -90,7 +92,7 @@ def sharing_checks(project: Project, workspace: CellWorkspace, env: Mapping[str,
         yield env
         return
     name, server = f"buildparity-{uuid.uuid4().hex}", _Server(project.out, workspace)
-    files.remove_entry(workspace.scratch / "checks")
+    owned.remove(workspace.scratch / "checks")
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(f"\0{name}")
         listener.listen()
@@ -102,4 +104,4 @@ def sharing_checks(project: Project, workspace: CellWorkspace, env: Mapping[str,
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)
             thread.join()
-    files.remove_entry(workspace.scratch / "checks")
+    owned.remove(workspace.scratch / "checks")

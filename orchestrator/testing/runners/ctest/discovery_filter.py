@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 
+from orchestrator import owned
 from orchestrator.sources.files import read_text
 
 
@@ -33,7 +34,7 @@ class DiscoveryFilter:
         text = "".join(f"set(BUILDPARITY_{name} {_quoted(value)})\n" for name, value in values.items())
         text += (files("orchestrator.templates") / "ctest_discovery_filter.cmake").read_text(encoding="utf-8")
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._trace.unlink(missing_ok=True)
+        owned.remove(self._trace)
         custom = f"include({_quoted(self._tree / 'CTestCustom.cmake')} OPTIONAL)\n"
         for name, content in {"CTestTestfile.cmake": text, "CTestCustom.cmake": custom}.items():
             (self.folder / name).write_text(content, encoding="utf-8", errors="surrogateescape")

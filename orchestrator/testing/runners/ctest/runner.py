@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building.cmake import tree as cmake
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
@@ -230,7 +230,8 @@ class CTest(Runner):
             return {}
         run, log = self.run, self.run.new_log()
         junit, last_log = log.with_suffix(".xml"), self._folder / "Testing/Temporary/LastTest.log"
-        last_log.unlink(missing_ok=True)
+        if owned.is_ours(last_log):
+            owned.remove(last_log)
         step = self._call_ctest(tests, env, jobs, log, junit)
         try:
             cases, contradictions = read_junit(junit)

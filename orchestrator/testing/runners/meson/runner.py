@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator import process
+from orchestrator import owned, process
 from orchestrator.building.meson import introspection
 from orchestrator.building.meson.arguments import meson_program
 from orchestrator.diagnostics.logs import condense
@@ -208,7 +208,7 @@ class Meson(Runner):
     def _tidily(self, tests: Sequence[DeclaredTest]) -> Iterator[None]:
         """Gives each missing program a stand-in, without which Meson runs no test. Removes GoogleTest's reports."""
         programs = {Path(test.command[0]) for test in tests}
-        missing = [path for path in programs if path.is_relative_to(self._tree) and not path.exists()]
+        missing = [path for path in programs if owned.is_ours(path) and not path.exists()]
         reports = (
             Path(test.folder or self._tree, f"{test.own_name}.xml") for test in tests if test.protocol == "gtest"
         )
@@ -220,8 +220,8 @@ class Meson(Runner):
                 path.chmod(0o755)
             yield
         finally:
-            for path in [*missing, *new_reports]:
-                path.unlink(missing_ok=True)
+            for path in filter(owned.is_ours, [*missing, *new_reports]):
+                owned.remove(path)
 
 
 def _read_logs(folder: Path) -> list[LoggedRun]:

@@ -1,0 +1,103 @@
+"""A cell's own copy of a project that writes among its sources. It lies beside the cell's build tree."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from orchestrator import owned
+from orchestrator.building import seal, source_copy
+from orchestrator.building.registry import BUILDERS
+from orchestrator.building.source_copy import Contents
+from orchestrator.building.tree_record import FOLDER
+from orchestrator.project import Project
+from orchestrator.sources.files import read_text
+from orchestrator.sources.listing import is_within
+from orchestrator.sources.writes import Change
+
+_FROM_SOURCE = re.compile(r'\{source\}/([^\s"\\:;,*?]+)')
+
+
+def _named_paths(project: Project) -> Iterator[str]:
+    """The paths in the sources that the matrix or the builder names, as far as git ignores all that is there."""
+    spec, audits = project.spec, project.spec.audits
+    texts = [spec.model_dump_json(), *project.variables.values()]
+    paths = [project.source / name for text in texts for name in _FROM_SOURCE.findall(text)]
+    relative = [*(audits.public_headers or []), audits.consumer, *(macro.header for macro in audits.macros)]
+    relative += [word for line in spec.pip.requires for word in line.split()[1:]]
+    named = {os.path.normpath(path) for path in [*paths, *(project.folder / name for name in relative if name)]}
+    names = [f"{project.root}/{name}" for name in project.snapshot().names] if named else []
+    yield from (path for path in named if not any(f"{name}/".startswith(f"{path}/") for name in names))
+    yield from map(str, BUILDERS[project.builder].local_files(project))
+
+
+class CellCopy:
+    """The copy in one cell's folder. `project` is the matrix over it."""
+
+    def __init__(self, original: Project, folder: Path, written: dict[str, Change]) -> None:
+        """Makes the copy, or carries edits over to the one that is there. `written` has what to leave out or undo."""
+        self._original, self._home = original, folder / "source"
+        self.top = Path(os.path.commonpath([original.root, original.source, original.folder])).parent
+        self.project = original.moved(self.top, self._home)
+        self._contents = source_copy.contents(original, [*original.kept_paths(), *_named_paths(original)], written)
+        self.is_new = False
+        """Nothing has been built from it."""
+        if not self._carry_edits_over():
+            self.renew()
+
+    @property
+    def _record(self) -> Path:
+        return self._home / FOLDER / "contents.json"
+
+    def place(self, path: str) -> Path:
+        """Where the copy has one of the user's files."""
+        return self._home / Path(path).relative_to(self.top)
+
+    def _carry_edits_over(self) -> bool:
+        """False if more has changed than the content of files."""
+        try:
+            old, new = Contents.model_validate_json(read_text(self._record)), self._contents
+        except ValidationError:
+            return False
+        if (old.files.keys(), old.folders, old.repositories) != (new.files.keys(), new.folders, new.repositories):
+            return False
+        if not (seal.is_sealed(self._home) and seal.remove_leftovers(self._home)):
+            return False
+        for path, stamp in new.files.items() - old.files.items():
+            owned.remove(self.place(path))
+            source_copy.copy_file(Path(path), stamp, self._original.root, self.place(path))
+        owned.write_atomically(self._record, new.model_dump_json())
+        return True
+
+    def renew(self) -> None:
+        """Undoes all that the cell has written in the copy."""
+        if self.is_new:
+            return
+        owned.remove(self._record)  # in case this is cut short
+        source_copy.fill(self._contents, self._original.root, self.top, owned.empty(self._home))
+        self._link_neighbors()
+        owned.write_atomically(self._record, self._contents.model_dump_json())
+        self.is_new = True
+
+    def _link_neighbors(self) -> None:
+        """Lets a path such as `../common` lead where it does from the checkout."""
+        original = self._original
+        copied = [str(original.root), str(original.source)]
+        ways = {folder for path in (original.root, original.source, original.file) for folder in path.parents}
+        above = sorted(
+            folder for folder in ways if folder.is_relative_to(self.top) and not is_within(str(folder), copied)
+        )
+        for folder in [*map(str, above), *copied]:
+            self.place(folder).mkdir(parents=True, exist_ok=True)
+        for entry in (entry for folder in above if os.access(folder, os.R_OK) for entry in folder.iterdir()):
+            if not os.path.lexists(self.place(str(entry))) and entry.name != FOLDER:
+                self.place(str(entry)).symlink_to(entry)
+
+    def seal(self) -> None:
+        """Records the copy as its build left it, so that what tests add can be removed."""
+        self.is_new = False
+        seal.seal(self._home)

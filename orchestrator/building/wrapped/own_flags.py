@@ -1,0 +1,80 @@
+"""Tells the project's general level and NDEBUG setting, which a cell replaces, from those of single files."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from orchestrator import owned
+from orchestrator.building.wrapped.calls import Call, has_main
+from orchestrator.matrix.cells import Cell
+from orchestrator.sources.files import read_text
+
+
+class OwnFlags(BaseModel, defer_build=True):
+    """What the wrapper does with the project's flags, beyond its default: to replace all but `-UNDEBUG`."""
+
+    kept: list[str] = Field([])
+    """Each is a flag, a space, and the source that keeps it."""
+    undebug_is_general: bool = False
+
+
+def _level(call: Call) -> str:
+    return next((flag for flag in reversed(call.own_flags) if flag.startswith("-O")), "")
+
+
+def _ndebug(call: Call) -> str:
+    return next((flag for flag in reversed(call.own_flags) if flag.endswith("NDEBUG")), "")
+
+
+def _other_flags(call: Call) -> list[str]:
+    return [flag for flag in call.unit(call.sources[0], "").flags if not flag.startswith("-O") and "NDEBUG" not in flag]
+
+
+def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> Iterator[tuple[str, Call]]:
+    """The flags by which a call differs from the usual one of its folder. Programs have no say in what is usual."""
+    voters = library or calls
+    counts = Counter(call.own_flags for call in voters)
+    usual = min(voters, key=lambda call: (-counts[call.own_flags], len(call.own_flags), _level(call) == "-O0"))
+    for call in calls:
+        if _level(call) not in ("", _level(usual)):
+            yield _level(call), call
+        # Only where it is added to the usual command, since to keep it wrongly would hide the file's asserts.
+        is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual) and bool(library)
+        if has_asserts and is_added and _level(call) == _level(usual) and _other_flags(call) == _other_flags(usual):
+            yield "-DNDEBUG", call
+
+
+def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
+    """What the calls of one whole build show."""
+    compilations = [call for call in calls if call.source_word]
+    if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
+        return OwnFlags()
+    library = [call for call in compilations if not any(map(has_main, call.sources))]
+    by_folder: dict[Path, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
+    for index, group in enumerate((compilations, library)):
+        for call in group:
+            by_folder[call.directory][index].append(call)
+    has_asserts = cell.settings["asserts"] == "on"
+    kept = {
+        f"{flag} {call.directory}/{call.source_word}"
+        for groups in by_folder.values()
+        for flag, call in _exceptions(*groups, has_asserts)
+    }
+    is_general = bool(library) and all(_ndebug(call) == "-UNDEBUG" for call in compilations)
+    return OwnFlags(kept=sorted(kept), undebug_is_general=is_general and not has_asserts)
+
+
+def load(cell_folder: Path) -> OwnFlags:
+    """What the cell's last build showed, which spares the next one a second pass."""
+    try:
+        return OwnFlags.model_validate_json(read_text(cell_folder / "own-flags.json"))
+    except ValidationError:
+        return OwnFlags()
+
+
+def save(cell_folder: Path, flags: OwnFlags) -> None:
+    owned.write_atomically(cell_folder / "own-flags.json", flags.model_dump_json())
