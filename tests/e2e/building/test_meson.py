@@ -75,7 +75,8 @@ def test_each_outcome_of_meson_is_told_and_a_broken_target_costs_only_its_tests(
 
 
 @pytest.mark.slow
-def test_a_tree_is_reused_and_the_checkout_keeps_nothing_of_a_wrap(project, tmp_path):
+def test_a_tree_with_an_unpacked_wrap_is_reused(project, tmp_path):
+    project.may_write = ["subprojects/.wraplock", "subprojects/dep"]
     (tmp_path / "dep").mkdir()
     (tmp_path / "dep/meson.build").write_text("project('dep', 'c')\nlib = static_library('dep', 'dep.c')\n")
     (tmp_path / "dep/dep.c").write_text("int dep(void) { return 0; }\n")
@@ -110,8 +111,9 @@ def test_a_tree_is_reused_and_the_checkout_keeps_nothing_of_a_wrap(project, tmp_
     run = project("run")
     assert run.tests("Release") == {"quick": "passed", "nowhere": "failed"}, run
     assert run.only("inert-setting")["remedy"] == "Did you mean threads?"
-    assert project.git("status", "--porcelain") == ""
+    assert "subprojects/dep/dep.c" in " ".join(run.report["notes"])
 
+    project.may_write = []
     logs = project.out / "cells/Release/logs"
     (logs / "configure.log").unlink()
     run = project.write({"t.c": "int main(void) { return missing; }\n"})("run")
