@@ -22,6 +22,7 @@ _UNDEFINED = re.compile(r"^(?:symbol lookup error: .*: )?undefined symbol: ([^\s
 # A sanitizer's runtime is in the program, and projects often declare its functions themselves.
 _OF_RUNTIME = re.compile(r"__|Annotate[A-Z]|RunningOnValgrind")
 _ARGUMENTS_A_CALL = 200
+_LOADABLE = ("SHARED_LIBRARY", "MODULE_LIBRARY")
 
 
 class Unresolved(Record):
@@ -110,8 +111,9 @@ def _own(context: AuditContext, target: Target, symbols: set[str], all_compiled:
     tracer = SymbolTracer(context.workspace, context.tree, context.tree.units_for(target.artifacts[:1]))
     for symbol in _demangled(context, symbols):
         declaration = tracer.declaration(symbol)
-        # After a failed compilation, the definition may be in the object that is missing.
-        if not declaration.own or not (all_compiled or declaration.needs_optimizer):
+        # The definition may be in an object that did not compile, or in the host of a module.
+        may_be_elsewhere = not all_compiled or target.kind == "MODULE_LIBRARY"
+        if not declaration.own or (may_be_elsewhere and not declaration.needs_optimizer):
             continue
         place = tracer.reference(symbol)
         failure = Failure(
@@ -132,7 +134,7 @@ def _own(context: AuditContext, target: Target, symbols: set[str], all_compiled:
 
 def collect(context: AuditContext) -> Any:
     build = context.workspace.build
-    shared = (target for target in context.tree.targets if target.kind == "SHARED_LIBRARY" and target.artifacts)
+    shared = (target for target in context.tree.targets if target.kind in _LOADABLE and target.artifacts)
     built = [target for target in shared if (build / target.artifacts[0]).exists()]
     if not built:
         return None

@@ -100,12 +100,10 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
         compute()
 
 
-def _compiles_quickly(context: AuditContext, unit: CompileCommand) -> bool:
-    # gcc finds a missing return, which a vanished `assert(0)` leaves, only while it generates code.
-    strict = any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in unit.flags)
+def _parses(context: AuditContext, unit: CompileCommand) -> bool:
     flags = [flag for flag in unit.flags if not _CODE_GENERATION.match(flag)]
     try:
-        _compile(context, unit, [*flags, "-S" if strict else "-fsyntax-only"])
+        _compile(context, unit, [*flags, "-fsyntax-only"])
     except (_RejectedError, NotCheckedError):
         return False
     return True
@@ -145,8 +143,12 @@ def _outcome(context: AuditContext, unit: CompileCommand, compile_it: Callable[[
 def _check(context: AuditContext, unit: CompileCommand) -> CompileOutcome:
     def compile_it() -> None:
         # Some code compiles only with its real optimization, so that has the last word on a failure.
-        if unit.is_nvcc or not _compiles_quickly(context, unit):
-            _compile(context, unit, [*unit.flags, "-c" if unit.is_nvcc else "-S"])
+        # And some warnings, such as of a variable that only an assert set, come only from the optimizer.
+        strict = any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in unit.flags)
+        if unit.is_nvcc:
+            _compile(context, unit, [*unit.flags, "-c"])
+        elif strict or not _parses(context, unit):
+            _compile(context, unit, [*unit.flags, "-g0", "-S"])
 
     return _outcome(context, unit, compile_it)
 

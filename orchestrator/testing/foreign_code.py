@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from orchestrator.diagnostics.logs import search
 from orchestrator.testing import loader_log
 from orchestrator.testing.loader_log import Load
 from orchestrator.testing.runners.base import Env, Runner
+from orchestrator.text import some
 
 _BUILD_ID = re.compile(rb"\x04\0\0\0[\x08-\x20]\0\0\0\x03\0\0\0GNU\0(.{8})", re.DOTALL)
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
@@ -77,9 +79,25 @@ class Libraries:
         finally:
             with suppress(OSError):  # a daemon of the tests may still be writing
                 owned.remove(folder)
-        for library in sorted({load.library for load in loads if self._is_foreign(load)}):
-            shown = self._workspace.locator.portable(library)
-            run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)
+        self._add_gaps(runner, loads)
+
+    def _add_gaps(self, runner: Runner, loads: set[Load]) -> None:
+        stems, folders = set(map(_stem, self._own)), runner.start_folders()
+        foreign, unplaced = set(), set()
+        for load in (load for load in loads if _stem(Path(load.library)) in stems):
+            places = {folder / load.library for folder in folders if (folder / load.library).exists()}
+            if not (places or load.library.startswith("/")):
+                unplaced.add(load.library)
+            elif all(self._is_foreign(load._replace(library=str(place))) for place in places):
+                foreign |= places
+        for library in sorted(foreign):
+            shown = self._workspace.locator.portable(os.path.normpath(library))
+            runner.run.add_gap(f"the tests loaded {shown}, which is not this cell's build of it", _REMEDY)
+        if unplaced:
+            reason = (
+                f"the tests loaded {some(sorted(unplaced), 3)} from an unknown folder, so it may be another build's"
+            )
+            runner.run.add_gap(reason, "Have them load it by its absolute path.", blocks=False)
 
     def _has_reason_to_look(self, runner: Runner) -> bool:
         """Looking costs a file for each process, and most programs find their libraries by RUNPATH alone."""

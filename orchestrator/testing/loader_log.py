@@ -9,13 +9,14 @@ from typing import NamedTuple
 from orchestrator.sources.files import read_text
 
 _REQUEST = re.compile(r"\tfile=(.*) \[\d+\];  (needed|dynamically loaded) by (.*) \[\d+\]$", re.MULTILINE)
-_LOADED = re.compile(r"\tcalling init: (/.*)$", re.MULTILINE)
+_LOADED = re.compile(r"\tcalling init: (.*/.*)$", re.MULTILINE)
 
 
 class Load(NamedTuple):
     """One library that a process loaded."""
 
     library: str
+    """Its path, which may be relative to the folder of that process."""
     by: str
     """The program or library that asked for it. A program is named as it was started."""
     opened: bool

@@ -57,6 +57,10 @@ _RETURNS = re.compile(
     r"|_ZNK?S[tso].*|_ZSt(?!9terminate).*|_Z(?:nw|na|dl|da).*|_Unwind_Resume|__errno_location|__tls_get_addr"
     r"|__cxa_guard_\w+|__ockl_printf\w+|llvm\..*"
 )
+_STOPS = re.compile(
+    r"_*(?:abort|exit|Exit|quick_exit|raise|kill|pthread_kill|assert_?fail|(?:sig)?longjmp(?:_chk)?|cxa_throw)"
+    r"|_ZSt9terminatev"
+)
 
 
 def _condition_parameter(names: Sequence[str]) -> str:
@@ -106,21 +110,32 @@ def _body(code: str, name: str) -> str | None:
     return code[start.end() : end.start() if end else None]
 
 
-def _may_stop(code: str, body: str, seen: set[str]) -> bool:
+def _ways_out(code: str, body: str, seen: set[str]) -> set[str]:
+    """What may stop the program: the functions that are called and have no code here, and `abort` for a trap."""
     callees = {next(filter(None, groups)) for groups in _CALL.findall(body)} - seen
     if any(map(_STREAM.match, callees)):
         # std::endl makes a virtual call.
         callees = {name for name in callees if not re.match(r"[%(\d-]|x\d+$", name)}
     seen |= callees
-    bodies = [_body(code, name) for name in callees if not _RETURNS.fullmatch(name)]
-    return bool(_TRAP.search(body)) or any(inner is None or _may_stop(code, inner, seen) for inner in bodies)
+    found = {"abort"} if _TRAP.search(body) else set()
+    for name in (name for name in callees if not _RETURNS.fullmatch(name)):
+        inner = _body(code, name)
+        found |= {name} if inner is None else _ways_out(code, inner, seen)
+    return found
+
+
+def trusts_a_handler(code: str) -> bool:
+    """Whether the macro stops the program only if a handler does, which is defined elsewhere and may return."""
+    stop = _body(code, "bp_probe_stop") or ""
+    ways = _ways_out(code, stop, set())
+    return "bp_went_on" in stop and bool(ways) and not any(map(_STOPS.fullmatch, ways))
 
 
 def behavior(code: str) -> Behavior:
     stop, effect, empty = (_body(code, f"bp_probe_{name}") for name in ("stop", "effect", "empty"))
     if stop is None or effect is None or empty is None:
         return "unknown"
-    if _may_stop(code, stop, set()):
+    if _ways_out(code, stop, set()):
         return "check"
     if "bp_went_on" not in stop:
         # Nothing goes on after a false condition. If no code is left to see to that, the optimizer took it on trust.

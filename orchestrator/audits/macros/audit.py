@@ -45,6 +45,8 @@ class Row(Record):
     behavior: Behavior
     reason: str = ""
     defined: bool = True
+    trusts_handler: bool = False
+    """It counts as `check`, as it calls a handler that is defined elsewhere and may return."""
     location: Location
     excerpt: Excerpt | None = None
 
@@ -85,7 +87,7 @@ def _row(headers: Headers, macro: Macro, header: str, settings: Settings, seen: 
         first = re.search(rf"#[ \t]*define[ \t]+{macro.name}\b", text)
         file, line = header, line_at(text, first.start()) if first else None
     place = headers.workspace.locator.place(file, line)
-    shared = seen.model_dump(include={"behavior", "reason", "defined"})
+    shared = seen.model_dump(include={"behavior", "reason", "defined", "trusts_handler"})
     return Row(settings=settings, location=place.location, excerpt=place.excerpt, **shared)
 
 
@@ -241,11 +243,24 @@ def _gap(macro: Macro, cell: str, unknown: Row, rows: Sequence[Row]) -> Gap:
     )
 
 
+def _handler_gap(macro: Macro, cell: str) -> Gap:
+    return Gap(
+        check="macro-policy",
+        cells=[cell],
+        blocks=False,
+        reason=f"{macro.name} calls a handler that is defined elsewhere, and that may only log",
+        remedy="Declare the handler `noreturn`.",
+        causes=["handler"],
+    )
+
+
 def _judge_macro(macro: Macro, rows: Mapping[str, Sequence[Row]], settings: Mapping[str, Settings]) -> Judgement:
     judgement = Judgement()
     violations: list[_Violation] = []
     for cell, entries in rows.items():
         violations += _violations(macro, cell, settings[cell], entries)
+        if any(row.trusts_handler for row in entries):
+            judgement.gaps.append(_handler_gap(macro, cell))
         for row in entries:
             all_settings = settings[cell] | row.settings
             judgement.macros.append(MacroRow(name=macro.name, settings=all_settings, behavior=row.behavior))

@@ -34,6 +34,7 @@ class Observation(Record):
     """For `error` and `unknown`."""
     defined: bool = True
     header_compiles: bool = True
+    trusts_handler: bool = False
     definition: Location | None = None
 
 
@@ -174,7 +175,12 @@ class MacroProbe:
                 if compiled.ok:
                     behavior = assembly.behavior(compiled.code)
                     reason = "the compiler's code was not understood" if behavior == "unknown" else ""
-                    return Observation(behavior=behavior, reason=reason, definition=self._definition(compiled.messages))
+                    return Observation(
+                        behavior=behavior,
+                        reason=reason,
+                        trusts_handler=assembly.trusts_a_handler(compiled.code),
+                        definition=self._definition(compiled.messages),
+                    )
                 errors.append(compiled.messages)
                 if assembly.UNDEFINED in self.context.tools.first_error(compiled.messages):
                     reason = f"{self.headers.name(self.header)} does not define {self.macro}"

@@ -113,11 +113,10 @@ class SuiteRun:
     def full_name(self, name: str) -> str:
         return self.prefix + name if name else self.prefix[:-1]
 
-    def add_gap(self, reason: str, remedy: str = "", tests: Sequence[str] = ()) -> None:
+    def add_gap(self, reason: str, remedy: str = "", tests: Sequence[str] = (), blocks: bool = True) -> None:
         remedy = remedy or "Run again. The runner's output is in the cell's logs/tests folder."
-        self.gaps.append(
-            Gap(check="tests", reason=f"in the suite `{self.label}`, {reason}", remedy=remedy, tests=list(tests))
-        )
+        reason = f"in the suite `{self.label}`, {reason}"
+        self.gaps.append(Gap(check="tests", blocks=blocks, reason=reason, remedy=remedy, tests=list(tests)))
 
     def wants(self, name: str) -> bool:
         return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
@@ -179,6 +178,10 @@ class Runner(ABC):
     def may_search_for_libraries(self) -> bool:
         """Whether its tests may find libraries or modules by other means than their programs' RUNPATH."""
         return self.starts_interpreter
+
+    def start_folders(self) -> set[Path]:
+        """The folders in which its tests start."""
+        return {self.run.cwd()}
 
     def not_built(self) -> TestResult:
         """What stands for its tests after a build that stopped early."""

@@ -57,6 +57,9 @@ class Command(Runner):
     def may_search_for_libraries(self) -> bool:
         return True
 
+    def start_folders(self) -> set[Path]:
+        return {self._cwd}
+
     def _programs(self) -> Programs:
         artifacts = self.run.artifacts
         return Programs(artifacts.in_words(self._command), artifacts.behind_scripts("", self._command, self._cwd))

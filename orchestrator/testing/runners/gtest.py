@@ -63,6 +63,9 @@ class GoogleTest(Runner):
         self._cwd = run.cwd(run.workspace.work)
         self._name = Path(self._command[0]).name
 
+    def start_folders(self) -> set[Path]:
+        return {self._cwd}
+
     def needs(self) -> set[str]:
         return self.run.artifacts.in_words(self._command)
 

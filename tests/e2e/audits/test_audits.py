@@ -101,6 +101,21 @@ def test_check_compiles_both_ways_and_links_nothing(project, build_types):
     assert not list(project.out.glob("cells/**/*.[ao]"))
 
 
+def test_check_finds_an_error_that_only_the_optimizer_gives(project):
+    source = """
+        #include <assert.h>
+        int left(void), right(void);
+        int pick(int n) {
+          int value;
+          if (n == 1) value = left(); else if (n == 2) value = right(); else assert(0);
+          return value + left();
+        }
+    """
+    body = "add_library(l pick.c)\ntarget_compile_options(l PRIVATE -Wall -Werror)"
+    run = project.write({"pick.c": source}).cmake(body, matrix="build_types: [Release]\ncompilers: [gcc]\n")("check")
+    assert "uninitialized" in run.only("compile")["title"]
+
+
 @pytest.mark.parametrize("generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.needs("make"))])
 def test_check_only_reads_a_built_tree_and_follows_a_change_through_headers(project, generator):
     project.write(FAULTS | {"gear.c": "int gear;\n", ".gitignore": "ci\n"}).cmake(LIBRARY).commit()

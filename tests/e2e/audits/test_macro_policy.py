@@ -105,6 +105,8 @@ def test_behavior_on_the_cpu(project, compiler):
     run = project("run")
     assert behaviors(run) == expected(C_MACROS, CXX_MACROS)
     assert run.only()["title"] == "error_X does not compile"
+    trusted = {gap["reason"].split()[0] for gap in run.report["gaps"] if "may only log" in gap["reason"]}
+    assert trusted == {"check_HANDLER", "check_HOOK", "check_IMPL", "check_STREAM"}
 
 
 def on_device(project, backend):

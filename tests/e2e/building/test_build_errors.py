@@ -117,6 +117,16 @@ def test_a_shared_library_defines_its_own_symbols_and_a_plug_in_need_not(project
     assert place(found["tax", "tip"]) == ("price.c", 2)
 
 
+def test_a_module_may_leave_symbols_to_its_host_but_not_an_inline_function(project):
+    source = "int host(int);\ninline int half(int n) { return n / 2; }\nint start(int n) { return host(half(n)); }\n"
+    project.write({"m.c": source}).cmake(
+        "add_library(m MODULE m.c)", matrix=f"build_types: [Release, Debug]\n{NO_AUDITS}"
+    )
+    run = project("run")
+    assert (place(run.only()), run.only()["failing"]) == (("m.c", 3), ["Debug"])
+    assert "link" not in [gap["check"] for gap in run.report["gaps"]]
+
+
 def test_a_library_that_a_client_links_is_one_finding_and_a_silent_ldd_is_a_gap(project):
     files = {
         "used.c": "inline int half(int n) { return n / 2; }\n\nint used(int n) { return half(n); }\n",

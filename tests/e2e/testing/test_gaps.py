@@ -124,6 +124,9 @@ def test_tests_that_load_another_builds_code(project, tmp_path):
   - {{runner: command, name: installed, args: [{opens}, '{other}/ext.so']}}
   - {{runner: command, name: namesake, args: [{opens}, '{other}/unrelated/ext.so']}}
   - {{runner: command, name: own, args: [{opens}, '{{build}}/ext.so']}}
+  - {{runner: command, name: relative, args: [{opens}, ./ext.so], cwd: '{other}'}}
+  - {{runner: command, name: own_relative, args: [{opens}, ./ext.so], cwd: '{{build}}'}}
+  - {{runner: command, name: moved, args: [env, -C, '{other}', {opens}, ./ext.so]}}
   - {{runner: command, name: tool, args: ['{other}/tool']}}
   - {{runner: command, name: copy, args: [sh, -c, '{stripped}', '{{build}}']}}
 """
@@ -136,5 +139,6 @@ def test_tests_that_load_another_builds_code(project, tmp_path):
         add_test(NAME p COMMAND p)
     """
     run = project.cmake(body, matrix=matrix)("run")
-    assert (run.code, run.findings(), gaps(run).keys()) == (3, [], {"path", "installed"})
+    assert (run.code, run.findings(), gaps(run).keys()) == (3, [], {"path", "installed", "relative"})
+    assert [gap["blocks"] for gap in run.report["gaps"] if "`moved`" in gap["reason"]] == [False]
     assert f"{other}/libunit.so" in gaps(run)["path"]

@@ -61,6 +61,7 @@ class _Test:
     programs: Programs
     timeout: float
     disabled: bool
+    folder: Path
 
     def cannot_run(self, unbuilt: frozenset[str]) -> bool:
         return not self.disabled and self.programs.cannot_run(unbuilt)
@@ -98,6 +99,9 @@ class CTest(Runner):
 
     def may_search_for_libraries(self) -> bool:
         return mentions(self._tree, _MAY_SEARCH_ELSEWHERE)
+
+    def start_folders(self) -> set[Path]:
+        return {self._tree / test.folder for test in self._tests.values()}
 
     def _programs(self, name: str, command: Sequence[str], folder: Path) -> Programs:
         artifacts = self.run.artifacts
@@ -183,7 +187,8 @@ class CTest(Runner):
             properties = _properties(entry)
             fallback = declared[entry["name"]].pop(0) if declared[entry["name"]] else []
             command = entry.get("command") or fallback
-            in_command = self._programs(name, command, Path(properties.get("WORKING_DIRECTORY", ".")))
+            folder = Path(properties.get("WORKING_DIRECTORY", "."))
+            in_command = self._programs(name, command, folder)
             named = in_command.named | self.run.artifacts.in_words(properties.get("ENVIRONMENT", []))
             programs = Programs(named, in_command.behind_script - named)
             blank = TestResult(
@@ -196,7 +201,7 @@ class CTest(Runner):
                 waits_for=tuple(properties.get("DEPENDS", ())),
             )
             timeout = properties.get("TIMEOUT") or self.run.timeout
-            self._tests[name] = _Test(entry["name"], blank, programs, timeout, "DISABLED" in properties)
+            self._tests[name] = _Test(entry["name"], blank, programs, timeout, "DISABLED" in properties, folder)
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         self._folder = self._tree

@@ -103,6 +103,9 @@ class Meson(Runner):
     def may_search_for_libraries(self) -> bool:
         return any("python" in word or word.endswith(".py") for test in self._declared for word in test.command[:2])
 
+    def start_folders(self) -> set[Path]:
+        return {test.folder or self._tree for test in self._declared}
+
     def needs(self) -> set[str]:
         if self._tree != self.run.workspace.build:
             return set()
