@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel, Field
 
@@ -33,6 +33,13 @@ def changed_after(found: str, time_ns: int) -> bool:
     return changed.isdigit() and int(changed) > time_ns - _CLOCK_TICK_NS
 
 
+def _subfolders(folder: str, real: str) -> Iterator[tuple[str, str]]:
+    """Each with its real path."""
+    for entry in os.scandir(folder):
+        if entry.is_dir() and entry.name != ".git":
+            yield entry.path, os.path.realpath(entry) if entry.is_symlink() else f"{real.rstrip('/')}/{entry.name}"
+
+
 class Outside(BaseModel, defer_build=True):
     """Paths with their states. One that was looked for in vain is among them."""
 
@@ -56,10 +63,10 @@ class Outside(BaseModel, defer_build=True):
 
     def add_folders_below(self, tops: Iterable[str], since_ns: int, skips: Callable[[str], bool]) -> None:
         """Records whole folder trees, so that a new file anywhere in them is noticed."""
-        queue, seen = [top for top in tops if top not in self.listed], set()
+        queue, seen = [(top, os.path.realpath(top)) for top in tops if top not in self.listed], set()
         while queue:
-            folder = queue.pop()
-            if skips(real := os.path.realpath(folder)):
+            folder, real = queue.pop()
+            if skips(real):
                 continue
             self.add([folder], since_ns, listed=True)
             if len(self.listed) > _MOST_FOLDERS:
@@ -67,7 +74,7 @@ class Outside(BaseModel, defer_build=True):
                 return
             if real not in seen and os.access(f"{folder}/", os.R_OK):
                 seen.add(real)
-                queue += [entry.path for entry in os.scandir(folder) if entry.is_dir() and entry.name != ".git"]
+                queue += _subfolders(folder, real)
 
     def still_hold(self) -> bool:
         for path, then in self.paths.items():
