@@ -93,7 +93,8 @@ def _spawn(
         child = subprocess.Popen(
             argv,
             cwd=cwd,
-            env=env,
+            # make and scripts trust PWD, and ours would send them to the user's checkout.
+            env={**env, "PWD": os.path.realpath(cwd)},
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=err,

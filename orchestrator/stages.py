@@ -139,7 +139,7 @@ class Stages:
         if late := self.builder.during_tests():
             blame_late_build(self.tested, late)
             self._read_tree(built=True)
-        add_unnoticed(self.tested, self.builder.load_failures())
+        add_unnoticed(self.tested, self.builder.passed_over_by_tests())
         self._explain(self.tested.failures)
         return self.tested
 

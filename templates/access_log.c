@@ -5,7 +5,7 @@
      s  looked at or for       l  listed       e  is the running program       k  as s, by CMake itself
      x  this process runs another program      X  a new process was started    p  this process has the library
 
-   The tag of r, w and b names ninja's step, and that of x, X and p is the process id.
+   The tag of r, e, w and b names ninja's step, and that of x, X and p is the process id.
    It keeps to system calls and its own loops, as it also runs inside programs that have a sanitizer. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -31,7 +31,7 @@ typedef const char *Path;
 typedef char *const *Words;
 static char log_file[LONGEST], step[TAG];
 static char **compiler_arguments;
-static int is_cmake;
+static int is_cmake, is_linker;
 
 static char *put(char *end, const char *text, long limit) {
   while (limit-- && *text) *end++ = *text++;
@@ -83,9 +83,11 @@ static char *put_path_of(char *end, long fd) {
 static int is_in_check(Path path) { return strstr(path, "/CMakeFiles/CMakeScratch/") && !strstr(path, "/.."); }
 
 static void record(char kind, int at, Path path) {
-  char entry[2 * LONGEST + TAG], *end = put(entry + 1, kind == 'r' || kind == 'b' ? step : "", TAG);
   int saved = errno;
   if (!log_file[0] || !path || !path[0]) return;
+  /* A linker copies nothing from a shared library, so its step need not run again when that changes. */
+  int is_tagged = strchr("reb", kind) && !(is_linker && strstr(path, ".so"));
+  char entry[2 * LONGEST + TAG], *end = put(entry + 1, is_tagged ? step : "", TAG);
   if (kind == 'l' && is_cmake && strstr(path, "/.git/")) return; /* a recursive glob, which wants nothing there */
   entry[0] = kind == 's' && is_cmake ? 'k' : kind;
   if (path[0] != '/' && (end = put_path_of(end, at))) *end++ = '/';
@@ -303,9 +305,16 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
     put(step, inherited, TAG - 2);
   }
   syscall(SYS_readlinkat, HERE, "/proc/self/exe", program, LONGEST - 1);
-  is_cmake = strrchr(program, '/') && !strcmp(strrchr(program, '/'), "/cmake");
+  Path name = strrchr(program, '/') ? strrchr(program, '/') : "";
+  is_cmake = !strcmp(name, "/cmake");
+  is_linker = strstr(name, "/ld") || strstr(name, "-ld") || strstr(name, "/lld") || strstr(name, "/mold");
   if (is_compiling(program, argv)) compiler_arguments = argv;
   record('e', HERE, program);
   dl_iterate_phdr(record_library, 0);
   errno = saved;
+}
+
+/* For the libraries that came through dlopen, such as a generator's plug-ins. */
+__attribute__((destructor)) static void finish(void) {
+  if (log_file[0]) dl_iterate_phdr(record_library, 0);
 }

@@ -38,17 +38,25 @@ class NotingLoader(ExtensionFileLoader):
     """Notes whether an extension loads, as its package may silently fall back on Python."""
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        said = ""
         try:
             return super().create_module(spec)
-        except ImportError as error:
-            if error.path == spec.origin:  # the dynamic loader's, and not one of the module's own
-                said = " ".join(str(error).split())
+        except Exception as error:
+            self.note(error)
             raise
-        finally:
-            # A test may run as another user, or forbid to write.
-            with suppress(OSError), open(LOADS, "a", encoding="utf-8", errors="replace") as log:
-                log.write(f"{spec.name}\t{said}\n")
+
+    def exec_module(self, module: ModuleType) -> None:
+        try:
+            super().exec_module(module)
+        except Exception as error:
+            self.note(error)
+            raise
+        self.note(None)
+
+    def note(self, error: Exception | None) -> None:
+        said = "" if error is None else " ".join(str(error).split()) or type(error).__name__
+        # A test may run as another user, or forbid to write.
+        with suppress(OSError), open(LOADS, "a", encoding="utf-8", errors="replace") as log:
+            log.write(f"{self.name}\t{said}\n")
 
 
 class CellFinder:

@@ -25,6 +25,7 @@ enum {
   REPLACES_BUILD_TYPE = 'o',
   OPTIMIZES = 'O',
   REPLACES_UNDEBUG = 'u',
+  REPLACES_ADDED_O0 = 'z',
   KEPT_FLAG = 'k', /* FLAG FOLDER/SOURCE */
   KEEPS_SYMBOLS = 'g',
   SLOT = 's',
@@ -199,6 +200,7 @@ static Words with_cell_flags(char *compiler, char **word, const Call *call, cons
   Words command = {NULL, 0};
   int is_nvcc = starts_with(base_name(compiler), "nvcc");
   int replaces = !!setting(REPLACES_BUILD_TYPE), keeps_symbols = call->links && setting(KEEPS_SYMBOLS), fast_math = 0;
+  int optimized_before = 0;
   char *level = NULL, *ndebug = NULL;
   add(&command, compiler);
   for (; *word; ++word) {
@@ -208,6 +210,7 @@ static Words with_cell_flags(char *compiler, char **word, const Call *call, cons
       add(&command, *word);
       add(&command, *++word);
     } else if (flag && !(is_nvcc && flag[1] == 'O')) {
+      optimized_before |= flag[1] == 'O' && strcmp(flag, "-O0");
       *(flag[1] == 'O' ? &level : &ndebug) = flag;
       *own = text("%s %s", *own, flag);
       /* In its place, as a later flag may take back a part of it. */
@@ -220,7 +223,8 @@ static Words with_cell_flags(char *compiler, char **word, const Call *call, cons
   if (fast_math && strcmp(level, "-Ofast")) /* a later level has replaced it */
     memmove(command.word + fast_math, command.word + fast_math + 1, (size_t)(command.count-- - fast_math) * sizeof(char *));
   FOR_EACH(FLAG, flag) if (!is_nvcc || starts_with(flag, "-D") || starts_with(flag, "-U")) add(&command, flag);
-  if (level && is_kept(level, folder, call)) add(&command, level);
+  int adds_o0 = optimized_before && !strcmp(level, "-O0") && setting(OPTIMIZES) && !setting(REPLACES_ADDED_O0);
+  if (level && (adds_o0 || is_kept(level, folder, call))) add(&command, level);
   if (ndebug && is_kept(ndebug, folder, call)) add(&command, ndebug);
   FOR_EACH(LINK_FLAG, flag) if (call->links && !is_nvcc) add(&command, flag);
   return command;

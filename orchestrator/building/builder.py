@@ -179,8 +179,8 @@ class Builder(ABC):
         """What came of the compilations that the suites started, as `make check` does. None where they start none."""
         return None
 
-    def load_failures(self) -> list[Failure]:
-        """The modules that the tests could not load, whether or not that made them fail."""
+    def passed_over_by_tests(self) -> list[Failure]:
+        """What the tests could not compile or load, whether or not that made them fail."""
         return []
 
     def install(self, folder: Path) -> Installed:

@@ -19,11 +19,13 @@ from orchestrator.sources.files import read_text
 from orchestrator.sources.listing import is_within
 from orchestrator.sources.writes import Change
 
+_LEVELS_ABOVE = 2
+"""How far a path such as `../../common` may climb from a copy."""
 _FROM_SOURCE = re.compile(r'\{source\}/([^\s"\\:;,*?]+)')
 
 
 def _named_paths(project: Project) -> Iterator[str]:
-    """The paths in the sources that the matrix or the builder names, as far as git ignores all that is there."""
+    """The paths in the sources that the matrix names, as far as git ignores all that is there."""
     spec, audits = project.spec, project.spec.audits
     texts = [spec.model_dump_json(), *project.variables.values()]
     paths = [project.source / name for text in texts for name in _FROM_SOURCE.findall(text)]
@@ -32,7 +34,6 @@ def _named_paths(project: Project) -> Iterator[str]:
     named = {os.path.normpath(path) for path in [*paths, *(project.folder / name for name in relative if name)]}
     names = [f"{project.root}/{name}" for name in project.snapshot().names] if named else []
     yield from (path for path in named if not any(f"{name}/".startswith(f"{path}/") for name in names))
-    yield from map(str, BUILDERS[project.builder].local_files(project))
 
 
 class CellCopy:
@@ -41,9 +42,16 @@ class CellCopy:
     def __init__(self, original: Project, folder: Path, written: dict[str, Change]) -> None:
         """Makes the copy, or carries edits over to the one that is there. `written` has what to leave out or undo."""
         self._original, self._home = original, folder / "source"
-        self.top = Path(os.path.commonpath([original.root, original.source, original.folder])).parent
+        common = Path(os.path.commonpath([original.root, original.source, original.folder]))
+        self.top = [common, *common.parents][: _LEVELS_ABOVE + 1][-1]
         self.project = original.moved(self.top, self._home)
-        self._contents = source_copy.contents(original, [*original.kept_paths(), *_named_paths(original)], written)
+        # A subproject that a cell has downloaded is as good as one of the user's, who may go on to edit it.
+        local = list(map(str, BUILDERS[original.builder].local_files(original)))
+        written = {
+            path: each for path, each in written.items() if each.original != "absent" or not is_within(path, local)
+        }
+        kept = [*original.kept_paths(), *_named_paths(original), *local]
+        self._contents = source_copy.contents(original, kept, written)
         self.is_new = False
         """Nothing has been built from it."""
         if not self._carry_edits_over():
@@ -94,7 +102,8 @@ class CellCopy:
         for folder in [*map(str, above), *copied]:
             self.place(folder).mkdir(parents=True, exist_ok=True)
         for entry in (entry for folder in above if os.access(folder, os.R_OK) for entry in folder.iterdir()):
-            if not os.path.lexists(self.place(str(entry))) and entry.name != FOLDER:
+            # Hidden files may hold credentials, and some archivers follow links.
+            if not (entry.name.startswith(".") or os.path.lexists(self.place(str(entry)))):
                 self.place(str(entry)).symlink_to(entry)
 
     def seal(self) -> None:

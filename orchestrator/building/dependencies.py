@@ -84,14 +84,17 @@ def _note_outside(record: TreeRecord, accesses: Accesses, real: Callable[[str], 
 
 
 def _note_steps(record: TreeRecord, accesses: Accesses, real: Callable[[str], str], build: Path) -> None:
+    def files_in_tree(paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path.startswith(f"{build}/") and is_text(path) and Path(path).is_file()]
+
     for step, written in accesses.written_by_step.items():
-        before = record.step_outputs.get(step, set())
+        before, read = record.step_outputs.get(step, set()), set(map(real, accesses.read_by_step[step]))
         # A step may read its file, and find that it need not be written again.
-        left_alone = before - written - set(map(real, accesses.read_by_step[step])) if record.has_edits else set()
+        left_alone = before - written - read if record.has_edits else set()
         record.has_old_files |= any(map(os.path.lexists, left_alone))
-        in_tree = (path for path in written if path.startswith(f"{build}/") and is_text(path))
-        if outputs := before.union(filter(os.path.isfile, in_tree)):
+        if outputs := before.union(files_in_tree(written)):
             record.step_outputs[step] = outputs
+            record.step_inputs[step] = {path: current_stamp(path) for path in files_in_tree(read - outputs)}
 
 
 def paths_read(build: Path) -> set[str]:

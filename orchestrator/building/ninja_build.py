@@ -29,6 +29,7 @@ from orchestrator.results.model import Failure
 from orchestrator.results.out import Out
 
 _LOG = "build.log"
+_MOST_REBUILDS = 4
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,23 @@ def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> d
 
 def build(workspace: CellWorkspace, out: Out, read_tree: Callable[[], NinjaTree], targets: Sequence[str]) -> Built:
     """Brings the targets up to date."""
-    built = _build(workspace, out, read_tree, targets)
-    # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
-    if built.ok and not built.leaves_old_files and (outdated := read_tree().outdated_objects(targets)):
+    built = first = _build(workspace, out, read_tree, targets)
+    has_generated = True
+    for _ in range(_MOST_REBUILDS):
+        if built.stopped or built.leaves_old_files:
+            return built
+        tree = read_tree()
+        if (stale := reuse.take_stale_outputs(tree)) is None:
+            break
+        # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
+        outdated = [*stale, *(tree.outdated_objects(targets) if built.ok and has_generated else [])]
+        if not outdated:
+            return built
+        seal.unseal(workspace.build)
         seal.remove_outputs(workspace.build, outdated)
-        again = _build(workspace, out, read_tree, targets)
-        return replace(again, compilations=built.compilations, shared=built.shared)
-    return built
+        built, has_generated = _build(workspace, out, read_tree, targets), bool(stale)
+        built = replace(built, compilations=first.compilations, shared=first.shared)
+    return replace(built, leaves_old_files=True)
 
 
 def build_with_objects(

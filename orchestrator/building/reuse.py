@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from orchestrator import owned
@@ -74,6 +75,27 @@ def note_build(tree: NinjaTree) -> TreeRecord | None:
         note_headers(record, tree.recorded_includes)
         save(tree.build, record)
     return record
+
+
+def take_stale_outputs(tree: NinjaTree) -> list[str] | None:
+    """The outputs of the steps that did not run again, although a file of the tree that they had used was rebuilt.
+
+    That happens where a build does not declare a dependency. None if such a step declares no output either.
+    """
+    if not ((record := load(tree.build)) and record.has_edits):
+        return []
+    stamp = cache(current_stamp)
+    stale = [step for step, used in record.step_inputs.items() if any(stamp(path) != used[path] for path in used)]
+    outputs = []
+    for step in stale:
+        names = (os.path.relpath(path, tree.build) for path in record.step_outputs[step])
+        if not (declared := [name for name in names if name in tree.graph.maker]):
+            return None
+        outputs += declared
+        del record.step_inputs[step]
+    if stale:
+        save(tree.build, record)
+    return outputs
 
 
 def unreusable_notes(build: Path) -> list[str]:
@@ -153,7 +175,9 @@ def _may_matter(tree: NinjaTree, record: TreeRecord, unread: set[str], compiled:
     names = {path.rpartition("/")[2] for path in unread}
     if _mentioned(names, compiled.intersection(record.sources.files)):
         return True
-    return _mentioned(names, [tree.build / "build.ninja"], largest=float("inf"))
+    # A checker that CMake runs beside the compiler, such as clang-tidy, has files of its own.
+    manifests = [tree.build / "build.ninja", tree.build / "CMakeFiles" / "rules.ninja"]
+    return _mentioned({*names, "__run_co_compile"}, manifests, largest=float("inf"))
 
 
 def _outdated_objects(tree: NinjaTree, record: TreeRecord, sources: Listing, touched: set[str]) -> list[str] | None:

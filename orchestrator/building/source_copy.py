@@ -22,7 +22,7 @@ from orchestrator.sources.writes import Change, as_left
 from orchestrator.toolchain.objects import is_binary
 
 FROM_GIT = "as committed"
-_GIT_FILES = ("index", "shallow")
+_GIT_FILES = ("index", "shallow", "logs/HEAD")
 LONG_AGO = 1e9
 """The time that a copied binary gets."""
 _STANDS_FOR_A_BINARY = re.compile(r"\.l[oa]$")  # in libtool
@@ -36,14 +36,20 @@ class Contents(BaseModel, defer_build=True):
     folders: list[str]
     """Those that are empty."""
     repositories: dict[str, str]
-    """The commit and the tags of each."""
+    """The branch, the commit and the tags of each."""
 
 
 def _kept_folders(sources: Snapshot, kept: Collection[str]) -> dict[str, str]:
-    """Links for the virtual environments and build trees among the kept paths, as those work only where they are."""
-    skipped = (path for path in sources.listing.skipped if Path(path).is_dir())
-    needed = (path for path in skipped if is_within(path, kept) or any(is_within(each, [path]) for each in kept))
-    return {path: f"{LINK}{path}" for path in needed}
+    """Links for the virtual environments and build trees among the kept paths, as those work only where they are.
+
+    A build tree must be named itself, since a cell would otherwise go on with the user's build there.
+    """
+    links = {}
+    for path in filter(os.path.isdir, sources.listing.skipped):
+        is_environment = any(Path(path, name).exists() for name in ("pyvenv.cfg", "conda-meta"))
+        if any(is_within(each, [path]) for each in kept) or (is_environment and is_within(path, kept)):
+            links[path] = f"{LINK}{path}"
+    return links
 
 
 def contents(project: Project, kept: Collection[str], written: dict[str, Change]) -> Contents:
@@ -131,26 +137,31 @@ def _ask(folder: Path, *arguments: str) -> str:
 
 
 def _git_state(repository: Path) -> str:
-    """The commit and the tags, from which builds take their version."""
-    return _ask(repository, "show-ref", "--head", "--tags")
+    """The branch, the commit and the tags, from which builds take their version."""
+    branch = _ask(repository, "rev-parse", "--symbolic-full-name", "HEAD")
+    return branch + _ask(repository, "show-ref", "--head", "--tags")
 
 
 def _copy_repository(original: Path, state: str, copy: Path) -> None:
     """A repository of the copy's own, which borrows the user's objects. Builds ask git, and some write to it."""
     paths = [word for name in ("objects", *_GIT_FILES) for word in ("--git-path", name)]
     hash_name, objects, *others = _ask(original, "rev-parse", "--show-object-format", *paths).splitlines()
-    head, *tags = state.splitlines()
+    branch, head, *tags = state.splitlines()
     home = copy / ".git"
     (home / "objects" / "info").mkdir(parents=True)
     (home / "refs").mkdir()
     (home / "objects" / "info" / "alternates").write_bytes(bytes((original / objects).resolve()) + b"\n")
-    (home / "HEAD").write_text(f"{head.split()[0]}\n", encoding="ascii")
+    (home / "HEAD").write_text(f"ref: {branch}\n", encoding="utf-8")
+    # Where no branch is checked out, git gives the name HEAD.
+    (home / branch).parent.mkdir(parents=True, exist_ok=True)
+    (home / branch).write_text(f"{head.split()[0]}\n", encoding="ascii")
     (home / "packed-refs").write_text("".join(f"{tag}\n" for tag in tags), encoding="utf-8")
     settings = f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hash_name}\n[gc]\nauto = 0\n"
     (home / "config").write_text(settings if hash_name != "sha1" else "[gc]\nauto = 0\n", encoding="ascii")
-    for path in (original / name for name in others):
-        if path.exists():
-            shutil.copy2(path, home)
+    (home / "logs").mkdir()
+    for name, path in zip(_GIT_FILES, others, strict=True):
+        if (original / path).exists():
+            shutil.copy2(original / path, home / name)
     # So that the cell's own files do not make the version a dirty one.
     (home / "info").mkdir()
     (home / "info" / "exclude").write_text(".made-by-buildparity\n.buildparity-*\n", encoding="ascii")

@@ -93,6 +93,11 @@ class BuildTree(ABC):
         """For each object, the absolute paths that its last compilation read. Audits ask the compiler for the rest."""
         return {}
 
+    @property
+    def linked_files(self) -> set[str]:
+        """The objects and libraries that links name, where the build system may take another build's for its own."""
+        return set()
+
     def has_target(self, name: str) -> bool:
         """Whether a target or a file of this name can be built."""
         return any(target.name == name for target in self.targets)

@@ -60,6 +60,8 @@ class TreeRecord(BaseModel, defer_build=True):
     """The fingerprint of each."""
     step_outputs: dict[str, set[str]] = Field({})
     """The files of the tree that each of ninja's steps wrote, declared or not."""
+    step_inputs: dict[str, dict[str, str]] = Field({})
+    """The files of the tree that each step read, ran or loaded, with their stamps after that build."""
     has_edits: bool = False
     """The tree was reused after an edit."""
     has_old_files: bool = False

@@ -10,6 +10,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,10 +21,10 @@ from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.source_writes import Difference, add_suspects, note_build_writes, try_suspects
 from orchestrator.project import Project
 from orchestrator.results import files
-from orchestrator.results.model import CellResult, Gap
+from orchestrator.results.model import CellResult, Gap, SourceState
 from orchestrator.sources.files import modified_at, read_text
 from orchestrator.sources.listing import Listing, changed_ns
-from orchestrator.sources.writes import as_left
+from orchestrator.sources.writes import Change, as_left
 from orchestrator.stages import Stages
 from orchestrator.text import some
 
@@ -31,7 +32,10 @@ T = TypeVar("T")
 
 _USE_THE_BUILD_TREE = "Have the project write below its build folder."
 _MARK = "in-place"
-"""A file in a cell's folder while it works in place. It is empty until tests may have written among the sources."""
+"""A file in a cell's folder while it works in place. It is empty until tests may have written among the sources.
+
+After an interruption, it has the time of that and the state of the sources before the run.
+"""
 _MOST_RESTARTS_FOR_SUSPECTS = 3
 
 
@@ -43,6 +47,18 @@ def _lock_name(folder: Path) -> str:
     return f"use-{folder.name}"
 
 
+def _changed_by_tests(project: Project, earlier: Listing, mark: str) -> dict[str, Change]:
+    """What may have been written by tests that were cut short."""
+    until, _, state = mark.partition(" ")
+    if state:
+        then = replace(project.snapshot(), state=SourceState.model_validate_json(state))
+        difference = Difference(project, earlier, then)
+        return difference.changes(path for path in difference.touched if 0 < changed_ns(path) <= int(until))
+    # Nobody knows when a killed run ended. An edit is most likely the user's, so only new files are tried.
+    difference = Difference(project, earlier)
+    return difference.changes(difference.listing.files.keys() - earlier.files.keys())
+
+
 def _note_unfinished_cells(project: Project) -> None:
     """Records what cells wrote in place before their run was killed or interrupted."""
     for mark in project.out.path.glob(f"cells/*/{_MARK}"):
@@ -51,12 +67,8 @@ def _note_unfinished_cells(project: Project) -> None:
             continue
         process.end_owned(f"{folder}/tests")
         note_build_writes(project, folder / "build", None)
-        if (record := tree_record.load(folder / "build")) and (until := read_text(mark)):
-            # An edit is most likely the user's, so only new files are tried.
-            difference = Difference(project, record.sources)
-            stamps = difference.listing.files
-            added = (path for path in stamps.keys() - record.sources.files.keys() if changed_ns(path) <= float(until))
-            add_suspects(project, folder.name, difference.changes(added), None)
+        if (record := tree_record.load(folder / "build")) and (text := read_text(mark)):
+            add_suspects(project, folder.name, _changed_by_tests(project, record.sources, text), None)
         owned.remove(mark)
 
 
@@ -80,7 +92,8 @@ class Isolation:
             return set()
         writes = self._project.writes()
         others = difference.touched - as_left(writes.suspected | writes.files, difference.listing).keys()
-        return {path for path in others if difference.is_source(path) and difference.differs(path)}
+        sources = filter(difference.is_source, others)
+        return {path for path in sources if difference.was_written(path) or difference.differs(path)}
 
     def run(self, work: Callable[[], T]) -> T:
         """Calls `work`, and again if other cells may have disturbed it."""
@@ -114,7 +127,7 @@ class Isolation:
                 raise
             except BaseException:
                 if read_text(mark):
-                    mark.write_text(str(time.time_ns()), encoding="ascii")
+                    owned.write_atomically(mark, f"{time.time_ns()} {self._before.state.model_dump_json()}")
                 raise
             owned.remove(mark)
 
@@ -173,7 +186,7 @@ class Isolation:
                 return
             self._check_company()
             start = self._project.list_files()
-            (self._folder / _MARK).write_text("inf", encoding="ascii")
+            (self._folder / _MARK).write_text("testing", encoding="ascii")
             yield
             self._has_tested = True
             if start.changes(self._project.list_files()):

@@ -21,6 +21,7 @@ from orchestrator.pipeline.conclude import now
 from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.occupancy import Request, occupy
 from orchestrator.pipeline.reach import add_reach, plan_reach
+from orchestrator.pipeline.source_writes import shared_output_gaps
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 
@@ -73,6 +74,7 @@ class _CellRun:
         result.gaps += hiding_gaps(
             stages.builder.project, stages.workspace, self.context.includes, stages.tree, stages.units
         )
+        result.gaps += shared_output_gaps(project, stages)
         result.notes += [*ccache.hints(self._cell, project.cells), *unreusable_notes(stages.workspace.build)]
         return result
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,11 +63,19 @@ class Difference:
         if not self.snapshot:
             return True
         name, states = self.name(path), (self.snapshot.state, self._now.state)
+        if self.snapshot.state.commit != self._now.state.commit:
+            return True
         then, now = (state.files.get(name) or state.data.get(name) for state in states)
         if then or now or name in self.snapshot.tracked:
             return then != now
         # A log or a report has no digest. A new one is no source, as cells have not seen it.
         return path in self.earlier.files
+
+    def was_written(self, path: str) -> bool:
+        """Whether a file was written, even if it has its old content again, as after `git stash pop`."""
+        then, now = self.earlier.files.get(path), self.listing.files.get(path)
+        # A stamp ends in the change time, which a new hard link moves too.
+        return then is not None and then.rpartition(" ")[0] != (now or "").rpartition(" ")[0]
 
     def _original(self, path: str) -> Original:
         if path not in self.earlier.files:
@@ -93,6 +102,31 @@ def note_build_writes(project: Project, build: Path, before: Snapshot | None) ->
         writes.by_builds = True
         writes.add(changes)
     return True
+
+
+def shared_output_gaps(project: Project, stages: Stages) -> list[Gap]:
+    """A gap if the cell makes or links a file that another cell makes too, in a place that no copy has."""
+    workspace, tree = stages.workspace, stages.tree
+    own = [str(folder) for folder in (workspace.folder, workspace.root, workspace.source)]
+
+    def outside(names: Iterable[str]) -> set[str]:
+        paths = (os.path.realpath(tree.build / name) for name in names)
+        return {path for path in paths if not is_within(path, own) and Path(path).is_file()}
+
+    made = outside(
+        [*(unit.output for unit in stages.units), *(name for each in tree.targets for name in each.artifacts)]
+    )
+    if not (used := made | outside(tree.linked_files)):
+        return []
+    others = {cell.id for cell in project.cells} - {workspace.cell.id}
+    with updating_writes(project.out, project.root) as writes:
+        shared = {path for path in used if writes.made_outside.get(path) in others}
+        writes.made_outside |= dict.fromkeys(made - shared, workspace.cell.id)
+    if not shared:
+        return []
+    names = sorted(os.path.relpath(path, project.root) for path in shared)
+    reason = f"another cell builds {some(names, 3)} in the same place, outside `root`"
+    return [Gap(check="build", reason=reason, remedy="Set `root` to a folder that holds it, or build it in {build}.")]
 
 
 def add_suspects(project: Project, cell: str, changes: dict[str, Change], tests: str | None) -> None:

@@ -157,7 +157,7 @@ def _follow(link: str, found: Scan, tops: Collection[str]) -> list[str]:
     """Adds what a link leads out to. It returns the folder, if one is left to list."""
     listing, target = found.listing, Path(os.path.realpath(link))
     is_above = any(Path(top).is_relative_to(target) for top in tops)
-    is_skipped = any(target.is_relative_to(other) for other in listing.skipped)
+    is_skipped = any(target.is_relative_to(other) for other in listing.skipped) or owned.is_ours(target)
     if is_above or is_skipped or listing.entry_of(str(target)) or not is_text(str(target)):
         return []
     listing.links[str(target)] = link

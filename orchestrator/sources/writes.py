@@ -46,6 +46,8 @@ class Writes(BaseModel, defer_build=True):
     """By cell id."""
     by_others: set[str] = Field(set())
     """Files that git ignores, and that another program was shown to change."""
+    made_outside: dict[str, str] = Field({})
+    """The objects and binaries that lie outside `root` and outside their cell's folder, each with that cell's id."""
 
     @property
     def needs_copies(self) -> bool:

@@ -31,10 +31,10 @@ def blame_late_build(tested: Tested, late: Built) -> None:
     tested.gaps.append(Gap(check="tests", reason=reason, remedy="Mend the build.", blocks=False))
 
 
-def add_unnoticed(tested: Tested, load_failures: Sequence[Failure]) -> None:
-    """Adds the failures to load a module, apart from those that a failed test shows already."""
+def add_unnoticed(tested: Tested, failures: Sequence[Failure]) -> None:
+    """Adds the failures to compile or to load, apart from those that a failed test shows already."""
     printed = [output.text for failure in tested.failures for output in failure.printed()]
-    errors = ((failure, failure.output.rpartition("/")[2]) for failure in load_failures)
-    tested.failures = [
-        failure for failure, error in errors if not any(error in text for text in printed)
-    ] + tested.failures
+    known = {(failure.location, failure.message) for failure in tested.failures}
+    new = (failure for failure in failures if (failure.location, failure.message) not in known)
+    unnoticed = [failure for failure in new if not any(failure.output.rpartition("/")[2] in text for text in printed)]
+    tested.failures = [*unnoticed, *tested.failures]

@@ -196,14 +196,14 @@ class PipBuilder(WrappedBuilder):
         wheel, spec = next(self._wheels.glob("*.whl"), self._wheels), self.project.spec.pip
         metadata, requirements = package.read_wheel(wheel), []
         if self.cell.suites:
-            requirements = package.test_requirements(metadata, self._system, spec.extras)
-            requirements += package.expanded(spec.requires, self.project.folder)
+            lines = package.expanded(spec.requires, self.project.folder)
+            requirements = package.test_requirements(metadata, self._system, spec.extras, lines)
         if any(suite.runner == "pytest" for suite in self.cell.suites):
             requirements.append("pytest")
         dependencies = self._environments.with_requirements("the dependencies of the tests", requirements)
         installation.install(self._environments, wheel, dependencies)
 
-    def load_failures(self) -> list[Failure]:
+    def passed_over_by_tests(self) -> list[Failure]:
         workspace, failures = self.workspace, []
         for module, error in sorted(installation.load_errors(workspace.build).items()):
             failure = unexplained(workspace, "link", f"the extension {module} does not load", error)

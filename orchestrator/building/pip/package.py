@@ -23,7 +23,7 @@ _EXTRA = re.compile(r"""\bextra\s*==\s*(["'])(.*?)\1""")
 _NAME_AND_EXTRAS = re.compile(r"\s*([\w.-]+)\s*(?:\[(.*?)\])?")
 _INCLUDE = re.compile(r"(?P<option>-r|-c|--requirement|--constraint)[ =]*(?P<file>.+)")
 # The package itself, which pip would build in the user's own folder.
-_ITSELF = re.compile(r"(-e|--editable)?[ =]*(file:)?\.\.?/?(\[.*\])?")
+_ITSELF = re.compile(r"(?:-e|--editable)?[ =]*(?:file:)?\.\.?/?(\[.*\])?")
 # Markers have no constants, and `extra` means nothing outside a wheel.
 _MARKER = {True: 'os_name != ""', False: 'os_name == ""'}
 
@@ -105,8 +105,13 @@ def _for_extras(requirement: str, extras: Collection[str]) -> str | None:
     return _EXTRA.sub(lambda found: _MARKER[normalized(found[2]) in extras], requirement)
 
 
-def test_requirements(metadata: Metadata, system: BuildSystem, wanted: Iterable[str] | None) -> list[str]:
-    """What the package needs to run, with those extras and groups. By default they are the usual ones for tests."""
+def test_requirements(
+    metadata: Metadata, system: BuildSystem, wanted: Iterable[str] | None, lines: Iterable[str] = ()
+) -> list[str]:
+    """What the package needs to run, with those extras and groups, and the `lines` of requirements files.
+
+    By default the extras are the usual ones for tests.
+    """
     extras = set(TEST_EXTRAS if wanted is None else map(normalized, wanted))
     offered = {*metadata.extras, *system.groups}
     if wanted is not None and (unknown := sorted(extras - offered)):
@@ -114,6 +119,8 @@ def test_requirements(metadata: Metadata, system: BuildSystem, wanted: Iterable[
             f"`pip.extras`: the package has no extra or group '{unknown[0]}'. {nearest(unknown[0], offered)}"
         )
     of_groups = [entry for name in sorted(extras) for entry in _group(system, name)]
+    itself = {line: _ITSELF.fullmatch(line) for line in lines}
+    of_groups += [metadata.name + (match[1] or "") for match in itself.values() if match]
     while True:
         found, before = [], len(extras)
         for requirement in filter(None, (_for_extras(entry, extras) for entry in [*metadata.requires, *of_groups])):
@@ -124,7 +131,7 @@ def test_requirements(metadata: Metadata, system: BuildSystem, wanted: Iterable[
             else:
                 found.append(requirement)
         if len(extras) == before:
-            return found
+            return found + [line for line, match in itself.items() if not match]
 
 
 def expanded(lines: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:
@@ -133,7 +140,7 @@ def expanded(lines: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str
         line = re.sub(r"(^|\s)#.*", "", line).strip()
         include = _INCLUDE.fullmatch(line)
         if not include or "://" in line:
-            yield from [line] if line and not _ITSELF.fullmatch(line) else []
+            yield from [line] if line else []
             continue
         file = folder / include["file"]
         if not file.is_file() or depth > _DEEPEST_INCLUDE:

@@ -195,21 +195,29 @@ class WrappedBuilder(Builder):
         if built.gaps or seen == self._wrapper.own_flags:
             return built
         own_flags.save(self._folder, seen)
-        configured = self.configure()
-        return self._compile_once() if configured.ok else Built(configured.failures, configured.gaps, stopped=True)
+        return self._compile_anew()
 
-    def _compile_once(self) -> Built:
+    def _compile_anew(self, serial: bool = False) -> Built:
+        configured = self.configure()
+        if not configured.ok:
+            return Built(configured.failures, configured.gaps, stopped=True)
+        return self._compile_once(serial)
+
+    def _compile_once(self, serial: bool = False) -> Built:
         workspace = self.workspace
         self._wrapper.configure(self._ccache_variables())
         ccache.take_counts(workspace)  # those that an interrupted build left
-        ran = first = self._run_build(serial=False)
+        ran = first = self._run_build(serial)
         trouble = blame.trouble_of(workspace, ran, self.tree().calls)
-        may_have_raced = not ran.step.ok and self.retries_in_turn and workspace.pool.size > 1
+        may_have_raced = not ran.step.ok and self.retries_in_turn and workspace.pool.size > 1 and not serial
         if (trouble or may_have_raced) and not ran.step.timed_out:
             forget(call for call in self._calls() if call.status)
             if trouble:  # ccache fails without a word when it cannot write
                 self._wrapper.configure()
             ran = self._run_build(serial=True)
+            # make takes the file that a failed recipe left behind for a finished one.
+            if ran.step.ok and not trouble:
+                return self._compile_anew(serial=True)
         counts, tree = ccache.take_counts(workspace), self.tree()
         self._wrapper.configure()  # tests may compile headers that the cache's guards have not seen
         built = self._outcome(tree, ran)

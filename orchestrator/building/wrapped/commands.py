@@ -12,11 +12,14 @@ from orchestrator.building.staged import point_into, prefixes
 from orchestrator.building.wrapped import blame, provenance
 from orchestrator.building.wrapped.blame import Ran
 from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
+from orchestrator.building.wrapped.calls import Call
 from orchestrator.building.wrapped.record import load_record
+from orchestrator.building.wrapped.tree import RecordedTree
 from orchestrator.errors import UserError
 from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
+from orchestrator.results.model import Failure
 from orchestrator.toolchain.commands import identity
 
 TOP_FILES = ("configure.ac", "configure.in", "configure", "GNUmakefile", "makefile", "Makefile")
@@ -92,10 +95,18 @@ class CommandsBuilder(WrappedBuilder):
         line = shell_line(_commands(self.project).build, workspace)
         return self._run("the build", line, {"MAKEFLAGS": flags} | workspace.env, "build.log", workspace.timeouts.build)
 
+    def _calls_of_tests(self, tree: RecordedTree) -> list[Call]:
+        record = load_record(self.workspace.build)
+        return [call for call in tree.calls if record and call.record.name not in record.calls]
+
+    def passed_over_by_tests(self) -> list[Failure]:
+        tree = self.tree()
+        failed = blame.passed_over(self.workspace, self._calls_of_tests(tree), "")
+        return blame.call_failures(self.workspace, tree, failed)
+
     def during_tests(self) -> Built:
-        record, tree = load_record(self.workspace.build), self.tree()
-        calls = [call for call in tree.calls if record and call.record.name not in record.calls]
-        failed = blame.failed_calls(calls, None)
+        tree = self.tree()
+        failed = blame.failed_calls(self._calls_of_tests(tree), None)
         if trouble := blame.trouble_of_calls(failed):
             return Built(gaps=[machine_gap("building the tests", trouble)])
         return Built(blame.call_failures(self.workspace, tree, failed))

@@ -15,15 +15,21 @@ from orchestrator.sources.files import read_text
 
 
 class OwnFlags(BaseModel, defer_build=True):
-    """What the wrapper does with the project's flags, beyond its default: to replace all but `-UNDEBUG`."""
+    """How the wrapper departs from its default, which is to keep only a `-UNDEBUG` and an added `-O0`."""
 
     kept: list[str] = Field([])
     """Each is a flag, a space, and the source that keeps it."""
     undebug_is_general: bool = False
+    added_o0_is_general: bool = False
 
 
-def _level(call: Call) -> str:
-    return next((flag for flag in reversed(call.own_flags) if flag.startswith("-O")), "")
+def _levels(call: Call) -> list[str]:
+    return [flag for flag in call.own_flags if flag.startswith("-O")]
+
+
+def _adds_o0(call: Call) -> bool:
+    """Whether it takes back an optimization level, as `CFLAGS += -O0` does."""
+    return _levels(call)[-1:] == ["-O0"] and len(set(_levels(call))) > 1
 
 
 def _ndebug(call: Call) -> str:
@@ -38,21 +44,27 @@ def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: boo
     """The flags by which a call differs from the usual one of its folder. Programs have no say in what is usual."""
     voters = library or calls
     counts = Counter(call.own_flags for call in voters)
-    usual = min(voters, key=lambda call: (-counts[call.own_flags], len(call.own_flags), _level(call) == "-O0"))
+    usual = min(voters, key=lambda call: (-counts[call.own_flags], len(call.own_flags), _levels(call) == ["-O0"]))
     for call in calls:
-        if _level(call) not in ("", _level(usual)):
-            yield _level(call), call
+        # Another level in place of the usual one may as well be the general one, and to keep that would hide faults.
+        *before, level = _levels(call) or [""]
+        is_rare = counts[call.own_flags] < counts[usual.own_flags]
+        is_raised = is_rare and bool(before) and before == _levels(usual) and level != before[-1]
+        is_fragile = level == "-O0" and _levels(usual)[-1:] != ["-O0"] and call in library
+        if is_raised or is_fragile:
+            yield level, call
         # Only where it is added to the usual command, since to keep it wrongly would hide the file's asserts.
         is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual) and bool(library)
-        if has_asserts and is_added and _level(call) == _level(usual) and _other_flags(call) == _other_flags(usual):
+        if has_asserts and is_added and _levels(call) == _levels(usual) and _other_flags(call) == _other_flags(usual):
             yield "-DNDEBUG", call
 
 
 def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
     """What the calls of one whole build show."""
     compilations = [call for call in calls if call.source_word]
+    is_o0_general = 2 * sum(map(_adds_o0, compilations)) > len(compilations)
     if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
-        return OwnFlags()
+        return OwnFlags(added_o0_is_general=is_o0_general)
     library = [call for call in compilations if not any(map(has_main, call.sources))]
     by_folder: dict[Path, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
     for index, group in enumerate((compilations, library)):
@@ -63,9 +75,12 @@ def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
         f"{flag} {call.directory}/{call.source_word}"
         for groups in by_folder.values()
         for flag, call in _exceptions(*groups, has_asserts)
+        if not (flag == "-O0" and _adds_o0(call))
     }
     is_general = bool(library) and all(_ndebug(call) == "-UNDEBUG" for call in compilations)
-    return OwnFlags(kept=sorted(kept), undebug_is_general=is_general and not has_asserts)
+    return OwnFlags(
+        kept=sorted(kept), undebug_is_general=is_general and not has_asserts, added_o0_is_general=is_o0_general
+    )
 
 
 def load(cell_folder: Path) -> OwnFlags:

@@ -49,9 +49,11 @@ class RecordedTree(BuildTree):
     def compilations(self) -> list[Compilation]:
         found: dict[str, Compilation] = {}
         seen: set[tuple[Path, tuple[str, ...]]] = set()
+        record = load_record(self.build)
         # The last call that wrote an object has its name. Some builds compile it anew for each library.
         for call in reversed(self.calls):
-            if (call.directory, call.argv) in seen:
+            # In a build that succeeded, one that failed was a probe or an optional part.
+            if (call.directory, call.argv) in seen or (call.status and record and record.ok):
                 continue
             seen.add((call.directory, call.argv))
             for source in filter(Path.is_file, call.sources):
@@ -108,6 +110,10 @@ class RecordedTree(BuildTree):
             if not name.endswith(".o"):
                 targets.append(Target(name, _kind(name, name in shared), (name,), own))
         return targets
+
+    @property
+    def linked_files(self) -> set[str]:
+        return {str(path) for call in self.calls if call.links for path in [*call.inputs, *call.libraries]}
 
     def has_target(self, name: str) -> bool:
         return False  # the commands build all or nothing

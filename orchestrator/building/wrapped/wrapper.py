@@ -153,6 +153,8 @@ class Wrapper:
             entries.append("O")
         if self.own_flags.undebug_is_general:
             entries.append("u")
+        if self.own_flags.added_o0_is_general:
+            entries.append("z")
         entries += [f"k{entry}" for entry in self.own_flags.kept]
         if logs_compilations:
             entries.append("a")

@@ -138,6 +138,17 @@ def test_an_extension_that_does_not_load_is_a_finding_although_its_package_falls
     assert finding["location"] == {"file": "halves/core.c", "line": 5}
 
 
+def test_an_extension_whose_start_fails_is_a_finding_too(project):
+    refusal = 'PyErr_SetString(PyExc_ImportError, "no backend"); return NULL; return PyModule'
+    files = {
+        "setup.py": SETUP.format(optional=False),
+        "halves/core.c": MODULE.replace("return PyModule", refusal),
+        "halves/__init__.py": "try:\n    from halves._core import half\nexcept ImportError:\n    half = lambda n: n//2",
+        "tests/test_half.py": TESTS.replace("halves._core", "halves"),
+    }
+    assert halves(project, "build_types: [Release]\n", files)("run").only()["kind"] == "link"
+
+
 def empty_wheel(folder, name):
     path, info = folder / f"{name}-1-py3-none-any.whl", f"{name}-1.dist-info"
     with zipfile.ZipFile(path, "w") as wheel:

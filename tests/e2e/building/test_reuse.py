@@ -263,3 +263,65 @@ def test_answers_of_other_code_of_ours_are_not_reused(project, tmp_path):
     project.write({"a.c": "int main(void) {}"}).cmake("add_compile_definitions(NDEBUG)\n" + ONE_TEST, matrix=DEBUG)
     assert project.call(sys.executable, "-m", "orchestrator", "run", env={"PYTHONPATH": str(other.parent)}).code == 0
     assert project("run").only()["kind"] == "ndebug"
+
+
+GENERATOR = '#include <stdio.h>\nint v(void);\nint main(void) { printf("#define V %d\\n", v()); }\n'
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(
+            """
+            add_executable(gen gen.c v.c)
+            add_custom_command(OUTPUT v.h COMMAND gen > v.h)
+            add_executable(a a.c v.h)
+            """,
+            id="generator",
+        ),
+        pytest.param(
+            """
+            add_library(v SHARED v.c)
+            add_executable(gen gen.c)
+            target_link_libraries(gen v)
+            set_target_properties(gen PROPERTIES LINK_DEPENDS_NO_SHARED ON)
+            add_custom_command(OUTPUT v.h COMMAND gen > v.h DEPENDS gen)
+            add_executable(a a.c v.h)
+            """,
+            id="the generator's library",
+        ),
+        pytest.param(
+            """
+            add_library(v v.c)
+            add_executable(a calls.c)
+            target_link_libraries(a -L. -lv)
+            add_dependencies(a v)
+            """,
+            id="linked by name",
+        ),
+    ],
+)
+def test_a_step_runs_again_after_a_product_that_it_used_without_saying_so(project, body):
+    project.write({"a.c": RETURNS_V, "gen.c": GENERATOR, "calls.c": "int v(void);\nint main(void) { return v(); }\n"})
+    project.write({"v.c": "int v(void) { return 0; }\n"})
+    project.cmake(f"include_directories(${{CMAKE_BINARY_DIR}})\n{body}\nadd_test(NAME a COMMAND a)", matrix=DEBUG)
+    assert project("run").code == 0
+    (logs(project) / "configure.log").unlink()
+    assert project.write({"v.c": "int v(void) { return 1; }\n"})("run").tests("Debug") == {"a": "failed"}
+    assert not (logs(project) / "configure.log").exists()
+
+
+def test_the_files_of_a_checker_beside_the_compiler_count(project):
+    project.write({"a.c": "int main(void) {}", "tidy.sh": '! grep strict "${0%/*}/.rules"\n', ".rules": ""})
+    project.cmake("set(CMAKE_C_CLANG_TIDY sh ${CMAKE_SOURCE_DIR}/tidy.sh)\n" + ONE_TEST, matrix=DEBUG)
+    assert project("run").code == 0
+    assert project.write({".rules": "strict"})("run").tests("Debug") == {"a": "not-built"}
+
+
+def test_a_link_from_the_sources_into_the_tree_does_not_keep_it_from_being_reused(project):
+    project.may_write = ["compile_commands.json"]
+    name = "compile_commands.json"
+    link = f"file(CREATE_LINK ${{CMAKE_BINARY_DIR}}/{name} ${{CMAKE_SOURCE_DIR}}/{name} SYMBOLIC)\n"
+    project.write({"a.c": "int main(void) {}"}).cmake(link + ONE_TEST, matrix=DEBUG)("run")
+    (logs(project) / "configure.log").unlink()
+    assert (project("run").code, (logs(project) / "configure.log").exists()) == (0, False)

@@ -142,3 +142,52 @@ def test_an_ignored_configure_is_made_by_the_command_that_init_writes(project):
     (project.folder / "matrix.yaml").unlink()
     project("init")
     assert project("run", "--cell", "Debug").only()["kind"] == "assertion"
+
+
+def test_pwd_leads_into_the_copy(project):
+    makefile = "test: test.o lib.o\ncheck:\n\trm -rf $(PWD)/out\n\t$(PWD)/test\n"
+    made(project, makefile, **{"out/results.txt": "mine"})
+    assert project("run", env={"PWD": str(project.folder)}).only()["kind"] == "assertion"
+
+
+def test_a_recipe_that_fails_after_it_wrote_its_target_stays_failed(project):
+    run = made(project, "all: table lib.o\ntable:\n\ttouch $@; false\n", ASSERTS + "tests: []")("run", "-j", "2")
+    assert "the recipe for table failed" in run.only()["title"]
+
+
+def test_the_level_of_a_library_is_replaced_although_its_tests_outnumber_it(project):
+    makefile = "CFLAGS = -O2\nall: lib.o a.o b.o\na.o b.o: CFLAGS = -O0\n"
+    made(project, makefile, "build_types: [Debug]\ntests: []\n", **{"a.c": "int a;", "b.c": "int b;"})("run")
+    assert flags_of(project, "Debug")["lib.c"] == "-O0 -UNDEBUG"
+
+
+@pytest.mark.parametrize(("targets", "last"), [("test.o", "-O0"), ("test.o lib.o other.o", "-DNDEBUG")])
+def test_an_added_o0_stays_also_in_the_suites_build_unless_it_is_general(project, targets, last):
+    makefile = f"CFLAGS = -O2\nall: lib.o other.o\ncheck: test.o\n{targets}: CFLAGS += -O0\n"
+    made(project, makefile, "build_types: [Release]\n" + SUITE, **{"other.c": "int other;"})("run")
+    assert flags_of(project, "Release")["test.c"].split()[-1] == last
+
+
+def test_a_failed_probe_whose_source_stays_is_not_audited(project):
+    makefile = "HAVE := $(shell cc probe.c -o probe 2> /dev/null)\nall: lib.o\ncheck:\n\ttrue\n"
+    assert made(project, makefile, **{"probe.c": "#include <absent.h>\nint main(void) {}\n"})("run").code == 0
+
+
+def test_a_compile_error_that_the_suite_goes_on_from_is_a_finding(project):
+    tool = "#include <assert.h>\nint main(void) {\n  assert(gone);\n}\n"
+    run = made(project, "all: lib.o\ncheck:\n\tcc tool.c && ./a.out; true\n", BOTH + SUITE, **{"tool.c": tool})("run")
+    assert (run.only()["location"], run.only()["failing"]) == ({"file": "tool.c", "line": 3}, ["RelWithAsserts"])
+
+
+def test_the_users_build_tree_in_a_kept_folder_stays_out_of_the_copy(project):
+    files = {"deps/build/CMakeCache.txt": "", "deps/dep.h": "", ".gitignore": "deps"}
+    makefile = "all: lib.o\n\tcat deps/dep.h && mkdir -p deps/build && touch deps/build/made\n"
+    made(project, makefile, ASSERTS + "tests: []\nkeep: [deps]", **files).commit()
+    assert project("run").code == 0
+
+
+def test_an_object_that_another_cell_left_behind_a_link_is_a_gap(project):
+    made(project, "test: test.o common/lib.o\ncheck:\n\t./test\n", BOTH + SUITE, **{"../common/lib.c": FILES["lib.c"]})
+    (project.folder / "common").symlink_to("../common")
+    project("run", "--cell", "Release")
+    assert "another cell builds ../common/lib.o" in " ".join(blocking(project("run", "--cell", "RelWithAsserts")))

@@ -171,7 +171,8 @@ def test_a_copy_lacks_ignored_files_unless_the_matrix_keeps_or_names_them(projec
     project.write({".gitignore": "sdk\nbig\nnamed\n"}).cmake(body, matrix=matrix).commit()
     assert "Git ignores sdk/v.h" in project("run").only("compile")["details"][0]
     assert project.write({"matrix.yaml": matrix + "keep: [sdk]"})("run").code == 0
-    assert not (project.out / "cells/Debug/source/project/big").exists()
+    copy = next(folder.parent for folder in project.out.glob("cells/Debug/source/*/project/sdk"))
+    assert not (copy / "big").exists()
 
 
 @pytest.mark.parametrize("command", ["run", "check"])
@@ -202,3 +203,48 @@ def test_nested_builds_get_the_cells_asserts_or_are_reported(project):
     (gap,) = run.report["gaps"]
     assert (run.findings(), run.report["cells"][0]["compiled"]["asserts_live"]) == ([], 2)
     assert (run.code, "compiles tool.c" in gap["reason"]) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "command", ["git stash -q && git stash pop -q", "git commit -qam edit && git checkout -q HEAD~"]
+)
+def test_git_changes_a_source_during_the_run(project, command):
+    project.may_write = ["a.c", ".git"]
+    project.write({"a.c": "int main(void) {}"}).cmake(ONE_TEST + meanwhile(project, command), matrix=DEBUG).commit()
+    project.git("config", "user.name", "a")
+    project.git("config", "user.email", "a@example.org")
+    run = project.write({"a.c": "int main(void) { return 0; }"})("run")
+    assert (run.code, reasons(run)) == (3, ["a.c changed during the run"])
+
+
+def test_programs_that_all_cells_build_in_one_place_outside_the_root_are_a_gap(project):
+    body = "set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/../bin)\n" + ONE_TEST
+    run = project.write({"a.c": "int main(void) {}"}).cmake(body, matrix=TWO)("run", "-j", "1")
+    assert reasons(run) == ["another cell builds ../bin/a in the same place, outside `root`"]
+
+
+def test_a_copy_has_the_branch_the_reflog_and_the_neighbors_of_the_checkout(project):
+    body = """
+        file(WRITE stamp "")
+        add_library(far ../../far.c)
+        execute_process(COMMAND git symbolic-ref HEAD WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+        configure_file(.git/logs/HEAD reflog COPYONLY)
+    """
+    project.folder = project.folder / "app"
+    project.out, project.may_write = project.folder / ".buildparity", ["stamp"]
+    project.write({"a.c": "int main(void) {}", "../../far.c": "int far;"}).cmake(body + ONE_TEST, matrix=DEBUG).commit()
+    assert (project("run").code, has_copy(project)) == (0, True)
+
+
+def test_a_test_that_is_interrupted_after_it_changed_a_tracked_file(project):
+    project.may_write = ["rows.txt"]
+    script = """
+        echo row >> rows.txt
+        if mkdir ../once; then kill -INT $(cat ../pid); sleep 60; fi
+        test $(wc -l < rows.txt) = 2
+    """.replace("..", str(project.folder.parent))
+    body = "add_test(NAME rows COMMAND sh rows.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})\n" + ONE_TEST
+    project.write({"a.c": "int main(void) {}", "rows.sh": script, "rows.txt": "row\n"})
+    project.cmake(body, matrix=DEBUG).commit()
+    assert project.call("sh", "-c", "echo $$ > ../pid; exec env --default-signal=INT buildparity run").code == 130
+    assert project("run").code == 0

@@ -40,7 +40,9 @@ def test_a_requirements_file_is_read_as_users_save_it_and_without_the_package_it
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/a.txt").write_bytes(b"\xef\xbb\xbfsix  # old\r\n\r\n-e .[test]\r\n-r b.txt\r\n")
     (tmp_path / "sub/b.txt").write_bytes(b"numpy\\\r\n<3\r\n")
-    assert list(package.expanded(["lit", "-r sub/a.txt"], tmp_path)) == ["lit", "six", "numpy<3"]
+    lines = package.expanded(["lit", "-r sub/a.txt"], tmp_path)
+    found = package.test_requirements(METADATA, package.BuildSystem(), [], lines)
+    assert (names(found[:-3]), found[-3:]) == (["numpy", "pytest", "numba"], ["lit", "six", "numpy<3"])
 
 
 @pytest.mark.parametrize(("name", "said"), [("a.txt", "includes itself"), ("b.txt", "does not exist")])
