@@ -50,7 +50,7 @@ def test_programs_and_headers_in_the_source_tree(project):
     project.write({"../common/c.c": "int common;"}).cmake(body + ONE_TEST, matrix=TWO).commit()
     run = project.call("nox", "-j", "2")
     assert (outcomes(run, "a"), run.report["gaps"]) == (["passed", "failed"], [])
-    assert "The project writes gen/config.h among its sources" in run.output
+    assert "gen/config.h among its sources" in " ".join(run.report["notes"])
 
     project.may_write = []
     again = project.write({"b.c": "int c;"})("run")
