@@ -120,11 +120,11 @@ def test_a_tree_with_an_unpacked_wrap_is_reused(project, tmp_path):
     assert run.tests("Release") == {"quick": "not-built", "nowhere": "not-built"}, run
     assert not (logs / "configure.log").exists()
     assert "dep.c" not in (logs / "build.log").read_text()
+    assert not (project.out / "cells/Release/build/t").exists()
 
     project.write({"t.c": "int dep(void);\nint main(void) { return dep(); }\n"})
     run = project.write({"subprojects/dep/dep.c": "int dep(void) { return 1; }\n"})("run")
     assert run.tests("Release")["quick"] == "failed"
-    assert not (project.out / "cells/Release/build/t").exists()
 
 
 LIBRARY = {
