@@ -20,7 +20,7 @@ class Kind:
     severity: Severity = "error"
     """The default. A draft or the matrix may give another."""
     origin: Origin = "audit"
-    """A step of the build failed, a test failed, the cells' lists of tests differ, or an audit objects."""
+    """A step of the build failed, a test failed, the cells' tests or what they produce differ, or an audit objects."""
     audit: str | None = None
     """The module below `orchestrator.audits` that raises it."""
     precedence: int | None = None
@@ -105,6 +105,16 @@ KINDS: dict[str, Kind] = {
         origin="tests",
         precedence=3,
         in_diff=True,
+        can_bisect=True,
+        suggest_bisect_commits=True,
+        suggest_bisect_files=True,
+    ),
+    "output": Kind(
+        meaning="What `compare` names differs between cells. See [tests](tests.md#comparing-what-tests-produce).",
+        fix="Look for a side effect in an `assert`, or undefined behavior: [`bisect --files`](bisect.md).",
+        origin="comparison",
+        needs_whole_build=True,
+        needs_both_sides=True,
         can_bisect=True,
         suggest_bisect_commits=True,
         suggest_bisect_files=True,

@@ -16,13 +16,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from orchestrator.errors import NoVerdictError
 
 T = TypeVar("T")
 R = TypeVar("R")
 Argv = Sequence[str | Path]
+Observer = Callable[[int, bool], None]
+"""Is told of a command's process id a few times a second, and once with True before its time limit ends it."""
 
 OWNER_VARIABLE = "BUILDPARITY_OWNER"
 CANNOT_START = 127
@@ -58,11 +60,12 @@ def run(
     timeout: float,
     pass_fds: Sequence[int] = (),
     heartbeat: Path | None = None,
+    observer: Observer | None = None,
 ) -> Step:
-    """Runs a command with both streams in `log`. With a `heartbeat` file, each write to it restarts the clock."""
+    """Runs a command with both streams in `log`. Each change to a `heartbeat` file or folder restarts the clock."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as stream:
-        return _spawn(argv, cwd, env, stream, stream, timeout, pass_fds, heartbeat)
+        return _spawn(argv, cwd, env, stream, stream, timeout, pass_fds, heartbeat, observer)
 
 
 def capture(argv: Argv, *, cwd: Path, env: Mapping[str, str], timeout: float = 600, into: Path | None = None) -> Step:
@@ -87,6 +90,7 @@ def _spawn(
     timeout: float,
     pass_fds: Sequence[int],
     heartbeat: Path | None,
+    observer: Observer | None = None,
 ) -> Step:
     check_interrupt()
     try:
@@ -110,12 +114,15 @@ def _spawn(
     finished, expired = threading.Event(), threading.Event()
 
     def watch() -> None:
-        since, beats = time.monotonic(), 0
+        since, beat = time.monotonic(), 0
         while not finished.wait(min(timeout, _WATCH_SECONDS)):
-            if heartbeat and heartbeat.exists() and (size := heartbeat.stat().st_size) != beats:
-                since, beats = time.monotonic(), size
+            if heartbeat and heartbeat.exists() and (changed := heartbeat.stat().st_mtime_ns) != beat:
+                since, beat = time.monotonic(), changed
             flooded = os.fstat(out.fileno()).st_size > MAX_OUTPUT_BYTES
-            if flooded or time.monotonic() - since >= timeout:
+            is_late = time.monotonic() - since >= timeout
+            if observer:
+                observer(child.pid, is_late)
+            if (flooded or is_late) and not finished.is_set():
                 expired.set()
                 _end_sessions({child.pid})
                 if flooded:
@@ -142,6 +149,26 @@ def _spawn(
     watcher.join()
     check_interrupt()
     return Step(child.returncode, expired.is_set())
+
+
+class Child(NamedTuple):
+    """A process below another."""
+
+    pid: int
+    parent: int
+    argv: tuple[str, ...]
+
+
+def descendants(pid: int) -> list[Child]:
+    import psutil
+
+    found = []
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if argv := tuple(child.cmdline()):  # a zombie has none
+                    found.append(Child(child.pid, child.ppid(), argv))
+    return found
 
 
 def _end(belongs: Callable[[int], bool]) -> None:

@@ -22,7 +22,8 @@ from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
 from orchestrator.results.model import Failure
 from orchestrator.testing.late_build import add_unnoticed, blame_late_build
-from orchestrator.testing.suites import Suites, Tested
+from orchestrator.testing.suites import Suites
+from orchestrator.testing.tally import Tested
 from orchestrator.toolchain.commands import CompileCommand
 
 Stage = Literal["configuring", "building", "testing"]
@@ -52,6 +53,8 @@ class Stages:
         """`copy` is the one that the builder's project lies in, if it is this cell's own."""
         self.builder, self._around, self.copy = builder, around, copy
         self._is_configured = False
+        self.say: Callable[[str], None] = lambda _: None
+        """Is told of tests that are slow."""
         self.tree: BuildTree = builder.tree()
         self.configured, self.built, self.tested, self.nested = Configured(), Built(), Tested(), Nested()
         self.targets: list[str] = []
@@ -126,7 +129,7 @@ class Stages:
         return {f"{root}/{path.removeprefix(f'{self.workspace.root}/')}" for path in paths}
 
     def suites(self, pattern: str | None = None) -> Suites:
-        return Suites(self.workspace, self.tree, self.builder.project.spec.tests, pattern)
+        return Suites(self.builder.project, self.workspace, self.tree, pattern, self.say)
 
     def default_targets(self, pattern: str | None = None) -> list[str]:
         return list(dict.fromkeys([*self.builder.project.spec.targets, *self.suites(pattern).targets()]))

@@ -5,6 +5,7 @@ It runs in the project's own Python, so it imports only pytest and the standard 
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -21,6 +22,7 @@ EVENTS = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 LOG = os.dup(2)
 PID = os.getpid()
 LONGEST_TEXT = 100000
+CAPTURING = {"capsys", "capsysbinary", "capfd", "capfdbinary"}
 names: dict[int, str] = {}
 collector_names: dict[str, str] = {}
 counts: dict[str, int] = {}
@@ -53,16 +55,46 @@ def text_of(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
+    workers, mode = getattr(config.option, "numprocesses", None), getattr(config.option, "dist", "no")
+    if PLAN.get("asks_for_workers") and workers not in (None, 0, 1):
+        record("workers", str(workers))
+        os._exit(0)
+    PLAN["mode"] = mode
+    if PLAN["shards"] > 1 and config.option.basetemp:  # pytest empties it as it starts
+        config.option.basetemp = f"{config.option.basetemp}-{PLAN['shard']}"
     # Whatever the project's settings say: one process, and every test.
     for option, value in [("numprocesses", 0), ("dist", "no"), ("maxfail", 0)]:
         if hasattr(config.option, option):
             setattr(config.option, option, value)
 
 
+class Worker:
+    """The fixture by which tests that are written for xdist keep out of each other's way."""
+
+    @pytest.fixture(scope="session")
+    def worker_id(self) -> str:
+        return os.environ["PYTEST_XDIST_WORKER"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if PLAN["shards"] > 1:
+        os.environ.update(PYTEST_XDIST_WORKER=f"gw{PLAN['shard']}", PYTEST_XDIST_WORKER_COUNT=str(PLAN["shards"]))
+        config.pluginmanager.register(Worker())
+
+
+def shard_of(item: pytest.Item, name: str) -> int:
+    """By its name, as the order of the tests may differ between processes. `--dist` keeps some together."""
+    group = item.get_closest_marker("xdist_group") if PLAN["mode"] == "loadgroup" else None
+    keys = {"loadfile": name.split("::")[0], "loadscope": name.partition("[")[0].rpartition("::")[0]}
+    key = str([*group.args, *group.kwargs.values()]) if group else keys.get(PLAN["mode"], name)
+    return int(hashlib.sha256(key.encode("utf-8", "replace")).hexdigest()[:8], 16) % int(PLAN["shards"])
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
     name = collector_names[collector.nodeid] = name_of(collector)
-    elsewhere = PLAN["only"] and isinstance(collector, pytest.File) and not PLAN["only"].startswith(name)
+    elsewhere = PLAN.get("skips_files") and isinstance(collector, pytest.File) and not PLAN["only"].startswith(name)
     if name in DONE or elsewhere:
         return CollectReport(collector.nodeid, "passed", None, [])
     record("collect", name)
@@ -83,13 +115,13 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    def wanted(name: str) -> object:
+    def wanted(item: pytest.Item, name: str) -> object:
         if PLAN["only"]:
             return name == PLAN["only"]
-        mine = sum(name.split("::")[0].encode("utf-8", "replace")) % PLAN["shards"] == PLAN["shard"]
+        mine = PLAN["shards"] == 1 or shard_of(item, name) == PLAN["shard"]
         return mine and name not in DONE and re.search(PLAN["pattern"], PLAN["prefix"] + name)
 
-    items[:] = [item for item in items if wanted(names.setdefault(id(item), item.nodeid))]
+    items[:] = [item for item in items if wanted(item, names.setdefault(id(item), item.nodeid))]
     record("planned", "", tests=[names[id(item)] for item in items])
 
 
@@ -99,6 +131,28 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     record("start", current[0])
     yield
     record("finish", current[0])
+
+
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
+    """For `compare`, sends what the test prints, in Python or in C, to a file."""
+    # A test that asks for `capsys` or its like reads its output itself.
+    if not PLAN.get("stdout") or CAPTURING.intersection(getattr(item, "fixturenames", ())):
+        yield
+        return
+    import ctypes
+
+    path = os.path.join(PLAN["stdout"], hashlib.sha256(current[0].encode("utf-8", "replace")).hexdigest())  # noqa: PTH118
+    ctypes.CDLL(None).fflush(None)
+    usual, stream = os.dup(1), sys.stdout
+    with open(path, "w", buffering=1, encoding="utf-8") as file:  # noqa: PTH123
+        os.dup2(file.fileno(), 1)
+        sys.stdout = file
+        yield
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(usual, 1)
+        os.close(usual)
+        sys.stdout = stream
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:

@@ -67,6 +67,8 @@ class AuditContext:
     """With `--since`, the context that has all of the cell's units."""
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each test, the artifacts that it runs."""
+    lone_programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each test, the programs that are judged by their exit status alone."""
     configured: Configured = field(default_factory=Configured)
     own_includes: bool = True
     """False where the units' flags were changed, so that they may read files which the build's record lacks."""
@@ -89,6 +91,7 @@ class AuditContext:
             built=built,
             stopped=stages.built.stopped,
             programs=stages.tested.programs,
+            lone_programs=stages.tested.lone_programs,
             configured=stages.configured,
         )
 

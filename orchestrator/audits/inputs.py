@@ -25,6 +25,7 @@ def inputs_digest(context: AuditContext) -> str | None:
             [context.tools.surroundings(compiler) for compiler in sorted({unit.compiler for unit in units})],
             [str(context.workspace.root), cell.settings, context.spec.audits.model_dump(mode="json")],
             {test: sorted(programs) for test, programs in context.programs.items()},
+            context.lone_programs,
         ],
         32,
     )

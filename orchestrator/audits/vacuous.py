@@ -146,11 +146,11 @@ def collect(context: AuditContext) -> Any:
     sources = {artifact: target.sources for target in context.tree.targets for artifact in target.artifacts}
     tests: dict[Path, list[str]] = {}
     siblings: dict[Path, Sequence[Path]] = {}
-    for test, programs in context.programs.items():
-        if len(programs) == 1:
-            for source in sources.get(programs[0], ()):
+    for test, programs in context.lone_programs.items():
+        for program in programs:
+            for source in sources.get(program, ()):
                 tests.setdefault(source, []).append(test)
-                siblings[source] = sources[programs[0]]
+                siblings[source] = sources[program]
     helpers = _Helpers(context, siblings)
     lines = {}
     for source in tests:

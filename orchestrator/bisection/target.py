@@ -32,7 +32,7 @@ def distance(one: Cell, other: Cell) -> float:
 
 
 def _comes_from_tests(finding: Finding) -> bool:
-    return kind_named(finding.kind).origin == "tests"
+    return kind_named(finding.kind).origin == "tests" or finding.kind == "output"
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ class BisectTarget:
         for finding in sorted(usable, key=lambda finding: not _comes_from_tests(finding)):
             if name in finding.tests:
                 return cls(project, report, finding, name)
+        for finding in sorted(usable, key=lambda finding: not _comes_from_tests(finding)):
+            if test := next((test for test in finding.tests if name in finding.names_of(test)), None):
+                return cls(project, report, finding, test)
         if any(name in cell.tests for cell in report.cells):
             raise UserError(f"the test '{name}' does not fail in the last report.")
         choices = [choice for finding in usable for choice in (finding.id, *finding.tests)]
@@ -120,6 +123,7 @@ class BisectTarget:
             for test in self.tests_in(failing)[:1]
             for cell in self.project.cells
             if self.outcome(cell, test) not in (*FAILING, "flaky", "skipped", "not-built")
+            and (self.finding.kind != "output" or cell.id in self.finding.passing)
         ]
         return sorted(
             pairs,

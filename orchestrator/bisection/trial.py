@@ -17,6 +17,7 @@ from orchestrator.bisection.target import BisectTarget
 from orchestrator.building.builder import Built
 from orchestrator.building.tree import BuildTree
 from orchestrator.errors import NoVerdictError
+from orchestrator.findings.from_outputs import difference
 from orchestrator.findings.reproduce import Invocation, exact_pattern
 from orchestrator.findings.sites import title
 from orchestrator.kinds import kind_named
@@ -24,10 +25,12 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.cell_results import audited
 from orchestrator.pipeline.conclude import Past, judge
 from orchestrator.results.model import Failure, Outcome
+from orchestrator.results.produced import Produced
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.artifacts import Artifacts
 from orchestrator.testing.before_build import all_test_names, unlisted_targets
-from orchestrator.testing.suites import Tested
+from orchestrator.testing.comparison import with_whole_texts
+from orchestrator.testing.tally import Tested
 
 _WITH_HIDDEN_NEEDS = ("lit", "pytest")
 
@@ -62,6 +65,18 @@ def _stop_for(problems: Sequence[str]) -> None:
         raise NoVerdictError(f"{problems[0]}.")
 
 
+def _pattern(target: BisectTarget, cell: Cell, tests: Sequence[str]) -> str | None:
+    """What selects the tests, with those that they need before them. None where that takes the whole suite."""
+    finding = target.finding
+    if finding.kind == "output":
+        has_files = any(suite.compared_files for suite in cell.suites)
+        return None if has_files else exact_pattern(tests)
+    if not finding.needs_company:
+        return exact_pattern(tests)
+    outers = [min(finding.outers_of(test), default="") for test in tests]
+    return exact_pattern(sorted(set(outers))) if all(outers) else None
+
+
 class Trial:
     """The check that each build of a bisection gets. It learns the symptoms from the first that shows the finding."""
 
@@ -76,6 +91,10 @@ class Trial:
         """The bare names of the programs, libraries and generated files that some build went without."""
         self.build_scripts: set[Path] = set()
         """The files that configuring has read, in any build."""
+        self.compares_outputs = self._finding.kind == "output"
+        self._reference: dict[str, Produced] | None = None
+        """What the tests produce in the passing cell. None while that is being built."""
+        self._pattern = _pattern(target, cell, self._tests)
         self._symptoms: list[Symptom] = []
         self._gaps: set[str] | None = None
         self._outputs: list[str] = []
@@ -112,6 +131,11 @@ class Trial:
         if kind_named(self._finding.kind).origin == "audit":
             return self._audit(stages)
         return self._build_and_test(stages, runs) if self._tests else self._build_only(stages)
+
+    def take_as_reference(self, stages: Stages) -> Verdict:
+        """For an `output` finding: builds the passing cell, with which the later builds are compared."""
+        self._reference = None
+        return self.judge(stages, runs=1)
 
     def judge_again(self, stages: Stages, plan: Plan, runs: int | None = None) -> Verdict:
         """In a tree that is configured."""
@@ -176,7 +200,11 @@ class Trial:
         self._programs.update(name.split("/")[1] for name, tests in groups.items() if set(tests) & set(self._tests))
 
     def _only_what_tests_run(self, stages: Stages) -> list[str]:
-        if self.whole or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in stages.workspace.cell.suites):
+        if (
+            self.whole
+            or not self._pattern
+            or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in stages.workspace.cell.suites)
+        ):
             return []
         tree = stages.tree
         others: set[str] = set()
@@ -185,7 +213,7 @@ class Trial:
             artifacts = Artifacts(tree).by_target
             unlisted = {artifacts.get(target, "") for target in unlisted_targets(stages.workspace)}
             others = {artifact for artifact in unlisted if Path(artifact).name not in self._programs}
-        needs = stages.suites(exact_pattern(self._tests)).targets()
+        needs = stages.suites(self._pattern).targets()
         targets = self._existing(stages, [target for target in needs if target not in others])
         if targets:
             self._leave_out(tree, targets)
@@ -206,7 +234,7 @@ class Trial:
             verdict = self._test(stages, runs)
             if names is not None or not verdict.absent:
                 return verdict
-        elif names is not None and not any(name in test for name in names for test in self._tests):
+        elif self._pattern and names is not None and not any(name in test for name in names for test in self._tests):
             return Verdict("good", "the test does not exist", absent=True)
         self._build(stages, Plan("build", targets=self._everything(stages)))
         return self._test(stages, runs)
@@ -219,18 +247,45 @@ class Trial:
         verdicts: list[Verdict] = []
         with nullcontext() if project.spec.overlap_tests else project.out.lock("tests"):
             for _ in range(runs or self.runs):
-                tested = stages.test(exact_pattern(self._tests), follow_up=False)
+                tested = stages.test(self._pattern, follow_up=False)
                 _stop_for(tested.problems)
                 self._note_programs(tested.groups)
-                verdicts.append(self._read(tested, built))
+                verdicts.append(self._compare(stages) if self.compares_outputs else self._read(tested, built))
                 if verdicts[-1].word != verdicts[0].word:
                     return Verdict("skip", "the test is flaky", flaky=True)
-                if verdicts[0].absent or ("timeout" in tested.tests.values() and not runs):
+                # What `compare` gives comes from two runs already.
+                if verdicts[0].absent or self.compares_outputs or "timeout" in tested.tests.values():
                     break
         return verdicts[0]
 
+    def _compare(self, stages: Stages) -> Verdict:
+        tested = stages.tested
+        if failure := next((each for each in tested.failures if each.in_build or self._pattern), None):
+            return (
+                _broken([failure])
+                if failure.in_build
+                else Verdict("skip", f"{failure.tests[0]} fails", test_failed=True)
+            )
+        whole = with_whole_texts(tested.produced, stages.workspace.logs)
+        produced = {each.name: each for each in whole if each.name in self._tests}
+        if not produced and (tested.failures or any(gap.blocks and gap.tests for gap in tested.gaps)):
+            return Verdict("skip", "the tests give no output to compare")
+        if self._reference is None:
+            self._reference = produced
+            return Verdict("good")
+        if produced.keys() != self._reference.keys():
+            return Verdict("bad")
+        differs = any(difference(self._reference[name], each) for name, each in produced.items())
+        return (
+            Verdict("bad", "the output differs")
+            if differs
+            else Verdict("good", "the output is the same", absent=not produced)
+        )
+
     def _read(self, tested: Tested, built: Built) -> Verdict:
         outcomes = {test: tested.tests[test] for test in self._tests if test in tested.tests}
+        # Where the program ran whole, what stood for it is gone.
+        outcomes |= {test: "passed" for test in self._tests if test in tested.inner and test not in outcomes}
         return self._read_failures(tested, outcomes) or self._read_outcomes(tested, outcomes, built)
 
     def _read_failures(self, tested: Tested, outcomes: Mapping[str, Outcome]) -> Verdict | None:

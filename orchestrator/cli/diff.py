@@ -33,8 +33,9 @@ def command(
 ) -> int:
     """Compare test results that were made elsewhere.
 
-    Each FILE is JUnit XML, lit JSON or a ctest console log. Repeat a CELL to give it several files. A name that is a
-    cell id, such as Debug-abi_on, tells the cell's settings. `known` and `severity` apply if there is a matrix.
+    Each FILE is JUnit XML, lit's or GoogleTest's JSON, ctest's console log or Test.xml, Meson's testlog.json, TAP, or
+    Automake's test-suite.log or console output. Repeat a CELL to give it several files. A name that is a cell id, such
+    as Debug-abi_on, tells the cell's settings. `known` and `severity` apply if there is a matrix.
     """
     cells: dict[str, list[Path]] = {}
     for pair in pairs:

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from orchestrator.diagnostics.patterns import SANITIZER_SHAPES, TEST_SHAPES
+from orchestrator.diagnostics.patterns import DEVICE_SHAPES, REPORT_MARKERS, SANITIZER_SHAPES, TEST_SHAPES
 from orchestrator.diagnostics.shapes import (
     LIBRARY_FILE,
     MAX_FRAMES,
@@ -22,7 +22,7 @@ from orchestrator.diagnostics.shapes import (
 )
 
 _MAX_REPORTS = 20
-SANITIZER_MARKERS = re.compile(b"|".join(sorted({re.escape(shape.marker.encode()) for shape in SANITIZER_SHAPES})))
+ANY_REPORT_MARKER = re.compile(b"|".join(sorted({re.escape(marker.encode()) for marker in REPORT_MARKERS})))
 
 _ESCAPE = r"\x1b(?:\[[0-9;?]*[@-~]|\][^\x07\x1b\n]*\x07?|\(B|\\)?"
 _GTEST_EVENT = r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,.]+\.[^\s,]+)"
@@ -54,12 +54,30 @@ def read_test_output(text: str, folders: Iterable[str] = ()) -> list[Message]:
     return with_folders_masked(_read_test_output, text, folders)
 
 
+def read_reports(text: str, folders: Iterable[str] = ()) -> list[Message]:
+    """What counts even in a test that passes: the reports of sanitizers, or else the asserts of device code."""
+    return with_folders_masked(_read_reports, text, folders)
+
+
+def _read_reports(text: str) -> list[Message]:
+    if reports := [message for message in _read_test_output(text) if message.kind == "sanitizer"]:
+        return reports
+    by_site: dict[object, Message] = {}
+    for _, message in find_matches(DEVICE_SHAPES, text):
+        by_site.setdefault((message.file, message.line), message)
+    return list(by_site.values())[:_MAX_REPORTS]
+
+
+def has_report(output: str) -> bool:
+    return bool(_stops(output, ()))
+
+
 def has_sanitizer_report(output: str) -> bool:
-    return bool(_stops(output, ("sanitizer",)))
+    return any(message.kind == "sanitizer" for message in read_test_output(clean(output)))
 
 
-def says_more(output: str, others: Iterable[str], kinds: tuple[Kind, ...] = ("sanitizer",)) -> bool:
-    """Whether an output has a message of those kinds that none of the others has."""
+def says_more(output: str, others: Iterable[str], kinds: tuple[Kind, ...] = ()) -> bool:
+    """Whether an output has a report, or a message of those kinds, that none of the others has."""
     unseen = _stops(output, kinds)
     for other in others:
         if not unseen:
@@ -69,8 +87,11 @@ def says_more(output: str, others: Iterable[str], kinds: tuple[Kind, ...] = ("sa
 
 
 def _stops(output: str, kinds: tuple[Kind, ...]) -> set[tuple[str, int | None]]:
-    messages = read_test_output(clean(output)) if output else []
-    return {(message.text, message.line) for message in messages if message.kind in kinds}
+    if not output:
+        return set()
+    text = clean(output)
+    messages = [message for message in read_test_output(text) if message.kind in kinds] if kinds else []
+    return {(message.text, message.line) for message in [*read_reports(text), *messages]}
 
 
 def _read_test_output(text: str) -> list[Message]:

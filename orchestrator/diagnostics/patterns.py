@@ -13,6 +13,7 @@ _PYTEST_ERROR = rf" *(?! )(?:AssertionError: (?=assert ))?(?:assert )?{TEXT}"
 _MACRO_CALL = r"[A-Z_]+\( (?P<text>.*) \)"
 _DOCTEST_VERDICT = r"(?:is NOT correct|THREW|did NOT|threw)"
 _CATCH2_END = rf"\n(?:(?!FAILED:).*\n){{0,60}}?at {FILE}[:(]{LINE}\)?$(?!\nat )"
+_BOOST_CHECK = r"(?P<text>.*?)(?: has failed.*)?$"
 _UNREACHABLE = "Unreachable code is reached"
 _UNREACHABLE_AT = rf"(?: at (?P<file>.+):{LINE})?!"
 # FileCheck's dump of its input numbers the lines, and puts marks such as `check:2'0  ~~~` between them.
@@ -60,6 +61,9 @@ _ASSERTIONS = (
     Shape(
         "assertion", "UNREACHABLE executed", _UNREACHABLE_AT, _DUMPED_LINE_BEFORE, lines_before=6, title=_UNREACHABLE
     ),
+    # The contracts of C++26, as gcc's and clang's handlers print them
+    Shape("assertion", "contract violation in function ", rf".*? at (?P<file>[^:\n]+):{LINE}: {TEXT}"),
+    *(Shape("assertion", f"{word}(", rf"{TEXT}\) failed$", AT) for word in ("pre", "post", "contract_assert")),
     # glog and abseil
     Shape("assertion", "Check failed: ", r"(?P<text>.*?)(?: \((?=[^(\n]* vs\. ).*)?$", rf"{_GLOG}\Z"),
     Shape("assertion", "*** Check failure stack trace", "", rf"{_GLOG}(?!Check failed: ){TEXT}", lines_before=8),
@@ -136,6 +140,19 @@ _CHECKS = (
     # Boost.Test
     Shape("check", 'error: in "', r'[^"\n]*": (?:critical )?check (?P<text>.*?) (?:has )?failed', PLACE),
     Shape("check", 'error: in "', rf'[^"\n]*": (?!signal: |memory access){TEXT}', PLACE),
+    Shape(
+        "check",
+        "ASSERTION FAILURE:\n",
+        rf"- file +: {FILE}\n- line +: {LINE}\n- message: (?:(?:critical )?check )?{_BOOST_CHECK}",
+    ),
+    # Qt Test
+    Shape(
+        "check",
+        "FAIL!  : ",
+        rf"\S+?\(.*?\) {TEXT}\n(?:   (?!Loc: ).*\n){{0,20}}   Loc: \[(?!Unknown file){FILE}\({LINE}\)\]",
+    ),
+    # Test::More and libtap
+    Shape("check", "Failed test ", rf"(?:'?(?P<text>.*?)'?\n# +)?at (?P<file>\S+) line {LINE}\.", r"\A# +\Z"),
     # Unity; cmocka; FileCheck; pytest
     Shape("check", ":FAIL", rf"(?:: ?|$){TEXT}", rf"^{FILE}:{LINE}:\w+\Z"),
     Shape(
@@ -176,3 +193,12 @@ SANITIZER_SHAPES = (
     Shape("sanitizer", "Direct leak of ", r"\d+ byte", text="detected memory leaks"),
     Shape("sanitizer", "runtime error: ", r"(?P<text>.*?)(?:: |$)", rf"(?:{PLACE}|<unknown>:) \Z"),
 )
+
+# An assert in device code prints for each thread, and the host goes on. These are CUDA's and SYCL's, and HIP's.
+DEVICE_SHAPES = (
+    Shape("assertion", "] Assertion `", rf"{TEXT}['`] failed", rf"{PLACE}.*(?:thread|local id): \[[\d, ]+\Z"),
+    Shape("assertion", "Device-side assertion `", rf"{TEXT}['`] failed", PLACE),
+)
+
+REPORT_MARKERS = tuple(shape.marker for shape in (*SANITIZER_SHAPES, *DEVICE_SHAPES))
+"""The output of a passing test is worth reading only if it holds one of these."""

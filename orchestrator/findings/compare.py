@@ -9,11 +9,14 @@ from collections.abc import Iterator, Sequence
 from orchestrator.findings.completion import complete, worst_first
 from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import build_drafts
+from orchestrator.findings.from_outputs import judge_outputs
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
 from orchestrator.findings.gaps import accept_gaps, accepted_cells, gather
+from orchestrator.findings.kept_from_running import hidden_behind
 from orchestrator.findings.known import apply_known
 from orchestrator.findings.lost_work import point_to_side_effects
 from orchestrator.findings.reproduce import Invocation
+from orchestrator.findings.undefined_at_load import without_failures_to_load
 from orchestrator.findings.unlisted_tests import fill_in
 from orchestrator.matrix.config import Spec
 from orchestrator.results.extent import Extent
@@ -121,13 +124,16 @@ def compare(
     """Only the `whole_matrix` can show that a `known` entry is no longer needed."""
     results = fill_in(results)
     present = [result for result in results if result.status != "missing"]
-    drafts = [*build_drafts(present), *failure_drafts(present), *absent_drafts(present), *audited.drafts]
+    built, outputs = list(build_drafts(present)), judge_outputs(present)
+    failed = failure_drafts(without_failures_to_load(present, [*built, *audited.drafts]))
+    drafts = [*built, *failed, *absent_drafts(present), *outputs.drafts, *audited.drafts]
     settings = {result.id: result.settings for result in results}
     point_to_side_effects(drafts, settings)
     findings = complete(drafts, present, spec.severity, invocation, len(results))
     acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))
-    gaps = accept_gaps(gather(results, audited.gaps, spec), spec.known, results, today)
+    other_gaps = [*audited.gaps, *outputs.gaps, *hidden_behind(acceptance.findings, present)]
+    gaps = accept_gaps(gather(results, other_gaps, spec), spec.known, results, today)
     notes = list(_notes(present))
     for entry in acceptance.expired:
         notes.append(f"The `known` entry '{entry.reason}' expired on {entry.until}, and covers nothing.")

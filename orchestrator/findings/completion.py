@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -88,6 +89,10 @@ def complete(
     """`results` are those that are there, and `cells` counts the missing ones too."""
     by_id = {result.id: result for result in results}
     commands = Commands(results, invocation)
+    outers_of: dict[str, set[str]] = defaultdict(set)
+    for outer, tests in (entry for result in results for entry in result.inner.items()):
+        for test in tests:
+            outers_of[test].add(outer)
 
     @cache
     def contrast_of(failing: tuple[str, ...], passing: tuple[str, ...]) -> _Contrast:
@@ -126,6 +131,10 @@ def complete(
             reproduce=commands.reproduce(draft, when, is_twin=twins > 0),
             cause=_cause(draft, twins),
             affected={cell: sorted(set(tests)) for cell, tests in draft.affected.items() if tests},
+            outers=sorted(
+                {outer for tests in draft.affected.values() for test in tests for outer in outers_of.get(test, ())}
+            ),
+            needs_company=draft.needs_company,
             parts=nested(draft.parts),
             excerpt=draft.excerpt,
             output=outputs[0].text if outputs else "",

@@ -57,6 +57,8 @@ class Draft:
     telling_cells: list[str] = field(default_factory=list)
     telling_tests: list[str] = field(default_factory=list)
     """The failing cells and the tests that gave it its kind and its key. By default the first do."""
+    needs_company: bool = False
+    """Its tests pass alone."""
     details: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     remedy: str = ""

@@ -32,6 +32,9 @@ _REQUIRES_ASSERTS = (
     "It passes only with asserts. If it checks debug output, statistics or an assertion, "
     "add `REQUIRES: asserts` to the test."
 )
+_NEEDS_COMPANY = (
+    "It passes when run again alone. So it takes the tests that ran before it, or a first run, as with a cold cache."
+)
 
 
 class Sighting(NamedTuple):
@@ -204,6 +207,8 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
     details = _details(best, sightings, heading)
     if kind == "test" and _may_require_asserts(sightings, passing, failing):
         details.append(_REQUIRES_ASSERTS)
+    if needs_company := kind != "flaky" and any(seen.failure.needs_company for seen in sightings):
+        details.append(_NEEDS_COMPANY)
     return Draft(
         kind=kind,
         key=key,
@@ -219,6 +224,7 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
         printers=sum(bool(seen.failure.output) and not seen.failure.fixture for seen in sightings),
         telling_cells=[seen.cell for seen in telling],
         telling_tests=[seen.test for seen in telling],
+        needs_company=needs_company,
         details=details,
     )
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from orchestrator.findings.completion import SITELESS
+from orchestrator.findings.completion import SITELESS, cause_of, id_of
 from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Known
 from orchestrator.matrix.fields import Selector
@@ -19,6 +20,7 @@ from orchestrator.text import some
 
 Pairs = set[tuple[str, str]]
 
+_ANY_OUTPUT = cause_of("output", ())
 _WEIGHTS: dict[Severity, int] = {"note": 0, "warning": 1, "error": 2}
 
 
@@ -41,8 +43,57 @@ def fits(entry: Known, finding: Finding) -> bool:
     return finding.location is not None and is_like(finding.location.file, entry.file.removeprefix("./"))
 
 
-def covered_by(entry: Known, finding: Finding, settings: Mapping[str, Settings]) -> Pairs:
-    return pairs_selected(entry.when, entry.test, finding, settings) if fits(entry, finding) else set()
+def is_too_wide(entry: Known, finding: Finding) -> bool:
+    """Whether the entry names only an id that any later test with the same outcome in the same cells would get too."""
+    is_siteless = finding.cause in (SITELESS, _ANY_OUTPUT)
+    return is_siteless and bool(entry.id) and not entry.test and finding.severity == "error"
+
+
+def symbol_id(symbol: str) -> str:
+    """The id that a link finding has if this is its first symbol."""
+    return id_of("link", ("build", symbol))
+
+
+def _symbols(finding: Finding, cell: str, test: str) -> set[str]:
+    return finding.parts_of(cell, test) if finding.kind == "link" else set()
+
+
+def covered_by(entries: Sequence[Known], finding: Finding, settings: Mapping[str, Settings]) -> list[Pairs]:
+    """The pairs that each entry covers. An id covers one undefined symbol, so a family of them takes several."""
+    symbols = {symbol_id(symbol): symbol for pair in finding.pairs() for symbol in _symbols(finding, *pair)}
+    selected = []
+    accepted: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for entry in entries:
+        symbol = symbols.get((entry.id or "").lower())
+        is_for_it = fits(entry.model_copy(update={"id": None}) if symbol else entry, finding)
+        pairs = pairs_selected(entry.when, entry.test, finding, settings) if is_for_it else set()
+        selected.append(set() if is_too_wide(entry, finding) else pairs)
+        for pair in pairs:
+            accepted[pair].update([symbol] if symbol else _symbols(finding, *pair))
+    return [{pair for pair in pairs if _symbols(finding, *pair) <= accepted[pair]} for pairs in selected]
+
+
+def _entries_to_write(entries: Sequence[Known], finding: Finding) -> str:
+    """What to write in place of the entries that have the finding's id and do not cover it."""
+    ids = {entry.id.lower() for entry in entries if entry.id}
+    symbols = sorted({symbol for pair in finding.pairs() for symbol in _symbols(finding, *pair)})
+    if len(symbols) > 1 and not ids.isdisjoint(map(symbol_id, symbols)):
+        lacking = [
+            f'{{id: "{symbol_id(name)}", reason: ...}} for {name}' for name in symbols if symbol_id(name) not in ids
+        ]
+        return (
+            f"A `known` id covers one undefined symbol. To accept the others, add {some(lacking, 20, '; ')}"
+            if lacking
+            else ""
+        )
+    if any(fits(entry, finding) and is_too_wide(entry, finding) for entry in entries):
+        each = [
+            f'{{id: "{finding.id}", test: {json.dumps(test, ensure_ascii=False)}, reason: ...}}'
+            for test in finding.tests
+        ]
+        reason = "Its `known` entry is refused, as this id would cover new failures too."
+        return f"{reason} For each test that you accept, write {some(each, 20, '; ')}"
+    return ""
 
 
 def pairs_selected(
@@ -53,7 +104,7 @@ def pairs_selected(
     return {
         (cell, test)
         for cell, test in finding.pairs()
-        if cell in cells and (glob is None or (test and is_like(test, glob)))
+        if cell in cells and (glob is None or (test and any(is_like(name, glob) for name in finding.names_of(test))))
     }
 
 
@@ -70,7 +121,9 @@ class Baseline:
 
     def _alike(self, finding: Finding, cell: str, test: str) -> list[Finding]:
         alike = []
-        for old in self._held.get((cell, test), []):
+        # The baseline may have an outer test as a whole. That holds an inner one only by its site.
+        outers = [] if finding.cause == SITELESS else finding.outers_of(test)
+        for old in (old for name in (test, *outers) for old in self._held.get((cell, name), [])):
             same_cause = (old.cause or old.id) in (finding.cause, finding.id)
             # The old finding had its site from a cell that may not have run now.
             borrowed_site = finding.cause == SITELESS and bool(test and old.parts_of(cell, test))
@@ -127,8 +180,10 @@ def apply_known(
         covered = before.covers(finding)
         if covered:
             reasons.append("in the baseline")
-        for index, entry in enumerate(valid):
-            if more := covered_by(entry, finding, settings):
+        for index, (entry, more) in enumerate(zip(valid, covered_by(valid, finding, settings), strict=True)):
+            if entry.id and fits(entry, finding) and not entry.test and not entry.when:
+                unused.pop(index, None)
+            if more:
                 covered |= more
                 reasons.append(entry.reason)
                 unused.pop(index, None)
@@ -137,5 +192,7 @@ def apply_known(
             finding.reasons = list(dict.fromkeys(reasons))
         elif covered or before.holds(finding):
             finding.details = [f"Partly known. New: {_news(finding, pairs - covered, before)}", *finding.details]
+        if not finding.known and (advice := _entries_to_write(valid, finding)):
+            finding.details = [advice, *finding.details]
     expired = [entry for entry in entries if entry not in valid]
     return Acceptance(findings=marked, expired=expired, unused=list(unused.values()))

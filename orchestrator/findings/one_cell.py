@@ -33,6 +33,8 @@ class _Form:
     id: str
     kind: str
     file: str
+    has_site: bool = False
+    """Another cell has given it one."""
 
     @classmethod
     def of(cls, finding: Finding) -> _Form:
@@ -98,7 +100,7 @@ class Alone:
     def _lines_named(self) -> list[_Form]:
         """The findings at the project's own lines that have one of the open ids."""
         kinds = (*TEST_SYMPTOMS, "fails-everywhere")
-        forms = (_Form(id_of(kind, key), kind, key[0]) for key in self.sites() for kind in kinds)
+        forms = (_Form(id_of(kind, key), kind, key[0], has_site=True) for key in self.sites() for kind in kinds)
         return [form for form in forms if form.id in self._open_ids]
 
     def _kinds(self, finding: Finding) -> list[str]:
@@ -114,7 +116,7 @@ class Alone:
         kinds = [kind for kind in self._kinds(finding) if keys or kind not in ("assertion", "sanitizer")]
         yield from (_Form("", kind, file) for kind in kinds)
         if keys:
-            yield from (_Form(id_of(kind, key), kind, file) for kind in kinds for key in keys)
+            yield from (_Form(id_of(kind, key), kind, file, has_site=True) for kind in kinds for key in keys)
         elif self._open_ids:
             yield from self._forms_without_site(finding, kinds)
 
@@ -136,8 +138,8 @@ class Alone:
             other.id = form.id
             other.kind = form.kind
             other.location = Location(file=form.file) if form.file else None
-            for entry in self._entries:
-                covered |= covered_by(entry, other, settings)
+            other.cause = "" if form.has_site else finding.cause
+            covered.update(*covered_by(self._entries, other, settings))
         return covered
 
     def _named_elsewhere(self, finding: Finding, movable: set[str]) -> Pairs:

@@ -51,6 +51,7 @@ class Commands:
         self._invocation = invocation
         self._settings = {result.id: result.settings for result in results}
         self._stand_ins = {name for result in results for name in result.stand_ins}
+        self._outers = {name for result in results for name in result.inner}
 
     def _explaining(self, chosen: list[str], draft: Draft, when: list[Settings]) -> list[str]:
         """The cells with enough others that they give the same `when`, which is part of an id that has no site."""
@@ -87,7 +88,14 @@ class Commands:
         tests = list(dict.fromkeys([*draft.telling_tests, *firsts, *draft.affected.get(cells[0], [])]))
         if kind_named(draft.kind).origin != "tests" or not tests or not self._stand_ins.isdisjoint(tests):
             return []
+        if draft.needs_company:
+            return self._with_company(tests)
         return ["--tests", exact_pattern(sorted(tests[: max(_MOST_TESTS, len(cells))]))]
+
+    def _with_company(self, tests: Sequence[str]) -> list[str]:
+        """The outermost tests that hold these. For any other test, all that ran before it may matter."""
+        outers = {min((name for name in self._outers if test.startswith(f"{name}/")), default="") for test in tests}
+        return [] if "" in outers else ["--tests", exact_pattern(sorted(outers)[:_MOST_TESTS])]
 
     def reproduce(self, draft: Draft, when: list[Settings], is_twin: bool) -> str:
         """A twin's id counts the findings before it that have the same name, so it takes the whole run."""

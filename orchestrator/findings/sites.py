@@ -19,9 +19,8 @@ def site(failure: Failure) -> tuple[object, ...] | None:
         return ("symbol", failure.symbol)
     if failure.location:
         return (failure.location.file, failure.location.line, failure.reached_from)
-    if failure.in_build:
-        return ("message", failure.message)
-    return ("message", _steady_text(failure.message)) if failure.kind in ("assertion", "sanitizer") else None
+    announces_itself = failure.in_build or failure.kind in ("assertion", "sanitizer")
+    return ("message", _steady_text(failure.message)) if announces_itself else None
 
 
 def site_key(failure: Failure) -> tuple[str, ...]:

@@ -4,20 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orchestrator.results.model import CellResult
+from orchestrator.results.model import CellResult, Outcome
+
+Names = dict[str, dict[str, None]]
+"""Ordered sets of tests, by the group or the outer test that holds them."""
 
 
-def _filled(result: CellResult, groups: dict[str, dict[str, None]]) -> CellResult:
-    tests, members = dict(result.tests), {}
+def _fill_outers(result: CellResult, tests: dict[str, Outcome], inner: Names) -> dict[str, list[str]]:
+    """Adds the inner tests that only other cells name. Returns those that take the place of each outer test."""
+    members = {}
+    for outer in sorted(inner, key=len, reverse=True):
+        # An outer test that stays beside its inner ones in another cell is not one of them here.
+        unlisted = [test for test in inner[outer] if test not in tests and test not in inner]
+        if outer in tests and outer not in result.inner and unlisted:
+            outcome = tests[outer]
+            if outcome in ("not-built", "passed", "skipped", "flaky") or result.unnamed.get(outer) != "not-run":
+                members[outer] = unlisted
+                tests |= dict.fromkeys(unlisted, tests.pop(outer))
+                continue
+        if outer in result.unnamed:
+            tests |= dict.fromkeys(unlisted, result.unnamed[outer])
+    return members
+
+
+def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
+    tests = dict(result.tests)
+    members = _fill_outers(result, tests, inner)
     # The narrowest first, so that a whole suite's stand-in takes only what is left.
     for name, start in sorted(result.stand_ins.items(), key=lambda item: -len(item[1])):
         known = (test for group, names in groups.items() if group.startswith(start) for test in names)
-        if unlisted := [test for test in known if test not in tests]:
+        if name not in members and (unlisted := [test for test in known if test not in tests]):
             members[name] = unlisted
             tests |= dict.fromkeys(unlisted, tests.pop(name, "not-run"))
     filled = result.model_copy()
     filled.tests = tests
     filled.stand_ins = {name: start for name, start in result.stand_ins.items() if name not in members}
+    # An outer test that failed before it named any is not listed where it ran whole.
+    filled.stand_ins |= {outer: "" for outer in inner if outer in tests and outer not in filled.stand_ins}
+    filled.inner = {outer: [test for test in names if test in tests] for outer, names in inner.items()}
     filled.failures = [failure.model_copy() for failure in result.failures]
     for failure in filled.failures:
         failure.tests = [test for name in failure.tests for test in members.get(name, [name])]
@@ -26,10 +50,13 @@ def _filled(result: CellResult, groups: dict[str, dict[str, None]]) -> CellResul
 
 def fill_in(results: Sequence[CellResult]) -> list[CellResult]:
     """The results with each placeholder replaced by the tests that other cells list for it."""
-    if not any(result.stand_ins for result in results):
+    if not any(result.stand_ins or result.inner for result in results):
         return list(results)
-    groups: dict[str, dict[str, None]] = {}
+    groups: Names = {}
+    inner: Names = {}
     for result in results:
         for group, tests in result.groups.items():
             groups.setdefault(group, {}).update(dict.fromkeys(tests))
-    return [_filled(result, groups) if result.stand_ins else result for result in results]
+        for outer, tests in result.inner.items():
+            inner.setdefault(outer, {}).update(dict.fromkeys(tests))
+    return [_filled(result, groups, inner) for result in results]

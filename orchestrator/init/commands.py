@@ -66,7 +66,4 @@ def inspect_makefiles(project: Project, proposal: Proposal) -> None:
     proposal.keys["builder"] = Entry(commands, remark)
     if target:
         suite: dict[str, object] = {"runner": "command", "name": target, "args": ["make", target], "cwd": "{build}"}
-        if (source / "Makefile.am").is_file():
-            # Otherwise the output of a failed test stays in its log file.
-            suite["env"] = {"VERBOSE": "1"}
-        proposal.suites = [Entry(suite, f"`make {target}` counts as one test.")]
+        proposal.suites = [Entry(suite, f"The tests that `make {target}` reports on count one by one.")]

@@ -130,9 +130,27 @@ class Suite(Section):
     )
     env: dict[Variable, Text] = Field({}, description="More environment variables.")
     targets: Texts = Field([], description="More targets to build first.")
-    jobs: int | None = Field(None, ge=1, description="Tests at a time. Default: 1 for pytest, else the job budget.")
+    jobs: int | None = Field(
+        None,
+        ge=1,
+        description="Tests at a time. Default: the job budget, but 1 for `command`, and for pytest its own `-n` or 1.",
+    )
     when: Selectors | None = Field(None, description="The cells that have this suite. Default: all.")
     junit: str | None = Field(None, description="For `command`: a glob of the JUnit files that it writes.")
+    compare: Texts = Field(
+        [], description="What must be the same in all cells: `stdout`, and globs of files that the suite writes."
+    )
+    tolerance: float = Field(
+        0, ge=0, lt=1, description="For `compare`: how far numbers may differ, relative to their size."
+    )
+
+    @property
+    def compares_stdout(self) -> bool:
+        return "stdout" in map(str.lower, self.compare)
+
+    @property
+    def compared_files(self) -> list[str]:
+        return [entry for entry in self.compare if entry.lower() != "stdout"]
 
     @model_validator(mode="after")
     def _complete(self) -> Suite:
@@ -142,6 +160,12 @@ class Suite(Section):
             raise ValueError("a lit suite needs the test folder in `args`")
         if self.junit and self.runner != "command":
             raise ValueError("only a `command` suite takes `junit`")
+        if self.tolerance and not self.compare:
+            raise ValueError("`tolerance` needs `compare`")
+        if self.runner == "lit" and self.compares_stdout:
+            raise ValueError(
+                "the RUN lines of a lit test take its output, so name the files that they write instead of `stdout`"
+            )
         return self
 
 

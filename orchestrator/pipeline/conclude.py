@@ -27,6 +27,7 @@ from orchestrator.results import files
 from orchestrator.results.model import CellResult
 from orchestrator.results.out import Out
 from orchestrator.results.report import Report
+from orchestrator.testing.comparison import with_whole_texts
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,12 @@ def _logs(project: Project, cell: str) -> str:
     return os.path.relpath(folder) if folder.is_dir() else f"the logs of the job that ran {cell}"
 
 
+def _with_whole_texts(project: Project, result: CellResult) -> CellResult:
+    whole = result.model_copy()
+    whole.produced = with_whole_texts(result.produced, project.out.cell(result.id) / "logs")
+    return whole
+
+
 def judge_project(
     project: Project,
     results: Sequence[CellResult],
@@ -109,7 +116,7 @@ def judge_project(
     logs = {result.id: _logs(project, result.id) for result in results}
     invocation = Invocation(command, project.options, any(result.source.commit for result in results), logs)
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
-    report = judge(results, project.spec, invocation, past, whole)
+    report = judge([_with_whole_texts(project, result) for result in results], project.spec, invocation, past, whole)
     add_project(report, project)
     add_selection(report, project, set_name)
     report.narrowed = report.narrowed if tests is None else tests

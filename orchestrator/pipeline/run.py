@@ -24,6 +24,7 @@ from orchestrator.pipeline.reach import add_reach, plan_reach
 from orchestrator.pipeline.source_writes import shared_output_gaps
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
+from orchestrator.text import for_log, one_line
 
 
 class _CellRun:
@@ -61,6 +62,9 @@ class _CellRun:
         request = self._request
         project, sources = request.project, request.before.files
         self.stages = stages = stages_for(project, self._cell, self._folder, request.pool, sources, self._around)
+        stages.say = lambda news: request.progress.enter(
+            self._cell.id, f"testing, and {for_log(one_line(project.secrets.in_excerpt(news)))}"
+        )
         stages.run(Plan("test", request.tests))
         if early := cell_results.stopped_early(stages):
             return early
@@ -86,6 +90,7 @@ def _add_build_and_tests(result: CellResult, stages: Stages) -> None:
     result.blocked = built.blocked
     result.tests, result.suites = tested.tests, tested.suites
     result.groups, result.stand_ins = tested.groups, tested.stand_ins
+    result.inner, result.unnamed, result.produced = tested.inner, tested.unnamed, tested.produced
     result.failures, result.problems = tested.failures, tested.problems
     result.notes += tested.notes
     result.gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units), *tested.gaps, *result.gaps]

@@ -14,6 +14,7 @@ from orchestrator.kinds import KINDS
 from orchestrator.results.base import MutableRecord as MutableRecord
 from orchestrator.results.base import Record as Record
 from orchestrator.results.outputs import Output
+from orchestrator.results.produced import Produced
 
 FORMAT = 1
 
@@ -124,6 +125,12 @@ class Failure(MutableRecord):
     """For tests that did not run: the test whose failure this really is."""
     outputs: list[str] = []
     """The build outputs that failed."""
+    own_tests: list[str] = []
+    """For a failure of the build: those of its tests whose own code it is in. It keeps the others from running."""
+    needs_company: bool = False
+    """Its tests pass alone, so it takes what ran before them."""
+    undefined_at_load: str = ""
+    """The symbol for want of which its tests could not load a library."""
 
     def printed(self, cell: str = "") -> list[Output]:
         test = "" if self.in_build else self.fixture or next(iter(self.tests), "")
@@ -235,6 +242,11 @@ class CellResult(MutableRecord):
     """The tests by `suite/group/`, where a group is a program or file that lists its own tests."""
     stand_ins: dict[str, str] = {}
     """Entries of `tests` that stand for tests which could not be listed, with the start of their groups' names."""
+    inner: dict[str, list[str]] = {}
+    """For each outer test, such as a GoogleTest program, the entries of `tests` that it holds."""
+    unnamed: dict[str, Outcome] = {}
+    """For an outer test, the outcome of the inner ones that it did not name, and that other cells may."""
+    produced: list[Produced] = []
     failures: list[Failure] = []
     blocked: list[str] = []
     """Build outputs that were not attempted, because something that they need failed."""

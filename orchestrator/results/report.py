@@ -78,6 +78,10 @@ class Finding(MutableRecord):
     """Like `id`, but the same whichever cells are compared. Shared by all test failures that have no site."""
     affected: dict[str, list[str]] = {}
     """The tests that it affects in each failing cell."""
+    outers: list[str] = []
+    """The outer tests that hold some of its tests. Their names stand in front of those."""
+    needs_company: bool = False
+    """Its tests pass alone, so it takes what ran before them."""
     parts: dict[str, dict[str, list[str]]] = {}
     """The ways in which it is wrong, by cell and test, such as the backends of a macro. More parts make it worse."""
     reasons: list[str] = []
@@ -111,6 +115,14 @@ class Finding(MutableRecord):
     @property
     def prevents_pass(self) -> bool:
         return self.severity == "error" and not self.known
+
+    def outers_of(self, test: str) -> list[str]:
+        return [outer for outer in self.outers if test.startswith(f"{outer}/")]
+
+    def names_of(self, test: str) -> list[str]:
+        """All that a test goes by: its whole name, those of the tests around it, and its name within each of them."""
+        outers = self.outers_of(test)
+        return [test, *outers, *(test.removeprefix(f"{outer}/") for outer in outers)]
 
     def parts_of(self, cell: str, test: str) -> set[str]:
         """Empty where the pair has no parts, or they were not recorded."""

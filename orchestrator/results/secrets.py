@@ -77,6 +77,8 @@ class Secrets:
             for output in failure["test_outputs"]:
                 output["text"] = self.in_excerpt(output["text"])
             failure["details"] = list(map(self.in_excerpt, failure["details"]))
+        for produced in data["produced"]:
+            produced["text"] = self.in_excerpt(produced["text"])
         for gap in data["gaps"]:
             gap["reason"] = self.in_excerpt(gap["reason"])
         data |= {key: list(map(self.in_excerpt, data[key])) for key in ("notes", "problems")}
@@ -84,6 +86,7 @@ class Secrets:
         for failure, original in zip(masked["failures"], result.failures, strict=True):
             failure["kind"] = original.kind
         masked["tests"] = {self.in_data(name): outcome for name, outcome in result.tests.items()}
+        masked["unnamed"] = {self.in_data(name): outcome for name, outcome in result.unnamed.items()}
         return CellResult.model_validate(masked)
 
     def _in_file(self, path: Path) -> None:

@@ -71,6 +71,15 @@ class Artifacts:
             names[artifact.rpartition("/")[2]].append(artifact)
         return names
 
+    def is_made_of(self, program: str, outputs: Iterable[str]) -> bool:
+        """Whether one of these outputs is the program itself, or an object of its own and not of a library."""
+        sources = {source for target in self._tree.targets if program in target.artifacts for source in target.sources}
+        return any(output == program or self._source_of.get(output) in sources for output in outputs)
+
+    @cached_property
+    def _source_of(self) -> dict[str, Path]:
+        return {unit.output: unit.file for unit in self._tree.units}
+
     def in_words(self, words: Iterable[str]) -> set[str]:
         """Those that a command's words name by a path, also within a word, as in `sh -c`."""
         found = set()

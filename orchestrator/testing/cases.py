@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from orchestrator.diagnostics.logs import shorten
+from orchestrator.diagnostics.patterns import REPORT_MARKERS
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
 
 MAX_FILE_BYTES = 1 << 30
 
+_WORST_FIRST = ("timeout", "crashed", "failed", "not-built", "not-run", "flaky", "passed", "skipped")
 _PARAMETER_COMMENT = re.compile(r"# (?:GetParam\(\)|TypeParam) = ")
 _GTEST_PLACE = re.compile(r"^(.*:\d+|unknown file)$", re.MULTILINE)
 _BYTE_DUMP = re.compile(r"(?<=-byte object) <[0-9A-F. -]*>?")
@@ -29,11 +31,13 @@ class Case(NamedTuple):
     name: str
     outcome: Outcome
     output: str = ""
-    """Kept, in bounded form, only for a test that did not pass or that holds a sanitizer report."""
+    """Kept, in bounded form, only for a test that did not pass or that holds a report of a sanitizer or a device."""
     killed: bool = False
     """It got SIGKILL, which comes from the machine and not from a fault in the test."""
     reason: str = ""
     """Why its runner counts it as failed, where its output may not tell."""
+    expected: Literal["", "yes", "maybe"] = ""
+    """Whether its failure is expected, in a file that lists expected failures as failures."""
 
 
 class Results(NamedTuple):
@@ -42,6 +46,8 @@ class Results(NamedTuple):
     cases: list[Case]
     contradictions: list[str]
     """Where the file contradicts itself. Each completes "the file ..."."""
+    unnamed: Outcome | None = None
+    """The outcome of the tests that the file does not name."""
 
 
 def stable_name(name: str) -> str:
@@ -69,6 +75,23 @@ def distinct(names: Iterable[str]) -> list[str]:
     return result
 
 
+def inner_name(outer: str, name: str) -> str:
+    """The name of a test within another. A command in a named suite has no name of its own."""
+    return f"{outer}/{name}" if outer else name
+
+
+def joined(cases: Iterable[Case]) -> list[Case]:
+    """One case for each name, with the worst outcome of those that have it, and all their output."""
+    by_name: dict[str, Case] = {}
+    for case in cases:
+        if earlier := by_name.get(case.name):
+            worst = min(earlier, case, key=lambda each: _WORST_FIRST.index(each.outcome))
+            by_name[case.name] = worst._replace(output=shorten(earlier.output + case.output))
+        else:
+            by_name[case.name] = case
+    return list(by_name.values())
+
+
 def as_on_gtest_console(failures: str) -> str:
     """The failures of a GoogleTest report, with the first one's place as the console gives it."""
     return _GTEST_PLACE.sub(r"\1: Failure", failures, count=1)
@@ -76,7 +99,7 @@ def as_on_gtest_console(failures: str) -> str:
 
 def kept_output(outcome: Outcome, output: str) -> str:
     """As much of a test's output as its `Case` holds."""
-    if outcome == "passed" and "Sanitizer: " not in output and "runtime error: " not in output:
+    if outcome == "passed" and not any(marker in output for marker in REPORT_MARKERS):
         return ""
     return shorten(output)
 

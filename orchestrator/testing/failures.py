@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from orchestrator.diagnostics.locator import Locator, Place
-from orchestrator.diagnostics.messages import clean, failed_cases, read_test_output
+from orchestrator.diagnostics.messages import clean, failed_cases, read_reports, read_test_output
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.diagnostics.stacks import Stack, is_shared_check, read_llvm_stack, site_in
 from orchestrator.findings.sites import title
@@ -32,11 +32,11 @@ def _around(output: str, offset: int) -> str:
 
 
 def read_failures(test: str, outcome: Outcome, output: str, locator: Locator, reason: str = "") -> list[Failure]:
-    """A test's failures. If it passed, only sanitizer reports count: an assertion there is a death test's."""
-    output = clean(output)
-    messages = read_test_output(output, map(str, (locator.root, locator.source, locator.build)))
+    """A test's failures. If it passed, only reports count: an assertion of the host there is a death test's."""
+    output, folders = clean(output), list(map(str, (locator.root, locator.source, locator.build)))
     if outcome in ("passed", "skipped"):
-        return [_failure(test, outcome, output, one, locator) for one in messages if one.kind == "sanitizer"]
+        return [_failure(test, outcome, output, report, locator) for report in read_reports(output, folders)]
+    messages = read_test_output(output, folders)
     if messages and messages[0].kind == "sanitizer":
         return [_failure(test, outcome, output, message, locator) for message in messages]
     if messages:
@@ -134,7 +134,15 @@ def merged(failures: Sequence[Failure]) -> list[Failure]:
     """Joins failures that have one site, and keeps the result small where thousands have none."""
     groups: dict[object, list[Failure]] = {}
     for index, failure in enumerate(_with_floods_joined(failures)):
-        site = failure.kind, failure.location, failure.exact, failure.silent, failure.reached_from, failure.reason
+        site = (
+            failure.kind,
+            failure.location,
+            failure.exact,
+            failure.silent,
+            failure.reached_from,
+            failure.reason,
+            failure.needs_company,
+        )
         groups.setdefault(site if failure.location else index, []).append(failure)
     result: list[Failure] = []
     for group in groups.values():

@@ -10,12 +10,15 @@ from dataclasses import dataclass
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.results.model import Failure, Gap, Outcome
 from orchestrator.testing.failures import read_failures
-from orchestrator.testing.runners.base import Env, Runner, TestResult
+from orchestrator.testing.inner import InnerTests
+from orchestrator.testing.runners.base import Env, TestResult
 
 # Counted in failures that proved steady, so a flaky test never uses up the budget.
 MAX_RERUNS_PER_CAUSE = 20
 MAX_RERUNS_PER_CELL = 100
 MAX_RERUN_TIMEOUTS = 2
+SHARE_OF_THE_LIMIT = 0.1
+"""How much of its time limit a test that ran out of it gets a second time."""
 
 
 @dataclass(eq=False)
@@ -25,14 +28,33 @@ class FailedTest:
     name: str
     result: TestResult
     failures: list[Failure]
-    runner: Runner
+    suite: InnerTests
     env: Env
-    passed_again: bool = False
-    ran_again: bool = False
+    passed_alone: bool = False
+    failed_alone: bool = False
+    passed_in_company: bool = False
+    """The outer test that holds it ran again, and there it passed too."""
+
+    @property
+    def stopped_at_assertion(self) -> bool:
+        return self.failures[0].kind == "assertion"
+
+    @property
+    def is_flaky(self) -> bool:
+        """A pass alone is no evidence against an assertion, or against a failure that may need the tests before it."""
+        if self.passed_alone and self.failed_alone:
+            return True
+        return (
+            self.passed_alone and not self.stopped_at_assertion and (self.passed_in_company or not self.result.outers)
+        )
+
+    @property
+    def needs_company(self) -> bool:
+        return self.passed_alone and not self.is_flaky
 
     @property
     def outcome(self) -> Outcome:
-        if self.passed_again:
+        if self.is_flaky:
             return "flaky"
         return "failed" if self.result.outcome in ("passed", "skipped") else self.result.outcome
 
@@ -40,8 +62,14 @@ class FailedTest:
     def cause(self) -> object:
         return self.result.outcome, self.failures[0].location
 
+    @property
+    def has_own_site(self) -> bool:
+        """It stopped at an assertion of the project's, whose finding stands once one test fails there steadily."""
+        return self.stopped_at_assertion and self.failures[0].exact
+
     def run_again(self, env: Env) -> None:
-        self.runner.run_alone([self.result.name], env)
+        run = self.suite.run_in_company if self.needs_company and self.result.outers else self.suite.run_alone
+        run([self.result.name], env)
 
 
 def in_turns(tests: Sequence[FailedTest]) -> Iterator[FailedTest]:
@@ -53,8 +81,14 @@ def in_turns(tests: Sequence[FailedTest]) -> Iterator[FailedTest]:
 
 
 def _may_be_flaky(test: FailedTest) -> bool:
-    # A sanitizer's report stands even if it comes only now and then.
-    return not (test.result.is_placeholder or test.outcome == "flaky" or test.failures[0].kind == "sanitizer")
+    result = test.result
+    # The report of a sanitizer or a device stands even if it comes only now and then.
+    if test.is_flaky or test.failures[0].kind == "sanitizer" or result.outcome in ("passed", "skipped"):
+        return False
+    # The limit was for the whole program, which would run out of it again.
+    if result.outcome == "timeout" and result.outers:
+        return False
+    return not result.is_placeholder or result.is_remainder
 
 
 def follow_up_gaps(tests: Sequence[FailedTest], reason: str, remedy: str = "") -> list[Gap]:
@@ -72,46 +106,75 @@ class Reruns:
         self._steady: Counter[object] = Counter()
         self.gaps: list[Gap] = []
 
-    def _run_once_more(self, tests: Sequence[FailedTest]) -> None:
-        for (runner, env), alike in itertools.groupby(tests, lambda test: (test.runner, test.env)):
+    def _read(self, test: FailedTest, result: TestResult) -> bool | None:
+        """Whether a test passed this time. None if the result does not tell."""
+        if result.gap_reason or result.killed:
+            return None
+        if result.outcome != "passed":
+            return False
+        if reports := read_failures(test.name, result.outcome, result.output, self._locator):
+            test.failures = reports
+        return not reports
+
+    def _answers(self, tests: Sequence[FailedTest], in_company: bool = False) -> Iterator[tuple[FailedTest, bool]]:
+        """Runs the tests once more. Gives each that has a result, and whether it passed."""
+        for (suite, env), alike in itertools.groupby(tests, lambda test: (test.suite, test.env)):
             by_name = {test.result.name: test for test in alike}
-            for result in runner.run_alone(list(by_name), env):
-                if result.gap_reason or result.killed or not (test := by_name.get(result.name)):
-                    continue
-                test.ran_again = True
-                if result.outcome != "passed":
-                    continue
-                if reports := read_failures(test.name, result.outcome, result.output, self._locator):
-                    test.failures = reports
-                else:
-                    test.passed_again = True
+            run = suite.run_in_company if in_company else suite.run_alone
+            for result in run(list(by_name), env):
+                if (test := by_name.get(result.name)) and (passed := self._read(test, result)) is not None:
+                    yield test, passed
+
+    def _run_alone(self, tests: Sequence[FailedTest]) -> None:
+        for test, passed in self._answers(tests):
+            test.passed_alone |= passed
+            test.failed_alone |= not passed
+
+    def _run_briefly(self, test: FailedTest) -> None:
+        """A test that hung by chance ends quickly now. No test gets to wait for its whole limit again."""
+        run = test.suite.run
+        limit = test.result.limit or run.timeout
+        with run.watch.capped(max(limit * SHARE_OF_THE_LIMIT, min(2, limit / 2))):
+            self._run_alone([test])
+
+    def _run_wave(self, wave: Sequence[FailedTest]) -> None:
+        others = [test for test in wave if test.outcome != "timeout"]
+        for test in wave:
+            if test not in others:
+                self._run_briefly(test)
+        for _ in range(self._times):
+            self._run_alone(
+                [
+                    test
+                    for test in others
+                    if _may_be_flaky(test) and (test.stopped_at_assertion or not test.passed_alone)
+                ]
+            )
+        doubtful = [test for test in others if test.needs_company and not test.stopped_at_assertion]
+        for test, passed in self._answers(doubtful, in_company=True):
+            test.passed_in_company = passed
+        unanswered = [test for test in others if not (test.passed_alone or test.failed_alone)]
+        self.gaps += follow_up_gaps(unanswered, "some failed tests gave no result when run again, so they may be flaky")
 
     def rerun(self, tests: Sequence[FailedTest]) -> None:
         """Reruns them in waves, as starting a runner with thousands of tests costs more than most tests do."""
         waiting = [test for test in in_turns(tests) if self._times and _may_be_flaky(test)]
-        while waiting:
-            wave = self._within_budget(waiting)
+        while wave := self._within_budget(waiting):
             waiting = [test for test in waiting if test not in wave]
-            if not wave:
-                reason = (
-                    "some failed tests were not run again to see if they are flaky, as many similar ones fail steadily"
-                )
-                self.gaps += follow_up_gaps(waiting, reason, "Select them with --tests.")
-                return
-            for _ in range(self._times):
-                self._run_once_more(list(filter(_may_be_flaky, wave)))
-            unanswered = [test for test in wave if not test.ran_again]
-            self.gaps += follow_up_gaps(
-                unanswered, "some failed tests gave no result when run again, so they may be flaky"
-            )
-            self._steady.subtract(test.cause for test in wave if test.passed_again)
+            self._run_wave(wave)
+            self._steady.subtract(test.cause for test in wave if test.is_flaky)
+        reason = "some failed tests were not run again to see if they are flaky, as many similar ones fail steadily"
+        left = [test for test in waiting if not (test.has_own_site and self._steady[test.cause])]
+        self.gaps += follow_up_gaps(left, reason, "Select them with --tests.")
 
     def _within_budget(self, tests: Sequence[FailedTest]) -> list[FailedTest]:
         """Those that may run now. They count as steady until they pass."""
         wave: list[FailedTest] = []
         room = MAX_RERUNS_PER_CELL - self._steady.total()
         for test in tests:
-            limit = MAX_RERUN_TIMEOUTS if test.outcome == "timeout" else MAX_RERUNS_PER_CAUSE
+            limit = (
+                MAX_RERUN_TIMEOUTS if test.outcome == "timeout" else 1 if test.has_own_site else MAX_RERUNS_PER_CAUSE
+            )
             if len(wave) < room and self._steady[test.cause] < limit:
                 self._steady[test.cause] += 1
                 wave.append(test)

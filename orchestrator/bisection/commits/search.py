@@ -53,6 +53,13 @@ class CommitSearch:
         result.failing, result.tests = cell.id, target.tests_in(cell)
         self._trial = Trial(target, cell, result.tests, result)
         self._cell = self._trial.with_its_suites(cell)
+        pairs = (pair for pair in target.pairs() if pair.failing == cell and self._trial.compares_outputs)
+        self._passing = next((self._trial.with_its_suites(pair.passing) for pair in pairs), None)
+        """For an `output` finding, the cell to compare with at each commit."""
+        if self._trial.compares_outputs and not self._passing:
+            raise UserError(
+                f"the matrix has none of the cells in which {target.finding.id} passes. Run `buildparity run`."
+            )
         self._today = project.snapshot()
         preflight(project, [self._cell], self._today.files, testing=bool(result.tests))
         self._checkout = Checkout(top, workdir.folder / "checkout" / top.name)
@@ -93,6 +100,10 @@ class CommitSearch:
         project.folder.mkdir(parents=True, exist_ok=True)
         self._bring_local_files()
         sources = project.snapshot().files
+        if self._passing:
+            reference = self._trial.take_as_reference(self._workdir.stages(project, self._passing, sources))
+            if reference.word != "good":
+                return reference
         return self._trial.judge(self._workdir.stages(project, self._cell, sources), runs)
 
     def _bring_local_files(self) -> None:

@@ -52,12 +52,12 @@ class FileSearch:
         self._choose_host(mixer, next(filter(None, suspects.files), set()))
         Narrowing(self._workdir, mixer, self._result, suspects).run()
 
-    def _judge(self, trial: Trial, cell: Cell) -> _Judged:
+    def _judge(self, trial: Trial, cell: Cell, is_reference: bool = False) -> _Judged:
         project, cell = self._target.project, trial.with_its_suites(cell)
         preflight(project, [cell], self._sources)
         self._workdir.say(f"building {cell.id}")
         stages = self._workdir.stages(project, cell, self._sources)
-        verdict = trial.judge(stages)
+        verdict = trial.take_as_reference(stages) if is_reference else trial.judge(stages)
         if not stages.copy and note_build_writes(project, stages.workspace.build, None):
             raise NoVerdictError("the project writes among its sources. Run again, so that each cell gets a copy.")
         self._workdir.step(cell.id, _said(verdict))
@@ -79,8 +79,11 @@ class FileSearch:
 
     def _try_pair(self, trial: Trial, pair: CellPair) -> Mixer | Verdict:
         """The two cells' objects, or else the verdict of the cell that should have passed."""
+        reference = self._judge(trial, pair.passing, is_reference=True) if trial.compares_outputs else None
+        if reference and reference.verdict.word != "good":
+            return reference.verdict
         bad = self._judge(trial, pair.failing)
-        good = self._judge(trial, pair.passing) if bad.verdict.word == "bad" else bad
+        good = (reference or self._judge(trial, pair.passing)) if bad.verdict.word == "bad" else bad
         if trial.may_lack_targets(good.verdict):
             trial.widen()
             return self._try_pair(trial, pair)

@@ -126,7 +126,7 @@ class _Log:
 
     def finish(self) -> Results:
         if not self._recognized:
-            raise UserError(f"{self._path} is not JUnit XML, lit JSON or a ctest console log in UTF-8.")
+            raise UserError(f"{self._path} is in none of the formats that `buildparity diff --help` lists, in UTF-8.")
         if self._open_runs:
             raise UserError(f"{self._path} is truncated: ctest's closing line, 'N% tests passed', is missing.")
         return Results([case for run in self._runs for _, case in sorted(run.items())], self._contradictions)

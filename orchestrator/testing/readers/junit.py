@@ -1,4 +1,4 @@
-"""Reads JUnit XML, in the dialects of CTest, pytest, GoogleTest, lit, Catch2, doctest and Bazel, and in general."""
+"""Reads JUnit XML, in the dialects of CTest, pytest, GoogleTest, lit, Meson, Bazel and the C++ test frameworks."""
 
 from __future__ import annotations
 
@@ -52,7 +52,8 @@ _CTEST_CRASH = re.compile(
 _CTEST_SPELLED = re.compile(r"\[NON-XML-CHAR-0x([0-9A-F]{1,2})\]|\[NON-UTF-8-BYTE-0x[0-9A-F]{2}\]")
 _PYTEST_CRASH = re.compile(r"crashed while running|CRASHED with signal")
 _CATCH2_MAY_FAIL = "TEST_CASE tagged with !mayfail"
-_CAUGHT_SIGNAL = re.compile(r"^ *(SIG[A-Z]+) - [A-Z]", re.MULTILINE)  # Catch2 and doctest
+# Catch2 and doctest; Boost.Test
+_CAUGHT_SIGNAL = re.compile(r"^ *(?:signal: )?(SIG[A-Z]+) (?:- [A-Z]|\()", re.MULTILINE)
 _BAZEL_EXIT = re.compile(r"exited with error code (\d{1,3})$")
 _BAZEL_TIMEOUTS = ("exited with error code 142", "Timed out")
 
@@ -121,6 +122,7 @@ class _Reader:
         self.parser.EntityDeclHandler = self._refuse_entity
         self.parser.StartElementHandler = self._start_root
         self.parser.EndElementHandler = self._end
+        self.parser.CommentHandler = self._read_comment
         self._path = path
         self._root: Attributes = {}
         self._dialect: Dialect = "generic"
@@ -133,6 +135,11 @@ class _Reader:
 
     def _refuse_entity(self, *_declaration: object) -> None:
         raise UserError(f"{self._path} declares XML entities, which can expand without bound. JUnit needs none.")
+
+    def _read_comment(self, text: str) -> None:
+        """Qt 5 marks a skipped test only so."""
+        if self._case is not None and "result" not in self._case and 'type="skip"' in text:
+            self._case["status"] = "skipped"
 
     def _start_root(self, tag: str, attributes: Attributes) -> None:
         if tag not in ("testsuites", "testsuite"):
@@ -184,6 +191,8 @@ class _Reader:
             if self._dialect == "pytest" or attributes.get("hostname") == "tbd" or "doctest_version" in attributes:
                 for suite in self._open:
                     suite.counts_checks = True
+        elif tag == "property" and attributes.get("name") == "QTestVersion":
+            self._open[-1].attributes.pop("errors", None)  # Qt 5 counts its messages there
         elif tag in ("error", "failure"):
             self._count_failure()
             self._output.add(attributes.get("message", "") + "\n")
@@ -209,10 +218,24 @@ class _Reader:
             self.contradictions.append(contradiction)
             for outer in self._open:
                 outer.is_contradicted = True
-        if suite.error is not None:
-            self.cases.append(Case(name, "failed", _with_escapes(f"{suite.output}{suite.error}".strip())))
-        elif output := _with_escapes(suite.output).strip():
+        if "id" in suite.attributes and suite.failures > suite.total("failures", "errors"):
+            self._mark_expected(suite)
+        if suite.error is None and (unfinished := _unfinished_tap(name, suite.output, cases)):
+            self.cases.append(unfinished)
+        elif suite.error is not None:
+            self.cases.append(Case(name, "failed", with_escapes(f"{suite.output}{suite.error}".strip())))
+        elif output := with_escapes(suite.output).strip():
             self._add_suite_log(name, suite.first_case, output)
+
+    def _mark_expected(self, suite: _Suite) -> None:
+        """Boost.Test lists an expected failure like any other, but does not count it."""
+        for index in range(suite.first_case, len(self.cases)):
+            case = self.cases[index]
+            if case.outcome == "failed" and "ASSERTION FAILURE:" in case.output:
+                is_certain = not suite.total("failures")
+                self.cases[index] = (
+                    Case(case.name, "passed", expected="yes") if is_certain else case._replace(expected="maybe")
+                )
 
     def _add_suite_log(self, suite: str, first_case: int, log: str) -> None:
         """Gives the log to the case that it belongs to, if that is plain. Bazel writes a suite for each program."""
@@ -248,7 +271,7 @@ class _Reader:
                 self._add_with_verdict(name, case, *verdict, output)
                 return
             if output := kept_output(outcome, output):
-                output = _with_escapes(output)
+                output = with_escapes(output)
         self.cases.append(Case(name, outcome, output))
 
     def _add_with_verdict(self, name: str, case: Attributes, tag: str, verdict: Attributes, output: str) -> None:
@@ -261,7 +284,7 @@ class _Reader:
             self.cases.append(failed_case(name, output))
             return
         outcome = _outcome(dialect, tag, verdict, output)
-        reason = _ctest_reason(outcome, message) if dialect == "ctest" else _signal(dialect, tag, message, output)
+        reason = ctest_reason(outcome, message) if dialect == "ctest" else _signal(dialect, tag, message, output)
         if self._may_fail and outcome != "crashed":
             outcome = "passed"
         if dialect == "gtest" and tag == "failure":
@@ -270,7 +293,7 @@ class _Reader:
         elif message not in output and (tag == "skipped" or dialect == "generic"):
             output = f"{message}\n{output.strip()}".rstrip()
         killed = dialect == "ctest" and message == "Subprocess killed"
-        self._add(Case(name, outcome, _with_escapes(kept_output(outcome, output)), killed, reason), message)
+        self._add(Case(name, outcome, with_escapes(kept_output(outcome, output)), killed, reason), message)
 
     def _add(self, case: Case, message: str) -> None:
         # pytest lists a failed test a second time if its teardown fails too.
@@ -278,6 +301,18 @@ class _Reader:
             earlier = self.cases.pop()
             case = earlier._replace(output=kept_output(earlier.outcome, f"{earlier.output}\n{case.output}"))
         self.cases.append(case)
+
+
+def _unfinished_tap(suite: str, log: str, cases: list[Case]) -> Case | None:
+    """Meson counts no failure for a TAP program that stops early. Only its log shows that."""
+    plan = re.search(r"^1\.\.(\d{1,9})$", log, re.MULTILINE)
+    if not all(re.match(rf"(?:{re.escape(suite)}\.)?\d+(?: |$)", case.name) for case in cases[:1]) or not (
+        cases or plan
+    ):
+        return None
+    is_short = int(plan[1]) > len(cases) if plan else says_more(log, [], ("assertion",))
+    is_short |= bool(re.search(r"^Bail out!", log, re.MULTILINE))
+    return Case(suite, "failed", log.strip(), reason="it stopped before its last test") if is_short else None
 
 
 def _dialect(root: Attributes, suite: Attributes) -> Dialect:
@@ -324,13 +359,13 @@ def _outcome(dialect: Dialect, tag: str, verdict: Attributes, output: str) -> Ou
     if tag.startswith("flaky"):
         return "flaky"
     if tag == "skipped":
-        if dialect == "ctest" and not message.startswith(("SKIP_", "Disabled")):
-            return "not-built" if message.startswith("Unable to find executable") else "not-run"
+        if dialect == "ctest":
+            return ctest_not_run(message)
         if dialect == "lit" and message == "User interrupt":
             return "not-run"
         return "passed" if verdict.get("type") == "pytest.xfail" else "skipped"
     if dialect == "ctest":
-        return _ctest_failure(message)
+        return ctest_failure(message)
     if message.startswith("Failed: Timeout") or message in _BAZEL_TIMEOUTS:
         return "timeout"
     return "crashed" if _PYTEST_CRASH.search(message) or _signal(dialect, tag, message, output) else "failed"
@@ -346,18 +381,24 @@ def _signal(dialect: Dialect, tag: str, message: str, output: str) -> str:
     return signals.described(caught[1]) if caught else ""
 
 
-def _ctest_reason(outcome: Outcome, message: str) -> str:
+def ctest_reason(outcome: Outcome, message: str) -> str:
     if outcome == "crashed":
         return signals.of_ctest(message)
     return message if outcome == "failed" and message != "Failed" else ""
 
 
-def _ctest_failure(message: str) -> Outcome:
+def ctest_not_run(message: str) -> Outcome:
+    if message.startswith(("SKIP_", "Disabled")):
+        return "skipped"
+    return "not-built" if message.startswith("Unable to find executable") else "not-run"
+
+
+def ctest_failure(message: str) -> Outcome:
     if message == "Timeout":
         return "timeout"
     return "crashed" if _CTEST_CRASH.match(message) else "failed"
 
 
-def _with_escapes(output: str) -> str:
+def with_escapes(output: str) -> str:
     """Restores the terminal escapes that CTest and pytest spell out for XML, so that `clean` can drop them."""
     return output.replace("[NON-XML-CHAR-0x1B]", "\x1b").replace("#x1B[", "\x1b[")

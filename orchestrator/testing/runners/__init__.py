@@ -1,4 +1,4 @@
-"""Test runners. Each turns one suite of one cell into outcomes and output."""
+"""Test runners. Each launches one suite of one cell, and gives the outcomes and output of its outer tests."""
 
 from orchestrator.testing.runners.base import Runner
 from orchestrator.testing.runners.command import Command

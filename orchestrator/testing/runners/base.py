@@ -8,18 +8,24 @@ import re
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from orchestrator import process
 from orchestrator.building.environment import find_program
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
 from orchestrator.results.model import Gap, Outcome
+from orchestrator.results.out import Out
 from orchestrator.testing import signals
 from orchestrator.testing.artifacts import Artifacts
+from orchestrator.testing.hangs import Finder, Running, Watch
+from orchestrator.testing.launches import Launch
+from orchestrator.testing.transcripts import Transcript
 
 Env = Mapping[str, str]
 
@@ -52,6 +58,26 @@ class TestResult:
     """It passed by failing, and `output` says how."""
     gap_reason: str = ""
     """Why there is no outcome to trust. Completes "not checked, because ..."."""
+    limit: float = 0
+    """Its own time limit, if it has one."""
+    transcript: Transcript | None = None
+    """Its whole output, in which inner tests may be found. It may be gone once the runner starts again."""
+    launch: Launch | None = None
+    parts: Sequence[TestResult] = ()
+    """The inner tests that its runner has told apart already, each under its own short name."""
+    outers: tuple[str, ...] = ()
+    """For an inner test: the names of those that hold it, the outermost first."""
+    is_remainder: bool = False
+    """It is an outer test, and holds what its inner ones do not show."""
+    is_deferred: bool = False
+    """It was not started, as `--tests` does not match its name. It may still hold tests that match."""
+    is_segment: bool = False
+    """It is one program's share of a command's output, and no test unless it holds some."""
+    may_stop_early: bool = False
+    """It runs several things in turn, so its failure may keep the later ones from running."""
+    fails_beside_parts: bool = False
+    lone_programs: frozenset[str] = frozenset()
+    """The programs that it was seen to run, and to judge by their exit status alone."""
 
 
 def unresolved_suite(name: str, gap_reason: str) -> TestResult:
@@ -100,6 +126,8 @@ class SuiteRun:
     label: str
     """Tells the suite from the matrix's others."""
     artifacts: Artifacts
+    out: Out
+    watch: Watch
     pattern: str | None = None
     """The `--tests` expression."""
     gaps: list[Gap] = field(default_factory=list)
@@ -113,13 +141,22 @@ class SuiteRun:
     def full_name(self, name: str) -> str:
         return self.prefix + name if name else self.prefix[:-1]
 
-    def add_gap(self, reason: str, remedy: str = "", tests: Sequence[str] = (), blocks: bool = True) -> None:
+    def add_gap(
+        self, reason: str, remedy: str = "", tests: Sequence[str] = (), blocks: bool = True, check: str = "tests"
+    ) -> None:
         remedy = remedy or "Run again. The runner's output is in the cell's logs/tests folder."
         reason = f"in the suite `{self.label}`, {reason}"
-        self.gaps.append(Gap(check="tests", blocks=blocks, reason=reason, remedy=remedy, tests=list(tests)))
+        self.gaps.append(Gap(check=check, blocks=blocks, reason=reason, remedy=remedy, tests=list(tests)))
 
     def wants(self, name: str) -> bool:
-        return self.pattern is None or bool(re.search(self.pattern, self.full_name(name)))
+        return self.matches(self.full_name(name))
+
+    def matches(self, text: str) -> bool:
+        return self.pattern is None or bool(re.search(self.pattern, text))
+
+    def mentions(self, name: str) -> bool:
+        """Whether the `--tests` expression spells out the name in front of an inner test's."""
+        return f"{self.full_name(name)}/".replace("\\", "") in (self.pattern or "").replace("\\", "")
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
         workspace = self.workspace
@@ -163,6 +200,42 @@ class SuiteRun:
         folder.mkdir(parents=True, exist_ok=True)
         return folder / f"{self.label}-{next(self._logs)}.log"
 
+    def start(
+        self,
+        argv: process.Argv,
+        running: Finder | str,
+        *,
+        cwd: Path,
+        env: Env,
+        log: Path,
+        timeout: float,
+        shortest_limit: float = 0,
+        pass_fds: Sequence[int] = (),
+        heartbeat: Path | None = None,
+    ) -> Step:
+        """Runs tests under the suite's watch. `running` finds them, or is the name of the one that the command is."""
+
+        def itself(pid: int) -> list[Running]:
+            return [Running(self.full_name(str(running)), pid, timeout, is_stopped_by_us=True)]
+
+        observer = self.watch.observer(itself if isinstance(running, str) else running, shortest_limit or self.timeout)
+        limit = min(timeout, self.watch.cap)
+        return process.run(
+            argv, cwd=cwd, env=env, log=log, timeout=limit, pass_fds=pass_fds, heartbeat=heartbeat, observer=observer
+        )
+
+    @contextmanager
+    def fixtures(self, launch: Launch, env: Env) -> Iterator[bool]:
+        """Runs the fixtures of a launch around the block, and gives whether they are set up. Hold a job slot."""
+
+        def succeeds(fixture: Launch) -> bool:
+            limit = fixture.limit or self.timeout
+            return process.capture(fixture.argv, cwd=fixture.cwd, env=fixture.environment(env), timeout=limit).ok
+
+        yield all(map(succeeds, launch.setup))
+        for fixture in launch.cleanup:
+            succeeds(fixture)
+
 
 class Runner(ABC):
     """Runs one suite with one tool."""
@@ -174,6 +247,11 @@ class Runner(ABC):
 
     def __init__(self, run: SuiteRun) -> None:
         self.run = run
+
+    @property
+    def builds_what_it_runs(self) -> bool:
+        """Some of its tests may run even after a build that stopped early."""
+        return False
 
     def may_search_for_libraries(self) -> bool:
         """Whether its tests may find libraries or modules by other means than their programs' RUNPATH."""
@@ -198,3 +276,27 @@ class Runner(ABC):
     @abstractmethod
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         """Runs tests of `run_all` again, each with no other beside it. It may give others too."""
+
+    def launch_of(self, name: str) -> Launch | None:
+        """How to start a test of `run_all` without the runner."""
+        return None
+
+    def standard_outputs(self, names: Sequence[str], env: Env, folder: Path) -> dict[str, Path]:
+        """Runs tests of `run_all` again. Gives a file in the folder with the standard output of each that passes."""
+        run, found = self.run, {}
+        for index, name in enumerate(names):
+            if not (launch := self.launch_of(name)):
+                continue
+            file, limit = folder / str(index), launch.limit or run.timeout
+            with run.workspace.pool.slots(), run.fixtures(launch, env) as ready:
+                own = launch.environment(env)
+                step = (
+                    process.capture(launch.argv, cwd=launch.cwd, env=own, timeout=limit, into=file) if ready else None
+                )
+            if step and (step.ok or (self.judges_output(name) and not step.timed_out)):
+                found[name] = file
+        return found
+
+    def judges_output(self, name: str) -> bool:
+        """Whether a test may pass with an exit status other than 0."""
+        return False

@@ -1,12 +1,15 @@
-"""Runs any command. It is one test, unless it writes JUnit files."""
+"""Runs any command. It is one test, unless it writes JUnit files or leaves traces of inner tests."""
 
 from __future__ import annotations
 
 import glob
+import re
 import shlex
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.diagnostics.logs import condense
@@ -14,9 +17,15 @@ from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
 from orchestrator.sources.files import stamp
+from orchestrator.testing import launch_log, protocols
 from orchestrator.testing.artifacts import Programs
-from orchestrator.testing.cases import Case, distinct, kept_output, stable_name
+from orchestrator.testing.cases import Case, distinct, inner_name, kept_output, stable_name
+from orchestrator.testing.launch_log import Launched
+from orchestrator.testing.launches import Launch
+from orchestrator.testing.protocols.automake import Logged, read_logged
+from orchestrator.testing.protocols.prove import DUMP_VARIABLE, Prove
 from orchestrator.testing.readers.junit import read_junit
+from orchestrator.testing.runners import command_parts
 from orchestrator.testing.runners.base import (
     Env,
     Runner,
@@ -28,9 +37,25 @@ from orchestrator.testing.runners.base import (
     unresolved_suite,
     was_killed,
 )
+from orchestrator.testing.transcripts import Transcript
+from orchestrator.text import some
 
 WHOLE_SUITE = ""
 """The name of the command itself in a named suite, where the suite's name says it all."""
+
+_HAS_OWN_JOBS = ("ninja", "cmake", "ctest", "meson")
+_SHELL_SAW_AN_ABORT = re.compile(r"\bAborted\b")
+_MAKE_DID_NOTHING = re.compile(r"^\S*make: (?:Nothing to be done for .*|.* is up to date\.)\n?\Z", re.MULTILINE)
+
+
+class _Ran(NamedTuple):
+    """One run of a command."""
+
+    step: process.Step
+    log: Path
+    launches: list[Launched]
+    tap: Path
+    """The folder in which a harness such as `prove` kept its programs' output."""
 
 
 def _adds_to_cases(outcome: Outcome, output: str, cases: Sequence[TestResult]) -> bool:
@@ -38,7 +63,7 @@ def _adds_to_cases(outcome: Outcome, output: str, cases: Sequence[TestResult]) -
     shown = [case.output for case in cases]
     # One failed case does not explain the abort of another program, which then wrote no file.
     if outcome == "failed" and any(case.outcome in FAILING for case in cases):
-        return says_more(output, shown, ("sanitizer", "assertion"))
+        return says_more(output, shown, ("assertion",))
     return outcome != "passed" or says_more(output, shown)
 
 
@@ -53,6 +78,11 @@ class Command(Runner):
         self._command = [first if in_cwd else run.program(first), *rest]
         # From the words as typed, which are the same in every cell.
         self._name = WHOLE_SUITE if run.suite.name else shlex.join(filter(None, [run.suite.program, *run.suite.args]))
+        self._is_make = Path(first).name in ("make", "gmake")
+        self._automake: dict[str, Logged] = {}
+        """The tests of Automake's harness, by their names in the suite."""
+        self._first_programs: set[Path] | None = None
+        """The programs that the first run started."""
 
     def may_search_for_libraries(self) -> bool:
         return True
@@ -66,6 +96,14 @@ class Command(Runner):
 
     def needs(self) -> set[str]:
         return set(self._programs().all)
+
+    def launch_of(self, name: str) -> Launch | None:
+        return Launch(self._command, self._cwd).unwrapped()
+
+    def _own_launch(self) -> Launch | None:
+        """The launch, if the command is itself a program of the build tree."""
+        launch = self.launch_of(self._name)
+        return launch if launch and launch.program_in(self.run.workspace.build) else None
 
     def _whole(self, outcome: Outcome, output: str = "") -> TestResult:
         """The result of the command itself."""
@@ -82,16 +120,114 @@ class Command(Runner):
     def not_built(self) -> TestResult:
         return super().not_built() if self.run.suite.junit else self._whole("not-built")
 
+    @property
+    def builds_what_it_runs(self) -> bool:
+        return self.run.workspace.suites_build and self._is_make
+
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
-        if not (self.run.suite.junit or self.run.wants(self._name)):
-            return []
-        if self._programs().cannot_run(unbuilt):
+        run, self._first_programs = self.run, None
+        cannot_run = self._programs().cannot_run(unbuilt)
+        if not (run.suite.junit or run.wants(self._name)):
+            launch = self._own_launch()
+            deferred = self._whole("not-built" if cannot_run else "not-run")
+            return [replace(deferred, is_deferred=True, launch=launch, may_stop_early=not launch)]
+        if cannot_run:
             return [self._whole("not-built")]
-        return [result for result in self._start(env) if result.is_placeholder or self.run.wants(result.name)]
+        if run.suite.junit:
+            return [result for result in self._with_junit(env) if result.is_placeholder or run.wants(result.name)]
+        return [self._start(env)]
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
-        """The command can only run whole."""
-        return self._start(env)
+        """make can run one test of Automake's. Anything else runs the whole command."""
+        if self.run.suite.junit:
+            return self._with_junit(env)
+        if not (self._is_make and all(name in self._automake for name in names)):
+            return [self._start(env)]
+        return [result for name in names for result in self._run_automake_test(name, env)]
+
+    def _run_automake_test(self, name: str, env: Env) -> list[TestResult]:
+        test = self._automake[name]
+        trs, variables = test.log.with_suffix(".trs"), [word for word in self._command[1:] if re.match(r"\w+=", word)]
+        before, folder = stamp(trs), test.log.parents[len(Path(test.case.name).parts) - 1]
+        ran = self._call([self._command[0], "check-TESTS", *variables, f"TESTS={test.case.name}"], folder, name, env)
+        if stamp(trs) == before or not (logged := read_logged(trs)):
+            return []
+        part = command_parts.automake_part(name, logged, ran.launches, self.run.workspace.build)
+        return [replace(part, outers=(self._name,))]
+
+    def _call(self, argv: Sequence[str], cwd: Path, name: str, env: Env, logs_launches: bool = True) -> _Ran:
+        run, pool, log = self.run, self.run.workspace.pool, self.run.new_log()
+        # A `make check` may not be written for parallel jobs. With -k it goes on past a test that fails.
+        has_jobs = run.jobs > 1 and (bool(run.suite.jobs) or Path(argv[0]).name in _HAS_OWN_JOBS)
+        own = command_parts.with_flags(env, f"k -O{pool.env['MAKEFLAGS']}" if has_jobs else "k")
+        tap = log.with_suffix(".tap")
+        own.setdefault(DUMP_VARIABLE, str(tap))
+        # Not among the cell's logs, which CI uploads: the records hold the environment.
+        with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as name_of_folder:
+            folder = Path(name_of_folder)
+            if logs_launches and not self._own_launch():
+                own |= launch_log.variables(run.workspace, run.out, env, folder)
+            with pool.slots():
+                # The limit is for one test, so it starts anew with each program.
+                fds = pool.fds if has_jobs else ()
+                step = run.start(
+                    argv, name, cwd=cwd, env=own, log=log, timeout=run.timeout, pass_fds=fds, heartbeat=folder
+                )
+            launches = launch_log.read_launches(folder, own)
+        if "BUILDPARITY_LAUNCHES" in own and launch_log.IS_IN_THE_WAY.search(condense(log)):
+            return self._call(argv, cwd, name, env, logs_launches=False)
+        return _Ran(step, log, launches, tap)
+
+    def _start(self, env: Env) -> TestResult:
+        build, launch = self.run.workspace.build, self._own_launch()
+        top = self._cwd if self._cwd.is_relative_to(build) else build
+        before = {} if launch else command_parts.automake_results(build)
+        ran = self._call(self._command, self._cwd, self._name, env)
+        outcome, output = outcome_of(ran.step), condense(ran.log)
+        whole = replace(self._whole(outcome, kept_output(outcome, output)), reason=signal_of(ran.step))
+        whole = replace(whole, killed=was_killed(ran.step), transcript=Transcript(ran.log), launch=launch)
+        if launch:
+            return whole
+        if self._skipped_work(ran, output):
+            return replace(whole, gap_reason="the command did not run its tests again")
+        written = [path for path, now in command_parts.automake_results(build).items() if now != before.get(path)]
+        top = top if all(path.is_relative_to(top) for path in written) else build
+        if tests := command_parts.automake_tests(written, top):
+            self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
+            parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
+            is_own = command_parts.fails_beside_automake(output)
+            return replace(whole, parts=parts, fails_beside_parts=is_own, may_stop_early=is_own or ran.step.timed_out)
+        return self._without_automake_logs(whole, ran, output)
+
+    def _skipped_work(self, ran: _Ran, output: str) -> bool:
+        """Whether a second run passed by doing less, as when make takes the output of a failed test for done."""
+        started = {each.program for each in ran.launches}
+        if self._first_programs is None:
+            self._first_programs = started
+            return False
+        return ran.step.ok and (not started >= self._first_programs or bool(_MAKE_DID_NOTHING.search(output)))
+
+    def _without_automake_logs(self, whole: TestResult, ran: _Ran, output: str) -> TestResult:
+        build = self.run.workspace.build
+        whole = replace(whole, may_stop_early=self._is_make or bool(ran.launches))
+        protocol, reading = protocols.read_tests(Transcript(ran.log)) or (None, None)
+        if isinstance(protocol, Prove) and reading:
+            is_whole = reading.finished and not self._is_make
+            return replace(
+                whole, parts=command_parts.harness_parts(reading.cases, ran.tap), may_stop_early=not is_whole
+            )
+        if protocol and protocol.is_harness:
+            return replace(whole, fails_beside_parts=command_parts.fails_beside_automake(output))
+        parts = command_parts.segments(ran.launches, ran.log, build, ran.step.timed_out)
+        if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
+            stopped = list(dict.fromkeys(command_parts.stopped_programs(ran.launches, parts, build)))
+            if stopped or _SHELL_SAW_AN_ABORT.search(output):
+                culprits = some(stopped, 3) or "a program"
+                self.run.add_gap(
+                    f"the command exited with status 0 although {culprits} stopped at an assertion",
+                    "Have the command fail when a test does, as with `./$$t || exit 1` in a loop.",
+                )
+        return replace(whole, parts=parts, lone_programs=command_parts.lone_programs(ran.launches, ran.log, build))
 
     def _reports(self) -> dict[Path, object]:
         run = self.run
@@ -99,16 +235,10 @@ class Command(Runner):
         found = glob.glob(pattern, root_dir=self._cwd, recursive=True) if pattern else []  # noqa: PTH207
         return {self._cwd / name: stamp(self._cwd / name) for name in sorted(found)}
 
-    def _start(self, env: Env) -> list[TestResult]:
-        run, pool, log, before = self.run, self.run.workspace.pool, self.run.new_log(), self._reports()
-        with pool.slots():
-            step = process.run(
-                self._command, cwd=self._cwd, env={**env, **pool.env}, log=log, timeout=run.timeout, pass_fds=pool.fds
-            )
-        outcome, output = outcome_of(step), condense(log)
-        if not run.suite.junit:
-            whole = self._whole(outcome, kept_output(outcome, output))
-            return [replace(whole, killed=was_killed(step), reason=signal_of(step))]
+    def _with_junit(self, env: Env) -> list[TestResult]:
+        run, before = self.run, self._reports()
+        ran = self._call(self._command, self._cwd, self._name, env, logs_launches=False)
+        step, outcome, output = ran.step, outcome_of(ran.step), condense(ran.log)
         # A file that this start did not write is left from an earlier one.
         written = [path for path, now in self._reports().items() if now != before.get(path)]
         cases = [case for path in written for case in self._read(path)]
@@ -128,7 +258,7 @@ class Command(Runner):
     def _read(self, path: Path) -> list[Case]:
         portable = self.run.workspace.locator.portable
         try:
-            cases, contradictions = read_junit(path)
+            cases, contradictions, _ = read_junit(path)
         except UserError as error:
             self.run.add_gap(portable(str(error)).rstrip("."))
             return []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from orchestrator.diagnostics.messages import says_more
 from orchestrator.results.model import FAILING
 from orchestrator.sources.files import read_text
 from orchestrator.testing.cases import kept_output
+from orchestrator.testing.launches import Launch
+from orchestrator.testing.protocols.googletest import is_disabled, read_listing
 from orchestrator.testing.runners.base import (
     Env,
     Runner,
@@ -24,16 +25,6 @@ from orchestrator.testing.runners.base import (
     unresolved_suite,
     was_killed,
 )
-
-
-def read_listing(text: str) -> list[str]:
-    names, suite = [], ""
-    for line in text.splitlines():
-        if heading := re.fullmatch(r"([\w/]+\.)(?: +#.*)?", line):
-            suite = heading[1]
-        elif suite and (case := re.fullmatch(r"  ([\w/]+)(?: +#.*)?", line)):
-            names.append(suite + case[1])
-    return names
 
 
 def _names_in_report(report: Path) -> list[str] | None:
@@ -98,16 +89,16 @@ class GoogleTest(Runner):
         """With no output at all, a sanitizer's report would have been lost too."""
         return bool(self.run.workspace.cell.sanitizer) and not output
 
-    def _is_disabled(self, name: str) -> bool:
-        return bool(re.search(r"(^|[./])DISABLED_", name)) and "--gtest_also_run_disabled_tests" not in self._command
+    def launch_of(self, name: str) -> Launch | None:
+        return Launch([*self._command, f"--gtest_filter={name}", "--gtest_color=no"], self._cwd)
 
     def _start(self, name: str, env: Env) -> TestResult:
-        if self._is_disabled(name):
+        if is_disabled(name, self._command):
             return TestResult(name, "skipped")
         log = self.run.new_log()
         report = log.with_suffix(".json")
         argv = [*self._command, f"--gtest_filter={name}", "--gtest_color=no", f"--gtest_output=json:{report}"]
-        step = process.run(argv, cwd=self._cwd, env=env, log=log, timeout=self.run.timeout)
+        step = self.run.start(argv, name, cwd=self._cwd, env=env, log=log, timeout=self.run.timeout)
         outcome, output = outcome_of(step), condense(log)
         # With a listener of the project's own, only the file shows that the test ran.
         reported = name in (_names_in_report(report) or ())

@@ -14,6 +14,7 @@ from orchestrator.diagnostics.logs import condense
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING
 from orchestrator.testing.cases import Case
+from orchestrator.testing.hangs import Running
 from orchestrator.testing.readers.lit_json import SHARD, LitTest, read_lit_json
 from orchestrator.testing.runners.base import (
     Env,
@@ -212,6 +213,14 @@ class Lit(Runner):
         self._programs.update(test.program for test in tests if test.program)
         return tests
 
+    def _running(self, lit: int) -> list[Running]:
+        """lit does not say which test a command is for, so the commands of its workers go by their own words."""
+        below = process.descendants(lit)
+        workers = {lit, *(child.pid for child in below if self._command[0] in child.argv)}
+        commands = (child for child in below if child.parent in workers and child.pid not in workers)
+        portable = self.run.workspace.locator.portable
+        return [Running(portable(" ".join(each.argv))[-200:], each.pid, self.run.timeout) for each in commands]
+
     def _call(self, argv: list[str], env: Env, wanted_jobs: int, log: Path) -> process.Step:
         run = self.run
         # lit cannot use the pool, so it gets its share of slots for the whole run.
@@ -219,15 +228,22 @@ class Lit(Runner):
             argv = [*argv, "-j", str(jobs)]
             if self._has_time_limit:
                 limit = ["--timeout", str(math.ceil(run.timeout))]
-                step = process.run(
-                    [*_launcher(argv[0]), *argv, *limit], cwd=run.cwd(), env=env, log=log, timeout=_LONGEST_SUITE
+                step = run.start(
+                    [*_launcher(argv[0]), *argv, *limit],
+                    self._running,
+                    cwd=run.cwd(),
+                    env=env,
+                    log=log,
+                    timeout=_LONGEST_SUITE,
                 )
                 if log.with_suffix(".json").exists() or "psutil" not in condense(log):
                     return step
                 self._has_time_limit = False
             # Without psutil lit has no limit for one test. It prints a line after each, which serves instead.
             unbuffered = {**env, "PYTHONUNBUFFERED": "1"}
-            step = process.run(argv, cwd=run.cwd(), env=unbuffered, log=log, timeout=run.timeout, heartbeat=log)
+            step = run.start(
+                argv, self._running, cwd=run.cwd(), env=unbuffered, log=log, timeout=run.timeout, heartbeat=log
+            )
         if step.timed_out:
             advice = "Install psutil beside lit to learn which test hangs."
             raise _NoResultsError(TestResult("lit", "timeout", advice, is_placeholder=True))

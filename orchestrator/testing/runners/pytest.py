@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ from typing import Any
 from orchestrator import process
 from orchestrator.building.pip.installation import installed_packages
 from orchestrator.diagnostics.logs import condense, shorten
-from orchestrator.diagnostics.messages import has_sanitizer_report
+from orchestrator.diagnostics.messages import has_report
 from orchestrator.results.model import Outcome
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.testing.cases import kept_output
+from orchestrator.testing.hangs import Running
 from orchestrator.testing.runners.base import (
     Env,
     Runner,
@@ -30,6 +33,7 @@ from orchestrator.testing.runners.base import (
     unresolved_suite,
     was_killed,
 )
+from orchestrator.testing.transcripts import Transcript
 
 _PLUGIN = "buildparity_pytest"
 _NORMAL_EXITS = (0, 1, 5)  # passed, failed, nothing collected
@@ -47,6 +51,10 @@ def _placeholder(node: str, outcome: Outcome, output: str) -> TestResult:
     return TestResult(node, outcome, output, node.partition("::")[0], is_placeholder=True)
 
 
+class _WorkersError(Exception):
+    """pytest was given `-n`. The text is its value."""
+
+
 @dataclass
 class _Found:
     """What the starts for one plan have shown so far."""
@@ -57,7 +65,7 @@ class _Found:
     """Placeholders for the sanitizer reports that came outside any test."""
 
     def outside_tests(self, node: str, output: str) -> None:
-        if has_sanitizer_report(output):
+        if has_report(output):
             result = _placeholder(node, "passed", output)
             earlier = self.reports.get(result.name)
             self.reports[result.name] = (
@@ -74,14 +82,18 @@ class Pytest(Runner):
         super().__init__(run)
         program = run.program("pytest")
         self._command = [program, "-m", "pytest"] if re.match(r"python|pypy", Path(program).name) else [program]
+        self._workers = 0
+        """How many processes the project's own `-n` asks for, once that is known."""
 
     def needs(self) -> set[str]:
         return self.run.artifacts.in_words([*self.run.args, *self.run.env.values()])
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
-        shards = self.run.jobs if self.run.suite.jobs else 1
-        plans = [{"shard": shard, "shards": shards, "only": None} for shard in range(shards)]
-        parts = self.run.workspace.pool.map(lambda plan: self._to_the_end(plan, env), plans)
+        try:
+            parts = self._in_shards(self.run.jobs if self.run.suite.jobs else self._workers or 1, env)
+        except _WorkersError as asked:
+            self._workers = min(int(str(asked)), self.run.jobs) if str(asked).isdigit() else self.run.jobs
+            parts = self._in_shards(self._workers, env)
         # Each shard collects every file, so a placeholder may come more than once.
         by_name: dict[str, TestResult] = {}
         for result in (result for part in parts for result in part):
@@ -89,9 +101,28 @@ class Pytest(Runner):
                 by_name[result.name] = result
         return list(by_name.values())
 
+    def _in_shards(self, shards: int, env: Env) -> list[list[TestResult]]:
+        asks = not (self.run.suite.jobs or self._workers)
+        plans = [{"shard": shard, "shards": shards, "only": None, "asks_for_workers": asks} for shard in range(shards)]
+        return self.run.workspace.pool.map(lambda plan: self._to_the_end(plan, env), plans)
+
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         with self.run.workspace.pool.slots():
-            return [result for name in names for result in self._to_the_end({"only": name}, env)]
+            return [result for name in names for result in self._one(name, env)]
+
+    def _one(self, name: str, env: Env) -> list[TestResult]:
+        plan = {"shard": 0, "shards": 1, "only": name}
+        # Only its own file is collected, unless another collector leads to that.
+        return self._to_the_end({**plan, "skips_files": True}, env) or self._to_the_end(plan, env)
+
+    def standard_outputs(self, names: Sequence[str], env: Env, folder: Path) -> dict[str, Path]:
+        with self.run.workspace.pool.slots():
+            results = self._to_the_end({"shard": 0, "shards": 1, "only": None, "stdout": str(folder)}, env)
+        passed = {result.name for result in results if result.outcome == "passed"}.intersection(names)
+        files = {name: folder / hashlib.sha256(name.encode(errors="replace")).hexdigest() for name in passed}
+        for file in files.values():
+            file.touch()
+        return files
 
     def _to_the_end(self, plan: Mapping[str, object], env: Env) -> list[TestResult]:
         found = _Found()
@@ -100,6 +131,12 @@ class Pytest(Runner):
             crashed = self._start({**plan, "done": list(found.done)}, env, found)
             if not crashed or len(found.done) == before or plan["only"]:
                 return [*found.done.values(), *found.reports.values()]
+
+    def _running(self, events: Path, pid: int) -> list[Running]:
+        last = "".join(Transcript(events, max(0, size_of(events) - (1 << 16))).lines()) if events.exists() else ""
+        names = re.findall(r'"event": "(?:start|collect)", "name": (".*"), "offset"', last)
+        name = self.run.full_name(json.loads(names[-1]) if names else "pytest")
+        return [Running(name, pid, self.run.timeout, is_stopped_by_us=True)]
 
     def _start(self, plan: dict[str, object], env: Env, found: _Found) -> bool:
         """Adds to `found`, and returns whether a crash left work to do."""
@@ -117,8 +154,11 @@ class Pytest(Runner):
             Path(home, f"{_PLUGIN}.py").write_bytes((files("orchestrator.templates") / f"{_PLUGIN}.py").read_bytes())
             path = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), home]))
             env = {**env, "PYTHONPATH": path, "BUILDPARITY_PYTEST_PLAN": str(plan_file)}
-            step = process.run(argv, cwd=run.cwd(), env=env, log=log, timeout=run.timeout, heartbeat=events)
+            running = partial(self._running, events)
+            step = run.start(argv, running, cwd=run.cwd(), env=env, log=log, timeout=run.timeout, heartbeat=events)
         recorded = _recorded(events)
+        if recorded and recorded[-1]["event"] == "workers":
+            raise _WorkersError(recorded[-1]["name"])
         if not recorded:
             last_line = run.workspace.locator.portable(condense(log).strip().rpartition("\n")[2][:200])
             gap_reason = f"pytest {how_it_ended(step)} without loading buildparity's plug-in"
@@ -219,5 +259,5 @@ class _EventReader:
         # Part of a suite may fail a plug-in's check, such as one of coverage, that the whole passes.
         elif whole and self._step.exit_code == 1 and not any_failed:
             self._done[""] = replace(afterwards, output=condense(self._log))
-        elif has_sanitizer_report(afterwards.output):
+        elif has_report(afterwards.output):
             self._found.reports[_AFTERWARDS] = replace(afterwards, outcome="passed")

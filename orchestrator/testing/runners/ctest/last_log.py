@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.diagnostics.logs import condense, search
-from orchestrator.diagnostics.messages import SANITIZER_MARKERS
+from orchestrator.diagnostics.messages import ANY_REPORT_MARKER
+from orchestrator.testing.transcripts import Transcript
 
 _HEADING = re.compile(rb"\n(\d+)/\d+ Testing: .*\n\1/\d+ Test: (.*)\n")
+_OPENING = f"\nOutput:\n{'-' * 58}\n"
+_AROUND_OUTPUT = 1 << 16
 _FAIL_REASON = re.compile(r'^Test Fail Reason:\n(.*?)\n"[^\n]*" end time: ', re.MULTILINE | re.DOTALL)
 
 
@@ -38,10 +41,21 @@ class Section:
     log: Path
     start: int
     end: int
-    has_sanitizer_report: bool
+    has_report: bool
+
+    def transcript(self) -> Transcript:
+        """The test's output, without ctest's lines around it."""
+        with self.log.open("rb") as stream:
+            stream.seek(self.start)
+            head = stream.read(min(_AROUND_OUTPUT, self.end - self.start))
+            tail_start = stream.seek(max(self.start, self.end - _AROUND_OUTPUT))
+            end = stream.read(self.end - tail_start).rfind(b"<end of output>")
+        before, opening, _ = head.partition(_OPENING.encode())
+        start = self.start + (len(before + opening) if opening else 0)
+        return Transcript(self.log, start, max(start, tail_start + end) if end >= 0 else self.end)
 
     def read(self) -> Logged:
-        text = condense(self.log, self.start, self.end).partition(f"\nOutput:\n{'-' * 58}\n")[2]
+        text = condense(self.log, self.start, self.end).partition(_OPENING)[2]
         output, end, closing = text.rpartition("<end of output>")
         found = _FAIL_REASON.search(closing)
         # ctest ends each expression with a line feed of its own.
@@ -49,13 +63,11 @@ class Section:
         return Logged(output if end else text, reason)
 
 
-def sections(log: Path, any_failed: bool) -> dict[str, list[Section]]:
-    """By test name, in the order of declaration. Empty if there is nothing in the log to read."""
+def sections(log: Path) -> dict[str, list[Section]]:
+    """By test name, in the order of declaration."""
     if not log.exists():
         return {}
-    reports = array("q", (offset for offset, _ in search(log, SANITIZER_MARKERS)))
-    if not (reports or any_failed):
-        return {}
+    reports = array("q", (offset for offset, _ in search(log, ANY_REPORT_MARKER)))
     headings = [_Heading(at, int(found[1]), found[2].decode(errors="replace")) for at, found in search(log, _HEADING)]
     ends = [heading.offset for heading in headings[1:]] + [log.stat().st_size]
     # With --repeat a test has several sections, and the last one counts.

@@ -8,17 +8,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from orchestrator import owned, process
 from orchestrator.building.cmake import tree as cmake
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
-from orchestrator.graphs import reachable
 from orchestrator.results.model import Outcome
 from orchestrator.sources.files import read_text
 from orchestrator.testing.artifacts import Programs
 from orchestrator.testing.cases import Case, distinct, stable_name
+from orchestrator.testing.hangs import among_children
+from orchestrator.testing.launches import Launch
 from orchestrator.testing.readers.junit import read_junit
 from orchestrator.testing.runners.base import (
     Env,
@@ -32,13 +32,11 @@ from orchestrator.testing.runners.base import (
 from orchestrator.testing.runners.ctest.declarations import declared_tests, discovery_commands, mentions
 from orchestrator.testing.runners.ctest.discovery_filter import DiscoveryFilter
 from orchestrator.testing.runners.ctest.last_log import sections
+from orchestrator.testing.runners.ctest.properties import Entry, Fixtures, launches, properties_of
 
 _UNDISCOVERED = "_NOT_BUILT"  # what gtest_discover_tests and Catch2 register while a program is missing
 _MAX_FAILED_DISCOVERIES = 50
 _MAY_SEARCH_ELSEWHERE = re.compile(r"LD_LIBRARY_PATH|\b(?:python[\d.]*|pytest)(?:[\"'\s]|$)|\.py\b")
-
-Entry = dict[str, Any]
-"""One test in ctest's JSON listing."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,11 @@ class _Test:
     timeout: float
     disabled: bool
     folder: Path
+    command: tuple[str, ...]
+    may_pass_by_failing: bool
 
     def cannot_run(self, unbuilt: frozenset[str]) -> bool:
         return not self.disabled and self.programs.cannot_run(unbuilt)
-
-
-def _properties(entry: Entry) -> dict[str, Any]:
-    return {item["name"]: item["value"] for item in entry.get("properties", [])}
 
 
 def _as_in_xml(name: str) -> str:
@@ -122,18 +118,9 @@ class CTest(Runner):
         return needed
 
     def _wanted_with_fixtures(self, entries: list[Entry]) -> set[str]:
-        providers: dict[str, list[int]] = defaultdict(list)
-        for index, properties in enumerate(map(_properties, entries)):
-            for fixture in [*properties.get("FIXTURES_SETUP", []), *properties.get("FIXTURES_CLEANUP", [])]:
-                providers[fixture].append(index)
-
-        def required_by(index: int) -> list[int]:
-            fixtures = _properties(entries[index]).get("FIXTURES_REQUIRED", [])
-            return [provider for fixture in fixtures for provider in providers[fixture]]
-
         names = distinct(stable_name(entry["name"]) for entry in entries)
-        wanted = [index for index, name in enumerate(names) if self.run.wants(name)]
-        return {entries[index]["name"] for index in reachable(wanted, required_by)}
+        wanted = [index for index, name in enumerate(names) if self.run.wants(name) or self.run.mentions(name)]
+        return {entries[index]["name"] for index in Fixtures(entries).with_theirs(wanted)}
 
     def _list(self, env: Env) -> _Listing:
         argv = [*self._command, *self.run.args, "--show-only=json-v1"]
@@ -183,8 +170,8 @@ class CTest(Runner):
             for test in declared_tests(self._tree):
                 declared[test.name].append(test.command)
         names = distinct(stable_name(entry["name"]) for entry in entries)
-        for name, entry in zip(names, entries, strict=True):
-            properties = _properties(entry)
+        for name, entry, launch in zip(names, entries, launches(entries, self._tree, self.run.env), strict=True):
+            properties = properties_of(entry)
             fallback = declared[entry["name"]].pop(0) if declared[entry["name"]] else []
             command = entry.get("command") or fallback
             folder = Path(properties.get("WORKING_DIRECTORY", "."))
@@ -199,9 +186,14 @@ class CTest(Runner):
                 programs=programs.all,
                 checks_output=bool({"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION"} & properties.keys()),
                 waits_for=tuple(properties.get("DEPENDS", ())),
+                limit=properties.get("TIMEOUT") or 0,
+                launch=launch,
             )
             timeout = properties.get("TIMEOUT") or self.run.timeout
-            self._tests[name] = _Test(entry["name"], blank, programs, timeout, "DISABLED" in properties, folder)
+            is_inverted = bool(properties.get("WILL_FAIL") or "PASS_REGULAR_EXPRESSION" in properties)
+            self._tests[name] = _Test(
+                entry["name"], blank, programs, timeout, "DISABLED" in properties, folder, tuple(command), is_inverted
+            )
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         self._folder = self._tree
@@ -225,7 +217,18 @@ class CTest(Runner):
         for test in wanted:
             if test.cannot_run(unbuilt):
                 found[test.blank.name] = replace(test.blank, outcome="not-built")
+        for name, test in self._tests.items():
+            if name not in found and not (self.run.wants(name) or test.disabled):
+                outcome: Outcome = "not-built" if test.cannot_run(unbuilt) else "not-run"
+                launch = None if test.may_pass_by_failing else test.blank.launch
+                found[name] = replace(test.blank, outcome=outcome, is_deferred=True, launch=launch)
         return [found[name] for name in self._tests if name in found]
+
+    def launch_of(self, name: str) -> Launch | None:
+        return self._tests[name].blank.launch if name in self._tests else None
+
+    def judges_output(self, name: str) -> bool:
+        return self._tests[name].may_pass_by_failing
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         return list(self._start([self._tests[name] for name in names if name in self._tests], env, 1).values())
@@ -239,7 +242,7 @@ class CTest(Runner):
             owned.remove(last_log)
         step = self._call_ctest(tests, env, jobs, log, junit)
         try:
-            cases, contradictions = read_junit(junit)
+            cases, contradictions, _ = read_junit(junit)
         except UserError:  # Every test is then missing, which is a gap.
             cases, contradictions = [], []
         found = self._read_results(cases, last_log)
@@ -266,9 +269,17 @@ class CTest(Runner):
             log.with_suffix(".txt").write_text("".join(f"{name}\n" for name in printed), encoding="utf-8")
             argv += ["--tests-from-file", log.with_suffix(".txt")]
         timeout = 600 + sum(test.timeout for test in tests)
+        named = {test.command: (run.full_name(test.blank.name), test.timeout) for test in tests}
         with pool.slots():
-            return process.run(
-                argv, cwd=run.workspace.build, env={**env, **pool.env}, log=log, timeout=timeout, pass_fds=pool.fds
+            return run.start(
+                argv,
+                among_children(named, run.timeout),
+                cwd=run.workspace.build,
+                env={**env, **pool.env},
+                log=log,
+                timeout=timeout,
+                shortest_limit=min(test.timeout for test in tests),
+                pass_fds=pool.fds,
             )
 
     def _check_whole(self, step: process.Step, cases: list[Case], last_log: Path) -> None:
@@ -279,7 +290,7 @@ class CTest(Runner):
             self.run.add_gap("ctest left no LastTest.log, which holds the sanitizer reports of passing tests")
 
     def _read_results(self, cases: list[Case], last_log: Path) -> dict[str, TestResult]:
-        logged = sections(last_log, any(case.outcome not in ("passed", "skipped") for case in cases))
+        logged = sections(last_log)
         listed: dict[str, list[_Test]] = defaultdict(list)
         for known in self._tests.values():
             listed[_as_in_xml(known.printed)].append(known)
@@ -294,8 +305,12 @@ class CTest(Runner):
             section = logged[printed].pop(0) if logged.get(printed) else None
             output = case.output if case.outcome not in ("passed", "skipped") else ""
             reason = case.reason
-            if section and (section.has_sanitizer_report or case.outcome in ("failed", "crashed", "timeout")):
+            if section and (section.has_report or case.outcome in ("failed", "crashed", "timeout")):
                 entry = section.read()
                 output, reason = entry.output or " ", reason or entry.reason
-            found[blank.name] = replace(blank, outcome=case.outcome, output=output, killed=case.killed, reason=reason)
+            # Where an expression or WILL_FAIL decides, the inner tests say nothing about the outcome.
+            transcript = section.transcript() if section and test and not test.may_pass_by_failing else None
+            found[blank.name] = replace(
+                blank, outcome=case.outcome, output=output, killed=case.killed, reason=reason, transcript=transcript
+            )
         return found

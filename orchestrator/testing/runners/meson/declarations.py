@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.building.meson import introspection
@@ -21,7 +21,7 @@ class DeclaredTest:
     project: str
     suites: tuple[str, ...]
     command: tuple[str, ...]
-    env_values: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
     folder: Path | None = None
     depends: tuple[str, ...] = ()
     """The files that must be built first."""
@@ -77,7 +77,7 @@ def declared_tests(build: Path) -> list[DeclaredTest]:
             project=_project(entry),
             suites=_suites(entry),
             command=tuple(entry["cmd"]),
-            env_values=tuple(entry["env"].values()),
+            env=entry["env"],
             folder=Path(entry["workdir"]) if entry["workdir"] else None,
             depends=tuple(output for target in entry["depends"] for output in outputs.get(target, ())),
             timeout=max(entry["timeout"] or 0, 0),

@@ -1,4 +1,4 @@
-"""Reads Meson's testlog.json. It also holds each test's whole environment, which is never taken from it."""
+"""Reads Meson's testlog.json. It also holds each test's whole environment, which is never stored."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import json
 import re
 import signal
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from orchestrator.diagnostics.logs import shorten
 from orchestrator.results.model import FAILING, Outcome
 from orchestrator.testing import signals
 from orchestrator.testing.cases import kept_output
+from orchestrator.testing.protocols import may_hold_tests
 from orchestrator.testing.runners.meson.declarations import DeclaredTest
+from orchestrator.testing.transcripts import Transcript
 
 _OUTCOMES: dict[str, Outcome] = {
     "OK": "passed",
@@ -37,6 +39,10 @@ class LoggedRun:
     result: str
     exit_code: int
     output: str
+    transcript: Transcript | None = None
+    """Its whole output, if that may hold inner tests."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Only with a transcript."""
 
     @property
     def outcome(self) -> Outcome:
@@ -69,9 +75,12 @@ def read_log(lines: Iterable[str]) -> list[LoggedRun]:
             entry = json.loads(line)
             outcome, result = _OUTCOMES[entry["result"]], entry["result"]
             output = entry["stdout"] + entry.get("stderr", "")
+            whole = Transcript(output.encode(errors="replace"))
+            holds_tests = result not in ("EXPECTEDFAIL", "UNEXPECTEDPASS") and may_hold_tests(whole)
             output = shorten(output) if result == "EXPECTEDFAIL" else kept_output(outcome, output)
             command = tuple(entry["command"] or ())
-            runs.append(LoggedRun(entry["name"], command, entry["starttime"], result, entry["returncode"] or 0, output))
+            run = LoggedRun(entry["name"], command, entry["starttime"], result, entry["returncode"] or 0, output)
+            runs.append(replace(run, transcript=whole, env=entry.get("env") or {}) if holds_tests else run)
         except (ValueError, LookupError, TypeError):
             continue
     return sorted(runs, key=lambda run: run.started)

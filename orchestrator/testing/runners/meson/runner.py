@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +19,8 @@ from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING
 from orchestrator.sources.files import read_text
 from orchestrator.testing.artifacts import Programs
+from orchestrator.testing.hangs import among_children
+from orchestrator.testing.launches import Launch
 from orchestrator.testing.runners.base import Env, Runner, TestResult, how_it_ended, unresolved_suite
 from orchestrator.testing.runners.meson.declarations import DeclaredTest, declared_tests
 from orchestrator.testing.runners.meson.log import LoggedRun, assign, read_log
@@ -37,6 +39,7 @@ class _Attempt:
 
     step: process.Step
     runs: dict[DeclaredTest, LoggedRun]
+    env: Env
     start_error: str = ""
     """Why it could not start a test, if it died of that."""
 
@@ -49,6 +52,7 @@ class Meson(Runner):
     """The runner for Meson's tests."""
 
     lists_unbuilt_tests = True
+    _expected_failures: Collection[str] = ()
 
     @cached_property
     def _tree(self) -> Path:
@@ -96,7 +100,7 @@ class Meson(Runner):
 
     def _programs(self, test: DeclaredTest) -> Programs:
         artifacts = self.run.artifacts
-        named = artifacts.in_words([*test.command, *test.env_values]) | set(test.depends)
+        named = artifacts.in_words([*test.command, *test.env.values()]) | set(test.depends)
         behind = set() if named else artifacts.behind_scripts(test.own_name, test.command, test.folder or self._tree)
         return Programs(named, behind)
 
@@ -113,13 +117,45 @@ class Meson(Runner):
             tests = self._listed
         except _ListingError:  # `run_all` asks again
             tests = self._declared
-        return {name for test in tests if self.run.wants(test.name) for name in self._programs(test).all}
+        wanted = (test for test in tests if self.run.wants(test.name) or self.run.mentions(test.name))
+        return {name for test in wanted for name in self._programs(test).all}
 
     def _blank(self, test: DeclaredTest) -> TestResult:
         programs = self._programs(test)
         group = min(self.run.artifacts.in_words(test.command), default="").rpartition("/")[2]
         return TestResult(
-            test.name, "not-run", group=group, programs=programs.all, checks_output=test.protocol == "tap"
+            test.name,
+            "not-run",
+            group=group,
+            programs=programs.all,
+            checks_output=test.protocol == "tap",
+            limit=self._limit(test),
+        )
+
+    def _limit(self, test: DeclaredTest) -> float:
+        is_shortened = test.timeout == _DEFAULT_TIMEOUT > self.run.timeout
+        return self.run.timeout if is_shortened or not test.timeout else test.timeout
+
+    def _launch(self, test: DeclaredTest) -> Launch | None:
+        """As it is declared. None where a setup or the suite's arguments may change that."""
+        changes = ("--setup", "--wrapper", "--test-args")
+        if any(word.startswith(changes) for word in self.run.args):
+            return None
+        return Launch(test.command, test.folder or self._tree, _STEADY_MALLOC | dict(test.env), self._limit(test))
+
+    def launch_of(self, name: str) -> Launch | None:
+        return next((self._launch(test) for test in self._listed if test.name == name), None)
+
+    def judges_output(self, name: str) -> bool:
+        return name in self._expected_failures
+
+    def _deferred(self, test: DeclaredTest, unbuilt: frozenset[str]) -> TestResult:
+        return replace(
+            self._blank(test),
+            outcome="not-built" if self._programs(test).cannot_run(unbuilt) else "not-run",
+            is_deferred=True,
+            launch=None if self._has_setups else self._launch(test),
+            may_stop_early=test.protocol == "tap",
         )
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
@@ -128,7 +164,9 @@ class Meson(Runner):
         except _ListingError as error:
             return [unresolved_suite("meson", str(error))]
         found = self._run([test for test in wanted if not self._programs(test).cannot_run(unbuilt)], env, self.run.jobs)
-        return [found.get(test) or replace(self._blank(test), outcome="not-built") for test in wanted]
+        self._expected_failures = {result.name for result in found.values() if result.is_expected_failure}
+        results = [found.get(test) or replace(self._blank(test), outcome="not-built") for test in wanted]
+        return results + [self._deferred(test, unbuilt) for test in self._listed if not self.run.wants(test.name)]
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         return list(self._run([test for test in self._listed if test.name in names], env, 1).values())
@@ -173,21 +211,27 @@ class Meson(Runner):
         started = [test for test in self._declared if test.own_name in names]
         # Meson keeps to the tests' own limits. Ours is for Meson itself, or for the one test that has none.
         timeout = 600 + sum(test.timeout + run.timeout for test in tests) if tests[0].timeout else run.timeout + 2
+        named = {test.command: (run.full_name(test.name), self._limit(test)) for test in tests}
         # Not among the cell's logs, which CI uploads: Meson's own hold the environment.
         with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as folder, self._tidily(started):
             arguments = [*options, *self._arguments(tests), f"--logbase={folder}/log"]
             with run.workspace.pool.slots(min(jobs, len(tests))) as held:
                 argv = [*self._command, "--no-stdsplit", f"--num-processes={held}", *arguments]
-                step = process.run(argv, cwd=self._tree, env={**_STEADY_MALLOC, **env}, log=log, timeout=timeout)
+                running = among_children(named, run.timeout)
+                shortest = min(limit for _, limit in named.values())
+                own = {**_STEADY_MALLOC, **env}
+                step = run.start(
+                    argv, running, cwd=self._tree, env=own, log=log, timeout=timeout, shortest_limit=shortest
+                )
             runs = assign(_read_logs(Path(folder)), self._declared)
         if not runs.keys() <= set(started):
             run.add_gap("Meson ran tests that it had not listed")
         if step.ok:
-            return _Attempt(step, runs)
+            return _Attempt(step, runs, env)
         if set(tests) <= runs.keys() and not any(each.outcome in FAILING for each in runs.values()):
             run.add_gap(f"Meson {how_it_ended(step)}, but its results show no failure")
         error = _START_ERROR.search(condense(log))
-        return _Attempt(step, runs, error[1] if error else "")
+        return _Attempt(step, runs, env, error[1] if error else "")
 
     def _result(self, test: DeclaredTest, attempt: _Attempt) -> TestResult:
         blank, step = self._blank(test), attempt.step
@@ -198,6 +242,9 @@ class Meson(Runner):
             if step.timed_out and not test.timeout:
                 return replace(blank, outcome="timeout")
             return replace(blank, gap_reason=f"Meson {how_it_ended(step)} and gave no result for some tests")
+        # Meson adds the option for GoogleTest's report, which is no argument of the test's own.
+        command = [word for word in logged.command if not word.startswith("--gtest_output")]
+        changed = {name: value for name, value in logged.env.items() if attempt.env.get(name) != value}
         return replace(
             blank,
             outcome=logged.outcome,
@@ -205,6 +252,8 @@ class Meson(Runner):
             killed=logged.was_killed,
             reason=logged.reason(test.protocol),
             is_expected_failure=logged.result == "EXPECTEDFAIL",
+            transcript=logged.transcript,
+            launch=Launch(command, test.folder or self._tree, changed, blank.limit) if command else None,
         )
 
     @contextmanager

@@ -1,0 +1,176 @@
+"""Findings for what tests produce: one for each way in which the cells divide."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from orchestrator.findings.drafts import Draft, Judgement
+from orchestrator.results.model import CellResult, Gap
+from orchestrator.results.produced import LINES_VARY, ORDER_VARIES, VARIES, Produced, words
+from orchestrator.text import clipped
+
+_LINES_SHOWN, _SUBJECTS_SHOWN, _LONGEST_LINE = 3, 5, 200
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Where two texts first differ."""
+
+    line: int = 0
+    """0 if that is past what the results hold."""
+    one: Sequence[str] = ()
+    other: Sequence[str] = ()
+    """A few lines of each from there on."""
+    is_certain: bool = True
+
+
+def _is_same_word(one: str, other: str, tolerance: float) -> bool:
+    if one == other or VARIES in (one, other):
+        return True
+    try:
+        return bool(tolerance) and math.isclose(float(one.rstrip(".")), float(other.rstrip(".")), rel_tol=tolerance)
+    except ValueError:
+        return False
+
+
+def _is_same_line(one: str, other: str, tolerance: float) -> bool:
+    if one == other:
+        return True
+    # Padding follows the width of a number that is left out.
+    is_padded = bool(tolerance) or VARIES in one or VARIES in other
+    mine, theirs = (words(" ".join(line.split()) if is_padded else line) for line in (one, other))
+    return len(mine) == len(theirs) and all(_is_same_word(*pair, tolerance) for pair in zip(mine, theirs, strict=True))
+
+
+def _common_start(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> int:
+    pairs = zip(mine, theirs, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: _is_same_line(*pair, tolerance), pairs))
+
+
+def _first_difference(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> tuple[int, int] | None:
+    """The index in each at which they part. Lines that vary in one of them stand for any lines of the other."""
+    start = _common_start(mine, theirs, tolerance)
+    if start == len(mine) == len(theirs):
+        return None
+    if LINES_VARY not in [*mine[start : start + 1], *theirs[start : start + 1]]:
+        return start, start
+    # From here on the two may have different holes, so only their ends line up.
+    end = _common_start(mine[start:][::-1], theirs[start:][::-1], tolerance)
+    last = [*mine[start : len(mine) - end][-1:], *theirs[start : len(theirs) - end][-1:]]
+    return None if LINES_VARY in last else (max(len(mine) - end - 1, start), max(len(theirs) - end - 1, start))
+
+
+def difference(one: Produced, other: Produced) -> Difference | None:
+    if one.digest == other.digest:
+        return None
+    mine, theirs = one.text.split("\n"), other.text.split("\n")
+    is_whole = one.is_whole and other.is_whole
+    if ORDER_VARIES in (mine[0], theirs[0]) and is_whole:
+        mine, theirs = (sorted(line for line in lines if line != ORDER_VARIES) for lines in (mine, theirs))
+    if not is_whole:
+        known = min(len(each.text.split("\n")) if each.text else 0 for each in (one, other) if not each.is_whole)
+        mine, theirs = mine[:known], theirs[:known]
+    if found := _first_difference(mine, theirs, one.tolerance):
+        return Difference(found[0] + 1, mine[found[0] :][:_LINES_SHOWN], theirs[found[1] :][:_LINES_SHOWN])
+    if is_whole:
+        return None
+    is_exact = not (one.tolerance or one.varies or other.varies)
+    has_other_words = bool(one.shape and other.shape) and one.shape != other.shape and not (one.varies or other.varies)
+    return Difference(is_certain=is_exact or has_other_words)
+
+
+class _Subject(NamedTuple):
+    """A test or a file that differs, with one cell of each side."""
+
+    name: str
+    is_file: bool
+    passing: str
+    failing: str
+    difference: Difference | None
+    """None for a file that one of the two lacks."""
+    lacking: str = ""
+
+
+def _details(subject: _Subject) -> list[str]:
+    found = subject.difference
+    if not found:
+        return [f"{subject.name} is not written in {subject.lacking}"]
+    if not found.line:
+        return [f"{subject.name} differs past the part that the results hold. Each cell's logs/produced has all of it."]
+    lines = [f"{subject.name} differs at line {found.line}:"]
+    for cell, shown in ((subject.passing, found.one), (subject.failing, found.other)):
+        text = " | ".join(clipped(line, _LONGEST_LINE) for line in shown if line)
+        lines.append(f"{cell}: {text or '(nothing more)'}")
+    return lines
+
+
+def _draft(passing: Sequence[str], failing: Sequence[str], subjects: Sequence[_Subject]) -> Draft:
+    first = subjects[0]
+    if len(subjects) > 1:
+        heading = f"{len(subjects)} outputs differ between cells"
+    else:
+        heading = f"The file {first.name} differs" if first.is_file else f"The output of {first.name} differs"
+    affected = {cell: [subject.name for subject in subjects] for cell in failing}
+    details = [line for subject in subjects[:_SUBJECTS_SHOWN] for line in _details(subject)]
+    return Draft("output", (), heading, affected, list(passing), details=details)
+
+
+def _sides(cells: dict[str, Produced | None], doubts: list[str]) -> list[list[str]]:
+    """The cells that agree with each other, the most first. Of two sides of one size, the first cell's comes first."""
+    sides: list[list[str]] = []
+    for cell, own in cells.items():
+        for side in sides:
+            other = cells[side[0]]
+            found = difference(other, own) if own and other else None if own is other else Difference()
+            if not (found and found.is_certain):
+                side.append(cell)
+                doubts += [side[0], cell] if found else []
+                break
+        else:
+            sides.append([cell])
+    return sorted(sides, key=len, reverse=True)
+
+
+def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, bool], dict[str, Produced | None]]:
+    """For a file, a cell that has others of that suite and lacks this one counts too."""
+    found: dict[tuple[str, str, bool], dict[str, Produced]] = defaultdict(dict)
+    with_files: dict[str, set[str]] = defaultdict(set)
+    for result in results:
+        for each in result.produced:
+            found[each.suite, each.name, each.is_file][result.id] = each
+            with_files[each.suite].update([result.id] if each.is_file else [])
+    return {
+        (name, is_file): {
+            result.id: cells.get(result.id)
+            for result in results
+            if result.id in cells or (is_file and result.id in with_files[suite])
+        }
+        for (suite, name, is_file), cells in found.items()
+    }
+
+
+def judge_outputs(results: Sequence[CellResult]) -> Judgement:
+    groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[_Subject]] = defaultdict(list)
+    gaps = []
+    for (name, is_file), cells in _by_subject(results).items():
+        doubts: list[str] = []
+        passing = _sides(cells, doubts)[0]
+        if doubts:
+            reason = "some outputs are too long for the results, and may differ only in what does not count"
+            remedy = (
+                "Compare those cells on one machine, or put each cell's logs/produced folder into the output folder."
+            )
+            gaps.append(
+                Gap(check="output", cells=list(dict.fromkeys(doubts)), reason=reason, remedy=remedy, tests=[name])
+            )
+        if failing := [cell for cell in cells if cell not in passing]:
+            one, other = cells[passing[0]], cells[failing[0]]
+            found = difference(one, other) if one and other else None
+            subject = _Subject(name, is_file, passing[0], failing[0], found, failing[0] if one else passing[0])
+            groups[tuple(passing), tuple(failing)].append(subject)
+    return Judgement([_draft(*cells, subjects) for cells, subjects in groups.items()], gaps=gaps)

@@ -1,0 +1,75 @@
+"""What a protocol does, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from orchestrator.diagnostics.logs import OutputBuffer, shorten
+from orchestrator.results.model import Outcome
+from orchestrator.testing.cases import Case, kept_output
+
+
+@dataclass
+class Reading:
+    """What the output of one run says."""
+
+    cases: list[Case] = field(default_factory=list)
+    """The tests that it names. If the run did not finish, a last one that `crashed` is what ended it."""
+    finished: bool = False
+    rest: str = ""
+    """The output that belongs to no test."""
+    total: int | None = None
+    """How many tests ran, where the output names only those that did not pass."""
+    has_expected_failures: bool = False
+    """Some of its failures are expected, and it does not say which."""
+    fault: str = ""
+    """Why the run failed, apart from its tests."""
+
+
+class Text(OutputBuffer):
+    """Collects the lines of one test, or those between tests."""
+
+    def as_case(self, name: str, outcome: Outcome) -> Case:
+        return Case(name, outcome, kept_output(outcome, self.take()))
+
+    def condensed(self) -> str:
+        return shorten(self.take())
+
+
+class Protocol(ABC):
+    """One framework's or harness's ways. By default it can only be read."""
+
+    markers: ClassVar[tuple[bytes, ...]]
+    """Each output that follows it holds one of these."""
+    signatures: ClassVar[tuple[bytes, ...]] = ()
+    """Each program that is linked with the framework holds one of these."""
+    is_harness: ClassVar[bool] = False
+    """Its tests are programs of their own, and it goes on when one of them fails."""
+    overrules_status: ClassVar[bool] = False
+    """A test that it reports as failed counts so even if the program exits with 0."""
+
+    @abstractmethod
+    def read(self, lines: Iterable[str]) -> Reading | None:
+        """None if the output does not follow this protocol."""
+
+    def listings(self, args: Sequence[str]) -> list[list[str]]:
+        """The arguments with which a program lists the tests that it runs with `args`, for each of its versions."""
+        return []
+
+    def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
+        return []
+
+    def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
+        """The arguments that run just these tests. None where there are none."""
+        return None
+
+    def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
+        """The reading with what only the list of tests can add."""
+        return reading
+
+
+def without_options(args: Sequence[str], *starts: str) -> list[str]:
+    return [word for word in args if not word.startswith(starts)]

@@ -1,0 +1,117 @@
+"""The console output, listing and test specs of Catch2, versions 2 and 3."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from orchestrator.results.model import Outcome
+from orchestrator.testing.cases import Case, kept_output
+from orchestrator.testing.protocols.base import Protocol, Reading, Text
+
+_BANNER = re.compile(r" is a Catch2? v[\w.-]+ host application\.$")
+_SUMMARY = re.compile(r"All tests passed \(\d+ assertions? in (\d+) test cases?\)|test cases: +(\d+) \| ")
+_RULE = re.compile(r"-{40,}$")
+_RESULT = re.compile(r"\S.*[:(]\d+\)?: (FAILED|SKIPPED):$")
+_FATAL = "due to a fatal error condition:"
+_TAKE_A_VALUE = {"--order", "--rng-seed", "--use-colour", "--colour-mode", "--durations", "--warn", "--abortx"}
+_TAKE_A_VALUE |= {"--reporter", "--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "-r", "-n", "-D", "-v"}
+
+
+def _squeezed(name: str) -> str:
+    """A name as it is wherever a heading's lines break."""
+    return re.sub(r"[\s-]", "", name)
+
+
+class _Reader:
+    """A test has a heading only if something went wrong in it, and one for each such section."""
+
+    def __init__(self) -> None:
+        self.reading, self.rest = Reading(), Text()
+        self.is_catch = self.was_fatal = False
+        self._heading: list[str] | None = None
+        self._name = ""
+        self._outcome: Outcome | None = None
+        self._result = Text()
+
+    def read(self, line: str) -> None:
+        if self._outcome:
+            self._read_result(line)
+        elif self._heading is not None and _RULE.match(line):
+            self._name, self._heading = "".join(self._heading).strip(), None
+        elif self._heading is not None:
+            self._heading.append(line)
+        elif self.is_catch and _RULE.match(line):
+            self._heading = []
+        elif self._name and (result := _RESULT.match(line)):
+            self._outcome = "failed" if result[1] == "FAILED" else "skipped"
+            self._result.add(line)
+        elif summary := _SUMMARY.match(line):
+            self.reading.total = (self.reading.total or 0) + int(summary[1] or summary[2])
+            self.reading.has_expected_failures |= "failed as expected" in line
+            self.is_catch = self.reading.finished = True
+        elif _BANNER.search(line):
+            self.is_catch, self.reading.finished = True, False
+        else:
+            self.rest.add(line)
+        # A test's own line of dashes starts no heading.
+        if self._heading is not None and (len(self._heading) > 30 or self._is_no_heading(line)):
+            lines, self._heading = self._heading, None
+            for each in lines:
+                self.read(each)
+
+    def _is_no_heading(self, line: str) -> bool:
+        return not line.strip() or bool(_SUMMARY.match(line))
+
+    def _read_result(self, line: str) -> None:
+        self._result.add(line)
+        if line.startswith(_FATAL):
+            self._outcome, self.was_fatal = "crashed", True
+        if self._outcome and not line.strip():
+            self.reading.cases.append(self._result.as_case(self._name, self._outcome))
+            self._outcome = None
+
+
+class Catch2(Protocol):
+    """It names only the tests that did not pass."""
+
+    markers = (b"All tests passed (", b"test cases: ", b" host application.")
+    signatures = (b"_ZN5Catch", b"--list-reporters")
+
+    def read(self, lines: Iterable[str]) -> Reading | None:
+        reader = _Reader()
+        for line in lines:
+            reader.read(line)
+        reader.read("\n")
+        reading = reader.reading
+        reading.rest, reading.total = reader.rest.condensed(), reading.total or 0
+        if reader.was_fatal:
+            last = reading.cases[-1]
+            # The message of an assertion comes before the heading of its test.
+            reading.cases[-1] = last._replace(output=kept_output("crashed", reading.rest + last.output))
+            reading.finished = False
+        return reading if reader.is_catch else None
+
+    def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
+        """A heading wraps a long name, and goes on with the names of the sections."""
+        by_text = {_squeezed(name): name for name in listed}
+
+        def named(case: Case) -> Case:
+            lines = case.name.split("\n")
+            whole = (" ".join(lines[:count]) for count in range(len(lines), 0, -1))
+            found = (text if text in listed else by_text.get(_squeezed(text)) for text in whole)
+            return case._replace(name=next(filter(None, found), lines[0].strip()))
+
+        return replace(reading, cases=list(map(named, reading.cases)))
+
+    def listings(self, args: Sequence[str]) -> list[list[str]]:
+        return [[*args, "--list-test-names-only"], [*args, "--list-tests", "--verbosity", "quiet"]]
+
+    def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
+        return [line[1:-1] if line.startswith('"#') else line for line in text.splitlines() if line]
+
+    def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
+        pairs = zip(["", *args], args, strict=False)
+        options = [word for before, word in pairs if word.startswith("-") or before in _TAKE_A_VALUE]
+        return [*options, ",".join(re.sub(r'([\\,\[\]*~"]|^-)', r"\\\1", name) for name in names)]
