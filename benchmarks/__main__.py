@@ -25,6 +25,7 @@ GENERATED = {
     "when": scale.when,
     "large": scale.large,
     "flood": scale.flood,
+    "pytest": scale.pytest_aborts,
     "wrapper": wrapper.overhead,
     "linters": linters.accuracy,
     "asserts-page": asserts.page,

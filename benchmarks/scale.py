@@ -1,12 +1,13 @@
 """Generated inputs: start-up, very many tests, many cells, a large project and a flood of output."""
 
+import json
 import random
 import shutil
 import sys
 import time
 from pathlib import Path
 
-from benchmarks.timing import BUILDPARITY, PAIRS, Cost, own_peak_megabytes, show, show_pairs, timed
+from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, own_peak_megabytes, show, show_pairs, timed
 from orchestrator.findings.when import explain
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
@@ -125,3 +126,28 @@ def flood(scratch: Path) -> None:
         command = f"yes a line of chatter that goes on | head -c {megabytes}000000; exit 1"
         (scratch / "CMakeLists.txt").write_text(f'{HEAD}add_test(NAME flood COMMAND sh -c "{command}")\n')
         print(f"  {megabytes} MB of test output: peak memory {own_peak_megabytes(['run'], scratch):.0f} MB")
+
+
+_ABORTING_TESTS = """import ctypes, os, pytest
+half = ctypes.CDLL(os.environ["LIB"]).half
+@pytest.mark.parametrize("number", range(2000))
+def test_half(number):
+    assert half(number * 2 + (number % 200 == 100)) == number
+"""
+
+
+def pytest_aborts(scratch: Path) -> None:
+    """2,000 tests in one file, of which ten stop at an assertion. The tree is built and audited already."""
+    (scratch / "half.c").write_text(
+        "#include <assert.h>\nint half(int n) {\n  assert(n % 2 == 0);\n  return n / 2;\n}\n"
+    )
+    (scratch / "test_half.py").write_text(_ABORTING_TESTS)
+    (scratch / "CMakeLists.txt").write_text(HEAD + "add_library(half MODULE half.c)\n")
+    env = {"LIB": str(scratch / ".buildparity/cells/Debug/build/libhalf.so"), "PYTHONDONTWRITEBYTECODE": "1"}
+    suite = {"runner": "pytest", "program": sys.executable, "args": ["-n", str(CORES), "test_half.py"], "env": env}
+    (scratch / "matrix.yaml").write_text(json.dumps({"build_types": ["Debug"], "tests": [suite]}))
+    ours = [[*BUILDPARITY, "run"]]
+    plain = [[sys.executable, "-m", "pytest", *suite["args"], "--max-worker-restart=100", "-p", "no:cacheprovider"]]
+    timed(ours, scratch, exits=(1,))
+    pairs = [(timed(ours, scratch, exits=(1,)), timed(plain, scratch, env, exits=(1,))) for _ in range(PAIRS)]
+    show_pairs("a whole run, against pytest -n", pairs)

@@ -21,7 +21,8 @@ FOLLOW_ON = (
     r"returned \d+ exit status|lto-wrapper failed|command failed|aborted due to errors|merge_elf failed"
     r"|died (?:with|due to)|warnings (?:being )?treated as errors|treating warnings as errors|link errors found"
     r"|error adding symbols|failed to set dynamic section sizes|skipping incompatible|have you installed the static"
-    r"|^hidden symbol .* isn't defined|^access beyond end|will not fit in region|^\d+ errors?\b|^(?:linking|compilation|LTO) failed"
+    r"|^hidden symbol .* isn't defined|^access beyond end|will not fit in region"
+    r"|^\d+ errors?\b|^(?:linking|compilation|LTO) failed"
 )
 
 # GNU ld and gold; lld and mold; Apple's ld; MSVC

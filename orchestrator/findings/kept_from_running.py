@@ -14,8 +14,8 @@ _REMEDY = "Mend that failure, or take what fails out of the build or the suite, 
 
 def _casualties(result: CellResult) -> set[str]:
     """The tests that a failure in other code kept from running."""
-    causes = (failure for failure in result.failures if failure.in_build or failure.fixture)
-    own = {test for failure in result.failures for test in failure.own_tests}
+    causes = (failure for failure in result.failures if failure.own_tests is not None or failure.fixture)
+    own = {test for failure in result.failures for test in failure.own_tests or ()}
     blocked = {test for failure in causes for test in failure.tests if test not in own}
     return {test for test in blocked if result.tests.get(test) in ("not-built", "not-run")}
 

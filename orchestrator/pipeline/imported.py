@@ -52,7 +52,9 @@ def _add_status(result: CellResult, has_unnamed_passes: bool) -> None:
     outcomes = set(result.tests.values())
     if "not-built" in outcomes:
         unbuilt = [test for test, outcome in result.tests.items() if outcome == "not-built"]
-        failure = Failure(kind="compile", in_build=True, message="Test programs were not built", tests=unbuilt)
+        failure = Failure(
+            kind="compile", in_build=True, message="Test programs were not built", tests=unbuilt, own_tests=[]
+        )
         result.status, result.failures = "build-failed", [*result.failures, failure]
         return
     if outcomes & FAILING:

@@ -125,8 +125,8 @@ class Failure(MutableRecord):
     """For tests that did not run: the test whose failure this really is."""
     outputs: list[str] = []
     """The build outputs that failed."""
-    own_tests: list[str] = []
-    """For a failure of the build: those of its tests whose own code it is in. It keeps the others from running."""
+    own_tests: list[str] | None = None
+    """For a failure of the build: those of its tests whose own code it is in. None where that was not recorded."""
     needs_company: bool = False
     """Its tests pass alone, so it takes what ran before them."""
     undefined_at_load: str = ""

@@ -25,7 +25,7 @@ def blame_late_build(tested: Tested, late: Built) -> None:
     casualties = [failure for failure in stopped if failure.kind == "test"]
     names = sorted({name for failure in casualties for name in failure.tests})
     tested.tests |= dict.fromkeys(names, "not-built")
-    causes = [failure.model_copy(update={"tests": names}) for failure in late.failures]
+    causes = [failure.model_copy(update={"tests": names, "own_tests": []}) for failure in late.failures]
     tested.failures = [*causes, *(failure for failure in tested.failures if failure not in casualties)]
     reason = "some tests may not have run, as their suite could not build all that it needs"
     tested.gaps.append(Gap(check="tests", reason=reason, remedy="Mend the build.", blocks=False))

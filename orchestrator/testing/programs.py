@@ -64,6 +64,8 @@ class TestProgram:
         self._args = launch.argv[1:]
         self._listed: list[str] | None = None
         self._hangs = 0
+        self._in_every_run: list[Case] = []
+        """What later runs said of tests that cannot be selected, such as Qt's `cleanupTestCase`."""
 
     def needs_list(self, reading: Reading) -> bool:
         return reading.total is not None or not reading.finished
@@ -104,7 +106,7 @@ class TestProgram:
         elif done.has_culprit or ending.outcome != "timeout":  # or the test that hung would hang again
             self._hangs += ending.outcome == "timeout"
             rest = self.run_all(others, env)
-            done.cases, done.unnamed = [*done.cases, *rest.cases], rest.unnamed
+            done.cases, done.unnamed = [*done.cases, *rest.cases, *self._in_every_run], rest.unnamed
             # Alone, it has shown which test it was.
             done.has_culprit |= reading.total is not None and any(case.outcome == "crashed" for case in rest.cases)
         if reading.has_expected_failures:
@@ -118,8 +120,9 @@ class TestProgram:
         return [Case(case.name, "passed") if case.name in expected else case for case in cases]
 
     def _is_expected(self, name: str, env: Env) -> bool:
-        started = self._start([name], env)
-        return bool(started and started[0] and started[0].has_expected_failures and started[1].outcome == "passed")
+        reading, ending = self._start([name], env) or (None, None)
+        is_failed = reading and any(case.outcome == "failed" for case in reading.cases)
+        return bool(is_failed and ending and ending.outcome == "passed")
 
     def run_all(self, names: Sequence[str], env: Env) -> Finished:
         """Runs these tests in as few processes as their crashes allow."""
@@ -192,6 +195,7 @@ class TestProgram:
         if not step or (step.exit_code == process.CANNOT_START and not launch.cwd.is_dir()):
             return None
         reading = self.protocol.read(Transcript(log).lines())
+        self._in_every_run += [case for case in reading.cases if not self.can_select(case.name)] if reading else []
         output = Transcript(log).condensed()
         ending = TestResult(label, outcome_of(step), output, killed=was_killed(step), reason=signal_of(step))
         return (self.protocol.with_listing(reading, names) if reading else None), ending

@@ -65,7 +65,7 @@ class Tally:
         self.tested = Tested()
         self.build_failures = [failure.model_copy() for failure in built.failures]
         for failure in self.build_failures:
-            failure.tests = []
+            failure.tests, failure.own_tests = [], []
 
     def add_suite(self, suite: InnerTests, attempts: Sequence[Attempt]) -> list[FailedTest]:
         """Records a suite's results, and returns the tests that failed by themselves."""
@@ -103,7 +103,7 @@ class Tally:
             failure.tests.append(name)
             is_one_test = not (result.is_placeholder or result.is_whole_suite) and len(result.programs) == 1
             if is_one_test and self._artifacts.is_made_of(min(result.programs), failure.outputs):
-                failure.own_tests = [*failure.own_tests, name]
+                failure.own_tests = [*(failure.own_tests or []), name]
         return bool(causes)
 
     def add_failures(self, suite: InnerTests, failed: Sequence[FailedTest]) -> None:

@@ -133,7 +133,14 @@ def assert_reproduced(project, run, kinds):
 
 
 def test_no_kind_is_left_out_here():
-    assert set(KINDS) == OF_TESTS | OF_AUDITS | OF_TROUBLE | {"configure", "compile"}
+    assert set(KINDS) == OF_TESTS | OF_AUDITS | OF_TROUBLE | {"configure", "compile", "output"}
+
+
+def test_a_difference_in_output(project):
+    source = '#include <stdio.h>\nint main(void) {\n#ifdef NDEBUG\n  puts("lean");\n#endif\n}\n'
+    matrix = "build_types: [Release, RelWithAsserts, Debug]\ntests: [{runner: ctest, compare: stdout}]\n"
+    project.write({"say.c": source}).cmake("add_executable(say say.c)\nadd_test(NAME say COMMAND say)\n", matrix=matrix)
+    assert_reproduced(project, project("run"), {"output"})
 
 
 @pytest.mark.slow

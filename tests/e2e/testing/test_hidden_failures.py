@@ -83,7 +83,10 @@ def test_an_id_covers_one_undefined_symbol(project):
     matrix = "build_types: [Debug]\ntests: []\n"
     project.cmake("add_executable(tool tool.c)\n", matrix=matrix)
     project.write(
-        {"api.h": "int early(void), late(void);\n", "tool.c": '#include "api.h"\nint main(void) { return early(); }\n'}
+        {
+            "api.h": "int early(void);\nint late(void);\n",
+            "tool.c": '#include "api.h"\nint main(void) { return early(); }\n',
+        }
     )
     known = f"{matrix}known:\n  - {{id: '{project('run').only()['id']}', reason: old}}\n"
     assert project.write({"matrix.yaml": known})("report").code == 0
@@ -96,7 +99,8 @@ def test_an_id_covers_one_undefined_symbol(project):
 
 def test_an_overflow_by_different_amounts_is_one_finding(project):
     files = {
-        "tag.c": "const char table[300] = {1};\n#ifndef NDEBUG\nconst char notes[200] = {2};\n#endif\nvoid start(void) {}\n",
+        "tag.c": "const char table[300] = {1};\n#ifndef NDEBUG\nconst char notes[200] = {2};\n"
+        "#endif\nvoid start(void) {}\n",
         "tag.ld": "MEMORY { ROM (rx) : ORIGIN = 0x10000, LENGTH = 64 }\nENTRY(start)\n"
         "SECTIONS { .rodata : { *(.rodata*) } > ROM .text : { *(.text*) } > ROM /DISCARD/ : { *(.eh_frame) } }\n",
     }

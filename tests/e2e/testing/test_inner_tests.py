@@ -32,8 +32,8 @@ TEST(Pier, DISABLED_Never) { FAIL(); }
 """
 CATCH2 = """#include <catch2/catch.hpp>
 TEST_CASE("first, with [odd] *marks*") { CHECK(1); }
-TEST_CASE("planks: a name that is so long that the heading of its failure must be wrapped") { SECTION("all") { CHECK(planks() == 6); } }
-TEST_CASE("span") { span(1); }
+TEST_CASE("planks: a name that is so long that the heading of its failure must be wrapped") { CHECK(planks() == 6); }
+TEST_CASE("span") { SECTION("a part") { span(1); } }
 TEST_CASE("last", "[!mayfail]") { CHECK(planks() == 0); }
 """
 DOCTEST = """#include <doctest/doctest.h>
@@ -144,7 +144,8 @@ def test_each_case_of_one_ctest_entry_counts_and_the_rest_run_after_an_abort(pro
 
 @pytest.mark.needs("meson")
 def test_meson_entries_are_split_too(project):
-    build = "project('pier', 'cpp')\ntest('unit', executable('unit', 'unit.cpp', 'pier.cpp', dependencies: dependency('gtest', main: true)))\n"
+    build = "project('pier', 'cpp')\ngtest = dependency('gtest', main: true)\n"
+    build += "test('unit', executable('unit', 'unit.cpp', 'pier.cpp', dependencies: gtest))\n"
     with_googletest(project).write({"meson.build": build, "matrix.yaml": TWO_CELLS})
     assert_opposite_faults(project("run"), "unit", FRAMEWORKS["googletest"][3])
 
@@ -182,7 +183,8 @@ def test_known_and_baselines_go_by_inner_tests_and_take_the_outer_name(project, 
 
 
 def test_a_case_that_fails_only_after_another_is_not_flaky(project):
-    tests = "#include <gtest/gtest.h>\nint dirty;\nTEST(Pier, Spoils) { dirty = 1; }\nTEST(Pier, Minds) { EXPECT_FALSE(dirty); }\n"
+    tests = "#include <gtest/gtest.h>\nint dirty;\nTEST(Pier, Spoils) { dirty = 1; }\n"
+    tests += "TEST(Pier, Minds) { EXPECT_FALSE(dirty); }\n"
     with_googletest(project, tests)
     run = project.cmake(GTEST_TARGET + "add_test(NAME unit COMMAND unit)\n", "CXX", "build_types: [Debug]\n")("run")
     finding = run.only("test")
@@ -213,7 +215,10 @@ def test_a_program_that_expects_its_failures_or_was_discovered_stays_one_test(pr
     tests = """#include <gtest/gtest.h>
     TEST(Pier, Fails) { FAIL(); }
     TEST(Pier, Passes) {}
-    int main(int argc, char **argv) { testing::InitGoogleTest(&argc, argv); return RUN_ALL_TESTS() && getenv("STRICT"); }
+    int main(int argc, char **argv) {
+      testing::InitGoogleTest(&argc, argv);
+      return RUN_ALL_TESTS() && getenv("STRICT");
+    }
     """
     body = """
     add_test(NAME masked COMMAND unit)
@@ -250,7 +255,7 @@ def test_tap_leaves_the_rest_not_run_and_an_accepted_abort_is_then_a_gap(project
 
     accepted = project.write({"matrix.yaml": TWO_CELLS + suite + "known: [{kind: assertion, reason: old}]"})("report")
     assert accepted.code == 3
-    assert "later tests may not have run" in accepted.output
+    assert "later tests may not have run" in accepted.report["gaps"][0]["reason"]
 
 
 @pytest.mark.needs("autoreconf")
@@ -260,7 +265,8 @@ def test_automake_tests_count_one_by_one_in_every_folder(project, harness):
         "configure.ac": f"AC_INIT([ledger], [1])\nAM_INIT_AUTOMAKE([foreign no-dependencies {harness}])\nAC_PROG_CC\n"
         "AC_CONFIG_FILES([Makefile a/Makefile b/Makefile])\nAC_OUTPUT\n",
         "Makefile.am": "SUBDIRS = a b\n",
-        "a/Makefile.am": "check_PROGRAMS = broken hollow\nTESTS = broken hollow expected.sh skips.sh\nXFAIL_TESTS = expected.sh\n",
+        "a/Makefile.am": "check_PROGRAMS = broken hollow\nTESTS = broken hollow expected.sh skips.sh\n"
+        "XFAIL_TESTS = expected.sh\n",
         "a/broken.c": "int main(void) { return 1; }\n",
         "a/hollow.c": "#include <assert.h>\nint main(void) { assert(1); return 0; }\n",
         "a/expected.sh": "#!/bin/sh\nexit 1\n",

@@ -115,8 +115,10 @@ def test_gtest_alone_wrapped_and_discovered(unit):
     suites = "{runner: ctest}, {runner: gtest, name: g, args: ['{build}/cases']}"
     project = unit(suites, cmake, "[Debug, {name: Lean, base: Debug, asserts: off}]", languages="C CXX")
     run = project.write({"cases.cpp": CASES})("run")
-    assert (run.only()["location"], run.only()["tests"]) == (SITE, ["Unit.Aborts", "g/Unit.Aborts", "whole"])
-    assert "GoogleTest case in whole: Unit.Aborts" in run.only()["details"]
+    assert (run.only()["location"], run.only()["tests"]) == (
+        SITE,
+        ["Unit.Aborts", "g/Unit.Aborts", "whole/Unit.Aborts"],
+    )
     outcomes = run.tests("Debug")
     assert [outcomes[f"g/Unit.{name}"] for name in ("Last", "Skips", "DISABLED_Off")] == [
         "passed",
@@ -324,17 +326,18 @@ def test_gdb_names_the_projects_line_also_behind_a_script(project, tmp_path):
 
 def test_a_failure_that_passes_alone_is_flaky(unit):
     project = unit(
-        "{runner: ctest}", 'add_test(NAME a COMMAND sh -c "test -e seen || { touch seen; ./prog 3; }")', "[Debug]"
+        "{runner: ctest}", 'add_test(NAME a COMMAND sh -c "test -e seen || { touch seen; exit 1; }")', "[Debug]"
     )
     run = project("run")
     assert (run.code, run.only()["kind"], run.tests("Debug")) == (0, "flaky", {"a": "flaky"})
 
 
-def test_reruns_are_bounded_when_many_tests_fail(unit):
-    cmake = 'foreach(n RANGE 1 150)\nadd_test(NAME t${n} COMMAND sh -c "echo >> starts; ./prog 3")\nendforeach()'
+@pytest.mark.parametrize(("failure", "rerun"), [("./prog 3", 1), ("exit 1", 20)])
+def test_reruns_are_bounded_when_many_tests_fail(unit, failure, rerun):
+    cmake = f'foreach(n RANGE 1 150)\nadd_test(NAME t${{n}} COMMAND sh -c "echo >> starts; {failure}")\nendforeach()'
     project = unit("{runner: ctest}", cmake, "[Debug]")
     assert len(project("run").only()["tests"]) == 150
-    assert len((project.out / "cells/Debug/build/starts").read_text()) == 150 + 2 * 20
+    assert len((project.out / "cells/Debug/build/starts").read_text()) == 150 + 2 * rerun
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def test_no_reader_raises(tmp_path_factory, text, data):
     assert isinstance(cmake.CMakeTree(folder).variables, dict)
     assert all(isinstance(step.output, str) for step in ninja.failed_steps(text.splitlines(keepends=True)))
     assert all(isinstance(name, str) for name, _, _ in declarations.declared_tests(folder))
-    assert all(part.end > part.start for parts in last_log.sections(folder / "log", True).values() for part in parts)
+    assert all(part.end > part.start for parts in last_log.sections(folder / "log").values() for part in parts)
     assert len(without_comments(text, strings=False)) == len(text)
     for read in (read_backtrace, read_listing, is_live, first_lone_assert, cmake.unused_variables):
         read(text)

@@ -12,7 +12,14 @@ from hypothesis import strategies as st
 
 from orchestrator.diagnostics.build_messages import read_build_output, read_configure_output, read_meson_output
 from orchestrator.diagnostics.build_patterns import BUILD_SHAPES
-from orchestrator.diagnostics.messages import SANITIZER_MARKERS, Message, clean, failed_cases, read_test_output
+from orchestrator.diagnostics.messages import (
+    ANY_REPORT_MARKER,
+    Message,
+    clean,
+    failed_cases,
+    read_reports,
+    read_test_output,
+)
 from orchestrator.diagnostics.patterns import SANITIZER_SHAPES, TEST_SHAPES
 
 DATA = Path(__file__).parents[2] / "data"
@@ -43,7 +50,7 @@ def test_each_known_message_gives_its_site(row: dict[str, str], frame: str) -> N
     (message,) = read(clean(frame.format(row["example"])))
     assert (message.file or "", str(message.line or "")) == (row["expected_file"], row["expected_line"])
     assert message.text == row["expected_expression"]
-    assert bool(SANITIZER_MARKERS.search(row["example"].encode())) == (message.kind == "sanitizer")
+    assert bool(ANY_REPORT_MARKER.search(row["example"].encode())) >= bool(read_reports(clean(row["example"])))
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,8 @@ def test_each_cell_alone_passes_on_the_id_that_the_matrix_gives(project, tmp_pat
     whole = run(*results)
     (finding,) = whole.findings
     for result in results:
-        assert passes_alone(knowing(project(), {"id": finding.id}), result)
+        assert passes_alone(knowing(project(), {"id": finding.id, "test": "a"}), result)
+        assert passes_alone(knowing(project(), {"id": finding.id}), result) == bool(finding.location)
         assert passes_alone(project(), result, whole)
 
 

@@ -186,7 +186,7 @@ def test_a_truncated_file_is_refused(read: Read, path: Path) -> None:
     ("text", "cause"),
     [
         ("", "is empty"),
-        ("hello\n", "is not JUnit XML, lit JSON or a ctest console log"),
+        ("hello\n", "is in none of the formats"),
         ("<html></html>", "not JUnit"),
         ('<?xml version="1.0" encoding="nothing"?><testsuite/>', "not well-formed"),
         ("<testsuite><testcase/></testsuite>", "has no name"),
