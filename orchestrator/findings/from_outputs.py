@@ -39,8 +39,8 @@ def _is_same_word(one: str, other: str, tolerance: float) -> bool:
 
 
 def _is_same_line(one: str, other: str, tolerance: float) -> bool:
-    if one == other:
-        return True
+    if one == other or VARIES in (one, other):
+        return LINES_VARY not in (one, other) or one == other
     # Padding follows the width of a number that is left out.
     is_padded = bool(tolerance) or VARIES in one or VARIES in other
     mine, theirs = (words(" ".join(line.split()) if is_padded else line) for line in (one, other))

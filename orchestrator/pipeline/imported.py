@@ -17,7 +17,6 @@ from orchestrator.sources.files import size_of
 from orchestrator.testing.cases import Case, distinct
 from orchestrator.testing.failures import merged, read_failures
 from orchestrator.testing.readers.any_format import read_results
-from orchestrator.testing.readers.console import WHOLE_PROGRAM
 
 _BYTES_FOR_ONE_PROCESS = 1 << 22
 _MOST_PROCESSES = 4
@@ -84,8 +83,7 @@ def _result(cells: Mapping[str, Sequence[Path]], locator: Locator, name: str) ->
     cases = [case for file in files for case in file.cases]
     _add_cases(result, cases, locator)
     unnamed = {file.unnamed for file in files}
-    if WHOLE_PROGRAM in result.tests:
-        result.stand_ins = {WHOLE_PROGRAM: WHOLE_PROGRAM}
+    result.stand_ins = {case.name: case.name for case in cases if case.is_stand_in}
     expected = {case.name: case.expected for case in cases if case.expected}
     return _Imported(result, "not-run" if "not-run" in unnamed else "passed" if "passed" in unnamed else None, expected)
 
@@ -99,7 +97,7 @@ def _completed(cell: _Imported, cells: Sequence[_Imported]) -> CellResult:
             failure.tests = [test for test in failure.tests if test not in expected]
         result.failures = [failure for failure in result.failures if failure.tests]
     if cell.unnamed:
-        named = (test for other in cells for test in other.result.tests if test != WHOLE_PROGRAM)
+        named = (test for other in cells for test in other.result.tests if test not in other.result.stand_ins)
         result.tests = dict.fromkeys(named, cell.unnamed) | result.tests
     _add_status(result, cell.unnamed == "passed")
     return result

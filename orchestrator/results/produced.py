@@ -7,7 +7,7 @@ import re
 from orchestrator.results.base import Record
 
 VARIES = "<*>"
-"""Stands for a word that is left out of the comparison."""
+"""Stands for a word or a line that is left out of the comparison."""
 LINES_VARY = "<lines that vary>"
 """Stands for any number of lines."""
 ORDER_VARIES = "<the order of the lines varies, so they are sorted>"
@@ -16,7 +16,7 @@ _WORDS = re.compile(r"(<\*>|[-+]?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|\w+)")
 
 
 def words(line: str) -> list[str]:
-    """The words and numbers of a line, and the text between them."""
+    """The words and numbers of a line at the odd indexes, and the text around them at the even ones."""
     return _WORDS.split(line)
 
 

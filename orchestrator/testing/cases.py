@@ -36,6 +36,8 @@ class Case(NamedTuple):
     """It got SIGKILL, which comes from the machine and not from a fault in the test."""
     reason: str = ""
     """Why its runner counts it as failed, where its output may not tell."""
+    is_stand_in: bool = False
+    """It is a program that failed outside its tests, which a run that went well does not list."""
     expected: Literal["", "yes", "maybe"] = ""
     """Whether its failure is expected, in a file that lists expected failures as failures."""
 

@@ -32,9 +32,10 @@ def by_form(text: str) -> str:
 
 def _common_words(one: str, other: str) -> str:
     mine, theirs = words(one), words(other)
-    if len(mine) != len(theirs):
-        return LINES_VARY
-    return "".join(word if word == twin else VARIES for word, twin in zip(mine, theirs, strict=True))
+    if [text.split() for text in mine[::2]] != [text.split() for text in theirs[::2]]:
+        return VARIES
+    mine[1::2] = [word if word == twin else VARIES for word, twin in zip(mine[1::2], theirs[1::2], strict=True)]
+    return "".join(mine)
 
 
 def _common_block(mine: Sequence[str], theirs: Sequence[str]) -> list[str]:

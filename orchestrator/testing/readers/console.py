@@ -12,8 +12,6 @@ from orchestrator.testing.cases import Case, Results, joined
 from orchestrator.testing.protocols.automake import read_suite_log
 from orchestrator.testing.transcripts import Transcript
 
-WHOLE_PROGRAM = "the program, outside its tests"
-
 
 def read_automake_log(path: Path) -> Results:
     reading = read_suite_log(Transcript(path).lines())
@@ -40,7 +38,7 @@ def read_console(path: Path) -> Results | None:
     has_culprit = any(case.outcome == "crashed" for case in cases[-1:])
     has_failed = bool(reading.fault) or (not reading.finished and says_more(reading.rest, [], ("assertion",)))
     if (has_failed and not has_culprit) or says_more(reading.rest, []):
-        cases.append(Case(WHOLE_PROGRAM, "failed", reading.rest, reason=reading.fault))
+        cases.append(Case("the program", "failed", reading.rest, reason=reading.fault, is_stand_in=True))
     elif not (reading.finished or has_culprit):
         return Results(cases, ["ends before its last test"], "not-run")
     return Results(cases, [], None if reading.finished else "not-run")

@@ -312,7 +312,11 @@ def _unfinished_tap(suite: str, log: str, cases: list[Case]) -> Case | None:
         return None
     is_short = int(plan[1]) > len(cases) if plan else says_more(log, [], ("assertion",))
     is_short |= bool(re.search(r"^Bail out!", log, re.MULTILINE))
-    return Case(suite, "failed", log.strip(), reason="it stopped before its last test") if is_short else None
+    return (
+        Case(suite, "failed", log.strip(), reason="it stopped before its last test", is_stand_in=True)
+        if is_short
+        else None
+    )
 
 
 def _dialect(root: Attributes, suite: Attributes) -> Dialect:

@@ -74,7 +74,8 @@ def test_each_cell_alone_passes_on_the_id_that_the_matrix_gives(project, tmp_pat
     (finding,) = whole.findings
     for result in results:
         assert passes_alone(knowing(project(), {"id": finding.id, "test": "a"}), result)
-        assert passes_alone(knowing(project(), {"id": finding.id}), result) == bool(finding.location)
+        is_enough = bool(finding.location) or not result.failures
+        assert passes_alone(knowing(project(), {"id": finding.id}), result) == is_enough
         assert passes_alone(project(), result, whole)
 
 
