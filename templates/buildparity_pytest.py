@@ -59,7 +59,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
     if PLAN.get("asks_for_workers") and workers not in (None, 0, 1):
         record("workers", str(workers))
         os._exit(0)
-    PLAN["mode"] = mode
+    PLAN.update(mode=mode, is_worker=bool(workers) or PLAN["shards"] > 1)
     if PLAN["shards"] > 1 and config.option.basetemp:  # pytest empties it as it starts
         config.option.basetemp = f"{config.option.basetemp}-{PLAN['shard']}"
     # Whatever the project's settings say: one process, and every test.
@@ -68,19 +68,16 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
             setattr(config.option, option, value)
 
 
-class Worker:
-    """The fixture by which tests that are written for xdist keep out of each other's way."""
-
-    @pytest.fixture(scope="session")
-    def worker_id(self) -> str:
-        return os.environ["PYTEST_XDIST_WORKER"]
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_configure(config: pytest.Config) -> None:
-    if PLAN["shards"] > 1:
-        os.environ.update(PYTEST_XDIST_WORKER=f"gw{PLAN['shard']}", PYTEST_XDIST_WORKER_COUNT=str(PLAN["shards"]))
-        config.pluginmanager.register(Worker())
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> None:
+    """Tests that are written for xdist keep out of each other's way by these. Plug-ins are set up by now."""
+    if PLAN["is_worker"]:
+        name, run = f"gw{PLAN['shard']}", str(os.getppid())
+        os.environ.update(
+            PYTEST_XDIST_WORKER=name, PYTEST_XDIST_WORKER_COUNT=str(PLAN["shards"]), PYTEST_XDIST_TESTRUNUID=run
+        )
+        given = {"workerid": name, "workercount": PLAN["shards"], "testrunuid": run}
+        vars(session.config).update(workerinput=given, workeroutput={})
 
 
 def shard_of(item: pytest.Item, name: str) -> int:

@@ -2,6 +2,7 @@
    its output goes, its folder, its arguments and its environment, and later its exit status. No function is replaced.
    The fields end in a zero byte, and are read by orchestrator/testing/launch_log.py. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -38,7 +39,7 @@ static void put_status(int status, void *unused) {
   close(out);
 }
 
-__attribute__((constructor)) static void put_launch(int argc, char **argv, char **env) {
+static void put_launch(int argc, char **argv, char **env) {
   const char *folder = getenv("BUILDPARITY_LAUNCHES"), *tree = getenv("BUILDPARITY_TREE");
   char program[PATH_MAX] = "";
   if (!folder || !tree || readlink("/proc/self/exe", program, sizeof program - 1) < 0) return;
@@ -63,4 +64,10 @@ __attribute__((constructor)) static void put_launch(int argc, char **argv, char 
   /* What this program starts is a part of it. */
   unsetenv("BUILDPARITY_LAUNCHES");
   on_exit(put_status, 0);
+}
+
+__attribute__((constructor)) static void start(int argc, char **argv, char **env) {
+  int before = errno; /* a program may rely on it being 0 */
+  put_launch(argc, argv, env);
+  errno = before;
 }

@@ -120,56 +120,69 @@ def _draft(passing: Sequence[str], failing: Sequence[str], subjects: Sequence[_S
     return Draft("output", (), heading, affected, list(passing), details=details)
 
 
-def _sides(cells: dict[str, Produced | None], doubts: list[str]) -> list[list[str]]:
-    """The cells that agree with each other, the most first. Of two sides of one size, the first cell's comes first."""
+_TOO_LONG = (
+    "some outputs are too long for the results, and may differ only in what does not count",
+    "Compare those cells on one machine, or put each cell's logs/produced folder into the output folder.",
+)
+_OTHER_FAILURES = ("some files differ between cells in which different tests fail", "Mend those tests first.")
+
+
+class _Version(NamedTuple):
+    """What one cell has of one test's output or one file."""
+
+    produced: Produced | None
+    failures: str
+
+
+def _compared(one: _Version, other: _Version) -> Difference | None:
+    if one.produced and other.produced:
+        return difference(one.produced, other.produced)
+    return None if one.produced is other.produced else Difference()
+
+
+def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[str]]:
+    """The cells that agree with each other, the most first. Adds a gap where that is in doubt."""
     sides: list[list[str]] = []
     for cell, own in cells.items():
+        doubts = []
         for side in sides:
             other = cells[side[0]]
-            found = difference(other, own) if own and other else None if own is other else Difference()
-            if not (found and found.is_certain):
+            if not (found := _compared(other, own)):
                 side.append(cell)
-                doubts += [side[0], cell] if found else []
                 break
+            if own.failures != other.failures or not found.is_certain:
+                reason, remedy = _OTHER_FAILURES if own.failures != other.failures else _TOO_LONG
+                doubts.append(Gap(check="output", cells=[side[0], cell], reason=reason, remedy=remedy, tests=[name]))
         else:
-            sides.append([cell])
+            gaps += doubts
+            sides += [] if doubts else [[cell]]
     return sorted(sides, key=len, reverse=True)
 
 
-def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, bool], dict[str, Produced | None]]:
-    """For a file, a cell that has others of that suite and lacks this one counts too."""
+def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, str, bool], dict[str, _Version]]:
+    """By suite, name and whether it is a file. For a file, a cell that has others of that suite counts too."""
     found: dict[tuple[str, str, bool], dict[str, Produced]] = defaultdict(dict)
-    with_files: dict[str, set[str]] = defaultdict(set)
+    with_files: dict[str, dict[str, str]] = defaultdict(dict)
     for result in results:
         for each in result.produced:
             found[each.suite, each.name, each.is_file][result.id] = each
-            with_files[each.suite].update([result.id] if each.is_file else [])
-    return {
-        (name, is_file): {
-            result.id: cells.get(result.id)
-            for result in results
-            if result.id in cells or (is_file and result.id in with_files[suite])
-        }
-        for (suite, name, is_file), cells in found.items()
-    }
+            if each.is_file:
+                with_files[each.suite][result.id] = each.failures
+    versions = {}
+    for (suite, name, is_file), cells in found.items():
+        failures = with_files[suite] if is_file else dict.fromkeys(cells, "")
+        versions[suite, name, is_file] = {cell: _Version(cells.get(cell), failures[cell]) for cell in failures}
+    return versions
 
 
 def judge_outputs(results: Sequence[CellResult]) -> Judgement:
+    """Of two sides of one size, that of the first cell passes."""
     groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[_Subject]] = defaultdict(list)
-    gaps = []
-    for (name, is_file), cells in _by_subject(results).items():
-        doubts: list[str] = []
-        passing = _sides(cells, doubts)[0]
-        if doubts:
-            reason = "some outputs are too long for the results, and may differ only in what does not count"
-            remedy = (
-                "Compare those cells on one machine, or put each cell's logs/produced folder into the output folder."
-            )
-            gaps.append(
-                Gap(check="output", cells=list(dict.fromkeys(doubts)), reason=reason, remedy=remedy, tests=[name])
-            )
-        if failing := [cell for cell in cells if cell not in passing]:
-            one, other = cells[passing[0]], cells[failing[0]]
+    gaps: list[Gap] = []
+    for (_, name, is_file), cells in _by_subject(results).items():
+        passing, *others = _sides(name, cells, gaps)
+        if failing := [cell for cell in cells if any(cell in side for side in others)]:
+            one, other = cells[passing[0]].produced, cells[failing[0]].produced
             found = difference(one, other) if one and other else None
             subject = _Subject(name, is_file, passing[0], failing[0], found, failing[0] if one else passing[0])
             groups[tuple(passing), tuple(failing)].append(subject)

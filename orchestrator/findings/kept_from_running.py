@@ -34,16 +34,21 @@ def _cut_short(result: CellResult, reported: set[str]) -> list[str]:
 def hidden_behind(findings: Sequence[Finding], results: Sequence[CellResult]) -> Iterator[Gap]:
     """`findings` have been marked as known or not."""
     reported: dict[str, set[str]] = defaultdict(set)
+    unlinked: dict[str, set[str]] = defaultdict(set)
     for finding in findings:
-        for cell, test in finding.pairs() if finding.prevents_pass else ():
-            reported[cell].add(test)
+        for cell, test in finding.pairs():
+            if finding.prevents_pass:
+                reported[cell].add(test)
+            elif finding.kind == "link":
+                unlinked[cell].add(test)
     has_tests = any(result.suites for result in results)
     for result in results:
         cells = [result.id]
         if result.status == "configure-failed" and has_tests and result.id not in reported:
             reason = "an accepted failure to configure keeps all tests from running"
             yield Gap(check="tests", cells=cells, reason=reason, remedy="Mend it, or exclude the cell.")
-        if blocked := sorted(_casualties(result) - reported[result.id]):
+        unloaded = {test for test in unlinked[result.id] if result.tests.get(test) == "failed"}
+        if blocked := sorted((_casualties(result) | unloaded) - reported[result.id]):
             reason = f"an accepted failure keeps {some(blocked, 3)} from running"
             yield Gap(check="tests", cells=cells, reason=reason, remedy=_REMEDY, tests=blocked)
         if stopped := _cut_short(result, reported[result.id]):

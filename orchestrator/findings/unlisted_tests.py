@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from orchestrator.results.model import CellResult, Outcome
 
@@ -10,26 +10,27 @@ Names = dict[str, dict[str, None]]
 """Ordered sets of tests, by the group or the outer test that holds them."""
 
 
-def _fill_outers(result: CellResult, tests: dict[str, Outcome], inner: Names) -> dict[str, list[str]]:
+def _fill_outers(
+    tests: dict[str, Outcome], unnamed: dict[str, Outcome], own: Collection[str], inner: Names
+) -> dict[str, list[str]]:
     """Adds the inner tests that only other cells name. Returns those that take the place of each outer test."""
     members = {}
     for outer in sorted(inner, key=len, reverse=True):
         # An outer test that stays beside its inner ones in another cell is not one of them here.
         unlisted = [test for test in inner[outer] if test not in tests and test not in inner]
-        if outer in tests and outer not in result.inner and unlisted:
-            outcome = tests[outer]
-            if outcome in ("not-built", "passed", "skipped", "flaky") or result.unnamed.get(outer) != "not-run":
-                members[outer] = unlisted
-                tests |= dict.fromkeys(unlisted, tests.pop(outer))
-                continue
-        if outer in result.unnamed:
-            tests |= dict.fromkeys(unlisted, result.unnamed[outer])
+        if outer in tests and outer not in own and unlisted:
+            if tests[outer] in ("not-built", "passed", "skipped"):
+                members[outer], unnamed[outer] = unlisted, tests.pop(outer)
+            else:
+                unnamed[outer] = "passed" if tests[outer] == "flaky" else "not-run"
+        if outer in unnamed:
+            tests |= dict.fromkeys(unlisted, unnamed[outer])
     return members
 
 
 def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
-    tests = dict(result.tests)
-    members = _fill_outers(result, tests, inner)
+    tests, unnamed = dict(result.tests), dict(result.unnamed)
+    members = _fill_outers(tests, unnamed, result.inner, inner)
     # The narrowest first, so that a whole suite's stand-in takes only what is left.
     for name, start in sorted(result.stand_ins.items(), key=lambda item: -len(item[1])):
         known = (test for group, names in groups.items() if group.startswith(start) for test in names)
@@ -37,7 +38,7 @@ def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
             members[name] = unlisted
             tests |= dict.fromkeys(unlisted, tests.pop(name, "not-run"))
     filled = result.model_copy()
-    filled.tests = tests
+    filled.tests, filled.unnamed = tests, unnamed
     filled.stand_ins = {name: start for name, start in result.stand_ins.items() if name not in members}
     # An outer test that failed before it named any is not listed where it ran whole.
     filled.stand_ins |= {outer: "" for outer in inner if outer in tests and outer not in filled.stand_ins}

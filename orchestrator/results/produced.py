@@ -35,6 +35,8 @@ class Produced(Record):
     varies: bool = False
     """Two runs of the cell differed."""
     tolerance: float = 0
+    failures: str = ""
+    """For a file: a digest of the suite's failed tests, if it has any. They may have left the file unfinished."""
 
     @property
     def is_whole(self) -> bool:

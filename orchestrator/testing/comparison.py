@@ -59,6 +59,7 @@ class Comparison:
 
     def __init__(self, runner: Runner) -> None:
         self._runner, self._run = runner, runner.run
+        self._first_files: dict[str, str] = {}
         self._before = {
             path: stamp(path) for pattern in self._run.suite.compared_files for path in self._matches(pattern)
         }
@@ -93,6 +94,10 @@ class Comparison:
         portable = self._run.workspace.locator.portable
         return {portable(str(path)).removeprefix("{build}/"): self._read(path) for path in paths}
 
+    def read_first_files(self) -> None:
+        """Call it as soon as the suite has run."""
+        self._first_files = self._files() if self._run.pattern is None else {}
+
     def _standard_outputs(self, tests: Sequence[str], env: Env) -> dict[str, str]:
         with tempfile.TemporaryDirectory(dir=self._run.workspace.scratch) as folder:
             files = self._runner.standard_outputs(tests, env, Path(folder))
@@ -101,20 +106,29 @@ class Comparison:
     def _gap(self, reason: str, remedy: str, tests: Sequence[str] = ()) -> None:
         self._run.add_gap(reason, remedy, [self._run.full_name(name) for name in tests], check="output")
 
-    def collect(self, passed: Sequence[str], env: Env, has_failures: bool) -> list[Produced]:
-        """Runs the suite again. Its files count only where all of it ran and passed."""
+    def collect(self, passed: Sequence[str], failed: Sequence[str], env: Env) -> list[Produced]:
+        """Runs the suite again. Its files count only where all of it ran."""
         run = self._run
-        wants_files = bool(run.suite.compared_files) and not has_failures and run.pattern is None
-        files = self._files() if wants_files else {}
+        wants_files = bool(run.suite.compared_files) and run.pattern is None
+        files = self._first_files
         for pattern in run.suite.compared_files if wants_files else ():
-            if not self._written(pattern):
+            if not (failed or self._written(pattern)):
                 self._gap(f"the tests wrote no file that matches {pattern}", "Check the glob under `compare`.")
         texts = self._compared_outputs(passed, env) if run.suite.compares_stdout else {}
         if files and not run.suite.compares_stdout:
-            self._runner.run_all(env, frozenset())
+            self._run_again(passed, failed, env)
         again = self._files() if files else {}
         pairs = {(name, True): (text, again.get(name, text)) for name, text in files.items()}
-        return self._stored({(name, False): pair for name, pair in texts.items()} | pairs)
+        return self._stored(
+            {(name, False): pair for name, pair in texts.items()} | pairs, digest(sorted(failed)) if failed else ""
+        )
+
+    def _run_again(self, passed: Sequence[str], failed: Sequence[str], env: Env) -> None:
+        """A test that failed may hang, so it is left out."""
+        if not failed:
+            self._runner.run_all(env, frozenset())
+        elif passed:
+            self._runner.run_alone(passed, env)
 
     def _compared_outputs(self, passed: Sequence[str], env: Env) -> dict[str, tuple[str, str]]:
         """Runners mix standard error into what they keep, so the tests run twice without them."""
@@ -124,7 +138,7 @@ class Comparison:
             self._gap(reason, "Have them write files, and name those under `compare`.", lacking)
         return {name: (first[name], second[name]) for name in passed if name not in lacking}
 
-    def _stored(self, runs: dict[tuple[str, bool], tuple[str, str]]) -> list[Produced]:
+    def _stored(self, runs: dict[tuple[str, bool], tuple[str, str]], failures: str) -> list[Produced]:
         run = self._run
         texts = {key: in_common(*pair) for key, pair in runs.items()}
         room = _room_for_each(list(map(_stored_size, texts.values())))
@@ -138,6 +152,7 @@ class Comparison:
                 text=text,
                 varies=text != runs[name, is_file][0],
                 tolerance=run.suite.tolerance,
+                failures=failures if is_file else "",
             )
             if text.strip() in (
                 LINES_VARY,

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.text import some
 
 SLOW_SECONDS = 60
 _MOST_PROCESSES, _MOST_FRAMES = 3, 8
@@ -54,6 +55,11 @@ def among_children(commands: Mapping[tuple[str, ...], tuple[str, float]], defaul
                 yield known.get(child.pid) or known.setdefault(child.pid, identify(child))
 
     return running
+
+
+def _leaves(children: Sequence[process.Child]) -> list[process.Child]:
+    parents = {child.parent for child in children}
+    return [child for child in children if child.pid not in parents]
 
 
 @dataclass
@@ -101,15 +107,16 @@ class Watch:
 
     def _look_at(self, test: Running, state: _Seen, age: float, has_expired: bool) -> None:
         if age >= state.slow_after:
-            self.say(f"{test.name} has run for more than {state.slow_after:.3g} s")
+            programs = dict.fromkeys(Path(child.argv[0]).name for child in _leaves(process.descendants(test.pid)))
+            now = f", and waits for {some(list(programs), 3)}" if programs else ""
+            self.say(f"{test.name} has run for more than {state.slow_after:.3g} s{now}")
             state.slow_after *= 2
         # gdb stops the process for a moment, so it comes as late as it can.
         margin = min(max(test.limit / 10, 1.5), 20, test.limit / 2)
         if not state.has_stack and (has_expired or (not test.is_stopped_by_us and age >= test.limit - margin)):
             state.has_stack = True
             below = process.descendants(test.pid)
-            parents = {child.parent for child in below}
-            leaves = [child.pid for child in below if child.pid not in parents]
+            leaves = [child.pid for child in _leaves(below)]
             # Where a shell or make only waits, its stack says nothing.
             pids = [*leaves, test.pid] if len(leaves) == len(below) else leaves
             said = [self._where(test.name, pid) for pid in pids[:_MOST_PROCESSES]]

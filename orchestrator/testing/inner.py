@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.results.model import FAILING, Outcome
@@ -33,6 +34,10 @@ def _itself(outer: TestResult) -> TestResult:
     return replace(outer, group=f"{outer.name} itself", is_placeholder=True, is_whole_suite=False)
 
 
+def _is_harness(launch: Launch | None) -> bool:
+    return bool(launch and Path(launch.argv[0]).name in ("make", "gmake", "prove"))
+
+
 def _remainder(outer: TestResult, inner: Sequence[TestResult], rest: str, is_own_fault: bool) -> list[TestResult]:
     """The outer test, if it shows a failure that its inner tests do not."""
     shown = [result.output for result in inner]
@@ -45,8 +50,8 @@ def _remainder(outer: TestResult, inner: Sequence[TestResult], rest: str, is_own
 
 
 @dataclass(frozen=True)
-class _Selectable:
-    """An inner test that its program can run alone."""
+class _InProgram:
+    """An inner test whose program can be started without the runner."""
 
     program: TestProgram
     outer: TestResult
@@ -62,15 +67,17 @@ class InnerTests:
         """For an outer test, the outcome of the inner ones that have no result of their own."""
         self.passed_whole: list[str] = []
         """The runner's own tests that passed in the first run."""
-        self._selectable: dict[str, _Selectable] = {}
+        self._in_programs: dict[str, _InProgram] = {}
         self._entries: dict[str, str] = {}
         """For an inner test, the narrowest one around it that the runner can start."""
         self._outermost: dict[str, str] = {}
 
-    def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
+    def run_all(self, env: Env, unbuilt: frozenset[str], after_first_run: Callable[[], None]) -> list[TestResult]:
+        """The callback comes before any program is started again, which may change the files that it wrote."""
         self.unnamed.clear()
         outers = self.runner.run_all(env, unbuilt)
-        self.passed_whole = [outer.name for outer in outers if outer.outcome == "passed" and not outer.is_placeholder]
+        after_first_run()
+        self.passed_whole = self.runner.passed_whole(outers)
         # These first, while their transcripts last.
         found = [result for outer in outers if not outer.is_deferred for result in self._split(outer, env)]
         found += self._wanted_within([outer for outer in outers if outer.is_deferred], env)
@@ -79,9 +86,11 @@ class InnerTests:
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         """Each test runs with as few others as it can. It may give others too."""
         found = []
-        for test in (self._selectable[name] for name in names if name in self._selectable):
+        known = ((name, self._in_programs[name]) for name in names if name in self._in_programs)
+        selectable = {name: test for name, test in known if test.program.can_select(test.name, env)}
+        for test in selectable.values():
             found += [_of_case(test.outer, case) for case in test.program.run_one(test.name, env)]
-        entries = [self._entries.get(name, name) for name in names if name not in self._selectable]
+        entries = [self._entries.get(name, name) for name in names if name not in selectable]
         return found + self._run_entries(entries, env)
 
     def run_in_company(self, names: Sequence[str], env: Env) -> list[TestResult]:
@@ -98,9 +107,9 @@ class InnerTests:
             if outer.outcome == "passed" and not outer.gap_reason:
                 own = (name for name in first_run if f"{name}/".startswith(inner_name(outer.name, "")))
                 self.unnamed |= dict.fromkeys(own, "passed")
-        # An outer test that has nothing to add to its inner ones has passed.
-        named = {result.name for result in found}
-        quiet = {name for result in found if not result.gap_reason for name in result.outers} - named
+        # An outer test that is not listed has passed, unless an inner one has not.
+        doubtful = {name for each in found if each.outcome in FAILING for name in (each.name, *each.outers)}
+        quiet = {name for each in found for name in each.outers} - doubtful - {each.name for each in found}
         return [*found, *(TestResult(name, "passed") for name in sorted(quiet))]
 
     def _program(self, protocol: Protocol, outer: TestResult, launch: Launch | None) -> TestProgram | None:
@@ -120,13 +129,26 @@ class InnerTests:
                 entry = outer.name if part.is_segment else part.name
                 self._entries |= dict.fromkeys((each.name for each in results), entry)
         if inner:
-            inner += _remainder(outer, inner, outer.output, outer.fails_beside_parts or outer.outcome == "timeout")
+            has_hung = outer.outcome == "timeout" and all(each.outcome != "timeout" for each in inner)
+            inner += _remainder(outer, inner, outer.output, outer.fails_beside_parts or has_hung)
         elif not outer.parts and outer.transcript and (found := protocols.read_tests(outer.transcript)):
             inner = self._split_output(outer, *found, env)
             self._entries |= dict.fromkeys((each.name for each in inner), outer.name)
         self._outermost |= {each.name: each.outers[0] for each in inner if each.outers}
         self._pass_on_stack(inner)
+        if not inner and outer.outcome in ("crashed", "timeout") and self._holds_unread_tests(outer, env):
+            self.unnamed[outer.name] = "not-run"
         return inner or [outer]
+
+    def _linked_program(self, outer: TestResult) -> TestProgram | None:
+        """By the framework that it is linked with, where no output tells."""
+        path = outer.launch.program_in(self.run.workspace.build) if outer.launch else None
+        protocol = protocols.protocol_of(path) if path else None
+        return self._program(protocol, outer, outer.launch) if protocol else None
+
+    def _holds_unread_tests(self, outer: TestResult, env: Env) -> bool:
+        program = None if outer.is_segment else self._linked_program(outer)
+        return bool(program and len(program.listed(env)) > 1)
 
     def _pass_on_stack(self, inner: Sequence[TestResult]) -> None:
         """Gives the stack of a test that ran out of time to the inner test that was running."""
@@ -145,14 +167,16 @@ class InnerTests:
         # An entry that CMake discovered is one test already.
         if has_arguments and outer.outcome == "passed" and (reading.total or len(reading.cases)) <= 1:
             return []
-        program = self._program(protocol, outer, outer.launch)
+        program, total = self._program(protocol, outer, outer.launch), reading.total if reading.finished else None
         if outer.outcome == "passed" and not (reading.finished or (reading.fault and protocol.overrules_status)):
             return self._ended_early(outer, program)
         if outer.outcome == "passed" and not protocol.overrules_status:
             if reading.total is None and any(case.outcome in FAILING for case in reading.cases):
                 return []  # its `main` expects these
             reading = replace(reading, cases=[case for case in reading.cases if case.outcome not in FAILING], fault="")
-        reading = protocol.with_listing(reading, program.listed(env) if program and program.needs_list(reading) else [])
+        reading = protocol.with_listing(
+            reading, program.listed(env, total) if program and program.needs_list(reading) else []
+        )
         if has_arguments and (len(program.listed(env)) if program and not reading.finished else 0) == 1:
             return []
         if has_arguments and reading.finished and (reading.total or len(reading.cases)) <= 1:
@@ -172,8 +196,12 @@ class InnerTests:
         cases = joined(done.cases)
         if done.unnamed and self.unnamed.get(outer.name) != "not-run":
             self.unnamed[outer.name] = done.unnamed
-        if protocol.is_harness and reading.finished and not outer.fails_beside_parts:
-            self.unnamed.pop(outer.name, None)
+        # A script may have stopped here, or have failed for more than these tests.
+        is_harness_itself = protocol.is_harness and reading.finished and _is_harness(outer.launch)
+        if outer.outcome in FAILING and not program:
+            self.unnamed[outer.name] = "not-run"
+            if is_harness_itself and not outer.fails_beside_parts:
+                del self.unnamed[outer.name]
         if not cases:
             return []
         if len(cases) > MOST_NAMED_PASSES and not program:
@@ -182,8 +210,8 @@ class InnerTests:
         portable = self.run.workspace.locator.portable
         inner = [_of_case(outer, case._replace(name=portable(case.name))) for case in cases]
         for case, result in zip(cases, inner, strict=True):
-            if program and program.can_select(case.name):
-                self._selectable[result.name] = _Selectable(program, outer, case.name)
+            if program:
+                self._in_programs[result.name] = _InProgram(program, outer, case.name)
         if reading.fault and not done.has_culprit:
             outcome = outer.outcome if outer.outcome in FAILING else "failed"
             outer = replace(outer, outcome=outcome, reason=outer.reason or reading.fault)
@@ -218,9 +246,7 @@ class InnerTests:
 
     def _run_selected(self, outer: TestResult, env: Env) -> list[TestResult] | None:
         """None if the program cannot list its tests, or not run those that are wanted."""
-        path = outer.launch.program_in(self.run.workspace.build) if outer.launch else None
-        protocol = protocols.protocol_of(path) if path else None
-        program = self._program(protocol, outer, outer.launch) if protocol else None
+        program = self._linked_program(outer)
         listed = program.listed(env) if program else []
         if not program or not listed or (len(listed) == 1 and program.launch.argv[1:]):
             return None
@@ -229,7 +255,7 @@ class InnerTests:
         if done.unnamed or done.has_stray_failure:
             return None
         results = [_of_case(outer, case) for case in joined(done.cases) if case.name in names]
-        self._selectable |= {inner_name(outer.name, name): _Selectable(program, outer, name) for name in names}
+        self._in_programs |= {inner_name(outer.name, name): _InProgram(program, outer, name) for name in names}
         self._outermost |= dict.fromkeys((result.name for result in results), outer.name)
         return results
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from orchestrator import process
 from orchestrator.diagnostics.messages import says_more
@@ -16,6 +19,7 @@ from orchestrator.testing.transcripts import Transcript
 
 _LONGEST_SELECTION = 60_000  # keeps a filter below the limit for one argument
 _MOST_HANGS = 2
+_MOST_CONFIRMATIONS = 4
 _LONGEST_LISTING_SECONDS = 120
 
 
@@ -39,7 +43,9 @@ class Finished:
         if has_culprit:
             outcome: Outcome = "timeout" if ending.outcome == "timeout" else "crashed"
             cases[-1] = cases[-1]._replace(outcome=outcome, reason=ending.reason, killed=ending.killed)
-        unnamed: Outcome | None = "not-run" if not reading.finished else None if reading.total is None else "passed"
+        unnamed: Outcome | None = None if reading.total is None else "passed"
+        if reading.has_lost_tests or not reading.finished:
+            unnamed = "not-run"
         return cls(cases, unnamed, has_culprit)
 
 
@@ -70,48 +76,91 @@ class TestProgram:
     def needs_list(self, reading: Reading) -> bool:
         return reading.total is not None or not reading.finished
 
-    def can_select(self, name: str) -> bool:
+    def can_select(self, name: str, env: Env) -> bool:
+        return self._is_selectable(name) and name in self.listed(env)
+
+    def _is_selectable(self, name: str) -> bool:
         return self.protocol.select(self._args, [name]) is not None
 
-    def listed(self, env: Env) -> list[str]:
-        """The tests that its launch runs. Empty if it does not say."""
+    def listed(self, env: Env, total: int | None = None) -> list[str]:
+        """The tests that its launch runs. Empty if it does not say. `total` is their number, if that is known."""
+        if self._listed is None and total:
+            # A program may empty its output files as it starts, so it is asked in another folder first.
+            with tempfile.TemporaryDirectory(dir=self._run.workspace.scratch) as folder:
+                names = self._list(env, Path(folder))
+            self._listed = names if len(names) == total else None
         if self._listed is None:
-            self._listed = next(
-                filter(None, (self._list(args, env) for args in self.protocol.listings(self._args))), []
-            )
+            self._listed = self._list(env, self.launch.cwd)
         return self._listed
 
-    def _list(self, args: Sequence[str], env: Env) -> list[str]:
-        launch, own = self.launch.with_args(args), self.launch.environment(env)
-        if "GTEST_TOTAL_SHARDS" in own:  # the list would have those of all shards
-            return []
+    def _ask(self, args: Sequence[str], env: Env, folder: Path) -> str:
+        """Empty if the program dies, or has a `main` that ignores its arguments and runs the tests."""
+        argv = [str(self.launch.cwd / self.launch.argv[0]), *args]
         with self._run.workspace.pool.slots():
             limit = min(self._run.timeout, _LONGEST_LISTING_SECONDS)
-            step = process.capture(launch.argv, cwd=launch.cwd, env=own, timeout=limit)
-        if step.exit_code < 0 or step.timed_out:
+            step = process.capture(argv, cwd=folder, env=self.launch.environment(env), timeout=limit)
+        ran = self.protocol.read((step.out + step.err).splitlines(keepends=True))
+        if step.exit_code < 0 or step.timed_out or (ran and ran.finished):
+            return ""
+        return step.err if self.protocol.lists_on_stderr else step.out
+
+    def _list(self, env: Env, folder: Path) -> list[str]:
+        if "GTEST_TOTAL_SHARDS" in self.launch.environment(env):  # the list would have those of all shards
             return []
-        return self.protocol.read_listing(step.out, self._args) or self.protocol.read_listing(step.err, self._args)
+        texts = (self._ask(args, env, folder) for args in self.protocol.listings(self._args))
+        return next(filter(None, (self.protocol.read_listing(text, self._args) for text in texts)), [])
 
     def finish(self, reading: Reading, ending: TestResult, env: Env) -> Finished:
         """Completes a first run: names the tests that passed in silence, and runs those that it did not get to."""
+        done = self._completed(reading, ending, env)
+        if reading.has_expected_failures:
+            done.cases = self._judged_alone(done.cases, env)
+        ask = partial(self._ask, env=env, folder=self.launch.cwd)
+        has_failed = any(case.outcome in FAILING for case in done.cases)
+        if has_failed and self.protocol.skips_after_failure(self._args, self.launch.environment(env), ask):
+            done.unnamed = "not-run"
+        return done
+
+    def _completed(self, reading: Reading, ending: TestResult, env: Env) -> Finished:
         done = Finished.as_read(reading, ending)
         listed = self.listed(env) if self.needs_list(reading) else []
         named = {case.name for case in done.cases}
         if not listed or (reading.total is not None and not named <= set(listed)):
             return done
         others = [name for name in dict.fromkeys(listed) if name not in named]
-        if reading.finished:
-            if reading.total == len(listed):
-                done.cases, done.unnamed = [*done.cases, *(Case(name, "passed") for name in others)], None
+        if reading.finished and reading.total == len(listed):
+            done.cases, done.unnamed = [*done.cases, *(Case(name, "passed") for name in others)], None
+        elif reading.finished:
+            # An option such as Catch2's --abort has ended it at a failure.
+            done.unnamed = "not-run" if ending.outcome in FAILING else done.unnamed
         elif done.has_culprit or ending.outcome != "timeout":  # or the test that hung would hang again
             self._hangs += ending.outcome == "timeout"
             rest = self.run_all(others, env)
-            done.cases, done.unnamed = [*done.cases, *rest.cases, *self._in_every_run], rest.unnamed
+            cleared = self._pass_after_the_others(done.cases, rest.cases, env)
+            later = [Case(case.name, "passed") if case.name in cleared else case for case in rest.cases]
+            done.cases, done.unnamed = [*done.cases, *later, *self._in_every_run], rest.unnamed
             # Alone, it has shown which test it was.
-            done.has_culprit |= reading.total is not None and any(case.outcome == "crashed" for case in rest.cases)
-        if reading.has_expected_failures:
-            done.cases = self._judged_alone(done.cases, env)
+            done.has_culprit |= reading.total is not None and any(case.outcome == "crashed" for case in later)
         return done
+
+    def _pass_after_the_others(self, first: Sequence[Case], rest: Sequence[Case], env: Env) -> set[str]:
+        """Those of the rest that failed only because the tests before them were left out."""
+        doubtful = {case.name for case in rest if case.outcome in ("failed", "crashed")}
+        enders = {case.name for case in first if case.outcome == "crashed"}
+        enders |= {case.name for case in [*first, *rest] if case.outcome == "timeout"}
+        for _ in range(_MOST_CONFIRMATIONS):
+            batches = list(_batches([name for name in self.listed(env) if name not in enders]))
+            reading, ending = (doubtful - enders and len(batches) == 1 and self._start(batches[0], env)) or (None, None)
+            if not (reading and ending) or ending.outcome == "timeout":
+                break
+            failed = {case.name for case in reading.cases if case.outcome in FAILING}
+            if reading.finished:
+                is_whole = (reading.total or len(reading.cases)) >= len(batches[0])
+                return doubtful - enders - failed if is_whole and (failed or ending.outcome == "passed") else set()
+            if not (crashed := {case.name for case in reading.cases if case.outcome == "crashed"} - enders):
+                break
+            enders |= crashed
+        return set()
 
     def _judged_alone(self, cases: Sequence[Case], env: Env) -> list[Case]:
         """Only the exit status of a test that runs alone tells whether its failure is expected."""
@@ -171,6 +220,8 @@ class TestProgram:
         reading, ending = started
         self._hangs += ending.outcome == "timeout"
         own = [case for case in joined(reading.cases) if case.name == name] if reading else []
+        if reading and any(case.name != name and self._is_selectable(case.name) for case in reading.cases):
+            return []  # its `main` sets a filter of its own
         if ending.outcome == "timeout" or ending.outcome == "crashed":
             return [Case(name, ending.outcome, ending.output, ending.killed, ending.reason)]
         if not reading or not (own or reading.total):
@@ -195,7 +246,7 @@ class TestProgram:
         if not step or (step.exit_code == process.CANNOT_START and not launch.cwd.is_dir()):
             return None
         reading = self.protocol.read(Transcript(log).lines())
-        self._in_every_run += [case for case in reading.cases if not self.can_select(case.name)] if reading else []
+        self._in_every_run += [case for case in reading.cases if not self._is_selectable(case.name)] if reading else []
         output = Transcript(log).condensed()
         ending = TestResult(label, outcome_of(step), output, killed=was_killed(step), reason=signal_of(step))
         return (self.protocol.with_listing(reading, names) if reading else None), ending

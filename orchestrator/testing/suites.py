@@ -73,9 +73,9 @@ class Suites:
             try:
                 run.gaps.clear()
                 env, comparison = self._sanitizer_env(run, preloaded=runner.starts_interpreter), Comparison(runner)
-                failed = tally.add_suite(suite, self._run_suite(suite, env, built, tally.unbuilt))
+                failed = tally.add_suite(suite, self._run_suite(suite, env, built, tally.unbuilt, comparison))
                 if run.suite.compare and built.ok:
-                    tested.produced += comparison.collect(suite.passed_whole, env, has_failures=bool(failed))
+                    tested.produced += comparison.collect(suite.passed_whole, [test.name for test in failed], env)
                 # Before the reruns, which cannot take away what the first run has shown.
                 tested.gaps += run.gaps
                 rerunner.rerun(failed)
@@ -92,7 +92,9 @@ class Suites:
         tested.pattern_matched_nothing = self._pattern is not None and is_complete and not tested.tests
         return tested
 
-    def _run_suite(self, suite: InnerTests, usual: Env, built: Built, unbuilt: frozenset[str]) -> list[Attempt]:
+    def _run_suite(
+        self, suite: InnerTests, usual: Env, built: Built, unbuilt: frozenset[str], comparison: Comparison
+    ) -> list[Attempt]:
         """Runs a suite, and a second time those tests that got no fair run."""
         run, runner = suite.run, suite.runner
         # make has gone on past the errors of its compilers, and so has built what it could.
@@ -100,7 +102,7 @@ class Suites:
         if built.stopped and not (runner.lists_unbuilt_tests or goes_on):
             return [Attempt(runner.not_built(), usual)]
         with Libraries(self._workspace, self._tree).watched(runner, usual) as env:
-            results = suite.run_all(env, unbuilt)
+            results = suite.run_all(env, unbuilt, comparison.read_first_files)
         # These load a sanitized library into a program that was built without the sanitizer.
         loading = [result.name for result in results if preload.NEEDS_RUNTIME_FIRST.search(result.output)]
         preloaded = self._sanitizer_env(run, preloaded=True) if loading else usual

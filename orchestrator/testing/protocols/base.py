@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -27,6 +27,8 @@ class Reading:
     """Some of its failures are expected, and it does not say which."""
     fault: str = ""
     """Why the run failed, apart from its tests."""
+    has_lost_tests: bool = False
+    """It finished, but a failure made it skip tests."""
 
 
 class Text(OutputBuffer):
@@ -48,6 +50,7 @@ class Protocol(ABC):
     """Each program that is linked with the framework holds one of these."""
     is_harness: ClassVar[bool] = False
     """Its tests are programs of their own, and it goes on when one of them fails."""
+    lists_on_stderr: ClassVar[bool] = False
     overrules_status: ClassVar[bool] = False
     """A test that it reports as failed counts so even if the program exits with 0."""
 
@@ -66,6 +69,10 @@ class Protocol(ABC):
         """The arguments that run just these tests. None where there are none."""
         return None
 
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        """Whether a failed test may make the program skip others. `ask` gives what it prints for some arguments."""
+        return False
+
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
         """The reading with what only the list of tests can add."""
         return reading
@@ -73,3 +80,8 @@ class Protocol(ABC):
 
 def without_options(args: Sequence[str], *starts: str) -> list[str]:
     return [word for word in args if not word.startswith(starts)]
+
+
+def without_pairs(args: Sequence[str], *options: str) -> list[str]:
+    """The arguments without these options, each of which has its value in the next word."""
+    return [word for before, word in zip(["", *args], args, strict=False) if not {before, word} & set(options)]

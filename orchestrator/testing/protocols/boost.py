@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from orchestrator.testing.cases import Case, kept_output
-from orchestrator.testing.protocols.base import Protocol, Reading, Text, without_options
+from orchestrator.testing.protocols.base import Protocol, Reading, Text, without_options, without_pairs
 
 _START = re.compile(r"Running (\d+) test cases?\.\.\.$")
 _ERROR = re.compile(r'[:(]\d+\)?: (?:fatal )?error: in "(.+?)": (signal: |memory access violation)?')
@@ -15,11 +15,17 @@ _EXPECTED = re.compile(r"\(\d+ failures? (?:is|are) expected\)|\d+ expected fail
 _LISTED = re.compile(r"((?:    )*)(\S.*?)([* ])(?:: .*)?")
 
 
+def _without_reports(args: Sequence[str]) -> list[str]:
+    """The report of the whole run stays as it is."""
+    return without_options(without_pairs(args, "--logger", "--report_sink", "-e"), "--logger=", "--report_sink=")
+
+
 class BoostTest(Protocol):
     """It names only the tests in which a check failed. It goes on after an abort, but not after other signals."""
 
     markers = (b" test case...", b" test cases...")
     signatures = (b"_ZN5boost9unit_test", b"BOOST_TEST_LIST_CONTENT")
+    lists_on_stderr = True
 
     def read(self, lines: Iterable[str]) -> Reading | None:
         reading, since_error, rest = Reading(), Text(), Text()
@@ -45,7 +51,11 @@ class BoostTest(Protocol):
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
         # The list takes no notice of a filter.
-        return [] if any(word.startswith(("--run_test", "-t")) for word in args) else [["--list_content", *args]]
+        return (
+            []
+            if any(word.startswith(("--run_test", "-t")) for word in args)
+            else [["--list_content", *_without_reports(args)]]
+        )
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         """Each line is a suite or a case, indented below its suite, with a star if it is enabled."""
@@ -60,4 +70,8 @@ class BoostTest(Protocol):
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
         if "-t" in args:
             return None
-        return [*(f"--run_test={name}" for name in names), *without_options(args, "--run_test")]
+        return [*(f"--run_test={name}" for name in names), *without_options(_without_reports(args), "--run_test")]
+
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        """The graph of its tests has a dotted line for each `depends_on`."""
+        return "style=dotted" in ask(["--list_content=DOT", *_without_reports(args)])

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from orchestrator.results.model import Outcome
 from orchestrator.testing.cases import Case, kept_output
-from orchestrator.testing.protocols.base import Protocol, Reading, Text
+from orchestrator.testing.protocols.base import Protocol, Reading, Text, without_options, without_pairs
 
 _BANNER = re.compile(r" is a Catch2? v[\w.-]+ host application\.$")
 _SUMMARY = re.compile(r"All tests passed \(\d+ assertions? in (\d+) test cases?\)|test cases: +(\d+) \| ")
@@ -16,7 +16,7 @@ _RULE = re.compile(r"-{40,}$")
 _RESULT = re.compile(r"\S.*[:(]\d+\)?: (FAILED|SKIPPED):$")
 _FATAL = "due to a fatal error condition:"
 _TAKE_A_VALUE = {"--order", "--rng-seed", "--use-colour", "--colour-mode", "--durations", "--warn", "--abortx"}
-_TAKE_A_VALUE |= {"--reporter", "--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "-r", "-n", "-D", "-v"}
+_TAKE_A_VALUE |= {"--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "-n", "-D", "-v"}
 
 
 def _squeezed(name: str) -> str:
@@ -106,12 +106,15 @@ class Catch2(Protocol):
         return replace(reading, cases=list(map(named, reading.cases)))
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
-        return [[*args, "--list-test-names-only"], [*args, "--list-tests", "--verbosity", "quiet"]]
+        specs = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
+        return [[*specs, "--list-test-names-only"], [*specs, "--list-tests", "--verbosity", "quiet"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         return [line[1:-1] if line.startswith('"#') else line for line in text.splitlines() if line]
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
+        # The report of the whole run stays as it is.
+        args = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
         pairs = zip(["", *args], args, strict=False)
         options = [word for before, word in pairs if word.startswith("-") or before in _TAKE_A_VALUE]
         return [*options, ",".join(re.sub(r'([\\,\[\]*~"]|^-)', r"\\\1", name) for name in names)]

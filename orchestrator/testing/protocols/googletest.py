@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from orchestrator.results.model import Outcome
 from orchestrator.testing.protocols.base import Protocol, Reading, Text, without_options
@@ -67,6 +67,7 @@ class GoogleTest(Protocol):
         if running:
             reading.cases.append(own.as_case(running, "crashed"))
         reading.rest = rest.condensed()
+        reading.has_lost_tests = bool(reading.fault) and any(case.outcome == "skipped" for case in reading.cases)
         return reading if has_started else None
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
@@ -79,3 +80,6 @@ class GoogleTest(Protocol):
         # The report of the whole run stays as it is.
         kept = without_options(args, "--gtest_output", "--gtest_filter")
         return [*kept, "--gtest_output=", f"--gtest_filter={':'.join(names)}"]
+
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        return any(word.startswith("--gtest_fail_fast") for word in args) or env.get("GTEST_FAIL_FAST", "0") != "0"

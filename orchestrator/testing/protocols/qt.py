@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from orchestrator.results.model import Outcome
 from orchestrator.testing.cases import Case, kept_output
-from orchestrator.testing.protocols.base import Protocol, Reading, Text
+from orchestrator.testing.protocols.base import Protocol, Reading, Text, without_pairs
 
 _VERDICTS: dict[str, Outcome] = {"PASS": "passed", "FAIL!": "failed", "XPASS": "failed", "SKIP": "skipped"}
 _VERDICTS |= dict.fromkeys(("BPASS", "BFAIL", "BXPASS", "BXFAIL"), "passed")  # on the project's BLACKLIST
 _EVENT = re.compile(r"([A-Z]+!?) *: ([\w:]+::\w+\()(.*)")
+_LISTED = re.compile(r"([\w:]+) (\w+)(?: (?!__global__ )(.*?))?(?: __global__ (.*))?")
 _AROUND_TESTS = ("::initTestCase()", "::cleanupTestCase()")
 _TAKE_A_VALUE = {"-o", "-platform", "-maxwarnings", "-eventdelay", "-keydelay", "-mousedelay", "-iterations"}
 
@@ -57,6 +58,9 @@ class QtTest(Protocol):
                 reading.cases.append(pending.as_case(event[2] + _row(event[3]), outcome))
         reading.rest = pending.condensed()
         reading.finished &= not any(case.outcome == "crashed" for case in reading.cases[-1:])
+        reading.has_lost_tests = any(
+            case.name.endswith(_AROUND_TESTS[0]) and case.outcome == "failed" for case in reading.cases
+        )
         return reading if reading.cases else None
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
@@ -71,17 +75,20 @@ class QtTest(Protocol):
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
         # The list takes no notice of the functions that are asked for.
-        return [] if _functions(args) else [[*args, "-datatags"]]
+        return [] if _functions(args) else [[*without_pairs(args, "-o"), "-datatags"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
-        rows = (
-            re.fullmatch(r"([\w:]+) (\w+)(?: (?!__global__ )(.*?))?(?: __global__ (.*))?", line)
-            for line in text.splitlines()
-        )
-        return [f"{row[1]}::{row[2]}({':'.join(filter(None, [row[4], row[3]]))})" for row in rows if row]
+        rows = list(filter(None, map(_LISTED.fullmatch, text.splitlines())))
+        # With several classes in one program, each refuses the functions of the others.
+        if len({row[1] for row in rows}) > 1:
+            return []
+        return [f"{row[1]}::{row[2]}({':'.join(filter(None, [row[4], row[3]]))})" for row in rows]
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
         if _functions(args) or any(name.endswith(_AROUND_TESTS) for name in names):
             return None
         rows = (name[:-1].partition("(") for name in names)
-        return [*args, *(":".join(filter(None, [function.rpartition("::")[2], tag])) for function, _, tag in rows)]
+        return [
+            *without_pairs(args, "-o"),
+            *(":".join(filter(None, [function.rpartition("::")[2], tag])) for function, _, tag in rows),
+        ]

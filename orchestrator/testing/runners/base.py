@@ -277,6 +277,10 @@ class Runner(ABC):
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
         """Runs tests of `run_all` again, each with no other beside it. It may give others too."""
 
+    def passed_whole(self, results: Sequence[TestResult]) -> list[str]:
+        """Of the results of `run_all`, the names of those that passed and have a standard output of their own."""
+        return [result.name for result in results if result.outcome == "passed" and not result.is_placeholder]
+
     def launch_of(self, name: str) -> Launch | None:
         """How to start a test of `run_all` without the runner."""
         return None

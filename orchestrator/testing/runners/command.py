@@ -43,6 +43,7 @@ from orchestrator.text import some
 WHOLE_SUITE = ""
 """The name of the command itself in a named suite, where the suite's name says it all."""
 
+_SHELLS = ("sh", "bash")
 _HAS_OWN_JOBS = ("ninja", "cmake", "ctest", "meson")
 _SHELL_SAW_AN_ABORT = re.compile(r"\bAborted\b")
 _MAKE_DID_NOTHING = re.compile(r"^\S*make: (?:Nothing to be done for .*|.* is up to date\.)\n?\Z", re.MULTILINE)
@@ -96,6 +97,10 @@ class Command(Runner):
 
     def needs(self) -> set[str]:
         return set(self._programs().all)
+
+    def passed_whole(self, results: Sequence[TestResult]) -> list[str]:
+        is_good = any(result.outcome == "passed" for result in results)
+        return [self._name] if is_good and not any(result.outcome in FAILING for result in results) else []
 
     def launch_of(self, name: str) -> Launch | None:
         return Launch(self._command, self._cwd).unwrapped()
@@ -192,11 +197,17 @@ class Command(Runner):
             return replace(whole, gap_reason="the command did not run its tests again")
         written = [path for path, now in command_parts.automake_results(build).items() if now != before.get(path)]
         top = top if all(path.is_relative_to(top) for path in written) else build
-        if tests := command_parts.automake_tests(written, top):
+        hung = command_parts.hung_under_automake(ran.launches, ran.log, top) if ran.step.timed_out else []
+        if (tests := command_parts.automake_tests(written, top)) or hung:
             self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
             parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
             is_own = command_parts.fails_beside_automake(output)
-            return replace(whole, parts=parts, fails_beside_parts=is_own, may_stop_early=is_own or ran.step.timed_out)
+            return replace(
+                whole,
+                parts=parts + hung,
+                fails_beside_parts=is_own and not hung,
+                may_stop_early=is_own or ran.step.timed_out or not self._is_make,
+            )
         return self._without_automake_logs(whole, ran, output)
 
     def _skipped_work(self, ran: _Ran, output: str) -> bool:
@@ -212,12 +223,13 @@ class Command(Runner):
         whole = replace(whole, may_stop_early=self._is_make or bool(ran.launches))
         protocol, reading = protocols.read_tests(Transcript(ran.log)) or (None, None)
         if isinstance(protocol, Prove) and reading:
-            is_whole = reading.finished and not self._is_make
+            is_whole = reading.finished and Path(self._command[0]).name == "prove"
             return replace(
                 whole, parts=command_parts.harness_parts(reading.cases, ran.tap), may_stop_early=not is_whole
             )
         if protocol and protocol.is_harness:
-            return replace(whole, fails_beside_parts=command_parts.fails_beside_automake(output))
+            is_own = command_parts.fails_beside_automake(output)
+            return replace(whole, fails_beside_parts=is_own, launch=self.launch_of(self._name))
         parts = command_parts.segments(ran.launches, ran.log, build, ran.step.timed_out)
         if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
             stopped = list(dict.fromkeys(command_parts.stopped_programs(ran.launches, parts, build)))
@@ -243,8 +255,9 @@ class Command(Runner):
         written = [path for path, now in self._reports().items() if now != before.get(path)]
         cases = [case for path in written for case in self._read(path)]
         names = distinct(stable_name(case.name) for case in cases)
+        is_script = self._is_make or any(Path(word).name in _SHELLS or word.endswith(".sh") for word in self._command)
         found = [
-            TestResult(name, case.outcome, case.output, reason=case.reason)
+            TestResult(name, case.outcome, case.output, reason=case.reason, may_stop_early=is_script and not step.ok)
             for name, case in zip(names, cases, strict=True)
         ]
         if was_killed(step):

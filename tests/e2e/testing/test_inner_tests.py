@@ -1,5 +1,7 @@
 """Programs and commands that run many tests, with the real frameworks and harnesses."""
 
+import glob
+import os
 import shlex
 from pathlib import Path
 
@@ -36,6 +38,12 @@ TEST_CASE("planks: a name that is so long that the heading of its failure must b
 TEST_CASE("span") { SECTION("a part") { span(1); } }
 TEST_CASE("last", "[!mayfail]") { CHECK(planks() == 0); }
 """
+CATCH2_NAMES = [
+    "first, with [odd] *marks*",
+    "planks: a name that is so long that the heading of its failure must be wrapped",
+    "span",
+    "last",
+]
 DOCTEST = """#include <doctest/doctest.h>
 TEST_CASE("first, with [odd] *marks*") { CHECK(1); }
 TEST_CASE("planks") { SUBCASE("all") { CHECK(planks() == 6); } }
@@ -70,12 +78,14 @@ FRAMEWORKS = {
         "catch2/catch.hpp",
         CATCH2,
         "target_link_libraries(unit Catch2WithMain)",
-        [
-            "first, with [odd] *marks*",
-            "planks: a name that is so long that the heading of its failure must be wrapped",
-            "span",
-            "last",
-        ],
+        CATCH2_NAMES,
+    ),
+    "catch2-3": (
+        f"{os.environ.get('CATCH2_3', '/usr')}/include/catch2/catch_test_macros.hpp",
+        CATCH2.replace("catch.hpp", "catch_test_macros.hpp"),
+        "find_package(Catch2 3 HINTS $ENV{CATCH2_3})\ntarget_link_libraries(unit Catch2::Catch2WithMain)\n"
+        "target_link_directories(unit PRIVATE $ENV{CATCH2_3}/lib)",  # for the libstdc++ that it was built with
+        CATCH2_NAMES,
     ),
     "doctest": (
         "doctest/doctest.h",
@@ -102,7 +112,7 @@ GTEST_TARGET = "add_executable(unit unit.cpp pier.cpp)\ntarget_link_libraries(un
 
 
 def needs_header(header):
-    if not list(Path("/usr/include").glob(header)):
+    if not glob.glob(str(Path("/usr/include", header))):  # noqa: PTH207
         pytest.skip(f"needs {header}")
 
 
@@ -305,3 +315,72 @@ def test_bisect_takes_an_inner_test(project):
     assert culprit[:7] in project("bisect", "unit/Pier.Planks", "--good", good).output
     found = project("bisect", "Pier.Planks", "--files")
     assert (found.code, "pier.cpp" in found.output) == (0, True), found
+
+
+def test_an_accepted_abort_before_the_first_case_is_a_gap(project):
+    tests = "#include <gtest/gtest.h>\nint early = span(1);\nTEST(Pier, First) {}\nTEST(Pier, Last) {}\n"
+    matrix = TWO_CELLS + "known: [{kind: assertion, reason: old}]\n"
+    run = with_googletest(project, tests).cmake(GTEST_TARGET + "add_test(NAME unit COMMAND unit)\n", "CXX", matrix)(
+        "run"
+    )
+    assert (run.code, run.only()["passing"]) == (3, ["Release"])
+    assert run.tests("Debug") == {"unit": "crashed", "unit/Pier.First": "not-run", "unit/Pier.Last": "not-run"}
+
+
+OLD_AND_HIDDEN = "#include <gtest/gtest.h>\nTEST(Pier, Old) { FAIL(); }\nTEST(Pier, Hidden) {}\n"
+SET_UP_FAILS = """#include <gtest/gtest.h>
+struct Pier : testing::Test { static void SetUpTestSuite() { FAIL(); } };
+TEST_F(Pier, Hidden) {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("tests", "command"),
+    [
+        (OLD_AND_HIDDEN, "unit --gtest_fail_fast"),
+        (OLD_AND_HIDDEN, 'sh -c "./unit && ./another"'),
+        pytest.param(OLD_AND_HIDDEN.replace("FAIL()", "span(1)"), "unit --gtest_brief=1", marks=pytest.mark.slow),
+        pytest.param(SET_UP_FAILS, "unit", marks=pytest.mark.slow),
+    ],
+    ids=["fail-fast", "script", "brief", "set-up"],
+)
+def test_an_accepted_failure_that_may_skip_other_cases_is_a_gap(project, tests, command):
+    matrix = "build_types: [Debug]\nknown: [{test: unit, reason: old}]\n" + NO_AUDITS
+    run = with_googletest(project, tests).cmake(
+        f"{GTEST_TARGET}add_test(NAME unit COMMAND {command})\n", "CXX", matrix
+    )("run")
+    assert (run.code, run.only()["known"]) == (3, True)
+
+
+def test_a_case_after_an_abort_is_not_blamed_for_the_state_that_it_lacks(project):
+    tests = "#include <gtest/gtest.h>\nint ready;\nTEST(Pier, Sets) { ready = 1; }\nTEST(Pier, Span) { span(1); }\n"
+    with_googletest(project, tests + "TEST(Pier, Uses) { EXPECT_TRUE(ready); }\n")
+    run = project.cmake(
+        GTEST_TARGET + "add_test(NAME unit COMMAND unit)\n", "CXX", "build_types: [Debug]\n" + NO_AUDITS
+    )("run")
+    assert (run.only()["tests"], run.tests("Debug")["unit/Pier.Uses"]) == (["unit/Pier.Span"], "passed")
+
+
+@pytest.mark.slow
+def test_a_silent_program_keeps_its_files_when_listed_and_its_hang_is_not_flaky(project):
+    needs_header("doctest/doctest.h")
+    tests = """#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+    #include <doctest/doctest.h>
+    #include <fstream>
+    #include <unistd.h>
+    std::ofstream results(getenv("HANGS") ? "/dev/null" : "results.txt");
+    TEST_CASE("writes") { results << planks(); }
+    TEST_CASE("waits") { if (getenv("HANGS") && planks() == 5) pause(); }
+    """
+    body = "add_executable(unit unit.cpp pier.cpp)\ntarget_compile_options(unit PRIVATE -O0 -g0)\n"
+    body += "add_test(NAME unit COMMAND unit)\nadd_test(NAME hangs COMMAND env HANGS=1 ./unit)\n"
+    body += "set_tests_properties(hangs PROPERTIES TIMEOUT 3)\n"
+    suites = "tests: [{runner: ctest, args: [-R, unit], compare: [results.txt]}, {runner: ctest, args: [-R, hangs]}]\n"
+    run = project.write({"pier.cpp": LIBRARY, "unit.cpp": DECLARATIONS + tests}).cmake(body, "CXX", TWO_CELLS + suites)(
+        "run"
+    )
+    assert {finding["kind"]: finding["tests"] for finding in run.findings()} == {
+        "output": ["results.txt"],
+        "timeout": ["hangs"],
+    }
+    assert (project.out / "cells/Debug/build/results.txt").read_text() == "6"

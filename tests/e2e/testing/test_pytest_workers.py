@@ -7,7 +7,8 @@ import pytest
 MANY = """
 import os, pytest
 @pytest.mark.parametrize("number", range(30))
-def test_many(number, worker_id):
+def test_many(number, worker_id, request):
+    assert worker_id == getattr(request.config, "workerinput", {"workerid": "master"})["workerid"]
     with open(os.environ["SEEN"], "a") as seen:
         print(worker_id, file=seen)
 """

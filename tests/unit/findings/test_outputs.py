@@ -64,3 +64,10 @@ def test_texts_that_are_cut_and_may_differ_within_the_tolerance_are_a_gap():
     cut = [Produced(name="t", suite="s", digest=each, shape="same", text="head", tolerance=0.1) for each in "ab"]
     judged = judge_outputs([cell("A", cut[0]), cell("B", cut[1])])
     assert (judged.drafts, [gap.cells for gap in judged.gaps]) == ([], [["A", "B"]])
+
+
+@pytest.mark.parametrize(("failures", "findings", "gaps"), [("old", 1, 0), ("", 0, 1)])
+def test_an_old_failure_does_not_switch_off_the_comparison_of_files(failures, findings, gaps):
+    one, other = produced("a", is_file=True, failures="old"), produced("b", is_file=True, failures=failures)
+    judged = judge_outputs([cell("A", one), cell("B", other)])
+    assert (len(judged.drafts), len(judged.gaps)) == (findings, gaps)
