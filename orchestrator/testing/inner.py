@@ -198,7 +198,7 @@ class InnerTests:
             self.unnamed[outer.name] = done.unnamed
         # A script may have stopped here, or have failed for more than these tests.
         is_harness_itself = protocol.is_harness and reading.finished and _is_harness(outer.launch)
-        if outer.outcome in FAILING and not program:
+        if outer.outcome in FAILING and not (program or (protocol.overrules_status and reading.finished)):
             self.unnamed[outer.name] = "not-run"
             if is_harness_itself and not outer.fails_beside_parts:
                 del self.unnamed[outer.name]

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.diagnostics.messages import says_more
+from orchestrator.diagnostics.messages import has_report, says_more
 from orchestrator.results.model import FAILING, Outcome
 from orchestrator.testing.cases import Case, joined, kept_output
 from orchestrator.testing.launches import Launch
@@ -138,7 +138,8 @@ class TestProgram:
             rest = self.run_all(others, env)
             cleared = self._pass_after_the_others(done.cases, rest.cases, env)
             later = [Case(case.name, "passed") if case.name in cleared else case for case in rest.cases]
-            done.cases, done.unnamed = [*done.cases, *later, *self._in_every_run], rest.unnamed
+            done.cases = [*done.cases, *later, *self._in_every_run]
+            done.unnamed = "not-run" if reading.has_lost_tests else rest.unnamed
             # Alone, it has shown which test it was.
             done.has_culprit |= reading.total is not None and any(case.outcome == "crashed" for case in later)
         return done
@@ -229,6 +230,14 @@ class TestProgram:
         outcome = own[0].outcome if own else ending.outcome
         if ending.outcome == "passed" and reading.finished and reading.total is not None and outcome in FAILING:
             outcome = "passed"
+        elif (
+            own
+            and outcome == "passed"
+            and reading.finished
+            and ending.outcome in FAILING
+            and not has_report(ending.output)
+        ):
+            return []  # the program refuses something, as Qt's second class does the functions of its first
         elif outcome == "passed" and (ending.outcome in FAILING or not reading.finished):
             outcome = "failed"
         return [Case(name, outcome, kept_output(outcome, ending.output))]

@@ -65,23 +65,23 @@ class QtTest(Protocol):
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
         """An abort may leave no line at all. The tests run in order, so it was in the next one."""
-        last = reading.cases[-1]
-        if reading.finished or last.outcome == "crashed":
+        if reading.finished:
             return reading
-        done = (index + 1 for index, name in enumerate(listed) if name == last.name)
-        following = next(done, 0 if last.name.endswith(_AROUND_TESTS[0]) else len(listed))
-        stopped = [Case(name, "crashed", reading.rest) for name in listed[following : following + 1]]
-        return replace(reading, cases=[*reading.cases, *stopped])
+        cases, last = list(reading.cases), reading.cases[-1]
+        if last.outcome != "crashed":
+            done = (index + 1 for index, name in enumerate(listed) if name == last.name)
+            is_first_class = len(cases) == 1 and last.name.endswith(_AROUND_TESTS[0])
+            following = next(done, 0 if is_first_class else len(listed))
+            cases += [Case(name, "crashed", reading.rest) for name in listed[following : following + 1]]
+        # The list has only the program's first class. Unless a test of it is left to run, nothing shows another.
+        return replace(reading, cases=cases, has_lost_tests=cases[-1].name not in listed[:-1])
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
         # The list takes no notice of the functions that are asked for.
         return [] if _functions(args) else [[*without_pairs(args, "-o"), "-datatags"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
-        rows = list(filter(None, map(_LISTED.fullmatch, text.splitlines())))
-        # With several classes in one program, each refuses the functions of the others.
-        if len({row[1] for row in rows}) > 1:
-            return []
+        rows = filter(None, map(_LISTED.fullmatch, text.splitlines()))
         return [f"{row[1]}::{row[2]}({':'.join(filter(None, [row[4], row[3]]))})" for row in rows]
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:

@@ -384,3 +384,28 @@ def test_a_silent_program_keeps_its_files_when_listed_and_its_hang_is_not_flaky(
         "timeout": ["hangs"],
     }
     assert (project.out / "cells/Debug/build/results.txt").read_text() == "6"
+
+
+@pytest.mark.slow
+def test_the_second_class_of_a_qt_program_makes_no_case_of_the_first_fail(project):
+    header, _, lines, _ = FRAMEWORKS["qt"]
+    needs_header(header)
+    tests = """#include <QTest>
+    class A : public QObject { Q_OBJECT private slots: void stops() { span(1); } void last() {} };
+    class B : public QObject { Q_OBJECT private slots: void other() {} };
+    int main(int argc, char **argv) { A a; B b; return QTest::qExec(&a, argc, argv) | QTest::qExec(&b, argc, argv); }
+    #include "unit.moc"
+    """
+    body = f"add_executable(unit unit.cpp pier.cpp)\ntarget_compile_options(unit PRIVATE -g0)\n{lines}\n"
+    matrix = "build_types: [Debug]\nknown: [{kind: assertion, reason: old}]\n" + NO_AUDITS
+    project.write({"pier.cpp": LIBRARY, "unit.cpp": DECLARATIONS + tests})
+    run = project.cmake(body + "add_test(NAME unit COMMAND unit)\n", "CXX", matrix)("run")
+    assert (run.code, run.only()["tests"]) == (3, ["unit/A::stops()"])
+
+
+@pytest.mark.needs("prove")
+def test_an_accepted_line_of_a_whole_tap_program_hides_nothing(project):
+    files = {"pier.cpp": LIBRARY, "t/a.t": "#!/bin/sh\necho 1..2; echo not ok 1 - old; echo ok 2 - new\n"}
+    matrix = "build_types: [Debug]\ntests: [{runner: command, args: [prove]}]\nknown: [{test: old, reason: old}]\n"
+    run = project.write(files).cmake("add_library(pier pier.cpp)\n", "CXX", matrix)("run")
+    assert (run.code, run.tests("Debug")) == (0, {"prove/t/a.t/old": "failed", "prove/t/a.t/new": "passed"})

@@ -104,8 +104,3 @@ def test_no_mix_of_lines_makes_a_protocol_raise(lines):
 )
 def test_a_selection_takes_the_place_of_the_users_own(protocol, args, name, expected):
     assert protocol.select(args, [name]) == expected
-
-
-def test_a_qt_program_with_several_classes_has_no_list_to_select_from():
-    assert QtTest().read_listing("A one\nA rows a b\n", []) == ["A::one()", "A::rows(a b)"]
-    assert QtTest().read_listing("A one\nB two\n", []) == []
