@@ -141,7 +141,7 @@ def _compared(one: _Version, other: _Version) -> Difference | None:
 
 
 def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[str]]:
-    """The cells that agree with each other, the most first. Adds a gap where that is in doubt."""
+    """The cells that agree with each other. Adds a gap where that is in doubt."""
     sides: list[list[str]] = []
     for cell, own in cells.items():
         doubts = []
@@ -156,7 +156,7 @@ def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[
         else:
             gaps += doubts
             sides += [] if doubts else [[cell]]
-    return sorted(sides, key=len, reverse=True)
+    return sides
 
 
 def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, str, bool], dict[str, _Version]]:
@@ -176,7 +176,7 @@ def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, str, bool], di
 
 
 def judge_outputs(results: Sequence[CellResult]) -> Judgement:
-    """Of two sides of one size, that of the first cell passes."""
+    """The first cell and those that agree with it pass, so that an id does not depend on how many cells ran."""
     groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[_Subject]] = defaultdict(list)
     gaps: list[Gap] = []
     for (_, name, is_file), cells in _by_subject(results).items():

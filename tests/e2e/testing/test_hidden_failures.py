@@ -172,6 +172,7 @@ def test_the_assert_of_a_device_counts_in_a_test_that_passes(project, message):
 
 @pytest.mark.needs("gdb")
 @pytest.mark.parametrize("suite", ["{runner: ctest}", "{runner: command, name: latch, args: ['{build}/latch']}"])
+@pytest.mark.slow
 def test_a_hang_is_named_gets_its_stack_and_one_short_second_try(project, suite):
     source = """
     #include <stdio.h>

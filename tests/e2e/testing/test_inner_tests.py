@@ -153,6 +153,7 @@ def test_each_case_of_one_ctest_entry_counts_and_the_rest_run_after_an_abort(pro
 
 
 @pytest.mark.needs("meson")
+@pytest.mark.slow
 def test_meson_entries_are_split_too(project):
     build = "project('pier', 'cpp')\ngtest = dependency('gtest', main: true)\n"
     build += "test('unit', executable('unit', 'unit.cpp', 'pier.cpp', dependencies: gtest))\n"
@@ -171,6 +172,7 @@ def test_a_program_under_make_is_finished_and_rerun_without_the_rest_of_the_suit
     assert (tmp_path / "runs").read_text().count("ran") == 2
 
 
+@pytest.mark.slow
 def test_known_and_baselines_go_by_inner_tests_and_take_the_outer_name(project, tmp_path):
     tests = "#include <gtest/gtest.h>\nTEST(Pier, Old) { FAIL(); }\nTEST(Pier, New) { EXPECT_EQ(span(2), 2); }\n"
     matrix = "build_types: [Debug]\n" + NO_AUDITS
@@ -202,6 +204,7 @@ def test_a_case_that_fails_only_after_another_is_not_flaky(project):
     assert project(*shlex.split(finding["reproduce"])[1:]).only()["id"] == finding["id"]
 
 
+@pytest.mark.slow
 def test_the_rest_of_a_program_gets_its_fixtures_and_environment(project):
     tests = """#include <gtest/gtest.h>
     TEST(Pier, Span) { span(1); }
@@ -221,6 +224,7 @@ def test_the_rest_of_a_program_gets_its_fixtures_and_environment(project):
     assert run.tests("Debug")["unit/Pier.Reads"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_program_that_expects_its_failures_or_was_discovered_stays_one_test(project):
     tests = """#include <gtest/gtest.h>
     TEST(Pier, Fails) { FAIL(); }
@@ -317,6 +321,7 @@ def test_bisect_takes_an_inner_test(project):
     assert (found.code, "pier.cpp" in found.output) == (0, True), found
 
 
+@pytest.mark.slow
 def test_an_accepted_abort_before_the_first_case_is_a_gap(project):
     tests = "#include <gtest/gtest.h>\nint early = span(1);\nTEST(Pier, First) {}\nTEST(Pier, Last) {}\n"
     matrix = TWO_CELLS + "known: [{kind: assertion, reason: old}]\n"
@@ -339,11 +344,12 @@ TEST_F(Pier, Hidden) {}
     [
         (OLD_AND_HIDDEN, "unit --gtest_fail_fast"),
         (OLD_AND_HIDDEN, 'sh -c "./unit && ./another"'),
-        pytest.param(OLD_AND_HIDDEN.replace("FAIL()", "span(1)"), "unit --gtest_brief=1", marks=pytest.mark.slow),
-        pytest.param(SET_UP_FAILS, "unit", marks=pytest.mark.slow),
+        (OLD_AND_HIDDEN.replace("FAIL()", "span(1)"), "unit --gtest_brief=1"),
+        (SET_UP_FAILS, "unit"),
     ],
     ids=["fail-fast", "script", "brief", "set-up"],
 )
+@pytest.mark.slow
 def test_an_accepted_failure_that_may_skip_other_cases_is_a_gap(project, tests, command):
     matrix = "build_types: [Debug]\nknown: [{test: unit, reason: old}]\n" + NO_AUDITS
     run = with_googletest(project, tests).cmake(
@@ -352,6 +358,7 @@ def test_an_accepted_failure_that_may_skip_other_cases_is_a_gap(project, tests, 
     assert (run.code, run.only()["known"]) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_case_after_an_abort_is_not_blamed_for_the_state_that_it_lacks(project):
     tests = "#include <gtest/gtest.h>\nint ready;\nTEST(Pier, Sets) { ready = 1; }\nTEST(Pier, Span) { span(1); }\n"
     with_googletest(project, tests + "TEST(Pier, Uses) { EXPECT_TRUE(ready); }\n")

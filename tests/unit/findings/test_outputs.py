@@ -54,10 +54,10 @@ def test_the_tolerance_is_relative():
     assert difference(produced("x 1e-9", tolerance=1e-6), produced("x 2e-9"))
 
 
-def test_the_smaller_side_fails_and_a_missing_file_counts():
+def test_cells_that_differ_from_the_first_fail_and_a_missing_file_counts():
     kept, extra = produced("a", is_file=True), produced("b", is_file=True).model_copy(update={"name": "extra"})
     (draft,) = judge_outputs([cell("A", kept), cell("B", kept, extra), cell("C", kept, extra)]).drafts
-    assert (draft.affected, draft.details) == ({"A": ["extra"]}, ["extra is not written in A"])
+    assert (draft.affected, draft.details) == ({"B": ["extra"], "C": ["extra"]}, ["extra is not written in A"])
 
 
 def test_texts_that_are_cut_and_may_differ_within_the_tolerance_are_a_gap():
