@@ -34,7 +34,7 @@ def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
     # The narrowest first, so that a whole suite's stand-in takes only what is left.
     for name, start in sorted(result.stand_ins.items(), key=lambda item: -len(item[1])):
         known = (test for group, names in groups.items() if group.startswith(start) for test in names)
-        if name not in members and (unlisted := [test for test in known if test not in tests]):
+        if name not in members and (unlisted := [test for test in known if test not in tests and test not in members]):
             members[name] = unlisted
             tests |= dict.fromkeys(unlisted, tests.pop(name, "not-run"))
     filled = result.model_copy()

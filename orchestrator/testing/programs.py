@@ -228,17 +228,12 @@ class TestProgram:
         if not reading or not (own or reading.total):
             return []
         outcome = own[0].outcome if own else ending.outcome
-        if ending.outcome == "passed" and reading.finished and reading.total is not None and outcome in FAILING:
+        is_expected = ending.outcome == "passed" and reading.finished and reading.total is not None
+        if outcome in FAILING and is_expected:
             outcome = "passed"
-        elif (
-            own
-            and outcome == "passed"
-            and reading.finished
-            and ending.outcome in FAILING
-            and not has_report(ending.output)
-        ):
-            return []  # the program refuses something, as Qt's second class does the functions of its first
         elif outcome == "passed" and (ending.outcome in FAILING or not reading.finished):
+            if own and not has_report(ending.output):
+                return []  # the program refuses something, as Qt's second class does the functions of its first
             outcome = "failed"
         return [Case(name, outcome, kept_output(outcome, ending.output))]
 
