@@ -38,6 +38,15 @@ def _is_harness(launch: Launch | None) -> bool:
     return bool(launch and Path(launch.argv[0]).name in ("make", "gmake", "prove"))
 
 
+def _selects_one_test(outer: TestResult, reading: Reading, program: TestProgram | None, env: Env) -> bool:
+    """Whether it is one test already, as an entry is that CMake has discovered."""
+    if not (outer.launch and outer.launch.argv[1:]):
+        return False
+    if reading.finished:
+        return (reading.total or len(reading.cases)) <= 1
+    return bool(program and len(program.listed(env)) == 1)
+
+
 def _remainder(outer: TestResult, inner: Sequence[TestResult], rest: str, is_own_fault: bool) -> list[TestResult]:
     """The outer test, if it shows a failure that its inner tests do not."""
     shown = [result.output for result in inner]
@@ -160,27 +169,22 @@ class InnerTests:
 
     def _split_output(self, outer: TestResult, protocol: Protocol, reading: Reading, env: Env) -> list[TestResult]:
         """Empty where the outer test stays whole."""
-        has_arguments = bool(outer.launch and outer.launch.argv[1:])
+        reading = reading.ended_as(outer.outcome)
+        has_failed_cases = any(case.outcome in FAILING for case in reading.cases)
         if outer.is_segment and outer.outcome == "crashed" and reading.finished:  # it may have called `_exit`
-            is_failed = any(case.outcome in FAILING for case in reading.cases)
-            outer = replace(outer, outcome="failed" if is_failed else "passed")
-        # An entry that CMake discovered is one test already.
-        if has_arguments and outer.outcome == "passed" and (reading.total or len(reading.cases)) <= 1:
-            return []
-        program, total = self._program(protocol, outer, outer.launch), reading.total if reading.finished else None
+            outer = replace(outer, outcome="failed" if has_failed_cases else "passed")
+        program = self._program(protocol, outer, outer.launch)
         if outer.outcome == "passed" and not (reading.finished or (reading.fault and protocol.overrules_status)):
             return self._ended_early(outer, program)
+        if _selects_one_test(outer, reading, program, env):
+            return []
         if outer.outcome == "passed" and not protocol.overrules_status:
-            if reading.total is None and any(case.outcome in FAILING for case in reading.cases):
+            if reading.total is None and has_failed_cases:
                 return []  # its `main` expects these
             reading = replace(reading, cases=[case for case in reading.cases if case.outcome not in FAILING], fault="")
-        reading = protocol.with_listing(
-            reading, program.listed(env, total) if program and program.needs_list(reading) else []
-        )
-        if has_arguments and (len(program.listed(env)) if program and not reading.finished else 0) == 1:
-            return []
-        if has_arguments and reading.finished and (reading.total or len(reading.cases)) <= 1:
-            return []
+        total = reading.total if reading.finished else None
+        listed = program.listed(env, total) if program and program.needs_list(reading) else []
+        reading = protocol.with_listing(reading, listed)
         done = program.finish(reading, outer, env) if program else Finished.as_read(reading, outer)
         return self._results(outer, reading, done, program, protocol)
 
@@ -217,10 +221,8 @@ class InnerTests:
             outer = replace(outer, outcome=outcome, reason=outer.reason or reading.fault)
         has_died = outer.outcome in ("crashed", "timeout") or not reading.finished
         is_own_fault = outer.fails_beside_parts or (bool(reading.fault or has_died) and not done.has_culprit)
-        # Where a harness or a script prints on standard error, that is not part of the transcript.
-        return inner + _remainder(
-            outer, inner, reading.rest if reading.rest.strip() or not is_own_fault else outer.output, is_own_fault
-        )
+        rest = outer.output if is_own_fault and not reading.rest.strip() else reading.rest
+        return inner + _remainder(outer, inner, rest, is_own_fault)
 
     def _is_wanted(self, result: TestResult) -> bool:
         """By its own name, by that of a test around it, or by its short name."""

@@ -253,4 +253,4 @@ class TestProgram:
         self._in_every_run += [case for case in reading.cases if not self._is_selectable(case.name)] if reading else []
         output = Transcript(log).condensed()
         ending = TestResult(label, outcome_of(step), output, killed=was_killed(step), reason=signal_of(step))
-        return (self.protocol.with_listing(reading, names) if reading else None), ending
+        return (self.protocol.with_listing(reading.ended_as(ending.outcome), names) if reading else None), ending

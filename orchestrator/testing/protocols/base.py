@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from orchestrator.diagnostics.logs import OutputBuffer, shorten
@@ -29,6 +29,12 @@ class Reading:
     """Why the run failed, apart from its tests."""
     has_lost_tests: bool = False
     """It finished, but a failure made it skip tests."""
+    may_have_finished: bool = False
+    """It lacks only a summary, which the project may have switched off."""
+
+    def ended_as(self, outcome: Outcome) -> Reading:
+        """The reading with what the outcome of its process adds."""
+        return replace(self, finished=True) if self.may_have_finished and outcome in ("passed", "failed") else self
 
 
 class Text(OutputBuffer):

@@ -47,6 +47,7 @@ class BoostTest(Protocol):
                 reading.has_expected_failures |= bool(_EXPECTED.search(line))
         rest.add(since_error.take())
         reading.rest, reading.finished = rest.condensed(), has_summary and not was_fatal
+        reading.may_have_finished = not was_fatal
         return None if reading.total is None else reading
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:

@@ -29,7 +29,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self.reading, self.rest = Reading(), Text()
-        self.is_catch = self.was_fatal = False
+        self.is_catch = self.was_fatal = self.counts_failures = False
         self._heading: list[str] | None = None
         self._name = ""
         self._outcome: Outcome | None = None
@@ -50,6 +50,7 @@ class _Reader:
         elif summary := _SUMMARY.match(line):
             self.reading.total = (self.reading.total or 0) + int(summary[1] or summary[2])
             self.reading.has_expected_failures |= "failed as expected" in line
+            self.counts_failures |= bool(re.search(r"\d failed(?! as expected)", line))
             self.is_catch = self.reading.finished = True
         elif _BANNER.search(line):
             self.is_catch, self.reading.finished = True, False
@@ -91,7 +92,8 @@ class Catch2(Protocol):
             # The message of an assertion comes before the heading of its test.
             reading.cases[-1] = last._replace(output=kept_output("crashed", reading.rest + last.output))
             reading.finished = False
-        return reading if reader.is_catch else None
+        # Another reporter, such as `compact`, has the same summary and does not name what failed.
+        return reading if reader.is_catch and (reading.cases or not reader.counts_failures) else None
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
         """A heading wraps a long name, and goes on with the names of the sections."""

@@ -10,8 +10,8 @@ from xml.parsers import expat
 from orchestrator.diagnostics.logs import OutputBuffer
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
-from orchestrator.testing.cases import Case, Results, kept_output, open_results
-from orchestrator.testing.readers.junit import ctest_failure, ctest_not_run, ctest_reason, with_escapes
+from orchestrator.testing.cases import Case, Results, kept_output
+from orchestrator.testing.readers.junit import ctest_failure, ctest_not_run, ctest_reason, parse_xml, with_escapes
 
 _LARGEST_OUTPUT = 1 << 26
 
@@ -19,18 +19,14 @@ _LARGEST_OUTPUT = 1 << 26
 class _Reader:
     """Takes expat's events. A test's fields are the texts of its name, its measurements and its output."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self) -> None:
         self.cases: list[Case] = []
         self.listed = 0
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
-        self.parser.EntityDeclHandler = self._refuse_entity
-        self._path, self._status, self._field = path, "", ""
+        self._status, self._field = "", ""
         self._fields: dict[str, str] = {}
         self._text, self._packed = OutputBuffer(), list[str]()
-
-    def _refuse_entity(self, *_declaration: object) -> None:
-        raise UserError(f"{self._path} declares XML entities, which can expand without bound. Test.xml needs none.")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "Test":
@@ -67,12 +63,11 @@ class _Reader:
 
 
 def read_ctest_xml(path: Path) -> Results:
-    reader = _Reader(path)
-    with open_results(path) as stream:
-        try:
-            reader.parser.ParseFile(stream)
-        except (expat.ExpatError, LookupError, ValueError, zlib.error) as error:
-            raise UserError(f"{path} is truncated or is not well-formed XML: {error}.") from error
+    reader = _Reader()
+    try:
+        parse_xml(reader.parser, path)
+    except zlib.error as error:
+        raise UserError(f"{path} has compressed output that cannot be read: {error}.") from error
     shown = len(reader.cases)
     return Results(
         reader.cases, [f"lists more tests than it shows: {reader.listed} against {shown}"] * (reader.listed > shown)

@@ -58,19 +58,29 @@ _BAZEL_EXIT = re.compile(r"exited with error code (\d{1,3})$")
 _BAZEL_TIMEOUTS = ("exited with error code 142", "Timed out")
 
 
-def read_junit(path: Path) -> Results:
-    """The tests in file order, named as their runner prints them. Duplicates stay."""
-    reader = _Reader(path)
+def parse_xml(parser: expat.XMLParserType, path: Path) -> None:
+    """Gives a file of results to a parser, piece by piece."""
+
+    def refuse_entity(*_declaration: object) -> None:
+        raise UserError(f"{path} declares XML entities, which can expand without bound. Test results need none.")
+
+    parser.EntityDeclHandler = refuse_entity
     with open_results(path) as stream:
         try:
             # Some tools, and pasting, put blank lines before the XML declaration.
             chunk = stream.read(_CHUNK).lstrip()
             while chunk:
-                reader.parser.Parse(chunk)
+                parser.Parse(chunk)
                 chunk = stream.read(_CHUNK)
-            reader.parser.Parse(b"", True)
+            parser.Parse(b"", True)
         except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: an encoding that expat lacks.
             raise UserError(f"{path} is truncated or is not well-formed XML: {error}.") from error
+
+
+def read_junit(path: Path) -> Results:
+    """The tests in file order, named as their runner prints them. Duplicates stay."""
+    reader = _Reader(path)
+    parse_xml(reader.parser, path)
     return Results(reader.cases, reader.contradictions[:_MAX_CONTRADICTIONS])
 
 
@@ -119,7 +129,6 @@ class _Reader:
         """How many <testcase> have started."""
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
-        self.parser.EntityDeclHandler = self._refuse_entity
         self.parser.StartElementHandler = self._start_root
         self.parser.EndElementHandler = self._end
         self.parser.CommentHandler = self._read_comment
@@ -132,9 +141,6 @@ class _Reader:
         self._output = OutputBuffer()
         self._has_output = False
         self._may_fail = False
-
-    def _refuse_entity(self, *_declaration: object) -> None:
-        raise UserError(f"{self._path} declares XML entities, which can expand without bound. JUnit needs none.")
 
     def _read_comment(self, text: str) -> None:
         """Qt 5 marks a skipped test only so."""

@@ -54,14 +54,14 @@ def automake_part(name: str, test: Logged, launches: Sequence[Launched], build: 
 
 
 def hung_under_automake(launches: Sequence[Launched], log: Path, top: Path) -> list[TestResult]:
-    """The test programs that were running when the command was stopped. They have a log, and no `.trs` file."""
+    """The test programs that were running when the command was stopped. They have no `.trs` file."""
     found = []
     for each in launches:
         is_test = each.output.name == f"{each.program.name.removeprefix('lt-')}.log" and each.output != log.resolve()
         is_running = each.status is None and not each.output.with_suffix(".trs").exists()
-        if is_test and is_running and each.output.is_relative_to(top.resolve()) and each.output.is_file():
-            name, transcript = str(each.output.with_suffix("").relative_to(top.resolve())), Transcript(each.output)
-            found.append(TestResult(name, "timeout", transcript.condensed(), transcript=transcript, launch=each.launch))
+        # make removes the log of a test that it could not finish.
+        if is_test and is_running and each.output.is_relative_to(top.resolve()):
+            found.append(TestResult(str(each.output.with_suffix("").relative_to(top.resolve())), "timeout"))
     return found
 
 

@@ -96,3 +96,10 @@ def test_the_messages_of_qt_5_are_no_errors(project):
 def test_another_known_format_names_the_option_that_writes_junit(project, start, option):
     run = project.write({"results": start})("diff", "Release=results", "Debug=results")
     assert (run.code, option in run.output) == (2, True)
+
+
+@pytest.mark.parametrize("start", ["\n\n", "\ufeff"])
+def test_a_test_xml_as_users_save_it(project, start):
+    xml = '<?xml version="1.0"?>\r\n<Site><Testing><Test Status="failed"><Name>fold</Name></Test></Testing></Site>'
+    (project.folder / "Test.xml").write_text(start + xml, encoding="utf-8")
+    assert project("diff", "Debug=Test.xml").tests("Debug") == {"fold": "failed"}

@@ -416,3 +416,17 @@ def test_an_accepted_line_of_a_whole_tap_program_hides_nothing(project):
     matrix = "build_types: [Debug]\ntests: [{runner: command, args: [prove]}]\nknown: [{test: old, reason: old}]\n"
     run = project.write(files).cmake("add_library(pier pier.cpp)\n", "CXX", matrix)("run")
     assert (run.code, run.tests("Debug")) == (0, {"prove/t/a.t/old": "failed", "prove/t/a.t/new": "passed"})
+
+
+@pytest.mark.slow
+@pytest.mark.needs("autoreconf")
+def test_a_hang_under_automake_is_that_of_one_test(project):
+    files = {
+        "configure.ac": "AC_INIT([l], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_OUTPUT([Makefile])\n",
+        "Makefile.am": "noinst_PROGRAMS = quick waits\nTESTS = quick waits\n",
+        "quick.c": "int main(void) { return 0; }\n",
+        "waits.c": "#include <unistd.h>\nint main(void) { return pause(); }\n",
+        "matrix.yaml": "build_types: [Debug]\nbuilder: {configure: autoreconf -i && ./configure, build: make}\n"
+        "tests: [{runner: command, name: check, args: [make, check]}]\ntimeouts: {test: 5}\n",
+    }
+    assert project.write(files)("run").tests("Debug") == {"check/quick": "passed", "check/waits": "timeout"}

@@ -104,3 +104,13 @@ def test_no_mix_of_lines_makes_a_protocol_raise(lines):
 )
 def test_a_selection_takes_the_place_of_the_users_own(protocol, args, name, expected):
     assert protocol.select(args, [name]) == expected
+
+
+def test_boost_without_its_summary_has_finished_if_it_exited():
+    _, reading = protocols.read_tests(Transcript(b"Running 2 test cases...\n"))
+    assert [reading.ended_as(outcome).finished for outcome in ("passed", "timeout")] == [True, False]
+
+
+def test_catch2s_compact_reporter_is_not_taken_for_all_passing():
+    text = b"c.cpp:5: failed: 1==2 for: 1 == 2\ntest cases: 2 | 1 passed | 1 failed\n"
+    assert protocols.read_tests(Transcript(text)) is None
