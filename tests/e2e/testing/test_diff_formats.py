@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
 }
 """
 CTEST = "cmake -S . -B $S -G Ninja -DCMAKE_C_FLAGS=$F && cmake --build $S && cd $S && ctest -T Test"
-MESON = "meson setup $S -Dc_args=$F && meson test -C $S; cp $S/meson-logs"
+MESON = "meson setup $S -Dc_args=$F && ninja -C $S && meson test --no-rebuild -C $S; cp $S/meson-logs"
 AUTOMAKE = "autoreconf -i && mkdir $S && cd $S && ../configure CFLAGS=$F && make check"
 WAYS = {
     "ctest-xml": ("ctest", f"{CTEST}; cp Testing/*/Test.xml ../$S.out"),
@@ -36,10 +36,12 @@ BUILD_FILES = {
 
 def both_sides(project, command):
     for side, flag in (("lean", "-DNDEBUG"), ("checked", "-UNDEBUG")):
-        project.call("sh", "-c", command, env={"S": side, "F": flag})
+        made = project.call("sh", "-c", command, env={"S": side, "F": flag})
+        assert (project.folder / f"{side}.out").exists(), made.output
     return project("diff", "Release=lean.out", "Debug=checked.out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [pytest.param(way, marks=pytest.mark.needs(WAYS[way][0])) for way in WAYS])
 def test_an_abort_is_found_at_its_line(project, way):
     finding = both_sides(project.write(BUILD_FILES), WAYS[way][1]).only()

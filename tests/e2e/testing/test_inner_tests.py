@@ -161,6 +161,7 @@ def test_meson_entries_are_split_too(project):
     assert_opposite_faults(project("run"), "unit", FRAMEWORKS["googletest"][3])
 
 
+@pytest.mark.slow
 def test_a_program_under_make_is_finished_and_rerun_without_the_rest_of_the_suite(project, tmp_path):
     makefile = (
         "LDLIBS = -lgtest_main -lgtest -pthread\nunit: unit.o pier.o\n\t$(CXX) -o $@ $^ $(LDLIBS)\n"
@@ -194,6 +195,7 @@ def test_known_and_baselines_go_by_inner_tests_and_take_the_outer_name(project, 
         )
 
 
+@pytest.mark.slow
 def test_a_case_that_fails_only_after_another_is_not_flaky(project):
     tests = "#include <gtest/gtest.h>\nint dirty;\nTEST(Pier, Spoils) { dirty = 1; }\n"
     tests += "TEST(Pier, Minds) { EXPECT_FALSE(dirty); }\n"
@@ -273,7 +275,8 @@ def test_tap_leaves_the_rest_not_run_and_an_accepted_abort_is_then_a_gap(project
 
 
 @pytest.mark.needs("autoreconf")
-@pytest.mark.parametrize("harness", ["", pytest.param("serial-tests", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("harness", ["", "serial-tests"])
 def test_automake_tests_count_one_by_one_in_every_folder(project, harness):
     files = {
         "configure.ac": f"AC_INIT([ledger], [1])\nAM_INIT_AUTOMAKE([foreign no-dependencies {harness}])\nAC_PROG_CC\n"
