@@ -61,7 +61,8 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         os._exit(0)
     PLAN.update(mode=mode, is_worker=bool(workers) or PLAN["shards"] > 1)
     if PLAN["shards"] > 1 and config.option.basetemp:  # pytest empties it as it starts
-        config.option.basetemp = f"{config.option.basetemp}-{PLAN['shard']}"
+        os.makedirs(config.option.basetemp, exist_ok=True)  # noqa: PTH103
+        config.option.basetemp = f"{config.option.basetemp}/gw{PLAN['shard']}"
     # Whatever the project's settings say: one process, and every test.
     for option, value in [("numprocesses", 0), ("dist", "no"), ("maxfail", 0)]:
         if hasattr(config.option, option):

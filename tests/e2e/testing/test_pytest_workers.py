@@ -55,3 +55,12 @@ def test_a_test_below_a_nested_collector_is_rerun(project, tmp_path):
     once += "    open(os.environ['SEEN'], 'w').close()\n    assert seen\n"
     run = with_pytest(project, tmp_path, {"conftest.py": conftest, "all.list": "cases.py", "cases.py": once})("run")
     assert run.tests("Debug") == {"cases.py::test_once": "flaky"}
+
+
+def test_workers_stay_within_the_users_basetemp(project, tmp_path):
+    (tmp_path / "temp-0").mkdir()
+    (tmp_path / "temp-0/notes").touch()
+    files = {"test_many.py": MANY.replace("worker_id, request", "worker_id, request, tmp_path")}
+    run = with_pytest(project, tmp_path, files, f"-n, '2', '--basetemp={tmp_path}/temp'")("run", "-j", "2")
+    assert (run.code, (tmp_path / "temp-0/notes").exists()) == (0, True)
+    assert sorted(path.name for path in (tmp_path / "temp").iterdir()) == ["gw0", "gw1"]
