@@ -74,8 +74,9 @@ class Suites:
                 run.gaps.clear()
                 env, comparison = self._sanitizer_env(run, preloaded=runner.starts_interpreter), Comparison(runner)
                 failed = tally.add_suite(suite, self._run_suite(suite, env, built, tally.unbuilt, comparison))
-                if run.suite.compare and built.ok:
-                    tested.produced += comparison.collect(suite.passed_whole, [test.name for test in failed], env)
+                if run.suite.compare and (built.ok or suite.passed_whole):
+                    lost = [*(test.name for test in failed), *tally.unbuilt]
+                    tested.produced += comparison.collect(suite.passed_whole, lost, env)
                 # Before the reruns, which cannot take away what the first run has shown.
                 tested.gaps += run.gaps
                 rerunner.rerun(failed)

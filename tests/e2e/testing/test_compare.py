@@ -81,3 +81,14 @@ def test_bisect_finds_the_commit_and_the_file_of_a_difference(project):
         run = project("bisect", name, *option)
         assert run.code == 0, run
         assert json.loads((project.out / "bisect.json").read_bytes())[key] == value
+
+
+def test_an_accepted_compile_error_elsewhere_leaves_the_comparison_on(project):
+    plan(project, ["warps"]).write({"demo.c": "int main(void) { return window; }\n"})
+    for name, line in [
+        ("CMakeLists.txt", "add_executable(demo demo.c)"),
+        ("matrix.yaml", "known: [{kind: compile, reason: old}]"),
+    ]:
+        project.write({name: f"{(project.folder / name).read_text()}{line}\n"})
+    run = project("run")
+    assert (run.code, run.only("output")["tests"]) == (1, ["warps"])
