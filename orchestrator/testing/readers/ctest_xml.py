@@ -11,7 +11,8 @@ from orchestrator.diagnostics.logs import OutputBuffer
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
 from orchestrator.testing.cases import Case, Results, kept_output
-from orchestrator.testing.readers.junit import ctest_failure, ctest_not_run, ctest_reason, parse_xml, with_escapes
+from orchestrator.testing.readers.ctest_words import ctest_failure, ctest_not_run, ctest_reason
+from orchestrator.testing.readers.xml_stream import parse_xml, with_escapes
 
 _LARGEST_OUTPUT = 1 << 26
 

@@ -14,13 +14,14 @@ from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
 from orchestrator.testing import signals
-from orchestrator.testing.cases import Case, Results, as_on_gtest_console, kept_output, open_results
+from orchestrator.testing.cases import Case, Results, as_on_gtest_console, kept_output
+from orchestrator.testing.readers.ctest_words import ctest_failure, ctest_not_run, ctest_reason
 from orchestrator.testing.readers.lit_json import failed_case
+from orchestrator.testing.readers.xml_stream import parse_xml, with_escapes
 
 Attributes = dict[str, str]
 Dialect = Literal["ctest", "pytest", "gtest", "lit", "generic"]
 
-_CHUNK = 1 << 20
 # Of several verdicts on one test, the highest holds.
 _VERDICTS = {"flakyFailure": 1, "flakyError": 1, "skipped": 2, "failure": 3, "error": 3}
 _STREAMS = {"system-out", "system-err"}
@@ -46,9 +47,6 @@ _STATUSES: dict[str, Outcome] = {
     "notrun": "skipped",
     "skipped": "skipped",
 }
-_CTEST_CRASH = re.compile(
-    r"SEGFAULT|ILLEGAL|NUMERICAL|INTERRUPT|OTHER_FAULT|SIG[A-Z]|Bus error|Exit code 0xc|(?:Subprocess|Child) \w+"
-)
 _CTEST_SPELLED = re.compile(r"\[NON-XML-CHAR-0x([0-9A-F]{1,2})\]|\[NON-UTF-8-BYTE-0x[0-9A-F]{2}\]")
 _PYTEST_CRASH = re.compile(r"crashed while running|CRASHED with signal")
 _CATCH2_MAY_FAIL = "TEST_CASE tagged with !mayfail"
@@ -56,25 +54,6 @@ _CATCH2_MAY_FAIL = "TEST_CASE tagged with !mayfail"
 _CAUGHT_SIGNAL = re.compile(r"^ *(?:signal: )?(SIG[A-Z]+) (?:- [A-Z]|\()", re.MULTILINE)
 _BAZEL_EXIT = re.compile(r"exited with error code (\d{1,3})$")
 _BAZEL_TIMEOUTS = ("exited with error code 142", "Timed out")
-
-
-def parse_xml(parser: expat.XMLParserType, path: Path) -> None:
-    """Gives a file of results to a parser, piece by piece."""
-
-    def refuse_entity(*_declaration: object) -> None:
-        raise UserError(f"{path} declares XML entities, which can expand without bound. Test results need none.")
-
-    parser.EntityDeclHandler = refuse_entity
-    with open_results(path) as stream:
-        try:
-            # Some tools, and pasting, put blank lines before the XML declaration.
-            chunk = stream.read(_CHUNK).lstrip()
-            while chunk:
-                parser.Parse(chunk)
-                chunk = stream.read(_CHUNK)
-            parser.Parse(b"", True)
-        except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: an encoding that expat lacks.
-            raise UserError(f"{path} is truncated or is not well-formed XML: {error}.") from error
 
 
 def read_junit(path: Path) -> Results:
@@ -389,26 +368,3 @@ def _signal(dialect: Dialect, tag: str, message: str, output: str) -> str:
         return signals.of_exit_code(int(exited[1]))
     caught = _CAUGHT_SIGNAL.search(output)
     return signals.described(caught[1]) if caught else ""
-
-
-def ctest_reason(outcome: Outcome, message: str) -> str:
-    if outcome == "crashed":
-        return signals.of_ctest(message)
-    return message if outcome == "failed" and message != "Failed" else ""
-
-
-def ctest_not_run(message: str) -> Outcome:
-    if message.startswith(("SKIP_", "Disabled")):
-        return "skipped"
-    return "not-built" if message.startswith("Unable to find executable") else "not-run"
-
-
-def ctest_failure(message: str) -> Outcome:
-    if message == "Timeout":
-        return "timeout"
-    return "crashed" if _CTEST_CRASH.match(message) else "failed"
-
-
-def with_escapes(output: str) -> str:
-    """Restores the terminal escapes that CTest and pytest spell out for XML, so that `clean` can drop them."""
-    return output.replace("[NON-XML-CHAR-0x1B]", "\x1b").replace("#x1B[", "\x1b[")
