@@ -6,7 +6,6 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cache
-from importlib import resources
 from itertools import islice
 from pathlib import Path
 
@@ -19,8 +18,7 @@ def digest(value: object, length: int = 16) -> str:
 @cache
 def package_digest() -> str:
     """A digest of buildparity's own files. Caches are keyed on it, as the version stays the same across commits."""
-    paths = sorted(Path(__file__).parent.rglob("*.py"))
-    paths += sorted(filter(Path.is_file, Path(str(resources.files("orchestrator.templates"))).iterdir()))
+    paths = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.parent.name != "__pycache__")
     return digest(b"\0".join(path.read_bytes() for path in paths))
 
 

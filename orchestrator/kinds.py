@@ -193,7 +193,7 @@ KINDS: dict[str, Kind] = {
         meaning="With `audits: {reach: on}` and `run --since`: no test evaluates an assert on a changed line.",
         fix="Add a test that gets there.",
         severity="warning",
-        audit="asserts.reach",
+        audit="reach.audit",
     ),
     "vacuous-test": Kind(
         meaning="A test can fail only through `assert`, and its asserts are off.",

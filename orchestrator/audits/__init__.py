@@ -11,9 +11,9 @@ from pydantic import ValidationError
 
 from orchestrator import memory
 from orchestrator.audits.asserts import audit as asserts
-from orchestrator.audits.asserts import reach
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.inputs import inputs_digest
+from orchestrator.audits.reach import audit as reach
 from orchestrator.building.kept import Kept
 from orchestrator.errors import UserError
 from orchestrator.findings.drafts import Judgement

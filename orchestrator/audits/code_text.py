@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.sources.files import read_text, size_of, stamp
-from orchestrator.toolchain.source_text import without_tables
+from orchestrator.sources.lexing import without_tables
 
 _LARGE = 1 << 18
 

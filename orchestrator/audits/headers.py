@@ -19,8 +19,8 @@ from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.graphs import reachable
 from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
+from orchestrator.sources.lexing import included_names
 from orchestrator.toolchain.commands import CompileCommand, search_folders
-from orchestrator.toolchain.source_text import included_names
 
 _SYSTEM = ("/usr/include/", "/usr/lib/")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)

@@ -17,7 +17,7 @@ from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.sources.files import content_digest, stamp
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.fingerprint import fingerprint
+from orchestrator.toolchain.compiler import fingerprint
 
 Cache = Callable[[object, Callable[[], Any]], Any]
 """Gives the JSON value for a key, and computes it only once."""

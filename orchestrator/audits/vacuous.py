@@ -16,7 +16,7 @@ from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
-from orchestrator.toolchain.source_text import closing, line_at, logical_lines, without_comments
+from orchestrator.sources.lexing import closing, line_at, logical_lines, without_comments
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
 _STOPS = re.compile(

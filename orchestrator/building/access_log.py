@@ -44,7 +44,7 @@ def library(out: Out, env: Mapping[str, str], settings: str) -> Path | None:
     """The library, compiled once. None where it cannot be used with this machine or these `settings`."""
     if env.get(SWITCH) == "off" or _OTHER_WORD_SIZE.search(settings):
         return None
-    return preloads.compiled(out, "access_log.c", env)
+    return preloads.compiled(out, Path(__file__).with_name("access_log.c"), env)
 
 
 def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, str]:

@@ -24,8 +24,8 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
 from orchestrator.sources.files import CODE, HEADERS, read_text, stamp, suffix
-from orchestrator.toolchain.fingerprint import fingerprint
-from orchestrator.toolchain.source_text import without_comments
+from orchestrator.sources.lexing import without_comments
+from orchestrator.toolchain.compiler import fingerprint
 
 _SCCACHE_KEY = "SCCACHE_C_CUSTOM_CACHE_BUSTER"
 _KNOWS_NAMESPACES = (4, 5)

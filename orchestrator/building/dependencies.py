@@ -16,7 +16,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.out import Out
 from orchestrator.sources.listing import is_text, is_within
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.fingerprint import fingerprint, header_folders
+from orchestrator.toolchain.compiler import fingerprint, header_folders
 
 _NO_INPUT = re.compile(r"/(proc|sys|dev)(/|$)|.*/(\.cache/s?ccache|\.ccache|ccache-tmp)(/|$)")
 # Of the folders that git lists, only those of its references tell it something new.

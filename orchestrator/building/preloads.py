@@ -7,7 +7,6 @@ import shutil
 import sys
 import uuid
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -24,12 +23,12 @@ def machine_cache(out: Out, name: str) -> Path:
     return owned.claim(Path(common).absolute() / name) if common else out.cache(name)
 
 
-def compiled(out: Out, template: str, env: Mapping[str, str]) -> Path | None:
-    """The library of a C file in `templates/`, compiled once. None where this machine cannot make or preload it."""
+def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
+    """The library of a C file, compiled once. None where this machine cannot make or preload it."""
     compiler = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in ("cc", "gcc", "clang"))), None)
     if sys.platform != "linux" or not compiler:
         return None
-    source = (resources.files("orchestrator.templates") / template).read_bytes()
+    source = file.read_bytes()
     made = machine_cache(out, "preloads") / f"{digest(source)}.so"
     with files.locked(made.with_suffix(".lock")):
         if not made.exists():

@@ -33,7 +33,7 @@ from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.listing import LINK, Listing
-from orchestrator.toolchain.fingerprint import fingerprint
+from orchestrator.toolchain.compiler import fingerprint
 
 _LARGEST_SCRIPT = 1 << 20
 _CMAKE_TAKES_SIZE_OR_TIME = re.compile(r"\bfile\s*\(\s*(SIZE|TIMESTAMP)\b|\bIS_NEWER_THAN\b", re.IGNORECASE)

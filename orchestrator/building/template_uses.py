@@ -12,7 +12,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.source_text import included_names, without_comments
+from orchestrator.sources.lexing import included_names, without_comments
 
 _INCLUDED_FROM = re.compile(r"^In file included from (.+):(\d{1,9}):$", re.MULTILINE)
 _FUNCTION_HEAD = re.compile(

@@ -13,9 +13,9 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import COMPILED, read_text, suffix
+from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.elf import NM
-from orchestrator.toolchain.source_text import without_comments
 from orchestrator.toolchain.symbol_names import SymbolName
 
 _OBJECTS_A_CALL = 200

@@ -18,8 +18,8 @@ from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.matrix.config import Audits, Backend, Macro, Spec
 from orchestrator.results.model import Behavior
 from orchestrator.sources.files import HEADERS, read_text, suffix
+from orchestrator.sources.lexing import logical_lines
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import logical_lines
 
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\(|[ \t]+assert\b)", re.MULTILINE | re.ASCII)
 _NAME = re.compile(r"[A-Z]\w*?_?(ASSERT|DCHECK)(_MSG)?|ASSERT(_MSG)?|DCHECK|[a-z]\w*_assert|[a-z]+Assert")

@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator import audits, process
+from orchestrator.audits.compile_parity import CompileOutcome, changed_by_ndebug, compile_parity
 from orchestrator.audits.context import AuditContext
+from orchestrator.audits.module_interfaces import compile_interfaces
 from orchestrator.building.builder import ExistingTree
 from orchestrator.building.claims import unmet_claims
 from orchestrator.building.ignored_files import hiding_gaps
@@ -18,9 +20,7 @@ from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.changes import Changed, reached_by
-from orchestrator.pipeline.compile_check import CompileOutcome, changed_by_ndebug, compile_parity
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.module_interfaces import compile_interfaces
 from orchestrator.pipeline.occupancy import Request, occupy
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for

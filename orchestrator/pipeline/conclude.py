@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import __version__, audits
-from orchestrator.audits.asserts import reach
+from orchestrator.audits.reach import audit as reach
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
 from orchestrator.findings.compare import compare

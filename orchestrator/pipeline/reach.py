@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from orchestrator.audits.asserts import reach
-from orchestrator.audits.asserts.reach_build import Measured, measure, probed_cell
-from orchestrator.audits.asserts.reach_record import ReachRecord
 from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.reach import audit as reach
+from orchestrator.audits.reach.build import Measured, measure, probed_cell
+from orchestrator.audits.reach.record import ReachRecord
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import SMALL_BUILD
 from orchestrator.pipeline.isolation import Isolation

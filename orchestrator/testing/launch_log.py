@@ -35,7 +35,7 @@ class Launched:
 
 def variables(workspace: CellWorkspace, out: Out, env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """What has the programs leave their records in the folder. Empty where this machine cannot do that."""
-    library = preloads.compiled(out, "launch_log.c", workspace.env)
+    library = preloads.compiled(out, Path(__file__).with_name("launch_log.c"), workspace.env)
     if not library:
         return {}
     return {

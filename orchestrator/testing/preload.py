@@ -7,7 +7,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -105,7 +104,7 @@ class Debugger:
         texts = {"GDB": gdb, "FOLDER": str(folder)}
         escaped = {name: "".join(f"\\{byte:03o}" for byte in text.encode()) for name, text in texts.items()}
         source = "".join(f'#define {name} "{text}"\n' for name, text in escaped.items())
-        source += (files("orchestrator.templates") / "crash_hook.c").read_text(encoding="utf-8")
+        source += Path(__file__).with_name("crash_hook.c").read_text(encoding="utf-8")
         (folder / "hook.c").write_text(source, encoding="utf-8")
         argv = [compiler, "-x", "c", "-D_GNU_SOURCE", "-shared", "-fPIC", "hook.c", "-o", _HOOK, "-ldl"]
         if not process.run(argv, cwd=folder, env=env, log=folder / "hook.log", timeout=120).ok:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.source_text import logical_lines
+from orchestrator.sources.lexing import logical_lines
 
 GCC_SWITCHES = ("-fmodules-ts", "-fmodules")
 _MAPPER = "-fmodule-mapper="

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from orchestrator.toolchain.source_text import closing
+from orchestrator.sources.lexing import closing
 
 _OF_CLASS = re.compile(r"(?:construction )?(?:vtable|VTT|typeinfo(?: name)?) for ")
 _OF_OTHER = re.compile(r"[\w -]*(?:thunk to|function for|variable for) ")

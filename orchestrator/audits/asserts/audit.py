@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.asserts.listing import Assert, list_asserts
+from orchestrator.audits.asserts.index import Assert, list_asserts
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import is_marker, one_line
 from orchestrator.audits.context import AuditContext

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from orchestrator.audits.asserts.text import Definition, argument_spans, condition
-from orchestrator.toolchain.source_text import closing, without_comments
+from orchestrator.sources.lexing import closing, without_comments
 
 Lookup = Callable[[str], Definition | None]
 """Gives the definition that a macro has at the place of the call."""

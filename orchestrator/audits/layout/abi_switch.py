@@ -20,9 +20,9 @@ from orchestrator.matrix.expand import abi_overlay
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.files import read_text
+from orchestrator.sources.lexing import included_names
 from orchestrator.stages import Plan, Stages
 from orchestrator.toolchain.commands import CompileCommand, Option, essential, is_search_path, with_asserts
-from orchestrator.toolchain.source_text import included_names
 
 
 class _TreeDifference(Record):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -12,48 +11,11 @@ from pydantic import Field
 
 from orchestrator.graphs import reachable
 from orchestrator.results.model import Record, Table
+from orchestrator.toolchain.layouts import BASE, Layout, Layouts
 
-BASE = "(base)"
 _LONGEST_TYPE = 60
 Origin = Literal["header", "source", "foreign"]
 """Where a type is defined: in a header of the project, in one of its compiled files, or elsewhere."""
-
-
-# These two are no `Record`s, which take five times the memory. One unit may have 50,000 of them.
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Member:
-    """A data member or a base class."""
-
-    name: str
-    type: str
-    """As the source spells it."""
-    form: str
-    """What of the type matters in memory. All pointers have one form, and so have all classes."""
-    holds: str = ""
-    """The class or enum that it holds by value."""
-    offset: int | None
-    """In bits. None for a virtual base."""
-    size: int
-    """In bytes."""
-    width: int | None = None
-    """Of a bit-field."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Layout:
-    """How one class, union or enum lies in memory."""
-
-    name: str
-    file: str
-    line: int | None
-    size: int
-    alignment: int | None = None
-    """Where the source sets it."""
-    members: list[Member] = field(default_factory=list)
-    virtuals: list[str] = field(default_factory=list)
-    """Those that the class adds to its bases', in order."""
-    measured: bool = True
-    """False for a template that was only read, which has no sizes or offsets."""
 
 
 class Change(Record):
@@ -63,9 +25,6 @@ class Change(Record):
     off: Layout
     holders: dict[str, str] = Field({})
     """The types in the project's headers that change because they hold this one, each with its file."""
-
-
-Layouts = Mapping[str, Layout]
 
 
 def family(name: str) -> str:

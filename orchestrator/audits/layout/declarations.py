@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from orchestrator.audits.layout.macro_reach import mentions, without_directives
 from orchestrator.results.model import MutableRecord
-from orchestrator.toolchain.source_text import without_comments, without_raw_strings
+from orchestrator.sources.lexing import without_comments, without_raw_strings
 
 _STEPS_FROM_A_NAME = 3
 _LINE_MARKER = re.compile(r'^# \d+ "((?:\\.|[^"\\])*)".*', re.MULTILINE)

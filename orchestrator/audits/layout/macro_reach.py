@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.toolchain.source_text import included_names, logical_lines, spliced
+from orchestrator.sources.lexing import included_names, logical_lines, spliced
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")

@@ -15,14 +15,13 @@ from orchestrator import owned, process
 from orchestrator.audits.answers import has_error_in_code, take_output
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout import dwarf
 from orchestrator.audits.layout.comparison import Change, Comparison, family
 from orchestrator.audits.layout.declarations import Difference, difference, text_by_file
 from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
-from orchestrator.toolchain import elf
+from orchestrator.toolchain import dwarf, elf
 from orchestrator.toolchain.commands import CompileCommand, Option, essential
 
 T = TypeVar("T")

@@ -22,10 +22,10 @@ from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.audits.tools import PYTHON
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.files import FileTexts, read_text, size_of
+from orchestrator.sources.lexing import logical_lines
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_unit
-from orchestrator.toolchain.source_text import logical_lines
 
 T = TypeVar("T")
 

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.audits.layout.comparison import BASE, Change, Layout, Member, short_name
+from orchestrator.audits.layout.comparison import Change, short_name
 from orchestrator.audits.layout.declarations import Difference, scoped_declarations
 from orchestrator.audits.layout.macro_reach import mentions
 from orchestrator.results.model import Record
-from orchestrator.toolchain.source_text import line_at, without_comments
+from orchestrator.sources.lexing import line_at, without_comments
+from orchestrator.toolchain.layouts import BASE, Layout, Member
 
 Words = list[str]
 """Tokens, where each bracket with all that it holds is one word."""

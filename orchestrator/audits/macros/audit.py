@@ -22,7 +22,7 @@ from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, Record, Settings, Table
 from orchestrator.results.report import MacroRow
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.source_text import line_at, without_comments
+from orchestrator.sources.lexing import line_at, without_comments
 
 _DOES: dict[Behavior, str] = {
     "check": "checks",

@@ -19,8 +19,8 @@ from orchestrator.matrix.config import Backend
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Behavior, Location, Record
 from orchestrator.sources.files import read_text
+from orchestrator.sources.lexing import logical_lines
 from orchestrator.toolchain.commands import CompileCommand, essential, optimization, with_asserts
-from orchestrator.toolchain.source_text import logical_lines
 
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definition", re.MULTILINE)

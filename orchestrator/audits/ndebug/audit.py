@@ -14,9 +14,9 @@ from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record
 from orchestrator.sources.files import read_text
+from orchestrator.sources.lexing import line_at, without_comments
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import line_at, without_comments
 
 _LISTED = 20
 

@@ -13,9 +13,9 @@ from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.tools import PYTHON
 from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.lexing import logical_lines, spliced
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand, Option
-from orchestrator.toolchain.source_text import logical_lines, spliced
 
 OVERRIDE = re.compile(
     r"^[ \t]*#[ \t]*(?:(?:define|undef)[ \t]+|pragma[ \t]+pop_macro\W+)(NDEBUG|assert)\b", re.MULTILINE

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.audits.answers import NotCheckedError
-from orchestrator.audits.asserts.listing import Assert, list_asserts
+from orchestrator.audits.asserts.index import Assert, list_asserts
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.headers import without_libc_internals

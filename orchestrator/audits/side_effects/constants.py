@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.audits.side_effects.code import (
+from orchestrator.toolchain.ir.code import (
     Block,
     Call,
     Compute,

@@ -12,13 +12,13 @@ from pathlib import Path
 from orchestrator import owned
 from orchestrator.audits.answers import NotCheckedError, has_error_in_code
 from orchestrator.audits.context import AuditContext
-from orchestrator.audits.side_effects import gimple, llvm_ir
-from orchestrator.audits.side_effects.code import Function
-from orchestrator.audits.side_effects.function_texts import Block, FunctionTexts, in_blocks
-from orchestrator.audits.side_effects.mangling import spellings
 from orchestrator.audits.side_effects.marking import Line, Marked, language_flags
 from orchestrator.digests import digest
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.ir import gimple, llvm_ir
+from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.ir.function_texts import Block, FunctionTexts, in_blocks
+from orchestrator.toolchain.mangling import spellings
 
 # A function of ours at the end of the text shows that the compiler got that far.
 _LAST = "buildparity_last"

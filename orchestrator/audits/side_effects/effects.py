@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from orchestrator.audits.side_effects.code import ANY_FIELD, Site
 from orchestrator.audits.side_effects.constants import ANY, Results
+from orchestrator.toolchain.ir.code import ANY_FIELD, Site
 
 POINTEE = "*"
 """The step from a pointer to what it points to."""

@@ -11,20 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from orchestrator.audits.side_effects import constants
-from orchestrator.audits.side_effects.code import (
-    ANY_FIELD,
-    SLOT,
-    Call,
-    Compute,
-    Function,
-    Load,
-    Member,
-    Operand,
-    Position,
-    Statement,
-    Store,
-    Variable,
-)
 from orchestrator.audits.side_effects.constants import Constant, Known, Results
 from orchestrator.audits.side_effects.effects import (
     BACK,
@@ -43,8 +29,22 @@ from orchestrator.audits.side_effects.effects import (
     spelled,
 )
 from orchestrator.audits.side_effects.library import NOTHING, UNSEEN
-from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.graphs import reachable
+from orchestrator.toolchain.ir.code import (
+    ANY_FIELD,
+    SLOT,
+    Call,
+    Compute,
+    Function,
+    Load,
+    Member,
+    Operand,
+    Position,
+    Statement,
+    Store,
+    Variable,
+)
+from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 Callees = Callable[[str, Sequence[Constant | None]], Summary]
 """Gives the summary of a function for a call with these constant arguments."""

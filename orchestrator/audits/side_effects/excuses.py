@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.audits.side_effects import constants
-from orchestrator.audits.side_effects.code import Call, Compute, Function, Load, Operand, Position, Statement, Variable
 from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Place, Write, counter
 from orchestrator.audits.side_effects.evaluation import Evaluation, Placed
-from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.graphs import reachable
+from orchestrator.toolchain.ir.code import Call, Compute, Function, Load, Operand, Position, Statement, Variable
+from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _MOST_WRITES = 48
 _DEEPEST_TEST = 8

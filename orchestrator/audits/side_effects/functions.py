@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from orchestrator.audits.code_text import identifiers, read_code
-from orchestrator.toolchain.source_text import without_comments
+from orchestrator.sources.lexing import without_comments
 
 CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*(?:<[\w\s:,*&]*>\s*)?\(")
 _NAMED = re.compile(

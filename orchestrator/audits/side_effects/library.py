@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.audits.side_effects.code import ANY_FIELD, Site, Text
 from orchestrator.audits.side_effects.constants import ANY, Constant
 from orchestrator.audits.side_effects.effects import (
     CONSTANT,
@@ -23,7 +22,8 @@ from orchestrator.audits.side_effects.effects import (
     Write,
     parameter,
 )
-from orchestrator.audits.side_effects.mangling import Name, demangled
+from orchestrator.toolchain.ir.code import ANY_FIELD, Site, Text
+from orchestrator.toolchain.mangling import Name, demangled
 
 Arguments = Sequence[Constant | None]
 

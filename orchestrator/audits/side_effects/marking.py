@@ -16,16 +16,16 @@ from urllib.parse import quote
 
 from orchestrator import owned
 from orchestrator.audits.answers import take_output
-from orchestrator.audits.asserts.listing import preprocess
+from orchestrator.audits.asserts.index import preprocess
 from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.audits.asserts.marks import GAP, LITERAL, unescaped
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import DEFINITION, definition_of
 from orchestrator.audits.context import AuditContext
-from orchestrator.audits.side_effects.code import marked_file
+from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import without_comments
+from orchestrator.toolchain.ir.code import marked_file
 
 _ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_condition", "buildparity_end"
 _LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"

@@ -9,13 +9,13 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from orchestrator.audits.side_effects import library
-from orchestrator.audits.side_effects.code import Function
 from orchestrator.audits.side_effects.constants import Constant
 from orchestrator.audits.side_effects.effects import Summary
 from orchestrator.audits.side_effects.evaluation import Callees, Evaluation
 from orchestrator.audits.side_effects.excuses import judged_writes
-from orchestrator.audits.side_effects.mangling import demangled
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.mangling import demangled
 
 _DEEPEST_CALL = 40
 _MOST_UNITS = 8

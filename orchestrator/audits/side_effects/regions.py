@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from orchestrator.audits.side_effects.code import (
+from orchestrator.graphs import reachable
+from orchestrator.toolchain.ir.code import (
     Block,
     Call,
     Compute,
@@ -22,8 +23,7 @@ from orchestrator.audits.side_effects.code import (
     Variable,
     operands_of,
 )
-from orchestrator.audits.side_effects.mangling import demangled
-from orchestrator.graphs import reachable
+from orchestrator.toolchain.mangling import demangled
 
 _ENTRY = "assert"
 _FILLS = ("llvm.memset", "llvm.memcpy", "memset", "__builtin_memset", "llvm.lifetime", "llvm.dbg")

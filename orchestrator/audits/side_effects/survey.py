@@ -7,11 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from orchestrator.audits.asserts.listing import Assert
+from orchestrator.audits.asserts.index import Assert
 from orchestrator.audits.context import AuditContext
-from orchestrator.audits.side_effects.code import Function
 from orchestrator.audits.side_effects.functions import CALLED
-from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.regions import Host, Region
 from orchestrator.audits.side_effects.release import Release
@@ -21,6 +19,8 @@ from orchestrator.audits.side_effects.verdicts import Judge, Verdict, strongest,
 from orchestrator.results.asserts import Effect
 from orchestrator.results.model import Record
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _MOST_TRIES = 2
 """In how many more units an assert of a header is looked for, once those with asserts of their own are compiled."""

@@ -9,7 +9,7 @@ from itertools import chain
 from orchestrator.audits.asserts.text import Definition
 from orchestrator.audits.side_effects import library
 from orchestrator.audits.side_effects.functions import SourceFunctions, Written
-from orchestrator.toolchain.source_text import without_comments
+from orchestrator.sources.lexing import without_comments
 
 _WRITES = re.compile(r"\+\+|--|<<=|>>=|(?<![=!<>])=(?!=)|[{}]|##|\b(?:new|delete|co_await|co_yield|asm|__asm__)\b")
 # In C++ these may be a stream's, unless a number is shifted.

@@ -13,15 +13,15 @@ from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects import dumps
-from orchestrator.audits.side_effects.code import Function
 from orchestrator.audits.side_effects.dumps import Dump
 from orchestrator.audits.side_effects.functions import SourceFunctions
-from orchestrator.audits.side_effects.mangling import demangled
 from orchestrator.audits.side_effects.marking import Line, Marked, marked
 from orchestrator.sources.files import COMPILED, read_text, size_of, suffix
+from orchestrator.sources.lexing import included_names
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import included_names
+from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.mangling import demangled
 
 _DUMPS_HELD = 6
 _MOST_CANDIDATES = 3

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.audits.side_effects import excuses
-from orchestrator.audits.side_effects.code import Variable, operands_of
 from orchestrator.audits.side_effects.effects import CONSTANT, POINTEE, Place, Step, Write
 from orchestrator.audits.side_effects.evaluation import Evaluation
 from orchestrator.audits.side_effects.library import UNSEEN, source_name
-from orchestrator.audits.side_effects.mangling import LAMBDA, demangled
 from orchestrator.audits.side_effects.program import Program
 from orchestrator.audits.side_effects.regions import Mention, Region
 from orchestrator.audits.side_effects.release import Release
@@ -20,6 +18,8 @@ from orchestrator.audits.side_effects.units import Units
 from orchestrator.graphs import reachable
 from orchestrator.results.asserts import Effect
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.ir.code import Variable, operands_of
+from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _HANDLES = ("handle", "lock", "unlock")
 _ORDER: list[Effect] = ["none", "unknown", "changes-state"]

@@ -9,15 +9,15 @@ from typing import Any, TextIO
 
 from orchestrator import process
 from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.layout import abi_guard, audit, dwarf
-from orchestrator.audits.layout.comparison import Layout
+from orchestrator.audits.layout import abi_guard, audit
 from orchestrator.audits.layout.probe import read_object, require_elf, type_info_flags
 from orchestrator.bisection.objects.differences import CommandPair, all_differences
 from orchestrator.bisection.objects.mixer import Mixer
 from orchestrator.errors import NoVerdictError
 from orchestrator.text import some
-from orchestrator.toolchain import elf
+from orchestrator.toolchain import dwarf, elf
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.layouts import Layout
 
 _CHANGES_ABI = re.compile(
     r"-m(32|64|x32|abi|align-double|long-double.*|ms-bitfields|float-abi)|-D_(FILE_OFFSET|TIME)_BITS"

@@ -21,9 +21,9 @@ from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.files import read_text
+from orchestrator.sources.lexing import closing, without_comments
 from orchestrator.text import clipped, count
 from orchestrator.toolchain.commands import words
-from orchestrator.toolchain.source_text import closing, without_comments
 
 T = TypeVar("T", bound=Hashable)
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator.building import ninja
@@ -65,4 +64,4 @@ def cell_script(cell: Cell, launcher: str | None, of_preset: Mapping[str, str]) 
         "users_hook": variables.get(_HOOK, of_preset.get(_HOOK, "")),
     }
     settings = "".join(f"set(_buildparity_{name} {_literal(value)})\n" for name, value in values.items())
-    return settings + (files("orchestrator.templates") / "cell.cmake").read_text(encoding="utf-8")
+    return settings + Path(__file__).with_name("cell.cmake").read_text(encoding="utf-8")

@@ -10,7 +10,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from importlib.resources import files as resources
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +129,7 @@ class PipBuilder(WrappedBuilder):
             "wheel_folder": str(wheel_folder or ""),
             "answer": str(answer),
         }
-        caller = resources("orchestrator.templates") / "backend_caller.py"
+        caller = Path(__file__).parent / "scripts" / "backend_caller.py"
         line = shlex.join([str(self._build_environment / "bin" / "python"), str(caller), json.dumps(request)])
         env, limits = self._backend_environment(jobs), workspace.timeouts
         if wheel_folder:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from importlib.resources import files as resources
 from pathlib import Path
 
 from orchestrator import owned
@@ -39,7 +38,7 @@ def install(environments: Environments, wheel: Path, dependencies: Path) -> None
         raise NotInstalledError("pip said that it installed the built wheel, and did not", _REMEDY)
     (home / "importer").mkdir()
     (home / "importer" / "sitecustomize.py").write_bytes(
-        (resources("orchestrator.templates") / "cell_importer.py").read_bytes()
+        (Path(__file__).parent / "scripts" / "cell_importer.py").read_bytes()
     )
     (home / "dependencies").symlink_to(dependencies / "bin")
     (home / "bin").mkdir()

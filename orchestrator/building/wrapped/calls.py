@@ -13,8 +13,8 @@ from pathlib import Path
 from orchestrator import owned
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.files import COMPILED, read_text, suffix
+from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand, prerequisites, takes_value
-from orchestrator.toolchain.source_text import without_comments
 
 _MAIN = re.compile(r"\bmain\s*\(")
 _LINKER_FLAG = re.compile(r"-[lL].*|-Wl,.*|-shared|-static(-.*)?|-rdynamic|-s|-(no-)?pie|-fuse-ld=.*|-nostdlib|-r")

@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 from collections import Counter
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator.building.cmake.arguments import cmake_program
@@ -40,7 +39,7 @@ def install(project: Project, cell: Cell, wrapper: Wrapper, required: Path | Non
         "@ANY_DEFINITION@": " | ".join(words),
         "@RUNS@": shlex.quote(str(wrapper.home / "cmake-runs")),
     }
-    script = (files("orchestrator.templates") / "cmake-shim.sh").read_text(encoding="utf-8")
+    script = Path(__file__).with_name("cmake-shim.sh").read_text(encoding="utf-8")
     (wrapper.bin / "cmake").write_text(re.sub("|".join(values), lambda name: values[name[0]], script), encoding="utf-8")
     (wrapper.bin / "cmake").chmod(0o755)
 

@@ -1,4 +1,4 @@
-"""Sets up the compiler wrapper of one cell. templates/compiler_wrapper.c says what it does with its settings."""
+"""Sets up the compiler wrapper of one cell. compiler_wrapper.c says what it does with its settings."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -108,7 +107,7 @@ class Wrapper:
 
     def _program(self) -> Path:
         """Compiled once for all cells."""
-        source = (files("orchestrator.templates") / "compiler_wrapper.c").read_bytes()
+        source = Path(__file__).with_name("compiler_wrapper.c").read_bytes()
         made = self._out.cache("wrapper") / digest([source.decode(), self._out.generation])
         candidates = _on_path(os.environ) | _on_path(self._workspace.env)
         usual = [candidates[name] for name in (*_USUAL["C"], *_USUAL["CXX"]) if name in candidates]

@@ -6,7 +6,6 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import process
@@ -57,7 +56,7 @@ def _launcher(program: str) -> list[str]:
     except OSError:
         return []
     shebang = re.fullmatch(r"#! *(\S*/env +python[\d.]*|\S*/python[\d.]*)\s*", first_line)
-    return [*shebang[1].split(), str(files("orchestrator.templates") / "lit_launcher.py")] if shebang else []
+    return [*shebang[1].split(), str(Path(__file__).parent / "scripts" / "lit_launcher.py")] if shebang else []
 
 
 def _gtest_pattern(program: str, name: str) -> str:

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +150,7 @@ class Pytest(Runner):
         argv += ["-o", f"cache_dir={run.workspace.scratch / 'pytest-cache'}"]
         # A folder with the plug-in alone, so that nothing else of ours is importable. The cell's may have a colon.
         with tempfile.TemporaryDirectory() as home:
-            Path(home, f"{_PLUGIN}.py").write_bytes((files("orchestrator.templates") / f"{_PLUGIN}.py").read_bytes())
+            Path(home, f"{_PLUGIN}.py").write_bytes((Path(__file__).parent / "scripts" / f"{_PLUGIN}.py").read_bytes())
             path = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), home]))
             env = {**env, "PYTHONPATH": path, "BUILDPARITY_PYTEST_PLAN": str(plan_file)}
             running = partial(self._running, events)

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from orchestrator.audits.layout import dwarf
-from orchestrator.toolchain import elf
+from orchestrator.toolchain import dwarf, elf
 
 MATRIX = "build_types: [Debug]\ntests: []\naudits: {public_headers: [include]}\n"
 POOL = "struct pool { count used;\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n"

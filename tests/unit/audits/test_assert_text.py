@@ -2,8 +2,9 @@
 
 import pytest
 
-from orchestrator.audits.asserts import own_macros, shadows, text
+from orchestrator.audits.asserts import own_macros, text
 from orchestrator.audits.asserts.text import ROOT
+from orchestrator.audits.reach import shadows
 
 
 def uses(source, header="", foreign=""):

@@ -15,11 +15,11 @@ from orchestrator.diagnostics.locator import Locator
 from orchestrator.errors import UserError
 from orchestrator.results.files import read_record
 from orchestrator.results.model import CellResult
+from orchestrator.sources.lexing import without_comments
 from orchestrator.testing.preload import read_backtrace
 from orchestrator.testing.runners.ctest import declarations, last_log
 from orchestrator.testing.runners.gtest import read_listing
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.source_text import without_comments
 
 PIECES = [
     *("build ", ": ", "$", "$ ", "|", "\n", " ", "a", "(", ")", "[=[", "]=]", '"', "\\", "'", "/*", "//", "{", "}"),

@@ -7,7 +7,7 @@ import pytest
 from sample_reports import cell, finding, report, with_asserts
 
 from orchestrator import audits, workflows
-from orchestrator.audits.asserts import reach
+from orchestrator.audits.reach import audit as reach
 from orchestrator.history import records
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand

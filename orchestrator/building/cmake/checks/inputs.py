@@ -1,4 +1,4 @@
-"""All that a feature check depended on outside its folder, read from the trace of `templates/check_hook.c`."""
+"""All that a feature check depended on outside its folder, read from the trace of `check_hook.c`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Listens, during a configure, to the hook that `templates/check_hook.c` puts into each feature check."""
+"""Listens, during a configure, to the hook that `check_hook.c` puts into each feature check."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _hook(project: Project, env: Mapping[str, str]) -> Path | None:
     # The access log is on only where a library can be preloaded. One of the user's own could change any check.
     if project.fresh or env.get(SWITCH) == "off" or not access_log.is_only_preload(env):
         return None
-    return preloads.compiled(project.out, "check_hook.c", env)
+    return preloads.compiled(project.out, Path(__file__).with_name("check_hook.c"), env)
 
 
 @contextmanager

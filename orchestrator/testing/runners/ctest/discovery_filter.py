@@ -6,7 +6,6 @@ ctest starts in a folder of ours. The file there wraps `include` and `discover_t
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import owned
@@ -32,7 +31,7 @@ class DiscoveryFilter:
             "SKIPPED": ";".join(map(str, skipped)),
         }
         text = "".join(f"set(BUILDPARITY_{name} {_quoted(value)})\n" for name, value in values.items())
-        text += (files("orchestrator.templates") / "ctest_discovery_filter.cmake").read_text(encoding="utf-8")
+        text += Path(__file__).with_name("discovery_filter.cmake").read_text(encoding="utf-8")
         self.folder.mkdir(parents=True, exist_ok=True)
         owned.remove(self._trace)
         custom = f"include({_quoted(self._tree / 'CTestCustom.cmake')} OPTIONAL)\n"

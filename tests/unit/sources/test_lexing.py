@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.audits.layout import declarations, macro_reach
-from orchestrator.toolchain.source_text import logical_lines, without_comments, without_tables
+from orchestrator.sources.lexing import logical_lines, without_comments, without_tables
 
 GUARDED = "\nstruct pool {\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n/* the end */\n"
 

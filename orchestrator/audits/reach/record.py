@@ -6,7 +6,6 @@ import os
 import re
 import struct
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import owned
@@ -54,7 +53,7 @@ class ReachRecord:
         """The directive that defines `PROBE`."""
         settings = {"RECORD": c_string(self.path), "SLOTS": f"{_SLOTS}u", "TEXT_BYTES": f"{_TEXT_BYTES}u"}
         text = "".join(f"#define BUILDPARITY_{name} {value}\n" for name, value in settings.items())
-        text += (files("orchestrator.templates") / "reach_probe.h").read_text(encoding="utf-8")
+        text += Path(__file__).with_name("reach_probe.h").read_text(encoding="utf-8")
         header = self.headers / f"probe-{digest(text, 12)}.h"
         if not header.exists():
             write_atomically(header, text)

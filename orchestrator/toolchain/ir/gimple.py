@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from orchestrator.audits.side_effects.code import (
+from orchestrator.results.files import plain_path
+from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
     Block,
@@ -26,8 +27,7 @@ from orchestrator.audits.side_effects.code import (
     atomic_update,
     site_of,
 )
-from orchestrator.audits.side_effects.mangling import demangled
-from orchestrator.results.files import plain_path
+from orchestrator.toolchain.mangling import demangled
 
 _HEAD = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no=.*\n", re.MULTILINE)
 _LOCATION = re.compile(r"\[(?:([^\[\]\n]*):)?(\d+):\d+(?: discrim \d+)?\] ")

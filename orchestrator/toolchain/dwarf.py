@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import TextIO
 
-from orchestrator.audits.layout.comparison import BASE, Layout, Layouts, Member
 from orchestrator.toolchain.elf import READELF, IncompleteListingError
+from orchestrator.toolchain.layouts import BASE, Layout, Layouts, Member
 
 _WITNESS = "buildparity_witness"
 WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from orchestrator.audits.side_effects import gimple
-from orchestrator.audits.side_effects.function_texts import FunctionTexts, in_blocks
+from orchestrator.toolchain.ir import gimple
+from orchestrator.toolchain.ir.function_texts import FunctionTexts, in_blocks
 
 
 def dump_of(functions):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import process
+from orchestrator.audits.compile_parity import CompileOutcome, compile_interface
 from orchestrator.audits.context import AuditContext
-from orchestrator.pipeline.compile_check import CompileOutcome, compile_interface
 from orchestrator.results.model import Gap
 from orchestrator.toolchain.commands import CompileCommand
 

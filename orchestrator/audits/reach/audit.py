@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.audits.asserts import audit as listed
-from orchestrator.audits.asserts.listing import Assert, list_asserts
-from orchestrator.audits.asserts.reach_build import Measured
+from orchestrator.audits.asserts.index import Assert, list_asserts
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.reach.build import Measured
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import Line

@@ -11,19 +11,18 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Mapping
-from importlib.resources import files
 from pathlib import Path
 
 from orchestrator import owned
-from orchestrator.audits.asserts.reach_record import PROBE, ReachRecord, c_string
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import DEFINITION, Definition, definition_of
 from orchestrator.audits.context import AuditContext
+from orchestrator.audits.reach.record import PROBE, ReachRecord, c_string
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
 from orchestrator.results.files import plain_path
 from orchestrator.sources.files import size_of
-from orchestrator.toolchain.source_text import closing, without_comments
+from orchestrator.sources.lexing import closing, without_comments
 
 _STATEMENT = re.compile(r"\{|(?:do|if|for|while|switch|try)\b")
 _UNEVALUATED = re.compile(r"\bsizeof[\s!]*\(+[^()]*\)")
@@ -108,7 +107,7 @@ def _clang_flags(folder: Path, copies: Mapping[str, Path]) -> list[str]:
 
 def _gcc_flags(context: AuditContext, folder: Path) -> list[str]:
     source, library, script = folder / "shadow_files.c", folder / "shadow_files.so", folder / "wrapper"
-    write_atomically(source, (files("orchestrator.templates") / source.name).read_text(encoding="utf-8"))
+    write_atomically(source, Path(__file__).with_name(source.name).read_text(encoding="utf-8"))
     if not library.exists():
         made = context.tools.scratch_file(".so")
         step = context.tools.ask(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])

@@ -15,9 +15,9 @@ from orchestrator.audits.ndebug.liveness import is_standard_header
 from orchestrator.building.failures import name_generator_inputs, step_failures
 from orchestrator.results.model import Failure, Gap
 from orchestrator.sources.files import read_text, size_of, stamp
+from orchestrator.sources.lexing import logical_lines, spliced
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import has_module_directive
-from orchestrator.toolchain.source_text import logical_lines, spliced
 
 _FOLLOWS_NDEBUG = re.compile(r"\bNDEBUG\b|\bassert(_perror)?\b(?!\.h)")
 _STANDARD_LIBRARY = re.compile(r"/include/(?:[\w-]+/)?c\+\+/")

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
-from orchestrator.audits.side_effects.code import (
+from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
     Block,
@@ -26,7 +26,7 @@ from orchestrator.audits.side_effects.code import (
     atomic_update,
     site_of,
 )
-from orchestrator.audits.side_effects.mangling import demangled
+from orchestrator.toolchain.mangling import demangled
 
 _NAME = r'(?:[-\w$.]+|"[^"]*")'
 _DEFINITION = re.compile(rf"^define [^@\n]*@({_NAME})(\(.*?\n)\}}\n", re.MULTILINE | re.DOTALL)

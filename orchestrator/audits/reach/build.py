@@ -12,13 +12,13 @@ from typing import Any
 
 from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError
-from orchestrator.audits.asserts.listing import Assert, list_asserts, locate, preprocess, remembered
+from orchestrator.audits.asserts.index import Assert, list_asserts, locate, preprocess, remembered
 from orchestrator.audits.asserts.marks import GAP, LITERAL, Mark, unescaped
-from orchestrator.audits.asserts.reach_record import ReachRecord
-from orchestrator.audits.asserts.shadows import shadow_flags
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import one_line
 from orchestrator.audits.context import AuditContext
+from orchestrator.audits.reach.record import ReachRecord
+from orchestrator.audits.reach.shadows import shadow_flags
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.asserts import Line
 from orchestrator.results.model import Outcome

@@ -1,0 +1,1 @@
+"""The `unreached-assert` audit, which measures the asserts that the tests evaluate."""

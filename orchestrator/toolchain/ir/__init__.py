@@ -1,0 +1,1 @@
+"""Reads the intermediate code of gcc and clang into one form."""
