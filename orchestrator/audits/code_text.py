@@ -6,8 +6,9 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from orchestrator.sources.files import read_text, size_of, stamp
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.lexing import without_tables
+from orchestrator.store.stamps import stamp
 
 _LARGE = 1 << 18
 

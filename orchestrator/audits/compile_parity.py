@@ -14,8 +14,9 @@ from orchestrator.audits.context import AuditContext
 from orchestrator.audits.ndebug.liveness import is_standard_header
 from orchestrator.building.failures import name_generator_inputs, step_failures
 from orchestrator.results.model import Failure, Gap
-from orchestrator.sources.files import read_text, size_of, stamp
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.lexing import logical_lines, spliced
+from orchestrator.store.stamps import stamp
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import has_module_directive
 
@@ -90,12 +91,12 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) 
         if not step.ok:
             raise _RejectedError(step.err)
         if not wrote:
-            raise NotCheckedError(f"{Path(unit.compiler).name} wrote no output")
+            raise NotCheckedError(f"{Path(unit.program).name} wrote no output")
         return True
 
     key = ["compiles", str(workspace.root), workspace.locator.portable(" ".join([*flags, str(unit.file)]))]
     if (reads := context.includes[unit.output]) and context.own_includes and not unit.modules.imports:
-        context.tools.remember(key, unit.compiler, reads, compute)
+        context.tools.remember(key, unit.program, reads, compute)
     else:
         compute()
 
@@ -161,7 +162,7 @@ def compile_interface(context: AuditContext, unit: CompileCommand, interface: Pa
         if not step.ok:
             raise _RejectedError(step.err)
         if not interface.exists():
-            raise NotCheckedError(f"{Path(unit.compiler).name} wrote no output")
+            raise NotCheckedError(f"{Path(unit.program).name} wrote no output")
 
     return _outcome(context, unit, compile_it)
 

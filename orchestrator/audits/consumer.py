@@ -14,7 +14,6 @@ from pydantic import Field
 from orchestrator import process
 from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.building.builder import Installed
-from orchestrator.building.failures import machine_trouble
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import condense
 from orchestrator.errors import UserError
@@ -25,6 +24,7 @@ from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Lo
 from orchestrator.results.outputs import Output
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.failures import read_failures
+from orchestrator.toolchain.breakdowns import machine_trouble
 
 Step = Literal["install", "configure", "compile", "link", "run"]
 
@@ -96,7 +96,7 @@ def _run_programs(client: Stages) -> list[Fault]:
             continue
         output = condense(log)
         if trouble := machine_trouble(output, step):
-            raise NotCheckedError(f"for the client, {trouble}")
+            raise NotCheckedError(f"for the client, {trouble}", trouble.remedy)
         faults.append(_run_fault(target.name, read_failures(target.name, "failed", output, workspace.locator)[0]))
     return faults
 

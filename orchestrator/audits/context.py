@@ -19,7 +19,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Gap
-from orchestrator.sources.files import stamp
+from orchestrator.sources.files import modified_at
 from orchestrator.stages import Stages
 from orchestrator.toolchain.commands import CompileCommand, prerequisites
 from orchestrator.toolchain.modules import is_module_file
@@ -30,8 +30,7 @@ T = TypeVar("T")
 
 
 def _modified(path: str | Path, if_missing: float) -> float:
-    found = stamp(path)
-    return found[0] if found else if_missing
+    return modified_at(path) or if_missing
 
 
 @dataclass(frozen=True)
@@ -170,5 +169,5 @@ class AuditContext:
         if paths := prerequisites(step.out, unit.directory):
             return _Scan(paths)
         if step.ok:
-            return _Scan([], NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short"))
-        return _Scan([], self.tools.failure(unit.compiler, step))
+            return _Scan([], NotCheckedError(f"the output of {Path(unit.program).name} is missing or cut short"))
+        return _Scan([], self.tools.failure(unit.program, step))

@@ -22,7 +22,7 @@ def inputs_digest(context: AuditContext) -> str | None:
             digest_of_texts(context.workspace.files),
             digest_of_texts(f"{path} {tree_record.current_stamp(path)}" for path in sorted(read)),
             digest_of_texts(f"{unit.directory} {unit.command}" for unit in units),
-            [context.tools.surroundings(compiler) for compiler in sorted({unit.compiler for unit in units})],
+            [context.tools.surroundings(compiler) for compiler in sorted({unit.program for unit in units})],
             [str(context.workspace.root), cell.settings, context.spec.audits.model_dump(mode="json")],
             {test: sorted(programs) for test, programs in context.programs.items()},
             context.lone_programs,

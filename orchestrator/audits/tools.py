@@ -13,11 +13,11 @@ from typing import Any
 
 from orchestrator import owned, process
 from orchestrator.audits.answers import NotCheckedError, first_error_line, has_error
-from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.sources.files import content_digest, stamp
+from orchestrator.store.stamps import content_hash, stamp
+from orchestrator.toolchain.breakdowns import breakdown
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.compiler import fingerprint
+from orchestrator.toolchain.compiler import detect
 
 Cache = Callable[[object, Callable[[], Any]], Any]
 """Gives the JSON value for a key, and computes it only once."""
@@ -32,7 +32,7 @@ class Tools:
     def __init__(self, workspace: CellWorkspace, store: Cache) -> None:
         self.workspace, self._cache = workspace, store
         self._digests: dict[str, str] = {}
-        self._fingerprint = cache(lambda program: fingerprint(program, workspace.env).digest)
+        self._fingerprint = cache(lambda program: detect(program, workspace.env).identity)
         self.computed = 0
         """About how many answers were not in the cache."""
 
@@ -42,7 +42,7 @@ class Tools:
         with self.workspace.pool.slots():
             step = process.capture(argv, cwd=folder, env=self.workspace.env, timeout=timeout, into=into)
         if reason := breakdown(argv[0], step):
-            raise NotCheckedError(reason)
+            raise NotCheckedError(str(reason), reason.remedy)
         if not step.ok and not has_error(step.err):
             raise self.failure(argv[0], step)
         return step
@@ -87,5 +87,5 @@ class Tools:
 
     def _digest(self, path: str) -> str:
         if path not in self._digests:
-            self._digests[path] = str(stamp(path)) if path.startswith("/usr/") else content_digest(path)
+            self._digests[path] = str(stamp(path)) if path.startswith("/usr/") else content_hash(path)
         return self._digests[path]

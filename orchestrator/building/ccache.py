@@ -23,9 +23,10 @@ from orchestrator.digests import digest
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
-from orchestrator.sources.files import CODE, HEADERS, read_text, stamp, suffix
+from orchestrator.sources.files import CODE, HEADERS, read_text, suffix
 from orchestrator.sources.lexing import without_comments
-from orchestrator.toolchain.compiler import fingerprint
+from orchestrator.store.stamps import stamp
+from orchestrator.toolchain.compiler import detect
 
 _SCCACHE_KEY = "SCCACHE_C_CUSTOM_CACHE_BUSTER"
 _KNOWS_NAMESPACES = (4, 5)
@@ -119,7 +120,7 @@ def _tree_uses_modules(workspace: CellWorkspace, tree: BuildTree) -> bool:
 def guards(workspace: CellWorkspace, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
     """The environment that keeps a compiler cache, whoever brings it in, from giving a wrong object."""
     # A cache goes by the compiler's own file, which may be a script in front of the real one.
-    identity = digest([fingerprint(name, workspace.env).digest for name in sorted(compilers)])
+    identity = digest([detect(name, workspace.env).identity for name in sorted(compilers)])
     file = tree.build / tree_record.FOLDER / "compilers"
     owned.write_atomically(file, identity)
     # Without the preprocessor, a cache misses a new header that hides another, `__has_include` and `#embed`.

@@ -51,7 +51,7 @@ def _unused_compilers(workspace: CellWorkspace, units: Sequence[CompileCommand])
 
     named = {language: workspace.program(name) for language, name in workspace.cell.compilers.items()}
     for language, program in named.items():
-        used = {unit.compiler for unit in units if unit.language == _LANGUAGES.get(language)}
+        used = {unit.program for unit in units if unit.language == _LANGUAGES.get(language)}
         # A build may compile C++ with the C driver, and the reverse.
         if used and all(spellings(each).isdisjoint(spellings(other)) for each in used for other in named.values()):
             yield Path(program).name

@@ -16,7 +16,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.out import Out
 from orchestrator.sources.listing import is_text, is_within
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.compiler import fingerprint, header_folders
+from orchestrator.toolchain.compiler import detect, header_folders
 
 _NO_INPUT = re.compile(r"/(proc|sys|dev)(/|$)|.*/(\.cache/s?ccache|\.ccache|ccache-tmp)(/|$)")
 # Of the folders that git lists, only those of its references tell it something new.
@@ -132,7 +132,7 @@ def note_headers(record: TreeRecord, includes: Mapping[str, list[str]]) -> None:
 
 def note_compilers(record: TreeRecord, units: list[CompileCommand], env: Mapping[str, str]) -> None:
     """Adds the compilers, and every folder in which a new header could be found in place of the present one."""
-    record.compilers |= {name: fingerprint(name, env).digest for name in {unit.compiler for unit in units}}
+    record.compilers |= {name: detect(name, env).identity for name in {unit.program for unit in units}}
     if (folders := header_folders(units, env)) is None:
         record.unseen = record.unseen or "the compiler"
     else:

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import shutil
-import signal
 from collections.abc import Iterable
-from itertools import pairwise
-from pathlib import Path
 
 from orchestrator.building.template_uses import lost_use
 from orchestrator.building.tree import BuildTree
@@ -16,32 +12,14 @@ from orchestrator.diagnostics.build_messages import read_build_output
 from orchestrator.diagnostics.locator import BUILD, Place
 from orchestrator.diagnostics.messages import clean, read_test_output
 from orchestrator.diagnostics.shapes import Message
-from orchestrator.errors import NoVerdictError
-from orchestrator.process import CANNOT_START, Step
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Failure, FailureKind, Gap
 from orchestrator.text import some
 
 _SHOWN_CHARACTERS = 4000
 _SOURCES_NAMED = 5
 _FULL_DISK_BYTES = 1 << 20
-_TROUBLE = {
-    "the disk is full": re.compile(r"No space left on device|Disk quota exceeded|[Ff]ile size limit exceeded"),
-    "a process was killed, probably for lack of memory": re.compile(
-        r"Killed signal terminated program|internal compiler error: Killed|unable to execute command: Killed"
-        r"|virtual memory exhausted|out of memory allocating|LLVM ERROR: out of memory|terminated with signal 9"
-        r"|^Killed$|Cannot allocate memory",
-        re.MULTILINE,
-    ),
-}
-RUN_AGAIN = "Run again. If it happens again, repair the tool or give it more memory (a lower -j)."
-_CRASH = re.compile(r"internal compiler error: |PLEASE submit a bug report|unable to execute command: ")
-# Quoted source lines, and diagnostics and assertions about the code, may hold any text.
-_QUOTED_SOURCE = re.compile(r" *(?:\d+ |\+\+\+ )?\|")
-_CARET = re.compile(r"[ \t~]*\^[ ~^]*")
-_ABOUT_CODE = re.compile(r"[:(]\d{1,9}\)?: (?:fatal )?(?:error|warning|note)(?: #[\w-]+)?: |: Assertion [`']")
-# A compiler gives the place that it had reached when it could not read or write a file.
-_ABOUT_FILE = re.compile(r": fatal error: (?!static.assert)|: error: error (?:writing|closing)")
-_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+RUN_AGAIN = "Run again. If it happens again, check that the tool works by itself."
 
 
 def disk_is_full(workspace: CellWorkspace) -> bool:
@@ -49,50 +27,9 @@ def disk_is_full(workspace: CellWorkspace) -> bool:
     return shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES
 
 
-def _is_projects_own(line: str, following: str) -> bool:
-    if _QUOTED_SOURCE.match(line) or _CARET.fullmatch(following):
-        return True
-    return bool(_ABOUT_CODE.search(line)) and not _ABOUT_FILE.search(line)
-
-
-def _tools_own_words(output: str) -> str:
-    lines = pairwise([*clean(output).split("\n"), ""])
-    return "\n".join(line for line, following in lines if not _is_projects_own(line, following))
-
-
-def machine_trouble(output: str, step: Step) -> str | None:
-    """Why a step failed, if the machine is to blame and not the code."""
-    if step.exit_code in _KILLED and not step.timed_out:
-        output += "\nKilled"
-    output = _tools_own_words(output)
-    return next((reason for reason, pattern in _TROUBLE.items() if pattern.search(output)), None)
-
-
-def breakdown(program: str | Path, step: Step) -> str | None:
-    """Why a tool did not get to its end, if it did not."""
-    name = Path(program).name
-    if step.ok:
-        return None
-    if step.timed_out:
-        return f"{name} took too long"
-    if step.exit_code == CANNOT_START:
-        return f"{name} could not be started"
-    if trouble := machine_trouble(step.err, step):
-        return trouble
-    if step.exit_code < 0 or _CRASH.search(_tools_own_words(step.err)):
-        return f"{name} crashed"
-    return None
-
-
-def require_end(program: str | Path, step: Step) -> Step:
-    """The step, if the tool got to its end. For commands that have no report to put a gap in."""
-    if reason := breakdown(program, step):
-        raise NoVerdictError(f"a query got no answer, because {reason}. {RUN_AGAIN}")
-    return step
-
-
-def machine_gap(step: str, trouble: str) -> Gap:
-    return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy="Run again once that is mended.")
+def machine_gap(step: str, trouble: NotCheckedError | str) -> Gap:
+    remedy = trouble.remedy if isinstance(trouble, NotCheckedError) else RUN_AGAIN
+    return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy=remedy)
 
 
 def _place(workspace: CellWorkspace, message: Message, output: str) -> Place | None:

@@ -12,7 +12,7 @@ from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.project import Project
 from orchestrator.results.model import Failure, Gap
-from orchestrator.sources.files import content_digest
+from orchestrator.store.stamps import content_hash
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand, search_folders
 
@@ -74,7 +74,7 @@ def _hidden_by(path: str, generated: Sequence[Path], unit: CompileCommand, reads
     for other in generated:
         names = (other.relative_to(folder) for folder in folders if other.is_relative_to(folder))
         if str(other) not in reads and any(path.endswith(f"/{name}") for name in names):
-            return content_digest(other) != content_digest(path)
+            return content_hash(other) != content_hash(path)
     return False
 
 

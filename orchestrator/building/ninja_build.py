@@ -10,23 +10,17 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import ccache, dependencies, ninja, reuse, seal
 from orchestrator.building.builder import Built
-from orchestrator.building.failures import (
-    disk_is_full,
-    machine_gap,
-    machine_trouble,
-    name_generator_inputs,
-    step_failures,
-    unexplained,
-)
+from orchestrator.building.failures import disk_is_full, machine_gap, name_generator_inputs, step_failures, unexplained
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import undefined_symbols
 from orchestrator.diagnostics.logs import condense
 from orchestrator.diagnostics.messages import clean
-from orchestrator.errors import UserError, nearest
+from orchestrator.errors import NotCheckedError, UserError, nearest
 from orchestrator.results.model import Failure
 from orchestrator.results.out import Out
+from orchestrator.toolchain.breakdowns import machine_trouble
 
 _LOG = "build.log"
 _MOST_REBUILDS = 4
@@ -40,7 +34,7 @@ class _Attempt:
     failed: list[ninja.FailedStep]
 
     @property
-    def trouble(self) -> str | None:
+    def trouble(self) -> NotCheckedError | str | None:
         """Why a build step failed, if the machine is to blame."""
         reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in self.failed)
         return next(filter(None, reasons), None)
@@ -61,7 +55,7 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 
 def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
-    env = ccache.guards(workspace, tree, {unit.compiler for unit in tree.units})
+    env = ccache.guards(workspace, tree, {unit.program for unit in tree.units})
     # A launcher of the user's keeps the user's settings.
     if tree.has_our_launcher:
         env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)
@@ -123,7 +117,7 @@ def _build(
     return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
 
 
-def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> str | None:
+def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> NotCheckedError | str | None:
     if disk_is_full(workspace):
         return "the disk is full"
     if trouble := attempt.trouble or machine_trouble("" if attempt.failed else output, attempt.step):

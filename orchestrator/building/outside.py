@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel, Field
 
-from orchestrator.sources.listing import file_stamp, is_text
+from orchestrator.sources.listing import is_text
+from orchestrator.store.stamps import stamp_of
 
 ABSENT = "absent"
 _PRESENT = "present"
@@ -24,7 +25,7 @@ def state(path: str, listed: bool = False) -> str:
         return ABSENT
     if stat.S_ISDIR(status.st_mode) and not listed:
         return "folder"
-    return f"{status.st_ino} {file_stamp(status)}"
+    return f"{status.st_ino} {stamp_of(status)}"
 
 
 def changed_after(found: str, time_ns: int) -> bool:

@@ -13,6 +13,7 @@ from orchestrator import owned, process
 from orchestrator.digests import digest
 from orchestrator.results import files
 from orchestrator.results.out import Out
+from orchestrator.store.locks import locked
 
 CACHE_VARIABLE = "BUILDPARITY_CACHE_DIR"
 
@@ -30,7 +31,7 @@ def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
         return None
     source = file.read_bytes()
     made = machine_cache(out, "preloads") / f"{digest(source)}.so"
-    with files.locked(made.with_suffix(".lock")):
+    with locked(made.with_suffix(".lock")):
         if not made.exists():
             partial = made.with_suffix(f".{uuid.uuid4().hex[:8]}")
             made.with_suffix(".c").write_bytes(source)

@@ -33,7 +33,7 @@ from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.listing import LINK, Listing
-from orchestrator.toolchain.compiler import fingerprint
+from orchestrator.toolchain.compiler import detect
 
 _LARGEST_SCRIPT = 1 << 20
 _CMAKE_TAKES_SIZE_OR_TIME = re.compile(r"\bfile\s*\(\s*(SIZE|TIMESTAMP)\b|\bIS_NEWER_THAN\b", re.IGNORECASE)
@@ -111,7 +111,7 @@ def same_surroundings(record: TreeRecord, recipe: str, env: Mapping[str, str]) -
         return False
     if any(current_stamp(path) != then for path, then in record.written.items()):
         return False
-    return all(fingerprint(name, env).digest == then for name, then in record.compilers.items())
+    return all(detect(name, env).identity == then for name, then in record.compilers.items())
 
 
 def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:

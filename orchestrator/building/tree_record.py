@@ -14,8 +14,9 @@ from pydantic import BaseModel, Field, ValidationError
 from orchestrator import owned
 from orchestrator.building.outside import Outside
 from orchestrator.digests import digest, digest_of_texts
-from orchestrator.sources.files import content_digest, read_text
-from orchestrator.sources.listing import Listing, file_stamp
+from orchestrator.sources.files import read_text
+from orchestrator.sources.listing import Listing
+from orchestrator.store.stamps import content_hash, stamp_of
 
 FOLDER = ".buildparity-tree"
 """Holds all that buildparity keeps in a build tree."""
@@ -155,11 +156,11 @@ def log_file(build: Path) -> Path:
 
 def content_state(path: str) -> str:
     """A digest of a file's content, and whether it may be run."""
-    return f"{os.access(path, os.X_OK)} {content_digest(path)}"
+    return f"{os.access(path, os.X_OK)} {content_hash(path)}"
 
 
 def current_stamp(path: str) -> str:
     try:
-        return file_stamp(Path(path).stat())
+        return stamp_of(Path(path).stat())
     except OSError:
         return "gone"

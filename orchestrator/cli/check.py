@@ -67,7 +67,7 @@ def command(
     cells = [] if existing else project.select(globs, set_name)
     project.out.prepare()
     if fresh:
-        project.out.distrust_caches()
+        project.out.invalidate_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
     return_freed_memory(len(before.files))

@@ -39,7 +39,7 @@ def work(
     """`selected` has all cells of the run, where other sessions run some of them."""
     project.out.prepare()
     if fresh:
-        project.out.distrust_caches()
+        project.out.invalidate_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
     return_freed_memory(len(before.files))

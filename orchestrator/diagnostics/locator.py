@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from orchestrator.digests import digest
 from orchestrator.results.model import Excerpt, Location
-from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.files import read_text
+from orchestrator.store.stamps import stamp
 
 BUILD = "{build}"
 _IN_BUILD = re.compile(r"\{build\}/([\w./+@-]+)")

@@ -13,7 +13,8 @@ from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.init.base_trials import BaseTrial
 from orchestrator.init.trials import Trial
-from orchestrator.sources.files import HEADERS, content_digest, suffix
+from orchestrator.sources.files import HEADERS, suffix
+from orchestrator.store.stamps import content_hash
 
 _MOST_NAMES = 12  # of one folder; more become a glob
 
@@ -65,7 +66,7 @@ def _namesakes(trial: BaseTrial, headers: Collection[Path]) -> dict[str, Path]:
     """By their digest, the source files of which these headers may be mere copies."""
     names = {header.name for header in headers}
     sources = (trial.project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
-    return {content_digest(path): path for path in sources}
+    return {content_hash(path): path for path in sources}
 
 
 def public_headers(installed: Collection[Path], trial: BaseTrial, other: BaseTrial) -> list[str]:
@@ -79,7 +80,7 @@ def public_headers(installed: Collection[Path], trial: BaseTrial, other: BaseTri
     entries = []
     for header in sorted(generated):
         inside = header.relative_to(build)
-        if original := originals.get(content_digest(header)):
+        if original := originals.get(content_hash(header)):
             own.add(original)
         elif inside.parts[0] != "_deps" and (other.workspace.build / inside).is_file():
             entries.append(f"{BUILD}/{inside}")

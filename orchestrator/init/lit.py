@@ -10,12 +10,12 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.environment import find_program
-from orchestrator.building.failures import require_end
 from orchestrator.init.custom_targets import LIT, Command
 from orchestrator.init.proposal import Entry
 from orchestrator.init.trials import Trial
 from orchestrator.sources.files import read_text
 from orchestrator.text import clipped, count
+from orchestrator.toolchain.breakdowns import require_end
 
 # The options that decide what a suite's configuration sees. The runner sets the others itself.
 _KEPT_OPTIONS = ("--param", "-D", "--path", "--config-prefix")

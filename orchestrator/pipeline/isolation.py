@@ -20,12 +20,12 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.source_writes import Difference, add_suspects, note_build_writes, try_suspects
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.model import CellResult, Gap, SourceState
 from orchestrator.sources.files import modified_at, read_text
 from orchestrator.sources.listing import Listing, changed_ns
 from orchestrator.sources.writes import Change, as_left
 from orchestrator.stages import Stages
+from orchestrator.store.locks import is_locked
 from orchestrator.text import some
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ def _note_unfinished_cells(project: Project) -> None:
     """Records what cells wrote in place before their run was killed or interrupted."""
     for mark in project.out.path.glob(f"cells/*/{_MARK}"):
         folder = mark.parent
-        if files.is_locked(project.out.path / "locks" / _lock_name(folder)) or not mark.exists():
+        if is_locked(project.out.path / "locks" / _lock_name(folder)) or not mark.exists():
             continue
         process.end_owned(f"{folder}/tests")
         note_build_writes(project, folder / "build", None)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from orchestrator import owned, process
 from orchestrator.building.environment import environment, require_program
-from orchestrator.building.failures import require_end
 from orchestrator.building.registry import BUILDERS
 from orchestrator.building.wrapped.builder import WrappedBuilder
 from orchestrator.errors import UserError
@@ -16,6 +15,7 @@ from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
 from orchestrator.sources.files import suffix
 from orchestrator.testing.runners.base import Env
+from orchestrator.toolchain.breakdowns import require_end
 
 _SUFFIXES = {"C": {".c"}, "CXX": {".cc", ".cpp", ".cxx"}}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from orchestrator import owned
 from orchestrator.jobs import JobPool, usable_cores
-from orchestrator.results.files import is_locked
 from orchestrator.results.out import Out
+from orchestrator.store.locks import is_locked
 
 
 def _is_in_use(fifo: Path) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
+from orchestrator.errors import NotCheckedError
 from orchestrator.kinds import KINDS
 from orchestrator.results.base import MutableRecord as MutableRecord
 from orchestrator.results.base import Record as Record
@@ -159,6 +160,11 @@ class Gap(MutableRecord):
     """If any of these three is given, the gap hides only findings in those files, of those tests or of those causes."""
     parts: list[str] = []
     """If given, the gap hides only these parts of a finding."""
+
+    @classmethod
+    def of(cls, check: str, error: NotCheckedError) -> Gap:
+        """Returns the gap for a question that got no answer."""
+        return cls(check=check, reason=str(error), remedy=error.remedy, blocks=error.blocks)
 
     @property
     def is_limited(self) -> bool:

@@ -17,6 +17,8 @@ from orchestrator import owned
 from orchestrator.digests import digest, package_digest
 from orchestrator.results import files, recovery
 from orchestrator.results.model import CellResult
+from orchestrator.store.cache import Store
+from orchestrator.store.locks import locked
 
 DEFAULT_NAME = ".buildparity"
 _LONGEST_NAME = 250  # of 255, as the name of a cell's lock starts with `cell-`
@@ -117,7 +119,7 @@ class Out:
     def lock(
         self, name: str, waiting: Callable[[str], None] | None = None, shared: bool = False
     ) -> AbstractContextManager[None]:
-        return files.locked(self.path / "locks" / name, waiting, shared)
+        return locked(self.path / "locks" / name, waiting, shared)
 
     @cached_property
     def generation(self) -> str:
@@ -125,9 +127,14 @@ class Out:
         file = self.cache("generation") / "name"
         return file.read_text(encoding="ascii") if file.exists() else ""
 
-    def distrust_caches(self) -> None:
-        """Makes this and later runs pass over all that was cached so far. Call it before any work."""
+    def invalidate_caches(self) -> None:
+        """Makes this and later runs ignore all that was cached so far. Call it before any work."""
         owned.write_atomically(self.cache("generation") / "name", uuid.uuid4().hex)
+
+    @cached_property
+    def store(self) -> Store:
+        """The cache of answers."""
+        return Store(self.cache("answers"), self.generation)
 
     @cached_property
     def _answers(self) -> Path:

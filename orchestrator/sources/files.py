@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
-
-from orchestrator.digests import digest
 
 HEADERS = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def"})
 COMPILED = frozenset({".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".m", ".mm", ".s", ".asm"})
 CODE = HEADERS | COMPILED
 _SCRIPTS = frozenset({".cmake", ".in", ".py", ".sh", ".test", ".expected", ".td", ".ll", ".mlir", ".proto", ".cfg"})
 _SOURCES = CODE | _SCRIPTS
-GONE = "gone"
-"""The digest of a file that cannot be read."""
 
 
 def suffix(name: str) -> str:
@@ -28,48 +22,20 @@ def is_source(name: str) -> bool:
     return suffix(name) in _SOURCES or name.endswith(("CMakeLists.txt", "CMakePresets.json", "CMakeUserPresets.json"))
 
 
-class Stamp(NamedTuple):
-    """What changes when a file does."""
-
-    modified_ns: int
-    size: int
-
-
-def stamp(path: Path | str) -> Stamp | None:
-    """None if there is no such file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - called for every header
-    except OSError:
-        return None
-    return Stamp(status.st_mtime_ns, status.st_size)
-
-
 def modified_at(path: Path | str) -> int:
-    """In nanoseconds. 0 if there is no such file."""
-    found = stamp(path)
-    return found.modified_ns if found else 0
+    """Returns a file's modification time in nanoseconds, or 0 if there is no such file."""
+    try:
+        return os.stat(path).st_mtime_ns  # noqa: PTH116 - called for every header
+    except OSError:
+        return 0
 
 
 def size_of(path: Path | str) -> int:
-    """0 if there is no such file."""
-    found = stamp(path)
-    return found.size if found else 0
-
-
-def content_digest(path: Path | str) -> str:
+    """Returns a file's size, or 0 if there is no such file."""
     try:
-        status = os.stat(path)  # noqa: PTH116 - called for every header
+        return os.stat(path).st_size  # noqa: PTH116 - called for every header
     except OSError:
-        return GONE
-    return _content_digest(str(path), (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-
-
-@lru_cache(maxsize=1 << 13)
-def _content_digest(path: str, _stamp: object) -> str:
-    try:
-        return digest(Path(path).read_bytes(), 12)
-    except OSError:
-        return GONE
+        return 0
 
 
 def read_text(path: Path | str) -> str:

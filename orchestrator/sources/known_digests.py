@@ -14,8 +14,9 @@ from pydantic import BaseModel, Field, ValidationError
 from orchestrator import owned
 from orchestrator.digests import digest, package_digest
 from orchestrator.results.out import Out
-from orchestrator.sources.files import GONE, read_text
+from orchestrator.sources.files import read_text
 from orchestrator.sources.listing import LINK, SETTLED_NS, Listing
+from orchestrator.store.stamps import GONE
 
 MANY_FILES = 500
 BATCH = 50

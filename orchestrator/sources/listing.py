@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from orchestrator import owned, process
+from orchestrator.store.stamps import stamp_of
 
 # No checkout holds these: the files of version control, editors and Python's tools, and history records.
 _INCIDENTAL = re.compile(
@@ -77,11 +78,6 @@ def is_within(path: str, entries: Collection[str]) -> bool:
     return bool(path)
 
 
-def file_stamp(status: os.stat_result) -> str:
-    # The time of the last change cannot be set back, as the time of modification can.
-    return f"{status.st_mode:o} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def changed_ns(path: str) -> int:
     """When a file or a link last changed. 0 if it is gone."""
     with suppress(OSError):
@@ -117,7 +113,7 @@ def scan(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Scan:
                     queue.append(entry.path)
                 elif entry.is_file():
                     status = entry.stat()
-                    listing.files[entry.path], change_times[entry.path] = file_stamp(status), status.st_ctime_ns
+                    listing.files[entry.path], change_times[entry.path] = stamp_of(status), status.st_ctime_ns
             except FileNotFoundError:  # it was removed meanwhile
                 continue
     return found
@@ -163,5 +159,5 @@ def _follow(link: str, found: Scan, tops: Collection[str]) -> list[str]:
     listing.links[str(target)] = link
     if target.is_file():
         status = target.stat()
-        listing.files[str(target)], found.change_times[str(target)] = file_stamp(status), status.st_ctime_ns
+        listing.files[str(target)], found.change_times[str(target)] = stamp_of(status), status.st_ctime_ns
     return [str(target)] if target.is_dir() else []

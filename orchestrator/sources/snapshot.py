@@ -12,9 +12,10 @@ from orchestrator import git, owned
 from orchestrator.results.files import RECORD_SIGNATURE
 from orchestrator.results.model import SourceState
 from orchestrator.results.out import Out
-from orchestrator.sources.files import CODE, GONE, content_digest, is_source, size_of, suffix
+from orchestrator.sources.files import CODE, is_source, size_of, suffix
 from orchestrator.sources.known_digests import KnownDigests
 from orchestrator.sources.listing import LINK, Listing
+from orchestrator.store.stamps import GONE, content_hash
 
 _LARGEST_DIGESTED = 1 << 26
 _HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]*/")
@@ -57,7 +58,7 @@ def _ask_git(folder: Path) -> _Sorted:
             found.changed |= {f"{name}/{file}": value for file, value in inner.changed.items()}
             found.untracked.update(f"{name}/{file}" for file in inner.untracked)
         else:
-            found.changed[name] = content_digest(folder / name)
+            found.changed[name] = content_hash(folder / name)
     return found
 
 
@@ -81,7 +82,7 @@ def _data_digest(path: Path) -> str | None:
         return None
     if path.suffix == ".json" and size and owned.has_signature(path, RECORD_SIGNATURE):
         return None
-    return content_digest(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
+    return content_hash(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
 
 
 def _sort_all(root: Path, build_file: Path, present: set[str], skipped: Collection[str]) -> _Sorted:
@@ -128,7 +129,7 @@ def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None)
     digests = KnownDigests(root, listing, out)
     state = SourceState(
         commit=found.commit,
-        files=found.changed | digests.of("code", code, content_digest),
+        files=found.changed | digests.of("code", code, content_hash),
         data=digests.of("data", (untracked | unseen | ignored) - code, _data_digest),
     )
     sources = {name for name in tracked if is_source(name) and found.changed.get(name) != GONE} | code

@@ -47,7 +47,7 @@ class Backtraces:
 
     @cached_property
     def _debugger(self) -> Debugger:
-        return Debugger(self._workspace.scratch / "gdb", self._tree.units[0].compiler, self._workspace.env)
+        return Debugger(self._workspace.scratch / "gdb", self._tree.units[0].program, self._workspace.env)
 
     def find_sites(self, tests: Sequence[FailedTest]) -> None:
         lacking = list(filter(_lacks_site, tests))

@@ -12,7 +12,8 @@ from pathlib import Path
 from orchestrator.diagnostics.messages import plain
 from orchestrator.digests import digest
 from orchestrator.results.produced import LINES_VARY, VARIES, Produced
-from orchestrator.sources.files import content_digest, size_of, stamp
+from orchestrator.sources.files import size_of
+from orchestrator.store.stamps import content_hash, stamp
 from orchestrator.testing.runners.base import Env, Runner
 from orchestrator.testing.steady_text import by_form, in_common
 
@@ -82,7 +83,7 @@ class Comparison:
     def _read(self, file: Path) -> str:
         workspace = self._run.workspace
         if size_of(file) > LARGEST_TEXT:
-            return f"a large file with the digest x{content_digest(file)}\n"
+            return f"a large file with the digest x{content_hash(file)}\n"
         data = file.read_bytes().replace(bytes(workspace.build), b"{build}")
         if b"\0" in data:
             return f"binary data with the digest x{digest(data)}\n"

@@ -6,24 +6,20 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestrator import owned, process
 from orchestrator.diagnostics.stacks import Frame, Stack
+from orchestrator.errors import NotCheckedError
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.compiler import detect
 
 Env = Mapping[str, str]
 
 NEEDS_RUNTIME_FIRST = re.compile(r"runtime does not come first|tsan\S*: cannot allocate memory in static TLS")
 _HOOK = "libbuildparity-crash-hook.so"
-_RUNTIMES = {"address": "asan", "thread": "tsan"}
-_CLANG_MACHINES = (("i.86", "i386"), ("arm.*", "armhf"), ("arm.*", "arm"))
 _SIGNAL_FRAME = "<signal handler called>"
-
-
-class RuntimeQueryError(Exception):
-    """The compiler did not say where its sanitizer runtime is."""
 
 
 def _add(env: Env, name: str, value: str, *, first: bool = False) -> dict[str, str]:
@@ -31,42 +27,16 @@ def _add(env: Env, name: str, value: str, *, first: bool = False) -> dict[str, s
     return {**env, name: ":".join(filter(None, parts))}
 
 
-def _ask(compiler: str, option: str, env: Env) -> str:
-    step = process.capture([compiler, option], cwd=Path("/"), env=env)
-    if not (step.ok and step.out.strip() and step.out.endswith("\n")):
-        raise RuntimeQueryError(f"`{Path(compiler).name} {option}` gave no whole answer")
-    return step.out.strip()
-
-
-def _library(compiler: str, names: Sequence[str], env: Env) -> Path | None:
-    """The first of those shared libraries that the compiler has. A linker script of that name cannot be preloaded."""
-    for name in names:
-        path = Path(_ask(compiler, f"-print-file-name={name}", env))
-        if path.is_absolute() and path.is_file():
-            with path.open("rb") as stream:
-                if stream.read(4) == b"\x7fELF":
-                    return path
-    return None
-
-
-def _runtime_names(compiler: str, short: str, env: Env) -> list[str]:
-    """What the compiler's own runtime may be called. clang also finds gcc's, which does not fit its code."""
-    if "clang" not in _ask(compiler, "--version", env):
-        return [f"lib{short}.so"]
-    machine = _ask(compiler, "-dumpmachine", env).partition("-")[0]
-    spellings = [machine, *(name for pattern, name in _CLANG_MACHINES if re.fullmatch(pattern, machine))]
-    return [*(f"libclang_rt.{short}-{name}.so" for name in spellings), f"libclang_rt.{short}.so"]
-
-
 def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
     """Loads a sanitizer's runtime into programs that were built without it, such as Python."""
-    if sanitizer not in _RUNTIMES or sys.platform != "linux":
+    if sanitizer not in ("address", "thread") or sys.platform != "linux":
         return env
-    runtime = _library(compiler, _runtime_names(compiler, _RUNTIMES[sanitizer], env), env)
+    found = detect(compiler, env)
+    runtime = found.runtime(sanitizer)
     if not runtime:
-        raise RuntimeQueryError(f"{Path(compiler).name} has no shared library of it")
+        raise NotCheckedError(f"{Path(compiler).name} has no shared library of it", "Install the sanitizer's runtime.")
     # The runtime looks up __cxa_throw as it starts, long before a C++ extension is loaded.
-    libraries = filter(None, [runtime, _library(compiler, ["libstdc++.so", "libstdc++.so.6"], env)])
+    libraries = filter(None, [runtime, found.library(["libstdc++.so", "libstdc++.so.6"])])
     # An interpreter leaks by design.
     env = _add(env, "ASAN_OPTIONS", "detect_leaks=0", first=True)
     return _add(env, "LD_PRELOAD", ":".join(map(str, libraries)), first=True)

@@ -11,6 +11,7 @@ from orchestrator.building.failures import disk_is_full
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import has_sanitizer_report
+from orchestrator.errors import NotCheckedError
 from orchestrator.project import Project
 from orchestrator.results.model import Gap
 from orchestrator.testing import preload
@@ -125,9 +126,9 @@ class Suites:
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}
         units = self._tree.units
         try:
-            return preload.with_runtime(env, sanitizer, units[0].compiler) if preloaded and units else env
-        except preload.RuntimeQueryError as reason:
-            run.add_gap(f"the sanitizer's runtime could not be loaded first, as {reason}", "Run again.")
+            return preload.with_runtime(env, sanitizer, units[0].program) if preloaded and units else env
+        except NotCheckedError as reason:
+            run.add_gap(f"the sanitizer's runtime could not be loaded first, as {reason}", reason.remedy)
             return env
 
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from orchestrator import process
 from orchestrator.building.builder import Built
 from orchestrator.diagnostics.messages import clean, read_test_output
 from orchestrator.results.model import FAILING, Failure, Gap, Outcome
@@ -18,6 +17,7 @@ from orchestrator.testing.failures import hidden_assertion, read_failures
 from orchestrator.testing.inner import InnerTests
 from orchestrator.testing.reruns import FailedTest
 from orchestrator.testing.runners.base import Env, SuiteRun, TestResult
+from orchestrator.toolchain.demangling import demangle
 
 _WHOLE_SUITE_REMEDY = "Mend the failure that stops the suite, or split the suite so that the rest can run."
 _UNDEFINED_AT_LOAD = re.compile(
@@ -115,9 +115,7 @@ class Tally:
             for failure in test.failures:
                 failure.needs_company = test.needs_company
                 failure.details = [*failure.details, *_stack_of(run, test, failed)]
-                failure.undefined_at_load = (
-                    _undefined_at_load(run, test.result.output) if failure.kind == "test" else ""
-                )
+                failure.undefined_at_load = _undefined_at_load(test.result.output) if failure.kind == "test" else ""
             if test.result.outcome == "not-run":
                 self.tested.failures += self._failures_of_fixtures(run, test, by_name)
             else:
@@ -148,13 +146,10 @@ def _stack_of(run: SuiteRun, test: FailedTest, failed: Sequence[FailedTest]) -> 
     return stacks.get(run.full_name(test.result.name)) or (next(iter(stacks.values())) if is_only_one else [])
 
 
-def _undefined_at_load(run: SuiteRun, output: str) -> str:
+def _undefined_at_load(output: str) -> str:
     """The symbol that the loader missed, as a linker would print it."""
     found = _UNDEFINED_AT_LOAD.search(output) if "undefined symbol: " in output else None
-    if not found or not found[1].startswith("_Z"):
-        return found[1] if found else ""
-    step = process.capture(["c++filt", "--no-verbose", found[1]], cwd=run.workspace.folder, env=run.workspace.env)
-    return step.out.strip() if step.ok else ""
+    return demangle(found[1]) if found else ""
 
 
 def _own_failures(run: SuiteRun, name: str, result: TestResult) -> list[Failure]:

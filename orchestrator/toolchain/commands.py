@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.files import read_text
 from orchestrator.toolchain.modules import GCC_SWITCHES, ModuleMap, is_map_flag, read_module_map
 
 _LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip", ".m": "objective-c", ".mm": "objective-c++"}
@@ -75,18 +74,8 @@ def _expanded(argv: Sequence[str], directory: Path, depth: int = _DEEPEST_RESPON
     return expanded
 
 
-def identity(program: str, env: Mapping[str, str]) -> str:
-    """A text that changes when the program is replaced, also behind a link to a launcher such as ccache."""
-    name, folders = Path(program).name, env.get("PATH", "").split(os.pathsep)
-    chain = []
-    searches = [(program, env.get("PATH")), *((name, folder) for folder in folders)]
-    for found in filter(None, (shutil.which(each, path=path) for each, path in searches)):
-        real = Path(found).resolve()
-        chain.append(f"{real} {stamp(real)}")
-        if real.name not in LAUNCHERS:
-            break
-    # One program may be several compilers, by the name that it is called.
-    return " ".join([name, *chain])
+def is_nvcc(program: str) -> bool:
+    return Path(program).name.startswith("nvcc")
 
 
 def optimization(flags: Sequence[str]) -> str:
@@ -134,7 +123,8 @@ class CompileCommand:
         return self.module_map or read_module_map(self.argv, self.file, self.directory)
 
     @property
-    def compiler(self) -> str:
+    def program(self) -> str:
+        """The compiler, as the command names it."""
         return self.argv[0]
 
     @cached_property
@@ -171,9 +161,9 @@ class CompileCommand:
         If the compiler writes a module's interface, that goes to `interface`, never into the tree.
         """
         if not (self.modules.is_gcc and self.modules.is_used):
-            return [self.compiler, *flags]
+            return [self.program, *flags]
         kept = [flag for flag in flags if not is_map_flag(flag)]
-        return [self.compiler, *kept, *self.modules.write_gcc_mapper(interface)]
+        return [self.program, *kept, *self.modules.write_gcc_mapper(interface)]
 
     def interface_command(self, interface: Path) -> list[str]:
         """The command that makes the interface of this file's module at that path."""
@@ -184,7 +174,7 @@ class CompileCommand:
 
     def with_flags(self, flags: Sequence[str]) -> CompileCommand:
         """The same compilation with other flags."""
-        command = shlex.join([self.compiler, *flags, "-c", str(self.file)])
+        command = shlex.join([self.program, *flags, "-c", str(self.file)])
         return CompileCommand(self.file, self.directory, command, self.output, self.modules)
 
     @property
@@ -209,7 +199,7 @@ class CompileCommand:
 
     @property
     def is_nvcc(self) -> bool:
-        return Path(self.compiler).name.startswith("nvcc")
+        return is_nvcc(self.program)
 
 
 def search_folders(unit: CompileCommand) -> set[str]:

@@ -66,8 +66,8 @@ def preprocess(context: AuditContext, unit: CompileCommand, flags: Sequence[str]
     step = tools.replay(unit, [flag for flag in flags if flag != "-P"], "-w", "-E", unit.file, "-o", made)
     if not step.ok:
         owned.remove(made)
-        raise tools.failure(unit.compiler, step)
-    output = Preprocessed(take_output(unit.compiler, made), unit.directory, context.once(SourceAsserts))
+        raise tools.failure(unit.program, step)
+    output = Preprocessed(take_output(unit.program, made), unit.directory, context.once(SourceAsserts))
     if not output.paths:
         raise NotCheckedError(f"the preprocessor's output for {unit.file.name} names no file")
     return output
@@ -83,7 +83,7 @@ def remembered(
         return compute()
     key = [key, portable(str(unit.file)), portable(str(unit.directory))]
     while True:
-        found: dict[str, Any] = context.tools.remember(key, unit.compiler, reads, compute)
+        found: dict[str, Any] = context.tools.remember(key, unit.program, reads, compute)
         # With other flags than the build's, the unit may read more files, on which the answer then depends.
         more = set(map(sources.path, set(found["reads"]).difference(sources.name(path).name for path in reads)))
         if more <= reads:

@@ -100,14 +100,14 @@ class _Linkage:
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
             program = source.with_suffix("")
-            step = self.context.tools.ask([unit.compiler, *runtime, source, "-lm", "-o", program])
+            step = self.context.tools.ask([unit.program, *runtime, source, "-lm", "-o", program])
             if step.ok and program.exists():
                 return True
             if _UNDEFINED.search(step.err):
                 return False
-            raise self.context.tools.failure(unit.compiler, step)
+            raise self.context.tools.failure(unit.program, step)
 
-        return bool(self.context.tools.remember(["system symbol", symbol, unit.language], unit.compiler, [], compute))
+        return bool(self.context.tools.remember(["system symbol", symbol, unit.language], unit.program, [], compute))
 
     def _refuses(self, client: Probe) -> bool:
         extra = self._symbols(client, self.other).needed - self._symbols(client, self.own).needed

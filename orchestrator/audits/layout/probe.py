@@ -132,9 +132,9 @@ def require_elf(made: Path) -> None:
 
 def type_info_flags(context: AuditContext, unit: CompileCommand) -> list[str]:
     """Make the unit's compiler write what `dwarf.read_layouts` needs."""
-    step = context.tools.ask([unit.compiler, "--version"], unit.directory)
+    step = context.tools.ask([unit.program, "--version"], unit.directory)
     if not (step.ok and step.out.strip()):
-        raise NotCheckedError(f"{Path(unit.compiler).name} did not print its version")
+        raise NotCheckedError(f"{Path(unit.program).name} did not print its version")
     witness = context.workspace.scratch / "witness.h"
     write_atomically(witness, dwarf.WITNESS_HEADER)
     return [*elf.type_info_flags("clang" in step.out), "-include", str(witness)]
@@ -189,7 +189,7 @@ class BothSides:
             error = self.context.tools.first_error(step.err)
             self.rejections.append(Rejection(probe.unit.output, probe.header, side, error))
             raise DoesNotCompileError(error)
-        raise self.context.tools.failure(probe.unit.compiler, step)
+        raise self.context.tools.failure(probe.unit.program, step)
 
     def rejects_again(self, earlier: Rejection) -> bool:
         """Whether a probe still fails in that way. A header that it missed may have been installed since."""
@@ -222,9 +222,7 @@ class BothSides:
         flags = [text.replace(str(workspace.build), "").replace(str(workspace.scratch), "") for text in flags]
         public = self.context.spec.audits.public_headers
         key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
-        return self.context.tools.remember(
-            key, probe.unit.compiler, self.headers.inputs(probe.unit, probe.top), compute
-        )
+        return self.context.tools.remember(key, probe.unit.program, self.headers.inputs(probe.unit, probe.top), compute)
 
     def _name(self, probe: Probe, printed: str) -> str:
         if self.switch.mirror:
@@ -241,9 +239,9 @@ class BothSides:
         def headers_text(side: str) -> dict[str, str]:
             made = self.context.tools.scratch_file(".expanded")
             self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
-            texts = text_by_file(take_output(probe.unit.compiler, made))
+            texts = text_by_file(take_output(probe.unit.program, made))
             if not texts:
-                raise NotCheckedError(f"the output of {Path(probe.unit.compiler).name} has no line markers")
+                raise NotCheckedError(f"the output of {Path(probe.unit.program).name} has no line markers")
             named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
             named.pop(self.headers.name(self.headers.real(str(probe.unit.file))), None)
             return named

@@ -74,7 +74,7 @@ class MacroProbe:
         path = self.headers.workspace.env.get("PATH", "")
         if self.backend.compiler:
             return backends.find_program([self.headers.workspace.program(self.backend.compiler)], path)
-        return self.unit.compiler if self._own_compiler else backends.find_program(self.dialect.programs, path)
+        return self.unit.program if self._own_compiler else backends.find_program(self.dialect.programs, path)
 
     @property
     def _lacks_rocm(self) -> bool:

@@ -12,8 +12,9 @@ from orchestrator import process
 from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.context import AuditContext
 from orchestrator.audits.tools import PYTHON
-from orchestrator.sources.files import read_text, stamp
+from orchestrator.sources.files import read_text
 from orchestrator.sources.lexing import logical_lines, spliced
+from orchestrator.store.stamps import stamp
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand, Option
 
@@ -84,9 +85,9 @@ class Liveness:
 def _query(context: AuditContext, unit: CompileCommand, overriding: set[str]) -> _Query:
     reads = context.includes[unit.output]
     if not reads or not overriding.isdisjoint(reads):
-        return _Query(unit.compiler, tuple(unit.options), unit.file.suffix, unit.file)
+        return _Query(unit.program, tuple(unit.options), unit.file.suffix, unit.file)
     kept = (option for option in unit.options if not (_HARMLESS.match(option[0]) or commands.is_search_path(option)))
-    return _Query(unit.compiler, tuple(kept), unit.file.suffix, None)
+    return _Query(unit.program, tuple(kept), unit.file.suffix, None)
 
 
 def _ask(context: AuditContext, query: _Query, unit: CompileCommand) -> bool:
@@ -97,10 +98,10 @@ def _ask(context: AuditContext, query: _Query, unit: CompileCommand) -> bool:
     made = context.tools.scratch_file(".macros")
     step = context.tools.replay(unit, commands.words(query.options), "-w", *dump, file, "-o", made)
     if not step.ok:
-        raise context.tools.failure(unit.compiler, step)
-    macros = take_output(unit.compiler, made)
+        raise context.tools.failure(unit.program, step)
+    macros = take_output(unit.program, made)
     if "#define __STDC" not in macros:
-        raise NotCheckedError(f"{Path(unit.compiler).name} did not list its macros")
+        raise NotCheckedError(f"{Path(unit.program).name} did not list its macros")
     return is_live(macros)
 
 
@@ -115,7 +116,7 @@ def _answer(context: AuditContext, query: _Query, unit: CompileCommand) -> bool 
     try:
         if query.file and not reads:
             return ask()
-        return bool(context.tools.remember(key, unit.compiler, reads, ask))
+        return bool(context.tools.remember(key, unit.program, reads, ask))
     except NotCheckedError as failure:
         return failure
 

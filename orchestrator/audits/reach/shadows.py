@@ -89,7 +89,7 @@ def _shadows(context: AuditContext, record: ReachRecord, build: Path) -> dict[st
 
 def _families(context: AuditContext) -> set[str]:
     found = set()
-    for compiler in {unit.compiler for unit in context.units}:
+    for compiler in {unit.program for unit in context.units}:
         banner = context.tools.ask([compiler, "--version"]).out
         if "clang" in banner:
             found.add("clang")

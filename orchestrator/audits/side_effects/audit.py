@@ -133,7 +133,7 @@ class _Cell:
             [unit.output for unit in self.asserts],
             sorted(set().union(*self._calling.values())),
             sorted(portable(" ".join([str(unit.file), unit.output, *flags_of(unit, "on")])) for unit in units),
-            [context.tools.surroundings(each) for each in sorted({unit.compiler for unit in self._units})],
+            [context.tools.surroundings(each) for each in sorted({unit.program for unit in self._units})],
         ]
         includes = (context.whole or context).includes
         reads = without_libc_internals(path for unit in units for path in includes[unit.output])

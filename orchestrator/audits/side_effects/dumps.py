@@ -15,10 +15,10 @@ from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects.marking import Line, Marked, language_flags
 from orchestrator.digests import digest
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import spellings
 from orchestrator.toolchain.ir import gimple, llvm_ir
 from orchestrator.toolchain.ir.code import Function
 from orchestrator.toolchain.ir.function_texts import Block, FunctionTexts, in_blocks
-from orchestrator.toolchain.mangling import spellings
 
 # A function of ours at the end of the text shows that the compiler got that far.
 _LAST = "buildparity_last"
@@ -70,7 +70,7 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], 
         source.write_text(f"{marked.text}\nvoid {_LAST}(void) {{}}\n", encoding="utf-8")
         step = tools.replay(unit, language_flags(flags), "-w", "-O0", *form.flags(made), source)
         if not step.ok:
-            raise explain(context, unit, flags, tools.failure(unit.compiler, step))
+            raise explain(context, unit, flags, tools.failure(unit.program, step))
         with suppress(EOFError, FileNotFoundError), made.open(encoding="utf-8", errors="replace") as dump:
             blocks = list(in_blocks(form.split(dump)))
             if any(_LAST in symbol for symbols, _ in blocks for symbol in symbols):
@@ -78,7 +78,7 @@ def _compile(context: AuditContext, unit: CompileCommand, flags: Sequence[str], 
     finally:
         owned.remove(source)
         owned.remove(made)
-    raise NotCheckedError(f"the output of {Path(unit.compiler).name} is missing or cut short")
+    raise NotCheckedError(f"the output of {Path(unit.program).name} is missing or cut short")
 
 
 def packed_dump(context: AuditContext, unit: CompileCommand, flags: Sequence[str], marked: Marked) -> str:
@@ -91,7 +91,7 @@ def packed_dump(context: AuditContext, unit: CompileCommand, flags: Sequence[str
     portable = context.workspace.locator.portable
     deciding = [flag for flag in language_flags(flags) if not flag.startswith(("-D", "-U", "-I"))]
     key = ["blocks of code", digest(portable(marked.text), 32), portable(" ".join(deciding)), unit.language]
-    return json.dumps(context.tools.remember(key, unit.compiler, [], compute))
+    return json.dumps(context.tools.remember(key, unit.program, [], compute))
 
 
 def unpacked(packed: str) -> Dump:

@@ -30,6 +30,7 @@ from orchestrator.audits.side_effects.effects import (
 )
 from orchestrator.audits.side_effects.library import NOTHING, UNSEEN
 from orchestrator.graphs import reachable
+from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
@@ -44,7 +45,6 @@ from orchestrator.toolchain.ir.code import (
     Store,
     Variable,
 )
-from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 Callees = Callable[[str, Sequence[Constant | None]], Summary]
 """Gives the summary of a function for a call with these constant arguments."""

@@ -9,8 +9,8 @@ from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Place, Write, counter
 from orchestrator.audits.side_effects.evaluation import Evaluation, Placed
 from orchestrator.graphs import reachable
+from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Call, Compute, Function, Load, Operand, Position, Statement, Variable
-from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _MOST_WRITES = 48
 _DEEPEST_TEST = 8

@@ -22,8 +22,8 @@ from orchestrator.audits.side_effects.effects import (
     Write,
     parameter,
 )
+from orchestrator.toolchain.demangling import Name, demangled
 from orchestrator.toolchain.ir.code import ANY_FIELD, Site, Text
-from orchestrator.toolchain.mangling import Name, demangled
 
 Arguments = Sequence[Constant | None]
 

@@ -95,13 +95,13 @@ def _with_own_macros(context: AuditContext, unit: CompileCommand, flags: Sequenc
     try:
         step = tools.replay(unit, flags, "-w", "-E", mode, unit.file, "-o", source)
         if step.ok:
-            text = take_output(unit.compiler, source)
+            text = take_output(unit.program, source)
             source.write_text(DEFINITION.sub(lambda found: _marked_definition(found, roots), text), encoding="utf-8")
             again = [*([] if is_clang else ["-fpreprocessed", mode]), "-x", str(unit.language)]
             step = tools.replay(unit, language_flags(flags), "-w", "-E", *again, source, "-o", made)
         if not step.ok:
-            raise tools.failure(unit.compiler, step)
-        return "\n" + take_output(unit.compiler, made)
+            raise tools.failure(unit.program, step)
+        return "\n" + take_output(unit.program, made)
     finally:
         owned.remove(source)
         owned.remove(made)

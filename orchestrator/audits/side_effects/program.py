@@ -14,8 +14,8 @@ from orchestrator.audits.side_effects.effects import Summary
 from orchestrator.audits.side_effects.evaluation import Callees, Evaluation
 from orchestrator.audits.side_effects.excuses import judged_writes
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
-from orchestrator.toolchain.mangling import demangled
 
 _DEEPEST_CALL = 40
 _MOST_UNITS = 8

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import (
     Block,
     Call,
@@ -23,7 +24,6 @@ from orchestrator.toolchain.ir.code import (
     Variable,
     operands_of,
 )
-from orchestrator.toolchain.mangling import demangled
 
 _ENTRY = "assert"
 _FILLS = ("llvm.memset", "llvm.memcpy", "memset", "__builtin_memset", "llvm.lifetime", "llvm.dbg")

@@ -12,8 +12,8 @@ from orchestrator.audits.side_effects.effects import Step
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Call, Store, Variable, site_of
-from orchestrator.toolchain.mangling import demangled
 
 Lines = dict[str, dict[int, str]]
 """The code on each line of the project's files, without strings."""

@@ -19,8 +19,8 @@ from orchestrator.audits.side_effects.verdicts import Judge, Verdict, strongest,
 from orchestrator.results.asserts import Effect
 from orchestrator.results.model import Record
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Function
-from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _MOST_TRIES = 2
 """In how many more units an assert of a header is looked for, once those with asserts of their own are compiled."""

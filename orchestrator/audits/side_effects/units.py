@@ -20,8 +20,8 @@ from orchestrator.sources.files import COMPILED, read_text, size_of, suffix
 from orchestrator.sources.lexing import included_names
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
-from orchestrator.toolchain.mangling import demangled
 
 _DUMPS_HELD = 6
 _MOST_CANDIDATES = 3

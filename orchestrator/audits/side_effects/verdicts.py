@@ -18,8 +18,8 @@ from orchestrator.audits.side_effects.units import Units
 from orchestrator.graphs import reachable
 from orchestrator.results.asserts import Effect
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Variable, operands_of
-from orchestrator.toolchain.mangling import LAMBDA, demangled
 
 _HANDLES = ("handle", "lock", "unlock")
 _ORDER: list[Effect] = ["none", "unknown", "changes-state"]

@@ -7,9 +7,9 @@ import shutil
 from pathlib import Path
 
 from orchestrator import git, owned
-from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.process import Step
+from orchestrator.toolchain.breakdowns import require_end
 
 _WITHOUT_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 

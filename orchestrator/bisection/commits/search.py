@@ -13,7 +13,6 @@ from orchestrator.bisection.minimize import halvings
 from orchestrator.bisection.result import BisectResult, Commit
 from orchestrator.bisection.target import BisectTarget
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building.failures import require_end
 from orchestrator.building.registry import BUILDERS
 from orchestrator.building.source_copy import copy_file
 from orchestrator.errors import NoVerdictError, UserError
@@ -21,6 +20,7 @@ from orchestrator.pipeline.preflight import preflight
 from orchestrator.project import Project
 from orchestrator.sources.listing import is_within
 from orchestrator.text import some
+from orchestrator.toolchain.breakdowns import require_end
 
 
 def _repository(project: Project) -> Path:

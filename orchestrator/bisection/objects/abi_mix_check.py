@@ -94,7 +94,7 @@ def _layouts(mixer: Mixer, unit: CompileCommand) -> dict[str, Layout]:
         return dwarf.read_layouts(listing, lambda file: mixer.name(Path(unit.directory, file)))
 
     context = _audit_context(mixer)
-    argv = [unit.compiler, *unit.flags, "-fno-lto", *type_info_flags(context, unit), "-c", str(unit.file)]
+    argv = [unit.program, *unit.flags, "-fno-lto", *type_info_flags(context, unit), "-c", str(unit.file)]
     with context.workspace.pool.slots():
         made = mixer.compile(argv, unit.directory)
     require_elf(made)
@@ -113,7 +113,7 @@ def _changed_types(mixer: Mixer, pair: CommandPair) -> list[str]:
 
     def shape(found: Layout) -> object:
         # Compilers describe members in different ways, and system headers rename theirs with feature macros.
-        if pair.passing.compiler != pair.failing.compiler or found.file.startswith("/"):
+        if pair.passing.program != pair.failing.program or found.file.startswith("/"):
             return found.size
         return found.size, [(member.name, member.offset, member.width) for member in found.members], found.virtuals
 

@@ -74,7 +74,7 @@ class CommandPair:
         reads_tree = any(_BUILD in word for each in self._merged for word in each.option)
         if reads_tree or self.passing.file != self.failing.file:
             found.append(GENERATED)
-        if self.passing.compiler != self.failing.compiler:
+        if self.passing.program != self.failing.program:
             found.append(COMPILER)
         return list(dict.fromkeys(found))
 
@@ -83,7 +83,7 @@ class CommandPair:
         return self.failing if GENERATED in applied else self.passing
 
     def compiler(self, applied: Collection[str]) -> str:
-        return (self.failing if COMPILER in applied else self.passing).compiler
+        return (self.failing if COMPILER in applied else self.passing).program
 
     def options(self, applied: Collection[str]) -> list[Option]:
         """The passing cell's options, with these differences as the failing cell has them."""
@@ -100,7 +100,7 @@ class CommandPair:
         if name == LEVEL:
             return optimization(self.failing.flags)
         if name == COMPILER:
-            return Path(self.failing.compiler).name
+            return Path(self.failing.program).name
         if name in (GENERATED, SEARCH_PATH):
             return name
         own = [each for each in self._merged if each.side != "both" and topic(each.option) == name]

@@ -12,12 +12,12 @@ from orchestrator import owned, process
 from orchestrator.audits.answers import has_error
 from orchestrator.bisection.objects.differences import CommandPair
 from orchestrator.bisection.trial import Trial, Verdict
-from orchestrator.building.failures import breakdown
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError
-from orchestrator.sources.files import content_digest
 from orchestrator.stages import Plan, Stages
+from orchestrator.store.stamps import content_hash
+from orchestrator.toolchain.breakdowns import breakdown
 from orchestrator.toolchain.commands import CompileCommand
 
 Objects = Mapping[str, Path]
@@ -59,7 +59,7 @@ class Mixer:
         """By source file, the compilations whose objects differ between the sides."""
         self._passing_objects: dict[str, Path] = {}
         self._failing_objects: dict[str, Path] = {}
-        self._digest = cache(content_digest)  # the files in `folder` never change
+        self._digest = cache(content_hash)  # the files in `folder` never change
         self._verdicts: dict[object, tuple[int, Verdict]] = {}
         """By the content of a mix: how often its test ran, and what it did."""
         passing_units, failing_units = passing.units(), failing.units()
@@ -73,13 +73,13 @@ class Mixer:
         """Copies both objects out of the trees, where each mix will overwrite them."""
         pair = CommandPair(passing, failing, self.passing.workspace.build, self.failing.workspace.build)
         passing_file, failing_file = pair.passing_build / passing.output, pair.failing_build / failing.output
-        if content_digest(passing_file) != content_digest(failing_file):
+        if content_hash(passing_file) != content_hash(failing_file):
             self.files.setdefault(self.name(failing.file), []).append(pair)
             self._passing_objects[passing.output] = self._copy(passing_file)
             self._failing_objects[failing.output] = self._copy(failing_file)
 
     def _copy(self, path: Path) -> Path:
-        return Path(shutil.copyfile(path, self.folder / f"{content_digest(path)}.o"))
+        return Path(shutil.copyfile(path, self.folder / f"{content_hash(path)}.o"))
 
     def name(self, path: Path | str) -> str:
         """As reports name a file, whichever side's tree it is in."""

@@ -18,18 +18,20 @@ from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
-from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, machine_trouble, unexplained
+from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, unexplained
 from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
 from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest, digest_of_texts
+from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.cells import variable_name
 from orchestrator.process import Step
 from orchestrator.project import Project
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain import commands
+from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.compiler import program_identity
 
 _DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
 _OLDEST_POLICIES = (3, 5)
@@ -111,7 +113,7 @@ def _configured(
     )
 
 
-def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> str | None:
+def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> NotCheckedError | str | None:
     if disk_is_full(workspace):
         return "the disk is full"
     if step.ok:
@@ -134,7 +136,7 @@ class Setup:
         cell = workspace.cell
         self._argv = [cmake_program(project), *cmake_arguments(project, cell, workspace.build), *extra_arguments]
         self._script = cell_script(cell, ccache.launcher(workspace.env), preset_variables(project, cell))
-        programs = [commands.identity(name, env) for name in (self._argv[0], ninja.program())]
+        programs = [program_identity(name, env) for name in (self._argv[0], ninja.program())]
         # A program that is no longer built must not stay behind.
         targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
         self._recipe = reuse.recipe_of(project, self._argv, self._script, programs, targets, cell.env)

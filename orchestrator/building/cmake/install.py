@@ -8,12 +8,13 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building.builder import Installed
 from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.failures import breakdown, machine_gap, unexplained
+from orchestrator.building.failures import machine_gap, unexplained
 from orchestrator.building.staged import point_into
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.matrix.cells import variable_name
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import breakdown
 
 # The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
 _FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")

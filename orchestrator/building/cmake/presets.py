@@ -9,10 +9,10 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.environment import environment
-from orchestrator.building.failures import require_end
 from orchestrator.errors import NoVerdictError, UserError, nearest
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
+from orchestrator.toolchain.breakdowns import require_end
 
 _ENVIRONMENT = "Preset environment variables:\n"
 _NAME = re.compile(r'^  "(.*?)"(?: +- .*)?$', re.MULTILINE)

@@ -29,7 +29,7 @@ from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain import commands
+from orchestrator.toolchain.compiler import program_identity
 
 # Meson reads these, and no other build tool does.
 _READ_BY_MESON = re.compile(r"AR|NM|STRIP|READELF|\w+_LD|\w+_FOR_BUILD|OBJC\w*|MESON\w*|BOOST_\w+|LLVM_CONFIG|CMAKE")
@@ -66,7 +66,7 @@ def _amend(workspace: CellWorkspace) -> str | None:
     if not ("\ndefault all\n" in text and introspection.is_whole(build)):
         return "Meson wrote no whole build files"
     if workspace.cell.sanitizer and (units := MesonTree(build).units):
-        runtime = shared_runtime_flags(units[0].compiler, workspace.env)
+        runtime = shared_runtime_flags(units[0].program, workspace.env)
         if runtime is None:
             return "the compiler did not say where its sanitizers' runtime is"
         additions = replace(additions, link_flags=[*runtime, *additions.link_flags])
@@ -99,7 +99,7 @@ class Setup:
 
     def _recipe(self) -> str:
         project, cell, env = self._project, self._workspace.cell, self._workspace.env
-        programs = [commands.identity(name, env) for name in (self._program, ninja.program())]
+        programs = [program_identity(name, env) for name in (self._program, ninja.program())]
         arguments = setup_arguments(project.source, self._build, self._options)
         variables = {name: value for name, value in env.items() if _READ_BY_MESON.fullmatch(name)}
         # A program that is no longer built must not stay behind.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.builder import Installed
-from orchestrator.building.failures import breakdown, machine_gap, unexplained
+from orchestrator.building.failures import machine_gap, unexplained
 from orchestrator.building.meson.arguments import meson_program
 from orchestrator.building.meson.tree import MesonTree
 from orchestrator.building.staged import point_into
@@ -14,6 +14,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_meson_output
 from orchestrator.diagnostics.messages import clean
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import breakdown
 
 
 def install(workspace: CellWorkspace, stage: Path) -> Installed:

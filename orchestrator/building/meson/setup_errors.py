@@ -6,13 +6,14 @@ import re
 from collections.abc import Mapping
 
 from orchestrator.building.builder import Configured
-from orchestrator.building.failures import located_failure, machine_gap, machine_trouble, unexplained
+from orchestrator.building.failures import located_failure, machine_gap, unexplained
 from orchestrator.building.meson.arguments import INSTALL_MESON
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_meson_output
 from orchestrator.errors import UserError
 from orchestrator.process import Step
 from orchestrator.results.model import Gap
+from orchestrator.toolchain.breakdowns import machine_trouble
 
 _UNKNOWN_OPTIONS = re.compile(r'Unknown options?: "([^"]*)"')
 _BAD_VALUE = re.compile(

@@ -20,8 +20,9 @@ from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results.model import Gap
-from orchestrator.sources.files import read_text, stamp
-from orchestrator.toolchain import commands
+from orchestrator.sources.files import read_text
+from orchestrator.store.stamps import stamp
+from orchestrator.toolchain.compiler import program_identity
 
 # These would make pip see packages that the environment lacks, or install them elsewhere.
 _MISLEADING = (
@@ -115,7 +116,7 @@ class Environments:
     def identity(self) -> str:
         """It changes with the interpreter, and with the packages that are borrowed from it."""
         borrowed = [(folder, stamp(folder)) for folder in self._borrowed]
-        return digest([self.python, commands.identity(self.python, self._env), borrowed, self.project.out.generation])
+        return digest([self.python, program_identity(self.python, self._env), borrowed, self.project.out.generation])
 
     def pip(self, home: Path, arguments: Sequence[str | Path], what: str, remedy: str = _REMEDY) -> None:
         """Runs `pip install` for an environment. That is its own pip if it has one, and otherwise buildparity's."""

@@ -10,14 +10,7 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.builder import Built
-from orchestrator.building.failures import (
-    disk_is_full,
-    located_failure,
-    machine_gap,
-    machine_trouble,
-    step_failures,
-    unexplained,
-)
+from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, step_failures, unexplained
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.building.wrapped.calls import Call, has_main
@@ -30,8 +23,10 @@ from orchestrator.diagnostics.build_messages import (
 )
 from orchestrator.diagnostics.messages import clean
 from orchestrator.diagnostics.shapes import Message
+from orchestrator.errors import NotCheckedError
 from orchestrator.process import Step
 from orchestrator.results.model import Failure, FailureKind, Gap
+from orchestrator.toolchain.breakdowns import machine_trouble
 from orchestrator.toolchain.commands import defines_ndebug, with_asserts
 
 _NAME = r"(?P<name>[\w+][\w.+-]*)"
@@ -76,7 +71,7 @@ class Ran:
     timeout: float
 
 
-def trouble_of_calls(failed: Sequence[Call]) -> str | None:
+def trouble_of_calls(failed: Sequence[Call]) -> NotCheckedError | str | None:
     for call in failed:
         if trouble := machine_trouble(call.said, Step(call.status)):
             return trouble
@@ -85,7 +80,7 @@ def trouble_of_calls(failed: Sequence[Call]) -> str | None:
     return None
 
 
-def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> str | None:
+def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> NotCheckedError | str | None:
     """Why a command failed, if the machine is to blame and a second try may help."""
     if disk_is_full(workspace):
         return "the disk is full"
@@ -111,7 +106,7 @@ def failed_calls(calls: Sequence[Call], output: str | None) -> list[Call]:
 def _compiles_on_the_other_side(workspace: CellWorkspace, call: Call, source: Path) -> bool:
     unit = call.unit(source, "")
     flags = with_asserts(unit.flags, "on" if defines_ndebug(unit.flags) else "off")
-    argv = [unit.compiler, *flags, "-c", str(source), "-o", str(workspace.scratch / "other-side.o")]
+    argv = [unit.program, *flags, "-c", str(source), "-o", str(workspace.scratch / "other-side.o")]
     with workspace.pool.slots():
         return process.capture(argv, cwd=call.directory, env=workspace.env, timeout=workspace.timeouts.build).ok
 

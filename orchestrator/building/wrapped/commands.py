@@ -20,7 +20,7 @@ from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results.model import Failure
-from orchestrator.toolchain.commands import identity
+from orchestrator.toolchain.compiler import program_identity
 
 TOP_FILES = ("configure.ac", "configure.in", "configure", "GNUmakefile", "makefile", "Makefile")
 _SHELLS_OWN = re.compile(r"cd|export|set|exec|if|for|case|while|source|eval|umask|ulimit|unset|exit|command|trap")
@@ -72,7 +72,7 @@ class CommandsBuilder(WrappedBuilder):
         return [" && ".join(lines)]
 
     def _surroundings(self) -> object:
-        return [identity(program, self.workspace.env) for program in _programs(self.project)]
+        return [program_identity(program, self.workspace.env) for program in _programs(self.project)]
 
     def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
         # `make check` often compiles its programs itself.

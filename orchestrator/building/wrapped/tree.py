@@ -137,7 +137,7 @@ class RecordedTree(BuildTree):
 
     def default_compiler(self, cell: Cell, allow_c: bool) -> DefaultCompiler:
         if allow_c and self.units and all(unit.language == "c" for unit in self.units):
-            return DefaultCompiler("c", self.units[0].compiler)
+            return DefaultCompiler("c", self.units[0].program)
         return super().default_compiler(cell, allow_c)
 
     def ndebug_settings(self, cell: Cell, units: Sequence[CompileCommand]) -> list[Setting]:

@@ -16,7 +16,7 @@ from orchestrator.diagnostics.logs import condense
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import FAILING, Outcome
-from orchestrator.sources.files import stamp
+from orchestrator.store.stamps import stamp
 from orchestrator.testing import launch_log, protocols
 from orchestrator.testing.artifacts import Programs
 from orchestrator.testing.cases import Case, distinct, inner_name, kept_output, stable_name

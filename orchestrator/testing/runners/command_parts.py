@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.results.model import FAILING, Outcome
-from orchestrator.sources.files import size_of, stamp
+from orchestrator.sources.files import size_of
+from orchestrator.store.stamps import stamp
 from orchestrator.testing import protocols
 from orchestrator.testing.cases import Case, distinct, kept_output
 from orchestrator.testing.launch_log import Launched

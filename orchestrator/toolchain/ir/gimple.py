@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from orchestrator.results.files import plain_path
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
@@ -27,7 +28,6 @@ from orchestrator.toolchain.ir.code import (
     atomic_update,
     site_of,
 )
-from orchestrator.toolchain.mangling import demangled
 
 _HEAD = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no=.*\n", re.MULTILINE)
 _LOCATION = re.compile(r"\[(?:([^\[\]\n]*):)?(\d+):\d+(?: discrim \d+)?\] ")

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
@@ -26,7 +27,6 @@ from orchestrator.toolchain.ir.code import (
     atomic_update,
     site_of,
 )
-from orchestrator.toolchain.mangling import demangled
 
 _NAME = r'(?:[-\w$.]+|"[^"]*")'
 _DEFINITION = re.compile(rf"^define [^@\n]*@({_NAME})(\(.*?\n)\}}\n", re.MULTILINE | re.DOTALL)

@@ -2,9 +2,10 @@ import subprocess
 
 import pytest
 
-from orchestrator.building.failures import breakdown, step_failures
+from orchestrator.building.failures import step_failures
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.process import Step
+from orchestrator.toolchain.breakdowns import breakdown
 
 COMPILERS = [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("g++", "clang++-16")]
 LIBRARY = """\

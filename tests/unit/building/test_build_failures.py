@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from orchestrator.building.failures import machine_trouble
 from orchestrator.diagnostics.build_messages import read_build_output
 from orchestrator.process import Step
+from orchestrator.toolchain.breakdowns import machine_trouble
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_sources_beside_a_foreign_build_tree_of_the_same_name_stay_sources():
 def test_a_command_loses_what_writes_files():
     command = 'ccache cc -D A -DS=\\"x\\" -I "/a b" -include p.h -MD -MT o -MF o.d -Winvalid-pch -o o -c /s/a.c'
     unit = CompileCommand(Path("/s/a.c"), Path("/b"), command, "o")
-    assert (unit.compiler, unit.flags, unit.language) == ("cc", ["-DA", '-DS="x"', "-I/a b", "-include", "p.h"], "c")
+    assert (unit.program, unit.flags, unit.language) == ("cc", ["-DA", '-DS="x"', "-I/a b", "-include", "p.h"], "c")
 
 
 @pytest.mark.parametrize(

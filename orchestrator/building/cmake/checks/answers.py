@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from orchestrator.building.cmake.checks.check import Check, as_text
 from orchestrator.building.cmake.checks.inputs import Inputs, read_inputs
-from orchestrator.building.failures import breakdown
 from orchestrator.process import Step
 from orchestrator.sources.files import read_text, size_of
+from orchestrator.toolchain.breakdowns import breakdown
 
 _LARGEST_FILE = 1 << 22
 # The ways in which a compiler or a linker says no. Any other failure may be the machine's, and is not kept.

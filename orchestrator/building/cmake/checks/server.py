@@ -21,8 +21,8 @@ from orchestrator.building.failures import disk_is_full
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
-from orchestrator.results import files
 from orchestrator.results.out import Out
+from orchestrator.store.locks import locked
 
 SWITCH = "BUILDPARITY_SHARE_CHECKS"
 _CREDENTIALS, _STATUS = struct.Struct("3i"), struct.Struct("i")
@@ -56,7 +56,7 @@ class _Server:
         records = self._workspace.scratch / "checks" / str(next(self._numbers))
         records.mkdir(parents=True)
         # Cells configure side by side, and would otherwise all run each check at the same moment.
-        with files.locked(stored.with_suffix(".lock")):
+        with locked(stored.with_suffix(".lock")):
             if not (answer := answers.load(stored)):
                 self._trace(hook, check, records, stored)
                 return
