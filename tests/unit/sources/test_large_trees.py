@@ -83,5 +83,5 @@ def test_only_the_neighbors_of_a_new_stamp_are_read_again(root):
     assert files_read(out) == {"unreadable"}
     edit_and_keep_the_time(root / "sub/a.c")
     assert files_read(out) == {"a.c", "unreadable"}
-    out.distrust_caches()
+    out.invalidate_caches()
     assert files_read(Out(out.path)) == {"a.c", "b.c", "unreadable"}
