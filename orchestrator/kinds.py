@@ -25,8 +25,8 @@ class Kind:
     """The module below `orchestrator.audits` that raises it."""
     precedence: int | None = None
     """For the ways in which one run of a test can fail. Where they compete for a finding, the lowest wins."""
-    in_check: bool = False
-    """`check` sees every finding of this kind. For an audit, that means that it needs no build."""
+    needs: Literal["commands", "build", "tests"] = "tests"
+    """How far a cell must get to show every finding of this kind. `check` gets as far as the compile commands."""
     in_diff: bool = False
     """`diff` sees it, from test results alone."""
     opt_in: bool = False
@@ -49,7 +49,7 @@ KINDS: dict[str, Kind] = {
         meaning="The project cannot be configured.",
         fix="Read the message; often a rejected build type or a missing package.",
         origin="build",
-        in_check=True,
+        needs="commands",
         can_bisect=True,
         suggest_bisect_commits=True,
     ),
@@ -67,6 +67,7 @@ KINDS: dict[str, Kind] = {
         fix="At `-O0`: define the C `inline` function or the static member that the optimizer folded away.",
         origin="build",
         audit="shared_libraries",
+        needs="build",
         needs_whole_build=True,
         can_bisect=True,
         suggest_bisect_commits=True,
@@ -122,15 +123,15 @@ KINDS: dict[str, Kind] = {
     "ndebug": Kind(
         meaning="Asserts are not on or off as the cell claims.",
         fix="Take out the flag, header or CMake line that overrides NDEBUG.",
-        audit="ndebug.audit",
-        in_check=True,
+        audit="ndebug",
+        needs="commands",
         can_bisect=True,
     ),
     "layout": Kind(
         meaning="A type in a header changes its layout with NDEBUG.",
         fix="Put the members behind a configure-time switch in a generated header.",
         audit="layout.audit",
-        in_check=True,
+        needs="commands",
         can_bisect=True,
         suggest_bisect_commits=True,
     ),
@@ -138,6 +139,7 @@ KINDS: dict[str, Kind] = {
         meaning="A client with the opposite NDEBUG fails against the installed project.",
         fix="Define the function that exists only with asserts in both cases.",
         audit="consumer",
+        needs="build",
         opt_in=True,
         needs_whole_build=True,
         needs_both_sides=True,
@@ -146,7 +148,7 @@ KINDS: dict[str, Kind] = {
         meaning="An assert macro does not do what its `checks_when` says.",
         fix="Correct the macro's definition for that backend or switch, or else the policy.",
         audit="macros.audit",
-        in_check=True,
+        needs="commands",
         opt_in=True,
         can_bisect=True,
     ),
@@ -154,7 +156,7 @@ KINDS: dict[str, Kind] = {
         meaning="An assert changes state, and NDEBUG removes it. See [side effects](side-effects.md).",
         fix="Do the work before the assert, keep its result in a variable, and assert on that.",
         audit="side_effects.audit",
-        in_check=True,
+        needs="commands",
         can_bisect=True,
         suggest_bisect_commits=True,
     ),
@@ -179,6 +181,7 @@ KINDS: dict[str, Kind] = {
         fix="Put the types in an inline namespace that follows the switch.",
         severity="warning",
         audit="layout.abi_guard",
+        needs="build",
         needs_whole_build=True,
         needs_both_sides=True,
     ),
@@ -187,6 +190,7 @@ KINDS: dict[str, Kind] = {
         fix="Look for a typo in its name.",
         severity="warning",
         audit="inert",
+        needs="build",
         needs_both_sides=True,
     ),
     "unreached-assert": Kind(

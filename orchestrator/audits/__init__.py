@@ -9,45 +9,37 @@ from typing import Any, Protocol, cast
 
 from pydantic import ValidationError
 
-from orchestrator import memory
-from orchestrator.audits.asserts import audit as asserts
-from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.inputs import inputs_digest
+from orchestrator.audits.asserts import audit as assert_list
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.reach import audit as reach
-from orchestrator.building.kept import Kept
-from orchestrator.errors import UserError
+from orchestrator.audits.view import BuildView, Collected
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.kinds import KINDS
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import AssertRow, Effect, Line
 from orchestrator.results.model import CellResult, Gap
 
-_MANY_UNITS = 150
-
 
 class Audit(Protocol):
-    """The functions of an audit's module.
+    """The two functions of an audit's module. Its row in the table of kinds says what it `needs`."""
 
-    It may also have `gaps(context)`, which gives a cell's gaps beside its facts, such as `context.unscanned(kind)`.
-    If it has `is_whole(context)`, which says that every tool answered, such facts stand until the cell's inputs change.
-    """
-
-    def collect(self, context: AuditContext) -> Any:
-        """JSON-safe facts without this machine's paths, or None if the audit does not apply to the cell."""
+    def collect(self, view: BuildView, asserts: AssertIndex) -> Collected:
+        """Looks at one cell. One that needs only the commands takes a `CellView`. `NotCheckedError` becomes a gap."""
 
     def judge(self, facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
-        """Pure. `facts` is by cell id, has only the cells that gave some, and is never empty."""
+        """Compares the cells, and is pure. `facts` is by cell id, has only cells that gave some, and is never empty."""
 
 
 # By the kind of finding that each raises. The table of kinds names their modules.
 AUDITS = {name: cast(Audit, import_module(f"{__name__}.{kind.audit}")) for name, kind in KINDS.items() if kind.audit}
-WITHOUT_BUILD = [name for name in AUDITS if KINDS[name].in_check] + [asserts.NAME]
+WITHOUT_BUILD = [name for name in AUDITS if KINDS[name].needs == "commands"] + [assert_list.NAME]
 # The list of asserts raises no finding, but is collected and judged like the rest.
-AUDITS[asserts.NAME] = asserts
+AUDITS[assert_list.NAME] = assert_list
 
 
 @dataclass
-class Collected:
+class CellFacts:
     """What the audits learned in one cell."""
 
     facts: dict[str, Any] = field(default_factory=dict)
@@ -55,54 +47,24 @@ class Collected:
     gaps: list[Gap] = field(default_factory=list)
 
 
-def collect(context: AuditContext, names: Collection[str]) -> Collected:
-    collected = Collected()
-    with memory.one_at_a_time(len(context.workspace.files)):
-        for name in names:
-            if context.spec.severity.get(name) == "off":
-                continue
-            found, gaps = _collect_or_reuse(context, name)
-            collected.gaps += gaps
-            if found is not None:
-                collected.facts[name] = found
-        context.forget()
-        _free_caches(context, 0)
-    return collected
-
-
-def _free_caches(context: AuditContext, computed_before: int) -> None:
-    """An audit's caches refer to their owners, and would outlive it."""
-    if len(context.units) > _MANY_UNITS and context.tools.computed > computed_before:
-        memory.collect_garbage()
-
-
-def _collect_or_reuse(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
-    is_whole = getattr(AUDITS[name], "is_whole", None)
-    if not (is_whole and (key := context.once(inputs_digest))):
-        return _collect(context, name)
-    kept = Kept(context.workspace.build, f"audit-{name}", key)
-    if (found := kept.load()) is not None:
-        return found, []
-    found, gaps = _collect(context, name)
-    if not gaps and is_whole(context):
-        kept.save(found)
-    return found, gaps
-
-
-def _collect(context: AuditContext, name: str) -> tuple[Any, list[Gap]]:
-    audit, found, gaps = AUDITS[name], None, []
-    computed = context.tools.computed
-    try:
-        found = audit.collect(context)
-    except NotCheckedError as reason:
-        gaps.append(reason.gap(name))
-    if hasattr(audit, "gaps"):
-        gaps += audit.gaps(context)
-    _free_caches(context, computed)
-    return found, gaps
+def collect(view: BuildView, names: Collection[str], asserts: AssertIndex | None = None) -> CellFacts:
+    """Runs these audits in one cell. Pass its index of asserts if that is needed afterwards."""
+    cell, asserts = CellFacts(), asserts or AssertIndex(view)
+    for name in names:
+        if view.spec.severity.get(name) == "off":
+            continue
+        try:
+            collected = AUDITS[name].collect(view, asserts)
+        except NotCheckedError as error:
+            collected = Collected(gaps=[Gap.of(name, error)])
+        cell.gaps += collected.gaps
+        if collected.facts is not None:
+            cell.facts[name] = collected.facts
+    return cell
 
 
 def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
+    """Lets each audit compare the facts of all cells."""
     whole = Judgement()
     for name, audit in AUDITS.items():
         if facts := {result.id: result.audits[name] for result in results if name in result.audits}:
@@ -117,7 +79,7 @@ def judge(results: Sequence[CellResult], spec: Spec) -> Judgement:
 
 
 def _completed(row: AssertRow, reached: Mapping[Line, bool], effects: Mapping[Line, Effect]) -> AssertRow:
-    """The row with what other audits concluded about its line."""
+    """Returns the row with what other audits concluded about its line."""
     if (row.file, row.line) not in reached and (row.file, row.line) not in effects:
         return row
     return AssertRow(

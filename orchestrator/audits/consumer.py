@@ -12,11 +12,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from orchestrator import process
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.view import BuildView, Collected
 from orchestrator.building.builder import Installed
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.logs import condense
-from orchestrator.errors import UserError
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec, Suite
@@ -96,7 +97,7 @@ def _run_programs(client: Stages) -> list[Fault]:
             continue
         output = condense(log)
         if trouble := machine_trouble(output, step):
-            raise NotCheckedError(f"for the client, {trouble}", trouble.remedy)
+            raise trouble.within("for the client, ")
         faults.append(_run_fault(target.name, read_failures(target.name, "failed", output, workspace.locator)[0]))
     return faults
 
@@ -105,7 +106,7 @@ def _run_client(client: Stages) -> list[Fault]:
     """Runs its ctest tests, or else its programs."""
     tested = client.test(follow_up=False)
     if gap := next((gap for gap in tested.gaps if gap.blocks), None):
-        raise NotCheckedError(f"for the client, {gap.reason}")
+        raise NotCheckedError(f"for the client, {gap.reason}", gap.remedy)
     if tested.failures:
         failed = [name for name, outcome in tested.tests.items() if outcome in FAILING]
         return [_run_fault(", ".join(failed), min(tested.failures, key=lambda failure: not failure.location))]
@@ -122,19 +123,19 @@ def _fault(failure: Failure) -> Fault:
     return Fault(step=steps.get(failure.kind, "compile"), **shared)
 
 
-def _try_client(context: AuditContext, source: Path, installed: Installed, stage: Path, asserts: str) -> list[Fault]:
-    cell = _client_cell(context.workspace, installed, stage, asserts)
-    client = context.derive(f"consumer/asserts-{asserts}", cell, source)
+def _try_client(view: BuildView, source: Path, installed: Installed, stage: Path, asserts: str) -> list[Fault]:
+    cell = _client_cell(view.workspace, installed, stage, asserts)
+    client = view.derive(f"consumer/asserts-{asserts}", cell, source)
     client.run(Plan("build", targets=["all"]))
     if gaps := client.configured.gaps or client.built.gaps:
-        raise NotCheckedError(f"for the client, {gaps[0].reason}")
+        raise NotCheckedError(f"for the client, {gaps[0].reason}", gaps[0].remedy)
     failures = client.configured.failures or client.built.failures
     return [_fault(failure) for failure in failures[:_MOST_FAULTS]] or _run_client(client)
 
 
-def _portable(context: AuditContext, fault: Fault) -> Fault:
+def _portable(view: BuildView, fault: Fault) -> Fault:
     """Without the scratch folder's path. A place in an installed header becomes that in its original."""
-    workspace, location = context.workspace, fault.location
+    workspace, location = view.workspace, fault.location
     scratch = str(workspace.scratch / "consumer")
     if location and str(workspace.root / location.file).startswith(scratch):
         place = workspace.locator.place(Path(location.file).name, location.line)
@@ -153,28 +154,28 @@ def _portable(context: AuditContext, fault: Fault) -> Fault:
     )
 
 
-def collect(context: AuditContext) -> dict[str, Any] | None:
-    workspace = context.workspace
-    if (named := context.spec.audits.consumer) is None:
-        return None
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
+    workspace = view.workspace
+    if (named := view.spec.audits.consumer) is None:
+        return Collected()
     source = (workspace.matrix_folder / named).resolve()
     if not (source / "CMakeLists.txt").is_file():
         raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
-    if not context.built:
-        return None  # a build finding explains it
+    if not view.built:
+        return Collected()  # a build finding explains it
     stage = workspace.scratch / "consumer" / "installed"
     own: Literal["on", "off"] = "on" if workspace.cell.settings["asserts"] == "on" else "off"
-    installed = context.install(stage)
+    installed = view.install(stage)
     if installed.gap:
-        raise NotCheckedError(installed.gap.reason)
+        raise NotCheckedError(installed.gap.reason, installed.gap.remedy)
     if failure := installed.failure:
         faults, regardless = [Fault(step="install", message=failure.message, output=failure.output)], True
     else:
-        faults = _try_client(context, source, installed, stage, _opposite(own))
-        matched = _try_client(context, source, installed, stage, own) if faults else []
+        faults = _try_client(view, source, installed, stage, _opposite(own))
+        matched = _try_client(view, source, installed, stage, own) if faults else []
         faults, regardless = matched or faults, bool(matched)
-    portable = [_portable(context, fault) for fault in faults]
-    return Facts(asserts=own, faults=portable, regardless=regardless).model_dump(mode="json")
+    portable = [_portable(view, fault) for fault in faults]
+    return Collected(Facts(asserts=own, faults=portable, regardless=regardless).model_dump(mode="json"))
 
 
 def _opposite(asserts: str) -> str:

@@ -12,17 +12,17 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.audits.context import AuditContext
 from orchestrator.audits.layout.comparison import Origin
+from orchestrator.audits.view import CellView
 from orchestrator.building.registry import BUILDERS
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.graphs import reachable
-from orchestrator.sources.files import COMPILED, HEADERS, read_text, suffix
-from orchestrator.sources.lexing import included_names
-from orchestrator.toolchain.commands import CompileCommand, search_folders
+from orchestrator.sources.file import source_file
+from orchestrator.sources.files import COMPILED, HEADERS, suffix
+from orchestrator.toolchain.commands import search_folders
+from orchestrator.toolchain.unit import Unit
 
-_SYSTEM = ("/usr/include/", "/usr/lib/")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
 
 
@@ -39,8 +39,8 @@ class _Fitness(NamedTuple):
 class Headers:
     """The headers of one cell. Paths are absolute, with symbolic links resolved."""
 
-    def __init__(self, context: AuditContext) -> None:
-        self.context, self.workspace = context, context.workspace
+    def __init__(self, view: CellView) -> None:
+        self.view, self.workspace = view, view.workspace
         self._root, self._build = f"{self.workspace.root}/", f"{self.workspace.build}/"
         self._real: dict[str, str] = {}
         self._includes: dict[str, list[str]] = {}
@@ -50,7 +50,11 @@ class Headers:
     def real(self, path: str) -> str:
         if path not in self._real:
             plain = self.workspace.as_compiled(os.path.normpath(path))
-            real = plain if plain.startswith(_SYSTEM) else self.workspace.as_compiled(os.path.realpath(path))
+            real = (
+                plain
+                if plain.startswith(self.view.system_folders)
+                else self.workspace.as_compiled(os.path.realpath(path))
+            )
             leaves_project = plain.startswith(self._root) and not real.startswith(self._root)
             self._real[path] = plain if leaves_project else real
         return self._real[path]
@@ -71,21 +75,35 @@ class Headers:
 
     @cached_property
     def declared_public(self) -> set[str] | None:
-        entries = self.context.spec.audits.public_headers
-        return None if entries is None else {path for entry in entries for path in self._matching(entry)}
+        """The headers that `audits.public_headers` names. A file of any suffix counts if something includes it."""
+        if (entries := self.view.spec.audits.public_headers) is None:
+            return None
+        headers: set[str] = set()
+        others: set[str] = set()
+        for entry in entries:
+            for path, is_header in self._matching(entry):
+                (headers if is_header else others).add(self.real(path))
 
-    def _matching(self, entry: str) -> list[str]:
+        def included_others(path: str) -> list[str]:
+            tails = tuple(map(_tail, source_file(path).included_names)) if others else ()
+            return [other for other in others if other.endswith(tails)]
+
+        return reachable(headers | (others & self.included), included_others)
+
+    def _matching(self, entry: str) -> list[tuple[str, bool]]:
+        """Lists the files that an entry matches, each with whether its name says that it is a header."""
         folder = self.workspace.matrix_folder
         literal = folder / entry.replace(BUILD, str(self.workspace.work))
         pattern = entry.replace(BUILD, glob.escape(str(self.workspace.work)))
         globbed = glob.iglob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - it may be absolute
         found = [literal] if literal.exists() else [folder / name for name in globbed]
-        files = [str(path) for path in found if path.is_file() and (path == literal or _may_be_header(path.name))]
+        paths = [str(path) for path in found if path.is_file()]
         for top in filter(Path.is_dir, found):
-            files += _headers_in(top)
-        if not files and not any(path.is_dir() and any(path.rglob("*.in")) for path in found):
+            paths += _files_in(top)
+        files = [(path, path == str(literal) or _may_be_header(path.rpartition("/")[2])) for path in paths]
+        if not any(is_header or path.endswith(".in") or self.real(path) in self.included for path, is_header in files):
             raise UserError(f"`audits.public_headers`: '{entry}' matches no header. Paths start at {folder}.")
-        return list(map(self.real, files))
+        return [(path, is_header) for path, is_header in files if is_header or suffix(path) not in COMPILED]
 
     def origin(self, path: str) -> Origin:
         if path not in self._origins:
@@ -105,9 +123,9 @@ class Headers:
         return self.origin(path) == "header" and not self._is_generated(path)
 
     @cached_property
-    def read_by(self) -> dict[CompileCommand, set[str]]:
-        includes = self.context.includes
-        return {unit: set(map(self.real, includes[unit.output])) for unit in self.context.units}
+    def read_by(self) -> dict[Unit, set[str]]:
+        includes = self.view.includes
+        return {unit: set(map(self.real, includes[unit.output])) for unit in self.view.units}
 
     @cached_property
     def included(self) -> set[str]:
@@ -118,7 +136,11 @@ class Headers:
     def project_headers(self) -> set[str]:
         """The project's headers and the public ones, whether or not a unit reads them."""
         listed = {self._root + name for name in self.workspace.files if suffix(name) in HEADERS}
-        read = {path for path in self.included if not path.startswith(_SYSTEM) and self.origin(path) == "header"}
+        read = {
+            path
+            for path in self.included
+            if not path.startswith(self.view.system_folders) and self.origin(path) == "header"
+        }
         return listed | read | (self.declared_public or set())
 
     @cached_property
@@ -133,7 +155,8 @@ class Headers:
 
     @cached_property
     def generated(self) -> set[str]:
-        return {str(path) for path in self.context.tree.generated_files() if suffix(path.name) in HEADERS}
+        by_suffix = {str(path) for path in self.view.tree.generated_files() if suffix(path.name) in HEADERS}
+        return by_suffix | set(filter(self._is_generated, self.included))
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
@@ -144,12 +167,13 @@ class Headers:
 
     def resolve(self, included: str) -> list[str]:
         """The project's headers that an #include may mean."""
-        tail = "/" + re.sub(r"^(\.\.?/)+", "", included)
+        tail = _tail(included)
         return [path for path in self._by_file_name.get(tail.rpartition("/")[2], []) if path.endswith(tail)]
 
     def _direct_includes(self, path: str) -> list[str]:
         if path not in self._includes:
-            self._includes[path] = [file for name in included_names(read_text(path)) for file in self.resolve(name)]
+            names = source_file(path).included_names
+            self._includes[path] = [file for name in names for file in self.resolve(name)]
         return self._includes[path]
 
     def with_includes(self, paths: Iterable[str]) -> set[str]:
@@ -168,27 +192,22 @@ class Headers:
         """These files, and the project's headers that may include them."""
         return reachable(paths, lambda path: self._includers.get(path, ()))
 
-    def inputs(self, unit: CompileCommand, top: str) -> set[str]:
-        """What compiling `top` with the unit's flags may read, whichever way a switch stands."""
-        interfaces = {str(unit.directory / path) for path in unit.modules.imports.values()}
-        return without_libc_internals(self.read_by.get(unit, ())) | self.with_includes([top]) | interfaces
-
     def within_reach_of_change(self) -> set[str] | None:
         """With `--since`, the headers whose meaning may have changed. None stands for all."""
-        changed = self.context.changed
+        changed = self.view.changed
         if changed is None:
             return None
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
         touched &= self.project_headers | self.included | self.generated  # not the objects and programs made from them
         return self.with_includes(self.with_includers(touched)) if touched else set()
 
-    def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> CompileCommand:
+    def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> Unit:
         """The unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
         folders = {str(folder) for folder in Path(header).parents}
 
-        def fitness(unit: CompileCommand) -> _Fitness:
+        def fitness(unit: Unit) -> _Fitness:
             reads = header in self.read_by.get(unit, ())
             return _Fitness(
                 reads_it=reads,
@@ -198,40 +217,40 @@ class Headers:
                 nearness=len(os.path.commonpath([header, unit.file])),
             )
 
-        units = self.context.units or self.context.tree.units
+        units = self.view.units or [Unit.of(command, self.view.tools) for command in self.view.tree.units]
         fitting = sorted((unit for unit in units if unit.language in languages), key=lambda unit: unit.output)
         readers = [unit for unit in fitting if header in self.read_by.get(unit, ())]
         return max(readers or fitting, key=fitness) if fitting else self._plain_unit(languages)
 
-    def _plain_unit(self, languages: Collection[str]) -> CompileCommand:
+    def _plain_unit(self, languages: Collection[str]) -> Unit:
         """For a project that compiles nothing in the header's language, as a header-only library may."""
         cell, build = self.workspace.cell, self.workspace.build
-        compiler = self.context.tree.default_compiler(cell, allow_c="c" in languages)
+        compiler = self.view.tree.default_compiler(cell, allow_c="c" in languages)
         defines = [*cell.defines, "NDEBUG"] if cell.settings["asserts"] == "off" else cell.defines
         words = [shlex.quote(compiler.program), compiler.flags, *(shlex.quote(f"-D{name}") for name in defines)]
         file = "none.c" if compiler.language == "c" else "none.cpp"
-        return CompileCommand(build / file, build, " ".join([*words, *cell.flags]), "")
+        return Unit(build / file, build, " ".join([*words, *cell.flags]), "", tools=self.view.tools)
 
     def parent_folders(self, header: str) -> list[str]:
         """The project's folders above a header. On the include path, they let it find its neighbors by any name."""
         return [str(folder) for folder in Path(header).parents if f"{folder}/".startswith(self._root)]
 
 
-def without_libc_internals(paths: Iterable[str]) -> set[str]:
-    """Without the C library's inner headers, which come and go with -O and would keep cells from sharing answers."""
-    return {path for path in paths if not (path.startswith(_SYSTEM) and "/bits/" in path)}
-
-
 def _may_be_header(name: str) -> bool:
     return suffix(name) in HEADERS or ("." not in name and not name.isupper() and name != "Makefile")
 
 
-def _headers_in(top: Path) -> list[str]:
-    """The headers below a folder, without those in hidden folders and build trees."""
+def _tail(included: str) -> str:
+    """Returns the end that the path of an included file must have."""
+    return "/" + re.sub(r"^(\.\.?/)+", "", included)
+
+
+def _files_in(top: Path) -> list[str]:
+    """Lists the files below a folder, without those in hidden folders and build trees."""
     files = []
     for parent, folders, names in os.walk(top):
         folders[:] = [name for name in folders if name[0] != "." and not _is_build_tree(Path(parent, name))]
-        files += [f"{parent}/{name}" for name in names if _may_be_header(name)]
+        files += [f"{parent}/{name}" for name in names]
     return files
 
 

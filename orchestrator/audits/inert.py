@@ -6,7 +6,8 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.view import BuildView, CellView, Collected
 from orchestrator.building.tree import BuildTree
 from orchestrator.digests import digest
 from orchestrator.findings.drafts import Draft, Judgement
@@ -28,23 +29,24 @@ class Facts(Record):
     ignoring: str = BuildTree.ignoring
 
 
-def _compile_commands(context: AuditContext) -> list[str]:
-    return sorted(context.workspace.locator.portable(unit.command) for unit in context.units)
+def _compile_commands(view: CellView) -> list[str]:
+    return sorted(view.workspace.locator.portable(unit.command) for unit in view.units)
 
 
-def collect(context: AuditContext) -> Any:
-    cell, unused = context.workspace.cell, context.configured.unused
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
+    cell, unused = view.workspace.cell, view.configured.unused
     suites = [suite.model_dump_json().replace("{cell}", cell.id) for suite in cell.suites]
-    known = [name for name in context.tree.variables if name not in unused] if unused else []
-    generated = context.configured.generated
-    env = {name: context.workspace.locator.portable(value) for name, value in cell.env.items()}
-    return Facts(
-        effect=digest([generated or _compile_commands(context), env, suites]),
+    known = [name for name in view.tree.variables if name not in unused] if unused else []
+    generated = view.configured.generated
+    env = {name: view.workspace.locator.portable(value) for name, value in cell.env.items()}
+    facts = Facts(
+        effect=digest([generated or _compile_commands(view), env, suites]),
         partial=not generated,
-        ignoring=context.tree.ignoring,
+        ignoring=view.tree.ignoring,
         used=[name for name in [*map(variable_name, cell.cmake), *cell.options] if name not in unused],
         unused={name: next(iter(difflib.get_close_matches(name, known, 1, 0.8)), "") for name in unused},
-    ).model_dump()
+    )
+    return Collected(facts.model_dump())
 
 
 def _ignored_variables(cells: Mapping[str, Facts]) -> Iterator[Draft]:

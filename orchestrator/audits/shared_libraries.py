@@ -8,20 +8,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.view import CellView, Collected
 from orchestrator.building.tree import Target
 from orchestrator.building.undefined import SymbolTracer
+from orchestrator.errors import NotCheckedError
 from orchestrator.findings.completion import cause_of
 from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import CellFailure, drafts_of
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Failure, Gap, Record
 from orchestrator.toolchain import elf
+from orchestrator.toolchain.breakdowns import incomplete_output
+from orchestrator.toolchain.demangling import demangle
 
 _UNDEFINED = re.compile(r"^(?:symbol lookup error: .*: )?undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
 # A sanitizer's runtime is in the program, and projects often declare its functions themselves.
 _OF_RUNTIME = re.compile(r"__|Annotate[A-Z]|RunningOnValgrind")
-_ARGUMENTS_A_CALL = 200
+_OBJECTS_A_CALL = 200
 _LOADABLE = ("SHARED_LIBRARY", "MODULE_LIBRARY")
 
 
@@ -55,61 +59,33 @@ def _platform(path: Path) -> bytes:
     return header[:6] + header[18:]
 
 
-def _answer(context: AuditContext, argv: Sequence[str | Path]) -> str:
-    step = context.tools.ask(argv)
-    if not step.ok:
-        raise context.tools.failure(argv[0], step)
-    return step.out + step.err if argv[0] == "ldd" else step.out
-
-
-def _unresolved(context: AuditContext, library: Path) -> set[str]:
+def _unresolved(view: CellView, library: Path) -> set[str]:
     """The mangled names that the loader finds neither in the library nor in those that it depends on."""
     if not elf.is_elf(library) or _platform(library) != _platform(Path(sys.executable)):
         raise NotCheckedError("this machine's loader cannot read the cell's shared libraries", "", blocks=False)
-    output = _answer(context, ["ldd", "-r", library])
-    if not output.endswith("\n"):
-        raise NotCheckedError("the output of ldd is missing or cut short")
+    step = view.tools.run(["ldd", "-r", library])
+    if not step.ok:
+        raise view.tools.failure("ldd", step.err)
+    if not (output := step.out + step.err).endswith("\n"):
+        raise incomplete_output("ldd")
     symbols = (symbol for symbol, user in _UNDEFINED.findall(output) if user == str(library))
     return {symbol for symbol in symbols if not _OF_RUNTIME.match(symbol)}
 
 
-def _batches(items: Sequence[str]) -> Iterator[Sequence[str]]:
-    for start in range(0, len(items), _ARGUMENTS_A_CALL):
-        yield items[start : start + _ARGUMENTS_A_CALL]
+def _defined(view: CellView) -> set[str]:
+    """Returns what any object of the cell defines. A program or another library may offer that to the library."""
+    objects = [path for unit in view.units if (path := view.workspace.build / unit.output).exists()]
+    batches = (objects[start : start + _OBJECTS_A_CALL] for start in range(0, len(objects), _OBJECTS_A_CALL))
+    return {symbol for batch in batches for symbol in view.units[0].symbols_in(batch).defined}
 
 
-def _defined(context: AuditContext) -> set[str]:
-    """By any object of the cell. A program or another library may offer these when it loads the library."""
-    objects = (context.workspace.build / unit.output for unit in context.units)
-    defined: set[str] = set()
-    for batch in _batches([str(path) for path in objects if path.exists()]):
-        # nm marks no end, so it lists the files twice.
-        listing = _answer(context, [elf.NM, "--portability", "--extern-only", *batch, *batch])
-        try:
-            defined |= elf.read_symbols(listing).defined
-        except elf.IncompleteListingError as error:
-            raise NotCheckedError(str(error)) from None
-    return defined
-
-
-def _demangled(context: AuditContext, symbols: set[str]) -> list[str]:
-    """As the linker prints them, so that a symbol is the same finding whether or not a test links the library."""
-    mangled = sorted(symbol for symbol in symbols if symbol.startswith("_Z"))
-    names = sorted(symbols.difference(mangled))
-    for batch in _batches(mangled):
-        output = _answer(context, ["c++filt", "--no-verbose", *batch])
-        if output.count("\n") != len(batch):
-            raise NotCheckedError("the output of c++filt is missing or cut short")
-        names += output.splitlines()
-    return list(dict.fromkeys(names))
-
-
-def _own(context: AuditContext, target: Target, symbols: set[str], all_compiled: bool) -> Iterator[Unresolved]:
+def _own(view: CellView, target: Target, symbols: set[str], all_compiled: bool) -> Iterator[Unresolved]:
     if not symbols:
         return
-    library = context.workspace.locator.portable(target.artifacts[0])
-    tracer = SymbolTracer(context.workspace, context.tree, context.tree.units_for(target.artifacts[:1]))
-    for symbol in _demangled(context, symbols):
+    library = view.workspace.locator.portable(target.artifacts[0])
+    tracer = SymbolTracer(view.workspace, view.tree, view.tree.units_for(target.artifacts[:1]))
+    # As the linker prints them, so that a symbol is the same finding whether or not a test links the library.
+    for symbol in dict.fromkeys(map(demangle, sorted(symbols))):
         declaration = tracer.declaration(symbol)
         # The definition may be in an object that did not compile, or in the host of a module.
         may_be_elsewhere = not all_compiled or target.kind == "MODULE_LIBRARY"
@@ -132,25 +108,29 @@ def _own(context: AuditContext, target: Target, symbols: set[str], all_compiled:
         yield Unresolved(failure=failure, needs_optimizer=declaration.needs_optimizer, has_body=has_body)
 
 
-def collect(context: AuditContext) -> Any:
-    build = context.workspace.build
-    shared = (target for target in context.tree.targets if target.kind in _LOADABLE and target.artifacts)
+def _facts(view: CellView) -> Facts | None:
+    build = view.workspace.build
+    shared = (target for target in view.tree.targets if target.kind in _LOADABLE and target.artifacts)
     built = [target for target in shared if (build / target.artifacts[0]).exists()]
     if not built:
         return None
-    unresolved = {target: _unresolved(context, build / target.artifacts[0]) for target in built}
-    defined = _defined(context) if any(unresolved.values()) else set()
-    all_compiled = context.built or all((build / unit.output).exists() for unit in context.units)
+    unresolved = {target: _unresolved(view, build / target.artifacts[0]) for target in built}
+    defined = _defined(view) if any(unresolved.values()) else set()
+    all_compiled = view.built or all((build / unit.output).exists() for unit in view.units)
     libraries = {
-        target.name: list(_own(context, target, symbols - defined, all_compiled))
-        for target, symbols in unresolved.items()
+        target.name: list(_own(view, target, symbols - defined, all_compiled)) for target, symbols in unresolved.items()
     }
-    return Facts(libraries=libraries, all_compiled=all_compiled).model_dump()
+    return Facts(libraries=libraries, all_compiled=all_compiled)
 
 
-def unresolved_symbols(context: AuditContext) -> list[Failure]:
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
+    facts = _facts(view)
+    return Collected(facts.model_dump() if facts else None)
+
+
+def unresolved_symbols(view: CellView) -> list[Failure]:
     """All that the cell's libraries leave undefined, whether or not a host may define it."""
-    facts = Facts.model_validate(collect(context) or {"libraries": {}})
+    facts = _facts(view) or Facts(libraries={})
     return [entry.failure for entries in facts.libraries.values() for entry in entries]
 
 

@@ -9,14 +9,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.code_text import identifiers, read_code
-from orchestrator.audits.context import AuditContext
-from orchestrator.audits.ndebug.liveness import liveness
+from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.view import BuildView, CellView, Collected
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Location, Record
-from orchestrator.sources.lexing import closing, line_at, logical_lines, without_comments
+from orchestrator.sources.file import SourceFile, source_file
+from orchestrator.sources.lexing import closing, line_at
 
 _ASSERT = re.compile(r"(?<![\w.>])assert\s*\(")
 _STOPS = re.compile(
@@ -26,9 +26,7 @@ _CALL = re.compile(r"\b(?!(?:if|for|while|switch|catch|return|sizeof|constexpr)\
 _CHECK_NAME = re.compile(
     r"(?!_?static_assert)[a-z_]{0,30}(?:assert|check|expect|require|verify|fail|done_testing)", re.IGNORECASE
 )
-_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?(.*)", re.MULTILINE)
 _LAMBDA = re.compile(r"(\w+)\s*=\s*\[[^\];]*\][^;{]*\{")
-_BODY = re.compile(r"(?:\s|\b(?:const|noexcept|override|final)\b)*(?:->[^;{}()]*)?\{")
 _TEST_PATH = re.compile("test|(^|/)t/", re.IGNORECASE)
 
 Definitions = dict[str, str]
@@ -48,16 +46,15 @@ def _returns_success(code: str) -> bool:
     return all(value.strip("() \t\n") in ("", "0", "EXIT_SUCCESS") for value in returned)
 
 
-def definitions(source: str) -> Definitions:
-    code = logical_lines(source, strings=False)
+def definitions(source: SourceFile) -> Definitions:
     found: Definitions = defaultdict(str)
-    for name, body in _MACRO.findall(code):
-        found[name] += "assert();" if body.strip() == "assert" else f"{body};"
+    for name, _, body, _ in source.macros:
+        found[name] += "assert();" if body == "assert" else f"{body};"
         if not _returns_success(f"{body};"):  # in `main`, that fails the test, as libtap's `done_testing()` does
             found[name] += "abort();"
-    for call in _CALL.finditer(code):
-        if opening := _BODY.match(code, closing(code, call.end() - 1)):
-            found[call[1]] += code[opening.end() : closing(code, opening.end() - 1)]
+    for function in source.functions:
+        found[function.name] += function.body
+    code = source.code
     for opening in _LAMBDA.finditer(code):
         found[opening[1]] += code[opening.end() : closing(code, opening.end() - 1)]
     return dict(found)
@@ -79,14 +76,14 @@ def _main_always_succeeds(code: str) -> bool:
     return _returns_success(code[main.end() : closing(code, main.end() - 1)])
 
 
-def first_lone_assert(source: str, helper: Callable[[str], str] = lambda name: "") -> int | None:
+def first_lone_assert(source: SourceFile, helper: Callable[[str], str] = lambda name: "") -> int | None:
     """The line of the first assert in a file with a `main` that has no other way to fail.
 
     `helper` gives the body that other files have for a name. Where only those assert, it is the line of the first call.
     """
-    if "main" not in source:  # spares megabytes of generated test data
+    if "main" not in source.identifiers:
         return None
-    code = without_comments(source, strings=False)
+    code = source.code
     rest = _outside_asserts(code)
     if not _main_always_succeeds(code) or _STOPS.search(rest):
         return None
@@ -117,55 +114,51 @@ def first_lone_assert(source: str, helper: Callable[[str], str] = lambda name: "
 class _Helpers:
     """What tests take from the project's other files. Of the product's own code, only checks count."""
 
-    def __init__(self, context: AuditContext, siblings: Mapping[Path, Sequence[Path]]) -> None:
-        self._context, self._siblings = context, siblings
-        self._text, self._files = cache(read_code), cache(self._find_files)
-        self._identifiers = cache(identifiers)
-        self._definitions = cache(lambda path: definitions(self._text(path)))
+    def __init__(self, view: CellView, siblings: Mapping[Path, Sequence[Path]]) -> None:
+        self._view, self._siblings = view, siblings
+        self._files, self._file, self._definitions = cache(self._find_files), cache(source_file), cache(definitions)
 
     def _find_files(self, source: Path) -> dict[Path, bool]:
         """The files beside a test's source, each with whether it is test code."""
-        context, paths = self._context, set(self._siblings[source])
-        for unit in context.units:
+        view, paths = self._view, set(self._siblings[source])
+        for unit in view.units:
             if unit.file == source:
-                paths.update(map(Path, context.includes[unit.output]))
-        own = (path for path in sorted(paths - {source}) if path.is_relative_to(context.workspace.root))
-        return {path: bool(_TEST_PATH.search(context.workspace.locator.name(path).name)) for path in own}
+                paths.update(map(Path, unit.includes))
+        own = (path for path in sorted(paths - {source}) if path.is_relative_to(view.workspace.root))
+        return {path: bool(_TEST_PATH.search(view.workspace.locator.name(path).name)) for path in own}
 
     def body(self, source: Path, name: str) -> str:
-        # Only a file that could define the name is taken apart, as test data can run to megabytes.
-        # Two patterns that start with plain letters are many times quicker than one.
-        patterns = re.compile(rf"{name}\s*[(<=/\\]"), re.compile(rf"define[ \t]+{name}\b")
+        """Returns the bodies that the files beside a test's source have for a name."""
         paths = [path for path, is_test_code in self._files(source).items() if is_test_code or _CHECK_NAME.match(name)]
-        paths = [path for path in paths if name in self._identifiers(path)]
-        paths = [path for path in paths if any(pattern.search(self._text(path)) for pattern in patterns)]
-        return "" if name == "assert" else "".join(self._definitions(path).get(name, "") for path in paths)
+        files = [file for file in map(self._file, paths) if name in file.identifiers and name != "assert"]
+        return "".join(self._definitions(file).get(name, "") for file in files)
 
 
-def collect(context: AuditContext) -> Any:
-    sources = {artifact: target.sources for target in context.tree.targets for artifact in target.artifacts}
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
+    sources = {artifact: target.sources for target in view.tree.targets for artifact in target.artifacts}
     tests: dict[Path, list[str]] = {}
     siblings: dict[Path, Sequence[Path]] = {}
-    for test, programs in context.lone_programs.items():
+    for test, programs in view.lone_programs.items():
         for program in programs:
             for source in sources.get(program, ()):
                 tests.setdefault(source, []).append(test)
                 siblings[source] = sources[program]
-    helpers = _Helpers(context, siblings)
+    helpers = _Helpers(view, siblings)
     lines = {}
     for source in tests:
-        if line := first_lone_assert(read_code(source), partial(helpers.body, source)):
+        if line := first_lone_assert(source_file(source), partial(helpers.body, source)):
             lines[source] = line
-    units = [unit for unit in context.units if unit.file in lines]
-    answers = liveness(context, units)
-    if answers.failure:
-        raise answers.failure
-    dead = {unit.file for unit, live in answers.live.items() if not live}
-    places = {source: context.workspace.locator.place(source, lines[source]) for source in sorted(dead)}
-    return [
+    units = [unit for unit in view.units if unit.file in lines]
+    answers = asserts.liveness.of(units)
+    if answers.first_error:
+        raise answers.first_error
+    dead = {unit.file for unit, live in answers.found.items() if not live}
+    places = {source: view.workspace.locator.place(source, lines[source]) for source in sorted(dead)}
+    facts = [
         VacuousTest(location=place.location, excerpt=place.excerpt, tests=tests[source]).model_dump()
         for source, place in places.items()
     ]
+    return Collected(facts)
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:

@@ -10,13 +10,13 @@ from typing import Literal
 
 from orchestrator import owned
 from orchestrator.audits import shared_libraries
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.view import view_of
 from orchestrator.bisection.result import BisectResult
 from orchestrator.bisection.symptoms import Symptom
 from orchestrator.bisection.target import BisectTarget
 from orchestrator.building.builder import Built
 from orchestrator.building.tree import BuildTree
-from orchestrator.errors import NoVerdictError
+from orchestrator.errors import NotCheckedError, NoVerdictError
 from orchestrator.findings.from_outputs import difference
 from orchestrator.findings.reproduce import Invocation, exact_pattern
 from orchestrator.findings.sites import title
@@ -177,7 +177,7 @@ class Trial:
     def _shared_libraries(self, stages: Stages) -> Verdict:
         """A shared library links although it leaves a symbol undefined."""
         try:
-            failures = shared_libraries.unresolved_symbols(AuditContext.of(stages))
+            failures = shared_libraries.unresolved_symbols(view_of(stages))
         except NotCheckedError as error:
             return Verdict("skip", str(error)) if error.blocks else Verdict("good")
         return Verdict("bad" if self._shows(failures) else "good")
@@ -186,7 +186,7 @@ class Trial:
         built = self._build(stages, Plan("headers", targets=self._everything(stages)))
         if built.failures:
             return _broken(built.failures)
-        context = replace(AuditContext.of(stages), reports_compile_errors=False)
+        context = replace(view_of(stages), reports_compile_errors=False)
         report = judge([audited(context, [self._finding.kind])], context.spec, Invocation(), Past())
         gaps = {str(gap) for gap in report.gaps}
         if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):

@@ -11,8 +11,9 @@ import re
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.diagnostics.shapes import Message
+from orchestrator.sources.file import source_file
 from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import included_names, without_comments
+from orchestrator.sources.lexing import without_comments
 
 _INCLUDED_FROM = re.compile(r"^In file included from (.+):(\d{1,9}):$", re.MULTILINE)
 _FUNCTION_HEAD = re.compile(
@@ -37,7 +38,7 @@ def _quoted_names(message: Message, output: str) -> set[str]:
 
 def _own_files(workspace: CellWorkspace, unit: str) -> list[str]:
     """The unit, and the project's files that it includes by name."""
-    names = tuple(f"/{name}" for name in included_names(read_text(workspace.build / unit)))
+    names = tuple(f"/{name}" for name in source_file(workspace.build / unit).included_names)
     return [unit, *(str(workspace.root / file) for file in workspace.files if f"/{file}".endswith(names))]
 
 

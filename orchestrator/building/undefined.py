@@ -15,7 +15,6 @@ from orchestrator.results.model import Failure
 from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.elf import NM
 from orchestrator.toolchain.symbol_names import SymbolName
 
 _OBJECTS_A_CALL = 200
@@ -39,7 +38,7 @@ class Declaration:
 
 def _nm(workspace: CellWorkspace, *arguments: str) -> str:
     with workspace.pool.slots():
-        return process.capture([NM, "--demangle", *arguments], cwd=workspace.build, env=workspace.env).out
+        return process.capture(["nm", "--demangle", *arguments], cwd=workspace.build, env=workspace.env).out
 
 
 class SymbolTracer:

@@ -36,7 +36,7 @@ class Evidence:
         if command == "check" and self.report.narrowed:
             return False
         # `check` compiles only some files, so it speaks only for the compile errors that it found itself.
-        if command == "check" and not kind.in_check:
+        if command == "check" and kind.needs != "commands":
             return found_by_check
         if command == "diff" and not kind.in_diff:
             return False

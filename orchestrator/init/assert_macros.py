@@ -9,19 +9,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator import owned
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.macros import audit
+from orchestrator.audits.view import view_of
 from orchestrator.digests import digest
-from orchestrator.errors import UserError
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.init.base_trials import BaseTrial
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.matrix.config import Audits, Backend, Macro, Spec
 from orchestrator.results.model import Behavior
+from orchestrator.sources.file import SourceFile
 from orchestrator.sources.files import HEADERS, read_text, suffix
-from orchestrator.sources.lexing import logical_lines
 from orchestrator.toolchain.commands import CompileCommand
 
-_DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\(|[ \t]+assert\b)", re.MULTILINE | re.ASCII)
 _NAME = re.compile(r"[A-Z]\w*?_?(ASSERT|DCHECK)(_MSG)?|ASSERT(_MSG)?|DCHECK|[a-z]\w*_assert|[a-z]+Assert")
 _AT_COMPILE_TIME = re.compile(r"static|compile|build_|(^|_)ct?_?assert", re.IGNORECASE)
 _NOT_THE_PRODUCT = re.compile(
@@ -29,7 +29,6 @@ _NOT_THE_PRODUCT = re.compile(
     re.IGNORECASE,
 )
 _MAY_DEFINE = re.compile(r"define[ \t]+\w*(?:[Aa]ssert|ASSERT|DCHECK)")
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)(.*)", re.MULTILINE)
 _SWITCH = re.compile(r"DEBUG|DBG|ASSERT|CHECK", re.IGNORECASE)
 # Names that turn checks off, include guards, and the compiler's own.
 _OPPOSITE = re.compile(r"NDEBUG|(^|_)(NO|DISABLED?|WITHOUT)_|_H(PP)?_*$|INCLUDED|^__")
@@ -50,7 +49,8 @@ class _Observation:
 
 def definitions(text: str) -> list[str]:
     """The names of the run-time assert macros that a file seems to define."""
-    found = (name for name, _ in _DEFINITION.findall(logical_lines(text)))
+    macros = SourceFile(text).macros
+    found = (each.name for each in macros if each.parameters is not None or re.match(r"assert\b", each.body))
     return list(dict.fromkeys(name for name in found if _NAME.fullmatch(name) and not _AT_COMPILE_TIME.search(name)))
 
 
@@ -58,7 +58,7 @@ def _guards(text: str) -> dict[str, list[str]]:
     """For each macro of a file, the names in the `#if` lines around its definitions."""
     open_blocks: list[list[str]] = []
     guards: dict[str, list[str]] = defaultdict(list)
-    for directive, rest in _DIRECTIVE.findall(logical_lines(text)):
+    for directive, rest, _ in SourceFile(text).directives:
         words = [word for word in re.findall(r"\b[A-Za-z_]\w*", rest) if word != "defined"]
         if directive.startswith("if"):
             open_blocks.append(words)
@@ -151,9 +151,9 @@ class _Prober:
         return self._row(behind, _nearest_units(self.trial, macro)[:1])
 
     def _row(self, macro: Macro, units: Sequence[CompileCommand]) -> audit.Row | None:
-        context = replace(AuditContext.of(self.trial.stages, units), spec=Spec(audits=Audits(macros=[macro])))
+        view = replace(view_of(self.trial.stages, units), spec=Spec(audits=Audits(macros=[macro])))
         try:
-            return audit.Facts.model_validate(audit.collect(context)).macros[0].rows[0]
+            return audit.Facts.model_validate(audit.collect(view, AssertIndex(view)).facts).macros[0].rows[0]
         except (NotCheckedError, UserError):
             return None
 

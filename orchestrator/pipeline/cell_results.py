@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from orchestrator import audits
-from orchestrator.audits.context import AuditContext
-from orchestrator.audits.ndebug import audit as ndebug
+from orchestrator.audits import ndebug
+from orchestrator.audits.view import BuildView
 from orchestrator.matrix.cells import Cell
 from orchestrator.results.model import FAILING, CellResult, CellStatus, Compiled, Gap
 from orchestrator.stages import Stages
@@ -42,7 +42,7 @@ def status(stages: Stages) -> CellStatus:
     return "failed" if FAILING.intersection(stages.tested.tests.values()) else "passed"
 
 
-def audited(context: AuditContext, kinds: Sequence[str]) -> CellResult:
+def audited(context: BuildView, kinds: Sequence[str]) -> CellResult:
     """A passing result with the facts of these audits, and with how the cell was compiled."""
     workspace, units = context.workspace, context.units
     collected = audits.collect(context, kinds)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator import git
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.view import BuildView
 from orchestrator.project import Project
 from orchestrator.sources.changed_lines import merge_base
 
@@ -17,7 +17,7 @@ _BUILD_CODE = (".cmake", ".in", "Presets.json")
 
 
 def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
-    """The files that differ from where this branch left `ref`."""
+    """Lists the files that differ from where this branch left `ref`."""
     root = project.root
     base = merge_base(root, ref)
     names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base)
@@ -32,23 +32,23 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
     return frozenset([*names, *untracked])
 
 
-def reached_by(changed: Changed, context: AuditContext) -> AuditContext:
-    """The context with only the compilations that read a changed file, or may do so.
+def reached_by(changed: Changed, view: BuildView) -> BuildView:
+    """Returns the view with only the compilations that read a changed file, or may do so.
 
     They may where their headers are not known, and through a module.
     """
     if changed is None:
-        return context
-    changed = frozenset(f"{context.workspace.root}/{name}" for name in changed)
-    if context.tree.may_configure_from(changed):
-        return context
-    changed |= context.tree.made_from(changed)
-    context = replace(context, changed=changed)
-    read = set().union(*context.includes.values())
+        return view
+    changed = frozenset(f"{view.workspace.root}/{name}" for name in changed)
+    if view.tree.may_configure_from(changed):
+        return view
+    changed |= view.tree.made_from(changed)
+    view = replace(view, changed=changed)
+    read = set().union(*view.includes.values())
     touched = {path for path in read if path in changed or os.path.realpath(path) in changed}
     units = []
-    for unit in context.units:
-        includes = context.includes[unit.output]
+    for unit in view.units:
+        includes = view.includes[unit.output]
         if not includes or unit.modules.is_used or touched.intersection(includes):
             units.append(unit)
-    return replace(context, units=units, whole=context)
+    return replace(view, units=units, whole=view)

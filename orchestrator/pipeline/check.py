@@ -11,8 +11,8 @@ from pathlib import Path
 
 from orchestrator import audits, process
 from orchestrator.audits.compile_parity import CompileOutcome, changed_by_ndebug, compile_parity
-from orchestrator.audits.context import AuditContext
 from orchestrator.audits.module_interfaces import compile_interfaces
+from orchestrator.audits.view import BuildView, view_of
 from orchestrator.building.builder import ExistingTree
 from orchestrator.building.claims import unmet_claims
 from orchestrator.building.ignored_files import hiding_gaps
@@ -25,10 +25,10 @@ from orchestrator.pipeline.occupancy import Request, occupy
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 from orchestrator.toolchain import commands
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.unit import Unit
 
 
-def _checked(context: AuditContext, kinds: Sequence[str], is_built: bool = False) -> CellResult:
+def _checked(context: BuildView, kinds: Sequence[str], is_built: bool = False) -> CellResult:
     """Compiles the units that NDEBUG can change, and runs those audits. Current objects of a built tree count."""
     parity = CompileOutcome()
     if any(unit.modules.interface for unit in context.units):
@@ -36,7 +36,7 @@ def _checked(context: AuditContext, kinds: Sequence[str], is_built: bool = False
         context, parity = replace(context, units=interfaces.units), interfaces.outcome
     units = [unit for unit in changed_by_ndebug(context) if not unit.modules.interface]
     if is_built:
-        units = [unit for unit in units if unit.modules.imports or unit.output not in context.up_to_date]
+        units = [unit for unit in units if unit.modules.imports or not unit.recorded]
     parity += compile_parity(context, units)
     if context.changed is not None and not context.units:
         kinds = [kind for kind in kinds if kind != "ndebug"]
@@ -53,18 +53,18 @@ def _finish(request: Request, result: CellResult, started: float) -> CellResult:
     return result
 
 
-def _flipped(units: Sequence[CompileCommand], asserts: str) -> list[CompileCommand]:
+def _flipped(units: Sequence[Unit], asserts: str) -> list[Unit]:
     # A target that alone has -UNDEBUG is never compiled without asserts.
     is_per_target = not all("-UNDEBUG" in unit.flags for unit in units)
     flipped = []
     for unit in units:
         keeps_asserts = is_per_target and "-UNDEBUG" in unit.flags
         flags = unit.flags if keeps_asserts else commands.with_asserts(unit.flags, asserts)
-        flipped.append(unit.with_flags(flags))
+        flipped.append(unit.variant(flags))
     return flipped
 
 
-def _other_side(request: Request, context: AuditContext) -> CellResult:
+def _other_side(request: Request, context: BuildView) -> CellResult:
     """The result of a cell like this one, but for NDEBUG."""
     started, cell = time.monotonic(), context.workspace.cell
     if cell.settings["asserts"] == "on":
@@ -73,7 +73,7 @@ def _other_side(request: Request, context: AuditContext) -> CellResult:
         other = replace(cell, id=f"{cell.id}+asserts", settings=cell.settings | {"asserts": "on"})
     request.progress.enter(other.id, "compiling")
     units = _flipped(context.units, other.settings["asserts"])
-    context = replace(context, workspace=replace(context.workspace, cell=other), units=units, own_includes=False)
+    context = replace(context, workspace=replace(context.workspace, cell=other), units=units)
     return _finish(request, _checked(context, ["macro-policy"]), started)
 
 
@@ -103,7 +103,7 @@ def _check_in(
     if early := cell_results.stopped_early(stages):
         return stages, [early]
     units = [unit for unit in stages.units if unit.output not in stages.built.unbuilt and not stages.built.stopped]
-    context = reached_by(changed, AuditContext.of(stages, units))
+    context = reached_by(changed, view_of(stages, units))
     result = _checked(context, audits.WITHOUT_BUILD)
     _add_build(result, stages)
     result.gaps += hiding_gaps(stages.builder.project, stages.workspace, context.includes, context.tree, units)
@@ -144,7 +144,7 @@ def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> li
         cell.settings["asserts"] = _on_in_most([not commands.defines_ndebug(unit.flags) for unit in units])
         cell.settings["optimized"] = _on_in_most([commands.optimization(unit.flags) != "-O0" for unit in units])
         request.progress.enter(cell.id, "auditing")
-        context = reached_by(changed, AuditContext.of(stages, units))
+        context = reached_by(changed, view_of(stages, units))
 
         def own_side() -> CellResult:
             result = _checked(context, audits.WITHOUT_BUILD, is_built=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator import audits, process
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.view import BuildView, view_of
 from orchestrator.building import ccache
 from orchestrator.building.claims import unmet_claims
 from orchestrator.building.ignored_files import hiding_gaps
@@ -36,7 +36,7 @@ class _CellRun:
         self.seconds = 0.0
         """Without the time that it only waited for other cells."""
         self.is_unmatched = False
-        self.context: AuditContext | None = None
+        self.context: BuildView | None = None
         self.stages: Stages | None = None
 
     @contextmanager
@@ -72,7 +72,7 @@ class _CellRun:
         if self.is_unmatched:
             return cell_results.unmatched(self._cell, request.tests)
         with self._timed("auditing"):
-            self.context = AuditContext.of(stages, built=stages.built.ok)
+            self.context = view_of(stages, built=stages.built.ok)
             result = cell_results.audited(self.context, list(audits.AUDITS))
         _add_build_and_tests(result, stages)
         result.gaps += hiding_gaps(
@@ -100,7 +100,7 @@ class _Finished(NamedTuple):
     result: CellResult
     is_unmatched: bool
     """The cell stopped before its audits, because `--tests` matches none of its tests."""
-    context: AuditContext | None
+    context: BuildView | None
     """That of its audits, where reach is to be measured."""
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import uuid
@@ -11,10 +10,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from orchestrator import owned
-from orchestrator.digests import digest, package_digest
+from orchestrator.digests import digest
 from orchestrator.results import files, recovery
 from orchestrator.results.model import CellResult
 from orchestrator.store.cache import Store
@@ -135,24 +133,6 @@ class Out:
     def store(self) -> Store:
         """The cache of answers."""
         return Store(self.cache("answers"), self.generation)
-
-    @cached_property
-    def _answers(self) -> Path:
-        return self.cache("audits")
-
-    def remember(self, key: object, compute: Callable[[], Any]) -> Any:
-        """The JSON value for `key`, computed once across cells, processes and runs. Hold no job slot around it."""
-        name = digest([package_digest(), self.generation, key], 24)
-        path = self._answers / f"{name}.json"
-        if not path.exists():
-            with self.lock(f"audit-{name}"):
-                if not path.exists():
-                    owned.write_atomically(path, json.dumps(compute()))
-        try:
-            return json.loads(path.read_bytes())
-        except ValueError:
-            owned.remove(path)
-            return compute()
 
     def clean(self, caches: bool, waiting: Callable[[str], None]) -> int:
         """Removes the build trees, and returns how many there were. Results, logs and reports stay."""

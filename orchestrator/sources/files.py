@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 HEADERS = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def"})
@@ -44,19 +43,3 @@ def read_text(path: Path | str) -> str:
         return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
         return ""
-
-
-class FileTexts(Mapping[str, str]):
-    """The texts of some files, by name. Each is read when it is asked for, as all at once would fill the memory."""
-
-    def __init__(self, paths: Mapping[str, str]) -> None:
-        self._paths = paths
-
-    def __getitem__(self, name: str) -> str:
-        return read_text(self._paths[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._paths)
-
-    def __len__(self) -> int:
-        return len(self._paths)

@@ -1,10 +1,9 @@
-"""Light reading of C and C++ text. It decides where to ask the compiler, and never replaces the answer."""
+"""Finds the comments, literals and brackets of C and C++ text."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 _SPLICE = r"\\\r?\n"
 _RAW_OPENING = r'"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))(?P<delimiter>[^\s()\\]{0,16})\('
@@ -23,15 +22,13 @@ _NUMBER_SO_FAR = re.compile(r"(?<![\w.'])\.?\d[\w.']*\Z")
 _LONGEST_NUMBER = 200
 _ALL_BUT_LINE_ENDS = re.compile(rf"(?!{_SPLICE})[^\r\n]")
 _BYTE_ORDER_MARK = "\ufeff"
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\w*[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
-_LONGEST_DIRECTIVE = 8192
 _LITERAL = r'(?:-?\d[\w.]*(?:[-+]\d+)?|"[\w .]*")'
 _LITERALS = rf"{_LITERAL}(?:, *{_LITERAL})*"
 _TABLE_ROWS = re.compile(rf"\n(?:[ \t]*(?:\{{ *{_LITERALS} *\}}|{_LITERALS}),\n){{8,500}}")
 
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
-    """The comments, literals and header names."""
+    """Yields the comments, literals and header names."""
     position = 0
     while found := _TOKEN.search(text, position):
         start = found.start()
@@ -49,7 +46,7 @@ def _is_digit_separator(text: str, offset: int) -> bool:
 
 
 def _blank(text: str) -> str:
-    """Line splices stay, so that a directive still goes on."""
+    """Blanks a text. Line splices stay, so that a directive still goes on."""
     return _ALL_BUT_LINE_ENDS.sub(" ", text) if "\n" in text else " " * len(text)
 
 
@@ -86,12 +83,12 @@ def without_tables(text: str) -> str:
 
 
 def spliced(text: str) -> str:
-    """With each line that ends in a backslash joined to the next."""
+    """Joins each line that ends in a backslash to the next."""
     return re.sub(_SPLICE, "", text)
 
 
 def logical_lines(text: str, *, strings: bool = True) -> str:
-    """The lines as the preprocessor sees them: spliced, with a space for each comment. Offsets are lost."""
+    """Returns the lines as the preprocessor sees them: spliced, with a space for each comment. Offsets are lost."""
     pieces, position = [], 0
     for found in _tokens(text):
         pieces += [text[position : found.start()], " " if found[0][0] == "/" else _blanked(found, strings)]
@@ -104,7 +101,7 @@ def line_at(text: str, offset: int) -> int:
 
 
 def closing(code: str, opening: int) -> int:
-    """The offset after the bracket that closes the one at `opening`, in code without comments and strings."""
+    """Returns the offset after the bracket that closes the one at `opening`, in code without comments and strings."""
     pair = {"(": "()", "{": "{}", "[": "[]"}[code[opening]]
     depth = 0
     for bracket in re.compile(f"[{re.escape(pair)}]").finditer(code, opening):
@@ -112,12 +109,3 @@ def closing(code: str, opening: int) -> int:
         if depth == 0:
             return bracket.end()
     return len(code)
-
-
-def included_names(text: str) -> tuple[str, ...]:
-    return _included_names(text[: text.rfind("include") + _LONGEST_DIRECTIVE])
-
-
-@lru_cache(maxsize=1024)
-def _included_names(text: str) -> tuple[str, ...]:
-    return tuple(_INCLUDE.findall(logical_lines(text)))

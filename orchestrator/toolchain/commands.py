@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ _LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip", ".m": "objective-c", ".mm
 _LANGUAGES |= dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cppm", ".ccm", ".cxxm", ".ixx"), "c++")
 _TAKES_VALUE = {"-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "-x"}
 _TAKES_VALUE |= {"-Xclang", "-Xcompiler", "-Xpreprocessor", "-mllvm", "-arch", "-target", "--param", "-gencode"}
-_TAKES_VALUE |= {"-wrapper", "-ivfsoverlay"}
+_TAKES_VALUE |= {"-wrapper", "-ivfsoverlay", "-include-pch"}
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8
@@ -27,8 +27,10 @@ LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
     r"-c|-MM?D|-MP|-Winvalid-pch|-save-temps.*|-gsplit-dwarf|--coverage|-ftest-coverage|-fstack-usage|-ftime-trace.*"
+    r"|-fpch-preprocess|-fpch-deps"
 )
-_PRECOMPILED = re.compile(r"-Xclang (-include-pch|.*\.[pg]ch)")
+_FOR_CLANG_PROPER = ("-include", "-include-pch")
+"""CMake puts `-Xclang` before each of these, and before its value."""
 _SEARCH_PATH = ("-I", "-isystem", "-iquote", "-idirafter")
 _SEARCH_OPTION = re.compile(f"^({'|'.join(_SEARCH_PATH)})")
 # These shape the code, the debug info or the warnings, but no declaration.
@@ -58,7 +60,7 @@ def _response_file(path: Path) -> list[str] | None:
 
 
 def _expanded(argv: Sequence[str], directory: Path, depth: int = _DEEPEST_RESPONSE_FILE) -> list[str]:
-    """The words with those of each response file in its place. One that cannot be read stays as `@file`."""
+    """Replaces each response file with its words. One that cannot be read stays as `@file`."""
     expanded = []
     rest = iter(argv)
     for word in rest:
@@ -83,12 +85,12 @@ def optimization(flags: Sequence[str]) -> str:
 
 
 def takes_value(word: str) -> bool:
-    """Whether the next word belongs to this flag."""
+    """Tells whether the next word belongs to this flag."""
     return word in _TAKES_VALUE or word in _OUTPUT_OPTIONS
 
 
 def prerequisites(rules: str, directory: Path) -> list[str]:
-    """The absolute paths that the first rule of a compiler's dependency output names. Empty if it is cut short."""
+    """Returns the absolute paths in the first rule of a compiler's dependency output, or none if it is cut short."""
     # A rule is one logical line, so its newline marks the end.
     rule, newline, _ = rules.replace("\\\n", " ").partition("\n")
     names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2]) if newline else []
@@ -111,6 +113,8 @@ class CompileCommand:
     """The object file, relative to the build tree."""
     module_map: ModuleMap | None = field(default=None, compare=False)
     """Takes the place of the map that the command names."""
+    precompiled: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The header behind each precompiled header of the tree. Both are absolute paths."""
 
     @cached_property
     def argv(self) -> list[str]:
@@ -142,11 +146,28 @@ class CompileCommand:
                 options.append((word, next(rest, "").removesuffix("-module")))
             elif word in _TAKES_VALUE:
                 value = next(rest, "")
-                options.append((word + value,) if word in ("-D", "-U", "-I") else (word, value))
+                if word == "-Xclang" and value in _FOR_CLANG_PROPER:
+                    options.append((word, value, next(rest, ""), next(rest, "")))
+                else:
+                    options.append((word + value,) if word in ("-D", "-U", "-I") else (word, value))
             elif self._is_flag(word):
                 options.append((word,))
         options += [(flag,) for flag in self.modules.import_flags()]
-        return [option for option in options if not _PRECOMPILED.fullmatch(" ".join(option))]
+        return [each for option in options for each in self._without_precompiled(option, options)]
+
+    def _without_precompiled(self, option: Option, options: Sequence[Option]) -> list[Option]:
+        """Replaces a precompiled header, which fits one set of flags alone, with the header that it was made from."""
+        if option[:2] == ("-Xclang", "-include-pch"):  # the header itself comes next
+            return []
+        if option[0] == "-include-pch":
+            header = self.precompiled.get(os.path.normpath(self.directory / option[1]))
+            return [("-Xclang", "-include", "-Xclang", header) if header else option]
+        if option[0] == "-include" and self.precompiled:
+            # gcc looks for it along the include path, where the header itself need not be.
+            for folder in _folders_in(options, self.directory):
+                if header := self.precompiled.get(os.path.normpath(f"{folder}/{option[1]}.gch")):
+                    return [("-include", header)]
+        return [option]
 
     def _is_flag(self, word: str) -> bool:
         if _SIDE_EFFECTS.fullmatch(word) or is_map_flag(word):
@@ -156,7 +177,7 @@ class CompileCommand:
         return word.startswith("-") or self.directory / word != self.file
 
     def replay(self, flags: Sequence[str], interface: Path) -> list[str]:
-        """The start of a command that runs this compiler with these flags, in `directory`. Add a source and a mode.
+        """Returns the start of a command with these flags, to run in `directory`. Add a source and a mode.
 
         If the compiler writes a module's interface, that goes to `interface`, never into the tree.
         """
@@ -166,16 +187,11 @@ class CompileCommand:
         return [self.program, *kept, *self.modules.write_gcc_mapper(interface)]
 
     def interface_command(self, interface: Path) -> list[str]:
-        """The command that makes the interface of this file's module at that path."""
+        """Returns the command that makes the interface of this file's module at that path."""
         start = self.replay(self.flags, interface)
         if self.modules.is_gcc:
             return [*start, "-fmodule-only", "-S", "-o", os.devnull, str(self.file)]
         return [*start, "-x", "c++-module", "--precompile", "-o", str(interface), str(self.file)]
-
-    def with_flags(self, flags: Sequence[str]) -> CompileCommand:
-        """The same compilation with other flags."""
-        command = shlex.join([self.program, *flags, "-c", str(self.file)])
-        return CompileCommand(self.file, self.directory, command, self.output, self.modules)
 
     @property
     def unread_response_files(self) -> list[str]:
@@ -202,10 +218,19 @@ class CompileCommand:
         return is_nvcc(self.program)
 
 
+def _folders_in(options: Iterable[Option], directory: Path) -> set[str]:
+    named = (option[-1] for option in options if is_search_path(option))
+    return {os.path.join(directory, _SEARCH_OPTION.sub("", word)) for word in named}  # noqa: PTH118 - slow for many
+
+
 def search_folders(unit: CompileCommand) -> set[str]:
-    """The folders that a unit's flags name to look for headers in."""
-    words = (option[-1] for option in unit.options if is_search_path(option))
-    return {os.path.join(unit.directory, _SEARCH_OPTION.sub("", word)) for word in words}  # noqa: PTH118 - slow for many
+    """Returns the folders that a command's flags name to look for headers in."""
+    return _folders_in(unit.options, unit.directory)
+
+
+def forced_header(option: Option) -> str | None:
+    """Returns the header that an option includes before the source file, if it does."""
+    return option[-1] if option[0] == "-include" or option[:2] == ("-Xclang", "-include") else None
 
 
 def defines_ndebug(flags: Sequence[str]) -> bool:
@@ -213,19 +238,20 @@ def defines_ndebug(flags: Sequence[str]) -> bool:
 
 
 def with_asserts(flags: Sequence[str], asserts: str) -> list[str]:
-    """The same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line."""
+    """Returns the same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line."""
     kept = [flag for flag in flags if not re.fullmatch(r"(-Wp,)?-[DU]NDEBUG(=.*)?", flag)]
     return kept if asserts == "on" else [*kept, "-DNDEBUG"]
 
 
 def essential(options: Sequence[Option]) -> list[str]:
-    """The flags that can change a declaration."""
+    """Returns the flags that can change a declaration."""
     return words(option for option in options if not _INCIDENTAL.fullmatch(option[0]))
 
 
 def read_database(build: Path, entries: list[dict[str, Any]]) -> list[CompileCommand]:
-    """The C, C++, CUDA and HIP compilations among the entries of a compile_commands.json."""
+    """Reads the C, C++, CUDA and HIP compilations among the entries of a compile_commands.json."""
     units = []
+    precompiled: dict[str, str] = {}
     for entry in entries:
         directory = Path(entry["directory"])
         command = entry.get("command") or shlex.join(entry["arguments"])
@@ -233,5 +259,8 @@ def read_database(build: Path, entries: list[dict[str, Any]]) -> list[CompileCom
         command = command.replace("\\$$", "$")
         named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
         output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
-        units.append(CompileCommand(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
+        file = directory / entry["file"]
+        if output.endswith((".gch", ".pch")):
+            precompiled[os.path.normpath(directory / output)] = os.path.normpath(file)
+        units.append(CompileCommand(file, directory, command, output.removeprefix(f"{build}/"), None, precompiled))
     return [unit for unit in units if unit.language]

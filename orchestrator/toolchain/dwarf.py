@@ -6,12 +6,13 @@ import math
 import posixpath
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
 from typing import TextIO
 
-from orchestrator.toolchain.elf import READELF, IncompleteListingError
-from orchestrator.toolchain.layouts import BASE, Layout, Layouts, Member
+from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
+from orchestrator.toolchain.layouts import BASE, Layout, Member
 
 _WITNESS = "buildparity_witness"
 WITNESS_HEADER = f"struct {_WITNESS} {{ char present; }};\n"
@@ -37,10 +38,15 @@ _PARTS = ("member", "inheritance", "subprogram", "formal_parameter", "subrange_t
 _CODE = ("subprogram", "lexical_block")
 
 
-@lru_cache(maxsize=1 << 12)
-def _shared(attributes: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
-    """Apart from names and types, the instances of a template have the same attributes over and over."""
-    return {sys.intern(name): value for name, value in attributes}
+def type_info_flags(family: str) -> list[str]:
+    """Returns the flags that make a compiler describe every type, even one that is unused or has no vtable here."""
+    everywhere = "-fstandalone-debug" if family == "clang" else "-femit-class-debug-always"
+    return ["-gdwarf-4", "-g2", "-fno-eliminate-unused-debug-types", everywhere]
+
+
+def listing_command(readelf: str, path: Path) -> list[str]:
+    """Returns the command that prints what `read_layouts` reads."""
+    return [readelf, "--debug-dump=info,rawline", str(path)]
 
 
 class _Entry:
@@ -54,7 +60,7 @@ class _Entry:
         found = dict(_ATTRIBUTE.findall(text))
         self.name: str = found.pop("name", "")
         self.type: str = found.pop("type", "")
-        self.attributes = _shared(tuple(found.items()))
+        self.attributes = found
 
     def number(self, attribute: str) -> int | None:
         found = re.match(r"(?:0x[0-9a-f]+|-?\d+)\b(?! byte block)", self.attributes.get(attribute, ""))
@@ -291,23 +297,20 @@ def _offset(member: _Entry, type_size: int) -> int | None:
     return bits
 
 
-def read_layouts(stream: TextIO, file_name: Callable[[str], str], known: Layouts | None = None) -> dict[str, Layout]:
-    """The named classes, unions and enums of one object. `file_name` turns a printed path into a layout's `file`.
-
-    A layout that equals one of `known` is not held a second time.
-    """
+def read_layouts(stream: TextIO, file_name: Callable[[str], str]) -> dict[str, Layout]:
+    """Reads the named classes, unions and enums of one object. `file_name` turns a printed path into their `file`."""
     listing = _Listing(stream)
     if _END_OF_FILES not in listing.tables or not listing.has_end:
-        raise IncompleteListingError(f"the output of {READELF} is missing or cut short")
+        raise incomplete_output("readelf")
     files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
-    layouts = _layouts(_Types(listing), files, known or {})
+    layouts = _layouts(_Types(listing), files)
     witness = layouts.pop(_WITNESS, None)
     if not witness or not witness.file:
-        raise IncompleteListingError(f"the debug info that {READELF} lists lacks a type that was compiled")
+        raise tool_error("readelf", "lists debug info that lacks a type which was compiled")
     return layouts
 
 
-def _layouts(types: _Types, files: dict[int, str], known: Layouts) -> dict[str, Layout]:
+def _layouts(types: _Types, files: dict[int, str]) -> dict[str, Layout]:
     layouts = {}
     for entry in types.entries.values():
         if entry.tag in _TYPES and "declaration" not in entry.attributes and (name := types.name(entry)):
@@ -321,7 +324,6 @@ def _layouts(types: _Types, files: dict[int, str], known: Layouts) -> dict[str, 
                 members=list(types.members(entry)),
                 virtuals=types.new_virtuals(entry),
             )
-            layout = known[name] if known.get(name) == layout else layout
             layouts[layout.name] = layout
     # Parents and children refer to each other, and the collector of cycles seldom runs.
     for entry in types.entries.values():

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Record
 from orchestrator.sources.files import size_of
+from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
 
-READELF = "readelf"
-NM = "nm"
 _FORMATS = {b"\x7fELF\x02\x01": "elf64-little", b"\x7fELF\x01\x01": "elf32-little"}
 _LARGEST_SEARCHED = 1 << 24
-
-
-class IncompleteListingError(Exception):
-    """A tool exited with success, but did not print all that it should."""
 
 
 def is_elf(path: Path) -> bool:
@@ -22,24 +19,24 @@ def is_elf(path: Path) -> bool:
         return stream.read(4) == b"\x7fELF"
 
 
-def type_info_flags(clang: bool) -> list[str]:
-    """Make a compiler describe every type, also those that are unused or have their vtable elsewhere."""
-    everywhere = "-fstandalone-debug" if clang else "-femit-class-debug-always"
-    return ["-gdwarf-4", "-g2", "-fno-eliminate-unused-debug-types", everywhere]
+def require_elf(made: Path) -> None:
+    """Raises `NotCheckedError` unless a compiler has written an ELF object."""
+    if not size_of(made):
+        raise tool_error("the compiler", "wrote no object file")
+    if not is_elf(made):
+        raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
 
 
-def debug_info_command(path: Path) -> list[str]:
-    """Prints what `dwarf.read_layouts` reads."""
-    return [READELF, "--debug-dump=info,rawline", str(path)]
+def symbols_command(nm: str, paths: Sequence[Path]) -> list[str]:
+    """Returns the command that prints what `read_symbols` reads, for one library or for some objects.
 
-
-def symbols_command(path: Path) -> list[str]:
-    """Prints what `read_symbols` reads. A shared library may be stripped of all but its dynamic symbols.
-
-    nm marks no end, so it lists the file twice: only a whole listing has two equal halves.
+    A shared library may be stripped of all but its dynamic symbols. nm marks no end, so it lists the files twice: only
+    a whole listing has two equal halves.
     """
-    dynamic = ["--dynamic"] if ".so" in path.suffixes else []
-    return [NM, "--portability", "--extern-only", *dynamic, *_plain_format(path), str(path), str(path)]
+    alone = (
+        [*(["--dynamic"] if ".so" in paths[0].suffixes else []), *_plain_format(paths[0])] if len(paths) == 1 else []
+    )
+    return [nm, "--portability", "--extern-only", *alone, *map(str, paths), *map(str, paths)]
 
 
 def _plain_format(path: Path) -> list[str]:
@@ -63,7 +60,7 @@ class Symbols(Record):
 def read_symbols(output: str) -> Symbols:
     listing = output[: len(output) // 2]
     if not listing or output != listing + listing:
-        raise IncompleteListingError(f"the output of {NM} is missing or cut short")
+        raise incomplete_output("nm")
     rows = (line.split() for line in listing.splitlines())
     kinds = [(row[0].partition("@")[0], row[1]) for row in rows if len(row) > 1 and len(row[1]) == 1]
     return Symbols(
@@ -74,5 +71,5 @@ def read_symbols(output: str) -> Symbols:
 
 
 def program_that_needs(symbol: str) -> str:
-    """C or C++ text that links only if something defines the symbol."""
+    """Returns C or C++ text that links only if something defines the symbol."""
     return f'extern char needed __asm__("{symbol}");\nchar *volatile user = &needed;\nint main(void) {{ return 0; }}\n'

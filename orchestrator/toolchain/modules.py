@@ -122,11 +122,16 @@ def _clang_map(flags: Sequence[str], source: Path) -> ModuleMap:
     )
 
 
+def _is_gcc(program: str) -> bool:
+    """Goes by the name, as a command is taken apart without running anything. clang's `-fmodules` is another thing."""
+    return "clang" not in Path(program).name
+
+
 def read_module_map(argv: Sequence[str], source: Path, directory: Path) -> ModuleMap:
     """The map of a command whose response files are already expanded."""
     flags = [word for word in argv if word.startswith(("-fmodule", "@"))]
     if mappers := [flag.removeprefix(_MAPPER) for flag in flags if flag.startswith(_MAPPER)]:
         return _gcc_map(mappers[-1], source, directory)
-    if "clang" not in Path(argv[0]).name and any(flag in GCC_SWITCHES for flag in flags):
+    if any(flag in GCC_SWITCHES for flag in flags) and _is_gcc(argv[0]):
         return _gcc_default_map(source, directory)
     return _clang_map(flags, source)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.audits.asserts.index import Assert, list_asserts
+from orchestrator.audits.asserts.index import Assert, AssertIndex
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import is_marker, one_line
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.view import CellView, Collected
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import AssertRow
-from orchestrator.results.model import CellResult, Gap, Record
+from orchestrator.results.model import CellResult, Record
 
 NAME = "asserts"
 """The key of these facts in a result. It is no kind of finding, so `severity` cannot turn the list off."""
@@ -35,11 +35,10 @@ class Facts(Record):
     """It has only what a change reaches."""
 
 
-def _written(context: AuditContext) -> Iterable[Assert]:
+def _written(view: CellView, sources: SourceAsserts) -> Iterable[Assert]:
     """The asserts that the text has, whether or not anything compiles them."""
-    sources = context.once(SourceAsserts)
     for file, uses in sources.uses.items():
-        if context.changed is not None and sources.path(file) not in context.changed:
+        if view.changed is not None and sources.path(file) not in view.changed:
             continue
         for use in uses:
             if not use.is_foreign:
@@ -66,23 +65,15 @@ def _file_facts(lines: Mapping[int, list[Assert]]) -> FileFacts:
     )
 
 
-def collect(context: AuditContext) -> Any:
-    compiled = dict.fromkeys(each for found in list_asserts(context).asserts.values() for each in found)
-    files = _by_line(_written(context))
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
+    compiled = dict.fromkeys(each for found in asserts.listing.found.values() for each in found)
+    files = _by_line(_written(view, asserts.sources))
     for file, lines in _by_line(compiled).items():
         files.setdefault(file, {}).update(lines)
-    facts = Facts(files={file: _file_facts(files[file]) for file in sorted(files)}, partial=context.changed is not None)
-    return facts.model_dump(mode="json", exclude_defaults=True)
-
-
-def is_whole(context: AuditContext) -> bool:
-    return not list_asserts(context).unanswered
-
-
-def gaps(context: AuditContext) -> list[Gap]:
+    facts = Facts(files={file: _file_facts(files[file]) for file in sorted(files)}, partial=view.changed is not None)
     # A gap names a kind of finding, and these two rest on the list.
-    check = "unreached-assert" if context.spec.severity.get("side-effect") == "off" else "side-effect"
-    return list_asserts(context).gaps(context, check)
+    check = "unreached-assert" if view.spec.severity.get("side-effect") == "off" else "side-effect"
+    return Collected(facts.model_dump(mode="json", exclude_defaults=True), asserts.gaps(check))
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:

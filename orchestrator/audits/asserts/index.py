@@ -1,26 +1,23 @@
-"""The project's asserts in each unit of a cell, from one preprocessing pass that all cells and runs share."""
+"""The index of one cell's asserts, which all audits share. It takes one pass of the preprocessor for each unit."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
-from orchestrator import owned, process
-from orchestrator.audits.answers import NotCheckedError, take_output
 from orchestrator.audits.asserts import marks
+from orchestrator.audits.asserts.liveness import Liveness
 from orchestrator.audits.asserts.marking import marking_flags
-from orchestrator.audits.asserts.marks import Mark, Preprocessed
+from orchestrator.audits.asserts.marks import Mark, MarkReader
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import is_marker
-from orchestrator.audits.context import AuditContext
-from orchestrator.audits.headers import without_libc_internals
-from orchestrator.audits.ndebug.liveness import overriding_files
+from orchestrator.audits.view import Answers, CellView
+from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.results.model import Gap
 from orchestrator.text import some
 from orchestrator.toolchain import commands
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.unit import Unit
 
 _FILES_NAMED = 3
 
@@ -40,155 +37,101 @@ class Assert:
     live: bool
     is_marker: bool
     """Its condition can never hold, as in `assert(0)`."""
+    only_reads: bool = False
+    """Its condition has no call and no write."""
 
 
-@dataclass
-class Listing:
-    """The asserts of some units."""
+class AssertIndex:
+    """The asserts of one cell. It reads and preprocesses nothing until it is asked."""
 
-    asserts: dict[CompileCommand, list[Assert]] = field(default_factory=dict)
-    unanswered: dict[CompileCommand, NotCheckedError] = field(default_factory=dict)
-    """A unit that does not compile may be in neither, as a build finding explains it."""
-
-    def gaps(self, context: AuditContext, check: str) -> list[Gap]:
-        """The gap of an audit that needs the whole list."""
-        if not self.unanswered:
-            return []
-        names = sorted({context.workspace.locator.name(unit.file).name for unit in self.unanswered})
-        failure = next(iter(self.unanswered.values()))
-        reason = f"the asserts of {some(names, _FILES_NAMED)} could not be listed: {failure}"
-        return [Gap(check=check, reason=reason, remedy=failure.remedy)]
-
-
-def preprocess(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) -> Preprocessed:
-    """Runs a unit's preprocessor with these flags."""
-    tools, made = context.tools, context.tools.scratch_file(".i")
-    step = tools.replay(unit, [flag for flag in flags if flag != "-P"], "-w", "-E", unit.file, "-o", made)
-    if not step.ok:
-        owned.remove(made)
-        raise tools.failure(unit.program, step)
-    output = Preprocessed(take_output(unit.program, made), unit.directory, context.once(SourceAsserts))
-    if not output.paths:
-        raise NotCheckedError(f"the preprocessor's output for {unit.file.name} names no file")
-    return output
-
-
-def remembered(
-    context: AuditContext, unit: CompileCommand, key: object, compute: Callable[[], dict[str, Any]]
-) -> dict[str, Any]:
-    """What `compute` says of a unit, kept while its files stay the same. It lists the project's under `reads`."""
-    sources, portable = context.once(SourceAsserts), context.workspace.locator.portable
-    reads, compute = without_libc_internals(context.includes[unit.output]), cache(compute)
-    if not reads:
-        return compute()
-    key = [key, portable(str(unit.file)), portable(str(unit.directory))]
-    while True:
-        found: dict[str, Any] = context.tools.remember(key, unit.program, reads, compute)
-        # With other flags than the build's, the unit may read more files, on which the answer then depends.
-        more = set(map(sources.path, set(found["reads"]).difference(sources.name(path).name for path in reads)))
-        if more <= reads:
-            return found
-        reads |= more
-
-
-def locate(context: AuditContext, mark: Mark) -> Assert | None:
-    """The assert that a mark belongs to. None if it is that of another project's macro."""
-    sources = context.once(SourceAsserts)
-    use = sources.at(mark.file, mark.line, mark.expression)
-    marker = is_marker(mark.expression)
-    if not use:
-        line = context.workspace.locator.place(sources.path(mark.file), mark.line, call=True).location.line
-        return Assert(mark.file, line or mark.line, mark.line, mark.expression, "assert", mark.live, marker)
-    if use.is_foreign:
-        return None
-    expression = use.expression or mark.expression
-    return Assert(mark.file, use.line, use.last_line, expression, use.macro, mark.live, marker or is_marker(expression))
-
-
-class _Lister:
-    """Lists the asserts of one cell's units, each at most once."""
-
-    def __init__(self, context: AuditContext) -> None:
-        self._context = context
-        self._sources = context.once(SourceAsserts)
-        self._answers: dict[CompileCommand, list[Assert] | NotCheckedError] = {}
-        self._located = cache(partial(locate, context))
+    def __init__(self, view: CellView) -> None:
+        self.view = view
+        self.sources = SourceAsserts(view)
+        self.liveness = Liveness(view)
+        self.locate = cache(self._locate)
+        self._marks = cache(self._ask_for_marks)
 
     @cached_property
-    def _overriding(self) -> set[str]:
-        return overriding_files(self._context, self._context.units)
+    def listing(self) -> Answers[list[Assert]]:
+        """The project's asserts in each unit of the cell, live or not."""
+        return self.list_in(self.view.units)
 
-    def _pass(self, unit: CompileCommand, flags: Sequence[str], has_own_macros: bool) -> dict[str, Any]:
-        marking = marking_flags(self._context.workspace.scratch, marks.LIVE, marks.DROPPED)
-        keep_macros = ["-Xcompiler", "-dD"] if unit.is_nvcc else ["-dD"]
-        output = preprocess(self._context, unit, [*flags, *marking, *(keep_macros if has_own_macros else [])])
-        found = dict.fromkeys(output.marks())
-        if has_own_macros:
-            marked = {self._sources.at(mark.file, mark.line, mark.expression) for mark in found}
-            own = (mark for mark in output.own_marks() if self._sources.at(*mark[:3]) not in marked)
-            found |= dict.fromkeys(own)
-        names = [self._sources.name(path) for path in output.paths if not path.startswith(marking[-1])]
-        return {"marks": list(found), "reads": sorted(name for name, own in names if own)}
+    def list_in(self, units: Sequence[Unit]) -> Answers[list[Assert]]:
+        """Lists the project's asserts in some units, which may be variants of the cell's.
 
-    def _marks(self, unit: CompileCommand, flags: Sequence[str], has_own_macros: bool) -> list[Mark]:
-        macros = sorted(self._sources.macros) if has_own_macros else []
-        key = ["asserts", self._context.workspace.locator.portable(" ".join(flags)), macros]
-        found = remembered(self._context, unit, key, partial(self._pass, unit, flags, has_own_macros))
-        return [Mark(*each) for each in found["marks"]]
+        Under NDEBUG, the asserts that an `#ifndef NDEBUG` or a macro's other definition drops may be left out, so ask
+        with asserts on to see them all.
+        """
+        if units:
+            self.sources.read_all()
+        return self.view.ask_each(units, self._asserts_in)
 
-    def _unit_marks(self, unit: CompileCommand) -> list[Mark]:
-        reads = self._context.includes[unit.output]
-        has_own_macros = any(self._sources.name(path).name in self._sources.definers for path in reads)
-        # A precompiled header hides what it holds from the build's record.
-        is_known = bool(reads) and "-include" not in unit.flags and unit in self._units
-        if is_known and not has_own_macros and not any(path.endswith("/assert.h") for path in reads):
+    def gaps(self, check: str) -> list[Gap]:
+        """Returns the gap of an audit that needs the whole list, if that is not whole."""
+        if not (error := self.listing.first_error):
             return []
-        has_own_macros |= not is_known and bool(self._sources.definers)
-        flags = unit.flags if self._sources.follows_code_flags else commands.essential(unit.options)
-        if is_known and commands.defines_ndebug(flags) and not has_own_macros and self._overriding.isdisjoint(reads):
+        names = some(sorted({self.sources.name(str(unit.file)).name for unit in self.listing.missing}), _FILES_NAMED)
+        return [Gap.of(check, error.within(f"the asserts of {names} could not be listed: "))]
+
+    def _asserts_in(self, unit: Unit) -> list[Assert]:
+        return list(dict.fromkeys(filter(None, map(self.locate, self._marks_in(unit)))))
+
+    def _locate(self, mark: Mark) -> Assert | None:
+        """Returns the assert that a mark belongs to, or None if it is that of another project's macro."""
+        use = self.sources.at(mark.file, mark.line, mark.expression)
+        marker = is_marker(mark.expression)
+        if not use:
+            place = self.view.workspace.locator.place(self.sources.path(mark.file), mark.line, call=True)
+            line = place.location.line or mark.line
+            return Assert(mark.file, line, mark.line, mark.expression, "assert", mark.live, marker, mark.only_reads)
+        if use.is_foreign:
+            return None
+        expression = use.expression or mark.expression
+        marker = marker or is_marker(expression)
+        return Assert(mark.file, use.line, use.last_line, expression, use.macro, mark.live, marker, mark.only_reads)
+
+    @cached_property
+    def _defining_paths(self) -> set[str]:
+        return {path for path in self.sources.read if self.sources.name(path).name in self.sources.definers}
+
+    def may_have_asserts(self, unit: Unit) -> bool:
+        """Tells whether a unit may read a definition of an assert macro, with the flags that the build gives it."""
+        if not _has_known_includes(unit) or not self._defining_paths.isdisjoint(unit.includes):
+            return True
+        return any(path.endswith("/assert.h") for path in unit.includes)
+
+    def _marks_in(self, unit: Unit) -> list[Mark]:
+        is_as_built = unit.original is None and _has_known_includes(unit)
+        if is_as_built and not self.may_have_asserts(unit):
+            return []
+        defining = self._defining_paths.intersection(unit.includes) if is_as_built else self.sources.definers
+        flags = unit.flags if self.sources.follows_code_flags else commands.essential(unit.options)
+        # Behind `-Wp,` a definition comes after all others, so it stays.
+        with_asserts = unit.variant([flag for flag in flags if flag.partition("=")[0] not in ("-DNDEBUG", "-UNDEBUG")])
+        if not commands.defines_ndebug(flags):
+            return self._marks(with_asserts, bool(defining))
+        if is_as_built and not defining and self.liveness.overriding.isdisjoint(unit.includes):
             # Nothing is live here, and a cell with asserts has the same question.
             try:
-                return [mark._replace(live=False) for mark in self._marks(unit, _with_asserts(flags), False)]
-            except NotCheckedError:
+                return [mark._replace(live=False) for mark in self._marks(with_asserts, False)]
+            except (CompileError, NotCheckedError):
                 pass
-        return self._marks(unit, flags if commands.defines_ndebug(flags) else _with_asserts(flags), has_own_macros)
+        return self._marks(unit.variant(flags), bool(defining))
 
-    @cached_property
-    def _units(self) -> set[CompileCommand]:
-        return set(self._context.units)
+    def _ask_for_marks(self, unit: Unit, has_own_macros: bool) -> list[Mark]:
+        def compute(unit: Unit) -> list[Mark]:
+            marking = marking_flags(self.view.workspace.scratch, marks.LIVE, marks.DROPPED)
+            reader = MarkReader(unit.preprocess(*marking, keep_macros=has_own_macros), self.sources)
+            found = dict.fromkeys(reader.marks(is_cxx=unit.language != "c"))
+            if has_own_macros:
+                marked = {self.sources.at(*mark[:3]) for mark in found}
+                found |= dict.fromkeys(mark for mark in reader.own_marks() if self.sources.at(*mark[:3]) not in marked)
+            return list(found)
 
-    def _answer(self, unit: CompileCommand) -> list[Assert] | NotCheckedError:
-        try:
-            located = map(self._located, self._unit_marks(unit))
-        except NotCheckedError as failure:
-            return failure
-        return list(dict.fromkeys(each for each in located if each))
-
-    def listing(self, units: Sequence[CompileCommand]) -> Listing:
-        context = self._context
-        if due := [unit for unit in units if unit not in self._answers]:
-            self._sources.read_all()
-            answers = process.in_threads(self._answer, due, context.workspace.pool.size)
-            self._answers |= zip(due, answers, strict=True)
-        found = Listing()
-        for unit in units:
-            answer = self._answers[unit]
-            if isinstance(answer, list):
-                found.asserts[unit] = answer
-            elif not context.is_broken(unit):
-                found.unanswered[unit] = answer
-        return found
+        macros = [self.sources.roots, sorted(self.sources.macros)] if has_own_macros else []
+        return unit.cached(["asserts", macros], list[Mark], compute)
 
 
-def _with_asserts(flags: Sequence[str]) -> list[str]:
-    # Behind `-Wp,` a definition comes after all others, so it stays.
-    return [flag for flag in flags if flag.partition("=")[0] not in ("-DNDEBUG", "-UNDEBUG")]
-
-
-def list_asserts(context: AuditContext, units: Sequence[CompileCommand] | None = None) -> Listing:
-    """The project's asserts in each unit, live or not. By default the units are the context's.
-
-    A unit may also be one of them with other flags (`with_flags`). Under NDEBUG, the asserts that an `#ifndef NDEBUG`
-    or a macro's other definition drops may be left out, so ask with asserts on to see them all.
-    """
-    return context.once(_Lister).listing(context.units if units is None else units)
+def _has_known_includes(unit: Unit) -> bool:
+    """A precompiled header hides what it holds from the build's record."""
+    return bool(unit.includes) and not any(map(commands.forced_header, unit.options))

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import re
 from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.audits.asserts import own_macros
+from orchestrator.audits.asserts import conditions, own_macros
 from orchestrator.audits.asserts.sources import SourceAsserts
-from orchestrator.audits.asserts.text import DEFINITION, Definition, definition_of, one_line
+from orchestrator.audits.asserts.text import one_line
+from orchestrator.sources.file import DEFINITION, Definition
+from orchestrator.toolchain.preprocessed import (
+    SPACE,
+    STRING,
+    Preprocessed,
+    unescaped,
+    without_line_markers,
+)
 
 # What `assert` expands to in the pass. The condition stays, as it may hold further asserts.
-LIVE = "buildparity_mark(1, __LINE__, #__VA_ARGS__) (__VA_ARGS__)"
+_END = "buildparity_end"
+LIVE = f"buildparity_mark(1, __LINE__, #__VA_ARGS__) (__VA_ARGS__) {_END}"
 DROPPED = "buildparity_mark(0, __LINE__, #__VA_ARGS__)"
-
-# gcc puts line markers between the tokens of a system header's macro.
-GAP = r'\s*(?:# \d+ "[^\n]*\s*)*'
-LITERAL = r'"([^"\\\n]*(?:\\.[^"\\\n]*)*)"'
-_MARK = re.compile(rf"buildparity_mark{GAP}\({GAP}([01]){GAP},{GAP}(\d+){GAP},{GAP}{LITERAL}")
-_LINE_MARKER = re.compile(rf"\n# (\d+) {LITERAL}[^\n]*")
+_MARK = re.compile(rf"buildparity_mark{SPACE}\({SPACE}([01]){SPACE},{SPACE}(\d+){SPACE},{SPACE}{STRING}{SPACE}\)")
 _MACRO_EVENT = re.compile(r"\n#(?:define|undef) (\w+)")
 
 
@@ -35,43 +37,32 @@ class Mark(NamedTuple):
     """Any line of the outermost macro call."""
     expression: str
     live: bool
+    only_reads: bool = False
+    """Its condition has no call and no write."""
 
 
-def unescaped(literal: str) -> str:
-    """The text of a string literal that a compiler wrote."""
+class MarkReader:
+    """Finds the project's asserts in one unit's preprocessed text."""
 
-    def character(found: re.Match[bytes]) -> bytes:
-        return bytes([int(found[1], 8) & 0xFF]) if found[1] else found[2]
+    def __init__(self, output: Preprocessed, sources: SourceAsserts) -> None:
+        self._output, self.text, self._sources = output, output.text, sources
 
-    return re.sub(rb"\\(?:([0-7]{3})|(.))", character, literal.encode()).decode(errors="replace")
-
-
-class Preprocessed:
-    """The output of one unit's preprocessing."""
-
-    def __init__(self, output: str, directory: Path, sources: SourceAsserts) -> None:
-        self.text, self._sources = f"\n{output}", sources
-        self._markers = list(_LINE_MARKER.finditer(self.text))
-        self._starts = [marker.start() for marker in self._markers]
-        spellings = {marker[2] for marker in self._markers}
-        self._paths = {each: os.path.normpath(directory / unescaped(each)) for each in spellings}
-
-    @property
-    def paths(self) -> set[str]:
-        """The files that it read. `#line` adds some that it did not."""
-        return {path for spelling, path in self._paths.items() if not spelling.startswith("<") and spelling[-1:] != "/"}
+    def _own_name(self, path: str | None) -> str | None:
+        name, own = self._sources.name(path) if path else ("", False)
+        return name if own else None
 
     def own_file_at(self, offset: int) -> str | None:
-        """The project's file that the text at this offset comes from."""
-        marker = self._markers[bisect(self._starts, offset) - 1]
-        name, own = self._sources.name(self._paths[marker[2]])
-        return name if own and not marker[2].startswith("<") else None
+        """Returns the project's file that the text at this offset comes from."""
+        return self._own_name(self._output.path_at(offset))
 
-    def marks(self) -> Iterator[Mark]:
-        """The uses of the C library's `assert` in the project's files."""
+    def marks(self, is_cxx: bool) -> Iterator[Mark]:
+        """Yields the uses of the C library's `assert` in the project's files."""
         for found in _MARK.finditer(self.text):
             if file := self.own_file_at(found.start()):
-                yield Mark(file, int(found[2]), one_line(unescaped(found[3])), found[1] == "1")
+                is_live = found[1] == "1"
+                condition = self.text[found.end() : self.text.find(_END, found.end())] if is_live else ""
+                only_reads = is_live and conditions.only_reads(without_line_markers(condition), is_cxx)
+                yield Mark(file, int(found[2]), one_line(unescaped(found[3])), is_live, only_reads)
 
     @cached_property
     def _macro_events(self) -> dict[str, list[int]]:
@@ -86,19 +77,19 @@ class Preprocessed:
             events = self._macro_events.get(name, [])
             count = bisect(events, offset)
             found = DEFINITION.match(self.text, events[count - 1]) if count else None
-            return definition_of(found) if found else None
+            return Definition.of(found) if found else None
 
         return lookup
 
     def _lines_with_code(self) -> dict[str, dict[int, int]]:
         """For the files that use an assert macro: the offset of each line that gave any output."""
         lines: dict[str, dict[int, int]] = {}
-        for marker, end in zip(self._markers, [*self._starts[1:], len(self.text)], strict=True):
-            file = self.own_file_at(marker.start())
+        for section in self._output.sections:
+            file = self._own_name(self._output.paths.get(section.file))
             if file is None or file not in self._sources.uses:
                 continue
-            offset = marker.end() + 1
-            for number, line in enumerate(self.text[offset:end].split("\n"), int(marker[1])):
+            offset = section.start
+            for number, line in enumerate(self.text[offset : section.end].split("\n"), section.line):
                 if line.strip() and not line.startswith("#"):
                     lines.setdefault(file, {}).setdefault(number, offset)
                 offset += len(line) + 1

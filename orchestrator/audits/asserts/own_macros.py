@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from orchestrator.audits.asserts.text import Definition, argument_spans, condition
+from orchestrator.audits.asserts.text import argument_spans, condition
+from orchestrator.sources.file import Definition
 from orchestrator.sources.lexing import closing, without_comments
 
 Lookup = Callable[[str], Definition | None]

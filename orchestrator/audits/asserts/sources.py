@@ -1,4 +1,4 @@
-"""The asserts in the text of a cell's source files. What the text gives is remembered folder by folder."""
+"""The asserts in the text of a cell's source files, which is cached folder by folder."""
 
 from __future__ import annotations
 
@@ -7,56 +7,54 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from orchestrator.audits.asserts import text
-from orchestrator.audits.asserts.text import ROOT, Definition, Use, Wrapper
-from orchestrator.audits.context import AuditContext
-from orchestrator.audits.headers import without_libc_internals
-from orchestrator.audits.ndebug.liveness import is_standard_header
-from orchestrator.audits.tools import PYTHON
+from orchestrator.audits.asserts.text import ROOT, Use, Wrapper
+from orchestrator.audits.view import CellView
 from orchestrator.diagnostics.locator import BUILD, FileName
-from orchestrator.sources.files import CODE, COMPILED, read_text, suffix
+from orchestrator.digests import digest
+from orchestrator.sources.file import Definition, SourceFile, source_file
+from orchestrator.sources.files import CODE, COMPILED, suffix
+
+T = TypeVar("T")
 
 _MAY_HAVE_ASSERTS = (CODE | {".tpp", ".txx"}) - {".s", ".asm", ".def"}
 _VENDORED = re.compile(r"(^|/)(third.?party|3rd.?party|vendor(ed)?|extern(als?)?|deps|subprojects)/", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)\.[^/]+/")  # such as quilt's copies in `.pc`
-_STANDARD_LIBRARY = re.compile(r"/usr/(lib/(gcc|llvm|clang)|include/(c\+\+|linux|asm-generic)/)")
+_STANDARD_LIBRARY = re.compile(r"/(gcc|clang|c\+\+|linux|asm-generic)/")
 _RENUMBERS = re.compile(r'^[ \t]*#[ \t]*(?:line[ \t]+)?\d+[ \t]+"', re.MULTILINE)
 _FOLLOWS_CODE_FLAGS = re.compile(r"__OPTIMIZE|__NO_INLINE__|__SANITIZE_|_sanitizer\s*\)|__FAST_MATH__")
 
 
 class SourceAsserts:
-    """The text's side of one cell's asserts. Get it with `context.once(SourceAsserts)`."""
+    """The assert macros of one cell, and their uses, as the text has them."""
 
-    def __init__(self, context: AuditContext) -> None:
-        self._context = context
+    def __init__(self, view: CellView) -> None:
+        self._view = view
         self._names: dict[str, FileName] = {}
         self._by_line: dict[str, dict[int, list[Use]]] = {}
-        self.roots = sorted({"assert", *(macro.name for macro in context.spec.audits.macros)})
+        self.roots = sorted({"assert", *(macro.name for macro in view.spec.audits.macros)})
         """The macros that are asserts by definition."""
 
     def name(self, path: str) -> FileName:
         if path not in self._names:
-            is_system = path.startswith(("/usr/include/", "/usr/lib/"))
-            self._names[path] = FileName(path, False) if is_system else self._context.workspace.locator.name(Path(path))
+            is_system = path.startswith(self._view.system_folders)
+            self._names[path] = FileName(path, False) if is_system else self._view.workspace.locator.name(Path(path))
         return self._names[path]
 
     def path(self, name: str) -> str:
         """The file that reports give this name."""
-        workspace = self._context.workspace
-        return str(workspace.root / name.replace(f"{BUILD}/", f"{workspace.build}/"))
+        workspace = self._view.workspace
+        return os.path.join(workspace.root, name.replace(f"{BUILD}/", f"{workspace.build}/"))  # noqa: PTH118 - for speed
 
     @cached_property
     def read(self) -> set[str]:
         """The files that the cell compiles, without the standard library."""
-        context = self._context
-        paths = {str(unit.file) for unit in context.units}.union(*context.includes.values())
-        return {
-            path
-            for path in without_libc_internals(paths)
-            if not (_STANDARD_LIBRARY.match(path) or is_standard_header(context, path))
-        }
+        view = self._view
+        paths = {str(unit.file) for unit in view.units} | view.files_read
+        standard = {path for path in paths if path.startswith(view.system_folders) and _STANDARD_LIBRARY.search(path)}
+        return {path for path in paths - standard if not view.is_standard_assert_header(path)}
 
     @cached_property
     def _own_read(self) -> set[str]:
@@ -65,7 +63,7 @@ class SourceAsserts:
     @cached_property
     def _unread(self) -> set[str]:
         """The project's other code, such as that for another platform. Copies of other projects are left out."""
-        workspace, changed = self._context.workspace, self._context.changed
+        workspace, changed = self._view.workspace, self._view.changed
         source = "" if workspace.source == workspace.root else f"{os.path.relpath(workspace.source, workspace.root)}/"
         names = {name for name in workspace.files if name.startswith(source) and suffix(name) in _MAY_HAVE_ASSERTS}
         names = {name for name in names - self._own_read if _may_be_own(name.removeprefix(source))}
@@ -73,27 +71,32 @@ class SourceAsserts:
             names = {name for name in names if self.path(name) in changed}
         return {name for name in names if self.name(self.path(name)) == (name, True)}
 
-    def _for_each(self, names: Iterable[str], key: object, read: Callable[[str], Any]) -> dict[str, Any]:
-        """What `read` gives for each file, where that is not empty."""
+    def _for_each(
+        self, names: Iterable[str], question: object, kind: type[dict[str, T]], read: Callable[[str], T]
+    ) -> dict[str, T]:
+        """Returns what `read` gives for each file, where that is not empty."""
 
-        def compute(group: list[str]) -> dict[str, Any]:
+        def compute(group: list[str]) -> dict[str, T]:
             return {name: found for name in group if (found := read(name))}
 
         folders: dict[str, list[str]] = {}
         for name in sorted(names):
             folders.setdefault(name.rpartition("/")[0], []).append(name)
-        found: dict[str, Any] = {}
+        found: dict[str, T] = {}
         for group in folders.values():
-            paths = map(self.path, group)
-            found |= self._context.tools.remember([key, group], PYTHON, paths, partial(compute, group))
+            found |= self._view.tools.about_files(question, list(map(self.path, group)), kind, partial(compute, group))
         return found
+
+    def _file(self, name: str) -> SourceFile:
+        return source_file(self.path(name))
 
     @cached_property
     def definitions(self) -> dict[str, list[Definition]]:
         """The macros of each header, whoever it belongs to, and of each source file that the cell compiles."""
         names = {self.name(path).name for path in self.read} | set(filter(_is_header, self._unread))
-        found = self._for_each(names, "definitions", lambda name: text.definitions(read_text(self.path(name))))
-        return {name: [Definition(*each) for each in entries] for name, entries in found.items()}
+        return self._for_each(
+            names, "definitions", dict[str, list[Definition]], lambda name: text.definitions(self._file(name))
+        )
 
     @cached_property
     def all_definitions(self) -> list[Definition]:
@@ -110,9 +113,9 @@ class SourceAsserts:
         """Whether the project asks about optimization or sanitizers, whose flags could then drop an assert."""
 
         def asks(name: str) -> bool:
-            return bool(_FOLLOWS_CODE_FLAGS.search(read_text(self.path(name))))
+            return bool(_FOLLOWS_CODE_FLAGS.search(self._file(name).text))
 
-        return bool(self._for_each(self._own_read, "follows code flags", asks))
+        return bool(self._for_each(self._own_read, "follows code flags", dict[str, bool], asks))
 
     @cached_property
     def macros(self) -> dict[str, Wrapper]:
@@ -132,20 +135,20 @@ class SourceAsserts:
         return {name: each for name, each in text.wrappers(table, unread).items() if each.forwards} | table
 
     def _uses_in(self, name: str) -> list[Use]:
-        source = read_text(self.path(name))
+        source = self._file(name)
         # After `#line`, the compiler names another file, as the asserts' own messages do.
-        if _RENUMBERS.search(source):
+        if _RENUMBERS.search(source.text):
             return []
         return list(text.uses(source, self.macros, self.roots, _is_header(name)))
 
     @cached_property
     def uses(self) -> dict[str, list[Use]]:
         """For each of the project's files, by its name in reports."""
-        found = self._for_each(self._own_read | self._unread, ["uses", sorted(self.macros.items())], self._uses_in)
-        return {name: [Use(*each) for each in entries] for name, entries in found.items()}
+        question = ["uses", digest(sorted(self.macros.items()))]
+        return self._for_each(self._own_read | self._unread, question, dict[str, list[Use]], self._uses_in)
 
     def read_all(self) -> None:
-        """Call it before threads share this object, so that they do not each read the files."""
+        """Reads all files. Call it before threads share this object, so that they do not each do so."""
         _ = self.uses, self.definers, self.follows_code_flags
 
     def at(self, file: str, line: int, expression: str = "") -> Use | None:

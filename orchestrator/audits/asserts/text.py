@@ -6,13 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from orchestrator.sources.file import WORD, Definition, SourceFile
 from orchestrator.sources.lexing import closing, without_comments
 
-DEFINITION = re.compile(
-    r"^[ \t]*#[ \t]*define[ \t]+(?P<name>\w+)(?:\((?P<parameters>[^)]*)\))?(?P<body>(?:\\\r?\n|[^\n])*)", re.MULTILINE
-)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\r?\n|[^\n])*", re.MULTILINE)
-_WORD = re.compile(r"[A-Za-z_]\w*")
 _OPENING = re.compile(r"(?:\s|\\\n)*\(")
 _NO_CALL = re.compile(r"(?:\.|->|\bvoid\s+)\Z")
 _STRING = r'(?:(?:u8|[uUL])?"(?:\\.|[^"\\])*"\s*)+'
@@ -20,15 +17,6 @@ _STRING = r'(?:(?:u8|[uUL])?"(?:\\.|[^"\\])*"\s*)+'
 _MAY_NEVER_HOLD = re.compile(r'0|false|FALSE|NULL|nullptr|![\s(]*(?:1|true|TRUE|\w*")|bool')
 _NEVER = re.compile(r"0[uUlL]*|false|FALSE|NULL|nullptr|!(?:1|true|TRUE|@)|@==(?:0|NULL|nullptr)|(?:0|NULL)==@")
 _LONGEST_EXPRESSION = 300
-
-
-class Definition(NamedTuple):
-    """One `#define`."""
-
-    name: str
-    parameters: list[str] | None
-    """None for a macro without parentheses. `...` is given as `__VA_ARGS__`, and `rest...` as `rest`."""
-    body: str
 
 
 class Wrapper(NamedTuple):
@@ -57,21 +45,9 @@ class Use(NamedTuple):
     is_foreign: bool = False
 
 
-def definition_of(found: re.Match[str]) -> Definition:
-    """From a match of `DEFINITION`."""
-    body = " ".join(found["body"].replace("\\\n", " ").split())
-    if found["parameters"] is None:
-        return Definition(found["name"], None, body)
-    names = [name.strip(" \t\\\n") for name in found["parameters"].split(",")]
-    return Definition(found["name"], [name.rstrip(". ") or "__VA_ARGS__" for name in names if name], body)
-
-
-def definitions(text: str) -> list[Definition]:
-    """Those of a file that name anything, and so could lead to an assert."""
-    if "define" not in text:
-        return []
-    found = map(definition_of, DEFINITION.finditer(without_comments(text, strings=False)))
-    return [each for each in found if each.name == "assert" or re.search(r"\b[A-Za-z_]", each.body)]
+def definitions(file: SourceFile) -> list[Definition]:
+    """Returns the macros of a file that name anything, and so could lead to an assert."""
+    return [each for each in file.macros if each.name == "assert" or re.search(r"\b[A-Za-z_]", each.body)]
 
 
 def argument_spans(code: str, opening: int) -> list[slice]:
@@ -114,7 +90,7 @@ def wrappers(
     users: dict[str, list[tuple[Definition, bool]]] = {}
     for group, is_own in ((own, True), (foreign, False)):
         for definition in group:
-            for word in set(_WORD.findall(definition.body)).difference(definition.parameters or []):
+            for word in set(WORD.findall(definition.body)).difference(definition.parameters or []):
                 users.setdefault(word, []).append((definition, is_own))
     found, due = dict(known), sorted(known)
     while due:
@@ -155,23 +131,22 @@ def is_marker(expression: str) -> bool:
     return starts_false or (bool(never) and all(each in never or each == "@" for each in operands))
 
 
-def _own_table(text: str, macros: Mapping[str, Wrapper], roots: Collection[str]) -> dict[str, Wrapper]:
+def _own_table(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]) -> dict[str, Wrapper]:
     """The macros as one source file has them: its own definition of a name counts, and no header's."""
-    local = definitions(text)
+    local = definitions(file)
     shadowed = {definition.name for definition in local}.difference(roots)
     return wrappers({name: each for name, each in macros.items() if name not in shadowed}, local)
 
 
-def uses(text: str, macros: Mapping[str, Wrapper], roots: Collection[str], is_header: bool) -> Iterator[Use]:
+def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str], is_header: bool) -> Iterator[Use]:
     """The calls of those macros outside directives, in whichever branch of an `#if` they stand."""
-    words = set(_WORD.findall(text))
-    if words.isdisjoint(macros):
+    if file.identifiers.isdisjoint(macros):
         return
-    table = macros if is_header else _own_table(text, macros, roots)
-    if not (names := words.intersection(table)):
+    table = macros if is_header else _own_table(file, macros, roots)
+    if not (names := file.identifiers.intersection(table)):
         return
-    code = _DIRECTIVE.sub(lambda found: re.sub(".", " ", found[0]), without_comments(text, strings=False))
-    shown = without_comments(text)
+    code = _DIRECTIVE.sub(lambda found: re.sub(".", " ", found[0]), file.code)
+    shown = without_comments(file.text)
     line, counted = 1, 0
     for found in re.finditer(rf"\b(?:{'|'.join(sorted(names))})\b", code):
         wrapper, start, end, expression = table[found[0]], found.start(), found.end(), ""

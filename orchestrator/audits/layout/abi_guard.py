@@ -6,24 +6,27 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TextIO
+from typing import Any
 
 from pydantic import Field
 
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.abi_switch import define_switch, option_switch, other_side
 from orchestrator.audits.layout.comparison import Sides, short_name
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
-from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Probe, read_object
+from orchestrator.audits.layout.probe import BothSides, Probe
 from orchestrator.audits.layout.scan import ChangedType, LayoutFacts, LayoutScan
+from orchestrator.audits.view import BuildView, Collected
+from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Gap
-from orchestrator.sources.files import read_text
+from orchestrator.sources.file import source_file
+from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import elf
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.unit import Unit
 
 _LIBRARIES = ("STATIC_LIBRARY", "SHARED_LIBRARY")
 _MOST_UNITS = 3
@@ -34,10 +37,6 @@ _REMEDY = (
     "`extern int MYLIB_ABI_TAG; __attribute__((used)) static int *const mylib_abi_check = &MYLIB_ABI_TAG;`, "
     "where MYLIB_ABI_TAG is a macro for one of two names."
 )
-
-
-def _read_symbols(listing: TextIO) -> elf.Symbols:
-    return elf.read_symbols(listing.read())
 
 
 class Facts(LayoutFacts):
@@ -56,71 +55,68 @@ class _Linkage:
     """Whether this cell's libraries refuse a client that was compiled with the other setting."""
 
     def __init__(self, sides: BothSides) -> None:
-        self.sides, self.headers, self.context = sides, sides.headers, sides.context
-        cell = self.context.workspace.cell
+        self.sides, self.headers, self.view = sides, sides.headers, sides.view
+        cell = self.view.workspace.cell
         self.own, self.other = cell.settings["abi_checks"], other_side(cell)
-        self.libraries = [target for target in self.context.tree.targets if target.kind in _LIBRARIES]
+        self.libraries = [target for target in self.view.tree.targets if target.kind in _LIBRARIES]
 
     @cached_property
-    def _library_units(self) -> set[CompileCommand]:
-        targets = self.context.tree.targets
+    def _library_units(self) -> set[Unit]:
+        targets = self.view.tree.targets
         linked = [target for target in targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
-        return set(self.context.tree.units_of([*self.libraries, *linked])).intersection(self.context.units)
+        outputs = {command.output for command in self.view.tree.units_of([*self.libraries, *linked])}
+        return {unit for unit in self.view.units if unit.output in outputs}
 
     @cached_property
     def _exported(self) -> set[str]:
-        paths = [self.context.workspace.build / name for target in self.libraries for name in target.artifacts]
+        paths = [self.view.workspace.build / name for target in self.libraries for name in target.artifacts]
         built = [path for path in paths if path.exists()]
         if not built:
             raise NotCheckedError("the libraries were not built", "Add them to `targets`.")
-        listings = (read_object(self.context, path, elf.symbols_command, _read_symbols) for path in built)
+        listings = (self.view.units[0].symbols_in([path]) for path in built)
         return {name for symbols in listings for name in symbols.defined}
 
     @property
     def lacks_a_library(self) -> bool:
         """Whether a failed build has left a library out, which a build finding explains."""
-        paths = (self.context.workspace.build / name for target in self.libraries for name in target.artifacts)
-        return not self.context.built and not all(path.exists() for path in paths)
+        paths = (self.view.workspace.build / name for target in self.libraries for name in target.artifacts)
+        return not self.view.built and not all(path.exists() for path in paths)
 
     def _symbols(self, probe: Probe, side: str) -> elf.Symbols:
         """The symbols of a probe's object. It is optimized, as a guard must survive that."""
+        return self.sides.cached(
+            ["symbols", side], probe, elf.Symbols, lambda unit_on: unit_on(side, []).symbols("-O2")
+        )
 
-        def compute() -> object:
-            with self.sides.listing(probe, side, ["-O2"], elf.symbols_command) as listing:
-                found = _read_symbols(listing)
-            return found.model_dump(mode="json")
-
-        return elf.Symbols.model_validate(self.sides.remember(["object symbols", side], probe, compute))
-
-    def _system_has(self, symbol: str, unit: CompileCommand) -> bool:
+    def _system_has(self, symbol: str, unit: Unit) -> bool:
         """Whether the system's libraries define a symbol, such as `abort`, which stops no client from linking."""
 
-        def compute() -> bool:
-            source = self.context.tools.scratch_file(".c" if unit.language == "c" else ".cpp")
+        def compute(_: Inputs) -> bool:
+            source = self.view.tools.scratch_file(".c" if unit.language == "c" else ".cpp")
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
             program = source.with_suffix("")
-            step = self.context.tools.ask([unit.program, *runtime, source, "-lm", "-o", program])
+            step = self.view.tools.run([unit.program, *runtime, source, "-lm", "-o", program])
             if step.ok and program.exists():
                 return True
             if _UNDEFINED.search(step.err):
                 return False
-            raise self.context.tools.failure(unit.program, step)
+            raise self.view.tools.failure(unit.program, step.err)
 
-        return bool(self.context.tools.remember(["system symbol", symbol, unit.language], unit.program, [], compute))
+        return self.view.tools.store.get(["system symbol", symbol, unit.compiler.identity], bool, compute)
 
     def _refuses(self, client: Probe) -> bool:
         extra = self._symbols(client, self.other).needed - self._symbols(client, self.own).needed
         return bool(extra) and not all(self._system_has(name, client.unit) for name in sorted(extra - self._exported))
 
-    def _renames_functions(self, unit: CompileCommand, entry: ChangedType) -> bool:
+    def _renames_functions(self, unit: Unit, entry: ChangedType) -> bool:
         """Whether the switch renames the type's functions, as an ABI tag or a macro for each name does."""
         own, other = (self._symbols(Probe(unit), side).functions for side in (self.own, self.other))
         names = {short_name(name) for name in (entry.name, *entry.change.holders)}
         about_type = {symbol for symbol in own if any(f"{len(name)}{name}" in symbol for name in names)} or own
         return bool(about_type) and about_type.isdisjoint(other)
 
-    def _readers(self, header: str) -> list[CompileCommand]:
+    def _readers(self, header: str) -> list[Unit]:
         units = (unit for unit, read in self.headers.read_by.items() if header in read)
         return sorted((unit for unit in units if unit.language in ("c", "c++")), key=lambda unit: unit.output)
 
@@ -130,7 +126,7 @@ class _Linkage:
             try:
                 if self._refuses(client):
                     return True
-            except DoesNotCompileError as error:
+            except CompileError as error:
                 errors.append(error)
         if len(errors) == len(clients):
             raise errors[0]
@@ -139,7 +135,7 @@ class _Linkage:
     def is_unguarded(self, entry: ChangedType) -> bool:
         if not entry.public_in:
             return False
-        if self.context.units and not self.context.tree.targets:
+        if self.view.units and not self.view.tree.targets:
             raise NotCheckedError("the builder does not say which libraries it makes", "", blocks=False)
         header = self.headers.path(entry.location.file)
         readers = self._readers(header)
@@ -150,15 +146,17 @@ class _Linkage:
         clients += [Probe(unit) for unit in readers if unit not in self._library_units][:_MOST_UNITS]
         if self._refuses_any(clients):
             return False
-        defining = [unit for unit in inside if short_name(entry.name) in read_text(str(unit.file))] or inside
+        defining = [unit for unit in inside if short_name(entry.name) in source_file(unit.file).text] or inside
         return not all(self._renames_functions(unit, entry) for unit in defining[:_MOST_UNITS])
 
 
-def collect(context: AuditContext) -> dict[str, Any] | None:
-    abi, headers = context.spec.abi_checks, Headers(context)
-    if not abi or headers.project_headers.isdisjoint(headers.included):
-        return None
-    switch = define_switch(abi.define) if abi.define else option_switch(headers, variable_name(abi.option or ""))
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
+    abi, headers = view.spec.abi_checks, Headers(view)
+    if not abi:
+        return Collected()
+    if headers.project_headers.isdisjoint(headers.included):
+        return Collected(gaps=view.unscanned("abi-guard"))
+    switch = define_switch(abi.define) if abi.define else option_switch(view, headers, variable_name(abi.option or ""))
     sides = BothSides(headers, switch)
     found, linkage = LayoutScan(sides, "abi-guard").run(), _Linkage(sides)
     unguarded, unchecked = [], list(found.unchecked)
@@ -166,23 +164,19 @@ def collect(context: AuditContext) -> dict[str, Any] | None:
         try:
             if linkage.is_unguarded(entry):
                 unguarded.append(entry.name)
-        except DoesNotCompileError as error:
+        except CompileError as error:
             if not linkage.lacks_a_library:
                 reason = f"no user of {entry.name} compiles both ways: {error}"
                 unchecked.append(Gap(check="abi-guard", reason=reason, files=[entry.location.file]))
         except NotCheckedError as failure:
             if not linkage.lacks_a_library:
-                gap = failure.gap("abi-guard")
+                gap = Gap.of("abi-guard", failure)
                 gap.files = [entry.location.file]
                 unchecked.append(gap)
     facts = Facts(
         types=found.types, renamed=found.renamed, unchecked=unchecked, switch=switch.name, unguarded=unguarded
     )
-    return facts.model_dump(mode="json")
-
-
-def gaps(context: AuditContext) -> list[Gap]:
-    return context.unscanned("abi-guard") if context.spec.abi_checks else []
+    return Collected(facts.model_dump(mode="json"), view.unscanned("abi-guard"))
 
 
 def differing_types(facts: Any) -> list[str]:

@@ -5,24 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from orchestrator import owned
-from orchestrator.audits.context import AuditContext, NotCheckedError
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout import macro_reach
 from orchestrator.audits.layout.probe import Switch
-from orchestrator.audits.tools import PYTHON
+from orchestrator.audits.view import BuildView
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.digests import digest
+from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.expand import abi_overlay
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
+from orchestrator.sources.file import SourceFile, source_file
 from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import included_names
 from orchestrator.stages import Plan, Stages
-from orchestrator.toolchain.commands import CompileCommand, Option, essential, is_search_path, with_asserts
+from orchestrator.toolchain.commands import Option, essential, forced_header, is_search_path, with_asserts
+from orchestrator.toolchain.unit import Unit
+
+_SEE_WHY = "Run a cell with that setting to see why."
 
 
 class _TreeDifference(Record):
@@ -30,7 +32,7 @@ class _TreeDifference(Record):
 
     removed: dict[str, list[Option]]
     added: dict[str, list[Option]]
-    """Both are by `CompileCommand.output`."""
+    """Both are by `Unit.output`."""
     headers: dict[str, str]
     """The text of each generated header that differs."""
 
@@ -47,7 +49,7 @@ def _macro(option: Option) -> str | None:
 def define_switch(define: str) -> Switch:
     macro = re.split(r"[=(]", define)[0]
 
-    def options(unit: CompileCommand, side: str) -> list[Option]:
+    def options(unit: Unit, side: str) -> list[Option]:
         kept = [option for option in unit.options if _macro(option) != macro]
         return [*kept, (f"-D{define}",)] if side == "on" else kept
 
@@ -58,43 +60,45 @@ def _moved(options: Iterable[Option], old: object, new: object) -> list[Option]:
     return [tuple(word.replace(str(old), str(new)) for word in option) for option in options]
 
 
-def _other_cell(context: AuditContext) -> Cell:
+def _other_cell(view: BuildView) -> Cell:
     """The matrix's own counterpart where it has one, since `overrides` may go with the option."""
-    own = context.workspace.cell
+    own = view.workspace.cell
     settings = own.settings | {"abi_checks": other_side(own)}
-    listed = next((cell for cell in context.cells if cell.settings == settings), None)
-    return listed or own.overlaid(abi_overlay(context.spec, other_side(own)))
+    listed = next((cell for cell in view.cells if cell.settings == settings), None)
+    return listed or own.overlaid(abi_overlay(view.spec, other_side(own)))
 
 
-def _configure_other_side(context: AuditContext, option: str) -> Stages:
-    workspace = context.workspace
-    if context.tree.written_among_sources:
+def _configure_other_side(view: BuildView, option: str) -> Stages:
+    workspace = view.workspace
+    if view.tree.written_among_sources:
         reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
         raise NotCheckedError(reason, "Have it write below its build folder.")
-    stages = context.derive("abi-other-side", _other_cell(context), None)
+    stages = view.derive("abi-other-side", _other_cell(view), None)
     stages.run(Plan("configure"))
     configured = stages.configured
     if configured.gaps:
-        raise NotCheckedError(f"with {option} {other_side(workspace.cell)}, {configured.gaps[0].reason}")
+        raise NotCheckedError(
+            f"with {option} {other_side(workspace.cell)}, {configured.gaps[0].reason}", configured.gaps[0].remedy
+        )
     if not configured.ok:
         reason = f"the project does not configure with {option} {other_side(workspace.cell)}"
-        raise NotCheckedError(reason, "Run a cell with that setting to see why.")
+        raise NotCheckedError(reason, _SEE_WHY)
     if workspace.originals:  # only a build shows its commands
         stages.run(Plan("headers"))
     if not stages.built.ok:
         reason = f"the project does not build with {option} {other_side(workspace.cell)}"
-        raise NotCheckedError(reason, "Run a cell with that setting to see why.")
-    if context.tree.units and not stages.tree.units:
-        raise NotCheckedError(f"the project lists no compilation with {option} {other_side(workspace.cell)}")
+        raise NotCheckedError(reason, _SEE_WHY)
+    if view.tree.units and not stages.tree.units:
+        raise NotCheckedError(f"the project lists no compilation with {option} {other_side(workspace.cell)}", _SEE_WHY)
     return stages
 
 
-def _compare_trees(headers: Headers, option: str) -> dict[str, Any]:
-    workspace, stages = headers.workspace, _configure_other_side(headers.context, option)
+def _compare_trees(view: BuildView, headers: Headers, option: str) -> _TreeDifference:
+    workspace, stages = headers.workspace, _configure_other_side(view, option)
     other = stages.workspace
     other_options = {unit.output: _moved(unit.options, other.build, BUILD) for unit in stages.tree.units}
     removed, added, texts = {}, {}, {}
-    for unit in headers.context.tree.units:
+    for unit in view.tree.units:
         here = _moved(unit.options, workspace.build, BUILD)
         there = other_options.get(unit.output, here)
         if there != here:
@@ -106,23 +110,22 @@ def _compare_trees(headers: Headers, option: str) -> dict[str, Any]:
         if counterpart.exists() and text != read_text(path).replace(str(workspace.build), BUILD):
             texts[headers.name(path)] = text
     owned.remove(other.folder)
-    return _TreeDifference(removed=removed, added=added, headers=texts).model_dump()
+    return _TreeDifference(removed=removed, added=added, headers=texts)
 
 
-def _tree_difference(headers: Headers, option: str) -> _TreeDifference:
+def _tree_difference(view: BuildView, headers: Headers, option: str) -> _TreeDifference:
     """How the other side's tree differs. Build types share it while their flags and generated headers are alike."""
-    workspace, tree = headers.workspace, headers.context.tree
+    workspace, tree = headers.workspace, view.tree
     if not tree.inputs:  # so nothing would show that a cached answer is out of date
-        return _TreeDifference.model_validate(_compare_trees(headers, option))
+        return _compare_trees(view, headers, option)
     flags = {
         unit.output: with_asserts(essential(_moved(unit.options, workspace.build, BUILD)), "on") for unit in tree.units
     }
-    cell = _other_cell(headers.context)
+    cell = _other_cell(view)
     key = ["abi other side", option, flags, cell.cmake, cell.env, [name for name in cell.defines if name != "NDEBUG"]]
     key.append(cell.options)
     reads = [*map(str, tree.inputs), *headers.generated]
-    found = headers.context.tools.remember(key, PYTHON, reads, lambda: _compare_trees(headers, option))
-    return _TreeDifference.model_validate(found)
+    return view.tools.about_files(key, reads, _TreeDifference, lambda: _compare_trees(view, headers, option))
 
 
 def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
@@ -133,16 +136,16 @@ def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
     return mirror
 
 
-def option_switch(headers: Headers, option: str) -> Switch:
+def option_switch(view: BuildView, headers: Headers, option: str) -> Switch:
     difference, build, other = (
-        _tree_difference(headers, option),
+        _tree_difference(view, headers, option),
         headers.workspace.build,
         other_side(headers.workspace.cell),
     )
     texts = {headers.path(name): text.replace(BUILD, str(build)) for name, text in difference.headers.items()}
     mirror = _mirror(headers, texts) if texts else None
 
-    def options(unit: CompileCommand, side: str) -> list[Option]:
+    def options(unit: Unit, side: str) -> list[Option]:
         if side != other:
             return unit.options
         removed = _moved(difference.removed.get(unit.output, []), BUILD, build)
@@ -154,7 +157,7 @@ def option_switch(headers: Headers, option: str) -> Switch:
             if mirrored != entry and is_search_path(entry):
                 flipped += [mirrored, entry]
             else:
-                flipped.append(mirrored if entry[0] == "-include" and Path(mirrored[-1]).exists() else entry)
+                flipped.append(mirrored if forced_header(entry) and Path(mirrored[-1]).exists() else entry)
         return flipped
 
     differing = [
@@ -163,8 +166,9 @@ def option_switch(headers: Headers, option: str) -> Switch:
     macros = set(filter(None, map(_macro, differing)))
     direct = set()
     for path, text in texts.items():
-        macros |= macro_reach.macros_that_differ(read_text(path), text)
-        if any(read(text) != read(read_text(path)) for read in (macro_reach.without_directives, included_names)):
+        here, there = source_file(path), SourceFile(text)
+        macros |= macro_reach.macros_that_differ(here, there)
+        if (here.code_outside_directives, here.included_names) != (there.code_outside_directives, there.included_names):
             direct.add(path)
     if any(essential([entry]) and not _macro(entry) for entry in differing):
         direct |= (

@@ -6,20 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator import process
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.inputs import inputs_digest
 from orchestrator.audits.layout.comparison import Sides
 from orchestrator.audits.layout.drafts import type_drafts, type_gaps
-from orchestrator.audits.layout.probe import BothSides, Rejection, Switch
+from orchestrator.audits.layout.probe import BothSides, Switch
 from orchestrator.audits.layout.scan import LayoutFacts, LayoutScan
-from orchestrator.building.kept import Kept
-from orchestrator.building.tree_record import current_stamp
+from orchestrator.audits.view import CellView, Collected
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
-from orchestrator.results.model import CellResult, Gap
-from orchestrator.toolchain.commands import CompileCommand, Option, with_asserts
+from orchestrator.results.model import CellResult
+from orchestrator.toolchain.commands import Option, with_asserts
+from orchestrator.toolchain.unit import Unit
 
 _REMEDY = (
     "Each client chooses its own NDEBUG, and then disagrees with the library about this type. Keep the members in "
@@ -29,36 +27,14 @@ _REMEDY = (
 _IF_PRIVATE = " If no client sees this header, list those that clients do see under `audits.public_headers`."
 
 
-def _options(unit: CompileCommand, asserts: str) -> list[Option]:
+def _options(unit: Unit, asserts: str) -> list[Option]:
     kept = [option for option in unit.options if with_asserts(option, "on")]
     return kept + [(flag,) for flag in with_asserts([], asserts)]
 
 
-def _kept(headers: Headers) -> Kept | None:
-    context = headers.context
-    if not (inputs := context.once(inputs_digest)):
-        return None
-    # A public header may lie outside the project, where nothing else watches it.
-    public = [(path, current_stamp(path)) for path in sorted(headers.declared_public or ())]
-    return Kept(context.workspace.build, "audit-layout", [inputs, public])
-
-
-def collect(context: AuditContext) -> Any:
-    headers, switch = Headers(context), Switch("NDEBUG", ["NDEBUG"], _options)
-    kept = _kept(headers)
-    if kept and (earlier := kept.load()):
-        rejections = [Rejection(*each) for each in earlier["rejections"]]
-        if all(process.in_threads(BothSides(headers, switch).rejects_again, rejections, context.workspace.pool.size)):
-            return earlier["facts"]
-    sides = BothSides(headers, switch)
-    facts = LayoutScan(sides, "layout").run().model_dump(mode="json")
-    if kept:
-        kept.save({"facts": facts, "rejections": sides.rejections})
-    return facts
-
-
-def gaps(context: AuditContext) -> list[Gap]:
-    return context.unscanned("layout")
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
+    sides = BothSides(Headers(view), Switch("NDEBUG", ["NDEBUG"], _options))
+    return Collected(LayoutScan(sides, "layout").run().model_dump(mode="json"), view.unscanned("layout"))
 
 
 def differing_types(facts: Any) -> list[str]:

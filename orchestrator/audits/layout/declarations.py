@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from orchestrator.audits.layout.macro_reach import mentions, without_directives
+from orchestrator.audits.layout.macro_reach import mentions
 from orchestrator.results.model import MutableRecord
-from orchestrator.sources.lexing import without_comments, without_raw_strings
+from orchestrator.sources.file import SourceFile
+from orchestrator.sources.lexing import without_comments
 
 _STEPS_FROM_A_NAME = 3
-_LINE_MARKER = re.compile(r'^# \d+ "((?:\\.|[^"\\])*)".*', re.MULTILINE)
 _STRUCTURE = re.compile(r"[{}(;]|\b(?:public|protected|private)\s*:(?!:)|^[ \t]*#.*", re.MULTILINE)
 _PAIRS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
 _DECORATION = re.compile(
@@ -31,19 +30,6 @@ _RECORD = re.compile(
     r"\b(?:class|struct|union|enum)\s+(?:\w+(?:\s+|\s*::\s*))*?(\w+)\s*(?:final\s*)?(?::[^:{][^{]*)?\{"
 )
 _OTHER_NAME = re.compile(r"(\w+)\s*(?:[=@{;,\[])")
-
-
-def text_by_file(preprocessed: str) -> dict[str, str]:
-    pieces = defaultdict(list)
-    parts = _LINE_MARKER.split(without_raw_strings(preprocessed))
-    for name, text in zip(parts[1::2], parts[2::2], strict=True):
-        pieces[name].append(text)
-    return {_unescaped(name): "".join(texts) for name, texts in pieces.items()}
-
-
-def _unescaped(name: str) -> str:
-    """clang writes each byte beyond ASCII as an octal escape."""
-    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def _after_group(text: str, start: int) -> int:
@@ -189,7 +175,7 @@ def _names_in(entries: Iterable[str]) -> set[str]:
 
 
 def difference(one: Mapping[str, str], other: Mapping[str, str]) -> Difference:
-    """Compares two results of `text_by_file`."""
+    """Compares the preprocessed text of each file on two sides."""
     files, unmatched = set(), set()
     names_in_one, names_in_other = set(), set()
     for file in one.keys() | other.keys():
@@ -215,14 +201,14 @@ class Users(MutableRecord):
     has_template: bool = False
 
 
-def users(texts: Mapping[str, str], names: Collection[str]) -> Users:
+def users(files: Mapping[str, SourceFile], names: Collection[str]) -> Users:
     """Follows names through the declarations that use them, for a few steps."""
-    parsed = cache(lambda file: declarations(without_directives(texts[file])))
+    parsed = cache(lambda file: declarations(files[file].code_outside_directives))
     found, fresh = Users(names=set(names)), set(names)
     for _ in range(_STEPS_FROM_A_NAME):
         if not fresh:
             break
-        naming = (file for file, text in texts.items() if mentions(text, fresh))
+        naming = (name for name, file in files.items() if not file.identifiers.isdisjoint(fresh))
         using = [(file, entry) for file in naming for entry in parsed(file) if mentions(entry, fresh)]
         found.files |= {file for file, _ in using}
         found.has_template |= any("template <" in entry for _, entry in using)

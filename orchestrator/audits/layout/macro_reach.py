@@ -1,97 +1,106 @@
-"""Which headers a macro can reach, judged by their text. It errs towards too many: the compiler has the last word."""
+"""Finds the headers whose text a macro can affect. It errs towards too many: the compiler has the last word."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
-from orchestrator.sources.lexing import included_names, logical_lines, spliced
+from orchestrator import process
+from orchestrator.sources.file import WORD, Directive, SourceFile
 
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
-_WORD = re.compile(r"[A-Za-z_]\w*")
 _FEW_NAMES = 24
 
 
-def without_directives(text: str) -> str:
-    return _DIRECTIVE.sub("", logical_lines(text))
-
-
 def mentions(text: str, names: Collection[str]) -> bool:
-    """Whether one of the names is a word of the text."""
+    """Tells whether one of the names is a word of the text."""
     if len(names) > _FEW_NAMES:
-        return not set(_WORD.findall(text)).isdisjoint(names)
+        return not set(WORD.findall(text)).isdisjoint(names)
     return any(name in text and re.search(rf"\b{re.escape(name)}\b", text) for name in names)
 
 
-def macros_that_differ(one: str, other: str) -> set[str]:
-    """The macros that two versions of a header define in different ways."""
+def macros_that_differ(one: SourceFile, other: SourceFile) -> set[str]:
+    """Returns the macros that two versions of a header define in different ways."""
 
-    def definitions(text: str) -> set[str]:
-        directives = _DIRECTIVE.findall(logical_lines(text))
-        return {f"{word} {rest}" for word, rest in directives if word in ("define", "undef")}
+    def definitions(file: SourceFile) -> set[str]:
+        return {str(each) for each in file.directives if each.keyword in ("define", "undef")}
 
-    return {name for line in definitions(one) ^ definitions(other) for name in _WORD.findall(line)[1:2]}
+    return {name for line in definitions(one) ^ definitions(other) for name in WORD.findall(line)[1:2]}
+
+
+class _Line(NamedTuple):
+    """A directive, with the words of its argument."""
+
+    directive: Directive
+    words: list[str]
 
 
 @dataclass
-class _Reach:
+class _Affected:
     """What depends on some macros in one file: its code, other macros, and what it includes."""
 
     code: bool = False
     macros: set[str] = field(default_factory=set)
     includes: list[str] = field(default_factory=list)
 
-    def add_directive(self, keyword: str, rest: str) -> None:
-        words = _WORD.findall(rest)
+    def add(self, line: _Line) -> None:
+        keyword = line.directive.keyword
         if keyword in ("define", "undef"):
-            self.macros.update(words[:1])
-        elif keyword.startswith("include"):
-            named = included_names(f"#include {rest}")
-            self.includes += named
-            self.code |= not named
-        elif keyword == "pragma":
-            self.code |= "pack" in words
+            self.macros.update(line.words[:1])
+        elif header := line.directive.header:
+            self.includes.append(header)
+        else:
+            self.code |= keyword.startswith("include") or (keyword == "pragma" and "pack" in line.words)
 
 
-def _reach(text: str, names: set[str], whole: bool) -> _Reach:
-    """What depends on `names` in one file. With `whole`, so does the fact that it is read at all."""
-    reach, branches = _Reach(), [whole]
-    first, *parts = _DIRECTIVE.split(logical_lines(text))
-    for word, rest, code in [("", "", first), *zip(parts[::3], parts[1::3], parts[2::3], strict=True)]:
-        depends = branches[-1] or not names.isdisjoint(_WORD.findall(rest))
-        if word.startswith("if"):
+def _affected(lines: Iterable[_Line], names: set[str], whole: bool, has_code: bool) -> _Affected:
+    """Returns what depends on `names` in one file. With `whole`, so does the fact that it is read at all."""
+    found, branches = _Affected(has_code), [whole]
+    for line in lines:
+        keyword, code = line.directive.keyword, line.directive.code
+        depends = branches[-1] or not names.isdisjoint(line.words)
+        if keyword.startswith("if"):
             branches.append(depends)
-        elif word.startswith("elif"):
+        elif keyword.startswith("elif"):
             branches[-1] = depends
-        elif word == "endif" and len(branches) > 1:
+        elif keyword == "endif" and len(branches) > 1:
             branches.pop()
         elif depends:
-            reach.add_directive(word, rest)
-        if not reach.code and code.strip():
-            reach.code = branches[-1] or not names.isdisjoint(_WORD.findall(code))
-    return reach
+            found.add(line)
+        if not found.code and code.strip():
+            found.code = branches[-1] or not names.isdisjoint(WORD.findall(code))
+    return found
 
 
-def dependents(texts: Mapping[str, str], seeds: Iterable[str], resolve: Callable[[str], Iterable[str]]) -> set[str]:
-    """The files whose code can change with the seeds, or with a macro derived from them. `assert` is not one.
+def dependents(
+    files: Mapping[str, SourceFile], seeds: Iterable[str], resolve: Callable[[str], Iterable[str]]
+) -> set[str]:
+    """Returns the files whose code can change with the seeds, or with a macro derived from them, except `assert`.
 
     `resolve` gives the files that an #include may name, as far as they are worth following.
     """
+
+    @cache
+    def lines(path: str) -> list[_Line]:
+        return [_Line(each, WORD.findall(each.argument)) for each in files[path].directives] if path in files else []
+
     names, fresh = set(seeds), set(seeds)
     found: set[str] = set()
     optional: set[str] = set()
     newly_optional: set[str] = set()
     while fresh or newly_optional:
-        due = newly_optional | {path for path in texts if fresh and mentions(spliced(texts[path]), fresh)}
+        process.check_interrupt()
+        due = newly_optional | {path for path, file in files.items() if not file.identifiers.isdisjoint(fresh)}
         fresh, newly_optional = set(), set()
         for path in due:
-            reach = _reach(texts.get(path, ""), names, path in optional)
-            included = {file for name in reach.includes for file in resolve(name)}
-            if reach.code or included:
+            affected = _affected(lines(path), names, path in optional, path in found)
+            included = {file for name in affected.includes for file in resolve(name)}
+            if affected.code or included:
                 found.add(path)
-            fresh |= reach.macros - names - {"assert"}
+            fresh |= affected.macros - names - {"assert"}
+            names |= fresh
             newly_optional |= included - optional
-        names |= fresh
         optional |= newly_optional
     return found

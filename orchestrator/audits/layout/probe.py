@@ -1,44 +1,36 @@
-"""Compiles one translation unit on both sides of a switch, and remembers how the two differ."""
+"""Compiles one translation unit on both sides of a switch, and caches how the two differ."""
 
 from __future__ import annotations
 
-import shutil
-import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import TypeVar
 
-from orchestrator import owned, process
-from orchestrator.audits.answers import has_error_in_code, take_output
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator import process
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.comparison import Change, Comparison, family
-from orchestrator.audits.layout.declarations import Difference, difference, text_by_file
+from orchestrator.audits.layout.declarations import Difference, difference
 from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
+from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
-from orchestrator.toolchain import dwarf, elf
-from orchestrator.toolchain.commands import CompileCommand, Option, essential
+from orchestrator.toolchain.commands import Option, essential
+from orchestrator.toolchain.layouts import Layouts
+from orchestrator.toolchain.unit import Unit
 
 T = TypeVar("T")
 
+Ask = Callable[[str, Sequence[str]], Unit]
 SIDES = ("on", "off")
 # What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
 _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((void)0)\n"
-_COMPARING = threading.Lock()
-"""The layouts of one unit take much memory, and threads would not read them any faster."""
 
 
-class DoesNotCompileError(Exception):
-    """A probe does not compile. The text is the compiler's first error."""
-
-    def __init__(self, error: str, *, on_one_side: bool = False) -> None:
-        super().__init__(error)
-        self.on_one_side = on_one_side
+class OneSideError(CompileError):
+    """A probe compiles on one side of the switch only."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,7 @@ class Switch:
     name: str
     macros: Collection[str]
     """Those that the switch sets directly."""
-    options: Callable[[CompileCommand, str], Sequence[Option]]
+    options: Callable[[Unit, str], Sequence[Option]]
     """A unit's options with the switch on or off."""
     headers: Collection[str] = ()
     """Generated headers whose code the switch sets directly."""
@@ -62,22 +54,12 @@ class Switch:
 class Probe:
     """A real unit, or else one header alone with that unit's flags."""
 
-    unit: CompileCommand
+    unit: Unit
     header: str | None = None
 
     @property
     def top(self) -> str:
         return self.header or str(self.unit.file)
-
-
-class Rejection(NamedTuple):
-    """A probe that did not compile on one side."""
-
-    unit: str
-    """The name of its object."""
-    header: str | None
-    side: str
-    error: str
 
 
 class TextComparison(Record):
@@ -96,64 +78,20 @@ class Measurement(Record):
     """The templates in the project's headers that this unit has an instance of."""
 
 
-@contextmanager
-def listing_of(context: AuditContext, path: Path, command: Callable[[Path], list[str]]) -> Iterator[TextIO]:
-    """What `command` prints about an object or a library."""
-    argv = command(path)
-    if not shutil.which(argv[0], path=context.workspace.env.get("PATH")):
-        raise NotCheckedError(f"{argv[0]} is not on PATH", "Install GNU binutils.")
-    listing = context.tools.scratch_file(".listing")
-    try:
-        step = context.tools.ask(argv, into=listing)
-        if not step.ok:
-            raise context.tools.failure(argv[0], step)
-        with listing.open(encoding="utf-8", errors="replace") as stream:
-            yield stream
-    except elf.IncompleteListingError as error:
-        raise NotCheckedError(str(error)) from None
-    finally:
-        owned.remove(listing)
-
-
-def read_object(
-    context: AuditContext, path: Path, command: Callable[[Path], list[str]], read: Callable[[TextIO], T]
-) -> T:
-    """What `read` makes of the listing of an object or a library."""
-    with listing_of(context, path, command) as listing:
-        return read(listing)
-
-
-def require_elf(made: Path) -> None:
-    if not made.exists() or not made.stat().st_size:
-        raise NotCheckedError("the compiler wrote no object file")
-    if not elf.is_elf(made):
-        raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
-
-
-def type_info_flags(context: AuditContext, unit: CompileCommand) -> list[str]:
-    """Make the unit's compiler write what `dwarf.read_layouts` needs."""
-    step = context.tools.ask([unit.program, "--version"], unit.directory)
-    if not (step.ok and step.out.strip()):
-        raise NotCheckedError(f"{Path(unit.program).name} did not print its version")
-    witness = context.workspace.scratch / "witness.h"
-    write_atomically(witness, dwarf.WITNESS_HEADER)
-    return [*elf.type_info_flags("clang" in step.out), "-include", str(witness)]
-
-
 def _on_both_sides(question: Callable[[str], T]) -> list[T]:
-    """The answers for the on side and the off side."""
+    """Returns the answers for the on side and the off side."""
     answers: dict[str, T] = {}
-    errors: dict[str, str] = {}
+    errors: dict[str, CompileError] = {}
 
     def attempt(side: str) -> None:
         try:
             answers[side] = question(side)
-        except DoesNotCompileError as error:
-            errors[side] = str(error)
+        except CompileError as error:
+            errors[side] = error
 
     process.in_threads(attempt, SIDES, 2)
-    if errors:
-        raise DoesNotCompileError(errors.get("on") or errors["off"], on_one_side=bool(answers))
+    if error := errors.get("on") or errors.get("off"):
+        raise OneSideError(str(error), error.output) if answers else error
     return [answers[side] for side in SIDES]
 
 
@@ -161,12 +99,11 @@ class BothSides:
     """Compiles probes with a switch on and off."""
 
     def __init__(self, headers: Headers, switch: Switch) -> None:
-        self.headers, self.switch, self.context = headers, switch, headers.context
-        self.rejections: list[Rejection] = []
+        self.headers, self.switch, self.view = headers, switch, headers.view
 
     @cached_property
-    def folder(self) -> Path:
-        folder = self.context.workspace.scratch / f"sides-{digest(self.switch.name, 8)}"
+    def _folder(self) -> Path:
+        folder = self.view.workspace.scratch / f"sides-{digest(self.switch.name, 8)}"
         write_atomically(folder / "include" / "assert.h", _EMPTY_ASSERT)
         return folder
 
@@ -175,107 +112,71 @@ class BothSides:
         if probe.header:
             for folder in self.headers.parent_folders(probe.header):
                 flags += ["-idirafter", folder]
-        return [*flags, "-w"]
+        return flags
 
-    def compile(self, probe: Probe, side: str, *flags: str | Path) -> None:
-        source = probe.unit.file
-        if probe.header:
-            source = self.folder / f"{digest(probe.header)}{'.c' if probe.unit.language == 'c' else '.cpp'}"
+    def _source(self, probe: Probe) -> Path:
+        if not probe.header:
+            return probe.unit.file
+        suffix = ".c" if probe.unit.language == "c" else ".cpp"
+        source = self._folder / f"{digest(self.headers.name(probe.header))}{suffix}"
+        if not source.exists():
             write_atomically(source, f'#include "{probe.header}"\n')
-        step = self.context.tools.replay(probe.unit, self._flags(probe, side), *flags, source)
-        if step.ok:
-            return
-        if has_error_in_code(step.err) or self.context.is_broken(probe.unit):
-            error = self.context.tools.first_error(step.err)
-            self.rejections.append(Rejection(probe.unit.output, probe.header, side, error))
-            raise DoesNotCompileError(error)
-        raise self.context.tools.failure(probe.unit.program, step)
+        return source
 
-    def rejects_again(self, earlier: Rejection) -> bool:
-        """Whether a probe still fails in that way. A header that it missed may have been installed since."""
-        unit = next((unit for unit in self.context.units if unit.output == earlier.unit), None)
-        try:
-            if unit:
-                self.compile(Probe(unit, earlier.header), earlier.side, *self._without_asserts, "-fsyntax-only")
-        except DoesNotCompileError as error:
-            return str(error) == earlier.error
-        return False
+    def cached(self, question: object, probe: Probe, kind: type[T], compute: Callable[[Ask], T]) -> T:
+        """Caches an answer about a probe. A failure is not cached, since a missing header may yet be installed.
 
-    @contextmanager
-    def listing(
-        self, probe: Probe, side: str, flags: Sequence[str], command: Callable[[Path], list[str]]
-    ) -> Iterator[TextIO]:
-        """Compiles an object, and gives what `command` prints about it."""
-        made = self.context.tools.scratch_file(".o")
-        try:
-            self.compile(probe, side, *flags, "-c", "-o", made)
-            require_elf(made)
-            with listing_of(self.context, made, command) as listing:
-                yield listing
-        finally:
-            owned.remove(made)
+        `compute` gets a function that gives the probe's unit on a side, with further flags.
+        """
 
-    def remember(self, question: object, probe: Probe, compute: Callable[[], Any]) -> Any:
-        """Caches an answer about a probe. A failure is not cached, since a missing header may yet be installed."""
-        workspace = self.context.workspace
-        flags = ["\0".join(self._flags(probe, side)) for side in SIDES]
-        flags = [text.replace(str(workspace.build), "").replace(str(workspace.scratch), "") for text in flags]
-        public = self.context.spec.audits.public_headers
-        key = [question, self.switch.state, self.headers.name(probe.top), probe.unit.language, flags, public]
-        return self.context.tools.remember(key, probe.unit.program, self.headers.inputs(probe.unit, probe.top), compute)
+        def ask(unit: Unit) -> T:
+            try:
+                return compute(lambda side, more: unit.variant([*self._flags(probe, side), *more]))
+            except NotCheckedError as error:
+                if self.view.is_explained(probe.unit):
+                    raise CompileError(str(error), "") from None
+                raise
 
-    def _name(self, probe: Probe, printed: str) -> str:
+        other_side = self.view.tools.portable("\0".join(self._flags(probe, "off")))
+        key = [question, other_side, self.switch.state, self.view.spec.audits.public_headers]
+        return probe.unit.variant(self._flags(probe, "on"), file=self._source(probe)).cached(key, kind, ask)
+
+    def _name(self, path: str) -> str:
         if self.switch.mirror:
-            printed = printed.replace(str(self.switch.mirror), str(self.context.workspace.build))
-        return self.headers.name(self.headers.real(str(probe.unit.directory / printed)))
+            path = path.replace(str(self.switch.mirror), str(self.view.workspace.build))
+        return self.headers.name(self.headers.real(path))
 
     @property
     def _without_asserts(self) -> list[str]:
-        return ["-isystem", str(self.folder / "include")]
+        return ["-isystem", str(self._folder / "include")]
 
     def compare_declarations(self, probe: Probe) -> TextComparison:
-        """Which declarations differ. It only takes the preprocessor."""
+        """Finds the declarations that differ. It only takes the preprocessor."""
 
-        def headers_text(side: str) -> dict[str, str]:
-            made = self.context.tools.scratch_file(".expanded")
-            self.compile(probe, side, *self._without_asserts, "-E", "-o", made)
-            texts = text_by_file(take_output(probe.unit.program, made))
-            if not texts:
-                raise NotCheckedError(f"the output of {Path(probe.unit.program).name} has no line markers")
-            named = {self._name(probe, file): text for file, text in texts.items() if not file.startswith("<")}
-            named.pop(self.headers.name(self.headers.real(str(probe.unit.file))), None)
+        def headers_text(unit: Unit) -> dict[str, str]:
+            named = {self._name(path): text for path, text in unit.preprocess().text_by_path().items()}
+            named.pop(self._name(str(probe.unit.file)), None)
             return named
 
-        def compute() -> dict[str, Any]:
-            on, off = _on_both_sides(headers_text)
+        def compute(unit_on: Ask) -> TextComparison:
+            on, off = _on_both_sides(lambda side: headers_text(unit_on(side, self._without_asserts)))
             found = difference(on, off)
             own = [name for name in on if name in off and self.headers.origin(self.headers.path(name)) == "header"]
-            templates = compare_templates(on, off, own, found)
-            return TextComparison(declarations=found, templates=templates).model_dump(mode="json")
+            return TextComparison(declarations=found, templates=compare_templates(on, off, own, found))
 
-        return TextComparison.model_validate(self.remember("text", probe, compute))
+        return self.cached("text", probe, TextComparison, compute)
 
     def measure(self, probe: Probe) -> Measurement:
-        """Which layouts differ."""
+        """Finds the layouts that differ."""
 
-        def compute() -> dict[str, Any]:
-            flags = [*self._without_asserts, "-O0", *type_info_flags(self.context, probe.unit)]
-            with ExitStack() as opened:
-                on, off = _on_both_sides(
-                    lambda side: opened.enter_context(self.listing(probe, side, flags, elf.debug_info_command))
-                )
-                with _COMPARING:
-                    found = self._compare_layouts(probe, on, off)
+        def compute(unit_on: Ask) -> Measurement:
+            on, off = _on_both_sides(lambda side: unit_on(side, self._without_asserts).layouts(self._name))
             # clang names a lambda after its file.
-            return Measurement.model_validate_json(
-                self.context.workspace.locator.portable(found.model_dump_json())
-            ).model_dump()
+            return Measurement.model_validate_json(self.view.tools.portable(self._compare(on, off).model_dump_json()))
 
-        return Measurement.model_validate(self.remember("layouts", probe, compute))
+        return self.cached("layouts", probe, Measurement, compute)
 
-    def _compare_layouts(self, probe: Probe, on_listing: TextIO, off_listing: TextIO) -> Measurement:
-        on = dwarf.read_layouts(on_listing, partial(self._name, probe))
-        off = dwarf.read_layouts(off_listing, partial(self._name, probe), known=on)
+    def _compare(self, on: Layouts, off: Layouts) -> Measurement:
         origins = {file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}}
         origins[""] = "foreign"
         comparison = Comparison(on, off, origins.__getitem__)

@@ -13,19 +13,18 @@ from typing import TypeVar
 from pydantic import Field
 
 from orchestrator import process
-from orchestrator.audits.headers import without_libc_internals
 from orchestrator.audits.layout import declarations, macro_reach
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
-from orchestrator.audits.layout.probe import BothSides, DoesNotCompileError, Measurement, Probe
+from orchestrator.audits.layout.probe import BothSides, Measurement, OneSideError, Probe
 from orchestrator.audits.layout.templates import has_other_members, located
-from orchestrator.audits.tools import PYTHON
+from orchestrator.errors import CompileError
 from orchestrator.results.model import Excerpt, Gap, Location, Record
-from orchestrator.sources.files import FileTexts, read_text, size_of
-from orchestrator.sources.lexing import logical_lines
+from orchestrator.sources.file import source_file
+from orchestrator.sources.files import size_of
 from orchestrator.text import some
-from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import is_module_unit
+from orchestrator.toolchain.unit import Unit
 
 T = TypeVar("T")
 
@@ -34,8 +33,6 @@ MOST_UNREAD_HEADERS = 24
 _MOST_INCLUDERS = 3
 _MOST_NAMED = 3
 _DEFINES_TYPE = re.compile(r"\b(?:class|struct|union|enum)\b[^;{})=]*(?:\([^;{}]*\)[^;{}()=]+)?\{")
-_MAY_SET_NDEBUG = re.compile(r"(?:define|undef|\\|\*/)\s*NDEBUG")
-_SETS_NDEBUG = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+NDEBUG\b", re.MULTILINE)
 
 
 class ChangedType(Record):
@@ -72,9 +69,9 @@ class LayoutScan:
         """`check` names the audit in gaps."""
         self._check = check
         self.sides, self.headers, self.switch = sides, sides.headers, sides.switch
-        self.context = sides.context
+        self.view = sides.view
         self._measured: dict[Probe, Measurement] = {}
-        self._failed: dict[Probe, DoesNotCompileError] = {}
+        self._failed: dict[Probe, CompileError] = {}
         self._failed_includers: set[Probe] = set()
         self._seen_through_others: set[str] = set()
         self._changed_templates: dict[tuple[str, str], Change] = {}
@@ -129,37 +126,38 @@ class LayoutScan:
         if not headers.project_headers or within == set():
             return set()
         # A dependency's headers count too, as the project's types may hold theirs.
-        files = headers.in_use | {path for path in headers.included if not path.endswith("/include/assert.h")}
+        files = headers.in_use | {
+            path
+            for path in headers.included & set(map(headers.real, self.view.files_read))
+            if not path.endswith("/include/assert.h")
+        }
 
         def compute() -> list[str]:
-            texts = FileTexts({path: path for path in files})
-            found = macro_reach.dependents(texts, self.switch.macros, headers.resolve)
+            found = macro_reach.dependents(
+                {path: source_file(path) for path in files}, self.switch.macros, headers.resolve
+            )
             return sorted(map(headers.name, found))
 
-        key = ["dependents", sorted(self.switch.macros)]
-        names = self.context.tools.remember(key, PYTHON, without_libc_internals(files), compute)
+        names = self.view.tools.about_files(["dependents", sorted(self.switch.macros)], files, list[str], compute)
         found = {*map(headers.path, names), *self.switch.headers}
         if within is None:
             return found
         return {path for path in found if path in within or path not in headers.project_headers}
 
-    def _usable(self, unit: CompileCommand) -> bool:
+    def _usable(self, unit: Unit) -> bool:
         return unit.language in ("c", "c++") and Probe(unit) not in self._failed and self._follows_switch(unit)
 
-    def _find_if_it_follows(self, unit: CompileCommand) -> bool:
+    def _find_if_it_follows(self, unit: Unit) -> bool:
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
-        text = read_text(unit.file)
-        if is_module_unit(text):  # nothing may come before its first line, as a probe's `-include` would
+        source = source_file(unit.file)
+        if is_module_unit(source.text):  # nothing may come before its first line, as a probe's `-include` would
             return False
-        overrides = (
-            "NDEBUG" in self.switch.macros and _MAY_SET_NDEBUG.search(text) and _SETS_NDEBUG.search(logical_lines(text))
-        )
+        overrides = "NDEBUG" in self.switch.macros and source.sets_macro(["NDEBUG"])
         return bool(flips and not overrides)
 
-    def _cost(self, unit: CompileCommand) -> tuple[int, str]:
+    def _cost(self, unit: Unit) -> tuple[int, str]:
         """A sort key that guesses the cost of a unit, in a way that all cells agree on."""
-        headers = without_libc_internals(self.headers.read_by[unit])
-        return size_of(unit.file) + 2000 * len(headers), unit.output
+        return size_of(unit.file) + 2000 * len(unit.stable_includes), unit.output
 
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
         """Few and cheap units that, together, read the wanted headers. Public headers that none reads go alone."""
@@ -193,10 +191,10 @@ class LayoutScan:
         def attempt(probe: Probe) -> None:
             try:
                 answers[probe] = question(probe)
-            except DoesNotCompileError as error:
+            except CompileError as error:
                 self._failed[probe] = error
 
-        process.in_threads(attempt, probes, self.context.workspace.pool.size)
+        process.in_threads(attempt, probes, self.view.workspace.pool.size)
         return {probe: answers[probe] for probe in probes if probe in answers}
 
     def _reads(self, probes: Iterable[Probe]) -> set[str]:
@@ -227,7 +225,7 @@ class LayoutScan:
             if probe not in self._failed and probe not in self._failed_includers:
                 try:
                     answer = question(probe)
-                except DoesNotCompileError:
+                except CompileError:
                     self._failed_includers.add(probe)
                 else:
                     self._seen_through_others.add(header)
@@ -238,12 +236,10 @@ class LayoutScan:
         """What builds on these names in those headers."""
         headers = self.headers
 
-        def compute() -> object:
-            texts = FileTexts({headers.name(path): path for path in candidates})
-            return declarations.users(texts, names).model_dump(mode="json")
+        def compute() -> Users:
+            return declarations.users({headers.name(path): source_file(path) for path in candidates}, names)
 
-        key = ["users of", sorted(names)]
-        return Users.model_validate(self.context.tools.remember(key, PYTHON, candidates, compute))
+        return self.view.tools.about_files(["users of", sorted(names)], candidates, Users, compute)
 
     def _follow(self, names: set[str], differences: Collection[Difference]) -> None:
         """Measures the types that are built from what differs, and the instances of templates."""
@@ -263,21 +259,11 @@ class LayoutScan:
             self._gap(f"too many headers use the types that differ: {self._listed(exposed)}", "")
         self._measured |= self._for_headers(wanted, self.sides.measure, probes)
 
-    def _mentioning(self, paths: set[str], names: set[str]) -> set[str]:
-        """The names of those files that have one of these words."""
-        headers = self.headers
-
-        def compute() -> list[str]:
-            return sorted(headers.name(path) for path in paths if macro_reach.mentions(read_text(path), names))
-
-        return set(self.context.tools.remember(["mentions", sorted(names)], PYTHON, paths, compute))
-
     def _measure_instances(self, readers: list[Probe], names: set[str]) -> None:
         """Measures the units that mention the names, and then others while a doubtful template has no instance."""
         rest = [probe for probe in readers if probe not in self._measured]
         rest.sort(key=lambda probe: self._cost(probe.unit))
-        mentioning = self._mentioning({probe.top for probe in rest}, names)
-        naming = [probe for probe in rest if self.headers.name(probe.top) in mentioning]
+        naming = [probe for probe in rest if not source_file(probe.top).identifiers.isdisjoint(names)]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
         if self._without_instance(self._doubtful_templates):
             others = [probe for probe in rest if probe not in naming]
@@ -298,7 +284,7 @@ class LayoutScan:
         changes = []
         for (name, file), change in self._changed_templates.items():
             if self._without_instance([name]) or has_other_members(change):
-                changes.append(located(change, read_text(self.headers.path(file))))
+                changes.append(located(change, source_file(self.headers.path(file))))
         return changes
 
     def _is_explained(self, probe: Probe) -> bool:
@@ -306,18 +292,18 @@ class LayoutScan:
         reads = self.headers.read_by.get(probe.unit)
         if reads is None or (reads and probe.header not in reads):
             return False
-        return self.context.is_broken(probe.unit)
+        return self.view.is_explained(probe.unit)
 
     def _parts(self, paths: Iterable[str]) -> set[str]:
         """The headers that could only be asked about through these."""
         return self.headers.with_includes(paths) & self._seen_through_others
 
-    def _may_hide_a_type(self, header: str, error: DoesNotCompileError) -> bool:
+    def _may_hide_a_type(self, header: str, error: CompileError) -> bool:
         """No client can disagree about a header that compiles on one side only, or that has no public type."""
-        if error.on_one_side or header in self._seen_through_others:
+        if isinstance(error, OneSideError) or header in self._seen_through_others:
             return False
         exposed = filter(self.headers.is_public, self.headers.with_includers({header}) | self._parts([header]))
-        return any(_DEFINES_TYPE.search(logical_lines(read_text(path), strings=False)) for path in exposed)
+        return any(_DEFINES_TYPE.search(source_file(path).code) for path in exposed)
 
     def _note_failed_headers(self) -> None:
         errors = {
@@ -357,6 +343,6 @@ class LayoutScan:
             change=Change(on=first.on, off=first.off, holders=holders),
             instances=sorted({change.on.name for change in changes}),
             location=Location(file=first.on.file, line=first.on.line),
-            excerpt=self.context.workspace.locator.place(self.headers.path(first.on.file), first.on.line).excerpt,
+            excerpt=self.view.workspace.locator.place(self.headers.path(first.on.file), first.on.line).excerpt,
             public_in=[file for file in files if self.headers.is_public(self.headers.path(file))],
         )

@@ -10,7 +10,8 @@ from orchestrator.audits.layout.comparison import Change, short_name
 from orchestrator.audits.layout.declarations import Difference, scoped_declarations
 from orchestrator.audits.layout.macro_reach import mentions
 from orchestrator.results.model import Record
-from orchestrator.sources.lexing import line_at, without_comments
+from orchestrator.sources.file import SourceFile
+from orchestrator.sources.lexing import line_at
 from orchestrator.toolchain.layouts import BASE, Layout, Member
 
 Words = list[str]
@@ -275,7 +276,7 @@ def _mentions_any(members: Sequence[Member], names: set[str]) -> bool:
 def compare_templates(
     on: Mapping[str, str], off: Mapping[str, str], files: Iterable[str], difference: Difference
 ) -> TemplateDifference:
-    """Compares the templates in some files of two results of `text_by_file`."""
+    """Compares the templates in the preprocessed text of some files on two sides."""
     changed_values = difference.names - difference.records - difference.templates
     due = [file for file in files if file in difference.files or mentions(on[file], changed_values)]
     due = [file for file in due if "template" in on[file]]
@@ -301,9 +302,9 @@ def has_other_members(change: Change) -> bool:
     return [member.name for member in change.on.members] != [member.name for member in change.off.members]
 
 
-def located(change: Change, source: str) -> Change:
+def located(change: Change, source: SourceFile) -> Change:
     """The change with the line at which a header's text defines its template."""
-    code = without_comments(source, strings=False)
+    code = source.code
     name = re.escape(short_name(change.on.name))
     found = re.search(rf"\b(?:class|struct|union)\b[^;{{}}<>,:]*?\b({name})\b[^;{{}}()]*\{{", code)
     on = Layout(

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.macros.probe import MacroProbe, Observation
+from orchestrator.audits.view import CellView, Collected
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.findings.completion import cause_of
@@ -21,8 +21,7 @@ from orchestrator.matrix.config import Macro, Spec
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, Record, Settings, Table
 from orchestrator.results.report import MacroRow
-from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import line_at, without_comments
+from orchestrator.sources.file import source_file
 
 _DOES: dict[Behavior, str] = {
     "check": "checks",
@@ -83,9 +82,8 @@ def _row(headers: Headers, macro: Macro, header: str, settings: Settings, seen: 
     if seen.definition:
         file, line = headers.path(seen.definition.file), seen.definition.line
     else:
-        text = without_comments(read_text(header))
-        first = re.search(rf"#[ \t]*define[ \t]+{macro.name}\b", text)
-        file, line = header, line_at(text, first.start()) if first else None
+        first = next((each for each in source_file(header).macro_lines([macro.name]) if each.keyword == "define"), None)
+        file, line = header, first.line if first else None
     place = headers.workspace.locator.place(file, line)
     shared = seen.model_dump(include={"behavior", "reason", "defined", "trusts_handler"})
     return Row(settings=settings, location=place.location, excerpt=place.excerpt, **shared)
@@ -112,22 +110,18 @@ def _probe(headers: Headers, macro: Macro, header: str) -> Probed:
     return Probed(name=macro.name, header=macro.header, rows=rows)
 
 
-def collect(context: AuditContext) -> dict[str, Any] | None:
-    if not (macros := context.spec.audits.macros):
-        return None
-    headers = Headers(context)
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
+    if not (macros := view.spec.audits.macros):
+        return Collected()
+    headers = Headers(view)
     within = headers.within_reach_of_change()
     found = [(macro, _find_header(headers, macro)) for macro in macros]
     if within is not None:
         # Without a unit that reads the header, the flags would be a mere guess.
-        reached = within & headers.included.union(context.changed or ())
+        reached = within & headers.included.union(view.changed or ())
         found = [(macro, header) for macro, header in found if header in reached]
     probed = [_probe(headers, macro, header) for macro, header in found]
-    return Facts(macros=probed).model_dump(mode="json") if probed else None
-
-
-def gaps(context: AuditContext) -> list[Gap]:
-    return context.unscanned("macro-policy") if context.spec.audits.macros else []
+    return Collected(Facts(macros=probed).model_dump(mode="json") if probed else None, view.unscanned("macro-policy"))
 
 
 @dataclass(frozen=True)

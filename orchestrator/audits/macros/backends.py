@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.toolchain.commands import Option, is_search_path
+from orchestrator.toolchain.commands import Option, forced_header, is_nvcc, is_search_path
 
 # What a header may expect of ROCm's <hip/hip_runtime.h>, for a clang that has none.
 HIP_RUNTIME = "#pragma once\n#define __forceinline__ inline __attribute__((always_inline))\n" + "".join(
@@ -51,7 +51,7 @@ DIALECTS = {
 def dialect_name(backend: str, compiler: str | None, flags: Sequence[str]) -> str:
     """For a backend of the user's own, it follows from the compiler and the flags."""
     program, said = Path(compiler or "").name, f" {' '.join(flags)} "
-    if program.startswith("nvcc"):
+    if is_nvcc(program):
         return "cuda"
     if re.search(r" -x ?cuda ", said) or (backend == "cuda" and compiler):
         return "clang-cuda"
@@ -94,6 +94,8 @@ def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
             kept.append((f"-I{option[1]}",))
         elif is_search_path(option) or flag == "-include":
             kept.append(option)
+        elif header := forced_header(option):
+            kept.append(("-include", header))
         elif standard := re.fullmatch(r"-std=(?:c|gnu)\+\+(\w\w)", flag):
             year = _year_for_nvcc(standard[1]) if nvcc else standard[1]
             kept.append((f"-std=c++{year}",))

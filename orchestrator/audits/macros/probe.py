@@ -9,20 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from orchestrator import process
-from orchestrator.audits.answers import NotCheckedError, has_error_in_code, take_output
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.macros import assembly, backends
+from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.matrix.config import Backend
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Behavior, Location, Record
-from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import logical_lines
-from orchestrator.toolchain.commands import CompileCommand, essential, optimization, with_asserts
+from orchestrator.sources.file import source_file
+from orchestrator.toolchain.breakdowns import tool_error
+from orchestrator.toolchain.commands import essential, optimization, with_asserts
+from orchestrator.toolchain.tools import has_error_in_code, read_output
+from orchestrator.toolchain.unit import Unit
 
-_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _FIRST_DEFINITION = re.compile(r"^(.+?):(\d+):(?:\d+:)? note: .*previous definition", re.MULTILINE)
 
 
@@ -47,24 +46,17 @@ class _Compiled:
     code: str = ""
 
 
-class _UncacheableError(Exception):
-    """Carries an observation past the cache. What does not compile today may once a header is installed."""
-
-    def __init__(self, observation: Observation) -> None:
-        self.observation = observation
-
-
 class MacroProbe:
     """Tries one macro on one backend."""
 
     def __init__(self, headers: Headers, macro: str, header: str, backend: Backend) -> None:
-        self.headers, self.context = headers, headers.context
+        self.headers, self.view = headers, headers.view
         self.macro, self.header, self.backend = macro, header, backend
         self.kind = backends.dialect_name(backend.name, backend.compiler, backend.flags)
         self.dialect = backends.DIALECTS[self.kind]
         self.folder = headers.workspace.scratch / "macros"
-        native = any(unit.language == self.kind for unit in self.context.units)
-        self.unit: CompileCommand = headers.unit_for(header, [self.kind] if native else ("c", "c++"))
+        native = any(unit.language == self.kind for unit in self.view.units)
+        self.unit: Unit = headers.unit_for(header, [self.kind] if native else ("c", "c++"))
         self._own_compiler = not backend.compiler and (native or self.kind == "cpu")
         if native and self.kind == "cuda" and self._own_compiler and not self.unit.is_nvcc:
             self.kind, self.dialect = "clang-cuda", backends.DIALECTS["clang-cuda"]
@@ -78,9 +70,10 @@ class MacroProbe:
 
     @property
     def _lacks_rocm(self) -> bool:
-        plain_clang = Path(self.compiler or "").name.startswith("clang")
-        path = self.headers.workspace.env.get("PATH")
-        return self.kind == "hip" and plain_clang and not self._own_compiler and not shutil.which("hipcc", path=path)
+        """Whether HIP is compiled by a plain clang, which brings no runtime header."""
+        if self.kind != "hip" or self._own_compiler or not Path(self.compiler or "").name.startswith("clang"):
+            return False
+        return not shutil.which("hipcc", path=self.headers.workspace.env.get("PATH"))
 
     @cached_property
     def _flags(self) -> list[str]:
@@ -90,7 +83,7 @@ class MacroProbe:
         if not self._own_compiler:
             options = backends.for_another_compiler(options, nvcc=self.kind == "cuda")
         flags = essential(options if self.kind == "cpu" else backends.for_one_device(options))
-        if not self.context.units:
+        if not self.view.units:
             flags = with_asserts(flags, self.headers.workspace.cell.settings["asserts"])
         if self.kind == "hip" and not any(flag.startswith("--offload-arch") for flag in self.backend.flags):
             flags.append("--offload-arch=gfx900")
@@ -103,53 +96,55 @@ class MacroProbe:
         sanitizers = [flag for flag in self.unit.flags if flag.startswith(("-fsanitize=", "-fno-sanitize="))]
         return [level if level in ("-O0", "-Os") else "-O2", *(sanitizers if self.kind == "cpu" else [])]
 
-    def _compile(self, text: str, flags: Sequence[str]) -> _Compiled:
+    def _compile(self, unit: Unit, text: str) -> _Compiled:
         is_c = self.kind == "cpu" and self.unit.language == "c"
         source = self.folder / f"{uuid.uuid4().hex}{'.c' if is_c else '.cpp'}"
         write_atomically(source, text)
-        start, seen, said = [self.compiler or "", *flags], self._seen_by_preprocessor, ""
-        if self._own_compiler:
-            start = self.unit.replay(flags, source.with_suffix(".gcm"))
+        unit, said = unit.variant(unit.flags, file=source), ""
+        try:
+            if self.kind == "cpu":
+                expanded = source.with_suffix(".i" if is_c else ".ii")
+                language = ["-x", "c" if is_c else "c++"]
+                said = unit.run(*self._seen_by_preprocessor, *language, "-E", "-o", expanded, any_error=True).err
+                if not expanded.exists():
+                    raise tool_error(unit.program, "wrote no output")
+                unit = unit.for_text(expanded)
+            made = source.with_suffix(".code")
+            said += unit.run(*self.dialect.flags, *self._code_flags(is_c), "-o", made, any_error=True).err
+        except CompileError as error:
+            # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
+            if not (has_error_in_code(error.output) or "bp_" in error.output):
+                raise self.view.tools.failure(unit.program, error.output) from None
+            return _Compiled(ok=False, messages=said + error.output)
+        return _Compiled(ok=True, messages=said, code=read_output(unit.program, made))
+
+    def _code_flags(self, is_c: bool) -> list[str]:
+        """Returns the flags for the step that makes code, besides the dialect's."""
+        is_optimized = self._seen_by_preprocessor[0] != "-O0"
         if self.kind == "cpu":
-            language = "c" if is_c else "c++"
-            expanded = source.with_suffix(".expanded")
-            step = self._ask([*start, *seen, "-x", language, "-E", source, "-o", expanded])
-            if not step.ok:
-                return _Compiled(ok=False, messages=step.err)
-            if not expanded.exists():
-                raise NotCheckedError(f"{Path(start[0]).name} wrote no output")
-            strict = ["-Werror=implicit-function-declaration", "-x", "cpp-output"] if is_c else ["-x", "c++-cpp-output"]
-            source, said, rest = expanded, step.err, strict
-        elif self.kind == "cuda":
-            rest = [] if seen[0] == "-O0" else ["-O2"]
-        else:
-            rest = ["-U__OPTIMIZE__"] if seen[0] == "-O0" else []
+            return ["-Werror=implicit-function-declaration"] if is_c else []
+        if self.kind == "cuda":
+            return ["-O2"] if is_optimized else []
+        flags = [] if is_optimized else ["-U__OPTIMIZE__"]
         if self._lacks_rocm:
             runtime = self.folder / "rocm" / "hip" / "hip_runtime.h"
             write_atomically(runtime, backends.HIP_RUNTIME)
-            rest += ["-nogpuinc", "-isystem", str(runtime.parents[1]), "-include", str(runtime)]
-        made = source.with_suffix(".code")
-        step = self._ask([*start, *self.dialect.flags, *rest, source, "-o", made])
-        code = take_output(start[0], made) if step.ok else ""
-        return _Compiled(step.ok, said + step.err, code)
-
-    def _ask(self, argv: process.Argv) -> process.Step:
-        step = self.context.tools.ask(argv, self.unit.directory)
-        # An error that blames no line says nothing about the macro, unless it is about the probe's own functions.
-        if not (step.ok or has_error_in_code(step.err) or "bp_" in step.err):
-            raise self.context.tools.failure(argv[0], step)
-        return step
+            flags += ["-nogpuinc", "-isystem", str(runtime.parents[1]), "-include", str(runtime)]
+        return flags
 
     def _program(self, prelude: str, macro: str, arguments: Sequence[str]) -> str:
         return prelude + assembly.program(macro, arguments, self.dialect.external, self.dialect.internal)
 
     def _argument_lists(self) -> list[list[str]]:
-        definition = re.compile(rf"#[ \t]*define[ \t]+{self.macro}\(([^)]*)\)")
         paths = [self.header, *sorted(self.headers.with_includes([self.header]))]
-        found = [match for path in paths for match in definition.findall(logical_lines(read_text(path)))]
+        found = [each for path in paths for each in source_file(path).macros if each.name == self.macro]
+        signatures = [
+            [*names[:-1], "..."] if each.is_variadic else names
+            for each in found
+            if (names := each.parameters) is not None
+        ]
         # The definition that does nothing often takes `...`, so those with named parameters tell more.
-        found.sort(key=lambda parameters: parameters.strip() == "...")
-        signatures = [re.findall(r"\w*\.\.\.|\w+", parameters) for parameters in found]
+        signatures.sort(key=lambda names: names == ["..."])
         lists = [arguments for names in [*signatures, None][:3] for arguments in assembly.argument_lists(names)]
         return [list(arguments) for arguments in dict.fromkeys(map(tuple, lists))]
 
@@ -158,8 +153,7 @@ class MacroProbe:
         own = f'#include "{self.header}"\n'
         if self.header not in self.headers.read_by.get(self.unit, ()):
             return [own]
-        source = logical_lines(read_text(str(self.unit.file)))
-        directives = "".join(f"{line}\n" for line in _DIRECTIVE.findall(source))
+        directives = "".join(f"{each}\n" for each in source_file(self.unit.file).directives if each.keyword)
 
         def anchored(include: re.Match[str]) -> str:
             beside = self.unit.file.parent / include[2]
@@ -167,11 +161,11 @@ class MacroProbe:
 
         return [own, re.sub(r'(include\s*)"(.*?)"', anchored, directives)]
 
-    def _observe(self, flags: Sequence[str]) -> Observation:
+    def _observe(self, unit: Unit) -> Observation:
         errors, header_compiles = [], False
         for prelude in self._preludes():
             for arguments in self._argument_lists():
-                compiled = self._compile(self._program(prelude, self.macro, arguments), flags)
+                compiled = self._compile(unit, self._program(prelude, self.macro, arguments))
                 if compiled.ok:
                     behavior = assembly.behavior(compiled.code)
                     reason = "the compiler's code was not understood" if behavior == "unknown" else ""
@@ -182,18 +176,18 @@ class MacroProbe:
                         definition=self._definition(compiled.messages),
                     )
                 errors.append(compiled.messages)
-                if assembly.UNDEFINED in self.context.tools.first_error(compiled.messages):
+                if assembly.UNDEFINED in self.view.tools.first_error(compiled.messages):
                     reason = f"{self.headers.name(self.header)} does not define {self.macro}"
                     return Observation(behavior="error", reason=reason, defined=False)
-            header_compiles |= self._compile(prelude, flags).ok
+            header_compiles |= self._compile(unit, prelude).ok
         control = self._program("#include <assert.h>\n", "assert", [assembly.CONDITION])
-        compiled = self._compile(control, with_asserts(flags, "on"))
+        compiled = self._compile(unit.with_asserts("on"), control)
         if not compiled.ok:
-            reason = f"its own assert does not compile here: {self.context.tools.first_error(compiled.messages)}"
+            reason = f"its own assert does not compile here: {self.view.tools.first_error(compiled.messages)}"
             return Observation(behavior="unknown", reason=reason)
         return Observation(
             behavior="error",
-            reason=self.context.tools.first_error(errors[0]),
+            reason=self.view.tools.first_error(errors[0]),
             header_compiles=header_compiles,
             definition=self._definition(errors[0]),
         )
@@ -215,19 +209,17 @@ class MacroProbe:
             flags = [flag for flag in flags if not re.fullmatch(rf"-[DU]{name}(=.*)?", flag)]
             if value == "on":
                 flags.append(f"-D{name}")
-        portable = [flag.replace(str(self.headers.workspace.build), "") for flag in flags + self._seen_by_preprocessor]
-        key = ["macro", self.macro, self.headers.name(self.header), self.kind, self.unit.language, portable]
-        reads = self.headers.inputs(self.unit, self.header)
+        key = ["macro", self.macro, self.headers.name(self.header), self.kind, self._seen_by_preprocessor]
 
-        def compute() -> dict[str, Any]:
-            observation = self._observe(flags)
-            if observation.behavior in ("error", "unknown"):
-                raise _UncacheableError(observation)
-            return observation.model_dump()
+        def compute(unit: Unit) -> Observation:
+            observation = self._observe(unit)
+            if unit.inputs:
+                unit.inputs.add(self.headers.with_includes([self.header]) | {str(self.unit.file)})
+                # What does not compile today may once a header is installed.
+                unit.inputs.has_gap = observation.behavior in ("error", "unknown")
+            return observation
 
         try:
-            return Observation.model_validate(self.context.tools.remember(key, self.compiler, reads, compute))
-        except _UncacheableError as error:
-            return error.observation
+            return self.unit.variant(flags, program=self.compiler).cached(key, Observation, compute)
         except NotCheckedError as failure:
             return Observation(behavior="unknown", reason=str(failure))

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.audits.asserts import audit as listed
-from orchestrator.audits.asserts.index import Assert, list_asserts
-from orchestrator.audits.asserts.sources import SourceAsserts
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import Assert, AssertIndex
 from orchestrator.audits.reach.build import Measured
+from orchestrator.audits.view import CellView, Collected
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.matrix.config import Spec
 from orchestrator.results.asserts import Line
@@ -44,14 +43,14 @@ class Facts(Record):
     """Those of `unreached` that have changed since then."""
 
 
-def collect(context: AuditContext) -> Any:
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
     """Only says that reach is wanted. The pipeline measures it in one cell, once all have their results."""
-    return {} if context.spec.audits.reach == "on" else None
+    return Collected({} if view.spec.audits.reach == "on" else None)
 
 
-def live_asserts(context: AuditContext) -> dict[Line, Assert]:
+def live_asserts(index: AssertIndex) -> dict[Line, Assert]:
     """The asserts of a cell that tests are meant to reach, one for each line."""
-    found = dict.fromkeys(each for asserts in list_asserts(context).asserts.values() for each in asserts)
+    found = dict.fromkeys(each for asserts in index.listing.found.values() for each in asserts)
     return {(each.file, each.line): each for each in reversed(found) if each.live and not each.is_marker}
 
 
@@ -70,15 +69,15 @@ def _places(lines: Iterable[Line]) -> str:
     return some([f"{file}:{line}" for file, line in sorted(lines)], _NAMED)
 
 
-def facts_of(context: AuditContext, measured: Measured, changes: ChangedLines | None) -> dict[str, Any]:
+def facts_of(index: AssertIndex, measured: Measured, changes: ChangedLines | None) -> dict[str, Any]:
     """The facts of the measuring cell."""
-    live = live_asserts(context)
+    live = live_asserts(index)
     unreached = measured.unreached.intersection(live)
     changed = []
     for each in (live[line] for line in sorted(unreached)):
         if changes and changes.touch(each.file, each.line, each.last_line):
-            path = context.once(SourceAsserts).path(each.file)
-            excerpt = context.workspace.locator.place(path, each.line).excerpt
+            path = index.sources.path(each.file)
+            excerpt = index.view.workspace.locator.place(path, each.line).excerpt
             changed.append(ChangedAssert(file=each.file, line=each.line, expression=each.expression, excerpt=excerpt))
     facts = Facts(
         is_measuring=True,
@@ -90,11 +89,11 @@ def facts_of(context: AuditContext, measured: Measured, changes: ChangedLines | 
     return facts.model_dump(mode="json", exclude_defaults=True)
 
 
-def gaps_of(context: AuditContext, measured: Measured) -> list[Gap]:
+def gaps_of(index: AssertIndex, measured: Measured) -> list[Gap]:
     """The gaps of the measuring cell."""
-    if measured.doubt:
-        return [measured.doubt.gap(KIND)]
-    lacking = live_asserts(context).keys() - measured.reached - measured.unreached
+    if measured.error:
+        return [Gap.of(KIND, measured.error)]
+    lacking = live_asserts(index).keys() - measured.reached - measured.unreached
     gaps = []
     if confused := lacking & measured.confused:
         reason = f"{count(len(confused), 'assert')} cannot be told apart, as `__FILE__` and `__LINE__` are the same"
@@ -171,8 +170,8 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
             if not reached.get((changed.file, changed.line)):
                 drafts.setdefault((changed.file, changed.line), _draft(changed, cell))
     if due := [cell for cell, found in cells.items() if found.is_due]:
-        unfinished = NotCheckedError("the run ended before reach was measured").gap(KIND)
-        return Judgement(list(drafts.values()), gaps=[unfinished.model_copy(update={"cells": due})])
+        unfinished = Gap(check=KIND, cells=due, reason="the run ended before reach was measured", remedy="Run again.")
+        return Judgement(list(drafts.values()), gaps=[unfinished])
     is_narrowed = any(result.narrowed is not None for result in results)
     gaps = [] if is_narrowed else _unmeasured(list(measuring), results)
     return Judgement(list(drafts.values()), gaps=gaps)

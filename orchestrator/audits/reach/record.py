@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import owned
-from orchestrator.audits.answers import NotCheckedError
 from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.digests import digest
+from orchestrator.errors import NotCheckedError
 from orchestrator.owned import write_atomically
 
 PROBE = "BUILDPARITY_REACH"
@@ -80,7 +80,7 @@ class ReachRecord:
                 stream.seek(_TEXT_OFFSET)
                 text = stream.read(min(length, _TEXT_BYTES))
         except (OSError, struct.error):
-            raise NotCheckedError("the record of the asserts that ran was removed or damaged") from None
+            raise NotCheckedError("the record of the asserts that ran was removed or damaged", "Run again.") from None
         if is_full:
             raise NotCheckedError("more asserts ran than the record can hold", "")
         if not is_used:

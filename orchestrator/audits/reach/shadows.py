@@ -14,13 +14,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from orchestrator import owned
-from orchestrator.audits.asserts.sources import SourceAsserts
-from orchestrator.audits.asserts.text import DEFINITION, Definition, definition_of
-from orchestrator.audits.context import AuditContext
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.reach.record import PROBE, ReachRecord, c_string
+from orchestrator.audits.view import CellView
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
 from orchestrator.results.files import plain_path
+from orchestrator.sources.file import DEFINITION, Definition
 from orchestrator.sources.files import size_of
 from orchestrator.sources.lexing import closing, without_comments
 
@@ -53,7 +53,7 @@ def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[s
     """A file's text with a probe at the start of each definition of the `roots`. `bodies` has all macros by name."""
     probe, pieces, position = f'{PROBE}("")', [], 0
     for found in DEFINITION.finditer(without_comments(source, strings=False)):
-        definition = definition_of(found)
+        definition = Definition.of(found)
         if not _needs_probe(definition, roots):
             continue
         start, end = found.start("body"), found.start("body") + len(found["body"].rstrip(" \t\r\n\\"))
@@ -69,9 +69,9 @@ def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[s
     return "".join([*pieces, source[position:]])
 
 
-def _shadows(context: AuditContext, record: ReachRecord, build: Path) -> dict[str, str]:
+def _shadows(index: AssertIndex, record: ReachRecord, build: Path) -> dict[str, str]:
     """The text of each shadow, by the path that its file has for the tree `build`."""
-    sources = context.once(SourceAsserts)
+    view, sources = index.view, index.sources
     bodies: dict[str, list[str]] = {}
     for definitions in sources.definitions.values():
         for definition in definitions:
@@ -82,20 +82,9 @@ def _shadows(context: AuditContext, record: ReachRecord, build: Path) -> dict[st
             continue
         source = Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
         if (changed := with_probes(source, sources.roots, bodies)) != source:
-            there = path.replace(f"{context.workspace.build}/", f"{build}/")
+            there = path.replace(f"{view.workspace.build}/", f"{build}/")
             shadows[there] = f"{record.include_line()}\n{_QUIET}\n#line 1\n{changed}"
     return shadows
-
-
-def _families(context: AuditContext) -> set[str]:
-    found = set()
-    for compiler in {unit.program for unit in context.units}:
-        banner = context.tools.ask([compiler, "--version"]).out
-        if "clang" in banner:
-            found.add("clang")
-        else:
-            found.add("gcc" if "Free Software Foundation" in banner else compiler)
-    return found
 
 
 def _clang_flags(folder: Path, copies: Mapping[str, Path]) -> list[str]:
@@ -105,14 +94,14 @@ def _clang_flags(folder: Path, copies: Mapping[str, Path]) -> list[str]:
     return ["-ivfsoverlay", str(folder / "overlay.json")]
 
 
-def _gcc_flags(context: AuditContext, folder: Path) -> list[str]:
+def _gcc_flags(view: CellView, folder: Path) -> list[str]:
     source, library, script = folder / "shadow_files.c", folder / "shadow_files.so", folder / "wrapper"
     write_atomically(source, Path(__file__).with_name(source.name).read_text(encoding="utf-8"))
     if not library.exists():
-        made = context.tools.scratch_file(".so")
-        step = context.tools.ask(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])
+        made = view.tools.scratch_file(".so")
+        step = view.tools.run(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])
         if not (step.ok and made.exists()):
-            raise context.tools.failure("cc", step)
+            raise view.tools.failure("cc", step.err)
         owned.rename(made, library)
     preload = shlex.quote(f"{plain_path(folder)}/{library.name}")
     write_atomically(script, f'#!/bin/sh\nLD_PRELOAD={preload}" $LD_PRELOAD" exec "$@"\n')
@@ -120,13 +109,13 @@ def _gcc_flags(context: AuditContext, folder: Path) -> list[str]:
     return ["-wrapper", str(script)]
 
 
-def shadow_flags(context: AuditContext, record: ReachRecord, build: Path) -> list[str]:
+def shadow_flags(index: AssertIndex, record: ReachRecord, build: Path) -> list[str]:
     """The flags that put probes into a cell's own macros, for another tree of it. Empty if there are none, or no way.
 
     A compiler cache cannot see through them.
     """
-    shadows = _shadows(context, record, build)
-    if not shadows or (families := _families(context)) not in ({"gcc"}, {"clang"}):
+    view, shadows = index.view, _shadows(index, record, build)
+    if not shadows or (families := {unit.compiler.family for unit in view.units}) not in ({"gcc"}, {"clang"}):
         return []
     folder = record.headers / f"shadows-{digest(shadows, 12)}"
     copies = {path: Path(f"{folder}{os.path.realpath(path)}.shadow") for path in shadows}
@@ -135,4 +124,4 @@ def shadow_flags(context: AuditContext, record: ReachRecord, build: Path) -> lis
         if size_of(copy) != len(content := shadows[path].encode(errors="surrogateescape")):
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
-    return _clang_flags(folder, copies) if families == {"clang"} else _gcc_flags(context, folder)
+    return _clang_flags(folder, copies) if families == {"clang"} else _gcc_flags(view, folder)

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from orchestrator.audits.side_effects import constants
+from orchestrator.audits.side_effects.budget import Budget
 from orchestrator.audits.side_effects.constants import Constant, Known, Results
 from orchestrator.audits.side_effects.effects import (
     BACK,
@@ -50,6 +51,7 @@ Callees = Callable[[str, Sequence[Constant | None]], Summary]
 """Gives the summary of a function for a call with these constant arguments."""
 
 _MOST_PLACES = 24
+_MOST_FLOWS = 32
 _MOST_ROUNDS = 12
 _MOST_BLOCKS = 120
 """In a longer function, it takes too long to follow the constants from each write."""
@@ -71,10 +73,11 @@ class Evaluation:
         function: Function,
         arguments: Sequence[Constant | None],
         callees: Callees,
+        budget: Budget,
         outer: Collection[Variable] = (),
     ) -> None:
         """`outer` has the local variables that outlive the code, which is then an assert within a function."""
-        self.function, self._outer = function, outer
+        self.function, self._outer, self._budget = function, outer, budget
         self.is_partial = False
         self.names: dict[tuple[str, str], str] = {}
         """What the source calls each root."""
@@ -89,6 +92,8 @@ class Evaluation:
             self._registers[register] = {parameter(number)}
             if 0 <= number < len(arguments) and (value := arguments[number]) is not None:
                 known[register] = value
+        self._size = sum(len(block.statements) + 1 for block in function.blocks.values())
+        budget.spend(self._size)
         self.whole = constants.flow(function, function.entry, known)
         self.known = constants.known_before(function, self.whole)
         self._statements = [(at, each) for at, each in function.statements() if self._counts(at, each)]
@@ -96,11 +101,14 @@ class Evaluation:
             at: self._summary(at, each, callees) for at, each in self._statements if isinstance(each, Call)
         }
         for _ in range(_MOST_ROUNDS):
+            budget.spend(len(self._statements))
             self._changed = False
             for position, statement in self._statements:
                 self._apply(position, statement)
             if not self._changed:
                 break
+        else:
+            self.is_partial = True
 
     @cached_property
     def _returning(self) -> set[str]:
@@ -164,6 +172,7 @@ class Evaluation:
 
     def _store(self, addresses: Iterable[Place], values: Collection[Place]) -> None:
         for address in list(addresses):
+            self._budget.spend(len(values) // 4 + 1)
             if address.is_own:
                 fields = self._contents.setdefault(address._replace(path=()), {})
                 self._add(fields.setdefault(address.field, set()), values)
@@ -203,6 +212,7 @@ class Evaluation:
     def followed(self, places: Collection[Place], path: Sequence[str]) -> Collection[Place]:
         """Where a path leads from some places."""
         for step in path:
+            self._budget.spend(len(places) + 1)
             places = self._loaded(places) if step == POINTEE else {each.then(step) for each in places}
         return places
 
@@ -247,6 +257,7 @@ class Evaluation:
         else:
             start, known, result = position._replace(offset=0), self.whole.entered[position.block], None
         if (start, result) not in self._results:
+            self._budget.spend(self._size // 2)
             self._results[start, result] = constants.flow(function, start, known).results
         return self._results[start, result]
 
@@ -351,6 +362,9 @@ class Evaluation:
             for field, values in self._contents.get(holder, {}).items():
                 target = NEW.then(field or ANY_FIELD)
                 flows[target] = flows.get(target, frozenset()) | outside(values)
+        # In linked structures the ways to a place multiply with each caller. The shortest reach a caller's own objects.
+        kept = sorted(flows, key=lambda target: (len(target.path), target))[:_MOST_FLOWS]
+        is_partial = self.is_partial or len(kept) < len(flows)
         return Summary(
-            tuple(writes), tuple(sorted(flows.items(), key=lambda flow: flow[0])), outside(returned), self.is_partial
+            tuple(writes), tuple((each, flows[each]) for each in sorted(kept)), outside(returned), is_partial
         )

@@ -8,31 +8,28 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
-from orchestrator import owned
-from orchestrator.audits.answers import take_output
-from orchestrator.audits.asserts.index import preprocess
 from orchestrator.audits.asserts.marking import marking_flags
-from orchestrator.audits.asserts.marks import GAP, LITERAL, unescaped
 from orchestrator.audits.asserts.sources import SourceAsserts
-from orchestrator.audits.asserts.text import DEFINITION, definition_of
-from orchestrator.audits.context import AuditContext
+from orchestrator.sources.file import DEFINITION, Definition
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain import commands
-from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.ir.code import marked_file
+from orchestrator.toolchain.preprocessed import (
+    LINE_MARKER,
+    SPACE,
+    unescaped,
+)
+from orchestrator.toolchain.unit import Unit
 
 _ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_condition", "buildparity_end"
 _LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"
-_EVENT = re.compile(
-    rf"\n# (?P<line>\d+) {LITERAL}(?P<flags>[^\n]*)|buildparity_(?:assert{GAP}(?P<at>\d+)|(?P<word>condition|end)\b)"
-)
-_READ_BEFORE = ("-x", "-include", "-imacros")
+_EVENT = re.compile(rf"{LINE_MARKER}|buildparity_(?:assert{SPACE}(?P<at>\d+)|(?P<word>condition|end)\b)")
 
 
 class Line(NamedTuple):
@@ -54,26 +51,11 @@ class Marked:
     files: set[str] = field(default_factory=set)
     """The project's files that it read."""
 
-    @property
-    def is_clang(self) -> bool:
-        return bool(re.search(r'^# 1 "<built-in>" 1', self.text[:2000], re.MULTILINE))
-
-
-def language_flags(flags: Sequence[str]) -> list[str]:
-    """Without those that have done their work once the text is preprocessed."""
-    kept, rest = [], iter(flags)
-    for flag in rest:
-        if flag in _READ_BEFORE:
-            next(rest, None)
-        else:
-            kept.append(flag)
-    return kept
-
 
 def _marked_definition(found: re.Match[str], roots: Collection[str]) -> str:
     if found["name"] not in roots or not found["parameters"] or "buildparity_" in found["body"]:
         return found[0]
-    parameters = definition_of(found).parameters or []
+    parameters = Definition.of(found).parameters or []
     names = [name for name in parameters if name != "__VA_ARGS__"] or parameters
 
     def marked(use: re.Match[str]) -> str:
@@ -87,24 +69,15 @@ def _marked_definition(found: re.Match[str], roots: Collection[str]) -> str:
     return f"#define {found['name']}({found['parameters']}) {_ASSERT} {body} {_END}"
 
 
-def _with_own_macros(context: AuditContext, unit: CompileCommand, flags: Sequence[str], is_clang: bool) -> str:
-    """Takes in the headers first, so that the definitions of the project's own assert macros can be marked."""
-    tools, roots = context.tools, context.once(SourceAsserts).roots
-    source, made = tools.scratch_file(unit.file.suffix), tools.scratch_file(".i")
+def _with_own_macros(unit: Unit, roots: Collection[str]) -> str:
+    """Preprocesses in two steps, so that the definitions of the project's own assert macros can be marked."""
+    is_clang = unit.compiler.family == "clang"
     mode = "-frewrite-includes" if is_clang else "-fdirectives-only"
-    try:
-        step = tools.replay(unit, flags, "-w", "-E", mode, unit.file, "-o", source)
-        if step.ok:
-            text = take_output(unit.program, source)
-            source.write_text(DEFINITION.sub(lambda found: _marked_definition(found, roots), text), encoding="utf-8")
-            again = [*([] if is_clang else ["-fpreprocessed", mode]), "-x", str(unit.language)]
-            step = tools.replay(unit, language_flags(flags), "-w", "-E", *again, source, "-o", made)
-        if not step.ok:
-            raise tools.failure(unit.program, step)
-        return "\n" + take_output(unit.program, made)
-    finally:
-        owned.remove(source)
-        owned.remove(made)
+    text = DEFINITION.sub(lambda found: _marked_definition(found, roots), unit.text("-E", mode))
+    with unit.tools.temporary(unit.file.suffix) as source:
+        source.write_text(text, encoding="utf-8")
+        again = [] if is_clang else ["-fpreprocessed", mode]
+        return "\n" + unit.for_text(source).text("-E", *again, "-x", str(unit.language))
 
 
 @lru_cache(maxsize=4096)
@@ -115,7 +88,7 @@ def _quoted(file: str) -> str:
 class _Rewriter:
     """Turns our tokens into line markers."""
 
-    def __init__(self, sources: SourceAsserts, unit: CompileCommand, scratch: str) -> None:
+    def __init__(self, sources: SourceAsserts, unit: Unit, scratch: str) -> None:
         self._sources, self._unit, self._scratch = sources, unit, scratch
         self._names: dict[str, str] = {}
         self._marked = Marked()
@@ -174,12 +147,11 @@ def _is_in_string(text: str, offset: int) -> bool:
     return '"' in before and not without_comments(f'{before}x"', strings=False).endswith('x"')
 
 
-def marked(context: AuditContext, unit: CompileCommand, flags: Sequence[str]) -> Marked:
-    """The unit's text with these flags. Under NDEBUG it has no marks."""
-    sources, scratch = context.once(SourceAsserts), context.workspace.scratch
-    has_asserts = not commands.defines_ndebug(flags)
-    flags = [*flags, *marking_flags(scratch, _LIVE)]
-    found = _Rewriter(sources, unit, str(scratch)).rewrite(preprocess(context, unit, flags).text)
-    if has_asserts and not found.files.isdisjoint(sources.definers):
-        return _Rewriter(sources, unit, str(scratch)).rewrite(_with_own_macros(context, unit, flags, found.is_clang))
+def marked(sources: SourceAsserts, unit: Unit) -> Marked:
+    """Returns the unit's text with its asserts marked. Under NDEBUG it has no marks."""
+    scratch = unit.tools.scratch
+    unit = unit.variant([*unit.flags, *marking_flags(scratch, _LIVE)])
+    found = _Rewriter(sources, unit, str(scratch)).rewrite(unit.preprocess().text)
+    if not commands.defines_ndebug(unit.flags) and not found.files.isdisjoint(sources.definers):
+        return _Rewriter(sources, unit, str(scratch)).rewrite(_with_own_macros(unit, sources.roots))
     return found

@@ -9,18 +9,18 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from orchestrator.audits.side_effects import library
+from orchestrator.audits.side_effects.budget import Budget, OverBudgetError
 from orchestrator.audits.side_effects.constants import Constant
 from orchestrator.audits.side_effects.effects import Summary
 from orchestrator.audits.side_effects.evaluation import Callees, Evaluation
-from orchestrator.audits.side_effects.excuses import judged_writes
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.audits.side_effects.harmless_writes import judged_writes
 from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.unit import Unit
 
 _DEEPEST_CALL = 40
 _MOST_UNITS = 8
 """How many other files one assert may have compiled."""
-_MOST_FUNCTIONS = 3000
 _MOST_CONTEXTS = 8
 # A library's template may be instantiated for a type that only one file has.
 _HAS_LOCAL_TYPE = re.compile(r"_GLOBAL__N|\$_|.Z")
@@ -30,18 +30,18 @@ _NOT_YET = Summary(returned=frozenset())
 class Code(Protocol):
     """Where the functions come from."""
 
-    def function(self, unit: CompileCommand, symbol: str) -> Function | None:
+    def function(self, unit: Unit, symbol: str) -> Function | None:
         """The function, if the unit has its code."""
 
-    def candidates(self, caller: CompileCommand, symbol: str) -> Sequence[CompileCommand]:
+    def candidates(self, caller: Unit, symbol: str) -> Sequence[Unit]:
         """The other units whose text seems to define a function. Nothing is compiled for this."""
 
-    def exports(self, unit: CompileCommand, symbol: str) -> bool:
+    def exports(self, unit: Unit, symbol: str) -> bool:
         """Whether the unit defines a function for others to call."""
 
 
 class _Key(NamedTuple):
-    unit: CompileCommand | None
+    unit: Unit | None
     symbol: str
     arguments: tuple[Constant | None, ...] = ()
 
@@ -59,19 +59,27 @@ class Program:
         self._provisional: dict[_Key, Summary] = {}
         """The summaries that a limit or a recursion has cut short. Another assert may get further."""
         self._cuts = 0
-        self._units: set[CompileCommand] = set()
-        self._functions = 0
+        self._units: set[Unit] = set()
+        self._budget = Budget()
 
-    def callees_for_assert(self, unit: CompileCommand) -> Callees:
-        """Starts the limits anew."""
-        self._provisional, self._units, self._functions = {}, set(), 0
-        return partial(self._summary, unit)
+    def callees_for_assert(self, unit: Unit) -> Callees:
+        """Returns the source of summaries for one assert, with the limits started anew."""
+        self._provisional, self._units = {}, set()
+        self._budget.start_assert()
+
+        def within_budget(symbol: str, arguments: Sequence[Constant | None]) -> Summary:
+            try:
+                return self._summary(unit, symbol, arguments)
+            except OverBudgetError:
+                return library.UNSEEN
+
+        return within_budget
 
     def _cut(self, summary: Summary = library.UNSEEN) -> Summary:
         self._cuts += 1
         return summary
 
-    def _summary(self, unit: CompileCommand, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
+    def _summary(self, unit: Unit, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
         if known := library.override(symbol, arguments):
             return known
         if function := self._code.function(unit, symbol):
@@ -90,12 +98,18 @@ class Program:
         function = self._code.function(definers[0], symbol) if len(definers) == 1 else None
         return self._of(definers[0], function, arguments) if function else library.UNSEEN
 
-    def _of(self, unit: CompileCommand, function: Function, arguments: Sequence[Constant | None]) -> Summary:
+    def _key(self, unit: Unit, function: Function, arguments: Sequence[Constant | None]) -> _Key:
+        """Returns what a summary is kept under. A function with many callers keeps only the constants 0 and 1."""
         is_shared = demangled(function.name).is_standard and not _HAS_LOCAL_TYPE.search(function.name, 2)
         plain = _Key(None if is_shared else unit, function.name)
         key = plain._replace(arguments=tuple(arguments)) if any(each is not None for each in arguments) else plain
         if key not in self._summaries and self._contexts[plain] >= _MOST_CONTEXTS:
-            key = plain._replace(arguments=tuple(each if each in (0, 1) else None for each in arguments))
+            return plain._replace(arguments=tuple(each if each in (0, 1) else None for each in arguments))
+        return key
+
+    def _of(self, unit: Unit, function: Function, arguments: Sequence[Constant | None]) -> Summary:
+        key = self._key(unit, function, arguments)
+        plain = key._replace(arguments=())
         if key in self._summaries:
             return self._summaries[key]
         if plain in self._open:
@@ -103,7 +117,7 @@ class Program:
             return self._open[plain] if plain == next(reversed(self._open)) else self._cut(self._open[plain])
         if key in self._provisional:
             return self._cut(self._provisional[key])
-        if len(self._open) >= _DEEPEST_CALL or self._functions >= _MOST_FUNCTIONS:
+        if len(self._open) >= _DEEPEST_CALL:
             return self._cut()
         cuts = self._cuts
         self._contexts[plain] += 1
@@ -111,10 +125,9 @@ class Program:
         (self._summaries if cuts == self._cuts else self._provisional)[key] = summary
         return summary
 
-    def _summarize(self, unit: CompileCommand, function: Function, key: _Key) -> Summary:
+    def _summarize(self, unit: Unit, function: Function, key: _Key) -> Summary:
         def once(arguments: Sequence[Constant | None]) -> Summary:
-            self._functions += 1
-            evaluation = Evaluation(function, arguments, partial(self._summary, unit))
+            evaluation = Evaluation(function, arguments, partial(self._summary, unit), self._budget)
             return evaluation.summary(judged_writes(evaluation))
 
         plain = key._replace(arguments=())

@@ -107,16 +107,20 @@ class Host:
         ]
         function = Function("", self.function.parameters, blocks, self.function.references)
         blocks[_ENTRY].statements = self._earlier_definitions(function)
-        variables = {each for _, statement in function.statements() for each in operands_of(statement)}
-        outer = {
+        outer = self._shared_variables(function, mark)
+        later = reachable(labels, lambda label: self.function.blocks[label].successors)
+        return Region(self, mark, Function("", function.parameters, blocks, function.references), outer, later)
+
+    def _shared_variables(self, region: Function, mark: int) -> set[Variable]:
+        """Returns the variables that an assert shares with the rest of the function."""
+        operands = {each for _, statement in region.statements() for each in operands_of(statement)}
+        return {
             variable
-            for variable in variables
+            for variable in operands
             if isinstance(variable, Variable)
             and any(self.mark_at(position) != mark for position, _ in self._users[variable])
             and (variable.name or self.is_parameter(variable))
         }
-        later = reachable(labels, lambda label: self.function.blocks[label].successors)
-        return Region(self, mark, Function("", function.parameters, blocks, function.references), outer, later)
 
     @cached_property
     def _order(self) -> dict[str, int]:

@@ -6,47 +6,64 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from orchestrator.audits.context import AuditContext
 from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.effects import Step
 from orchestrator.audits.side_effects.units import Units
+from orchestrator.sources.file import source_file
 from orchestrator.sources.lexing import without_comments
-from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.demangling import demangled
-from orchestrator.toolchain.ir.code import Call, Store, Variable, site_of
+from orchestrator.toolchain.ir.code import Call, Function, Statement, Store, Variable, site_of
+from orchestrator.toolchain.preprocessed import (
+    Preprocessed,
+)
+from orchestrator.toolchain.unit import Unit
 
 Lines = dict[str, dict[int, str]]
 """The code on each line of the project's files, without strings."""
 
-_MARKER = re.compile(r'^# (\d+) "([^"]*)".*\n', re.MULTILINE)
 _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
 _LONGEST_STATEMENT = 12
 _MOST_UNITS = 6
 
 
+def _running_at(function: Function, file: str, lines: range) -> Iterator[Statement]:
+    """Yields the statements at these lines that can run."""
+    can_run = constants.flow(function, function.entry, {}).entered
+    for position, statement in function.statements():
+        if position.block in can_run and statement.site.file == file and statement.site.line in lines:
+            yield statement
+
+
+def _is_like(statement: Statement, step: Step) -> bool:
+    """Tells whether a statement makes the step's call, or like the step is a write."""
+    if isinstance(statement, Call):
+        return isinstance(statement.callee, Variable) and statement.callee.key == step.callee
+    return isinstance(statement, Store) and not step.callee
+
+
 class Release:
     """The release build of each unit."""
 
-    def __init__(self, context: AuditContext, units: Units) -> None:
-        self._context, self._units = context, units
+    def __init__(self, units: Units) -> None:
+        self._units = units
         self._lines = lru_cache(8)(self._read)
         self.is_used = cache(self._is_used)
 
-    def _read(self, unit: CompileCommand) -> Lines:
+    def _read(self, unit: Unit) -> Lines:
         lines: Lines = {}
         marked = self._units.marked(unit, "off")
         if not marked:
             return lines
-        pieces = _MARKER.split(marked.text)
-        for number, spelling, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-            site = site_of(spelling, int(number))
+        output = Preprocessed(marked.text, unit.directory)
+        for section in output.sections:
+            site, text = site_of(section.file, section.line), output.text[section.start : section.end]
             if site.file in marked.files and site.mark is None:
                 file = lines.setdefault(site.file, {})
                 for line, code in enumerate(without_comments(text, strings=False).split("\n"), site.line):
                     file[line] = f"{file.get(line, '')} {code}"
         return lines
 
-    def mentions(self, unit: CompileCommand, file: str, line: int, name: str) -> bool:
+    def mentions(self, unit: Unit, file: str, line: int, name: str) -> bool:
         """Whether the statement at a line is still there, and has this name."""
         lines = self._lines(unit).get(file, {})
         statement = lines.get(line, "")
@@ -62,7 +79,7 @@ class Release:
             statement = lines.get(number, "") + statement
         return bool(re.search(rf"\b{re.escape(name)}\b", statement))
 
-    def _uses(self, unit: CompileCommand, name: str) -> Iterator[tuple[str, int, int]]:
+    def _uses(self, unit: Unit, name: str) -> Iterator[tuple[str, int, int]]:
         """Where the name stands, but for `extern`, a cast to `void`, and a constructor's initializers."""
         word = re.compile(rf"(?<!\w)(?<!\(void\))(?<!\(void\) ){re.escape(name)}\b(?![({{])")
         for file, lines in self._lines(unit).items():
@@ -70,22 +87,21 @@ class Release:
                 if name in code and not code.lstrip().startswith("extern "):
                     yield from ((file, line, number) for number, _ in enumerate(word.finditer(code)))
 
-    def _is_used(self, unit: CompileCommand, name: str, is_private: bool) -> bool:
+    def _is_used(self, unit: Unit, name: str, is_private: bool) -> bool:
         """Whether a release build has more of a field or a global variable than its declaration."""
         found = set(self._uses(unit, name))
         if len(found) > 1 or is_private:
             return len(found) > 1
-        word = re.compile(rf"\b{re.escape(name)}\b")
-        others = [each for each in self._units.all if each != unit and word.search(self._units.text(str(each.file)))]
+        others = [each for each in self._units.all if each != unit and name in source_file(each.file).identifiers]
         for other in others[:_MOST_UNITS]:
             found.update(self._uses(other, name))
             if len(found) > 1:
                 return True
         return False
 
-    def _has_other_branch(self, unit: CompileCommand, file: str, line: int) -> bool:
+    def _has_other_branch(self, unit: Unit, file: str, line: int) -> bool:
         """Whether the line is dropped by an `#if` that has other code for release builds."""
-        source = without_comments(self._units.text(self._units.sources.path(file))).split("\n")
+        source = source_file(self._units.sources.path(file)).code.split("\n")
         lines = self._lines(unit).get(file, {})
         opened: list[int] = []
         for number, text in enumerate(source, 1):
@@ -97,9 +113,7 @@ class Release:
                 return has_other and "DEBUG" in source[start - 1] and not lines.get(line, "").strip()
         return False
 
-    def does_the_same(
-        self, unit: CompileCommand, host: str, file: str, lines: range, step: Step, condition: str
-    ) -> bool:
+    def does_the_same(self, unit: Unit, host: str, file: str, lines: range, step: Step, condition: str) -> bool:
         """Whether the release build does the assert's work too, as it does with a `VERIFY` macro."""
         if self._has_other_branch(unit, file, lines.start):
             return True
@@ -109,18 +123,8 @@ class Release:
         if not set(words) <= set(re.findall(r"\w+", code)):
             return False
         function = self._units.dump(unit, "off").function(host)
-        if not function:
-            return False
-        can_run = constants.flow(function, function.entry, {}).entered
-        for position, statement in function.statements():
-            if position.block in can_run and statement.site.file == file and statement.site.line in lines:
-                if isinstance(statement, Call) and isinstance(statement.callee, Variable):
-                    if statement.callee.key == step.callee:
-                        return True
-                elif isinstance(statement, Store) and not step.callee:
-                    return True
-        return False
+        return bool(function and any(_is_like(statement, step) for statement in _running_at(function, file, lines)))
 
-    def keeps_asserts(self, unit: CompileCommand, file: str, lines: range) -> bool:
+    def keeps_asserts(self, unit: Unit, file: str, lines: range) -> bool:
         """Whether the assert is live in spite of NDEBUG, as after `#undef NDEBUG`."""
         return any(file == each.file and each.line in lines for each in self._units.live_under_ndebug(unit))

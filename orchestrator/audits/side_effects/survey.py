@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from orchestrator.audits.asserts.index import Assert
-from orchestrator.audits.context import AuditContext
-from orchestrator.audits.side_effects.functions import CALLED
 from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.regions import Host, Region
 from orchestrator.audits.side_effects.release import Release
-from orchestrator.audits.side_effects.tokens import Tokens
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.audits.side_effects.verdicts import Judge, Verdict, strongest, witness
+from orchestrator.audits.view import CellView
 from orchestrator.results.asserts import Effect
 from orchestrator.results.model import Record
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.sources.functions import CALLED
 from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Function
+from orchestrator.toolchain.unit import Unit
 
 _MOST_TRIES = 2
 """In how many more units an assert of a header is looked for, once those with asserts of their own are compiled."""
+_MOST_CHOICES = 8
 _MOST_CALLERS = 4
 """Through how many functions of headers such a unit may reach the assert."""
 _MOST_INSTANCES = 12
@@ -48,10 +48,10 @@ def _is_part_of_an_assert(function: Function) -> bool:
 class Survey:
     """The effects of the asserts that some units have when asserts are on."""
 
-    def __init__(self, context: AuditContext, asserts: Mapping[CompileCommand, Sequence[Assert]]) -> None:
-        self._context, self._asserts = context, asserts
-        self.units = Units(context)
-        self._release = Release(context, self.units)
+    def __init__(self, view: CellView, units: Units, asserts: Mapping[Unit, Sequence[Assert]]) -> None:
+        self._view, self._asserts = view, asserts
+        self.units = units
+        self._release = Release(units)
         self._judge = Judge(self.units, self._release)
         self.effects: dict[Line, Effect] = {}
         self.witnesses: dict[Line, Witness] = {}
@@ -59,31 +59,23 @@ class Survey:
         self._files = {row.file for row in self._rows}
         self._harmless: set[Line] = set()
         self._instances: dict[Line, set[str]] = {}
-        self._visited: set[CompileCommand] = set()
+        self._visited: set[Unit] = set()
+        self._headers = units.sources.read.difference(str(unit.file) for unit in view.units)
 
-    def _suspects(self) -> dict[Line, list[CompileCommand]]:
+    def _suspects(self) -> dict[Line, list[Unit]]:
         """The asserts that their tokens do not clear, each with the units that have it."""
-        sources = self.units.sources
-        tokens = Tokens(sources.all_definitions, self.units.functions, lambda path: sources.name(path).own)
-        cleared: dict[tuple[Assert, bool], bool] = {}
-        suspects: dict[Line, list[CompileCommand]] = {}
-        indexed = set()
+        suspects: dict[Line, list[Unit]] = {}
         for unit, found in self._asserts.items():
-            is_cxx = unit.language == "c++"
             for each in found:
-                if (each, is_cxx) not in cleared:
-                    cleared[each, is_cxx] = each.is_marker or tokens.is_harmless(each.expression, is_cxx)
-                if not cleared[each, is_cxx]:
+                if not (each.is_marker or each.only_reads):
                     suspects.setdefault(Line(each.file, each.line), []).append(unit)
-                elif is_cxx and "[" in each.expression:  # it may be a map's, which only the compiler can tell
-                    indexed.add(Line(each.file, each.line))
-        self._harmless = self._rows.keys() - suspects.keys() - indexed
+        self._harmless = self._rows.keys() - suspects.keys()
         return suspects
 
-    def _regions(self, unit: CompileCommand) -> Iterator[tuple[Line, Region]]:
+    def _regions(self, unit: Unit) -> Iterator[tuple[Line, Region]]:
         dump = self.units.dump(unit)
         rows = {}
-        for mark, place in enumerate(dump.asserts):
+        for mark, place in enumerate(self.units.compiled(unit).asserts):
             use = self.units.sources.at(*place) if place.file in self._files else None
             row = Line(place.file, use.line) if use else place
             if row in self._rows and row not in self._harmless:
@@ -99,15 +91,15 @@ class Survey:
         seen = self._instances.setdefault(row, set())
         return not (row in self.witnesses and self.witnesses[row].is_lost) and len(seen) < _MOST_INSTANCES
 
-    def _witness(self, unit: CompileCommand, row: Line, region: Region, verdict: Verdict) -> Witness:
+    def _witness(self, unit: Unit, row: Line, region: Region, verdict: Verdict) -> Witness:
         lines = range(row.line, self._rows[row].last_line + 1)
-        condition = self.units.dump(unit).conditions[region.mark]
+        condition = self.units.compiled(unit).conditions[region.mark]
         is_kept = self._release.keeps_asserts(unit, row.file, lines) or self._release.does_the_same(
             unit, region.host.function.name, row.file, lines, verdict.chain[0], condition
         )
         return Witness(text=witness(verdict.chain), is_lost=not is_kept, unit=unit.output)
 
-    def _visit(self, units: Sequence[CompileCommand]) -> None:
+    def _visit(self, units: Sequence[Unit]) -> None:
         for unit in units:
             self._visited.add(unit)
             for row, region in self._regions(unit):
@@ -117,37 +109,35 @@ class Survey:
                 if verdict.chain:
                     self.witnesses[row] = self._witness(unit, row, region, verdict)
 
-    def _users(self, row: Line, units: Sequence[CompileCommand]) -> Iterator[CompileCommand]:
+    def _users(self, row: Line, units: Sequence[Unit]) -> Iterator[Unit]:
         """The units that seem to call a header's function, without which a compiler makes no code of it."""
         functions, path = self.units.functions, self.units.sources.path(row.file)
         names = functions.around(path, row.line)
         # A class is named where its operators, constructors and destructors are used, and the header is named for it.
         if not all(name.isidentifier() for name in names) or not names:
             names = {name.removeprefix("~") for name in names} | {Path(path).stem}
-        headers = self.units.sources.read.difference(str(unit.file) for unit in self._context.units)
         seen: set[str] = set()
         for _ in range(_MOST_CALLERS):
             files = {file for name in names for file in functions.files_with(name)}
             yield from (unit for unit in units if str(unit.file) in files)
             seen |= names
-            names = functions.callers(names, headers) - seen
+            names = functions.callers(names, self._headers) - seen
 
-    def _look_further(self, row: Line, units: Sequence[CompileCommand]) -> None:
-        """For an assert of a header that no compiled unit has code for."""
-        untried = (unit for unit in chain(self._users(row, units), units[:1]) if unit not in self._visited)
-        for unit in islice(untried, _MOST_TRIES):
-            self._visit([unit])
-            if row in self.effects:
-                return
-
-    def _likely_needed(
-        self, suspects: Mapping[Line, Sequence[CompileCommand]], first: Sequence[CompileCommand]
-    ) -> Iterator[CompileCommand]:
-        """The units that would otherwise be compiled one by one, each when its turn came."""
+    def _next_units(self, suspects: Mapping[Line, Sequence[Unit]]) -> list[Unit]:
+        """Chooses few units that, together, are worth a try for each assert that no visited unit has code for."""
+        wanted: dict[Unit, set[Line]] = {}
         for row, units in suspects.items():
-            yield from filter(None, map(self.units.sole_definer, CALLED.findall(self._rows[row].expression)))
-            if len(units) > 1 and set(first).isdisjoint(self._users(row, units)):
-                yield from islice(self._users(row, units), 1)
+            if row not in self.effects:
+                untried = (unit for unit in self._users(row, units) if unit not in self._visited)
+                fallback = [] if self._visited.intersection(units) else units[:1]
+                for unit in list(islice(untried, _MOST_CHOICES)) or fallback:
+                    wanted.setdefault(unit, set()).add(row)
+        chosen = []
+        while wanted:
+            best = max(wanted, key=lambda unit: len(wanted[unit]))
+            chosen.append(best)
+            wanted = {unit: rest for unit, rows in wanted.items() if (rest := rows - wanted[best])}
+        return chosen
 
     def run(self) -> None:
         suspects = self._suspects()
@@ -157,9 +147,12 @@ class Survey:
             for row, units in suspects.items()
         )
         first = list(dict.fromkeys(filter(None, own)))
-        self.units.prepare([*first, *self._likely_needed(suspects, first)])
+        callees = (name for row in suspects for name in CALLED.findall(self._rows[row].expression))
+        # These would otherwise be compiled one by one, each when a call led there.
+        self.units.prepare([*first, *filter(None, map(self.units.sole_definer, dict.fromkeys(callees)))])
         self._visit(first)
-        for row, units in suspects.items():
-            if row not in self.effects:
-                self._look_further(row, units)
+        for _ in range(_MOST_TRIES):
+            further = self._next_units(suspects)
+            self.units.prepare(further)
+            self._visit(further)
         self.effects |= dict.fromkeys(self._harmless, "none")

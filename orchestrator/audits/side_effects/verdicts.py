@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from orchestrator.audits.side_effects import excuses
+from orchestrator.audits.side_effects import harmless_writes
+from orchestrator.audits.side_effects.budget import Budget, OverBudgetError
 from orchestrator.audits.side_effects.effects import CONSTANT, POINTEE, Place, Step, Write
 from orchestrator.audits.side_effects.evaluation import Evaluation
 from orchestrator.audits.side_effects.library import UNSEEN, source_name
@@ -17,9 +18,9 @@ from orchestrator.audits.side_effects.release import Release
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.graphs import reachable
 from orchestrator.results.asserts import Effect
-from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Variable, operands_of
+from orchestrator.toolchain.unit import Unit
 
 _HANDLES = ("handle", "lock", "unlock")
 _ORDER: list[Effect] = ["none", "unknown", "changes-state"]
@@ -47,17 +48,28 @@ class Judge:
 
     def __init__(self, units: Units, release: Release) -> None:
         self._units, self._release, self._program = units, release, Program(units)
+        self._budget = Budget()
         self._is_mutable = cache(self._find_mutable)
 
-    def verdict(self, unit: CompileCommand, region: Region) -> Verdict:
-        evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), region.outer)
+    def verdict(self, unit: Unit, region: Region) -> Verdict:
+        try:
+            return self._verdict(unit, region)
+        except OverBudgetError:
+            return Verdict("unknown")
+
+    def _verdict(self, unit: Unit, region: Region) -> Verdict:
+        # Its own code has a budget apart from its callees', so that its own writes are found in any case.
+        self._budget.start_assert()
+        evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), self._budget, region.outer)
         writes = [
-            each for each in excuses.not_undone(excuses.judged_writes(evaluation)) if each.chain[0].site.in_condition
+            each
+            for each in harmless_writes.not_undone(harmless_writes.judged_writes(evaluation))
+            if each.chain[0].site.in_condition
         ]
         effect: Effect = "unknown" if evaluation.is_partial else "none"
         for write in sorted(writes, key=lambda write: len(_told(write.chain))):
             found: Effect = "unknown"
-            if not (write.is_doubtful or excuses.is_diagnostic(write)):
+            if not (write.is_doubtful or harmless_writes.is_diagnostic(write)):
                 found = _weakest(
                     [self._of_place(unit, region, evaluation, write, each) for each in sorted(write.targets)]
                 )
@@ -66,9 +78,7 @@ class Judge:
             effect = strongest([effect, found])
         return Verdict(effect)
 
-    def _of_place(
-        self, unit: CompileCommand, region: Region, evaluation: Evaluation, write: Write, place: Place
-    ) -> Effect:
+    def _of_place(self, unit: Unit, region: Region, evaluation: Evaluation, write: Write, place: Place) -> Effect:
         if place.root == "outer":
             variable = next(each for each in region.outer if each.key == place.key)
             if (effect := self._of_variable(unit, region, variable, write, place)) != "changes-state":
@@ -76,17 +86,23 @@ class Judge:
         is_handle = write.change in _HANDLES
         writer = self._writer(unit, write)
         fields = [name for name in place.fields if not name.startswith(("_M_", "__"))]
-        if any(demangled(step.callee).is_const for step in write.chain) and any(
-            self._is_mutable(writer, each) for each in fields
-        ):
+        if self._may_be_mutable(writer, write, fields):
             return "unknown"
         is_variable = place.root in ("global", "static") and not (is_handle and POINTEE in place.path)
         if is_variable and (effect := self._of_global(writer, place, evaluation.name_of(place))) != "changes-state":
             return effect
-        own_fields = [name for name in fields if self._is_declared(writer, name)]
-        return "changes-state" if all(self._release.is_used(writer, name, False) for name in own_fields) else "none"
+        return "changes-state" if self._release_uses(writer, fields) else "none"
 
-    def _writer(self, unit: CompileCommand, write: Write) -> CompileCommand:
+    def _may_be_mutable(self, unit: Unit, write: Write, fields: Sequence[str]) -> bool:
+        """Tells whether a write goes through a const member function to a `mutable` field."""
+        is_const = any(demangled(step.callee).is_const for step in write.chain)
+        return is_const and any(self._is_mutable(unit, name) for name in fields)
+
+    def _release_uses(self, unit: Unit, fields: Sequence[str]) -> bool:
+        """Tells whether a release build uses all of these fields that are the project's own."""
+        return all(self._release.is_used(unit, name, False) for name in fields if self._is_declared(unit, name))
+
+    def _writer(self, unit: Unit, write: Write) -> Unit:
         """The unit whose own code comes last on the way to a write."""
         for step in write.chain:
             if step.callee and not demangled(step.callee).is_standard and not self._units.function(unit, step.callee):
@@ -95,9 +111,7 @@ class Judge:
                 unit = next((each for each in prepared if self._units.exports(each, step.callee)), unit)
         return unit
 
-    def _of_variable(
-        self, unit: CompileCommand, region: Region, variable: Variable, write: Write, place: Place
-    ) -> Effect:
+    def _of_variable(self, unit: Unit, region: Region, variable: Variable, write: Write, place: Place) -> Effect:
         """For a variable of the function that has the assert."""
         is_behind_pointer = POINTEE in place.path
         if is_behind_pointer and (place.path[0] == POINTEE or region.host.is_parameter(variable)):
@@ -112,7 +126,7 @@ class Judge:
         is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
         return "changes-state" if is_read or write.change == "output" else "unknown"
 
-    def _mentions(self, unit: CompileCommand, region: Region, variable: Variable) -> list[Mention]:
+    def _mentions(self, unit: Unit, region: Region, variable: Variable) -> list[Mention]:
         """Those that a release build has too."""
         return [
             each
@@ -120,9 +134,9 @@ class Judge:
             if not each.site.line or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
         ]
 
-    def _of_captured(self, unit: CompileCommand, region: Region, place: Place) -> Effect:
+    def _of_captured(self, unit: Unit, region: Region, place: Place) -> Effect:
         """For what a variable points to that only asserts use, such as the captures of a named lambda."""
-        host = Evaluation(region.host.function, [], lambda symbol, arguments: UNSEEN)
+        host = Evaluation(region.host.function, [], lambda symbol, arguments: UNSEEN, self._budget)
         targets = set(host.followed([Place("own", place.key)], place.path)) - {CONSTANT}
 
         def outlives(target: Place) -> bool:
@@ -134,13 +148,13 @@ class Judge:
 
         return "changes-state" if targets and all(map(outlives, targets)) else "unknown"
 
-    def _of_global(self, unit: CompileCommand, place: Place, name: str) -> Effect:
+    def _of_global(self, unit: Unit, place: Place, name: str) -> Effect:
         is_private = place.root == "static" or _is_private(self._units, unit, place.key)
         if self._is_declared(unit, name) and not self._release.is_used(unit, name, is_private):
             return "none"
         return "unknown" if is_private and self._only_asserts_reach(unit, place.key) else "changes-state"
 
-    def _only_asserts_reach(self, unit: CompileCommand, symbol: str) -> bool:
+    def _only_asserts_reach(self, unit: Unit, symbol: str) -> bool:
         """Whether a file's private variable is used only by asserts, and by private functions that only those call."""
         dump = self._units.dump(unit)
 
@@ -159,16 +173,16 @@ class Judge:
         functions = reachable(users(symbol), users)
         return bool(functions) and all(_is_private(self._units, unit, name) for name in functions)
 
-    def _is_declared(self, unit: CompileCommand, name: str) -> bool:
+    def _is_declared(self, unit: Unit, name: str) -> bool:
         """Whether a name is the project's, and not that of a library's field or variable."""
         return self._units.is_own_name(unit, name)
 
-    def _find_mutable(self, unit: CompileCommand, name: str) -> bool:
+    def _find_mutable(self, unit: Unit, name: str) -> bool:
         pattern = re.compile(rf"\bmutable\b[^;{{}}]*\b{re.escape(name)}\b")
-        return any(pattern.search(text) for text in self._units.own_texts(unit))
+        return any(pattern.search(file.text) for file in self._units.own_files(unit, name))
 
 
-def _is_private(units: Units, unit: CompileCommand, symbol: str) -> bool:
+def _is_private(units: Units, unit: Unit, symbol: str) -> bool:
     return bool(re.match(r"_Z(?:N(?:\d+\w+?)?)?L\d|_Z.*_GLOBAL__N", symbol)) or symbol in units.dump(unit).statics
 
 

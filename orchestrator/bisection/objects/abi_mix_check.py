@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from orchestrator import process
-from orchestrator.audits.context import AuditContext, NotCheckedError
+from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.layout import abi_guard, audit
-from orchestrator.audits.layout.probe import read_object, require_elf, type_info_flags
+from orchestrator.audits.view import BuildView, Collected, view_of
 from orchestrator.bisection.objects.differences import CommandPair, all_differences
 from orchestrator.bisection.objects.mixer import Mixer
-from orchestrator.errors import NoVerdictError
+from orchestrator.errors import CompileError, NotCheckedError, NoVerdictError
 from orchestrator.text import some
-from orchestrator.toolchain import dwarf, elf
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.layouts import Layout
+from orchestrator.toolchain.unit import Unit
 
 _CHANGES_ABI = re.compile(
     r"-m(32|64|x32|abi|align-double|long-double.*|ms-bitfields|float-abi)|-D_(FILE_OFFSET|TIME)_BITS"
@@ -31,8 +31,8 @@ def _unsound(mixer: Mixer, why: str) -> NoVerdictError:
     return NoVerdictError(f"mixing objects from {cells} is unsound, so no file is blamed: {why}.")
 
 
-def _audit_context(mixer: Mixer) -> AuditContext:
-    return AuditContext.of(mixer.failing.stages, mixer.units, built=True)
+def _view(mixer: Mixer) -> BuildView:
+    return view_of(mixer.failing.stages, mixer.units, built=True)
 
 
 def _unknown(why: object, remedy: str) -> NoVerdictError:
@@ -58,20 +58,20 @@ def _check_sanitizers(mixer: Mixer) -> None:
 def _check_layouts(
     mixer: Mixer,
     switch: str,
-    collect: Callable[[AuditContext], Any],
+    collect: Callable[[BuildView, AssertIndex], Collected],
     differing_types: Callable[[Any], Sequence[str]],
     notes: list[str],
 ) -> None:
     """Asks the audit of a switch in which the cells differ whether any type follows it."""
-    context = _audit_context(mixer)
+    view = _view(mixer)
     try:
-        if (facts := collect(context)) and (types := differing_types(facts)):
+        if (facts := collect(view, AssertIndex(view)).facts) and (types := differing_types(facts)):
             raise _unsound(mixer, f"the layout of {some(types, 5)} changes with {switch}")
     except NotCheckedError as reason:
         if reason.blocks:
             raise _unknown(reason, reason.remedy) from None
         notes.append(f"Whether layouts follow {switch} was not checked, because {reason}")
-    if gaps := context.unscanned("layout"):
+    if gaps := view.unscanned("layout"):
         raise _unknown(gaps[0].reason, gaps[0].remedy)
 
 
@@ -89,16 +89,11 @@ def check_cells(mixer: Mixer, notes: list[str]) -> None:
         _check_layouts(mixer, "abi_checks", abi_guard.collect, abi_guard.differing_types, notes)
 
 
-def _layouts(mixer: Mixer, unit: CompileCommand) -> dict[str, Layout]:
-    def read(listing: TextIO) -> dict[str, Layout]:
-        return dwarf.read_layouts(listing, lambda file: mixer.name(Path(unit.directory, file)))
-
-    context = _audit_context(mixer)
-    argv = [unit.program, *unit.flags, "-fno-lto", *type_info_flags(context, unit), "-c", str(unit.file)]
-    with context.workspace.pool.slots():
-        made = mixer.compile(argv, unit.directory)
-    require_elf(made)
-    return read_object(context, made, elf.debug_info_command, read)
+def _layouts(mixer: Mixer, command: CompileCommand) -> dict[str, Layout]:
+    try:
+        return Unit.of(command, _view(mixer).tools).layouts(lambda path: mixer.name(Path(path)))
+    except CompileError as error:
+        raise _unknown(f"a file does not compile alone: {error}", "") from None
 
 
 def _changed_types(mixer: Mixer, pair: CommandPair) -> list[str]:

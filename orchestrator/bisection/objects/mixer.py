@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator import owned, process
-from orchestrator.audits.answers import has_error
 from orchestrator.bisection.objects.differences import CommandPair
 from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.building.workspace import CellWorkspace
@@ -19,6 +18,7 @@ from orchestrator.stages import Plan, Stages
 from orchestrator.store.stamps import content_hash
 from orchestrator.toolchain.breakdowns import breakdown
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.tools import has_error
 
 Objects = Mapping[str, Path]
 """By the name of an object in the tree, the file to take for it."""

@@ -1,7 +1,7 @@
 import pytest
 
+from orchestrator.audits import ndebug
 from orchestrator.audits.layout import audit as layout
-from orchestrator.audits.ndebug import audit as ndebug
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult
 

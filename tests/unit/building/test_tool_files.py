@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.ndebug.liveness import is_live
+from orchestrator.audits.asserts.liveness import is_live
 from orchestrator.audits.vacuous import first_lone_assert
 from orchestrator.building import ninja
 from orchestrator.building.cmake import tree as cmake

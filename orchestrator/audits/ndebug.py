@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from orchestrator.audits.context import AuditContext, NotCheckedError
-from orchestrator.audits.ndebug.liveness import OVERRIDE, liveness, overriding_files
-from orchestrator.building.failures import RUN_AGAIN
+from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.asserts.liveness import SWITCHES
+from orchestrator.audits.view import CellView, Collected
+from orchestrator.errors import NotCheckedError
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.kinds import Severity
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Excerpt, Gap, Location, Record
-from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import line_at, without_comments
+from orchestrator.sources.file import source_file
 from orchestrator.text import some
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.unit import Unit
 
 _LISTED = 20
 
@@ -63,67 +64,63 @@ class Facts(Record):
     """The files about which the compiler gave no answer."""
     failure: str = ""
     """Why it gave none."""
+    remedy: str = "Run again."
     broken: int = 0
     """How many more files do not compile."""
     partial: bool = False
     """Only the files that a change reaches were checked."""
 
 
-def _at(context: AuditContext, path: object, text: str, offset: int) -> Override:
-    place = context.workspace.locator.place(str(path), line_at(text, offset))
-    line = text[offset:].partition("\n")[0].strip()[:200]
-    return Override(text=f"{place.location}: {line}", location=place.location, excerpt=place.excerpt)
+def _at(view: CellView, path: Path | str, line: int | None, text: str) -> Override:
+    place = view.workspace.locator.place(path, line)
+    return Override(text=f"{place.location}: {text[:200]}", location=place.location, excerpt=place.excerpt)
 
 
-def _overrides(context: AuditContext, against: Sequence[CompileCommand], claimed_on: bool) -> Iterator[Override]:
-    word = "define" if claimed_on else "undef"
+def _overrides(view: CellView, overriding: set[str], against: Sequence[Unit], claimed_on: bool) -> Iterator[Override]:
+    keyword = "define" if claimed_on else "undef"
     explained = set()
-    for path in sorted(overriding_files(context, against)):
-        text = without_comments(read_text(path))
-        for found in OVERRIDE.finditer(text):
-            if word in found[0] or found[1] == "assert":
+    for path in sorted(overriding.intersection(path for unit in against for path in unit.includes)):
+        for found in source_file(path).macro_lines(SWITCHES):
+            if found.keyword == keyword or found.name == "assert":
                 explained.add(path)
-                yield _at(context, path, text, found.start())
+                yield _at(view, path, found.line, found.text)
                 break
-    by_flags = [unit for unit in against if explained.isdisjoint(context.includes[unit.output])]
+    by_flags = [unit for unit in against if explained.isdisjoint(unit.includes)]
     if not by_flags:
         return
-    for setting in context.tree.ndebug_settings(context.workspace.cell, by_flags):
-        if setting.file:
-            place = context.workspace.locator.place(setting.file, setting.line)
-            text = f"{place.location}: {setting.text[:200]}"
-            yield Override(text=text, location=place.location, excerpt=place.excerpt)
-        else:
-            yield Override(text=setting.text)
+    for setting in view.tree.ndebug_settings(view.workspace.cell, by_flags):
+        yield _at(view, setting.file, setting.line, setting.text) if setting.file else Override(text=setting.text)
 
 
-def collect(context: AuditContext) -> Any:
-    if not context.units:
-        if context.stopped:
-            return None
+def collect(view: CellView, asserts: AssertIndex) -> Collected:
+    if not view.units:
+        if view.stopped:
+            return Collected()
         raise NotCheckedError("the cell compiles no C or C++ file", "", blocks=False)
-    answers = liveness(context, context.units)
-    failure = answers.failure
-    if not answers.live:
-        if failure:
-            raise failure
-        return None
-    claimed_on = context.workspace.cell.settings["asserts"] == "on"
-    against = [unit for unit in context.units if answers.live.get(unit, claimed_on) != claimed_on]
+    answers = asserts.liveness.of(view.units)
+    error = answers.first_error
+    if not answers.found:
+        if error:
+            raise error
+        return Collected()
+    claimed_on = view.workspace.cell.settings["asserts"] == "on"
+    against = [unit for unit in view.units if answers.found.get(unit, claimed_on) != claimed_on]
 
-    def names(units: Sequence[CompileCommand]) -> list[str]:
-        return sorted({context.workspace.locator.name(unit.file).name for unit in units})
+    def names(units: Iterable[Unit]) -> list[str]:
+        return sorted({view.workspace.locator.name(unit.file).name for unit in units})
 
-    return Facts(
-        files=len(answers.live),
-        live=sum(answers.live.values()),
+    facts = Facts(
+        files=len(answers.found),
+        live=sum(answers.found.values()),
         against=names(against),
-        overrides=list(_overrides(context, against, claimed_on))[:_LISTED] if against else [],
-        unanswered=names(list(answers.unanswered)),
-        failure=str(failure or ""),
-        broken=len({*context.units}.difference(answers.live, answers.unanswered)),
-        partial=context.changed is not None,
-    ).model_dump()
+        overrides=list(_overrides(view, asserts.liveness.overriding, against, claimed_on))[:_LISTED],
+        unanswered=names(answers.missing),
+        failure=str(error or ""),
+        remedy=error.remedy if error else "",
+        broken=len({*view.units}.difference(answers.found, answers.missing)),
+        partial=view.changed is not None,
+    )
+    return Collected(facts.model_dump())
 
 
 def _case(found: Facts, claim: str | None) -> str:
@@ -140,7 +137,7 @@ def _unanswered(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> It
             reason = f"{some(found.unanswered, _LISTED)} could not be preprocessed"
             if found.failure:
                 reason += f": {found.failure}"
-            yield Gap(check="ndebug", cells=[cell], reason=reason, remedy=RUN_AGAIN)
+            yield Gap(check="ndebug", cells=[cell], reason=reason, remedy=found.remedy)
 
 
 def _one_sided(cells: Mapping[str, Facts], claims: Mapping[str, str | None]) -> Iterator[Gap]:

@@ -10,7 +10,7 @@ from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Pla
 from orchestrator.audits.side_effects.evaluation import Evaluation, Placed
 from orchestrator.graphs import reachable
 from orchestrator.toolchain.demangling import LAMBDA, demangled
-from orchestrator.toolchain.ir.code import Call, Compute, Function, Load, Operand, Position, Statement, Variable
+from orchestrator.toolchain.ir.code import Block, Call, Compute, Function, Load, Operand, Position, Statement, Variable
 
 _MOST_WRITES = 48
 _DEEPEST_TEST = 8
@@ -104,6 +104,36 @@ def _not_yet(test: Load | Call, subjects: Iterable[Place], evaluation: Evaluatio
     return (1,) if any(map(_IS_STALE.search, names)) else (0, -1)
 
 
+def _filling_blocks(placed: Sequence[Placed], subjects: set[Place]) -> list[str]:
+    """Returns the blocks that give one of the subjects a value."""
+    return [
+        position.block
+        for position, write in placed
+        if write.change not in ("up", "down")
+        and any(subject.contains(target) for subject in subjects for target in write.targets)
+    ]
+
+
+def _other_branch(function: Function, block: Block, test: Load | Call, value: int) -> list[str]:
+    """Returns the successors that a block does not take if its test gives this value."""
+    condition = _value_if(function, block.condition, test, value)
+    if value == -1 and condition == _value_if(function, block.condition, test, 1):  # a plain flag
+        return []
+    return [each for each in block.successors if each not in constants.taken(block, condition)]
+
+
+def _guarded_by(function: Function, label: str, other: list[str]) -> set[str]:
+    """Returns the blocks that cannot run if this one always takes the `other` branch."""
+    successors = {name: each.successors for name, each in function.blocks.items()} | {label: other}
+    return set(function.blocks) - reachable([function.entry.block], successors.__getitem__)
+
+
+def _goes_on(evaluation: Evaluation, label: str) -> bool:
+    """Tells whether the function does more from this block on than to return a constant."""
+    known = evaluation.whole.entered.get(label, {})
+    return None in constants.flow(evaluation.function, Position(label, 0), known).results
+
+
 def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -> set[str]:
     """The blocks behind this one's condition, if they make what is missing and the function goes on as otherwise."""
     function, block = evaluation.function, evaluation.function.blocks[label]
@@ -111,29 +141,14 @@ def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -
     subjects = _subjects(evaluation, test) if test else set()
     if not (test and subjects):
         return set()
-    fills = [
-        position.block
-        for position, write in placed
-        if write.change not in ("up", "down")
-        and any(subject.contains(target) for subject in subjects for target in write.targets)
-    ]
+    fills = _filling_blocks(placed, subjects)
     if not fills:
         return set()
+    is_guard_variable = any(each.key.startswith("_ZGV") for each in subjects)
     for value in _not_yet(test, subjects, evaluation):
-        taken = constants.taken(block, _value_if(function, block.condition, test, value))
-        other = [each for each in block.successors if each not in taken]
-        is_plain_flag = _value_if(function, block.condition, test, value + 2) == _value_if(
-            function, block.condition, test, value
-        )
-        if not other or (value == -1 and is_plain_flag):
-            continue
-        successors = {name: each.successors for name, each in function.blocks.items()} | {label: other}
-        guarded = set(function.blocks) - reachable([function.entry.block], successors.__getitem__)
-        if guarded.isdisjoint(fills):
-            continue
-        known = evaluation.whole.entered.get(other[0], {})
-        goes_on = None in constants.flow(function, Position(other[0], 0), known).results
-        if goes_on or any(each.key.startswith("_ZGV") for each in subjects):
+        other = _other_branch(function, block, test, value)
+        guarded = _guarded_by(function, label, other) if other else set()
+        if not guarded.isdisjoint(fills) and (is_guard_variable or _goes_on(evaluation, other[0])):
             return guarded
     return set()
 
@@ -154,6 +169,11 @@ def _is_own_text(evaluation: Evaluation, write: Write) -> bool:
     return all(target[:2] == ("parameter", "0") and buffers & {*target.fields[:1]} for target in write.targets)
 
 
+def _variables_of(write: Write) -> list[str]:
+    """Returns the symbols of the global and static variables that a write may go to."""
+    return [target.key for target in write.targets if target.root in ("global", "static")]
+
+
 def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     name = demangled(evaluation.function.name)
     # Nearly every `map[key]` in an assert finds its key.
@@ -162,8 +182,8 @@ def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]
     if name.is_const and not name.is_standard and of_this:
         return any(POINTEE not in target.path or _CACHE.search(" ".join(target.fields)) for target in of_this)
-    is_cache = any(_CACHE.search(target.key) for target in write.targets if target.root in ("global", "static"))
-    return is_cache and bool(evaluation.function.name) and name != LAMBDA and not _CACHE.search(name.name)
+    is_named_function = bool(evaluation.function.name) and name != LAMBDA
+    return is_named_function and not _CACHE.search(name.name) and any(map(_CACHE.search, _variables_of(write)))
 
 
 def _is_for_a_console(write: Write) -> bool:
@@ -189,12 +209,16 @@ def judged_writes(evaluation: Evaluation) -> list[Write]:
         )
         judged = write._replace(is_doubtful=is_doubtful, values=values)
         writes.setdefault(judged._replace(chain=()), judged)
-    # Those that undo others must stay, however many there are.
-    undoing = [write for write in writes.values() if write.change in ("down", "unlock", "restore")]
-    rest = sorted((write for write in writes.values() if write not in undoing), key=lambda write: write.is_doubtful)
+    return _limited(evaluation, list(writes.values()))
+
+
+def _limited(evaluation: Evaluation, writes: Sequence[Write]) -> list[Write]:
+    """Drops writes past the limit, the doubtful ones first. Those that undo others stay, however many there are."""
+    undoing = {write for write in writes if write.change in ("down", "unlock", "restore")}
+    rest = sorted((write for write in writes if write not in undoing), key=lambda write: write.is_doubtful)
     evaluation.is_partial |= len(rest) > _MOST_WRITES
     kept = {*undoing, *rest[:_MOST_WRITES]}
-    return [write for write in writes.values() if write in kept]
+    return [write for write in writes if write in kept]
 
 
 def not_undone(writes: Sequence[Write]) -> Iterator[Write]:
@@ -213,18 +237,25 @@ def not_undone(writes: Sequence[Write]) -> Iterator[Write]:
             yield write
 
 
+def _names_in_targets(write: Write) -> list[str]:
+    return [*_variables_of(write), *(field for target in write.targets for field in target.fields)]
+
+
+def _is_for_the_library(write: Write) -> bool:
+    return any(target.root == "global" and _RESERVED.match(target.key) for target in write.targets)
+
+
 def is_diagnostic(write: Write) -> bool:
     """Whether the names on its way say that it logs. What the assert itself calls is taken at its deeds."""
-    if any(target.root == "global" and _RESERVED.match(target.key) for target in write.targets):
+    if _is_for_the_library(write):
         return True
     callees = [demangled(step.callee) for step in write.chain if step.callee]
     own = [name for name in callees if not name.is_standard]
     words = [word for name in own[1:] for word in (name.owner, name.name)]
-    owners = [target.key for target in write.targets if target.root in ("global", "static")]
     if write.change == "output" and len(callees) > 1 and not callees[0].is_standard:
-        words += [callees[0].name, *owners, *(field for target in write.targets for field in target.fields)]
+        words += [callees[0].name, *_names_in_targets(write)]
         if any(map(_PRINTS.search, words)):
             return True
     # Such as the stream that LLVM's `errs()` holds.
-    words += [re.sub(r"\d+|Ev.*", "_", key) for key in owners if key.startswith("_ZZ")]
+    words += [re.sub(r"\d+|Ev.*", "_", key) for key in _variables_of(write) if key.startswith("_ZZ")]
     return any(map(_DIAGNOSTIC.search, words))

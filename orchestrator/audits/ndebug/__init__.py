@@ -1,1 +1,0 @@
-"""The `ndebug` audit, which asks where asserts are live."""

@@ -1,0 +1,281 @@
+"""One compilation of a cell, and the only way to ask a compiler about code.
+
+Each question gives a whole answer, or raises `CompileError` for an error in the code, or `NotCheckedError`.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator import owned, process
+from orchestrator.digests import digest
+from orchestrator.errors import CompileError, NotCheckedError
+from orchestrator.sources.files import read_text
+from orchestrator.store.cache import Inputs
+from orchestrator.toolchain import commands, dwarf, elf
+from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
+from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.compiler import Compiler, compiler_of
+from orchestrator.toolchain.ir import dump
+from orchestrator.toolchain.layouts import Layout
+from orchestrator.toolchain.modules import is_module_file
+from orchestrator.toolchain.preprocessed import Preprocessed
+from orchestrator.toolchain.tools import Tools, has_error_in_code, read_output
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Unit(CompileCommand):
+    """A compile command that can be run again, with other flags and for other output. The build tree is not written."""
+
+    tools: Tools = field(compare=False, kw_only=True, repr=False)
+    recorded: Sequence[str] = field(default=(), compare=False, kw_only=True, repr=False)
+    """The files that the build saw it read, if its object is up to date."""
+    original: Unit | None = field(default=None, compare=False, kw_only=True, repr=False)
+    """The build's own compilation, if this is a variant of it."""
+    inputs: Inputs | None = field(default=None, compare=False, kw_only=True, repr=False)
+    """Gets the files that the compiler reads, while an answer for the store is computed."""
+
+    @classmethod
+    def of(cls, command: CompileCommand, tools: Tools, recorded: Sequence[str] = ()) -> Unit:
+        fields = (command.file, command.directory, command.command, command.output)
+        unit = cls(*fields, command.module_map, command.precompiled, tools=tools, recorded=recorded)
+        return unit._parsed_as(command)
+
+    def _parsed_as(self, other: CompileCommand) -> Unit:
+        """Takes over what is already known of an equal command, as a long one is slow to take apart."""
+        vars(self).update({name: vars(other)[name] for name in ("argv", "options") if name in vars(other)})
+        return self
+
+    def variant(self, flags: Sequence[str], *, file: Path | None = None, program: str | None = None) -> Unit:
+        """Returns the same compilation with other flags, and perhaps of another file or by another compiler."""
+        argv = [program or self.program, *flags, "-c", str(file or self.file)]
+        modules = self.modules if program in (None, self.program) else None
+        unit = replace(
+            self, file=file or self.file, command=shlex.join(argv), module_map=modules, original=self.original or self
+        )
+        if not any(flag.startswith("@") for flag in flags):
+            vars(unit)["argv"] = argv
+        return unit
+
+    def with_asserts(self, asserts: str) -> Unit:
+        """Returns the same compilation with NDEBUG undefined ("on") or defined ("off")."""
+        return self.variant(commands.with_asserts(self.flags, asserts))
+
+    def recording(self, inputs: Inputs) -> Unit:
+        """Returns the same unit, which adds to `inputs` each file that it or a variant reads."""
+        return replace(self, inputs=inputs, original=self.original or self)._parsed_as(self)
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        return compiler_of(self, self.tools.env)
+
+    @cached_property
+    def scan(self) -> list[str] | NotCheckedError:
+        """The files that the build's own compilation reads, or why the compiler could not list them."""
+        if self.original:
+            return self.original.scan
+        try:
+            return [path for path in self.recorded or self._list_includes() if not is_module_file(path)]
+        except NotCheckedError as error:
+            return error
+
+    @property
+    def includes(self) -> list[str]:
+        """The absolute paths that the build's own compilation reads, its source among them. Empty if not known."""
+        return self.scan if isinstance(self.scan, list) else []
+
+    def _list_includes(self) -> list[str]:
+        step = self._start(["-w", "-M", self.file])
+        # gcc prints the rule whole even after an #error.
+        if paths := commands.prerequisites(step.out, self.directory):
+            return [path for path in paths if not path.startswith(f"{self.tools.scratch}/")]
+        raise incomplete_output(self.program) if step.ok else self.tools.failure(self.program, step.err)
+
+    @cached_property
+    def system_folders(self) -> tuple[str, ...]:
+        """The compiler's own include folders outside the project, each with a slash. Empty if it did not say."""
+        try:
+            folders = {f"{os.path.normpath(folder)}/" for folder in self.compiler.include_folders}
+        except NotCheckedError:
+            return ()
+        own = (f"{self.tools.locator.root}/", f"{self.tools.locator.build}/")
+        return tuple(sorted(each for each in folders if not (each.startswith(own) or own[0].startswith(each))))
+
+    @cached_property
+    def stable_includes(self) -> set[str]:
+        """The `includes` without the C library's inner headers, which come and go with -O."""
+        if self.original:
+            return self.original.stable_includes
+        return {path for path in self.includes if not ("/bits/" in path and path.startswith(self.system_folders))}
+
+    def cached(self, question: object, kind: type[T], compute: Callable[[Unit], T]) -> T:
+        """Caches an answer about this unit, for all cells and runs that have the same flags and files.
+
+        `compute` must ask through the unit that it is given, or a variant of that, so that what it reads is recorded.
+        """
+        if not self.includes:
+            return compute(self)
+        # The names change when a new header hides an old one, or satisfies `__has_include`.
+        files = self.tools.portable_names(self.stable_includes)
+        words = [str(self.directory), str(self.file), *self.flags, *self.modules.imports.values()]
+        key = [question, self.compiler.identity, self.tools.portable("\0".join(words)), files]
+        return self.tools.store.get(key, kind, lambda inputs: compute(self.recording(inputs)))
+
+    def _record(self, inputs: Inputs, paths: Iterable[str]) -> None:
+        """Records the files that were read. For one that the build does not read, it adds those that would hide it."""
+        read = {path for path in paths if not path.startswith(f"{self.tools.scratch}/")}
+        inputs.add([*read, *(self.directory / path for path in self.modules.imports.values())])
+        if further := {path for path in read.difference(self.includes) if "/bits/" not in path}:
+            own = {f"{os.path.normpath(folder)}/" for folder in (str(self.file.parent), *commands.search_folders(self))}
+            own = {folder for folder in own if not folder.startswith(f"{self.tools.scratch}/")}
+            folders = (*own, *self.system_folders)
+            names = {path.removeprefix(each) for path in further for each in folders if path.startswith(each)}
+            inputs.add(folder + name for folder in own for name in names)
+
+    def _plain_flags(self) -> list[str]:
+        """Returns the flags, with each precompiled header read as text. The tree's may be old, or of other flags."""
+        options = []
+        for option in self.options:
+            header = commands.forced_header(option)
+            if header and any((self.directory / f"{header}{suffix}").exists() for suffix in (".gch", ".pch")):
+                # Compilers take a precompiled header only for a file that the command or the source itself includes.
+                stand_in = self.tools.scratch / f"include-{digest(str(self.directory / header))}.h"
+                if not stand_in.exists():
+                    owned.write_atomically(stand_in, f'#include "{self.directory / header}"\n')
+                option = (*option[:-1], str(stand_in))
+            options.append(option)
+        return commands.words(options)
+
+    def _start(self, arguments: process.Argv) -> process.Step:
+        with ExitStack() as stack:
+            interface = stack.enter_context(self.tools.temporary(".gcm")) if self.modules.is_used else Path()
+            return self.tools.run([*self.replay(self._plain_flags(), interface), *arguments], self.directory)
+
+    def run(self, *arguments: str | Path, any_error: bool = False) -> process.Step:
+        """Runs the compiler on the unit's file, with these arguments after its flags.
+
+        An error is the code's only if it blames a line, unless `any_error` is set.
+        """
+        if not self.inputs:
+            return self._checked(self._start([*arguments, self.file]), any_error)
+        if self.is_nvcc or "-fpreprocessed" in arguments or self.file.suffix in (".i", ".ii"):  # these write no rule
+            self._record(self.inputs, self.includes)
+            return self._checked(self._start([*arguments, self.file]), any_error)
+        with self.tools.temporary(".d") as rule:
+            step = self._checked(self._start([*arguments, "-MD", "-MF", rule, self.file]), any_error)
+            if not (paths := commands.prerequisites(read_text(rule), self.directory)):
+                raise incomplete_output(self.program)
+        self._record(self.inputs, paths)
+        return step
+
+    def _checked(self, step: process.Step, any_error: bool) -> process.Step:
+        if step.ok:
+            return step
+        if any_error or has_error_in_code(step.err):
+            raise CompileError(self.tools.first_error(step.err), step.err)
+        raise self.tools.failure(self.program, step.err)
+
+    def text(self, *arguments: str | Path) -> str:
+        """Runs the compiler without warnings, and returns the text that it writes."""
+        with self.tools.temporary(".text") as made:
+            self.run("-w", *arguments, "-o", made)
+            return read_output(self.program, made)
+
+    def check_syntax(self, *, any_error: bool = False) -> None:
+        """Raises `CompileError` unless the unit compiles."""
+        self.run(*(["-c", "-o", os.devnull] if self.is_nvcc else ["-fsyntax-only"]), any_error=any_error)
+
+    @cached_property
+    def is_broken(self) -> bool:
+        """Whether the compiler rejects the unit as it is. False if it gave no answer."""
+        try:
+            self.check_syntax(any_error=True)
+        except CompileError:
+            return True
+        except NotCheckedError:
+            return False
+        return False
+
+    def _for_preprocessor(self, flag: str) -> list[str]:
+        return ["-Xcompiler", flag] if self.is_nvcc else [flag]
+
+    def preprocess(self, *flags: str, keep_macros: bool = False) -> Preprocessed:
+        """Runs the preprocessor, with further flags. With `keep_macros`, each `#define` stays in its place."""
+        unit = self.variant([flag for flag in self.flags if flag != "-P"]) if "-P" in self.flags else self
+        kept = self._for_preprocessor("-dD") if keep_macros else []
+        output = Preprocessed(unit.text(*flags, *kept, "-E"), self.directory)
+        if not output.paths:
+            raise tool_error(self.program, f"wrote no line markers for {self.file.name}")
+        if self.inputs and self.is_nvcc:
+            self._record(self.inputs, output.paths.values())
+        return output
+
+    def macros(self) -> str:
+        """Returns the `#define` lines that hold at the end of the file."""
+        listed = self.text("-E", *self._for_preprocessor("-dM"))
+        if "#define __STDC" not in listed:
+            raise tool_error(self.program, "did not list its macros")
+        return listed
+
+    def for_text(self, file: Path) -> Unit:
+        """Returns the unit for a file that has its headers in it already."""
+        kept = (each for each in self.options if each[0] not in ("-x", "-imacros") and not commands.forced_header(each))
+        return self.variant(commands.words(kept), file=file)
+
+    def ir(self, preprocessed: str) -> dump.Dump:
+        """Compiles preprocessed text to unoptimized intermediate code. The text is the key, so cells can share that."""
+        family = self.compiler.family
+
+        def compute(_: Inputs) -> dump.Dump:
+            suffix, statics = (".i", dump.static_names(preprocessed)) if self.language == "c" else (".ii", set())
+            with self.tools.temporary(suffix) as source, self.tools.temporary(".dump") as made:
+                source.write_text(preprocessed + dump.LAST_FUNCTION, encoding="utf-8")
+                self.for_text(source).run("-w", "-O0", *dump.dump_flags(family, made))
+                try:
+                    return dump.Dump.read(family, made, statics)
+                except EOFError:
+                    raise incomplete_output(self.program) from None
+
+        options = self.for_text(self.file).options
+        flags = commands.words(each for each in options if not each[0].startswith(("-D", "-U", "-I", "-isystem")))
+        text = preprocessed.replace(str(self.tools.locator.build), "").encode()
+        key = ["ir", self.compiler.identity, self.language, digest(text, 32), self.tools.portable(" ".join(flags))]
+        if self.modules.imports:  # their code is not in the text
+            return compute(Inputs())
+        return self.tools.store.get(key, dump.Dump, compute)
+
+    @contextmanager
+    def _object(self, flags: Sequence[str]) -> Iterator[Path]:
+        with self.tools.temporary(".o") as made:
+            self.run("-w", *flags, "-fno-lto", "-c", "-o", made)
+            elf.require_elf(made)
+            yield made
+
+    def layouts(self, file_name: Callable[[str], str]) -> dict[str, Layout]:
+        """Measures all named types that the unit sees. `file_name` turns a header's path into the name to give it."""
+        witness = self.tools.scratch / "witness.h"
+        if not witness.exists():
+            owned.write_atomically(witness, dwarf.WITNESS_HEADER)
+        flags = ["-O0", *dwarf.type_info_flags(self.compiler.family), "-include", str(witness)]
+        readelf = self.compiler.tool("readelf")
+        with self._object(flags) as made, self.tools.listing(dwarf.listing_command(readelf, made)) as listing:
+            return dwarf.read_layouts(listing, lambda printed: file_name(str(self.directory / printed)))
+
+    def symbols(self, *flags: str) -> elf.Symbols:
+        """Compiles the unit with further flags, and returns the symbols of its object."""
+        with self._object(flags) as made:
+            return self.symbols_in([made])
+
+    def symbols_in(self, paths: Sequence[Path]) -> elf.Symbols:
+        """Returns the symbols of a library or of some objects, which were made for this unit's target."""
+        with self.tools.listing(elf.symbols_command(self.compiler.tool("nm"), paths)) as listing:
+            return elf.read_symbols(listing.read())
