@@ -83,9 +83,9 @@ def split(stream: TextIO) -> Iterator[tuple[str, str]]:
 
 
 def _is_whole(dump: str) -> bool:
-    """The metadata comes last, and each of its nodes is named before it or right there."""
+    """Tells whether all metadata is there. It comes last, and its last nodes are the places of the last function."""
     defined = set(re.findall(r"^!(\d+) = ", dump, re.MULTILINE))
-    return bool(defined) and defined.issuperset(re.findall(r"[ {]!(\d+)\b(?!\")", dump[dump.find("\n!llvm.") :]))
+    return bool(defined) and defined.issuperset(re.findall(r"[ {]!(\d+)\b(?!\")", dump[dump.rfind("\ndefine ") :]))
 
 
 def _pieces(text: str) -> list[str]:

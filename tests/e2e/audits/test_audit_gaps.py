@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from orchestrator.errors import NotCheckedError
 from orchestrator.toolchain import dwarf, elf
 
 MATRIX = "build_types: [Debug]\ntests: []\naudits: {public_headers: [include]}\n"
@@ -27,7 +28,7 @@ def library(project, files):
 def test_a_compiler_that_succeeds_without_an_answer_gives_a_gap(project):
     library(project, {"include/pool.h": COUNT + POOL, "pool.c": '#include "pool.h"\n', "../cc": IDLE_COMPILER})
     env = {"CC": str(project.folder.parent / "cc")}
-    # Each run gets one query further, so that no remembered answer stands in for the next.
+    # Each run gets one query further, so that no cached answer stands in for the next.
     for word, checks in (("-E", ["layout", "ndebug"]), ("-gdwarf-4", ["layout"])):
         run = project("check", env=env | {"SPOILED": word})
         assert (run.code, gaps(run)) == (3, [(check, True) for check in checks])
@@ -59,7 +60,9 @@ def test_a_file_that_does_not_compile_gives_a_finding_and_no_gap(project, fault)
 @pytest.mark.needs("gcc")
 def test_the_symbols_of_an_object_for_link_time_optimization_are_read(project):
     assert project.write({"a.c": "int one;\n"}).call("gcc", "-flto", "-c", "a.c").code == 0
-    assert elf.read_symbols(project.call(*elf.symbols_command(project.folder / "a.o")).output).defined == {"one"}
+    assert elf.read_symbols(project.call(*elf.symbols_command("nm", [project.folder / "a.o"])).output).defined == {
+        "one"
+    }
 
 
 @pytest.mark.parametrize("program", ["cc", "clang-16"])
@@ -67,16 +70,16 @@ def test_no_start_of_a_listing_passes_for_the_whole(project, program):
     if not shutil.which(program):
         pytest.skip(f"needs {program}")
     project.write({"a.c": dwarf.WITNESS_HEADER + COUNT + POOL + "int one, two;\n"})
-    assert project.call(program, *elf.type_info_flags("clang" in program), "-c", "a.c").code == 0
+    assert project.call(program, *dwarf.type_info_flags(program.removesuffix("-16")), "-c", "a.c").code == 0
     made = project.folder / "a.o"
-    symbols = project.call(*elf.symbols_command(made)).output
+    symbols = project.call(*elf.symbols_command("nm", [made])).output
     assert elf.read_symbols(symbols).defined == {"one", "two"}
     for end in range(len(symbols)):
-        with pytest.raises(elf.IncompleteListingError):
+        with pytest.raises(NotCheckedError):
             elf.read_symbols(symbols[:end])
-    types = project.call(*elf.debug_info_command(made)).output
+    types = project.call(*dwarf.listing_command("readelf", made)).output
     whole = dwarf.read_layouts(io.StringIO(types), str)
     assert set(whole) == {"pool"}
     for end in range(0, len(types), 10):
-        with suppress(elf.IncompleteListingError):
+        with suppress(NotCheckedError):
             assert dwarf.read_layouts(io.StringIO(types[:end]), str) == whole

@@ -239,3 +239,18 @@ def test_public_headers_that_match_nothing_are_refused(project):
     run = library(project, "audits: {public_headers: [inclde]}\n")("check")
     assert run.code == 2
     assert "'inclde' matches no header" in run.output
+
+
+@pytest.mark.parametrize("source", ['#include "spool.hpp"\n', "int unrelated;\n"])
+def test_an_included_file_is_a_header_whatever_its_suffix(project, source):
+    matrix = "build_types: [Release]\ntests: []\naudits: {public_headers: [include]}\n"
+    project.cmake("add_library(spool spool.cpp)\ntarget_include_directories(spool PUBLIC include)", "CXX", matrix)
+    files = {
+        "include/spool.hpp": '#include "spool.body"\n',
+        "include/spool.body": "struct Reel {\n#ifndef NDEBUG\nlong owner;\n#endif\nint turns;\n};\n",
+        "include/notes.txt": "#ifndef NDEBUG\nstruct Prose { no code };\n#endif\n",
+        "spool.cpp": source,
+    }
+    run = project.write(files)("check")
+    assert run.only("layout")["location"]["file"] == "include/spool.body"
+    assert "layout" not in [gap["check"] for gap in run.report["gaps"]]

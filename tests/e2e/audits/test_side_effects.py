@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -157,3 +158,54 @@ def test_bisect_finds_the_commit_that_gave_a_callee_its_write(project):
     project.write({"notes.txt": "more\n"}).commit()
     assert project("bisect", project("run").only()["id"], "--good", good).code == 0
     assert json.loads((project.out / "bisect.json").read_bytes())["commit"] == culprit
+
+
+WITHOUT_THE_FILTER = """
+from orchestrator.__main__ import main
+from orchestrator.audits.asserts import conditions
+conditions.only_reads = lambda condition, is_cxx: False
+main()
+"""
+
+
+@pytest.mark.slow
+def test_the_compiler_finds_no_change_where_the_text_filter_sees_none(project):
+    shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
+    filtered = project.write({"matrix.yaml": DEBUG})("check")
+    compiled = project.call(sys.executable, "-c", WITHOUT_THE_FILTER, "check", "--fresh")
+    assert "none" in effects(filtered).values()
+    assert effects(compiled) == effects(filtered)
+
+
+def test_a_function_is_judged_by_its_code_and_named_as_in_the_source(project):
+    source = """
+        #include <cassert>
+        #include <set>
+        int next_id, total;
+        struct Ticket { int id = next_id++; Ticket() {} bool valid() const { return id >= 0; } };
+        int admit(int n) { if (n > 9) { int total = n / 2; return total; } return ++total; }
+        struct Entry { int n; bool operator<(const Entry &other) const { return n < other.n; } };
+        int work(std::set<Entry> &book, int n) {
+          assert(Ticket().valid());
+          assert(admit(n));
+          assert(book.insert(Entry{n}).second);
+          return next_id + total;
+        }
+    """
+    run = project.write({"gate.cpp": source}).cmake("add_library(gate gate.cpp)", "CXX", DEBUG)("check")
+    assert places(run) == {("gate.cpp", line) for line in (8, 9, 10)}
+    assert ["It calls `std::set::insert`, which changes `book`."] in [each["details"] for each in run.findings()]
+
+
+def test_pointers_that_multiply_with_each_caller_do_not_stall_the_analysis(project):
+    """Without a bound, the ways to a node are three to the power of the depth."""
+    lines = ["#include <assert.h>", "struct s0 { struct s0 *next, *back; };"]
+    lines.append("static int f0(struct s0 *s) { s->next->back = s->back; s->back->next = s->next; return 1; }")
+    for n in range(1, 15):
+        lines.append(f"struct s{n} {{ struct s{n - 1} a, b, c; }};")
+        lines.append(
+            f"static int f{n}(struct s{n} *s) {{ return f{n - 1}(&s->a) + f{n - 1}(&s->b) + f{n - 1}(&s->c); }}"
+        )
+    lines.append("void use(struct s14 *s) { assert(f14(s)); }")
+    run = project.write({"deep.c": "\n".join(lines)}).cmake("add_library(deep deep.c)", matrix=DEBUG)("check")
+    assert places(run) == {("deep.c", len(lines))}

@@ -5,11 +5,12 @@ import pytest
 from orchestrator.audits.asserts import own_macros, text
 from orchestrator.audits.asserts.text import ROOT
 from orchestrator.audits.reach import shadows
+from orchestrator.sources.file import Definition, SourceFile
 
 
 def uses(source, header="", foreign=""):
-    table = text.wrappers({"assert": ROOT}, text.definitions(header), text.definitions(foreign))
-    found = text.uses(source, table, ["assert"], is_header=False)
+    table = text.wrappers({"assert": ROOT}, text.definitions(SourceFile(header)), text.definitions(SourceFile(foreign)))
+    found = text.uses(SourceFile(source), table, ["assert"], is_header=False)
     return [(use.line, use.last_line, use.macro, use.expression) for use in found if not use.is_foreign]
 
 
@@ -62,7 +63,9 @@ def test_conditions_that_are_no_markers(expression):
 
 def is_live(body):
     source = f"#define CHECK(c) {body}\n#define UNLIKELY(c) __builtin_expect(!!(c), 0)\n#define WRAP(c) CHECK(c)"
-    table = {each.name: each for each in text.definitions(source)} | {"CHECK": text.Definition("CHECK", ["c"], body)}
+    table = {each.name: each for each in text.definitions(SourceFile(source))} | {
+        "CHECK": Definition("CHECK", ["c"], body)
+    }
     (check,) = own_macros.checks_in("WRAP(n > 1)", table.get, ["CHECK"])
     assert check.expression == "n > 1"
     return check.live

@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.audits.layout import declarations, macro_reach
+from orchestrator.sources.file import SourceFile
+from orchestrator.toolchain.preprocessed import Preprocessed
 
 
 def differs(template):
@@ -69,11 +73,15 @@ def test_any_text_differs_from_itself_with_a_struct_in_front(pieces):
 
 def test_file_names_are_read_as_gcc_and_clang_write_them():
     preprocessed = '# 1 "ä.h"\nint a;\n# 1 "\\303\\266 \\"x\\".h" 1\nint b;\n'
-    assert list(declarations.text_by_file(preprocessed)) == ["ä.h", 'ö "x".h']
+    assert list(Preprocessed(preprocessed, Path("/")).text_by_path()) == ["/ä.h", '/ö "x".h']
 
 
 def dependents(**texts):
-    return macro_reach.dependents(texts, ["NDEBUG"], lambda name: [name] if name in texts else [])
+    return macro_reach.dependents(
+        {name: SourceFile(text) for name, text in texts.items()},
+        ["NDEBUG"],
+        lambda name: [name] if name in texts else [],
+    )
 
 
 def test_derived_macros_are_followed_to_the_code_that_uses_them():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from orchestrator.audits.layout.comparison import differences
 from orchestrator.audits.layout.declarations import difference
 from orchestrator.audits.layout.templates import compare_templates, located
+from orchestrator.sources.file import SourceFile
 
 
 def compared(text):
@@ -95,7 +96,12 @@ def test_a_member_that_only_mentions_what_differs_is_in_doubt():
 
 def test_the_line_is_that_of_the_definition():
     (change,) = compared(template("«int mark;»")).changes
-    assert located(change, "template <class T> struct S;\n// struct S {\ntemplate <class T>\nstruct S {};").on.line == 4
+    assert (
+        located(
+            change, SourceFile("template <class T> struct S;\n// struct S {\ntemplate <class T>\nstruct S {};")
+        ).on.line
+        == 4
+    )
 
 
 @given(st.lists(st.sampled_from([*"{}()[];<>:,=*~", "struct ", "a ", "template ", "typedef ", "virtual ", "enum "])))

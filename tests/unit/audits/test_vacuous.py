@@ -1,8 +1,17 @@
 import pytest
 
-from orchestrator.audits.vacuous import definitions, first_lone_assert
+from orchestrator.audits import vacuous
+from orchestrator.sources.file import SourceFile
 
 MAIN = "\nint main(void) { check_it(1); return 0; }"
+
+
+def definitions(text):
+    return vacuous.definitions(SourceFile(text))
+
+
+def first_lone_assert(text, *helper):
+    return vacuous.first_lone_assert(SourceFile(text), *helper)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from orchestrator.diagnostics.locator import Locator
 from orchestrator.errors import UserError
 from orchestrator.results.files import read_record
 from orchestrator.results.model import CellResult
+from orchestrator.sources.file import SourceFile
 from orchestrator.sources.lexing import without_comments
 from orchestrator.testing.preload import read_backtrace
 from orchestrator.testing.runners.ctest import declarations, last_log
@@ -41,7 +42,13 @@ def test_no_reader_raises(tmp_path_factory, text, data):
     assert all(isinstance(name, str) for name, _, _ in declarations.declared_tests(folder))
     assert all(part.end > part.start for parts in last_log.sections(folder / "log").values() for part in parts)
     assert len(without_comments(text, strings=False)) == len(text)
-    for read in (read_backtrace, read_listing, is_live, first_lone_assert, cmake.unused_variables):
+    for read in (
+        read_backtrace,
+        read_listing,
+        is_live,
+        lambda text: first_lone_assert(SourceFile(text)),
+        cmake.unused_variables,
+    ):
         read(text)
     with contextlib.suppress(UserError):
         read_record(folder / "log", CellResult)
@@ -86,4 +93,4 @@ def test_liveness_goes_by_the_definition_of_assert(macros, live):
     ],
 )
 def test_a_test_is_vacuous_only_with_no_other_way_to_fail(body, vacuous):
-    assert first_lone_assert(f"\nint main(void) {{ {body} }}") == (2 if vacuous else None)
+    assert first_lone_assert(SourceFile(f"\nint main(void) {{ {body} }}")) == (2 if vacuous else None)

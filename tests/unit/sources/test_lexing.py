@@ -1,15 +1,19 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.layout import declarations, macro_reach
+from orchestrator.audits.layout import macro_reach
+from orchestrator.sources.file import SourceFile
 from orchestrator.sources.lexing import logical_lines, without_comments, without_tables
+from orchestrator.toolchain.preprocessed import Preprocessed
 
 GUARDED = "\nstruct pool {\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n/* the end */\n"
 
 
 def follows_ndebug(text):
-    return bool(macro_reach.dependents({"a.h": text}, ["NDEBUG"], lambda name: []))
+    return bool(macro_reach.dependents({"a.h": SourceFile(text)}, ["NDEBUG"], lambda name: []))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +60,8 @@ def test_a_comment_after_a_digit_separator_is_one():
 
 
 def test_a_raw_string_holds_no_directive_and_no_line_marker():
-    assert macro_reach.included_names('auto a = R"(\n#include "no.h"\n)";\n/**/ #include "yes.h"\n') == ("yes.h",)
-    assert set(declarations.text_by_file('# 1 "a.h"\nauto a = R"(\n# 1 "b.h"\n)";\n')) == {"a.h"}
+    assert SourceFile('auto a = R"(\n#include "no.h"\n)";\n/**/ #include "yes.h"\n').included_names == ["yes.h"]
+    assert set(Preprocessed('# 1 "a.h"\nauto a = R"(\n# 1 "b.h"\n)";\n', Path("/")).paths) == {"a.h"}
 
 
 @given(st.lists(st.sampled_from(['R"(', ')"', '"', "'", "/*", "*/", "//", "\\", "\n", "1", "a", " "])), st.booleans())

@@ -1,7 +1,4 @@
-"""A reused tree keeps what its audits found, and must drop it after any change that they could see."""
-
-import sys
-from pathlib import Path
+"""The audits cache their answers, and must invalidate one after any change that it could see."""
 
 import pytest
 
@@ -28,23 +25,38 @@ def release(project):
     return project.cmake(body, matrix="build_types: [Release]\ntests: []\n").write({"main.c": MAIN})
 
 
-def kept_files(project):
-    files = project.out.glob("cells/Release/build/.buildparity-tree/kept-*.json")
-    return {file: file.stat().st_mtime_ns for file in files}
+def entries(project):
+    return {file: file.stat().st_ino for file in project.out.glob("cache/answers/*/*.json")}
 
 
-def test_facts_stand_while_nothing_changes_and_are_made_again_if_damaged(release):
-    release.write({"checks.h": COUNTS})
-    first = release("run")
-    kept = kept_files(release)
-    assert {"kept-audit-asserts.json", "kept-audit-side-effect.json"} <= {file.name for file in kept}
+def outcome(run):
+    return run.code, run.report["findings"], run.report["gaps"], run.report["asserts"]
+
+
+def test_answers_stand_while_nothing_changes_and_are_made_again_if_damaged(release):
+    first = release.write({"checks.h": COUNTS})("run")
+    assert first.only("side-effect")
+    release("run")
+    cached = entries(release)
     again = release("run")
-    assert kept_files(release) == kept
-    for file in kept:
-        file.write_bytes(file.read_bytes()[:-9])
-    for run in (again, release("run")):
-        assert run.only("side-effect")["id"] == first.only("side-effect")["id"]
-        assert run.report["asserts"] == first.report["asserts"]
+    assert entries(release) == cached != {}
+    for file in cached:
+        file.write_bytes(file.read_bytes()[:-3])
+    assert outcome(first) == outcome(again) == outcome(release("run"))
+
+
+def test_after_each_edit_the_cached_answers_are_those_of_a_fresh_run(release):
+    """None of these files is read by the build."""
+    edits = [
+        ({"../outside/checks.h": PURE}, False),
+        ({"checks.h": COUNTS}, True),  # it hides the other
+        ({"checks.h": "#include <deeper.h>\n", "../outside/deeper.h": PURE}, False),
+        ({"../outside/deeper.h": COUNTS}, True),
+    ]
+    for files, changes_state in edits:
+        cached = release.write(files)("check")
+        assert bool(cached.findings("side-effect")) == changes_state
+        assert outcome(cached) == outcome(release("check", "--fresh"))
 
 
 def test_an_edit_that_the_build_does_not_read_is_seen(release):
@@ -81,12 +93,8 @@ def with_public_header(project, path):
 
 def test_layouts_stand_until_a_header_that_a_public_one_missed_is_installed(release):
     with_public_header(release, "box.h").write({"box.h": f"#include <platform.h>\n{FOLLOWS_NDEBUG}"})
-    first = release("run")
-    kept = kept_files(release)
-    assert "kept-audit-layout.json" in {file.name for file in kept}
-    for run in (first, release("run")):
-        assert "layout" in [gap["check"] for gap in run.report["gaps"]]
-    assert kept_files(release) == kept
+    for _ in range(2):
+        assert "layout" in [gap["check"] for gap in release("run").report["gaps"]]
     release.write({"../outside/platform.h": "\n"})
     run = release("run")
     assert run.only("layout")["location"]["file"] == "box.h"
@@ -98,13 +106,3 @@ def test_an_edit_to_a_public_header_outside_the_project_is_seen(release):
     assert not release("run").findings("layout")
     release.write({"../outside/box.h": FOLLOWS_NDEBUG})
     assert "box" in release("run").only("layout")["title"]
-
-
-def test_answers_are_shared_by_whichever_name_python_is_started(release):
-    release.write({"checks.h": COUNTS})
-    answers = []
-    for name in ("python", "python3"):
-        release.call(Path(sys.executable).with_name(name), "-m", "orchestrator", "check")
-        answers.append(sorted(release.out.glob("cache/audits/*.json")))
-    assert answers[0]
-    assert answers[0] == answers[1]
