@@ -74,7 +74,8 @@ def without_comments(text: str, *, strings: bool = True) -> str:
 
 def without_raw_strings(preprocessed: str) -> str:
     """Blanks raw strings. It is quick for the usual text, which has none."""
-    return without_comments(preprocessed) if re.search(_RAW_OPENING, preprocessed) else preprocessed
+    has_one = 'R"' in preprocessed and re.search(_RAW_OPENING, preprocessed)
+    return without_comments(preprocessed) if has_one else preprocessed
 
 
 def without_tables(text: str) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from orchestrator import process
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from orchestrator.audits.layout.macro_reach import mentions
@@ -119,8 +120,13 @@ def _scope_of(head: str) -> str:
     return (re.sub(r"\binline\b| ", "", namespace[1]) or "(anonymous namespace)") + "::"
 
 
+@lru_cache(maxsize=2048)
 def scoped_declarations(text: str) -> list[Declaration]:
-    """The declarations at namespace level, without function bodies and non-virtual functions."""
+    """Returns the declarations at namespace level, without function bodies and non-virtual functions.
+
+    The answer is cached, as most probes read the same headers.
+    """
+    process.check_interrupt()
     found, pending = [], []
     scopes: list[str] = []
     for piece in _pieces(without_comments(text, strings=False)):
