@@ -17,13 +17,13 @@ def digest(value: object, length: int = 16) -> str:
 
 @cache
 def package_digest() -> str:
-    """A digest of buildparity's own files. Caches are keyed on it, as the version stays the same across commits."""
+    """Hashes buildparity's own files. Caches are keyed on this, as the version stays the same across commits."""
     paths = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.parent.name != "__pycache__")
     return digest(b"\0".join(path.read_bytes() for path in paths))
 
 
 def digest_of_texts(texts: Iterable[str]) -> str:
-    """For very many texts without a NUL, which are never joined as a whole."""
+    """Hashes very many texts without a NUL, and never joins them as a whole."""
     state, rest = hashlib.sha256(), iter(texts)
     while some := list(islice(rest, 2000)):
         state.update("\0".join([*some, ""]).encode(errors="surrogatepass"))

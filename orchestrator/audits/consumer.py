@@ -134,7 +134,10 @@ def _try_client(view: BuildView, source: Path, installed: Installed, stage: Path
 
 
 def _portable(view: BuildView, fault: Fault) -> Fault:
-    """Without the scratch folder's path. A place in an installed header becomes that in its original."""
+    """Returns a fault without the scratch folder's path.
+
+    A place in an installed header becomes that in its original.
+    """
     workspace, location = view.workspace, fault.location
     scratch = str(workspace.scratch / "consumer")
     if location and str(workspace.root / location.file).startswith(scratch):

@@ -60,7 +60,7 @@ class Headers:
         return self._real[path]
 
     def name(self, path: str) -> str:
-        """The same in every cell and on every machine."""
+        """Returns a name for a file that is the same in every cell and on every machine."""
         if self._is_generated(path):
             return f"{BUILD}/{path.removeprefix(self._build)}"
         return path.removeprefix(self._root)
@@ -166,7 +166,7 @@ class Headers:
         return paths
 
     def resolve(self, included: str) -> list[str]:
-        """The project's headers that an #include may mean."""
+        """Returns the project's headers that an #include may mean."""
         tail = _tail(included)
         return [path for path in self._by_file_name.get(tail.rpartition("/")[2], []) if path.endswith(tail)]
 
@@ -177,7 +177,7 @@ class Headers:
         return self._includes[path]
 
     def with_includes(self, paths: Iterable[str]) -> set[str]:
-        """These files, and the project's headers that they may include under any setting."""
+        """Returns these files, and the project's headers that they may include under any setting."""
         return reachable(paths, self._direct_includes)
 
     @cached_property
@@ -189,11 +189,11 @@ class Headers:
         return includers
 
     def with_includers(self, paths: Iterable[str]) -> set[str]:
-        """These files, and the project's headers that may include them."""
+        """Returns these files, and the project's headers that may include them."""
         return reachable(paths, lambda path: self._includers.get(path, ()))
 
-    def within_reach_of_change(self) -> set[str] | None:
-        """With `--since`, the headers whose meaning may have changed. None stands for all."""
+    def affected_by_change(self) -> set[str] | None:
+        """Returns the headers whose meaning `--since` may have changed. None stands for all."""
         changed = self.view.changed
         if changed is None:
             return None
@@ -202,7 +202,7 @@ class Headers:
         return self.with_includes(self.with_includers(touched)) if touched else set()
 
     def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> Unit:
-        """The unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
+        """Returns the unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
         folders = {str(folder) for folder in Path(header).parents}
@@ -223,7 +223,7 @@ class Headers:
         return max(readers or fitting, key=fitness) if fitting else self._plain_unit(languages)
 
     def _plain_unit(self, languages: Collection[str]) -> Unit:
-        """For a project that compiles nothing in the header's language, as a header-only library may."""
+        """Makes up a unit for a project that compiles nothing in the header's language, as a header-only library may."""
         cell, build = self.workspace.cell, self.workspace.build
         compiler = self.view.tree.default_compiler(cell, allow_c="c" in languages)
         defines = [*cell.defines, "NDEBUG"] if cell.settings["asserts"] == "off" else cell.defines
@@ -232,7 +232,10 @@ class Headers:
         return Unit(build / file, build, " ".join([*words, *cell.flags]), "", tools=self.view.tools)
 
     def parent_folders(self, header: str) -> list[str]:
-        """The project's folders above a header. On the include path, they let it find its neighbors by any name."""
+        """Returns the project's folders above a header.
+
+        On the include path, they let it find its neighbors by any name.
+        """
         return [str(folder) for folder in Path(header).parents if f"{folder}/".startswith(self._root)]
 
 

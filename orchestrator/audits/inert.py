@@ -50,7 +50,7 @@ def collect(view: BuildView, asserts: AssertIndex) -> Collected:
 
 
 def _ignored_variables(cells: Mapping[str, Facts]) -> Iterator[Draft]:
-    """A variable that only some cells read is no typo."""
+    """Yields a draft for each variable that no cell reads. A variable that only some cells read is no typo."""
     used = {name for facts in cells.values() for name in facts.used}
     ignored = {name: near for facts in cells.values() for name, near in facts.unused.items() if name not in used}
     for name, near in ignored.items():
@@ -68,7 +68,7 @@ def _variables_of(axis: str, spec: Spec) -> set[str]:
 
 
 def _groups_along(axis: str, settings: Mapping[str, Settings]) -> list[list[str]]:
-    """The groups of two or more cells that differ in this axis alone."""
+    """Returns the groups of two or more cells that differ in this axis alone."""
     groups: dict[object, list[str]] = {}
     for cell, values in settings.items():
         others = tuple((name, value) for name, value in values.items() if name != axis)

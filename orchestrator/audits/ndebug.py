@@ -141,7 +141,10 @@ def _unanswered(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> It
 
 
 def _one_sided(cells: Mapping[str, Facts], claims: Mapping[str, str | None]) -> Iterator[Gap]:
-    """Cells that claim both sides and were built on one agree with each other, which shows nothing."""
+    """Yields a gap if asserts are the same in all cells.
+
+    Cells that claim both sides and were built on one agree with each other, which shows nothing.
+    """
     if {claims[cell] for cell in cells} != {"on", "off"}:
         return
     if any(found.partial or found.unanswered or found.broken for found in cells.values()):

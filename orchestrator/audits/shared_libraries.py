@@ -47,20 +47,20 @@ class Facts(Record):
     """Otherwise the lists lack the symbols that a missing object might define."""
 
     def apart_from(self, symbols: set[str]) -> Iterator[tuple[str, Unresolved]]:
-        """The other symbols, each with its library."""
+        """Yields the other symbols, each with its library."""
         for library, entries in self.libraries.items():
             yield from ((library, entry) for entry in entries if entry.failure.symbol not in symbols)
 
 
 def _platform(path: Path) -> bytes:
-    """The format, word size, byte order and machine in an ELF header."""
+    """Returns the format, word size, byte order and machine in an ELF header."""
     with path.open("rb") as stream:
         header = stream.read(20)
     return header[:6] + header[18:]
 
 
 def _unresolved(view: CellView, library: Path) -> set[str]:
-    """The mangled names that the loader finds neither in the library nor in those that it depends on."""
+    """Returns the mangled names that the loader finds neither in the library nor in those that it depends on."""
     if not elf.is_elf(library) or _platform(library) != _platform(Path(sys.executable)):
         raise NotCheckedError("this machine's loader cannot read the cell's shared libraries", "", blocks=False)
     step = view.tools.run(["ldd", "-r", library])
@@ -129,13 +129,16 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
 
 
 def unresolved_symbols(view: CellView) -> list[Failure]:
-    """All that the cell's libraries leave undefined, whether or not a host may define it."""
+    """Returns all that the cell's libraries leave undefined, whether or not a host may define it."""
     facts = _facts(view) or Facts(libraries={})
     return [entry.failure for entries in facts.libraries.values() for entry in entries]
 
 
 def _is_fault(entry: Unresolved, in_cells: Sequence[list[Unresolved]]) -> bool:
-    """Whether the symbol is not one that a plug-in leaves to its host. `in_cells` has the library in each cell."""
+    """Tells whether the symbol is not one that a plug-in leaves to its host.
+
+    `in_cells` has the library in each cell.
+    """
     if entry.needs_optimizer:
         return True
     for entries in in_cells:

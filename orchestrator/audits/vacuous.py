@@ -77,7 +77,7 @@ def _main_always_succeeds(code: str) -> bool:
 
 
 def first_lone_assert(source: SourceFile, helper: Callable[[str], str] = lambda name: "") -> int | None:
-    """The line of the first assert in a file with a `main` that has no other way to fail.
+    """Returns the line of the first assert in a file with a `main` that has no other way to fail.
 
     `helper` gives the body that other files have for a name. Where only those assert, it is the line of the first call.
     """
@@ -119,7 +119,7 @@ class _Helpers:
         self._files, self._file, self._definitions = cache(self._find_files), cache(source_file), cache(definitions)
 
     def _find_files(self, source: Path) -> dict[Path, bool]:
-        """The files beside a test's source, each with whether it is test code."""
+        """Returns the files beside a test's source, each with whether it is test code."""
         view, paths = self._view, set(self._siblings[source])
         for unit in view.units:
             if unit.file == source:

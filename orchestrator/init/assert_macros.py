@@ -48,14 +48,14 @@ class _Observation:
 
 
 def definitions(text: str) -> list[str]:
-    """The names of the run-time assert macros that a file seems to define."""
+    """Returns the names of the run-time assert macros that a file seems to define."""
     macros = SourceFile(text).macros
     found = (each.name for each in macros if each.parameters is not None or re.match(r"assert\b", each.body))
     return list(dict.fromkeys(name for name in found if _NAME.fullmatch(name) and not _AT_COMPILE_TIME.search(name)))
 
 
 def _guards(text: str) -> dict[str, list[str]]:
-    """For each macro of a file, the names in the `#if` lines around its definitions."""
+    """Returns, for each macro of a file, the names in the `#if` lines around its definitions."""
     open_blocks: list[list[str]] = []
     guards: dict[str, list[str]] = defaultdict(list)
     for directive, rest, _ in SourceFile(text).directives:
@@ -72,7 +72,7 @@ def _guards(text: str) -> dict[str, list[str]]:
 
 
 def conditions_around(text: str, macro: str) -> list[str]:
-    """The names in the `#if` lines that choose a macro's definition, and then those that choose theirs."""
+    """Returns the names in the `#if` lines that choose a macro's definition, and then those that choose theirs."""
     guards = _guards(text)
     direct = guards[macro]
     indirect = [word for name in direct for word in guards[name]]
@@ -84,7 +84,10 @@ def _switch_names(text: str, macro: str) -> list[str]:
 
 
 def candidates(trial: BaseTrial) -> list[Macro]:
-    """Those of headers come first. One in a source file counts only if a define seems to switch it."""
+    """Finds the likely assert macros, those of headers first.
+
+    One in a source file counts only if a define seems to switch it.
+    """
     project = trial.project
     compiled = {unit.file for unit in trial.tree.units}
     code = (path for path in trial.sources if suffix(path.name) in HEADERS or path in compiled)
@@ -106,7 +109,7 @@ def _nearest_units(trial: BaseTrial, macro: Macro) -> list[CompileCommand]:
 
 
 def _missing_variable(text: str, error: str) -> str:
-    """A declaration of the variable that a trial use lacked, such as `ctx`, as the file's functions take it."""
+    """Returns a declaration of the variable that a trial use lacked, such as `ctx`, as the file's functions take it."""
     if missing := _UNDECLARED.search(error):
         name = missing[1] or missing[2]
         if parameter := re.search(rf"[(,]\s*((?:const |struct )*\w+(?: *[*&]+ *| +){name})\s*[,)]", text):
@@ -168,7 +171,9 @@ def _name(define: str) -> str:
 
 
 def _possible_switches(macro: Macro, optimized: BaseTrial, debug: BaseTrial) -> list[str]:
-    """What the project defines in Debug alone, as it spells it there, and then what the macro's `#if` lines name."""
+    """Returns what the project defines in Debug alone, as it spells it there, and then what the macro's `#if` lines
+    name.
+    """
     text = read_text(debug.project.folder / macro.header)
     tested = conditions_around(text, macro.name)
     in_optimized = _defines(optimized, macro)
@@ -181,7 +186,7 @@ def _possible_switches(macro: Macro, optimized: BaseTrial, debug: BaseTrial) -> 
 
 
 def _find_switches(wanted: Sequence[Macro], optimized: _Prober, debug: _Prober) -> dict[str, str]:
-    """Each define that makes a macro check where NDEBUG's absence does not, with that macro's name."""
+    """Returns each define that makes a macro check where NDEBUG's absence does not, with that macro's name."""
     found: dict[str, str] = {}
     for macro in wanted:
         if optimized.observe(macro, list(found)).behavior not in ("no-op", "assume", "evaluates"):
@@ -194,7 +199,10 @@ def _find_switches(wanted: Sequence[Macro], optimized: _Prober, debug: _Prober) 
 
 
 def _entry(macro: Macro, seen: Mapping[str, _Observation], with_asserts: Sequence[str]) -> Entry:
-    """`seen` is by build type. A policy is written only if it holds in all of them."""
+    """Returns a macro's entry for the matrix.
+
+    `seen` is by build type. A policy is written only if it holds in all of them.
+    """
     value: dict[str, object] = {"name": macro.name, "header": macro.header}
     behaviors = {observation.behavior for observation in seen.values()}
     checking = [cell for cell, observation in seen.items() if observation.behavior == "check"]

@@ -34,7 +34,7 @@ _SIGNATURES = {
 
 
 def _is_free_or_ours(folder: Path) -> bool:
-    """Whether a subfolder is absent, is empty, or was prepared by any release."""
+    """Tells whether a subfolder is absent, is empty, or was prepared by any release."""
     if not folder.is_dir():
         return not os.path.lexists(folder)
     names = [entry.name for entry in folder.iterdir()]
@@ -51,7 +51,7 @@ def _ignored(folder: Path) -> Path:
 
 
 def folder_name(cell_id: str) -> str:
-    """A cell's id, cut short where it is too long for a file's name."""
+    """Returns a cell's id, cut short where it is too long for a file's name."""
     return cell_id if len(cell_id) <= _LONGEST_NAME else f"{cell_id[: _LONGEST_NAME - 9]}-{digest(cell_id, 8)}"
 
 

@@ -17,7 +17,7 @@ def suffix(name: str) -> str:
 
 
 def is_source(name: str) -> bool:
-    """Whether a file is code or a script, as opposed to data."""
+    """Tells whether a file is code or a script, as opposed to data."""
     return suffix(name) in _SOURCES or name.endswith(("CMakeLists.txt", "CMakePresets.json", "CMakeUserPresets.json"))
 
 
@@ -38,7 +38,7 @@ def size_of(path: Path | str) -> int:
 
 
 def read_text(path: Path | str) -> str:
-    """Empty if the file cannot be read."""
+    """Returns a file's text, which is empty if the file cannot be read."""
     try:
         return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError:

@@ -34,7 +34,10 @@ _CLANG_MACHINES = (("i.86", "i386"), ("arm.*", "armhf"), ("arm.*", "arm"))
 
 
 def _version_stamp(path: Path | str) -> str:
-    """Unlike a file's stamp, this is the same on all machines that installed one package, so they can share objects."""
+    """Returns a file's time and size.
+
+    Unlike its stamp, these are the same on all machines that installed one package, so they can share objects.
+    """
     return f"{modified_at(path)} {size_of(path)}"
 
 

@@ -71,7 +71,10 @@ class _Entry:
 
 
 def _pieces(listing: TextIO) -> Iterator[str]:
-    """The listing in parts that end where an entry or a line statement does. A whole one may have tens of megabytes."""
+    """Yields the listing in parts that end where an entry or a line statement does.
+
+    A whole one may have tens of megabytes.
+    """
     rest = ""
     while chunk := listing.read(1 << 20):
         text = rest + chunk
@@ -150,7 +153,7 @@ class _Types:
                     self._name_after(entry)
 
     def _name_after(self, alias: _Entry) -> None:
-        """A struct without a name goes by that of its typedef, or of its variable."""
+        """Names a struct that has no name after its typedef, or after its variable."""
         target = self.follow(alias)
         while target and target.tag in (*_QUALIFIERS, "pointer_type", "array_type"):
             target = self.follow(target)
@@ -162,15 +165,15 @@ class _Types:
         return self.entries.get(int(reference[1 : reference.index(">")], 16)) if reference else None
 
     def follow(self, entry: _Entry) -> _Entry | None:
-        """An entry's type."""
+        """Returns an entry's type."""
         return self._at(entry.type)
 
     def declaration(self, entry: _Entry) -> _Entry | None:
-        """The earlier entry that this one completes."""
+        """Returns the earlier entry that this one completes."""
         return self._at(entry.attributes.get("specification") or entry.attributes.get("extension"))
 
     def name(self, entry: _Entry) -> str:
-        """The qualified name. Empty for a type that has none, or is local to a function."""
+        """Returns the qualified name. Empty for a type that has none, or is local to a function."""
         if entry not in self._names:
             self._names[entry] = self._qualified(self._aliases.get(entry) or entry)
         return self._names[entry]
@@ -198,7 +201,7 @@ class _Types:
         return self.name(entry) or ("function" if entry.tag == "subroutine_type" else "(unnamed)")
 
     def _element(self, entry: _Entry | None) -> tuple[_Entry | None, list[int]]:
-        """The type behind typedefs, qualifiers and arrays, and the bounds of those arrays."""
+        """Returns the type behind typedefs, qualifiers and arrays, and the bounds of those arrays."""
         bounds = []
         while entry and entry.tag in (*_QUALIFIERS, "typedef", "array_type"):
             bounds += _bounds(entry)
@@ -218,7 +221,7 @@ class _Types:
         return f"{element.number('encoding') or ''}/{self._size(element)}"
 
     def members(self, record: _Entry, prefix: str = "", start: int = 0) -> Iterator[Member]:
-        """A record's members and bases. Those of an unnamed struct or union count as the record's own."""
+        """Yields a record's members and bases. Those of an unnamed struct or union count as the record's own."""
         for entry in record.below("member", "inheritance"):
             element, bounds = self._element(self.follow(entry))
             if not element or "declaration" in entry.attributes:
@@ -262,7 +265,10 @@ class _Types:
                 yield from self._inherited(base)
 
     def new_virtuals(self, record: _Entry) -> list[str]:
-        """An override takes the slot of the function that it overrides, so it changes nothing."""
+        """Returns the virtual functions that a class adds.
+
+        An override takes the slot of the function that it overrides, so it changes nothing.
+        """
         own = self._virtuals(record)
         inherited = set(self._inherited(record)) if own else set()
         return [signature for signature in own if signature not in inherited]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 BASE = "(base)"
 
 
-# These two are no `Record`s, which take five times the memory. One unit may have 50,000 of them.
+# These two are no `Record`s, which are slower to make. One unit may have 50,000 of them.
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Member:
     """A data member or a base class."""

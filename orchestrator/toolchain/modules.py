@@ -22,27 +22,27 @@ _DECLARATION = re.compile(r"^[ \t]*(export[ \t]+)?module[ \t]+([\w.]+(?:[ \t]*:[
 
 
 def has_module_directive(text: str) -> bool:
-    """Whether a file declares or imports a module."""
+    """Tells whether a file declares or imports a module."""
     return ("module" in text or "import" in text) and bool(_DIRECTIVE.search(logical_lines(text)))
 
 
 def is_module_unit(text: str) -> bool:
-    """Whether a file is part of a module."""
+    """Tells whether a file is part of a module."""
     return "module" in text and bool(_DECLARATION.search(logical_lines(text)))
 
 
 def is_map_flag(flag: str) -> bool:
-    """Whether a flag is one of those that a `ModuleMap` takes the place of."""
+    """Tells whether a flag is one of those that a `ModuleMap` takes the place of."""
     return bool(_MAP_FLAG.fullmatch(flag))
 
 
 def is_module_file(path: str) -> bool:
-    """Whether a file is a compiled interface or a module map."""
+    """Tells whether a file is a compiled interface or a module map."""
     return path.endswith((".gcm", ".pcm", ".bmi", ".modmap"))
 
 
 def provided_modules(source: Path) -> list[str]:
-    """The modules and partitions whose interface a file may be. Only `#if` can make that more than one."""
+    """Returns the modules and partitions whose interface a file may be. Only `#if` can make that more than one."""
     declarations = _DECLARATION.findall(logical_lines(read_text(source)))
     return ["".join(name.split()) for exported, name in declarations if exported or ":" in name]
 
@@ -68,7 +68,7 @@ class ModuleMap:
         return bool(self.imports or self.provides)
 
     def import_flags(self) -> list[str]:
-        """The flags that let the compiler read the imports, as far as that takes no new file."""
+        """Returns the flags that let the compiler read the imports, as far as that takes no new file."""
         if self.is_gcc:
             return [_MAPPER + self.mapper] if self.mapper else []
         return [f"-fmodule-file={name}={path}" for name, path in self.imports.items()]
@@ -103,7 +103,7 @@ def _gcc_map(mapper: str, source: Path, directory: Path) -> ModuleMap:
 
 
 def _gcc_default_map(source: Path, directory: Path) -> ModuleMap:
-    """The map that gcc assumes without a mapper, where all interfaces lie in one folder."""
+    """Returns the map that gcc assumes without a mapper, where all interfaces lie in one folder."""
     if not has_module_directive(read_text(source)):
         return ModuleMap(is_gcc=True)
     provides = next(iter(provided_modules(source)), None)
@@ -128,7 +128,7 @@ def _is_gcc(program: str) -> bool:
 
 
 def read_module_map(argv: Sequence[str], source: Path, directory: Path) -> ModuleMap:
-    """The map of a command whose response files are already expanded."""
+    """Returns the map of a command whose response files are already expanded."""
     flags = [word for word in argv if word.startswith(("-fmodule", "@"))]
     if mappers := [flag.removeprefix(_MAPPER) for flag in flags if flag.startswith(_MAPPER)]:
         return _gcc_map(mappers[-1], source, directory)

@@ -43,7 +43,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def is_binary(path: Path) -> bool:
-    """Whether a file is ELF or a static library."""
+    """Tells whether a file is ELF or a static library."""
     return _start_of(path).startswith((_ELF, _ARCHIVE))
 
 
@@ -55,7 +55,7 @@ def _field(path: Path, offset: int) -> int | None:
 
 
 def is_linked(path: Path) -> bool:
-    """Whether a file is a program or a shared library."""
+    """Tells whether a file is a program or a shared library."""
     return _field(path, 16) in (2, 3)
 
 
@@ -90,7 +90,7 @@ def _elf_starts(data: mmap.mmap) -> Iterator[int]:
 
 
 def origins(path: Path) -> set[Origin]:
-    """Empty for a file that is stripped, damaged or no binary."""
+    """Returns the source files of a binary, or none if it is stripped, damaged or no binary."""
     found: set[Origin] = set()
     if is_binary(path):
         damaged = suppress(OSError, ValueError, LookupError, OverflowError, struct.error)

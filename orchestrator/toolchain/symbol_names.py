@@ -42,11 +42,11 @@ class SymbolName:
         return cls(tuple(scopes), name.lstrip("~*&"), bool(parenthesis))
 
     def may_be_in(self, text: str) -> bool:
-        """A quick test, which also takes text with comments."""
+        """Tells quickly whether a text, which may have comments, has the name."""
         return all(word in text for word in (self.name, *self.scopes[-1:]))
 
     def class_body(self, code: str) -> str | None:
-        """The definition of the class that the symbol belongs to, if it does belong to one."""
+        """Returns the definition of the class that the symbol belongs to, if it does belong to one."""
         if not self.scopes:
             return None
         owner = re.escape(self.scopes[-1])
@@ -56,13 +56,13 @@ class SymbolName:
         return code[head.start() : closing(code, head.end() - 1)] if head else None
 
     def is_constant_in(self, body: str) -> bool:
-        """Whether it is a data member that has its value in the class."""
+        """Tells whether it is a data member that has its value in the class."""
         return bool(self.name) and bool(
             re.search(rf"\bstatic\b[^;(){{}}]*\b{re.escape(self.name)}\b[\w\[\] ]*[={{]", body)
         )
 
     def mentions(self, code: str) -> list[Mention]:
-        """Where the name follows a type, so that it is declared and not used."""
+        """Returns where the name follows a type, so that it is declared and not used."""
         if not self.name:
             return []
         found = []

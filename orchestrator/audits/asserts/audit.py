@@ -36,7 +36,7 @@ class Facts(Record):
 
 
 def _written(view: CellView, sources: SourceAsserts) -> Iterable[Assert]:
-    """The asserts that the text has, whether or not anything compiles them."""
+    """Returns the asserts that the text has, whether or not anything compiles them."""
     for file, uses in sources.uses.items():
         if view.changed is not None and sources.path(file) not in view.changed:
             continue

@@ -133,5 +133,8 @@ class AssertIndex:
 
 
 def _has_known_includes(unit: Unit) -> bool:
-    """A precompiled header hides what it holds from the build's record."""
+    """Tells whether all that a unit reads is known.
+
+    A precompiled header hides what it holds from the build's record.
+    """
     return bool(unit.includes) and not any(map(commands.forced_header, unit.options))

@@ -82,7 +82,7 @@ class MarkReader:
         return lookup
 
     def _lines_with_code(self) -> dict[str, dict[int, int]]:
-        """For the files that use an assert macro: the offset of each line that gave any output."""
+        """Returns the offset of each line that gave any output, for the files that use an assert macro."""
         lines: dict[str, dict[int, int]] = {}
         for section in self._output.sections:
             file = self._own_name(self._output.paths.get(section.file))
@@ -96,7 +96,7 @@ class MarkReader:
         return lines
 
     def own_marks(self) -> Iterator[Mark]:
-        """The uses of the assert macros that the project defines by itself. It takes `-dD`."""
+        """Yields the uses of the assert macros that the project defines by itself. It takes `-dD`."""
         for file, offsets in self._lines_with_code().items():
             for use in self._sources.uses[file]:
                 if use.line in offsets:

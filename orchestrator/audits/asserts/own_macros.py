@@ -35,7 +35,7 @@ class Check(NamedTuple):
 
 
 def checks(expansion: str) -> bool:
-    """Whether code evaluates the condition and can then act on it, as opposed to dropping, ignoring or assuming it."""
+    """Tells whether code evaluates the condition and can act on it, rather than drop, ignore or assume it."""
     code = without_comments(expansion, strings=False)
     while found := _UNEVALUATED.search(code):
         code = code[: found.start()] + code[closing(code, found.end() - 1) :]
@@ -85,7 +85,7 @@ class _Expander:
         return "".join([*pieces, text[position:]])
 
     def _resolved(self, name: str, hidden: frozenset[str]) -> Definition | None:
-        """The definition of a name, past any that only give another macro's name."""
+        """Returns the definition of a name, past any that only give another macro's name."""
         definition = None if name in hidden else self._lookup(name)
         if definition and definition.parameters is None and _WORD.fullmatch(definition.body):
             return self._resolved(definition.body, hidden | {name}) or definition
@@ -103,7 +103,7 @@ class _Expander:
 
 
 def checks_in(call: str, lookup: Lookup, roots: Collection[str]) -> list[Check]:
-    """The calls of the `roots` that a macro call leads to."""
+    """Returns the calls of the `roots` that a macro call leads to."""
     expander = _Expander(lookup, roots)
     expander.expand(call)
     return expander.found

@@ -44,7 +44,7 @@ class SourceAsserts:
         return self._names[path]
 
     def path(self, name: str) -> str:
-        """The file that reports give this name."""
+        """Returns the file that reports give this name."""
         workspace = self._view.workspace
         return os.path.join(workspace.root, name.replace(f"{BUILD}/", f"{workspace.build}/"))  # noqa: PTH118 - for speed
 
@@ -152,7 +152,7 @@ class SourceAsserts:
         _ = self.uses, self.definers, self.follows_code_flags
 
     def at(self, file: str, line: int, expression: str = "") -> Use | None:
-        """The call that a compiler means by this line, which may be any of its lines."""
+        """Returns the call that a compiler means by this line, which may be any of its lines."""
         if file not in self._by_line:
             is_scanned = file in self._own_read or file in self._unread
             uses = self.uses.get(file, []) if is_scanned else self._uses_in(file)

@@ -51,7 +51,10 @@ def definitions(file: SourceFile) -> list[Definition]:
 
 
 def argument_spans(code: str, opening: int) -> list[slice]:
-    """Where the arguments of a call lie, as the preprocessor splits them. The code has no comments and strings."""
+    """Returns where the arguments of a call lie, as the preprocessor splits them.
+
+    The code has no comments and strings.
+    """
     spans, start, depth = [], opening + 1, 0
     for found in re.compile(r"[(),]").finditer(code, opening):
         depth += {"(": 1, ")": -1, ",": 0}[found[0]]
@@ -64,7 +67,7 @@ def argument_spans(code: str, opening: int) -> list[slice]:
 
 
 def _passes_on_a_parameter(definition: Definition, callee: str) -> bool:
-    """Whether a parameter is the callee's condition, as in `assert((x) && "why")`."""
+    """Tells whether a parameter is the callee's condition, as in `assert((x) && "why")`."""
     for call in re.finditer(rf"\b{callee}\s*\(", definition.body):
         for span in argument_spans(definition.body, call.end() - 1):
             for operand in definition.body[span].split("&&"):
@@ -86,7 +89,7 @@ def _as_wrapper(definition: Definition, callee: str, inner: Wrapper, is_own: boo
 def wrappers(
     known: Mapping[str, Wrapper], own: Iterable[Definition], foreign: Iterable[Definition] = ()
 ) -> dict[str, Wrapper]:
-    """The known macros, and all that one of the definitions leads to them."""
+    """Returns the known macros, and all that one of the definitions leads to them."""
     users: dict[str, list[tuple[Definition, bool]]] = {}
     for group, is_own in ((own, True), (foreign, False)):
         for definition in group:
@@ -112,13 +115,13 @@ def one_line(text: str) -> str:
 
 
 def condition(arguments: Iterable[str]) -> str:
-    """A call's arguments without those that are only a message."""
+    """Returns a call's arguments without those that are only a message."""
     stripped = [argument.strip() for argument in arguments]
     return one_line(", ".join([each for each in stripped if not re.fullmatch(_STRING, each)] or stripped))
 
 
 def is_marker(expression: str) -> bool:
-    """Whether a condition can never hold, as in `assert(0 && "why")`. It marks code that is not meant to run."""
+    """Tells whether a condition can never hold, as in `assert(0 && "why")`. It marks code that is not meant to run."""
     if not _MAY_NEVER_HOLD.search(expression):
         return False
     bare = re.sub(r"static_cast<bool>|\(bool\)|[\s()]", "", re.sub(_STRING, "@", expression)).replace("!!", "")
@@ -132,14 +135,14 @@ def is_marker(expression: str) -> bool:
 
 
 def _own_table(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]) -> dict[str, Wrapper]:
-    """The macros as one source file has them: its own definition of a name counts, and no header's."""
+    """Returns the macros as one source file has them: its own definition of a name counts, and no header's."""
     local = definitions(file)
     shadowed = {definition.name for definition in local}.difference(roots)
     return wrappers({name: each for name, each in macros.items() if name not in shadowed}, local)
 
 
 def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str], is_header: bool) -> Iterator[Use]:
-    """The calls of those macros outside directives, in whichever branch of an `#if` they stand."""
+    """Yields the calls of those macros outside directives, in whichever branch of an `#if` they stand."""
     if file.identifiers.isdisjoint(macros):
         return
     table = macros if is_header else _own_table(file, macros, roots)

@@ -83,13 +83,13 @@ class _Linkage:
         return not self.view.built and not all(path.exists() for path in paths)
 
     def _symbols(self, probe: Probe, side: str) -> elf.Symbols:
-        """The symbols of a probe's object. It is optimized, as a guard must survive that."""
+        """Returns the symbols of a probe's object. It is optimized, as a guard must survive that."""
         return self.sides.cached(
             ["symbols", side], probe, elf.Symbols, lambda unit_on: unit_on(side, []).symbols("-O2")
         )
 
     def _system_has(self, symbol: str, unit: Unit) -> bool:
-        """Whether the system's libraries define a symbol, such as `abort`, which stops no client from linking."""
+        """Tells whether the system's libraries define a symbol, such as `abort`, which stops no client from linking."""
 
         def compute(_: Inputs) -> bool:
             source = self.view.tools.scratch_file(".c" if unit.language == "c" else ".cpp")
@@ -110,7 +110,7 @@ class _Linkage:
         return bool(extra) and not all(self._system_has(name, client.unit) for name in sorted(extra - self._exported))
 
     def _renames_functions(self, unit: Unit, entry: ChangedType) -> bool:
-        """Whether the switch renames the type's functions, as an ABI tag or a macro for each name does."""
+        """Tells whether the switch renames the type's functions, as an ABI tag or a macro for each name does."""
         own, other = (self._symbols(Probe(unit), side).functions for side in (self.own, self.other))
         names = {short_name(name) for name in (entry.name, *entry.change.holders)}
         about_type = {symbol for symbol in own if any(f"{len(name)}{name}" in symbol for name in names)} or own
@@ -180,7 +180,7 @@ def collect(view: BuildView, asserts: AssertIndex) -> Collected:
 
 
 def differing_types(facts: Any) -> list[str]:
-    """The types that follow `abi_checks` in one cell, guarded or not."""
+    """Returns the types that follow `abi_checks` in one cell, guarded or not."""
     return Facts.model_validate(facts).names()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator import owned
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.layout import macro_dependents
 from orchestrator.audits.layout.probe import Switch
 from orchestrator.audits.view import BuildView
 from orchestrator.diagnostics.locator import BUILD
@@ -61,7 +61,7 @@ def _moved(options: Iterable[Option], old: object, new: object) -> list[Option]:
 
 
 def _other_cell(view: BuildView) -> Cell:
-    """The matrix's own counterpart where it has one, since `overrides` may go with the option."""
+    """Returns the matrix's own counterpart where it has one, since `overrides` may go with the option."""
     own = view.workspace.cell
     settings = own.settings | {"abi_checks": other_side(own)}
     listed = next((cell for cell in view.cells if cell.settings == settings), None)
@@ -114,7 +114,10 @@ def _compare_trees(view: BuildView, headers: Headers, option: str) -> _TreeDiffe
 
 
 def _tree_difference(view: BuildView, headers: Headers, option: str) -> _TreeDifference:
-    """How the other side's tree differs. Build types share it while their flags and generated headers are alike."""
+    """Returns how the other side's tree differs.
+
+    Build types share it while their flags and generated headers are alike.
+    """
     workspace, tree = headers.workspace, view.tree
     if not tree.inputs:  # so nothing would show that a cached answer is out of date
         return _compare_trees(view, headers, option)
@@ -129,7 +132,7 @@ def _tree_difference(view: BuildView, headers: Headers, option: str) -> _TreeDif
 
 
 def _mirror(headers: Headers, texts: dict[str, str]) -> Path:
-    """All generated headers as the other side has them. They may include each other by relative paths."""
+    """Returns all generated headers as the other side has them. They may include each other by relative paths."""
     build, mirror = headers.workspace.build, headers.workspace.scratch / "abi-mirror"
     for path in headers.generated | {path for path in headers.included if path.startswith(f"{build}/")}:
         write_atomically(mirror / Path(path).relative_to(build), texts.get(path, read_text(path)))
@@ -167,7 +170,7 @@ def option_switch(view: BuildView, headers: Headers, option: str) -> Switch:
     direct = set()
     for path, text in texts.items():
         here, there = source_file(path), SourceFile(text)
-        macros |= macro_reach.macros_that_differ(here, there)
+        macros |= macro_dependents.macros_that_differ(here, there)
         if (here.code_outside_directives, here.included_names) != (there.code_outside_directives, there.included_names):
             direct.add(path)
     if any(essential([entry]) and not _macro(entry) for entry in differing):

@@ -38,7 +38,10 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
 
 
 def differing_types(facts: Any) -> list[str]:
-    """The types that follow NDEBUG in one cell, public or not. Objects from the two sides must not be mixed then."""
+    """Returns the types that follow NDEBUG in one cell, public or not.
+
+    Objects from the two sides must not be mixed then.
+    """
     return LayoutFacts.model_validate(facts).names()
 
 

@@ -28,7 +28,7 @@ class Change(Record):
 
 
 def family(name: str) -> str:
-    """A name without template arguments."""
+    """Returns a name without template arguments."""
     count = 1
     while count:
         name, count = re.subn(r"<[^<>]*>", "", name)
@@ -93,7 +93,10 @@ class Comparison:
         )
 
     def _is_cause(self, name: str) -> bool:
-        """A dependency's type cannot be fixed here, so the project's type that holds it takes the blame."""
+        """Tells whether a type is to be reported.
+
+        A dependency's type cannot be fixed here, so the project's type that holds it takes the blame.
+        """
 
         def foreign_parts(holder: str) -> list[str]:
             parts = self._held[holder] - self._arguments[name]
@@ -105,7 +108,7 @@ class Comparison:
         return self._held[name] | self._arguments[name]
 
     def changes(self) -> list[Change]:
-        """The types in the project's headers that are the cause of a difference."""
+        """Returns the types in the project's headers that are the cause of a difference."""
         in_headers = sorted(name for name in self._changed if self._origin_of(name) == "header")
         parts = {name: reachable(self._parts(name), self._parts) for name in in_headers}
         return [
@@ -118,7 +121,7 @@ class Comparison:
         ]
 
     def renamed(self) -> list[str]:
-        """The types that change their name along with their layout, as through an inline namespace."""
+        """Returns the types that change their name along with their layout, as through an inline namespace."""
 
         def alone(here: Layouts, there: Layouts) -> dict[tuple[str, str], str]:
             own = (layout for name, layout in here.items() if name not in there)
@@ -159,7 +162,7 @@ def _amount(number: int, unit: str) -> str:
 
 
 def _brief(name: str) -> str:
-    """Compilers spell out every default template argument."""
+    """Shortens a long type, as compilers spell out every default template argument."""
     return name if len(name) <= _LONGEST_TYPE else re.sub(r"<.*>", "<...>", name)
 
 
@@ -177,7 +180,7 @@ def _virtual_entries(layout: Layout) -> dict[str, _Entry]:
 
 
 def _entries(layout: Layout) -> dict[str, _Entry]:
-    """The rows of a layout's table, by their labels."""
+    """Returns the rows of a layout's table, by their labels."""
     if not layout.measured:
         return _entries_as_written(layout)
     entries = {"(size)": _Entry(_amount(layout.size, "byte"))}
@@ -218,7 +221,10 @@ def side_by_side(change: Change, headings: Sides) -> Table:
 
 
 def members_at_fault(change: Change) -> list[str]:
-    """Members that are only pushed along are the effect, so they count only where nothing else explains it."""
+    """Returns the members that cause a change.
+
+    Members that are only pushed along are the effect, so they count only where nothing else explains it.
+    """
     on, off, absent = _entries(change.on), _entries(change.off), _Entry("-")
     labels = [label for label in on | off if label != "(size)" and on.get(label) != off.get(label)]
     return [label for label in labels if on.get(label, absent).what != off.get(label, absent).what] or labels

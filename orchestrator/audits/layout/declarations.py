@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from orchestrator import process
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from orchestrator.audits.layout.macro_reach import mentions
+from orchestrator import process
+from orchestrator.audits.layout.macro_dependents import mentions
 from orchestrator.results.model import MutableRecord
 from orchestrator.sources.file import SourceFile
 from orchestrator.sources.lexing import without_comments
@@ -50,7 +50,7 @@ def _collapse(pattern: str, replacement: str, text: str) -> str:
 
 
 def _simplified(text: str) -> str:
-    """The text with `@` for each pair of parentheses, and without attributes and template arguments."""
+    """Returns the text with `@` for each pair of parentheses, and without attributes and template arguments."""
     text = _DECORATION.sub(" ", _collapse(r"\([^()]*\)", "@", " ".join(text.split())))
     return " ".join(_collapse(r"<[^<>{};]*(?<!-)>", " ", text).split())
 
@@ -147,7 +147,7 @@ def declarations(text: str) -> list[str]:
 
 
 def declared_names(declaration: str) -> set[str]:
-    """The types, aliases and constants that a declaration may introduce."""
+    """Returns the types, aliases and constants that a declaration may introduce."""
     simplified = _simplified(declaration)
     record = _RECORD.search(simplified[: simplified.find("{") + 1])
     outside = _collapse(r"\{[^{}]*\}", " ", simplified).partition("=")[0] + ";"

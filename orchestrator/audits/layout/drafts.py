@@ -14,7 +14,7 @@ _MOST_LISTED = 200
 
 
 def type_gaps(kind: str, facts: Mapping[str, LayoutFacts], results: Sequence[CellResult]) -> list[Gap]:
-    """The gaps of all cells, without those about a header whose compile error is already a finding."""
+    """Returns the gaps of all cells, without those about a header whose compile error is already a finding."""
     failures = (failure for result in results for failure in result.failures if failure.kind == "compile")
     broken = {failure.location.file for failure in failures if failure.location}
     gaps = []
@@ -52,9 +52,10 @@ def _details(entries: Sequence[ChangedType], sides: Sides) -> Iterator[str]:
 
 
 def type_drafts(kind: str, facts: Mapping[str, LayoutFacts], title: str, sides: Sides) -> Iterator[Draft]:
-    """One draft for each public type. `title` follows its name, and `sides` says what on and off mean.
+    """Yields one draft for each public type.
 
-    A cell that sees the change fails, whichever side it is on. So a baseline holds for any part of the matrix.
+    `title` follows its name, and `sides` says what on and off mean. A cell that sees the change fails, whichever side
+    it is on. So a baseline holds for any part of the matrix.
     """
     seen: dict[tuple[str, str], dict[str, ChangedType]] = {}
     for cell, found in facts.items():

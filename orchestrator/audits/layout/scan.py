@@ -13,7 +13,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from orchestrator import process
-from orchestrator.audits.layout import declarations, macro_reach
+from orchestrator.audits.layout import declarations, macro_dependents
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
 from orchestrator.audits.layout.probe import BothSides, Measurement, OneSideError, Probe
@@ -66,7 +66,7 @@ class LayoutScan:
     """One search of a cell for the types that follow a switch."""
 
     def __init__(self, sides: BothSides, check: str) -> None:
-        """`check` names the audit in gaps."""
+        """Prepares a search. `check` names the audit in gaps."""
         self._check = check
         self.sides, self.headers, self.switch = sides, sides.headers, sides.switch
         self.view = sides.view
@@ -97,11 +97,11 @@ class LayoutScan:
         return {self.headers.path(name) for difference in differences for name in difference.files}
 
     def _own_files(self, differences: Iterable[Difference]) -> set[str]:
-        """The project's headers whose declarations differ."""
+        """Returns the project's headers whose declarations differ."""
         return {path for path in self._files(differences) if self.headers.origin(path) == "header"}
 
     def _names_to_follow(self, differences: Iterable[Difference]) -> set[str]:
-        """What differs, and may change types in headers that no probe has read yet."""
+        """Returns what differs, and may change types in headers that no probe has read yet."""
         names: set[str] = set()
         for difference in differences:
             names |= difference.names - difference.records
@@ -120,9 +120,9 @@ class LayoutScan:
         self._gaps.append(Gap(check=self._check, reason=reason, remedy=remedy, files=files, blocks=blocks))
 
     def _candidates(self) -> set[str]:
-        """The headers whose text the switch can reach."""
+        """Returns the headers whose text the switch can affect."""
         headers = self.headers
-        within = headers.within_reach_of_change()
+        within = headers.affected_by_change()
         if not headers.project_headers or within == set():
             return set()
         # A dependency's headers count too, as the project's types may hold theirs.
@@ -133,7 +133,7 @@ class LayoutScan:
         }
 
         def compute() -> list[str]:
-            found = macro_reach.dependents(
+            found = macro_dependents.dependents(
                 {path: source_file(path) for path in files}, self.switch.macros, headers.resolve
             )
             return sorted(map(headers.name, found))
@@ -156,11 +156,14 @@ class LayoutScan:
         return bool(flips and not overrides)
 
     def _cost(self, unit: Unit) -> tuple[int, str]:
-        """A sort key that guesses the cost of a unit, in a way that all cells agree on."""
+        """Returns a sort key that guesses the cost of a unit, in a way that all cells agree on."""
         return size_of(unit.file) + 2000 * len(unit.stable_includes), unit.output
 
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
-        """Few and cheap units that, together, read the wanted headers. Public headers that none reads go alone."""
+        """Chooses few and cheap units that, together, read the wanted headers.
+
+        Public headers that none reads go alone.
+        """
         read_by, left = self.headers.read_by, set(wanted)
         units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._cost)
         probes = []
@@ -203,7 +206,10 @@ class LayoutScan:
     def _for_headers(
         self, wanted: set[str], question: Callable[[Probe], T], probes: Sequence[Probe] | None = None
     ) -> dict[Probe, T]:
-        """Where a unit does not compile on one side, other units are asked, and at last the headers alone."""
+        """Asks probes that read the wanted headers.
+
+        Where a unit does not compile, it asks other units, and at last the headers alone.
+        """
         probes = self._cover(wanted) if probes is None else probes
         answers = self._each(probes, question)
         for choose in (self._cover, self._alone):
@@ -215,7 +221,7 @@ class LayoutScan:
         return answers
 
     def _through_includer(self, header: str, question: Callable[[Probe], T]) -> dict[Probe, T]:
-        """A header that cannot stand alone is asked about through a public one that includes it."""
+        """Asks about a header that cannot stand alone through a public one that includes it."""
         headers = self.headers
         includers = sorted(
             filter(headers.is_public, headers.with_includers({header}) - {header}), key=lambda path: (len(path), path)
@@ -233,7 +239,7 @@ class LayoutScan:
         return {}
 
     def _users(self, names: set[str], candidates: set[str]) -> Users:
-        """What builds on these names in those headers."""
+        """Returns what builds on these names in those headers."""
         headers = self.headers
 
         def compute() -> Users:
@@ -280,7 +286,7 @@ class LayoutScan:
             self._gap(reason, "Instantiate it in a test.", paths)
 
     def _unmeasured_templates(self) -> list[Change]:
-        """The templates whose text shows a change that no instance refutes."""
+        """Returns the templates whose text shows a change that no instance refutes."""
         changes = []
         for (name, file), change in self._changed_templates.items():
             if self._without_instance([name]) or has_other_members(change):
@@ -288,18 +294,21 @@ class LayoutScan:
         return changes
 
     def _is_explained(self, probe: Probe) -> bool:
-        """Whether a header fails in a unit that does not compile either, which is a build finding."""
+        """Tells whether a header fails in a unit that does not compile either, which is a build finding."""
         reads = self.headers.read_by.get(probe.unit)
         if reads is None or (reads and probe.header not in reads):
             return False
         return self.view.is_explained(probe.unit)
 
     def _parts(self, paths: Iterable[str]) -> set[str]:
-        """The headers that could only be asked about through these."""
+        """Returns the headers that could only be asked about through these."""
         return self.headers.with_includes(paths) & self._seen_through_others
 
     def _may_hide_a_type(self, header: str, error: CompileError) -> bool:
-        """No client can disagree about a header that compiles on one side only, or that has no public type."""
+        """Tells whether a header that does not compile may hold a layout fault.
+
+        No client can disagree about a header that compiles on one side only, or that has no public type.
+        """
         if isinstance(error, OneSideError) or header in self._seen_through_others:
             return False
         exposed = filter(self.headers.is_public, self.headers.with_includers({header}) | self._parts([header]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.audits.layout.comparison import Change, short_name
 from orchestrator.audits.layout.declarations import Difference, scoped_declarations
-from orchestrator.audits.layout.macro_reach import mentions
+from orchestrator.audits.layout.macro_dependents import mentions
 from orchestrator.results.model import Record
 from orchestrator.sources.file import SourceFile
 from orchestrator.sources.lexing import line_at
@@ -84,7 +84,7 @@ def _split(words: Words, separator: str) -> list[Words]:
 
 
 def _parameter_list(words: Words) -> int | None:
-    """Where the parameters are, if these words declare a function."""
+    """Returns where the parameters are, if these words declare a function."""
     for index, word in enumerate(words):
         if word == "=" or word.startswith("{") or _FUNCTION_POINTER.match(word):
             return None
@@ -112,7 +112,7 @@ def _spelled(words: Iterable[str]) -> str:
 
 
 def _value(statement: Words) -> dict[str, str]:
-    """The alias or constant that a statement defines, if it does."""
+    """Returns the alias or constant that a statement defines, if it does."""
     if statement[:1] == ["typedef"] and statement[-1].isidentifier():
         return {statement[-1]: " ".join(statement[1:-1])}
     if "=" in statement[1:] and not {"using", "const", "constexpr"}.isdisjoint(statement):
@@ -122,7 +122,7 @@ def _value(statement: Words) -> dict[str, str]:
 
 
 def _name_position(declarator: Words) -> int | None:
-    """Where the name is in a declarator without its initializer."""
+    """Returns where the name is in a declarator without its initializer."""
     before_width = enumerate(_split(declarator, ":")[0])
     return max(
         (index for index, word in before_width if word.isidentifier() and word not in _TYPE_OPERATORS), default=None
@@ -150,7 +150,7 @@ def _bases(words: Words) -> list[Member]:
 
 
 def _class_body(statement: Words) -> int | None:
-    """Where the body is, if a statement defines a class."""
+    """Returns where the body is, if a statement defines a class."""
     position = next((index for index, word in enumerate(statement) if word.startswith("{")), None)
     head = _split(statement[:position], ":")[0]
     is_class = any(word in _CLASS_KEYS for word in head) and "enum" not in head and "=" not in head
@@ -158,7 +158,7 @@ def _class_body(statement: Words) -> int | None:
 
 
 def _class_name(head: Words) -> Words:
-    """The name between `class` and the bases, with its scope and the arguments of a specialization."""
+    """Returns the name between `class` and the bases, with its scope and the arguments of a specialization."""
     start = next(index for index, word in enumerate(head) if word in _CLASS_KEYS) + 1
     return [word for word in head[start:] if word not in (*_TYPE_OPERATORS, "final") and word[0] != "("]
 
@@ -192,7 +192,7 @@ def _read_body(owner: _Class, body: str, in_template: bool, found: dict[str, _Cl
 
 
 def _declares_storage(statement: Words) -> bool:
-    """Whether it is more than the declaration of a type, or the rest of a constructor's initializers."""
+    """Tells whether it is more than the declaration of a type, or the rest of a constructor's initializers."""
     if not statement or statement[0] == ",":
         return False
     if statement[0] == "enum" and any(word[0] == "{" or word in (":", *_CLASS_KEYS) for word in statement):
@@ -218,7 +218,7 @@ def _read_class(
 
 
 def _templates(text: str, values: Mapping[str, str]) -> dict[str, _Class]:
-    """The class templates in a file. Each specialization has a key of its own."""
+    """Returns the class templates in a file. Each specialization has a key of its own."""
     found: dict[str, _Class] = {}
     for declaration in scoped_declarations(text):
         if "template <" in declaration.text:
@@ -228,7 +228,7 @@ def _templates(text: str, values: Mapping[str, str]) -> dict[str, _Class]:
 
 
 def _values(texts: Mapping[str, str], difference: Difference) -> dict[str, str]:
-    """The aliases and constants at namespace level that differ."""
+    """Returns the aliases and constants at namespace level that differ."""
     values: dict[str, str] = {}
     for file in sorted(difference.files & texts.keys()):
         for declaration in scoped_declarations(texts[file]):
@@ -237,7 +237,7 @@ def _values(texts: Mapping[str, str], difference: Difference) -> dict[str, str]:
 
 
 def _form(type_: str, values: Mapping[str, str]) -> str:
-    """What of a type matters in memory, as far as its text and the aliases and constants tell."""
+    """Returns what of a type matters in memory, as far as its text and the aliases and constants tell."""
     words: Words = []
     for word in _with_template_arguments(_words(type_)):
         if word in values and words[-1:] != ["::"]:
@@ -298,12 +298,12 @@ def compare_templates(
 
 
 def has_other_members(change: Change) -> bool:
-    """Whether the sides have different members, and not only members of different types."""
+    """Tells whether the sides have different members, and not only members of different types."""
     return [member.name for member in change.on.members] != [member.name for member in change.off.members]
 
 
 def located(change: Change, source: SourceFile) -> Change:
-    """The change with the line at which a header's text defines its template."""
+    """Returns the change with the line at which a header's text defines its template."""
     code = source.code
     name = re.escape(short_name(change.on.name))
     found = re.search(rf"\b(?:class|struct|union)\b[^;{{}}<>,:]*?\b({name})\b[^;{{}}()]*\{{", code)

@@ -86,7 +86,10 @@ def argument_lists(parameters: Sequence[str] | None) -> list[list[str]]:
 
 
 def program(macro: str, arguments: Sequence[str], external: str, internal: str) -> str:
-    """`external` and `internal` make a function one of the backend's, with and without linkage."""
+    """Returns the source of the probe.
+
+    `external` and `internal` make a function one of the backend's, with and without linkage.
+    """
     call = f"{macro}({', '.join(arguments)})"
     return _PROGRAM.format(
         macro=macro,
@@ -111,7 +114,7 @@ def _body(code: str, name: str) -> str | None:
 
 
 def _ways_out(code: str, body: str, seen: set[str]) -> set[str]:
-    """What may stop the program: the functions that are called and have no code here, and `abort` for a trap."""
+    """Returns what may stop the program: the functions that are called and have no code here, and `abort` for a trap."""
     callees = {next(filter(None, groups)) for groups in _CALL.findall(body)} - seen
     if any(map(_STREAM.match, callees)):
         # std::endl makes a virtual call.
@@ -125,7 +128,7 @@ def _ways_out(code: str, body: str, seen: set[str]) -> set[str]:
 
 
 def trusts_a_handler(code: str) -> bool:
-    """Whether the macro stops the program only if a handler does, which is defined elsewhere and may return."""
+    """Tells whether the macro stops the program only if a handler does, which is defined elsewhere and may return."""
     stop = _body(code, "bp_probe_stop") or ""
     ways = _ways_out(code, stop, set())
     return "bp_went_on" in stop and bool(ways) and not any(map(_STOPS.fullmatch, ways))

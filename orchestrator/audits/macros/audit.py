@@ -65,7 +65,7 @@ class Facts(Record):
 
 
 def _find_header(headers: Headers, macro: Macro) -> str:
-    """It is named from the matrix's folder, or else as an #include names it."""
+    """Finds a macro's header from the matrix's folder, or else as an #include names it."""
     workspace = headers.workspace
     named = macro.header.replace(BUILD, str(workspace.work))
     for base in (workspace.matrix_folder, workspace.source, workspace.root):
@@ -114,7 +114,7 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
     if not (macros := view.spec.audits.macros):
         return Collected()
     headers = Headers(view)
-    within = headers.within_reach_of_change()
+    within = headers.affected_by_change()
     found = [(macro, _find_header(headers, macro)) for macro in macros]
     if within is not None:
         # Without a unit that reads the header, the flags would be a mere guess.
@@ -141,12 +141,14 @@ def _must_check(macro: Macro, settings: Settings) -> bool:
 
 
 def _peers(row: Row, rows: Sequence[Row]) -> list[Row]:
-    """The rows with the same switches, on any backend."""
+    """Returns the rows with the same switches, on any backend."""
     return [other for other in rows if other.settings | {"backend": ""} == row.settings | {"backend": ""}]
 
 
 def _hidden_parts(macro: Macro, unknown: Row, rows: Sequence[Row]) -> list[str]:
-    """The faults that could show if this row were known: its own, and those of backends that must agree with it."""
+    """Returns the faults that could show if this row were known: its own, and those of backends that must agree with
+    it.
+    """
     parts = possible_macro_parts(unknown.settings)
     if macro.checks_when is None:
         idle = [peer for peer in _peers(unknown, rows) if peer.behavior not in ("check", "unknown")]
@@ -218,7 +220,7 @@ def _draft(macro: Macro, rows: Mapping[str, Sequence[Row]], violations: Sequence
 
 
 def _is_about(probed: Probed, macro: Macro) -> bool:
-    """Whether stored rows are those of a macro as the matrix now declares it."""
+    """Tells whether stored rows are those of a macro as the matrix now declares it."""
     return (
         (probed.name, probed.header) == (macro.name, macro.header)
         and all(row.settings.keys() == {"backend", *macro.switches} for row in probed.rows)

@@ -49,7 +49,10 @@ DIALECTS = {
 
 
 def dialect_name(backend: str, compiler: str | None, flags: Sequence[str]) -> str:
-    """For a backend of the user's own, it follows from the compiler and the flags."""
+    """Returns the key of a backend in `DIALECTS`.
+
+    For a backend of the user's own, it follows from the compiler and the flags.
+    """
     program, said = Path(compiler or "").name, f" {' '.join(flags)} "
     if is_nvcc(program):
         return "cuda"
@@ -63,7 +66,10 @@ def dialect_name(backend: str, compiler: str | None, flags: Sequence[str]) -> st
 
 
 def find_program(names: Sequence[str], path: str) -> str | None:
-    """The first of the names on PATH. Where a name is missing, its newest versioned form (`clang++-16`) will do."""
+    """Finds the first of the names on PATH.
+
+    Where a name is missing, its newest versioned form (`clang++-16`) will do.
+    """
     for name in names:
         if found := shutil.which(name, path=path):
             return found
@@ -79,12 +85,12 @@ def find_program(names: Sequence[str], path: str) -> str | None:
 
 
 def _year_for_nvcc(year: str) -> str:
-    """nvcc knows the standards from C++03 to C++20."""
+    """Returns the nearest standard that nvcc knows, which are those from C++03 to C++20."""
     return "03" if year == "98" else min(year, "20")
 
 
 def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
-    """Those of one compiler's options that decide what the preprocessor does, as another compiler takes them."""
+    """Returns those of one compiler's options that decide what the preprocessor does, as another compiler takes them."""
     kept: list[Option] = []
     for option in options:
         flag = option[0].removeprefix("-Wp,")
@@ -103,6 +109,6 @@ def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
 
 
 def for_one_device(options: Sequence[Option]) -> list[Option]:
-    """Without what makes a device compiler build for several targets, or leave the optimizer out."""
+    """Drops the options that make a device compiler build for several targets, or leave the optimizer out."""
     targets = re.compile(r"-x|-G|--device-debug|-gencode.*|--generate-code.*|-arch.*|--offload-arch.*|-rdc.*|-dc")
     return [option for option in options if not targets.fullmatch(option[0])]

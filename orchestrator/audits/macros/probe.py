@@ -149,7 +149,7 @@ class MacroProbe:
         return [list(arguments) for arguments in dict.fromkeys(map(tuple, lists))]
 
     def _preludes(self) -> list[str]:
-        """The header alone and, as it may need others before it, after the includes of a unit that reads it."""
+        """Returns the header alone and, as it may need others before it, after the includes of a unit that reads it."""
         own = f'#include "{self.header}"\n'
         if self.header not in self.headers.read_by.get(self.unit, ()):
             return [own]

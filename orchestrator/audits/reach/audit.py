@@ -44,12 +44,12 @@ class Facts(Record):
 
 
 def collect(view: CellView, asserts: AssertIndex) -> Collected:
-    """Only says that reach is wanted. The pipeline measures it in one cell, once all have their results."""
+    """Notes that reach is wanted. The pipeline measures it in one cell, once all have their results."""
     return Collected({} if view.spec.audits.reach == "on" else None)
 
 
 def live_asserts(index: AssertIndex) -> dict[Line, Assert]:
-    """The asserts of a cell that tests are meant to reach, one for each line."""
+    """Returns the asserts of a cell that tests are meant to reach, one for each line."""
     found = dict.fromkeys(each for asserts in index.listing.found.values() for each in asserts)
     return {(each.file, each.line): each for each in reversed(found) if each.live and not each.is_marker}
 
@@ -70,7 +70,7 @@ def _places(lines: Iterable[Line]) -> str:
 
 
 def facts_of(index: AssertIndex, measured: Measured, changes: ChangedLines | None) -> dict[str, Any]:
-    """The facts of the measuring cell."""
+    """Returns the facts of the measuring cell."""
     live = live_asserts(index)
     unreached = measured.unreached.intersection(live)
     changed = []
@@ -90,7 +90,7 @@ def facts_of(index: AssertIndex, measured: Measured, changes: ChangedLines | Non
 
 
 def gaps_of(index: AssertIndex, measured: Measured) -> list[Gap]:
-    """The gaps of the measuring cell."""
+    """Returns the gaps of the measuring cell."""
     if measured.error:
         return [Gap.of(KIND, measured.error)]
     lacking = live_asserts(index).keys() - measured.reached - measured.unreached
@@ -114,12 +114,12 @@ def _facts_in(results: Sequence[CellResult]) -> list[Facts]:
 
 
 def since_of(results: Sequence[CellResult]) -> str | None:
-    """The `--since` with which reach was measured."""
+    """Returns the `--since` with which reach was measured."""
     return next((found.since for found in _facts_in(results) if found.since), None)
 
 
 def reached_in(results: Sequence[CellResult]) -> dict[Line, bool]:
-    """For each assert that was measured: whether a test of any measuring cell evaluated it."""
+    """Tells for each assert that was measured whether a test of any measuring cell evaluated it."""
     facts = _facts_in(results)
     unreached = {line: False for found in facts for line in _lines(found.unreached)}
     return unreached | {line: True for found in facts for line in _lines(found.reached)}
@@ -131,7 +131,7 @@ def _live_lines(result: CellResult) -> set[Line]:
 
 
 def _unmeasured(measuring: Sequence[str], results: Sequence[CellResult]) -> list[Gap]:
-    """The gap for asserts that no measuring cell has."""
+    """Returns the gap for asserts that no measuring cell has."""
     live = {result.id: _live_lines(result) for result in results}
     lacking = set().union(*live.values()).difference(*(live[cell] for cell in measuring))
     cells = [cell for cell, lines in live.items() if lines & lacking]

@@ -92,11 +92,14 @@ class _Probes:
         self._bare = [unit for unit in view.units if not answers.found.get(unit)]
 
     def files_without(self) -> set[str]:
-        """The source files that were compiled with no probe at all."""
+        """Returns the source files that were compiled with no probe at all."""
         return {self._view.workspace.locator.name(unit.file).name for unit in self._bare}
 
     def meant_by(self, printed: str, line: int) -> set[Line]:
-        """The asserts that a recorded place may be. Compilations in different folders can give one name to several."""
+        """Returns the asserts that a recorded place may be.
+
+        Compilations in different folders can give one name to several.
+        """
         if (printed, line) in self._printed:
             return self._printed[printed, line]
         # The build's own command, or a compiler cache, may have spelled the path otherwise than the audits' replay.
@@ -121,7 +124,7 @@ def _build_error(stages: Stages) -> NotCheckedError | None:
 
 
 def _test_error(tested: Tested, in_cell: Mapping[str, Outcome]) -> NotCheckedError | None:
-    """Why the tests may have evaluated less than they would in the cell."""
+    """Returns why the tests may have evaluated less than they would in the cell."""
     if gap := next((gap for gap in tested.gaps if gap.blocks), None):
         return NotCheckedError(f"in the reach build, {gap.reason}", gap.remedy)
     if tested.problems:
@@ -159,7 +162,7 @@ def measure(index: AssertIndex, stages: Stages, record: ReachRecord, in_cell: Ma
 
 
 def _live_in(index: AssertIndex, files: set[str]) -> set[Line]:
-    """The asserts that the cell compiles with these source files."""
+    """Returns the asserts that the cell compiles with these source files."""
     name = index.view.workspace.locator.name
     found: set[Assert] = set()
     for unit, asserts in index.listing.found.items():

@@ -37,7 +37,7 @@ _HOLDS = """\
 
 
 def c_string(path: Path) -> str:
-    """A literal that holds any path."""
+    """Returns a literal that holds any path."""
     return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'
 
 
@@ -50,7 +50,7 @@ class ReachRecord:
     """A folder that lasts as long as the build tree."""
 
     def include_line(self) -> str:
-        """The directive that defines `PROBE`."""
+        """Returns the directive that defines `PROBE`."""
         settings = {"RECORD": c_string(self.path), "SLOTS": f"{_SLOTS}u", "TEXT_BYTES": f"{_TEXT_BYTES}u"}
         text = "".join(f"#define BUILDPARITY_{name} {value}\n" for name, value in settings.items())
         text += Path(__file__).with_name("reach_probe.h").read_text(encoding="utf-8")
@@ -60,7 +60,7 @@ class ReachRecord:
         return f'#include "{header}"'
 
     def flags(self) -> list[str]:
-        """The compiler's flags that put a probe into each live `assert`."""
+        """Returns the compiler's flags that put a probe into each live `assert`."""
         first = self.include_line()
         return marking_flags(self.headers, _ASSERT, prelude=_HOLDS, condition="BUILDPARITY_CAN_PROBE", first=first)
 
@@ -73,7 +73,7 @@ class ReachRecord:
         self.path.chmod(0o666)
 
     def read(self) -> set[tuple[str, int]]:
-        """The values of `__FILE__` and `__LINE__` at each probe that ran."""
+        """Returns the values of `__FILE__` and `__LINE__` at each probe that ran."""
         try:
             with self.path.open("rb") as stream:
                 is_used, is_full, length = _HEAD.unpack(stream.read(_HEAD.size))

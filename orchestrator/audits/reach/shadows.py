@@ -35,7 +35,7 @@ _QUIET = "\n".join(
 
 
 def _needs_probe(definition: Definition, roots: Collection[str]) -> bool:
-    """Not one that drops its arguments, or hands them to another assert macro."""
+    """Tells whether a definition is a root that neither drops its arguments nor hands them to another assert macro."""
     words = set(re.findall(r"\w+", _UNEVALUATED.sub("", definition.body)))
     is_evaluated = not words.isdisjoint(definition.parameters or [])
     return definition.name in roots and is_evaluated and words.isdisjoint(roots)
@@ -50,7 +50,10 @@ def _is_statement(body: str, bodies: Mapping[str, list[str]], depth: int = _DEEP
 
 
 def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[str]]) -> str:
-    """A file's text with a probe at the start of each definition of the `roots`. `bodies` has all macros by name."""
+    """Returns a file's text with a probe at the start of each definition of the `roots`.
+
+    `bodies` has all macros by name.
+    """
     probe, pieces, position = f'{PROBE}("")', [], 0
     for found in DEFINITION.finditer(without_comments(source, strings=False)):
         definition = Definition.of(found)
@@ -70,7 +73,7 @@ def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[s
 
 
 def _shadows(index: AssertIndex, record: ReachRecord, build: Path) -> dict[str, str]:
-    """The text of each shadow, by the path that its file has for the tree `build`."""
+    """Returns the text of each shadow, by the path that its file has for the tree `build`."""
     view, sources = index.view, index.sources
     bodies: dict[str, list[str]] = {}
     for definitions in sources.definitions.values():
@@ -110,9 +113,9 @@ def _gcc_flags(view: CellView, folder: Path) -> list[str]:
 
 
 def shadow_flags(index: AssertIndex, record: ReachRecord, build: Path) -> list[str]:
-    """The flags that put probes into a cell's own macros, for another tree of it. Empty if there are none, or no way.
+    """Returns the flags that put probes into a cell's own macros, for another tree of it.
 
-    A compiler cache cannot see through them.
+    Empty if there are none, or no way. A compiler cache cannot see through them.
     """
     view, shadows = index.view, _shadows(index, record, build)
     if not shadows or (families := {unit.compiler.family for unit in view.units}) not in ({"gcc"}, {"clang"}):

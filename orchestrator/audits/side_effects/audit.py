@@ -122,7 +122,7 @@ class _Cell:
         return tools.store.get(key, _Answer, compute)
 
     def _keeps_asserts(self, output: str) -> bool:
-        """Whether the project's own flags keep a unit's asserts in a release build."""
+        """Tells whether the project's own flags keep a unit's asserts in a release build."""
         flags = next(unit.flags for unit in self._units if unit.output == output)
         if commands.defines_ndebug(flags):
             return False
@@ -158,7 +158,7 @@ class _Cell:
         return isinstance(self.failures[unit], CompileError) and commands.defines_ndebug(unit.flags)
 
     def names(self, units: Sequence[Unit]) -> list[str]:
-        """Without the units that a build finding explains."""
+        """Returns the files of these units, without those that a build finding explains."""
         return sorted({self._sources.name(str(unit.file)).name for unit in units if not self._view.is_explained(unit)})
 
 
@@ -185,7 +185,10 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
 
 
 def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft | None:
-    """A cell without asserts knows best whether they are lost, as a project may keep them by a flag of its own."""
+    """Returns the draft for an assert whose work a release build loses.
+
+    A cell without asserts knows best whether they are lost, as a project may keep them by a flag of its own.
+    """
     with_asserts = [result.id for result in results if result.settings.get("asserts") == "on"]
     released = {cell: change for cell, change in seen.items() if cell not in with_asserts}
     lost = {cell: change for cell, change in (released or seen).items() if change.is_lost}
@@ -208,7 +211,10 @@ def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft |
 
 
 def _uncompiled(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> list[Gap]:
-    """A cell with asserts has a compile finding for such a file, or an answer."""
+    """Returns the gap for files that do not compile with asserts, if no cell has asserts.
+
+    A cell with asserts has a compile finding for such a file, or an answer.
+    """
     names = sorted({name for facts in cells.values() for name in facts.uncompiled})
     if not names or any(result.settings.get("asserts") == "on" for result in results):
         return []

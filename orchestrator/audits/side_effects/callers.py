@@ -24,7 +24,7 @@ class Callers:
         self._functions = FunctionIndex(lambda: self._sources.read)
 
     def _leading_to_the_change(self) -> set[str]:
-        """The names of the functions that the change reaches, and of the functions and macros that call those."""
+        """Returns the names of the functions that the change reaches, and of the functions and macros that call those."""
         paths = self._own.intersection({str(unit.file) for unit in self._view.units}.union(self._whole.changed or ()))
         names: set[str] = set()
         new = {each.name for path in paths for each in self._functions.in_file(path)} - {"main"}
@@ -36,7 +36,7 @@ class Callers:
         return names.difference(self._sources.macros)
 
     def _with_own_condition(self, names: set[str]) -> set[str]:
-        """The assert macros that check a call to one of these by themselves, as `POP(stack)` may."""
+        """Returns the assert macros that check a call to one of these by themselves, as `POP(stack)` may."""
         macros = self._sources.macros
         checked = []
         for definition in self._sources.all_definitions:
@@ -53,7 +53,7 @@ class Callers:
                 yield Line(file, use.line)
 
     def asserts(self) -> dict[Unit, set[Line]]:
-        """Those asserts, by the units that the change does not reach otherwise."""
+        """Returns those asserts, by the units that the change does not reach otherwise."""
         reached = {unit.output for unit in self._view.units}
         others = [unit for unit in self._whole.units if unit.output not in reached]
         if not (reached and others):

@@ -81,7 +81,7 @@ def _step(function: Function, statement: Statement, known: Known) -> None:
 
 
 def taken(block: Block, condition: Constant | None) -> list[str]:
-    """The blocks that can follow, if the condition has this value."""
+    """Returns the blocks that can follow, if the condition has this value."""
     if isinstance(condition, int) and block.successors:
         return [block.cases.get(condition, block.successors[0])]
     return block.successors
@@ -125,7 +125,7 @@ def flow(function: Function, start: Position, known: Known) -> Flow:
 
 
 def known_before(function: Function, whole: Flow) -> Mapping[Position, Known]:
-    """For each statement that can run, in the order of the code."""
+    """Returns what is known before each statement that can run, in the order of the code."""
     found = {}
     for label, block in function.blocks.items():
         if label in whole.entered:

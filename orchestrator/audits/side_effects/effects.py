@@ -50,7 +50,10 @@ class Place(NamedTuple):
 
     @lru_cache(maxsize=1 << 13)  # noqa: B019 - a place is a small value
     def then(self, step: str) -> Place:
-        """One step further. Paths stay short: one that runs in a circle stops at some element of the first round."""
+        """Goes one step further.
+
+        Paths stay short: one that runs in a circle stops at some element of the first round.
+        """
         path = self.path
         if self.root in ("constant", "unknown", "world"):
             return self
@@ -67,7 +70,7 @@ class Place(NamedTuple):
         return Place(self.root, self.key, (*path, step))
 
     def contains(self, other: Place) -> bool:
-        """Whether the way to the other leads through this one."""
+        """Tells whether the way to the other leads through this one."""
         return self[:2] == other[:2] and other.path[: len(self.path)] == self.path
 
 
@@ -127,12 +130,12 @@ class Summary:
 
 
 def counter(place: Place) -> str:
-    """A name that the raising and the lowering of one counter share, also where their ways to it differ."""
+    """Returns a name that the raising and the lowering of one counter share, also where their ways to it differ."""
     return next((name for name in reversed(place.fields) if not name.startswith("_")), f"{place.root} {place.key}")
 
 
 def spelled(name: str, path: tuple[str, ...]) -> str:
-    """A path from a variable as C would write it, up to the first of a library's own fields."""
+    """Spells a path from a variable as C would, up to the first of a library's own fields."""
     text, is_pointer = name, False
     for step in path:
         if step.startswith(("_M_", "__")):

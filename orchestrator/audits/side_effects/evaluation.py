@@ -76,7 +76,10 @@ class Evaluation:
         budget: Budget,
         outer: Collection[Variable] = (),
     ) -> None:
-        """`outer` has the local variables that outlive the code, which is then an assert within a function."""
+        """Follows the function's pointers until nothing changes.
+
+        `outer` has the local variables that outlive the code, which is then an assert within a function.
+        """
         self.function, self._outer, self._budget = function, outer, budget
         self.is_partial = False
         self.names: dict[tuple[str, str], str] = {}
@@ -121,7 +124,10 @@ class Evaluation:
         return reachable(ends, lambda label: before.get(label, []))
 
     def _counts(self, position: Position, statement: Statement) -> bool:
-        """An assert in a callee is judged by itself. A lambda that is written inside an assert is a part of it."""
+        """Tells whether a statement can run and matters to a caller.
+
+        An assert in a callee is judged by itself. A lambda that is written inside an assert is a part of it.
+        """
         if position not in self.known or position.block not in self._returning:
             return False
         if statement.site.mark is None or not self.function.name:
@@ -199,7 +205,7 @@ class Evaluation:
         return [place.then(step) for place in self.values(first)]
 
     def resolved(self, place: Place, position: Position, call: Call) -> Collection[Place]:
-        """A place of the callee's summary, as this function knows it."""
+        """Translates a place of the callee's summary into places of this function."""
         if place.root == "heap":
             return [Place("heap", f"{position.block} {position.offset}", place.path)]
         if place.root != "parameter":
@@ -210,7 +216,7 @@ class Evaluation:
         return self.followed(self.values(call.slot if number == SLOT else call.arguments[number]), place.path)
 
     def followed(self, places: Collection[Place], path: Sequence[str]) -> Collection[Place]:
-        """Where a path leads from some places."""
+        """Returns where a path leads from some places."""
         for step in path:
             self._budget.spend(len(places) + 1)
             places = self._loaded(places) if step == POINTEE else {each.then(step) for each in places}
@@ -244,7 +250,7 @@ class Evaluation:
         self._add(self._registers.setdefault(statement.result, set()), found)
 
     def results_after(self, position: Position, result: int | None = None) -> Results:
-        """What the function can return after a statement, if it is a call that gives this result."""
+        """Returns what the function can return after a statement, if it is a call that gives this result."""
         function = self.function
         if len(function.blocks) > _MOST_BLOCKS:
             return self.whole.results
@@ -269,7 +275,7 @@ class Evaluation:
         return second.block in self._later[first.block]
 
     def _outliving(self, places: Iterable[Place]) -> Places:
-        """The places of a write, if it surely goes to one that outlives the function."""
+        """Returns the places of a write, if it surely goes to one that outlives the function."""
         real = frozenset(places) - _NO_PLACE
         outliving = frozenset(place for place in real if not place.is_own)
         if outliving and (outliving != real or UNKNOWN in real):
@@ -301,7 +307,7 @@ class Evaluation:
         return names | {str(SLOT): ""}
 
     def name_of(self, place: Place) -> str:
-        """What the source calls the variable at which a place starts."""
+        """Returns what the source calls the variable at which a place starts."""
         if place.root == "parameter":
             return self._parameter_names.get(place.key, "")
         return self.names.get(place[:2]) or demangled(place.key).name.rpartition(".")[2]
@@ -333,7 +339,7 @@ class Evaluation:
                 yield write._replace(targets=targets, values=values, results=results, chain=chain)
 
     def writes(self) -> list[Placed]:
-        """In the order of the code, without those after which the function cannot return."""
+        """Lists the writes in the order of the code, without those after which the function cannot return."""
         found = []
         for position, statement in self._statements:
             if isinstance(statement, Store):
@@ -348,7 +354,10 @@ class Evaluation:
         return frozenset(place for block in blocks if block.returns for place in self.values(block.value))
 
     def summary(self, writes: Iterable[Write]) -> Summary:
-        """With the heap memory that a caller can reach as one object, and without the function's own variables."""
+        """Sums the function up for its callers.
+
+        Its heap memory counts as one object, and its own variables are left out.
+        """
 
         def outside(places: Iterable[Place]) -> Places:
             return frozenset(NEW._replace(path=each.path) if each.is_own else each for each in places)

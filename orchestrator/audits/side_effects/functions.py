@@ -14,7 +14,7 @@ class FunctionIndex:
     """Finds definitions by name. A file is parsed only if it has that name."""
 
     def __init__(self, paths: Callable[[], Iterable[str]]) -> None:
-        """`paths` is called at the first question, which most projects never ask."""
+        """Prepares an index. `paths` is called at the first question, which most projects never ask."""
         self._paths = paths
         self.in_file = cache(lambda path: source_file(path).functions)
         self._calls = cache(self._find_calls)

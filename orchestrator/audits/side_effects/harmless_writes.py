@@ -29,7 +29,7 @@ _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
 
 
 def _is_restoring(write: Write) -> bool:
-    """It puts back the value that the place had."""
+    """Tells whether a write puts back the value that the place had."""
     is_exact = all({FORWARD, BACK}.isdisjoint(target.path) for target in write.targets)
     return is_exact and write.values == {target.then(POINTEE) for target in write.targets}
 
@@ -58,7 +58,7 @@ def _with_counters(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator
 
 
 def _tested(function: Function, operand: Operand, depth: int = _DEEPEST_TEST) -> Load | Call | None:
-    """The one read or call that decides a condition."""
+    """Returns the one read or call that decides a condition."""
     definitions = function.definitions.get(operand, []) if isinstance(operand, str) and depth else []
     if len(definitions) != 1:
         return None
@@ -72,7 +72,7 @@ def _tested(function: Function, operand: Operand, depth: int = _DEEPEST_TEST) ->
 
 
 def _value_if(function: Function, operand: Operand, test: Statement, value: int) -> constants.Constant | None:
-    """What a condition comes to if its one read or call gives this value."""
+    """Returns what a condition comes to if its one read or call gives this value."""
     if not isinstance(operand, str):
         return constants.constant(operand, {})
     definition = function.definitions[operand][0]
@@ -86,7 +86,7 @@ def _value_if(function: Function, operand: Operand, test: Statement, value: int)
 
 
 def _subjects(evaluation: Evaluation, test: Load | Call) -> set[Place]:
-    """What a condition asks about. That may be a value which was first copied into a local variable."""
+    """Returns what a condition asks about. That may be a value which was first copied into a local variable."""
     operand = test.address if isinstance(test, Load) else next(iter(test.arguments), None)
     places = set(evaluation.values(operand))
     if isinstance(test, Load) and all(place.is_own for place in places):
@@ -96,7 +96,7 @@ def _subjects(evaluation: Evaluation, test: Load | Call) -> set[Place]:
 
 
 def _not_yet(test: Load | Call, subjects: Iterable[Place], evaluation: Evaluation) -> Sequence[int]:
-    """The values by which a test says that something has still to be made."""
+    """Returns the values by which a test says that something has still to be made."""
     if isinstance(test, Call):
         name = demangled(test.callee.key).name if isinstance(test.callee, Variable) else ""
         return (1,) if name in ("empty", "operator==", "operator!") else (0,)
@@ -135,7 +135,7 @@ def _goes_on(evaluation: Evaluation, label: str) -> bool:
 
 
 def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -> set[str]:
-    """The blocks behind this one's condition, if they make what is missing and the function goes on as otherwise."""
+    """Returns the blocks behind this one's condition, if they are a lazy initialization."""
     function, block = evaluation.function, evaluation.function.blocks[label]
     test = _tested(function, block.condition) if len(block.successors) == 2 else None
     subjects = _subjects(evaluation, test) if test else set()
@@ -154,7 +154,9 @@ def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -
 
 
 def _is_scratch(evaluation: Evaluation, write: Write) -> bool:
-    """It goes to a static variable of the function, such as a buffer for its result, and that is no counter."""
+    """Tells whether a write goes to a static variable of the function that is no counter, such as a buffer for its
+    result.
+    """
     if not all(target.root == "static" and target[:2] in evaluation.names for target in write.targets):
         return False
     is_number = all(_ATOMIC_FIELDS.issuperset(target.fields) and POINTEE not in target.path for target in write.targets)
@@ -162,7 +164,7 @@ def _is_scratch(evaluation: Evaluation, write: Write) -> bool:
 
 
 def _is_own_text(evaluation: Evaluation, write: Write) -> bool:
-    """It goes to a buffer in which an object keeps the text that a function such as `to_string` returns."""
+    """Tells whether a write goes to an object's buffer for the text that a function such as `to_string` returns."""
     if not _GIVES_TEXT.search(demangled(evaluation.function.name).name):
         return False
     buffers = {place.fields[0] for place in evaluation.returned if place[:2] == ("parameter", "0") and place.fields}
@@ -187,13 +189,16 @@ def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
 
 
 def _is_for_a_console(write: Write) -> bool:
-    """Data for `stdout` is no diagnostic, but only the assert itself can tell that."""
+    """Tells whether a write prints a diagnostic.
+
+    Data for `stdout` is no diagnostic, but only the assert itself can tell that.
+    """
     streams = _STANDARD_STREAMS if write.change != "handle" or len(write.chain) > 2 else _ERROR_STREAMS
     return any(target.root == "global" and streams.fullmatch(target.key) for target in write.targets)
 
 
 def judged_writes(evaluation: Evaluation) -> list[Write]:
-    """A function's writes, with what can be told about them in that function."""
+    """Returns a function's writes, with what can be told about them in that function."""
     placed = [each for each in evaluation.writes() if not _is_for_a_console(each.write)]
     if not placed:
         return []
@@ -222,7 +227,7 @@ def _limited(evaluation: Evaluation, writes: Sequence[Write]) -> list[Write]:
 
 
 def not_undone(writes: Sequence[Write]) -> Iterator[Write]:
-    """Without the locks that are released, the counts that go up and down again, and the values that are put back."""
+    """Yields the writes without released locks, counts that go up and down again, and values that are put back."""
 
     def counters(change: str) -> set[str]:
         return {counter(target) for write in writes if write.change == change for target in write.targets}
@@ -246,7 +251,10 @@ def _is_for_the_library(write: Write) -> bool:
 
 
 def is_diagnostic(write: Write) -> bool:
-    """Whether the names on its way say that it logs. What the assert itself calls is taken at its deeds."""
+    """Tells whether the names on a write's way say that it logs.
+
+    The direct callee is judged by its writes, not by its name.
+    """
     if _is_for_the_library(write):
         return True
     callees = [demangled(step.callee) for step in write.chain if step.callee]

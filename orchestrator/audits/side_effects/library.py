@@ -149,7 +149,7 @@ def _summary(codes: Sequence[str], count: int) -> Summary:
 
 
 def _by_arguments(name: str, arguments: Arguments) -> list[str] | None:
-    """For the functions that only ask, or else act, as an argument tells them."""
+    """Returns the table's row for a function that only asks, or else acts, as an argument tells it."""
     second, third = [*arguments, None, None, None][1:3]
     if name == "fopen":
         return ["new", "world"] if isinstance(second, Text) and second.value[:1] in ("w", "a") else ["new"]
@@ -194,7 +194,7 @@ def _string(name: Name, count: int) -> Summary | None:
 
 
 def _stream(name: Name, count: int) -> Summary:
-    """A stream's buffer counts as a part of the stream."""
+    """Sums up a function of a stream. A stream's buffer counts as a part of the stream."""
     stream = frozenset({parameter(0)})
     if name.is_const or name.name in _STREAM_QUERIES:
         return Summary(returned=stream)
@@ -213,7 +213,7 @@ def _is_stream_function(symbol: str, name: Name) -> bool:
 
 
 def _links(*numbers: int) -> Summary:
-    """For the functions that link and unlink the nodes of a container."""
+    """Sums up a function that links or unlinks the nodes of a container."""
     writes = tuple(_write(parameter(number, "_M_links"), "other", "changes") for number in numbers)
     flows = tuple((parameter(number, "_M_parent"), frozenset(map(parameter, numbers))) for number in numbers)
     return Summary(writes, flows, frozenset({parameter(numbers[0])}))
@@ -254,7 +254,7 @@ def _standard(symbol: str, name: Name, count: int) -> Summary | None:
 
 
 def override(symbol: str, arguments: Arguments) -> Summary | None:
-    """For the C++ library's functions that are judged by their names, even where their code is at hand."""
+    """Sums up a function of the C++ library that is judged by its name, even where its code is at hand."""
     name = demangled(symbol)
     if name.is_standard:
         return _standard(symbol, name, len(arguments))
@@ -266,7 +266,7 @@ def override(symbol: str, arguments: Arguments) -> Summary | None:
 
 
 def without_code(symbol: str, arguments: Arguments) -> Summary | None:
-    """For a function that the unit only declares. None if it is not known to be a library's."""
+    """Sums up a function that the unit only declares. It returns None if that is not known to be a library's."""
     name = demangled(symbol)
     if not name.is_standard:
         return _c_function(symbol, arguments)
@@ -275,12 +275,7 @@ def without_code(symbol: str, arguments: Arguments) -> Summary | None:
     return UNSEEN
 
 
-def only_reads(name: str) -> bool:
-    """Whether this is a function of the C library that changes nothing."""
-    return all(code[0] in "-r" for code in _C_ROWS.get(_DECORATION.sub("", name), ["w"]))
-
-
 def source_name(symbol: str) -> str:
-    """What the source calls a function. The C library's headers and the compilers rename some."""
+    """Returns what the source calls a function. The C library's headers and the compilers rename some."""
     name = _DECORATION.sub("", symbol)
     return name if name in _C_ROWS else str(demangled(symbol))

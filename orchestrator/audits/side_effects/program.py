@@ -31,13 +31,13 @@ class Code(Protocol):
     """Where the functions come from."""
 
     def function(self, unit: Unit, symbol: str) -> Function | None:
-        """The function, if the unit has its code."""
+        """Returns the function, if the unit has its code."""
 
     def candidates(self, caller: Unit, symbol: str) -> Sequence[Unit]:
-        """The other units whose text seems to define a function. Nothing is compiled for this."""
+        """Returns the other units whose text seems to define a function. Nothing is compiled for this."""
 
     def exports(self, unit: Unit, symbol: str) -> bool:
-        """Whether the unit defines a function for others to call."""
+        """Tells whether the unit defines a function for others to call."""
 
 
 class _Key(NamedTuple):

@@ -39,7 +39,7 @@ class Mention(NamedTuple):
 
 
 def _marks(block: Block) -> list[int | None]:
-    """The assert of each statement. One without a place belongs to that of its neighbor."""
+    """Returns the assert of each statement. One without a place belongs to that of its neighbor."""
     sites = [statement.site for statement in block.statements]
     current = next((site.mark for site in [*sites, block.site] if site.line), None)
     marks = []
@@ -81,7 +81,10 @@ class Host:
         return any(each.value in self.function.parameters or not each.site.line for each in stores)
 
     def mentions(self, address: Operand) -> Iterator[Mention]:
-        """Making a variable, giving it a value and ending it are no uses of it."""
+        """Yields the uses of a variable outside all asserts.
+
+        Making a variable, giving it a value and ending it are no uses of it.
+        """
         for position, statement in self._users.get(address, []):
             if self.mark_at(position) is not None:
                 continue
@@ -127,7 +130,7 @@ class Host:
         return {label: number for number, label in enumerate(self.function.blocks)}
 
     def _block(self, label: str, mark: int) -> Block:
-        """With only the assert's statements. It returns where the code leaves the assert."""
+        """Returns a block with only the assert's statements. The block returns where the code leaves the assert."""
         block, marks = self.function.blocks[label], self._marks[label]
         statements = [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
         sites = [site for site in (*(each.site for each in block.statements), block.site) if site.line]
@@ -139,7 +142,7 @@ class Host:
         return replace(block, statements=statements, value=None)
 
     def _earlier_definitions(self, region: Function) -> list[Statement]:
-        """The statements outside the assert that set a register for it, such as `this`."""
+        """Returns the statements outside the assert that set a register for it, such as `this`."""
 
         def inputs(register: Operand) -> list[Operand]:
             is_outside = isinstance(register, str) and register not in region.definitions
@@ -177,7 +180,7 @@ class Region:
     """The host's blocks that can run after its start."""
 
     def comes_before(self, position: Position) -> bool:
-        """Whether a statement of the host can run after the assert."""
+        """Tells whether a statement of the host can run after the assert."""
         blocks = self.host.function.blocks
         if position.block not in self.later:
             return False

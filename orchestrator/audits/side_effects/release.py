@@ -64,7 +64,7 @@ class Release:
         return lines
 
     def mentions(self, unit: Unit, file: str, line: int, name: str) -> bool:
-        """Whether the statement at a line is still there, and has this name."""
+        """Tells whether the statement at a line is still there, and has this name."""
         lines = self._lines(unit).get(file, {})
         statement = lines.get(line, "")
         if not statement.strip():
@@ -80,7 +80,7 @@ class Release:
         return bool(re.search(rf"\b{re.escape(name)}\b", statement))
 
     def _uses(self, unit: Unit, name: str) -> Iterator[tuple[str, int, int]]:
-        """Where the name stands, but for `extern`, a cast to `void`, and a constructor's initializers."""
+        """Yields where the name stands, but for `extern`, a cast to `void`, and a constructor's initializers."""
         word = re.compile(rf"(?<!\w)(?<!\(void\))(?<!\(void\) ){re.escape(name)}\b(?![({{])")
         for file, lines in self._lines(unit).items():
             for line, code in lines.items():
@@ -88,7 +88,7 @@ class Release:
                     yield from ((file, line, number) for number, _ in enumerate(word.finditer(code)))
 
     def _is_used(self, unit: Unit, name: str, is_private: bool) -> bool:
-        """Whether a release build has more of a field or a global variable than its declaration."""
+        """Tells whether a release build has more of a field or a global variable than its declaration."""
         found = set(self._uses(unit, name))
         if len(found) > 1 or is_private:
             return len(found) > 1
@@ -100,7 +100,7 @@ class Release:
         return False
 
     def _has_other_branch(self, unit: Unit, file: str, line: int) -> bool:
-        """Whether the line is dropped by an `#if` that has other code for release builds."""
+        """Tells whether the line is dropped by an `#if` that has other code for release builds."""
         source = source_file(self._units.sources.path(file)).code.split("\n")
         lines = self._lines(unit).get(file, {})
         opened: list[int] = []
@@ -114,7 +114,7 @@ class Release:
         return False
 
     def does_the_same(self, unit: Unit, host: str, file: str, lines: range, step: Step, condition: str) -> bool:
-        """Whether the release build does the assert's work too, as it does with a `VERIFY` macro."""
+        """Tells whether the release build does the assert's work too, as it does with a `VERIFY` macro."""
         if self._has_other_branch(unit, file, lines.start):
             return True
         code = " ".join(self._lines(unit).get(file, {}).get(line, "") for line in lines)
@@ -126,5 +126,5 @@ class Release:
         return bool(function and any(_is_like(statement, step) for statement in _running_at(function, file, lines)))
 
     def keeps_asserts(self, unit: Unit, file: str, lines: range) -> bool:
-        """Whether the assert is live in spite of NDEBUG, as after `#undef NDEBUG`."""
+        """Tells whether the assert is live in spite of NDEBUG, as after `#undef NDEBUG`."""
         return any(file == each.file and each.line in lines for each in self._units.live_under_ndebug(unit))

@@ -41,7 +41,7 @@ class Witness(Record):
 
 
 def _is_part_of_an_assert(function: Function) -> bool:
-    """Whether it is a lambda that is written inside one."""
+    """Tells whether a function is a lambda that is written inside an assert."""
     return demangled(function.name) == LAMBDA and len(function.marks) == 1 and None not in function.marks
 
 
@@ -63,7 +63,7 @@ class Survey:
         self._headers = units.sources.read.difference(str(unit.file) for unit in view.units)
 
     def _suspects(self) -> dict[Line, list[Unit]]:
-        """The asserts that their tokens do not clear, each with the units that have it."""
+        """Returns the asserts that their tokens do not clear, each with the units that have it."""
         suspects: dict[Line, list[Unit]] = {}
         for unit, found in self._asserts.items():
             for each in found:
@@ -110,7 +110,7 @@ class Survey:
                     self.witnesses[row] = self._witness(unit, row, region, verdict)
 
     def _users(self, row: Line, units: Sequence[Unit]) -> Iterator[Unit]:
-        """The units that seem to call a header's function, without which a compiler makes no code of it."""
+        """Yields the units that seem to call a header's function, without which a compiler makes no code of it."""
         functions, path = self.units.functions, self.units.sources.path(row.file)
         names = functions.around(path, row.line)
         # A class is named where its operators, constructors and destructors are used, and the header is named for it.

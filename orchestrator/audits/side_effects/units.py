@@ -62,7 +62,7 @@ class Units:
     """Gives the code of any unit of the cell, also of one that a change does not reach."""
 
     def __init__(self, view: CellView, sources: SourceAsserts, inputs: Inputs) -> None:
-        """`inputs` gets each file that is read."""
+        """Prepares to compile units. `inputs` gets each file that is read."""
         self._view, self.sources, self._inputs = view, sources, inputs
         self.failures: dict[Unit, CompileError | NotCheckedError] = {}
         self._compiled: dict[tuple[Unit, str], Compiled] = {}
@@ -162,12 +162,15 @@ class Units:
         return list(dict.fromkeys(unit for each in fitting for unit in self._compiling[each.path]))
 
     def sole_definer(self, name: str) -> Unit | None:
-        """The unit that defines a function, if the project has no other of this name."""
+        """Returns the unit that defines a function, if the project has no other of this name."""
         units = self._defining("", name)
         return units[0] if len(units) == 1 == len(list(self.functions.named(name))) else None
 
     def candidates(self, caller: Unit, symbol: str) -> Sequence[Unit]:
-        """A file that is compiled several times counts once. Of several files, the caller's own target comes first."""
+        """Returns the other units that seem to define a function, or none if there are too many.
+
+        A file that is compiled several times counts once. Of several files, the caller's own target comes first.
+        """
         name = demangled(symbol)
         found = [unit for unit in self._defining(name.owner, name.name) if unit.file != caller.file]
 

@@ -39,7 +39,7 @@ def strongest(effects: Sequence[Effect]) -> Effect:
 
 
 def _weakest(effects: Sequence[Effect]) -> Effect:
-    """For a write that goes to one of several places."""
+    """Returns the effect of a write that goes to one of several places."""
     return effects[0] if len(set(effects)) == 1 else "unknown"
 
 
@@ -67,7 +67,7 @@ class Judge:
             if each.chain[0].site.in_condition
         ]
         effect: Effect = "unknown" if evaluation.is_partial else "none"
-        for write in sorted(writes, key=lambda write: len(_told(write.chain))):
+        for write in sorted(writes, key=lambda write: len(_shown(write.chain))):
             found: Effect = "unknown"
             if not (write.is_doubtful or harmless_writes.is_diagnostic(write)):
                 found = _weakest(
@@ -103,7 +103,7 @@ class Judge:
         return all(self._release.is_used(unit, name, False) for name in fields if self._is_declared(unit, name))
 
     def _writer(self, unit: Unit, write: Write) -> Unit:
-        """The unit whose own code comes last on the way to a write."""
+        """Returns the unit whose own code comes last on the way to a write."""
         for step in write.chain:
             if step.callee and not demangled(step.callee).is_standard and not self._units.function(unit, step.callee):
                 candidates = self._units.candidates(unit, step.callee)
@@ -112,7 +112,7 @@ class Judge:
         return unit
 
     def _of_variable(self, unit: Unit, region: Region, variable: Variable, write: Write, place: Place) -> Effect:
-        """For a variable of the function that has the assert."""
+        """Judges a write to a variable of the function that has the assert."""
         is_behind_pointer = POINTEE in place.path
         if is_behind_pointer and (place.path[0] == POINTEE or region.host.is_parameter(variable)):
             return "changes-state"
@@ -127,7 +127,7 @@ class Judge:
         return "changes-state" if is_read or write.change == "output" else "unknown"
 
     def _mentions(self, unit: Unit, region: Region, variable: Variable) -> list[Mention]:
-        """Those that a release build has too."""
+        """Returns the uses of a variable that a release build has too."""
         return [
             each
             for each in region.host.mentions(variable)
@@ -135,7 +135,7 @@ class Judge:
         ]
 
     def _of_captured(self, unit: Unit, region: Region, place: Place) -> Effect:
-        """For what a variable points to that only asserts use, such as the captures of a named lambda."""
+        """Judges a write through a variable that only asserts use, such as the captures of a named lambda."""
         host = Evaluation(region.host.function, [], lambda symbol, arguments: UNSEEN, self._budget)
         targets = set(host.followed([Place("own", place.key)], place.path)) - {CONSTANT}
 
@@ -152,10 +152,12 @@ class Judge:
         is_private = place.root == "static" or _is_private(self._units, unit, place.key)
         if self._is_declared(unit, name) and not self._release.is_used(unit, name, is_private):
             return "none"
-        return "unknown" if is_private and self._only_asserts_reach(unit, place.key) else "changes-state"
+        return "unknown" if is_private and self._only_asserts_use(unit, place.key) else "changes-state"
 
-    def _only_asserts_reach(self, unit: Unit, symbol: str) -> bool:
-        """Whether a file's private variable is used only by asserts, and by private functions that only those call."""
+    def _only_asserts_use(self, unit: Unit, symbol: str) -> bool:
+        """Tells whether a file's private variable is used only by asserts, and by private functions that only those
+        call.
+        """
         dump = self._units.dump(unit)
 
         def users(used: str) -> list[str]:
@@ -174,7 +176,7 @@ class Judge:
         return bool(functions) and all(_is_private(self._units, unit, name) for name in functions)
 
     def _is_declared(self, unit: Unit, name: str) -> bool:
-        """Whether a name is the project's, and not that of a library's field or variable."""
+        """Tells whether a name is the project's, and not that of a library's field or variable."""
         return self._units.is_own_name(unit, name)
 
     def _find_mutable(self, unit: Unit, name: str) -> bool:
@@ -186,8 +188,8 @@ def _is_private(units: Units, unit: Unit, symbol: str) -> bool:
     return bool(re.match(r"_Z(?:N(?:\d+\w+?)?)?L\d|_Z.*_GLOBAL__N", symbol)) or symbol in units.dump(unit).statics
 
 
-def _told(chain: Sequence[Step]) -> Sequence[Step]:
-    """The steps up to the first call of a library, whose insides help nobody."""
+def _shown(chain: Sequence[Step]) -> Sequence[Step]:
+    """Returns the steps up to the first call of a library, whose insides help nobody."""
     for number, step in enumerate(chain):
         if step.callee and (demangled(step.callee).is_standard or not chain[number + 1].site.line):
             return chain[: number + 1]
@@ -200,8 +202,8 @@ def _called(step: Step) -> str:
 
 
 def witness(chain: Sequence[Step]) -> str:
-    """Such as: calls `push_pair`, which calls `push`, which writes `ring->count` at ring.c:13."""
-    *calls, last = _told(chain)
+    """Puts a chain into words, such as: calls `push_pair`, which calls `push`, which writes `ring->count` at ring.c:13."""
+    *calls, last = _shown(chain)
     clauses = [f"calls {_called(step)}" for step in calls]
     place = f" at {last.site.file}:{last.site.line}" if calls and last.site.line else ""
     unnamed = "what it captures" if calls and demangled(calls[-1].callee) == LAMBDA else "memory that outlives it"

@@ -117,7 +117,7 @@ def _changed_types(mixer: Mixer, pair: CommandPair) -> list[str]:
 
 
 def check_files(mixer: Mixer, pairs: Sequence[CommandPair]) -> None:
-    """No audit knows the user's own axes, so the types that the suspects see are measured on both sides."""
+    """Measures the types that the suspects see on both sides, as no audit knows the user's own axes."""
     if len(pairs) < len(mixer.units):
         found = process.in_threads(lambda pair: _changed_types(mixer, pair), pairs, mixer.failing.workspace.pool.size)
         if types := sorted({name for names in found for name in names}):

@@ -29,7 +29,7 @@ class Site(NamedTuple):
 
 
 def marked_file(file: str, mark: int, in_condition: bool) -> str:
-    """The name under which the compiler is shown an assert's code."""
+    """Returns the name under which the compiler is shown an assert's code."""
     return f"buildparity-{'condition' if in_condition else 'assert'}-{mark}-{file}"
 
 
@@ -130,7 +130,7 @@ def operands_of(statement: Statement) -> tuple[Operand, ...]:
 
 
 def atomic_update(site: Site, result: str, operation: str, address: Operand, value: Operand) -> list[Statement]:
-    """An atomic read, change and write, as plain statements. `result` gets the old value."""
+    """Returns an atomic read, change and write, as plain statements. `result` gets the old value."""
     if operation in ("xchg", "exchange"):
         return [Load(site, result, address), Store(site, address, value)]
     changed = f"{result}.new"

@@ -46,13 +46,16 @@ _WIDEST_CASE = 64
 
 
 def flags(dump: Path) -> list[str]:
-    """With link-time optimization gcc makes no machine code, which saves a fifth of the time."""
+    """Returns the flags that make gcc write its dump.
+
+    With link-time optimization gcc makes no machine code, which saves a fifth of the time.
+    """
     path = f"{plain_path(dump.parent, unsafe='-')}/{dump.name}"  # gcc 9 splits the option at every hyphen
     return ["-g0", "-flto", "-S", "-o", "/dev/null", f"-fdump-tree-fixup_cfg1-lineno-asmname-uid-blocks={path}"]
 
 
 def split(dump: TextIO) -> Iterator[tuple[str, str]]:
-    """The symbol and the text of each function. It raises EOFError if the dump is cut short."""
+    """Yields the symbol and the text of each function. It raises EOFError if the dump is cut short."""
     symbol, text = "", ""
     while chunk := dump.read(1 << 20):
         first, *pieces = _HEAD.split(chunk + dump.readline())
@@ -76,7 +79,7 @@ def _closing(text: str, opening: int) -> int:
 
 
 def _opening(text: str) -> int:
-    """Where the bracket opens with which the text ends."""
+    """Returns where the bracket opens with which the text ends."""
     depth = 0
     for position in reversed(range(len(text))):
         depth += {")": 1, "(": -1}.get(text[position], 0)
@@ -97,7 +100,7 @@ def _split_at_commas(text: str) -> list[str]:
 
 
 def _signed(number: int) -> int:
-    """gcc subtracts from an unsigned number by adding a huge one."""
+    """Reads a number as signed, since gcc subtracts from an unsigned number by adding a huge one."""
     for bits in (64, 32):
         if 2 ** (bits - 1) <= number < 2**bits:
             return int(number - 2**bits)
@@ -167,7 +170,7 @@ class _Reader:
         return self._variables.get(key) or Variable(symbol, demangled(symbol).name, "global")
 
     def _base(self, text: str) -> tuple[Operand, int]:
-        """The address of what a reference to memory starts with, and where the rest begins."""
+        """Returns the address of what a reference to memory starts with, and where the rest begins."""
         if text.startswith("MEM"):
             opening = text.index("[(") if "[(" in text else text.index("[")
             end = _closing(text, opening)
@@ -217,7 +220,7 @@ class _Reader:
         return result
 
     def _is_memory(self, text: str) -> bool:
-        """Whether an operand cannot be a plain number or pointer in a variable."""
+        """Tells whether an operand cannot be a plain number or pointer in a variable."""
         is_scalar = text in self._variables and text not in self._structures
         return not (is_scalar or self._is_register(text) or _INTEGER.fullmatch(text) or text.startswith(("&", '"')))
 
@@ -348,5 +351,5 @@ class _Reader:
 
 
 def read(symbol: str, text: str) -> Function:
-    """One function, from the text that `split` gave."""
+    """Reads one function from the text that `split` gave."""
     return _Reader(symbol, text).read()

@@ -43,19 +43,25 @@ _CONSTANTS = {"null": 0, "false": 0, "true": 1, "zeroinitializer": 0}
 
 
 def flags(dump: Path) -> list[str]:
-    """The names of values give those of variables and fields, at far less cost than full debug info."""
+    """Returns the flags that make clang write its dump.
+
+    The names of values give those of variables and fields, at far less cost than full debug info.
+    """
     passes = ["-Xclang", "-disable-llvm-passes"]
     return ["-gline-tables-only", "-fno-discard-value-names", *passes, "-S", "-emit-llvm", "-o", str(dump)]
 
 
 def _plain(name: str) -> str:
-    """Without quotes and escapes."""
+    """Returns a name without quotes and escapes."""
     text = re.sub(rb"\\([0-9A-F]{2})", lambda found: bytes([int(found[1], 16)]), name.strip('"').encode())
     return text.decode(errors="replace").removeprefix("\x01")
 
 
 def split(stream: TextIO) -> Iterator[tuple[str, str]]:
-    """As `gimple.split`. Locations and short strings are filled in, so that each text stands alone."""
+    """Splits a dump as `gimple.split` does.
+
+    Locations and short strings are filled in, so that each text stands alone.
+    """
     dump = stream.read()
     if not _is_whole(dump):
         raise EOFError
@@ -89,7 +95,7 @@ def _is_whole(dump: str) -> bool:
 
 
 def _pieces(text: str) -> list[str]:
-    """The operands, up to a bracket that closes the list."""
+    """Returns the operands, up to a bracket that closes the list."""
     pieces, depth, start = [], 0, 0
     for found in _BRACKET.finditer(text):
         if found[0] in "([{<":
@@ -136,7 +142,7 @@ class _Reader:
                     self._copy_parameter(name)
 
     def _copy_parameter(self, name: str) -> None:
-        """A large structure is passed by its address, though the callee has a copy."""
+        """Gives the function its own copy of a large structure, which is passed by its address."""
         self._add(Load(Site(), f"{name}.copy", name, whole=True))
         self._variables[name] = Variable(name, name[1:], "local")
         self._add(Store(Site(), self._variables[name], f"{name}.copy", whole=True))
@@ -145,7 +151,7 @@ class _Reader:
         self._block.statements.append(statement)
 
     def _source_name(self, register: str) -> str:
-        """LLVM tells two values of one name apart by a number."""
+        """Returns the source's name for a register. LLVM tells two values of one name apart by a number."""
         name = _plain(register[1:])
         stem = name.rstrip("0123456789")
         return next((name[:end] for end in range(len(name) - 1, len(stem) - 1, -1) if name[:end] in self._taken), name)
@@ -272,5 +278,5 @@ class _Reader:
 
 
 def read(symbol: str, text: str) -> Function:
-    """One function, from the text that `split` gave."""
+    """Reads one function from the text that `split` gave."""
     return _Reader(symbol, text).read()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.layout import declarations, macro_reach
+from orchestrator.audits.layout import declarations, macro_dependents
 from orchestrator.sources.file import SourceFile
 from orchestrator.toolchain.preprocessed import Preprocessed
 
@@ -77,7 +77,7 @@ def test_file_names_are_read_as_gcc_and_clang_write_them():
 
 
 def dependents(**texts):
-    return macro_reach.dependents(
+    return macro_dependents.dependents(
         {name: SourceFile(text) for name, text in texts.items()},
         ["NDEBUG"],
         lambda name: [name] if name in texts else [],

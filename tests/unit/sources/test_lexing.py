@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.audits.layout import macro_reach
+from orchestrator.audits.layout import macro_dependents
 from orchestrator.sources.file import SourceFile
 from orchestrator.sources.lexing import logical_lines, without_comments, without_tables
 from orchestrator.toolchain.preprocessed import Preprocessed
@@ -13,7 +13,7 @@ GUARDED = "\nstruct pool {\n#ifndef NDEBUG\nlong audit;\n#endif\n};\n/* the end 
 
 
 def follows_ndebug(text):
-    return bool(macro_reach.dependents({"a.h": SourceFile(text)}, ["NDEBUG"], lambda name: []))
+    return bool(macro_dependents.dependents({"a.h": SourceFile(text)}, ["NDEBUG"], lambda name: []))
 
 
 @pytest.mark.parametrize(
