@@ -147,7 +147,7 @@ class _Prober:
 
     def _row_behind_header(self, macro: Macro, text: str, declaration: str) -> audit.Row | None:
         """Tries the macro through a header of ours, which includes its file and may add a declaration."""
-        # The digest keeps the audit from remembering an answer about another version of the file.
+        # The digest keeps the audit from reusing an answer about another version of the file.
         header = self.trial.workspace.scratch / f"{digest([text, declaration])}.h"
         owned.write_atomically(header, f'#include "{self.trial.project.folder / macro.header}"\n{declaration}\n')
         behind = Macro(name=macro.name, header=str(header), backends=macro.backends)

@@ -123,6 +123,13 @@ def _build_error(stages: Stages) -> NotCheckedError | None:
     return None
 
 
+def _worse_than(in_cell: Mapping[str, Outcome], probed: Mapping[str, Outcome]) -> list[str]:
+    """Returns the tests that ran in the cell, and that are missing or no longer pass in the reach build."""
+    ran = {name: outcome for name, outcome in in_cell.items() if outcome != "skipped"}
+    others = [name for name in ran if probed.get(name) not in (ran[name], "passed", "flaky")]
+    return [name for name in others if ran[name] in ("passed", "flaky") or name not in probed]
+
+
 def _test_error(tested: Tested, in_cell: Mapping[str, Outcome]) -> NotCheckedError | None:
     """Returns why the tests may have evaluated less than they would in the cell."""
     if gap := next((gap for gap in tested.gaps if gap.blocks), None):
@@ -131,9 +138,7 @@ def _test_error(tested: Tested, in_cell: Mapping[str, Outcome]) -> NotCheckedErr
         return NotCheckedError(f"in the reach build, {tested.problems[0]}", _SEE_LOGS)
     if idle := [name for name, outcome in tested.tests.items() if outcome in ("not-built", "not-run")]:
         return NotCheckedError(f"{some(idle, _NAMED)} did not run in the reach build", _SEE_LOGS)
-    ran = {name: outcome for name, outcome in in_cell.items() if outcome != "skipped"}
-    others = [name for name in ran if tested.tests.get(name) not in (ran[name], "passed", "flaky")]
-    if worse := [name for name in others if ran[name] in ("passed", "flaky") or name not in tested.tests]:
+    if worse := _worse_than(in_cell, tested.tests):
         return NotCheckedError(f"{some(worse, _NAMED)} did not run as far in the reach build as in the cell", _SEE_LOGS)
     return None
 

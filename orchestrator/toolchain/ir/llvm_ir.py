@@ -63,7 +63,7 @@ def split(stream: TextIO) -> Iterator[tuple[str, str]]:
     Locations and short strings are filled in, so that each text stands alone.
     """
     dump = stream.read()
-    if not _is_whole(dump):
+    if not _is_complete(dump):
         raise EOFError
     nodes = dict(_METADATA.findall(dump))
     literals = dict(_LITERAL.findall(dump))
@@ -88,7 +88,7 @@ def split(stream: TextIO) -> Iterator[tuple[str, str]]:
         yield _plain(symbol), re.sub(r", !dbg !(\d+).*", located, filled)
 
 
-def _is_whole(dump: str) -> bool:
+def _is_complete(dump: str) -> bool:
     """Tells whether all metadata is there. It comes last, and its last nodes are the places of the last function."""
     defined = set(re.findall(r"^!(\d+) = ", dump, re.MULTILINE))
     return bool(defined) and defined.issuperset(re.findall(r"[ {]!(\d+)\b(?!\")", dump[dump.rfind("\ndefine ") :]))
