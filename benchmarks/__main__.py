@@ -11,6 +11,9 @@ from benchmarks import asserts, bisection, builds, edits, faults, linters, parse
 WITH_SOURCES = {
     "cmocka": builds.cmocka,
     "cjson": builds.cjson,
+    "nox": builds.nox,
+    "jansson": builds.jansson,
+    "spdlog": builds.spdlog,
     "googletest": builds.googletest,
     "double-conversion": builds.double_conversion,
     "json-c": builds.json_c,
@@ -20,6 +23,7 @@ WITH_SOURCES = {
     "asserts-memory": asserts.memory,
 }
 GENERATED = {
+    "boost": builds.boost,
     "list": scale.listing,
     "diff": scale.diff,
     "when": scale.when,

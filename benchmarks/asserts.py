@@ -2,12 +2,12 @@
 
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
 from benchmarks.released import LLVM, SAMPLES, copy, find, plain, write_matrix
-from benchmarks.timing import BUILDPARITY, PAIRS, Cost, own_peak_megabytes, show_pairs, timed
-from orchestrator.building.tree_record import FOLDER
+from benchmarks.timing import BUILDPARITY, PAIRS, Cost, show_pairs, timed, watched
 from orchestrator.kinds import KINDS
 
 LEVELDB = {"LEVELDB_BUILD_TESTS": "OFF", "LEVELDB_BUILD_BENCHMARKS": "OFF"}
@@ -15,24 +15,22 @@ OTHER_AUDITS_OFF = {name: "off" for name, kind in KINDS.items() if kind.audit an
 
 
 def _share_of_a_build(scratch: Path, name: str, variables: dict[str, str]) -> None:
-    """A run of four built cells that must find the answers, less one that remembers them."""
+    """A run of four built cells that must find the answers, less one that has them cached."""
     run = [[*BUILDPARITY, "run"]]
     write_matrix(scratch, cmake=variables, tests=[], severity=OTHER_AUDITS_OFF)
     timed(run, scratch)
     configure, build, _ = plain(scratch / "one", "RelWithDebInfo", variables)
-    found, remembered = [], []
+    found, cached = [], []
     for _ in range(PAIRS):
         timed([configure], scratch)
         one = timed([build], scratch)
         shutil.rmtree(scratch / "one")
-        shutil.rmtree(scratch / ".buildparity/cache/audits")
-        for kept in scratch.glob(f".buildparity/cells/*/build/{FOLDER}/kept-audit-*"):
-            kept.unlink()
+        shutil.rmtree(scratch / ".buildparity/cache/answers")
         cold, warm = timed(run, scratch), timed(run, scratch)
         found.append((Cost(cold.wall - warm.wall, cold.cpu - warm.cpu), one))
-        remembered.append((warm, one))
+        cached.append((warm, one))
     show_pairs(f"{name}: the list and the side effects", found)
-    show_pairs(f"{name}: a whole run with nothing changed", remembered)
+    show_pairs(f"{name}: a whole run with nothing changed", cached)
 
 
 def cost(sources: Path, scratch: Path) -> None:
@@ -46,7 +44,7 @@ def memory(sources: Path, scratch: Path) -> None:
     llvm = find(sources, "llvm", "llvm/CMakeLists.txt")
     keys = {"root": str(llvm), "source": str(llvm / "llvm"), "targets": ["LLVMSupport"], "severity": OTHER_AUDITS_OFF}
     write_matrix(scratch, cmake=LLVM | {"LLVM_ENABLE_ASSERTIONS": "ON"}, build_types=["RelWithAsserts"], **keys)
-    peak = own_peak_megabytes(["check"], scratch)
+    peak = watched(sys.executable, ["check"], scratch).megabytes
     rows = json.loads((scratch / ".buildparity/report.json").read_bytes())["asserts"]
     print(f"  LLVM's Support library, {sum(bool(row['live']) for row in rows)} live asserts: {peak:.0f} MB")
 

@@ -7,18 +7,16 @@ import sys
 from pathlib import Path
 
 from benchmarks.released import LLVM, SAMPLES, copy, find, plain, write_matrix
-from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, own_peak_megabytes, show_floor, show_pairs, timed
+from benchmarks.timing import BUILDPARITY, CORES, PAIRS, RELEASES, Cost, show_floor, show_pairs, timed, watched
 from orchestrator.building import ninja
 
 TYPES = ["Release", "RelWithDebInfo", "RelWithAsserts", "Debug"]
 RUN = [[*BUILDPARITY, "run"]]
-_LOOK_AT_EACH_FILE = "import os\nfor top, _, names in os.walk('.'): [os.lstat(f'{top}/{name}') for name in names]"
-Pairs = list[tuple[Cost, Cost]]
 
 
-def _loop(scratch: Path, variables: dict[str, str], abi: bool, env: dict[str, str]) -> Cost:
+def _loop(scratch: Path, types: list[str], variables: dict[str, str], abi: bool, env: dict[str, str]) -> Cost:
     commands = []
-    for build_type in TYPES:
+    for build_type in types:
         for flag in ["-DUNREAD_ABI_CHECKS", ""] if abi else [""]:
             flags = {"CMAKE_C_FLAGS": flag, "CMAKE_CXX_FLAGS": flag}
             commands += plain(scratch / "loop" / f"{build_type}{flag}", build_type, variables | flags)
@@ -27,27 +25,36 @@ def _loop(scratch: Path, variables: dict[str, str], abi: bool, env: dict[str, st
     return cost
 
 
-def _cold_pair(scratch: Path, variables: dict[str, str], abi: bool, **keys: object) -> tuple[Cost, Cost]:
-    """From empty trees and an empty cache."""
+def _cold_runs(scratch: Path, exits: tuple[int, ...] = (0, 1)) -> dict[str, Cost]:
+    """Runs each release from empty trees and an empty cache. This one goes last, so that its output stays."""
+    costs = {}
+    for name, command in reversed(RELEASES.items()):
+        shutil.rmtree(scratch / ".buildparity", ignore_errors=True)
+        costs[name] = timed([[*command, "run"]], scratch, exits=exits)
+    return costs
+
+
+def _show_releases(label: str, rounds: list[tuple[dict[str, Cost], Cost]]) -> None:
+    for name in RELEASES:
+        pairs = [(costs[name], base) for costs, base in rounds]
+        show_pairs(f"{label}: {name}", pairs)
+        show_floor(pairs)
+
+
+def _cold(scratch: Path, variables: dict[str, str], abi: bool, **keys: object) -> list[Cost]:
+    """Measures cold runs against the loop, and returns the costs of the loop."""
     write_matrix(scratch, cmake=variables, **keys | ({"abi_checks": {"define": "UNREAD_ABI_CHECKS"}} if abi else {}))
-    shutil.rmtree(scratch / ".buildparity", ignore_errors=True)
-    loop = _loop(scratch, variables, abi, keys.get("env", {}))
-    return timed(RUN, scratch, exits=(0, 1)), loop
-
-
-def _show_cold(scratch: Path, pairs: Pairs) -> None:
-    show_pairs("cold, against the loop", pairs)
-    show_floor(pairs)
+    types, env = keys.get("build_types", TYPES), keys.get("env", {})
+    rounds = [(_cold_runs(scratch), _loop(scratch, types, variables, abi, env)) for _ in range(PAIRS)]
+    _show_releases("cold, against the loop", rounds)
+    ours = [costs["this one"] for costs, _ in rounds]
     report = json.loads((scratch / ".buildparity/report.json").read_bytes())
     if failed := [cell["id"] for cell in report["cells"] if cell["status"] != "passed"]:
         sys.exit(f"These cells did not pass: {failed}")
     total, shared = (sum(cell["compiled"][key] for cell in report["cells"]) for key in ("compilations", "shared"))
-    busy = sum(ours.cpu for ours, _ in pairs) / sum(ours.wall for ours, _ in pairs) / CORES
+    busy = sum(cost.cpu for cost in ours) / sum(cost.wall for cost in ours) / CORES
     print(f"  {shared} of {total} compilations shared; cores busy {busy:.0%} of the time")
-
-
-def _cold(scratch: Path, variables: dict[str, str], abi: bool, **keys: object) -> None:
-    _show_cold(scratch, [_cold_pair(scratch, variables, abi, **keys) for _ in range(PAIRS)])
+    return [loop for _, loop in rounds]
 
 
 def cmocka(sources: Path, scratch: Path) -> None:
@@ -57,23 +64,55 @@ def cmocka(sources: Path, scratch: Path) -> None:
 
 def cjson(sources: Path, scratch: Path) -> None:
     copy(sources, "cjson", scratch)
-    (scratch / "noxfile.py").write_text("from orchestrator.sessions import register\n\nregister('matrix.yaml')\n")
-    cold, again, new_trees, sessions, starts = [], [], [], [], []
-    for _ in range(PAIRS):
-        ours, loop = _cold_pair(scratch, {}, abi=True)
-        cold.append((ours, loop))
+    again, new_trees = [], []
+    for loop in _cold(scratch, {}, abi=True):
         again.append((timed(RUN, scratch), loop))
         timed([[*BUILDPARITY, "clean"]], scratch)
         new_trees.append((timed(RUN, scratch), loop))
-        shutil.rmtree(scratch / ".buildparity")
-        sessions.append((timed([[sys.executable, "-m", "nox", "-j", "2"]], scratch), ours))
-        starts.append((timed([[sys.executable, "-m", "nox", "--list"]], scratch), ours))
-    _show_cold(scratch, cold)
     show_pairs("again, nothing changed", again)
     show_pairs("new trees, warm cache", new_trees)
     show_floor(new_trees)
+
+
+def nox(sources: Path, scratch: Path) -> None:
+    """cjson's eight cells as nox sessions."""
+    copy(sources, "cjson", scratch)
+    write_matrix(scratch, abi_checks={"define": "UNREAD_ABI_CHECKS"})
+    (scratch / "noxfile.py").write_text("from orchestrator.sessions import register\n\nregister('matrix.yaml')\n")
+    sessions, starts = [], []
+    for _ in range(PAIRS):
+        shutil.rmtree(scratch / ".buildparity", ignore_errors=True)
+        ours = timed(RUN, scratch)
+        shutil.rmtree(scratch / ".buildparity")
+        sessions.append((timed([[sys.executable, "-m", "nox", "-j", "2"]], scratch), ours))
+        starts.append((timed([[sys.executable, "-m", "nox", "--list"]], scratch), ours))
     show_pairs("nox -j 2, against buildparity run", sessions)
     show_pairs("  starting nox and loading the matrix once", starts)
+
+
+def jansson(sources: Path, scratch: Path) -> None:
+    copy(sources, "jansson", scratch)
+    _cold(scratch, {"JANSSON_BUILD_DOCS": "OFF"}, abi=True)
+
+
+def spdlog(sources: Path, scratch: Path) -> None:
+    """A library whose code is nearly all in headers, its own and fmt's, in two cells."""
+    copy(sources, "spdlog", scratch)
+    _cold(scratch, {"SPDLOG_FMT_EXTERNAL": "ON"}, abi=False, build_types=["Release", "Debug"], tests=[])
+
+
+def boost(scratch: Path) -> None:
+    """One file that includes a header of Boost, which brings in hundreds more, against its compile."""
+    (source := scratch / "source").mkdir()
+    (source / "own.hpp").write_text("struct Own { int size; };\n")
+    (source / "one.cpp").write_text('#include "own.hpp"\n#include <boost/algorithm/string.hpp>\nOwn own;\n')
+    head = "cmake_minimum_required(VERSION 3.20)\nproject(one CXX)\n"
+    (source / "CMakeLists.txt").write_text(head + "add_library(one one.cpp)\n")
+    write_matrix(scratch, build_types=["Debug"], tests=[])
+    compile_it = [["c++", "-g", "-c", "source/one.cpp", "-o", "one.o"]]
+    _show_releases(
+        "cold, against the compile", [(_cold_runs(scratch), timed(compile_it, scratch)) for _ in range(PAIRS)]
+    )
 
 
 def googletest(sources: Path, scratch: Path) -> None:
@@ -107,19 +146,26 @@ def llvm(sources: Path, scratch: Path) -> None:
         tests=[{"runner": "lit", "program": "{build}/bin/llvm-lit", "args": ["{build}/test/FileCheck"]}],
         audits={"public_headers": [str(root / "llvm/include/llvm" / name) for name in ("ADT", "Support")]},
     )
-    print(f"  the first run: {own_peak_megabytes(['run'], scratch):.0f} MB in buildparity's own process", flush=True)
-    commands = []
+    for name, command in RELEASES.items():
+        shutil.rmtree(scratch / ".buildparity", ignore_errors=True)
+        _llvm_runs(name, command, scratch, cells, targets)
+
+
+def _llvm_runs(name: str, command: list[str], scratch: Path, cells: list[str], targets: list[str]) -> None:
+    first = watched(command[0], ["run"], scratch)
+    build = max(first.times(": testing")) - min(first.times(": building"))
+    audits = max(first.times(": passed in")) - min(first.times(": auditing"))
+    print(f"  {name}, the first run: audits {audits:.0f} s against a build of {build:.0f} s: {audits / build:.2f}")
+    print(f"    {first.megabytes:.0f} MB in buildparity's own process", flush=True)
+    plain_commands = []
     for tree in (scratch / ".buildparity/cells" / cell / "build" for cell in cells):
-        commands += [[ninja.program(), "-C", tree, *targets], [tree / "bin/llvm-lit", "-q", tree / "test/FileCheck"]]
+        lit = [tree / "bin/llvm-lit", "-q", tree / "test/FileCheck"]
+        plain_commands += [[ninja.program(), "-C", tree, *targets], lit]
     # LLVM's header for Windows is among the public ones, which is a blocking gap.
-    pairs, looks = [], []
-    for _ in range(PAIRS):
-        pairs.append((timed(RUN, scratch, exits=(3,)), base := timed(commands, scratch)))
-        looks.append((timed([[sys.executable, "-c", _LOOK_AT_EACH_FILE]], root), base))
+    pairs = [(timed([[*command, "run"]], scratch, exits=(3,)), timed(plain_commands, scratch)) for _ in range(PAIRS)]
     show_pairs("again, against ninja and lit", pairs)
     show_floor(pairs)
-    show_pairs("  one lstat of each file, in bare Python", looks)
-    print(f"  with nothing changed: {own_peak_megabytes(['run'], scratch):.0f} MB", flush=True)
+    print(f"    {watched(command[0], ['run'], scratch).megabytes:.0f} MB with nothing changed", flush=True)
 
 
 def check(sources: Path, scratch: Path) -> None:

@@ -15,6 +15,10 @@ from orchestrator.jobs import usable_cores
 CORES = usable_cores()
 PAIRS = int(os.environ.get("PAIRS", "3"))
 BUILDPARITY = [sys.executable, "-m", "orchestrator"]
+RELEASES = {"this one": BUILDPARITY}
+"""The commands to measure. `AGAINST` names the Python of an environment that has another release."""
+if "AGAINST" in os.environ:
+    RELEASES["the other release"] = [os.environ["AGAINST"], "-m", "orchestrator"]
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "CCACHE_", "BUILDPARITY_"))}
 ENV["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
 
@@ -69,11 +73,22 @@ def show_floor(pairs: list[tuple[Cost, Cost]]) -> None:
     print(f"    the tools alone: {floor:.3f}; buildparity's own process: {own:.1f} s of CPU", flush=True)
 
 
-def own_peak_megabytes(arguments: list[str], cwd: Path) -> float:
-    """Of buildparity's own process, without the tools that it starts."""
+class Progress(NamedTuple):
+    """What one run printed when, and the memory of buildparity's own process."""
+
+    lines: list[tuple[float, str]]
+    megabytes: float
+
+    def times(self, words: str) -> list[float]:
+        return [time for time, line in self.lines if words in line]
+
+
+def watched(python: str, arguments: list[str], cwd: Path) -> Progress:
+    """Runs buildparity with this Python, and notes the time of each line."""
     code = (
-        "import atexit, re; from orchestrator.cli import main;"
+        "import atexit, re; from orchestrator.__main__ import main;"
         "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])); main()"
     )
-    done = subprocess.run([sys.executable, "-c", code, *arguments], cwd=cwd, env=ENV, capture_output=True, text=True)
-    return int(done.stdout.split()[-1]) / 1024
+    with subprocess.Popen([python, "-c", code, *arguments], cwd=cwd, env=ENV, stdout=PIPE, stderr=STDOUT) as child:
+        lines = [(time.perf_counter(), line.decode(errors="replace")) for line in child.stdout]
+    return Progress(lines, int(lines[-1][1]) / 1024)

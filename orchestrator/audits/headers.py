@@ -202,7 +202,7 @@ class Headers:
         return self.with_includes(self.with_includers(touched)) if touched else set()
 
     def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> Unit:
-        """Returns the unit whose flags suit a header best: one of the product's own that reads it, or else one near it."""
+        """Returns the unit whose flags suit a header best: one of the product's that reads it, or else one near it."""
         if suffix(header) != ".h" and "c++" in languages:
             languages = [language for language in languages if language != "c"]
         folders = {str(folder) for folder in Path(header).parents}
@@ -223,7 +223,7 @@ class Headers:
         return max(readers or fitting, key=fitness) if fitting else self._plain_unit(languages)
 
     def _plain_unit(self, languages: Collection[str]) -> Unit:
-        """Makes up a unit for a project that compiles nothing in the header's language, as a header-only library may."""
+        """Makes up a unit where the project compiles nothing in the header's language, as if it is header-only."""
         cell, build = self.workspace.cell, self.workspace.build
         compiler = self.view.tree.default_compiler(cell, allow_c="c" in languages)
         defines = [*cell.defines, "NDEBUG"] if cell.settings["asserts"] == "off" else cell.defines

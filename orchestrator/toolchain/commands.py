@@ -27,7 +27,7 @@ LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
     r"-c|-MM?D|-MP|-Winvalid-pch|-save-temps.*|-gsplit-dwarf|--coverage|-ftest-coverage|-fstack-usage|-ftime-trace.*"
-    r"|-fpch-preprocess|-fpch-deps"
+    r"|-fpch-preprocess|-fpch-deps|-M[FTQ].+|-Wp,-MM?D,[^,]*"
 )
 _FOR_CLANG_PROPER = ("-include", "-include-pch")
 """CMake puts `-Xclang` before each of these, and before its value."""

@@ -114,7 +114,7 @@ def _body(code: str, name: str) -> str | None:
 
 
 def _ways_out(code: str, body: str, seen: set[str]) -> set[str]:
-    """Returns what may stop the program: the functions that are called and have no code here, and `abort` for a trap."""
+    """Returns what may stop the program: the called functions that have no code here, and `abort` for a trap."""
     callees = {next(filter(None, groups)) for groups in _CALL.findall(body)} - seen
     if any(map(_STREAM.match, callees)):
         # std::endl makes a virtual call.

@@ -90,7 +90,7 @@ def _year_for_nvcc(year: str) -> str:
 
 
 def for_another_compiler(options: Sequence[Option], nvcc: bool) -> list[Option]:
-    """Returns those of one compiler's options that decide what the preprocessor does, as another compiler takes them."""
+    """Returns one compiler's options that decide what the preprocessor does, as another compiler takes them."""
     kept: list[Option] = []
     for option in options:
         flag = option[0].removeprefix("-Wp,")

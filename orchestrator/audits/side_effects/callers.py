@@ -24,7 +24,7 @@ class Callers:
         self._functions = FunctionIndex(lambda: self._sources.read)
 
     def _leading_to_the_change(self) -> set[str]:
-        """Returns the names of the functions that the change reaches, and of the functions and macros that call those."""
+        """Names the functions that the change reaches, and the functions and macros that call those."""
         paths = self._own.intersection({str(unit.file) for unit in self._view.units}.union(self._whole.changed or ()))
         names: set[str] = set()
         new = {each.name for path in paths for each in self._functions.in_file(path)} - {"main"}

@@ -202,7 +202,7 @@ def _called(step: Step) -> str:
 
 
 def witness(chain: Sequence[Step]) -> str:
-    """Puts a chain into words, such as: calls `push_pair`, which calls `push`, which writes `ring->count` at ring.c:13."""
+    """Puts a chain into words, such as: calls `push`, which writes `ring->count` at ring.c:13."""
     *calls, last = _shown(chain)
     clauses = [f"calls {_called(step)}" for step in calls]
     place = f" at {last.site.file}:{last.site.line}" if calls and last.site.line else ""
