@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, own_peak_megabytes, show, show_pairs, timed
+from benchmarks.timing import BUILDPARITY, CORES, PAIRS, Cost, show, show_pairs, timed, watched
 from orchestrator.findings.when import explain
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
@@ -48,7 +48,7 @@ def diff(scratch: Path) -> None:
     show_pairs("16 files of 100,000 tests, against ElementTree", pairs)
     show("against a tenth of the tests", costs[1], costs[0])
     page = (scratch / ".buildparity/report.html").stat().st_size / 1e6
-    print(f"  peak memory {own_peak_megabytes(arguments, scratch):.0f} MB; page {page:.2f} MB")
+    print(f"  peak memory {watched(sys.executable, arguments, scratch).megabytes:.0f} MB; page {page:.2f} MB")
     _browse(scratch / ".buildparity/report.html")
 
 
@@ -125,7 +125,9 @@ def flood(scratch: Path) -> None:
     for megabytes in (1, 100):
         command = f"yes a line of chatter that goes on | head -c {megabytes}000000; exit 1"
         (scratch / "CMakeLists.txt").write_text(f'{HEAD}add_test(NAME flood COMMAND sh -c "{command}")\n')
-        print(f"  {megabytes} MB of test output: peak memory {own_peak_megabytes(['run'], scratch):.0f} MB")
+        print(
+            f"  {megabytes} MB of test output: peak memory {watched(sys.executable, ['run'], scratch).megabytes:.0f} MB"
+        )
 
 
 _ABORTING_TESTS = """import ctypes, os, pytest
