@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapper
+from benchmarks import asserts, bisection, builds, linters, parsers, scale, wrapper
+from tests.support import edits, faults
 
 WITH_SOURCES = {
     "cmocka": builds.cmocka,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.timing import BUILDPARITY, timed
 
-LABELLED = Path(__file__).parent / "labelled_asserts"
+LABELLED = Path(__file__).parents[1] / "tests/data/labelled_asserts"
 _LABEL = re.compile(r"// (changes|harmless)$")
 _WARNING = re.compile(
     r"^(?:.*/)?([\w.]+):(\d+):.*\[(?:bugprone-assert-side-effect|ass\w+(?:SideEffect|InAssert))", re.MULTILINE

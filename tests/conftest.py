@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.harm import changes_in
-from benchmarks.launching import launch
 from orchestrator.jobs import usable_cores
+from tests.support.harm import changes_in
+from tests.support.launching import launch
 
 gc.set_threshold(100_000)  # as the command does
 sys.dont_write_bytecode = False  # or each worker of each session would rewrite every test's asserts

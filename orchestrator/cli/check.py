@@ -20,8 +20,8 @@ from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
-from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.request import Request
 
 
 def _existing_tree(folder: Path) -> ExistingTree:

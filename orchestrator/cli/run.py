@@ -16,8 +16,8 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import measuring_cell
 from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.conclude import Past, judge_project, publish
-from orchestrator.pipeline.occupancy import Request
 from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.request import Request
 from orchestrator.pipeline.run import run_cells
 from orchestrator.project import Project
 from orchestrator.results.model import CellResult

@@ -15,7 +15,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from orchestrator.pipeline.occupancy import Progress
+from orchestrator.pipeline.request import Progress
 from orchestrator.reports import terminal
 from orchestrator.reports.annotations import render as render_annotations
 from orchestrator.results import recovery

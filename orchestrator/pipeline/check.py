@@ -21,7 +21,7 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.changes import Changed, reached_by
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.occupancy import Request, occupy
+from orchestrator.pipeline.request import Request, occupy
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 from orchestrator.toolchain import commands

@@ -17,7 +17,7 @@ from typing import TypeVar
 from orchestrator import owned, process
 from orchestrator.building import tree_record
 from orchestrator.matrix.cells import Cell
-from orchestrator.pipeline.occupancy import Request
+from orchestrator.pipeline.request import Request
 from orchestrator.pipeline.source_writes import Difference, add_suspects, note_build_writes, try_suspects
 from orchestrator.project import Project
 from orchestrator.results.model import CellResult, Gap, SourceState

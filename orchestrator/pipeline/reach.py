@@ -13,7 +13,7 @@ from orchestrator.audits.reach.record import ReachRecord
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import SMALL_BUILD
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.occupancy import Request, occupy
+from orchestrator.pipeline.request import Request, occupy
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Stage, stages_for
 

@@ -19,8 +19,8 @@ from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline import cell_results
 from orchestrator.pipeline.conclude import now
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.occupancy import Request, occupy
 from orchestrator.pipeline.reach import add_reach, plan_reach
+from orchestrator.pipeline.request import Request, occupy
 from orchestrator.pipeline.source_writes import shared_output_gaps
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for

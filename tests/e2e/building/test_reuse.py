@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from benchmarks import edits
+from tests.support import edits
 
 DEBUG = "build_types: [Debug]\nreruns: 0\n"
 ONE_TEST = "add_executable(a a.c)\nadd_test(NAME a COMMAND a)\n"

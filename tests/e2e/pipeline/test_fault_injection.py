@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from benchmarks import faults
+from tests.support import faults
 
 SAMPLE_SIZES = {"audits": 2, "check": 4, "tests": 2}
 

@@ -14,10 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import injector
-from benchmarks.harm import changes_in
-from benchmarks.launching import launch
 from benchmarks.timing import ENV
+from tests.support import injector
+from tests.support.harm import changes_in
+from tests.support.launching import launch
 
 HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(planted C)\nenable_testing()\n"
 NO_LANGUAGE = HEAD.replace("planted C", "planted NONE")

@@ -13,8 +13,8 @@ _own = threading.local()
 def _launcher() -> subprocess.Popen:
     """It runs one command at a time, so each thread has its own."""
     if not hasattr(_own, "launcher"):
-        argv, pipe = [sys.executable, "-m", "benchmarks.launcher"], subprocess.PIPE
-        _own.launcher = subprocess.Popen(argv, cwd=Path(__file__).parents[1], stdin=pipe, stdout=pipe, text=True)
+        argv, pipe = [sys.executable, "-m", "tests.support.launcher"], subprocess.PIPE
+        _own.launcher = subprocess.Popen(argv, cwd=Path(__file__).parents[2], stdin=pipe, stdout=pipe, text=True)
     return _own.launcher
 
 

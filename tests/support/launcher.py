@@ -15,9 +15,9 @@ from importlib import resources
 import pydantic
 
 import orchestrator
-from benchmarks import injector
 from orchestrator import cli
 from orchestrator.reports import html
+from tests.support import injector
 
 SECONDS = 600
 IMPORTED_LATE = ["ninja", "psutil", "encodings.ascii", "encodings.utf_8_sig"]

@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.edited_project import BUILD_FILES, COMMON, EDITED, OPTIONAL, OWN_BUILDS
-from benchmarks.harm import changes_in
-from benchmarks.launching import launch
 from benchmarks.timing import ENV
+from tests.support.edited_project import BUILD_FILES, COMMON, EDITED, OPTIONAL, OWN_BUILDS
+from tests.support.harm import changes_in
+from tests.support.launching import launch
 
 
 class Tally(NamedTuple):
