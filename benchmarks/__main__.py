@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import asserts, bisection, builds, linters, parsers, scale, wrapper
-from tests.support import edits, faults
+from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapper
 
 WITH_SOURCES = {
     "cmocka": builds.cmocka,

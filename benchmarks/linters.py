@@ -8,23 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.timing import BUILDPARITY, timed
+from tests.support.labelled_asserts import LABELLED, Line, labelled
 
-LABELLED = Path(__file__).parents[1] / "tests/data/labelled_asserts"
-_LABEL = re.compile(r"// (changes|harmless)$")
 _WARNING = re.compile(
     r"^(?:.*/)?([\w.]+):(\d+):.*\[(?:bugprone-assert-side-effect|ass\w+(?:SideEffect|InAssert))", re.MULTILINE
 )
-
-Line = tuple[str, int]
-
-
-def labelled(label: str) -> set[Line]:
-    return {
-        (path.name, number)
-        for path in LABELLED.iterdir()
-        for number, text in enumerate(path.read_text(encoding="utf-8").splitlines(), 1)
-        if (found := _LABEL.search(text)) and found[1] == label
-    }
 
 
 def _ours(source: Path, c: str, cxx: str) -> set[Line]:

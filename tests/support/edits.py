@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.timing import ENV
 from tests.support.edited_project import BUILD_FILES, COMMON, EDITED, OPTIONAL, OWN_BUILDS
 from tests.support.harm import changes_in
 from tests.support.launching import launch
@@ -138,23 +137,3 @@ def compare(folder: Path, builder: str, seed: object, edits: int, env: dict[str,
             wrong = wrong or f"{old} in the old tree, {new} in a new one"
             mismatches.append(f"{builder}, seed {seed}, edit {number} ({what}): {wrong}")
     return Tally(edits, reused, mismatches)
-
-
-def main() -> None:
-    mismatches = []
-    for builder in BUILD_FILES:
-        tallies = []
-        for seed in range(2):
-            with tempfile.TemporaryDirectory() as scratch:
-                tallies.append(compare(Path(scratch).resolve(), builder, seed, 30, ENV))
-        found = [line for tally in tallies for line in tally.mismatches]
-        edits, reused = sum(tally.edits for tally in tallies), sum(tally.reused for tally in tallies)
-        print(
-            *found,
-            f"  {builder}: {edits} edits, {reused} in a reused tree, {len(found)} mismatches",
-            sep="\n",
-            flush=True,
-        )
-        mismatches += found
-    if mismatches:
-        sys.exit(1)

@@ -4,17 +4,13 @@ Each planted fault must then be found, or the run must say that it could not tel
 """
 
 import json
-import os
 import shutil
 import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.timing import ENV
 from tests.support import injector
 from tests.support.harm import changes_in
 from tests.support.launching import launch
@@ -237,18 +233,3 @@ class Subject:
 def complaints(subject: Subject, injections: Sequence[Injection], workers: int) -> list[str]:
     with ThreadPoolExecutor(workers) as executor:
         return list(filter(None, executor.map(subject.complaint, injections)))
-
-
-def main() -> None:
-    injected, failures = 0, []
-    for scenario in SCENARIOS:
-        with tempfile.TemporaryDirectory() as folder:
-            subject = Subject(scenario, Path(folder).resolve(), ENV)
-            injections = subject.injections()
-            found = complaints(subject, injections, os.cpu_count() or 1)
-        print(f"{scenario.name}: {len(injections)} faults in {len(subject.reference.started)} processes", flush=True)
-        injected += len(injections)
-        failures += found
-    print(*failures, f"{injected} faults were injected, and {len(failures)} were mishandled.", sep="\n")
-    if failures:
-        sys.exit(1)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from benchmarks.linters import LABELLED, labelled
+from tests.support.labelled_asserts import LABELLED, labelled
 
 DEBUG = "build_types: [Debug]\n"
 RING = {
