@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -24,17 +25,26 @@ T = TypeVar("T")
 R = TypeVar("R")
 Argv = Sequence[str | Path]
 Observer = Callable[[int, bool], None]
-"""Is told of a command's process id a few times a second, and once with True before its time limit ends it."""
+"""Is called with a command's process id a few times a second, and once with True before its time limit ends it."""
 
 OWNER_VARIABLE = "BUILDPARITY_OWNER"
 CANNOT_START = 127
 MAX_OUTPUT_BYTES = 1 << 30
-_KEPT_OF_A_FLOOD = 1 << 24
+_BYTES_KEPT_OF_FLOOD = 1 << 24
 _GRACE_SECONDS = 0.25  # nox kills its own workers after 2 s
 _WATCH_SECONDS = 0.25
+_EXIT_SECONDS = 1.5
+"""How long after a signal the threads have to clean up."""
 
 _stopping = threading.Event()
+_stop_lock = threading.RLock()
+"""Is held while the workers are interrupted. It is reentrant, as a signal handler takes it too."""
 _running: set[int] = set()
+"""The children, each of which leads a session."""
+_workers: set[int] = set()
+"""The threads that are at work on an item of `in_threads`."""
+_spawning: set[int] = set()
+"""The threads that run a child. They check for an interrupt themselves, as a sudden one could orphan the child."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,22 @@ def capture(argv: Argv, *, cwd: Path, env: Mapping[str, str], timeout: float = 6
     return Step(step.exit_code, step.timed_out, out, err)
 
 
+@contextmanager
+def _registered(threads: set[int]) -> Iterator[None]:
+    """Holds the current thread in a set, and checks for an interrupt before and after the block."""
+    thread = threading.get_ident()
+    try:
+        with _stop_lock:
+            threads.add(thread)
+        check_interrupt()
+        yield
+    finally:
+        with _stop_lock:
+            threads.discard(thread)
+    check_interrupt()
+
+
+@_registered(_spawning)
 def _spawn(
     argv: Argv,
     cwd: Path,
@@ -92,7 +118,6 @@ def _spawn(
     heartbeat: Path | None,
     observer: Observer | None = None,
 ) -> Step:
-    check_interrupt()
     try:
         child = subprocess.Popen(
             argv,
@@ -126,7 +151,7 @@ def _spawn(
                 expired.set()
                 _end_sessions({child.pid})
                 if flooded:
-                    out.seek(out.truncate(_KEPT_OF_A_FLOOD))
+                    out.seek(out.truncate(_BYTES_KEPT_OF_FLOOD))
                     out.write(b"\n[Stopped by buildparity: it printed more than the limit of 1 GiB.]\n")
                 return
 
@@ -147,7 +172,6 @@ def _spawn(
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
     watcher.join()
-    check_interrupt()
     return Step(child.returncode, expired.is_set())
 
 
@@ -160,6 +184,7 @@ class Child(NamedTuple):
 
 
 def descendants(pid: int) -> list[Child]:
+    """Lists the live processes below a process."""
     import psutil
 
     found = []
@@ -176,20 +201,20 @@ def _end(belongs: Callable[[int], bool]) -> None:
     import psutil
 
     for number in (signal.SIGTERM, signal.SIGKILL):
-        found: set[psutil.Process] = set()
+        found: dict[int, psutil.Process] = {}
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                if pid != os.getpid() and belongs(pid):
+                if pid != os.getpid() and pid not in found and belongs(pid):
                     parent = psutil.Process(pid)
-                    found.update([parent, *parent.children(recursive=True)])
+                    found |= {each.pid: each for each in [parent, *parent.children(recursive=True)]}
         if not found:
             return
-        for victim in found:
+        for victim in found.values():
             with suppress(psutil.Error):
                 victim.send_signal(number)
         # psutil.wait_procs would reap our own children, and take their exit status with it.
         deadline = time.monotonic() + _GRACE_SECONDS
-        for victim in found:
+        for victim in found.values():
             with suppress(psutil.Error):
                 while victim.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                     time.sleep(0.01)
@@ -202,6 +227,7 @@ def _end_sessions(sessions: set[int]) -> None:
 
 
 def _has_variable(pid: int, name: str, value: str) -> bool:
+    """Returns whether a process has this value in its environment."""
     if sys.platform == "linux":  # psutil would parse every process's whole environment
         with open(f"/proc/{pid}/environ", "rb", buffering=0) as variables:  # noqa: PTH123 - called for every process
             return os.fsencode(f"\0{name}={value}\0") in b"\0" + variables.read()
@@ -217,7 +243,7 @@ def end_owned(owner: str) -> None:
 
 @cache
 def files_being_written() -> frozenset[str]:
-    """The logs that were being written when first asked: any process's standard streams, and this pipeline's files."""
+    """Returns the logs that were open at the first call: all standard streams, and the files of our process group."""
     import psutil
 
     found: set[str] = set()
@@ -230,36 +256,66 @@ def files_being_written() -> frozenset[str]:
 
 
 def check_interrupt() -> None:
+    """Raises KeyboardInterrupt after a signal or a time limit."""
     if _stopping.is_set():
-        raise KeyboardInterrupt
+        # Waits for the exception that `_stop_all` is sending, which would otherwise hit this thread's cleanup.
+        with _stop_lock:
+            raise KeyboardInterrupt
 
 
 def _stop_all() -> None:
-    _stopping.set()
-    if sessions := set(_running):
+    """Raises KeyboardInterrupt in every worker thread, whatever Python code it is in, and ends every child."""
+    with _stop_lock:
+        _stopping.set()
+        sessions = set(_running)
+        for thread in _workers - _spawning:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+    if sessions:
         _end_sessions(sessions)
 
 
+def _ending_signals() -> list[signal.Signals]:
+    """Lists the signals that end a command. Under nohup, SIGHUP is not one of them."""
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hangup]
+
+
 @contextmanager
-def interruptible() -> Iterator[None]:
-    """Within it, SIGINT, SIGTERM and SIGHUP end every child and raise KeyboardInterrupt in every thread."""
+def interruptible(exit_now: Callable[[], object]) -> Iterator[None]:
+    """Makes SIGINT, SIGTERM and SIGHUP end every child, and raise KeyboardInterrupt in this thread and all workers.
+
+    If the threads have not finished soon after that, `exit_now` is called in a new thread, and must end the process.
+    That is as safe as being killed: files are replaced atomically, and markers tell the next run what was unfinished.
+    """
+    has_signal = False
+    watchdog = threading.Timer(_EXIT_SECONDS, exit_now)
 
     def interrupt(*_: object) -> None:
-        if not _stopping.is_set():
-            _stop_all()
+        nonlocal has_signal
+        if has_signal:
+            return
+        has_signal, started = True, time.monotonic()
+        # Finding the children takes many system calls, and after each a busy thread would hold the interpreter.
+        sys.setswitchinterval(1e-5)
+        _stop_all()
+        watchdog.interval -= time.monotonic() - started
+        watchdog.start()
+        if threading.get_ident() not in _spawning:
             raise KeyboardInterrupt
 
     _stopping.clear()
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup keeps its meaning
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, interrupt) for number in numbers}
+    switch_interval = sys.getswitchinterval()
+    before = {number: signal.signal(number, interrupt) for number in _ending_signals()}
     try:
         yield
     except Exception:
         check_interrupt()  # an extension that is interrupted while it loads raises an error of its own
         raise
     finally:
+        while has_signal and _workers:
+            time.sleep(0.01)
+        watchdog.cancel()
+        sys.setswitchinterval(switch_interval)
         for number, handler in before.items():
             signal.signal(number, handler)
         _stopping.clear()
@@ -291,17 +347,26 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:
-    """Maps `work` over `items`, in order. After an exception no further item starts."""
+    """Maps `work` over `items`, in order. After an exception no further item starts.
+
+    A signal raises KeyboardInterrupt wherever `work` is, so it needs no checks of its own.
+    """
     if len(items) <= 1 or width <= 1:
         return [work(item) for item in items]
+
+    def as_worker(item: T) -> R:
+        with _registered(_workers):
+            return work(item)
+
     executor = ThreadPoolExecutor(width)
     try:
-        return list(executor.map(work, items))
+        return list(executor.map(as_worker, items))
     finally:
         executor.shutdown(cancel_futures=True)
 
 
 def _serve_as_worker() -> None:
+    """Resets the signal handlers in a forked worker."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -28,18 +26,13 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
 
     The sessions take the options of `buildparity run` after `--`.
     """
-    # As the command does. Under `nox -j` each session is a new process, which spends most of its start on imports.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     file = Path(matrix)
     try:
         project = load(file)
     except UserError as error:
         print(f"buildparity: {error}", file=sys.stderr)
         raise SystemExit(error.exit_code) from None
-    # Under -j, nox ends its workers on SIGINT but would leave them running on SIGTERM.
-    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _treat_signals_as_sigint()
     sets = project.sets()
     tags = {cell.id: _tags(cell) + [name for name, ids in sets.items() if cell.id in ids] for cell in project.cells}
 
@@ -56,12 +49,21 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
         _in_session(session, file, _compare)
 
 
+def _treat_signals_as_sigint() -> None:
+    """Makes SIGTERM and SIGHUP raise KeyboardInterrupt, as only then does `nox -j` end its workers."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+
+
 def _tags(cell: Cell) -> list[str]:
     tags = [cell.settings["build_type"].lower(), "asserts" if cell.settings["asserts"] == "on" else "ndebug"]
     return tags + ([f"abi_{cell.settings['abi_checks']}"] if "abi_checks" in cell.settings else [])
 
 
 def _in_session(session: nox.Session, file: Path, work: Callable[[Project, dict[str, Any]], int | None]) -> None:
+    """Calls `work` with the arguments after `--`, and turns its exit code into the session's outcome."""
     from orchestrator.cli import INTERRUPTED, run
 
     codes: list[int | None] = []
@@ -82,7 +84,7 @@ def _in_session(session: nox.Session, file: Path, work: Callable[[Project, dict[
 
 
 def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | None:
-    """None if the cell is not selected."""
+    """Runs one cell and returns its exit code, or None if the cell is not selected."""
     from orchestrator.cli import NO_VERDICT, run, screen
     from orchestrator.findings.compare import fails
     from orchestrator.pipeline.conclude import Past
@@ -115,6 +117,7 @@ def _run_cell(project: Project, cell_id: str, given: dict[str, Any]) -> int | No
 
 
 def _compare(project: Project, given: dict[str, Any]) -> int:
+    """Compares the stored results, and returns the exit code."""
     from orchestrator.cli import report
     from orchestrator.pipeline.conclude import Past
 

@@ -19,6 +19,7 @@ FAULT, NO_VERDICT, INTERRUPTED = 4, 3, 130
 _BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 _EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EAGAIN, errno.EMFILE)
 _OS_ERRORS = dict.fromkeys(_BAD_PATH, UserError.exit_code) | dict.fromkeys(_EXHAUSTED, NO_VERDICT)
+_SHOW_CURSOR = "\x1b[?25h"
 _COMMANDS = ("init", "list", "run", "report", "diff", "check", "bisect", "workflows", "schema", "clean")
 
 
@@ -60,6 +61,7 @@ def _say(message: str) -> None:
 
 
 def _log_fault() -> Path:
+    """Writes the current traceback to a temporary file, and returns its path."""
     import tempfile
     import traceback
 
@@ -69,10 +71,20 @@ def _log_fault() -> Path:
     return Path(name)
 
 
-def guarded(work: Callable[[], int | None]) -> int:
-    """The exit code of `work`, whatever happens in it."""
+def _exit_interrupted() -> None:
+    """Ends the process at once, where a thread is slow to stop after a signal."""
     try:
-        with process.interruptible():
+        if sys.stderr.isatty():
+            sys.stderr.write(_SHOW_CURSOR)  # the progress display hides it
+        _say("interrupted")
+    finally:
+        os._exit(INTERRUPTED)
+
+
+def guarded(work: Callable[[], int | None]) -> int:
+    """Calls `work` and returns its exit code, or the one for the error or signal that ended it."""
+    try:
+        with process.interruptible(_exit_interrupted):
             return work() or 0
     except click.ClickException as error:
         error.show()

@@ -1,0 +1,101 @@
+"""A signal ends a command within two seconds, whatever its threads are doing."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+LIMIT_SECONDS = 2 + 3  # with slack for a loaded machine
+# Replaces the work on a cell. One cell waits for a child, and the other is busy in Python with a file half written.
+BUSY = """
+    import os
+    from contextlib import suppress
+    from pathlib import Path
+
+    from orchestrator import owned, process
+    from orchestrator.stages import Stages
+
+
+    def spin():
+        Path("../busy").touch()
+        while True:
+            pass
+
+
+    def run(self, plan):
+        folder = self.workspace.folder
+        if self.workspace.cell.id == "Release":
+            script = "trap '' INT TERM HUP; echo $$ > ../pid.new; mv ../pid.new ../pid; exec sleep 600"
+            process.capture(["sh", "-c", script], cwd=Path(), env=os.environ)
+
+        def analyze(name):
+            with owned.replacing(folder / name) as partial:
+                partial.write_text("half")
+                while os.environ.get("IGNORES_INTERRUPTS"):
+                    with suppress(KeyboardInterrupt):
+                        spin()
+                spin()
+
+        process.in_threads(analyze, ["a.answer", "b.answer", "c.answer"], 3)
+
+
+    Stages.run = run
+"""
+FILES = {
+    "busy.py": BUSY,
+    "main.py": "import busy\nfrom orchestrator.__main__ import main\nmain()",
+    "noxfile.py": "import busy\nfrom orchestrator.sessions import register\nregister()",
+}
+RUN = [sys.executable, "main.py", "run", "-j", "2"]
+
+
+def interrupt(project, argv, number, env=None, ready=("busy", "pid")):
+    """Signals the command once it is busy, checks that it ends cleanly and in time, and returns its messages."""
+    project.write(FILES).cmake("", languages="NONE")
+    env = project.env | {"PYTHONPATH": str(project.folder)} | (env or {})
+    with subprocess.Popen(argv, cwd=project.folder, env=env, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            while not all((project.folder.parent / name).exists() for name in ready):
+                assert child.poll() is None, child.stderr.read()
+                time.sleep(0.05)
+            below = psutil.Process(child.pid).children(recursive=True)
+            child.send_signal(number)
+            said = child.communicate(timeout=LIMIT_SECONDS)[1]
+        finally:
+            child.kill()
+    assert (child.returncode, "Traceback" in said) == (130, False), said
+    assert list(filter(is_alive, below)) == []
+    assert list(project.out.glob("cells/*/*.answer")) == []
+    return said
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def test_busy_threads_stop_and_clean_up(project, number):
+    assert interrupt(project, RUN, number).count("buildparity: interrupted") == 1
+    assert list(project.out.glob("cells/*/.*.partial")) == []
+
+
+def test_a_thread_that_ignores_the_interrupt_does_not_keep_the_command_alive(project):
+    said = interrupt(project, RUN, signal.SIGTERM, {"IGNORES_INTERRUPTS": "1"})
+    assert said.count("buildparity: interrupted") == 1
+
+
+@pytest.mark.parametrize("ignores", ["", "1"])
+def test_a_busy_nox_session_stops(project, ignores):
+    argv, env = ["nox", "-s", "cell(Debug)"], {"IGNORES_INTERRUPTS": ignores}
+    assert "buildparity: interrupted" in interrupt(project, argv, signal.SIGTERM, env, ready=["busy"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def test_parallel_nox_sessions_stop(project, number):
+    interrupt(project, ["nox", "-j", "2"], number)
