@@ -22,7 +22,7 @@ from orchestrator.findings.reproduce import Invocation, exact_pattern
 from orchestrator.findings.sites import title
 from orchestrator.kinds import kind_named
 from orchestrator.matrix.cells import Cell
-from orchestrator.pipeline.cell_results import audited
+from orchestrator.pipeline.cell_results import Pieces, audit, build_result
 from orchestrator.pipeline.conclude import Past, judge
 from orchestrator.results.model import Failure, Outcome
 from orchestrator.results.produced import Produced
@@ -187,7 +187,9 @@ class Trial:
         if built.failures:
             return _broken(built.failures)
         context = replace(AuditContext.of(stages), reports_compile_errors=False)
-        report = judge([audited(context, [self._finding.kind])], context.spec, Invocation(), Past())
+        cell = stages.workspace.cell
+        result = build_result(Pieces(cell.id, cell.settings, audited=audit(context, [self._finding.kind])))
+        report = judge([result], context.spec, Invocation(), Past())
         gaps = {str(gap) for gap in report.gaps}
         if any(found.id == self._finding.id or found.title == self._finding.title for found in report.findings):
             self._gaps = gaps if self._gaps is None else self._gaps

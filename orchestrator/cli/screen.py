@@ -19,7 +19,7 @@ from orchestrator.pipeline.request import Progress
 from orchestrator.reports import terminal
 from orchestrator.reports.annotations import render as render_annotations
 from orchestrator.results import recovery
-from orchestrator.results.model import EXIT_CODES, CellResult
+from orchestrator.results.model import EXIT_CODES, CellStatus
 from orchestrator.results.out import Out
 from orchestrator.results.report import Report
 from orchestrator.text import for_log
@@ -42,12 +42,12 @@ class Lines:
         with self._lock:
             self._screen.out(f"{cell}: {phase}")
 
-    def finish(self, result: CellResult) -> None:
-        self.enter(result.id, f"{result.status} in {result.seconds:.1f} s")
+    def finish(self, cell: str, status: CellStatus, seconds: float) -> None:
+        self.enter(cell, f"{status} in {seconds:.1f} s")
 
 
 def _steps(log: Path | None) -> str:
-    """How far ninja is."""
+    """Returns ninja's latest count of steps from its log, such as ` 12/40`."""
     with suppress(OSError, IndexError):
         if log:
             with log.open("rb") as stream:
@@ -66,11 +66,11 @@ class Board:
     def enter(self, cell: str, phase: str, log: Path | None = None) -> None:
         self._active[cell] = phase, log, self._active[cell][2] if cell in self._active else time.monotonic()
 
-    def finish(self, result: CellResult) -> None:
-        self._active.pop(result.id, None)
+    def finish(self, cell: str, status: CellStatus, seconds: float) -> None:
+        self._active.pop(cell, None)
         self._left -= 1
-        status = Text(result.status, "green" if result.status == "passed" else "red")
-        self._screen.print(Text.assemble(f"{result.id}: ", status, f" in {result.seconds:.1f} s"))
+        colored = Text(status, "green" if status == "passed" else "red")
+        self._screen.print(Text.assemble(f"{cell}: ", colored, f" in {seconds:.1f} s"))
 
     def __rich__(self) -> Text:
         active = dict(self._active)
@@ -88,6 +88,7 @@ class Board:
 
 @contextmanager
 def progress(cells: Sequence[object]) -> Iterator[Progress]:
+    """Yields a live board on a terminal, and plain lines elsewhere."""
     screen = console(stderr=True)
     if not screen.is_interactive:
         yield Lines(screen)

@@ -21,7 +21,7 @@ from orchestrator.errors import NoVerdictError
 from orchestrator.init import shortcuts
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell, variable_name
-from orchestrator.pipeline.source_writes import note_build_writes
+from orchestrator.pipeline.source_writes import record_build_writes
 from orchestrator.project import Project
 from orchestrator.sources.files import CODE, read_text, suffix
 from orchestrator.stages import Plan, Stages, stages_for
@@ -131,7 +131,7 @@ class BaseTrials(ABC, Generic[T]):
             stages = stages_for(project, cell, next(self._folders), self._pool, self._sources)
             prepare(stages)
             stages.run(Plan("configure"))
-            if stages.copy or not note_build_writes(project, stages.workspace.build, self._before):
+            if stages.copy or not record_build_writes(project, stages.workspace.build, self._before):
                 return stages, _error(stages)
 
     @abstractmethod

@@ -1,1 +1,1 @@
-"""From a matrix to cell results, and from cell results to a report."""
+"""Runs a matrix's cells to their results, and turns the results into a report."""

@@ -18,18 +18,18 @@ from orchestrator.building.claims import unmet_claims
 from orchestrator.building.ignored_files import hiding_gaps
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
-from orchestrator.pipeline import cell_results
+from orchestrator.pipeline.cell_results import Pieces, Remarks, audit, build_result
 from orchestrator.pipeline.changes import Changed, reached_by
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.request import Request, occupy
+from orchestrator.pipeline.request import Request, lock_cell
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.commands import CompileCommand
 
 
-def _checked(context: AuditContext, kinds: Sequence[str], is_built: bool = False) -> CellResult:
-    """Compiles the units that NDEBUG can change, and runs those audits. Current objects of a built tree count."""
+def _compile_and_audit(context: AuditContext, kinds: Sequence[str], is_built: bool = False) -> Pieces:
+    """Compiles the units that NDEBUG can change, and runs the audits. It skips a built tree's up-to-date objects."""
     parity = CompileOutcome()
     if any(unit.modules.interface for unit in context.units):
         interfaces = compile_interfaces(context)
@@ -40,20 +40,19 @@ def _checked(context: AuditContext, kinds: Sequence[str], is_built: bool = False
     parity += compile_parity(context, units)
     if context.changed is not None and not context.units:
         kinds = [kind for kind in kinds if kind != "ndebug"]
-    result = cell_results.audited(context, kinds)
-    result.failures, result.gaps = parity.failures, [*parity.gaps, *result.gaps]
-    if parity.failures:
-        result.status = "build-failed"
-    return result
+    cell = context.workspace.cell
+    return Pieces(cell.id, cell.settings, parity=parity, audited=audit(context, kinds))
 
 
-def _finish(request: Request, result: CellResult, started: float) -> CellResult:
-    result.seconds = round(time.monotonic() - started, 3)
-    request.progress.finish(result)
-    return result
+def _finish(request: Request, pieces: Pieces, started: float) -> Pieces:
+    """Shows that a cell is done, and returns its pieces with the time that it took."""
+    seconds = time.monotonic() - started
+    request.progress.finish(pieces.id, pieces.status, seconds)
+    return replace(pieces, seconds=seconds)
 
 
-def _flipped(units: Sequence[CompileCommand], asserts: str) -> list[CompileCommand]:
+def _with_asserts(units: Sequence[CompileCommand], asserts: str) -> list[CompileCommand]:
+    """Returns the units with asserts turned `on` or `off`."""
     # A target that alone has -UNDEBUG is never compiled without asserts.
     is_per_target = not all("-UNDEBUG" in unit.flags for unit in units)
     flipped = []
@@ -64,33 +63,24 @@ def _flipped(units: Sequence[CompileCommand], asserts: str) -> list[CompileComma
     return flipped
 
 
-def _other_side(request: Request, context: AuditContext) -> CellResult:
-    """The result of a cell like this one, but for NDEBUG."""
+def _check_other_side(request: Request, context: AuditContext) -> Pieces:
+    """Checks the cell again with NDEBUG flipped, as an extra cell."""
     started, cell = time.monotonic(), context.workspace.cell
     if cell.settings["asserts"] == "on":
         other = replace(cell, id=f"{cell.id}+NDEBUG", settings=cell.settings | {"asserts": "off"})
     else:
         other = replace(cell, id=f"{cell.id}+asserts", settings=cell.settings | {"asserts": "on"})
     request.progress.enter(other.id, "compiling")
-    units = _flipped(context.units, other.settings["asserts"])
+    units = _with_asserts(context.units, other.settings["asserts"])
     context = replace(context, workspace=replace(context.workspace, cell=other), units=units, own_includes=False)
-    return _finish(request, _checked(context, ["macro-policy"]), started)
+    return _finish(request, _compile_and_audit(context, ["macro-policy"]), started)
 
 
-def _add_build(result: CellResult, stages: Stages) -> None:
-    """Adds what came of building the generated headers."""
-    built = stages.built
-    result.failures, result.blocked = [*built.failures, *result.failures], built.blocked
-    result.gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units), *result.gaps]
-    if built.failures:
-        result.status = "build-failed"
-    if not stages.tree.units:
-        result.problems = ["it compiles no C or C++ file"]
-
-
-def _check_in(
+def _check_cell(
     request: Request, cell: Cell, folder: Path, isolation: Isolation, changed: Changed, both_sides: bool
-) -> tuple[Stages, list[CellResult]]:
+) -> tuple[Stages, list[Pieces]]:
+    """Configures a cell, builds its generated headers, and checks one or both sides of NDEBUG."""
+
     @contextmanager
     def around(stage: Stage) -> Iterator[None]:
         request.progress.enter(cell.id, "compiling" if stage == "building" else stage)
@@ -100,58 +90,63 @@ def _check_in(
     started = time.monotonic()
     stages = stages_for(request.project, cell, folder, request.pool, request.before.files, around)
     stages.run(Plan("headers"))
-    if early := cell_results.stopped_early(stages):
-        return stages, [early]
+    pieces = Pieces(cell.id, cell.settings, stages.configured, stages.built)
+    if pieces.stopped_early:
+        return stages, [pieces]
     units = [unit for unit in stages.units if unit.output not in stages.built.unbuilt and not stages.built.stopped]
     context = reached_by(changed, AuditContext.of(stages, units))
-    result = _checked(context, audits.WITHOUT_BUILD)
-    _add_build(result, stages)
-    result.gaps += hiding_gaps(stages.builder.project, stages.workspace, context.includes, context.tree, units)
-    _finish(request, result, started)
-    return stages, [result, _other_side(request, context)] if both_sides else [result]
+    checked = _compile_and_audit(context, audits.WITHOUT_BUILD)
+    build_gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units)]
+    remarks = Remarks(
+        gaps=hiding_gaps(stages.builder.project, stages.workspace, context.includes, context.tree, units),
+        problems=[] if stages.tree.units else ["it compiles no C or C++ file"],
+    )
+    pieces = replace(pieces, build_gaps=build_gaps, parity=checked.parity, audited=checked.audited, remarks=remarks)
+    own_side = _finish(request, pieces, started)
+    return stages, [own_side, _check_other_side(request, context)] if both_sides else [own_side]
 
 
 def check_cells(request: Request, cells: Sequence[Cell], changed: Changed) -> list[CellResult]:
+    """Checks the cells in parallel. If all are on one side of NDEBUG, each is also checked on the other."""
     one_sided = len({cell.settings["asserts"] for cell in cells}) == 1
 
     def check(cell: Cell) -> list[CellResult]:
-        with occupy(request, cell) as folder:
+        with lock_cell(request, cell) as folder:
             isolation = Isolation(request, cell, folder, tests=False)
-            stages, results = isolation.run(lambda: _check_in(request, cell, folder, isolation, changed, one_sided))
-            for result in results:
-                isolation.finish(result, stages)
-        return results
+            stages, sides = isolation.run(lambda: _check_cell(request, cell, folder, isolation, changed, one_sided))
+            sources = isolation.source_use(stages)
+        return [build_result(replace(pieces, sources=sources)) for pieces in sides]
 
     found = process.in_threads(check, cells, request.pool.size + 1)
     return [result for results in found for result in results]
 
 
-def _on_in_most(holds: Sequence[bool]) -> str:
+def _majority(holds: Sequence[bool]) -> str:
+    """Returns `on` if more than half of the values are true, and otherwise `off`."""
     return "on" if 2 * sum(holds) > len(holds) else "off"
 
 
 def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> list[CellResult]:
-    """Checks a tree of the user's. It has already compiled its own side, wherever its objects are up to date."""
+    """Checks a tree that the user has built, on both sides of NDEBUG."""
     project, build_type = request.project, existing.build_type
     name = build_type if build_type.replace("_", "").isalnum() else "Custom"
     cell = Cell(name, {"build_type": name}, build_type, env=project.spec.env)
-    with occupy(request, cell) as folder:
+    with lock_cell(request, cell) as folder:
         started = time.monotonic()
         stages = stages_for(project, cell, folder, request.pool, request.before.files, existing=existing)
         units = stages.builder.existing_units()
         if not units:
             raise UserError(f"{existing.build} compiles no C or C++ file.")
-        cell.settings["asserts"] = _on_in_most([not commands.defines_ndebug(unit.flags) for unit in units])
-        cell.settings["optimized"] = _on_in_most([commands.optimization(unit.flags) != "-O0" for unit in units])
+        cell.settings["asserts"] = _majority([not commands.defines_ndebug(unit.flags) for unit in units])
+        cell.settings["optimized"] = _majority([commands.optimization(unit.flags) != "-O0" for unit in units])
         request.progress.enter(cell.id, "auditing")
         context = reached_by(changed, AuditContext.of(stages, units))
 
-        def own_side() -> CellResult:
-            result = _checked(context, audits.WITHOUT_BUILD, is_built=True)
-            result.gaps += stages.builder.nested(built=False).gaps
-            return _finish(request, result, started)
+        def own_side() -> Pieces:
+            pieces = _compile_and_audit(context, audits.WITHOUT_BUILD, is_built=True)
+            return _finish(request, replace(pieces, build_gaps=stages.builder.nested(built=False).gaps), started)
 
-        sides: list[Callable[[], CellResult]] = [own_side, partial(_other_side, request, context)]
+        sides: list[Callable[[], Pieces]] = [own_side, partial(_check_other_side, request, context)]
         # For macros and for modules, the two sides write the same scratch files.
-        takes_turns = project.spec.audits.macros or any(unit.modules.is_used for unit in context.units)
-        return process.in_threads(lambda side: side(), sides, 1 if takes_turns else 2)
+        is_serial = project.spec.audits.macros or any(unit.modules.is_used for unit in context.units)
+        return process.in_threads(lambda side: build_result(side()), sides, 1 if is_serial else 2)

@@ -1,4 +1,4 @@
-"""From cell results to the reports on disk."""
+"""Compares cell results, and writes the reports."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ from orchestrator.testing.comparison import with_whole_texts
 
 @dataclass(frozen=True)
 class Past:
-    """What a run is compared with: `--baseline` and `--history`."""
+    """The earlier runs that a run is compared with: `--baseline` and `--history`."""
 
     baseline: Report | None = None
     history: Path | None = None
 
     @classmethod
     def open(cls, baseline: Path | None, folder: Path | None) -> Past:
-        """Call it before the work, so that a bad file costs no build."""
+        """Reads the baseline and checks the history. Call it before the work, so that a bad file costs no build."""
         if folder and folder.exists():
             if not folder.is_dir():
                 raise UserError(f"--history needs a folder, and {folder} is a file.")
@@ -48,24 +48,26 @@ class Past:
 
 
 def now() -> str:
+    """Returns the current time in UTC, in ISO 8601."""
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="microseconds")
 
 
-def _inputs(results: Sequence[CellResult], spec: Spec) -> str:
+def _inputs_hash(results: Sequence[CellResult], spec: Spec) -> str:
+    """Hashes the matrix and the uncommitted changes, apart from the files that cells wrote."""
     written = {name for result in results for name in result.source.written}
     changes = {entry for result in results for entry in result.source.files.items()}
     return digest([spec.model_dump(exclude_defaults=True), sorted(each for each in changes if each[0] not in written)])
 
 
 def add_selection(report: Report, project: Project, set_name: str | None) -> None:
-    """Adds which of the matrix's cells the command left out."""
+    """Records in the report which of the matrix's cells the command left out."""
     selected = {cell.id for cell in report.cells}
     report.extent.matrix_cells, report.extent.set_name = len(project.cells), set_name
     report.extent.left_out = [cell.id for cell in project.cells if cell.id not in selected]
 
 
 def add_project(report: Report, project: Project) -> None:
-    """Adds what only the project knows: its name, and how each cell is defined."""
+    """Records in the report the project's name and paths, and each cell's scope."""
     cells = {cell.id: cell for cell in project.cells}
     for summary in report.cells:
         if cell := cells.get(summary.id):
@@ -79,9 +81,10 @@ def add_project(report: Report, project: Project) -> None:
 def judge(
     results: Sequence[CellResult], spec: Spec, invocation: Invocation, past: Past, whole_matrix: bool = False
 ) -> Report:
+    """Runs the audits' judges, compares the results, and returns the report."""
     audited = audits.judge([result for result in results if result.status != "missing"], spec)
     report = compare(results, audited, spec, invocation, datetime.date.today(), past.baseline, whole_matrix)
-    report.version, report.date, report.inputs = __version__, now(), _inputs(results, spec)
+    report.version, report.date, report.inputs = __version__, now(), _inputs_hash(results, spec)
     report.commit = next((result.source.commit for result in results if result.source.commit), None)
     report.narrowed = next((result.narrowed for result in results if result.narrowed is not None), None)
     for finding in report.findings:
@@ -93,12 +96,14 @@ def judge(
     return report
 
 
-def _logs(project: Project, cell: str) -> str:
+def _log_location(project: Project, cell: str) -> str:
+    """Returns the folder of a cell's logs or, if it ran elsewhere, words that say where to look."""
     folder = project.out.cell(cell) / "logs"
     return os.path.relpath(folder) if folder.is_dir() else f"the logs of the job that ran {cell}"
 
 
 def _with_whole_texts(project: Project, result: CellResult) -> CellResult:
+    """Returns a copy of the result with the tests' full outputs, where the logs have them."""
     whole = result.model_copy()
     whole.produced = with_whole_texts(result.produced, project.out.cell(result.id) / "logs")
     return whole
@@ -112,8 +117,8 @@ def judge_project(
     set_name: str | None = None,
     tests: str | None = None,
 ) -> Report:
-    """`set_name` and `tests` are the command's --set and --tests."""
-    logs = {result.id: _logs(project, result.id) for result in results}
+    """Returns the report on a project's results. `set_name` and `tests` are the command's --set and --tests."""
+    logs = {result.id: _log_location(project, result.id) for result in results}
     invocation = Invocation(command, project.options, any(result.source.commit for result in results), logs)
     whole = len(results) == len(project.cells) and all(result.narrowed is None for result in results)
     report = judge([_with_whole_texts(project, result) for result in results], project.spec, invocation, past, whole)
@@ -127,16 +132,20 @@ def judge_project(
 
 
 def write_reports(report: Report, out: Out) -> None:
+    """Writes the report in every format."""
     with out.lock("reports"):
         for name, render in FORMATS.items():
             out.write(name, render(report))
 
 
 def publish(report: Report, out: Out, past: Past, checkout: Path | None = None) -> Report:
-    """Sets the report against the past, and writes it. The `checkout` tells which commits are older."""
+    """Compares the report with the history or baseline, writes it, and returns it.
+
+    The `checkout` tells which commits are older.
+    """
     if past.history:
         with history.locked(past.history):
-            # Dated anew, so that it comes after a run that it had to wait for.
+            # The date is set again, so that it comes after a run that it had to wait for.
             report.date = now()
             report = history.add(past.history, report, past.baseline, checkout or out.path)
     elif past.baseline:

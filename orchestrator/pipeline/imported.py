@@ -1,9 +1,10 @@
-"""Cell results from files that other CI wrote, for `diff`."""
+"""Builds cell results from the result files of other CI systems, for `diff`."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,105 +13,112 @@ from orchestrator import process
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.jobs import usable_cores
 from orchestrator.matrix.cells import settings_of_id
-from orchestrator.results.model import DID_NOT_RUN, FAILING, CellResult, Failure, Gap, Outcome, Settings
+from orchestrator.pipeline.cell_results import Pieces, Remarks, build_result
+from orchestrator.results.model import CellResult, Failure, Gap, Outcome, Settings, with_outcome
 from orchestrator.sources.files import size_of
 from orchestrator.testing.cases import Case, distinct
 from orchestrator.testing.failures import merged, read_failures
 from orchestrator.testing.readers.any_format import read_results
+from orchestrator.testing.tally import Tested
 
 _BYTES_FOR_ONE_PROCESS = 1 << 22
-_MOST_PROCESSES = 4
-_SEEMS_FINE = ("passed", "skipped")
+_MAX_PROCESSES = 4
+_NOT_FAILED = ("passed", "skipped")
 
 
 def _settings(names: Sequence[str]) -> dict[str, Settings]:
-    spelled = {name: settings_of_id(name) for name in names}
-    if any("sanitizer" in settings for settings in spelled.values()):
-        spelled = {name: settings and {"sanitizer": "none"} | settings for name, settings in spelled.items()}
-    return {name: settings or {"cell": name} for name, settings in spelled.items()}
+    """Returns each cell's settings, parsed from its name where that is a cell id."""
+    parsed = {name: settings_of_id(name) for name in names}
+    if any("sanitizer" in settings for settings in parsed.values()):
+        parsed = {name: settings and {"sanitizer": "none"} | settings for name, settings in parsed.items()}
+    return {name: settings or {"cell": name} for name, settings in parsed.items()}
 
 
-def _add_cases(result: CellResult, cases: Sequence[Case], locator: Locator) -> None:
-    names, outcomes = [case.name for case in cases], [case.outcome for case in cases]
-    result.tests = dict(zip(names, outcomes, strict=True))
-    if len(result.tests) < len(names):
+def _read_cases(cases: Sequence[Case], locator: Locator) -> tuple[dict[str, Outcome], list[Failure]]:
+    """Returns each test's outcome, and the failures that the tests' output shows."""
+    names = [case.name for case in cases]
+    if len(set(names)) < len(names):
         names = distinct(names)
-        result.tests = dict(zip(names, outcomes, strict=True))
+    tests = {test: case.outcome for test, case in zip(names, cases, strict=True)}
     failures: list[Failure] = []
     for test, case in zip(names, cases, strict=True):
-        if (not case.output and case.outcome in _SEEMS_FINE) or case.outcome == "not-built":
+        if (not case.output and case.outcome in _NOT_FAILED) or case.outcome == "not-built":
             continue
         found = read_failures(test, case.outcome, case.output, locator, case.reason)
         failures += found
-        if found and case.outcome in _SEEMS_FINE:
-            result.tests[test] = "failed"
-    result.failures = merged(failures)
-
-
-def _add_status(result: CellResult, has_unnamed_passes: bool) -> None:
-    outcomes = set(result.tests.values())
-    if "not-built" in outcomes:
-        unbuilt = [test for test, outcome in result.tests.items() if outcome == "not-built"]
-        failure = Failure(
-            kind="compile", in_build=True, message="Test programs were not built", tests=unbuilt, own_tests=[]
-        )
-        result.status, result.failures = "build-failed", [*result.failures, failure]
-        return
-    if outcomes & FAILING:
-        result.status = "failed"
-    if outcomes.issubset(DID_NOT_RUN) and not has_unnamed_passes:
-        result.problems = ["its files hold no test that ran"]
+        if found and case.outcome in _NOT_FAILED:
+            tests[test] = "failed"
+    return tests, merged(failures)
 
 
 class _Imported(NamedTuple):
-    """One cell, before the others have filled in what its files leave open."""
+    """What one cell's files say, before the other cells fill in what they leave open."""
 
-    result: CellResult
+    tested: Tested
     unnamed: Outcome | None
+    """The outcome of the tests that the files do not name."""
     expected: Mapping[str, str]
     """The tests whose failure is expected, or may be."""
 
 
-def _result(cells: Mapping[str, Sequence[Path]], locator: Locator, name: str) -> _Imported:
-    paths, settings = cells[name], _settings(list(cells))[name]
+def _read_cell(locator: Locator, paths: Sequence[Path]) -> _Imported:
+    """Reads the result files of one cell."""
     files = [read_results(path) for path in paths]
     gaps = [
-        Gap(check="tests", reason=f"{path} {doubt}", remedy="Run those tests again, and keep all their results.")
+        Gap(check="tests", reason=f"{path} {problem}", remedy="Run those tests again, and keep all their results.")
         for path, file in zip(paths, files, strict=True)
-        for doubt in file.contradictions
+        for problem in file.contradictions
     ]
-    result = CellResult(id=name, settings=settings, status="passed", gaps=gaps)
     cases = [case for file in files for case in file.cases]
-    _add_cases(result, cases, locator)
+    tests, failures = _read_cases(cases, locator)
     unnamed = {file.unnamed for file in files}
-    result.stand_ins = {case.name: case.name for case in cases if case.is_stand_in}
-    expected = {case.name: case.expected for case in cases if case.expected}
-    return _Imported(result, "not-run" if "not-run" in unnamed else "passed" if "passed" in unnamed else None, expected)
+    stand_ins = {case.name: case.name for case in cases if case.is_stand_in}
+    return _Imported(
+        Tested(tests=tests, stand_ins=stand_ins, failures=failures, gaps=gaps),
+        "not-run" if "not-run" in unnamed else "passed" if "passed" in unnamed else None,
+        {case.name: case.expected for case in cases if case.expected},
+    )
 
 
-def _completed(cell: _Imported, cells: Sequence[_Imported]) -> CellResult:
-    result = cell.result
-    expected = {test for test in cell.expected if any(other.expected.get(test) == "yes" for other in cells)}
-    if expected:
-        result.tests |= dict.fromkeys(expected, "passed")
-        for failure in result.failures:
-            failure.tests = [test for test in failure.tests if test not in expected]
-        result.failures = [failure for failure in result.failures if failure.tests]
+def _without_tests(failures: Sequence[Failure], tests: Collection[str]) -> list[Failure]:
+    """Returns the failures without these tests, and drops those that have no other."""
+    copies = [failure.model_copy() for failure in failures]
+    for failure in copies:
+        failure.tests = [test for test in failure.tests if test not in tests]
+    return [failure for failure in copies if failure.tests]
+
+
+def _completed(cell: _Imported, cells: Sequence[_Imported]) -> Tested:
+    """Returns a cell's outcomes, with the expected failures and the test names that only other cells give."""
+    tests, failures = cell.tested.tests, cell.tested.failures
+    if expected := {test for test in cell.expected if any(other.expected.get(test) == "yes" for other in cells)}:
+        tests, failures = tests | dict.fromkeys(expected, "passed"), _without_tests(failures, expected)
     if cell.unnamed:
-        named = (test for other in cells for test in other.result.tests if test not in other.result.stand_ins)
-        result.tests = dict.fromkeys(named, cell.unnamed) | result.tests
-    _add_status(result, cell.unnamed == "passed")
-    return result
+        named = (test for other in cells for test in other.tested.tests if test not in other.tested.stand_ins)
+        tests = dict.fromkeys(named, cell.unnamed) | tests
+    if unbuilt := with_outcome(tests, ["not-built"]):
+        message = "Test programs were not built"
+        failures = [*failures, Failure(kind="compile", in_build=True, message=message, tests=unbuilt, own_tests=[])]
+    return replace(cell.tested, tests=tests, failures=failures)
+
+
+def _result(name: str, settings: Settings, cell: _Imported, cells: Sequence[_Imported]) -> CellResult:
+    tested = _completed(cell, cells)
+    # A build failure explains tests that were not built.
+    lacks_tests = set(tested.tests.values()) <= {"skipped", "not-run"} and cell.unnamed != "passed"
+    remarks = Remarks(problems=["its files hold no test that ran"] if lacks_tests else [])
+    return build_result(Pieces(name, settings, tested=tested, remarks=remarks))
 
 
 def imported_results(cells: Mapping[str, Sequence[Path]], root: Path) -> list[CellResult]:
-    """Where `root` happens to hold the sources, findings show their lines."""
-    read = partial(_result, cells, Locator(root, root, root / "cells" / "any" / "build"))
+    """Reads each cell's files, and returns the results. Findings show source lines if `root` holds the sources."""
+    read = partial(_read_cell, Locator(root, root, root / "cells" / "any" / "build"))
     is_large = sum(size_of(path) for paths in cells.values() for path in paths) > _BYTES_FOR_ONE_PROCESS
-    width = min(usable_cores(), len(cells), _MOST_PROCESSES) if is_large else 1
+    width = min(usable_cores(), len(cells), _MAX_PROCESSES) if is_large else 1
     imported = []
-    for cell in process.in_processes(read, list(cells), width):
+    for cell in process.in_processes(read, list(cells.values()), width):
         # Interned, as every cell holds the same names.
-        cell.result.tests = dict(zip(map(sys.intern, cell.result.tests), cell.result.tests.values(), strict=True))
+        cell.tested.tests = {sys.intern(test): outcome for test, outcome in cell.tested.tests.items()}
         imported.append(cell)
-    return [_completed(cell, imported) for cell in imported]
+    settings = _settings(list(cells))
+    return [_result(name, settings[name], cell, imported) for name, cell in zip(cells, imported, strict=True)]

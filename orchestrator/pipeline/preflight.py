@@ -1,4 +1,4 @@
-"""Names a missing compiler, runner or sanitizer runtime before any build starts."""
+"""Checks for a missing compiler, runner or sanitizer runtime before any build starts."""
 
 from __future__ import annotations
 
@@ -20,16 +20,23 @@ from orchestrator.toolchain.breakdowns import require_end
 _SUFFIXES = {"C": {".c"}, "CXX": {".cc", ".cpp", ".cxx"}}
 
 
+def _may_come_with_build(project: Project, suite: Suite, name: str) -> bool:
+    """Returns whether the build may yet make a suite's program, or put it on the suite's PATH."""
+    if name == "ctest" or "{" in name or "PATH" in suite.env:
+        return True
+    builder = BUILDERS[project.builder]
+    if "/" not in name:
+        return builder.installs_test_tools
+    if suite.cwd:
+        return True
+    return issubclass(builder, WrappedBuilder) and Path(project.program(name)).is_relative_to(project.root)
+
+
 def _check_suite(project: Project, suite: Suite, env: Env) -> None:
+    """Raises `UserError` if a suite's runner is missing."""
     name = suite.program or (suite.args[0] if suite.runner in ("gtest", "command") else suite.runner)
     name = name.replace("{source}", str(project.source))
-    # The build may yet make it, or put it on the suite's PATH.
-    if name == "ctest" or "{" in name or "PATH" in suite.env or ("/" in name and suite.cwd):
-        return
-    is_in_sources = "/" in name and Path(project.program(name)).is_relative_to(project.root)
-    if is_in_sources and issubclass(BUILDERS[project.builder], WrappedBuilder):
-        return
-    if "/" not in name and BUILDERS[project.builder].installs_test_tools:
+    if _may_come_with_build(project, suite, name):
         return
     program = require_program(project.program(name), env, "The test runner")
     if suite.runner == "pytest" and suite.program and "python" in program.rpartition("/")[2]:
@@ -39,6 +46,7 @@ def _check_suite(project: Project, suite: Suite, env: Env) -> None:
 
 
 def _check_sanitizer(project: Project, compiler: str, sanitizer: str, env: Env) -> None:
+    """Raises `UserError` unless a trivial program builds and runs with this sanitizer."""
     with project.out.lock("preflight"):
         folder = owned.empty(project.out.cache("preflight"))
         (folder / "main.c").write_text("int main(void) { return 0; }\n", encoding="ascii")
@@ -52,13 +60,14 @@ def _check_sanitizer(project: Project, compiler: str, sanitizer: str, env: Env) 
 
 
 def _compilers(project: Project, cell: Cell, languages: Sequence[str]) -> list[str]:
-    """The cell's compilers, as far as they are known before configuring."""
+    """Returns the paths of the cell's compilers, as far as they are known before configuring."""
     names = (BUILDERS[project.builder].compiler(project, cell, language) for language in languages)
     role = f"The compiler of {cell.id},"
     return [require_program(project.program(name), environment(cell), role) for name in names if name]
 
 
 def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], testing: bool = True) -> None:
+    """Raises `UserError` if a tool that the cells need is missing. Without `testing`, it checks only build tools."""
     suffixes = set(map(suffix, sources))
     languages = [language for language, known in _SUFFIXES.items() if known & suffixes]
     checked: set[object] = set()

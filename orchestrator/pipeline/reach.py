@@ -1,4 +1,4 @@
-"""The reach build: one cell once more, with probes, after all cells have their outcomes."""
+"""The reach build: builds and tests one cell again, with a probe in each assert, after all cells have finished."""
 
 from __future__ import annotations
 
@@ -12,35 +12,49 @@ from orchestrator.audits.reach.build import Measured, measure, probed_cell
 from orchestrator.audits.reach.record import ReachRecord
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import SMALL_BUILD
+from orchestrator.pipeline.cell_results import Pieces, Remarks
 from orchestrator.pipeline.isolation import Isolation
-from orchestrator.pipeline.request import Request, occupy
-from orchestrator.results.model import CellResult
+from orchestrator.pipeline.request import Request, lock_cell
 from orchestrator.stages import Stage, stages_for
+from orchestrator.testing.tally import Tested
 
 _QUICK_CELL_SECONDS = 600
 
 
-def _too_costly(context: AuditContext, result: CellResult) -> str:
-    """Why a build is not small."""
+def _reason_too_costly(context: AuditContext, seconds: float) -> str:
+    """Returns why a second build would cost too much, or an empty string."""
     if len(context.units) > SMALL_BUILD:
         return f"has {len(context.units):,} compilations, and the limit for a second build is {SMALL_BUILD}"
-    if result.seconds > _QUICK_CELL_SECONDS:
+    if seconds > _QUICK_CELL_SECONDS:
         return f"took more than {_QUICK_CELL_SECONDS // 60} minutes, which is the limit for a second build"
     return ""
 
 
-def _reason_to_skip(request: Request, context: AuditContext, result: CellResult) -> str:
-    if request.tests is not None:
-        return "--tests left out tests that may reach the changed asserts"
-    if not any(result.suites.values()):
-        return f"no test ran in {context.workspace.cell.id}, where reach is measured"
-    return ""
+def _has_run_tests(tested: Tested | None) -> bool:
+    return tested is not None and any(tested.suites.values())
 
 
-def _measured(request: Request, cell: Cell, context: AuditContext, result: CellResult) -> Measured:
+def plan_reach(request: Request, context: AuditContext, tested: Tested | None, seconds: float) -> Remarks:
+    """Decides whether the reach build is due in the measuring cell.
+
+    If it is, the remarks have `audits` that say so, which become a gap should the run end before that build.
+    """
+    if request.tests is not None and not request.changes:
+        return Remarks()
+    if context.spec.audits.reach != "on":
+        if not (reach.live_asserts(context) and _has_run_tests(tested)):
+            return Remarks()
+        if reason := _reason_too_costly(context, seconds):
+            remedy = "`audits: {reach: on}` measures it all the same, and `off` ends this note."
+            return Remarks(notes=[f"The reach of asserts was not measured: the cell {reason}. {remedy}"])
+    return Remarks(audits={reach.KIND: reach.DUE})
+
+
+def _run_reach_build(request: Request, cell: Cell, context: AuditContext, tested: Tested) -> tuple[Measured, list[str]]:
+    """Builds and tests the cell with probes. Returns what they measured, and the files written among the sources."""
     # No `+` in the name, as build scripts put their folder into regular expressions.
     label, project = f"{cell.id}-reach", request.project
-    with occupy(request, replace(cell, id=label)) as folder:
+    with lock_cell(request, replace(cell, id=label)) as folder:
         isolation = Isolation(request, cell, folder)
         record = ReachRecord(folder / "scratch" / "reached", project.out.cache("reach"))
 
@@ -55,40 +69,35 @@ def _measured(request: Request, cell: Cell, context: AuditContext, result: CellR
             try:
                 probed = probed_cell(context, cell, record, folder / "build")
                 stages = stages_for(project, probed, folder, request.pool, request.before.files, around)
-                return measure(context, stages, record, result.tests)
+                return measure(context, stages, record, tested.tests)
             except NotCheckedError as failure:
                 return Measured(doubt=failure)
 
         measured = isolation.run(work)
-        own = CellResult(id=label, settings=cell.settings, status="passed")
-        isolation.finish(own, None)
-    result.source.written = sorted({*result.source.written, *own.source.written})
-    if gap := next((gap for gap in own.gaps if gap.blocks), None):
-        return Measured(doubt=NotCheckedError(gap.reason, gap.remedy))
-    return measured
+        sources = isolation.source_use(None)
+    if gap := next((gap for gap in sources.remarks.gaps if gap.blocks), None):
+        measured = Measured(doubt=NotCheckedError(gap.reason, gap.remedy))
+    return measured, sources.state.written
 
 
-def plan_reach(request: Request, context: AuditContext, result: CellResult) -> bool:
-    """Whether `add_reach` is due in the measuring cell. Its result then says so, in case the run ends before that."""
-    if request.tests is not None and not request.changes:
-        return False
-    if context.spec.audits.reach != "on":
-        if not (reach.live_asserts(context) and any(result.suites.values())):
-            return False
-        if reason := _too_costly(context, result):
-            remedy = "`audits: {reach: on}` measures it all the same, and `off` ends this note."
-            result.notes = [*result.notes, f"The reach of asserts was not measured: the cell {reason}. {remedy}"]
-            return False
-    result.audits = result.audits | {reach.KIND: reach.DUE}
-    return True
+def _measure(request: Request, cell: Cell, context: AuditContext, tested: Tested | None) -> tuple[Measured, list[str]]:
+    """Runs the reach build, unless it could show nothing."""
+    if not reach.live_asserts(context):
+        return Measured(), []
+    if request.tests is not None:
+        reason = "--tests left out tests that may reach the changed asserts"
+        return Measured(doubt=NotCheckedError(reason, "Run without --tests.")), []
+    if not (tested and _has_run_tests(tested)):
+        reason = f"no test ran in {cell.id}, where reach is measured"
+        return Measured(doubt=NotCheckedError(reason, "Have that cell build and run tests, or turn `reach` off.")), []
+    return _run_reach_build(request, cell, context, tested)
 
 
-def add_reach(request: Request, cell: Cell, context: AuditContext, result: CellResult) -> None:
-    """Measures reach in a cell, and adds that to its stored result. The context is that of the cell's own audits."""
-    measured = Measured()
-    if reach.live_asserts(context):
-        reason = _reason_to_skip(request, context, result)
-        measured = Measured(doubt=NotCheckedError(reason, "")) if reason else _measured(request, cell, context, result)
-    result.audits = result.audits | {reach.KIND: reach.facts_of(context, measured, request.changes)}
-    result.gaps = [*result.gaps, *reach.gaps_of(context, measured)]
-    request.project.save(result)
+def with_reach(request: Request, cell: Cell, context: AuditContext, pieces: Pieces) -> Pieces:
+    """Measures reach in a finished cell, and returns its pieces with that one filled in."""
+    measured, written = _measure(request, cell, context, pieces.tested)
+    facts = {reach.KIND: reach.facts_of(context, measured, request.changes)}
+    state = pieces.sources.state.model_copy()
+    state.written = sorted({*state.written, *written})
+    remarks = Remarks(gaps=reach.gaps_of(context, measured), audits=facts)
+    return replace(pieces, reach=remarks, sources=replace(pieces.sources, state=state))

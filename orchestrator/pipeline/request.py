@@ -1,4 +1,4 @@
-"""What a command asks of its cells, and how a cell gets its folder to itself."""
+"""The options that all cells of a command share, and the lock on a cell's folder."""
 
 from __future__ import annotations
 
@@ -12,40 +12,40 @@ from orchestrator import owned, process
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results.model import CellResult
+from orchestrator.results.model import CellStatus
 from orchestrator.sources.changed_lines import ChangedLines
 from orchestrator.sources.snapshot import Snapshot
 
 
 class Progress(Protocol):
-    """What is told how far each cell is."""
+    """Shows the user how far each cell is."""
 
     def enter(self, cell: str, phase: str, log: Path | None = None) -> None: ...
 
-    def finish(self, result: CellResult) -> None: ...
+    def finish(self, cell: str, status: CellStatus, seconds: float) -> None: ...
 
 
 @dataclass(frozen=True)
 class Request:
-    """What a command asks of all its cells."""
+    """The options and resources that all cells of a command share."""
 
     project: Project
     pool: JobPool
     progress: Progress
     before: Snapshot
-    """The sources as the command found them."""
+    """The state of the sources when the command started."""
     tests: str | None = None
     needs_match: bool = False
     """Stop before the audits if `tests` matches nothing. A nox session cannot, as it may match in another session."""
     measuring: Cell | None = None
-    """The cell in which reach is measured. A nox session may be told of one that another session runs."""
+    """The cell in which reach is measured. Under nox, another session may run it."""
     changes: ChangedLines | None = None
-    """What `run --since` asks about."""
+    """The changed lines, under `run --since`."""
 
 
 @contextmanager
-def occupy(request: Request, cell: Cell) -> Iterator[Path]:
-    """Locks a cell's folder, and gives it with an empty scratch folder."""
+def lock_cell(request: Request, cell: Cell) -> Iterator[Path]:
+    """Locks a cell's folder, empties its scratch folder, and yields the cell's folder."""
     out = request.project.out
     folder = out.cell(cell.id)
 

@@ -1,4 +1,4 @@
-"""The verdict of one cell's nox session."""
+"""Judges a single cell, for its nox session."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx"
 
 
 def line_anchors(text: str) -> Iterator[str]:
-    """The anchor that an excerpt would have, for each line that is not blank."""
+    """Yields the anchor that an excerpt would have, for each line that is not blank."""
     seen: Counter[tuple[str, ...]] = Counter()
     for line in text.split("\n"):
         if words := tuple(line.split()):
@@ -30,13 +30,14 @@ def line_anchors(text: str) -> Iterator[str]:
 
 
 def _sites(project: Project) -> Iterator[tuple[str, ...]]:
+    """Yields the file name and anchor of every line of code in the project."""
     for name in project.snapshot().files:
         if name.lower().endswith(_CODE):
             yield from ((name, anchor) for anchor in line_anchors(read_text(project.root / name)))
 
 
 def judge_alone(project: Project, result: CellResult, baseline: Report | None) -> Report:
-    """The cell's own failures, gaps and problems. What audits find is left to `parity`."""
+    """Returns a report of the cell's own failures, gaps and problems. The audits' findings are left to `parity`."""
     spec, today = project.spec, datetime.date.today()
     audited = Judgement(gaps=audits.judge([result], spec).gaps)
     report = compare([result], audited, spec, Invocation("run", project.options), today, baseline, whole_matrix=False)

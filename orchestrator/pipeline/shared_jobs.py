@@ -14,6 +14,7 @@ from orchestrator.store.locks import is_locked
 
 
 def _is_in_use(fifo: Path) -> bool:
+    """Returns whether any process has the named pipe open for reading."""
     try:
         os.close(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK))
     except OSError:  # it has no reader, or is not there
@@ -22,7 +23,7 @@ def _is_in_use(fifo: Path) -> bool:
 
 
 class _SharedPool(JobPool):
-    """A pool in a named pipe. Children get it by descriptor, like any other. Who holds slots is told by locks."""
+    """A pool in a named pipe. Children inherit it by descriptor, and a file lock shows whether any slot is held."""
 
     def __init__(self, size: int, out: Out, fifo: Path) -> None:
         self._out, self._fifo = out, fifo
@@ -50,7 +51,7 @@ class _SharedPool(JobPool):
 
 @contextmanager
 def shared_pool(out: Out, size: int | None) -> Iterator[JobPool]:
-    """The pool of all processes that ask for one of this size in this output folder."""
+    """Yields the pool that all processes share which ask for this size in this output folder."""
     size = size or usable_cores()
     fifo = out.path / "locks" / f"jobs-{size}"
     out.prepare()

@@ -24,8 +24,8 @@ from orchestrator.text import some
 
 
 @dataclass(frozen=True)
-class Difference:
-    """How the sources differ now from an earlier listing. With a `snapshot` of that time, contents are compared too."""
+class SourceDiff:
+    """The changes among the sources since a listing. With a `snapshot` of that time, contents are compared too."""
 
     project: Project
     earlier: Listing
@@ -37,6 +37,7 @@ class Difference:
 
     @cached_property
     def touched(self) -> set[str]:
+        """Returns the files that were added or removed, or whose stamp has changed."""
         return self.earlier.changes(self.listing)
 
     @cached_property
@@ -44,22 +45,25 @@ class Difference:
         return self.project.snapshot()
 
     def name(self, path: str) -> str:
+        """Returns the name by which reports call a file."""
         return self.listing.name(path, self.project.root)
 
     def names(self, paths: Iterable[str]) -> list[str]:
         return sorted(map(self.name, paths))
 
     def is_source(self, path: str) -> bool:
-        """Whether a checkout has the file, or had it, or a build may use it although git ignores it."""
+        """Returns whether a checkout has or had the file, or a build may use it although git ignores it."""
         name, states = self.name(path), filter(None, [self._now, self.snapshot])
-        return any(name in each.names or name in each.state.data for each in states) or is_within(path, self._kept)
+        return any(name in each.names or name in each.state.data for each in states) or is_within(
+            path, self._keep_paths
+        )
 
     @cached_property
-    def _kept(self) -> list[str]:
+    def _keep_paths(self) -> list[str]:
         return self.project.kept_paths()
 
     def differs(self, path: str) -> bool:
-        """Whether a touched file has another content. If that is not known, it may have."""
+        """Returns whether a touched file's content has changed. It is true where that is not known."""
         if not self.snapshot:
             return True
         name, states = self.name(path), (self.snapshot.state, self._now.state)
@@ -68,16 +72,17 @@ class Difference:
         then, now = (state.files.get(name) or state.data.get(name) for state in states)
         if then or now or name in self.snapshot.tracked:
             return then != now
-        # A log or a report has no digest. A new one is no source, as cells have not seen it.
+        # A log or a report has no hash. A new one is no source, as cells have not seen it.
         return path in self.earlier.files
 
     def was_written(self, path: str) -> bool:
-        """Whether a file was written, even if it has its old content again, as after `git stash pop`."""
+        """Returns whether a file was written, even if it has its old content again, as after `git stash pop`."""
         then, now = self.earlier.files.get(path), self.listing.files.get(path)
         # A stamp ends in the change time, which a new hard link moves too.
         return then is not None and then.rpartition(" ")[0] != (now or "").rpartition(" ")[0]
 
     def _original(self, path: str) -> Original:
+        """Returns where the earlier content of a changed file can still be found."""
         if path not in self.earlier.files:
             return "absent"
         if not (self.is_source(path) and self.differs(path)):
@@ -86,17 +91,18 @@ class Difference:
         return "in git" if then and name in then.tracked and name not in then.state.files else "lost"
 
     def changes(self, paths: Iterable[str]) -> dict[str, Change]:
+        """Returns a record of the change to each of these files."""
         return {path: Change(stamp=self.listing.files.get(path), original=self._original(path)) for path in paths}
 
 
-def note_build_writes(project: Project, build: Path, before: Snapshot | None) -> bool:
+def record_build_writes(project: Project, build: Path, before: Snapshot | None) -> bool:
     """Records what the build in a tree has written among the project's sources. Returns whether it wrote there."""
     record = dependencies.note_accesses(build)
     tops = (f"{project.root}/", f"{project.source}/", *(before.listing.links if before else ()))
     ours = f"{project.out.path}/cells/", f"{project.out.path}/cache/"
     if not (record and any(path.startswith(tops) and not path.startswith(ours) for path in record.written)):
         return False
-    difference = Difference(project, before.listing if before else record.sources, before)
+    difference = SourceDiff(project, before.listing if before else record.sources, before)
     changes = difference.changes(path for path in difference.touched if is_within(path, record.written))
     with updating_writes(project.out, project.root) as writes:
         writes.by_builds = True
@@ -105,7 +111,7 @@ def note_build_writes(project: Project, build: Path, before: Snapshot | None) ->
 
 
 def shared_output_gaps(project: Project, stages: Stages) -> list[Gap]:
-    """A gap if the cell makes or links a file that another cell makes too, in a place that no copy has."""
+    """Returns a gap if the cell makes or links a file that another cell makes too, outside every copy."""
     workspace, tree = stages.workspace, stages.tree
     own = [str(folder) for folder in (workspace.folder, workspace.root, workspace.source)]
 
@@ -130,13 +136,14 @@ def shared_output_gaps(project: Project, stages: Stages) -> list[Gap]:
 
 
 def add_suspects(project: Project, cell: str, changes: dict[str, Change], tests: str | None) -> None:
+    """Records changed files that this cell may have written, apart from those whose writer is known."""
     with updating_writes(project.out, project.root) as writes:
         if new := {path: each for path, each in changes.items() if path not in writes.files.keys() | writes.by_others}:
             earlier = writes.suspects[cell].files if cell in writes.suspects else {}
             writes.suspects[cell] = Suspects(files=new | earlier, tests=tests)
 
 
-def _written_in(copy: CellCopy, stages: Stages, suspects: Suspects) -> set[str]:
+def _suspects_written_in(copy: CellCopy, stages: Stages, suspects: Suspects) -> set[str]:
     """Runs a cell in a copy, and returns the suspects that it writes there."""
     start = copy.project.list_files()
     stages.run(Plan("build"))
@@ -156,25 +163,25 @@ def _written_in(copy: CellCopy, stages: Stages, suspects: Suspects) -> set[str]:
     return {path for path, place in places.items() if place in written or is_random(place)}
 
 
-def try_suspects(
+def run_trial(
     project: Project, cell_id: str, cell: Cell, folder: Path, pool: JobPool, files: Collection[str]
 ) -> list[Gap]:
-    """Finds out who changed a cell's suspects. It runs the cell once more, in a copy that nobody else writes to."""
+    """Reruns a cell in a private copy, and records which of its suspects it writes. Returns a gap if unclear."""
     writes = project.writes()
     suspects = writes.suspects[cell_id]
     copy = CellCopy(project, owned.empty(folder), writes.suspected | writes.files)
     stages = Stages(BUILDERS[project.builder](copy.project, cell, folder, pool, list(files)), copy=copy)
-    own = _written_in(copy, stages, suspects)
-    difference = Difference(project, project.list_files())
+    own = _suspects_written_in(copy, stages, suspects)
+    difference = SourceDiff(project, project.list_files())
     others = suspects.files.keys() - own
-    trouble = [gap.reason for gap in [*stages.configured.gaps, *stages.built.gaps]] + stages.missing_from_copy
+    obstacles = [gap.reason for gap in [*stages.configured.gaps, *stages.built.gaps]] + stages.missing_from_copy
     with updating_writes(project.out, project.root) as writes:
         del writes.suspects[cell_id]
         writes.by_tests |= bool(own)
         writes.add({path: suspects.files[path] for path in own})
-        writes.by_others |= set() if trouble else {path for path in others if not difference.is_source(path)}
+        writes.by_others |= set() if obstacles else {path for path in others if not difference.is_source(path)}
     owned.remove(folder)
-    if not (others and trouble):
+    if not (others and obstacles):
         return []
     reason = f"{some(difference.names(others), 3)} changed while {cell_id} worked, and a copy cannot show by whom"
-    return [Gap(check="build", reason=reason, remedy=trouble[0])]
+    return [Gap(check="build", reason=reason, remedy=obstacles[0])]

@@ -1,4 +1,4 @@
-"""Finds stored cell results, and keeps those that belong to the present sources and matrix."""
+"""Finds stored cell results, and selects those that match the current sources and matrix."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 from orchestrator import git, owned
 from orchestrator.errors import UserError
 from orchestrator.matrix.cells import Cell
+from orchestrator.pipeline.cell_results import Pieces, Remarks, build_result
 from orchestrator.project import Project
 from orchestrator.results import files
 from orchestrator.results.model import CellResult
@@ -18,6 +19,7 @@ from orchestrator.sources.snapshot import Snapshot, differing
 
 
 def _result_files(path: Path, name: str) -> Iterator[Path]:
+    """Yields the files of this name below a path, and skips build trees."""
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if path.is_file():
@@ -30,14 +32,16 @@ def _result_files(path: Path, name: str) -> Iterator[Path]:
             yield Path(folder, name)
 
 
-def _other_sources(result: CellResult, commit: str | None, now: Snapshot | None, written: set[str]) -> str:
+def _source_mismatch(result: CellResult, commit: str | None, now: Snapshot | None, written: set[str]) -> str:
+    """Returns why a result does not match the current sources, or an empty string."""
     if result.source.commit != commit:
         return f"its result is from commit {(result.source.commit or 'unknown')[:12]}"
     changed = differing(result.source, now) - written if now else None
     return f"{min(changed)} has changed since its result was made" if changed else ""
 
 
-def _other_question(result: CellResult, definition: str, narrowed: str | None) -> str:
+def _matrix_mismatch(result: CellResult, definition: str, narrowed: str | None) -> str:
+    """Returns why a result does not match the cell's definition or `--tests`, or an empty string."""
     if result.definition != definition:
         return "its result was made with another matrix, or other -D options"
     return "its result is of other tests" if result.narrowed != narrowed else ""
@@ -53,6 +57,7 @@ class Stored:
 
 
 def _read(paths: Sequence[Path]) -> Stored:
+    """Reads result files, and skips each damaged one with a note."""
     stored = Stored([], [])
     for path in paths:
         try:
@@ -69,9 +74,9 @@ def stored_results(
     narrowed: str | None = None,
     any_checkout: bool = False,
 ) -> Stored:
-    """One result for each cell, with the status `missing` where none is usable.
+    """Returns one result for each cell, with the status `missing` where none is usable.
 
-    With `any_checkout`, a result's sources count as the present ones if they are of the same commit.
+    With `any_checkout`, a result's sources count as the current ones if they are of the same commit.
     """
     name = project.out.result_file("", narrowed is not None).name
     if paths:
@@ -89,11 +94,11 @@ def stored_results(
     def choose(cell: Cell) -> CellResult:
         reasons = []
         for result in newest_first[cell.id]:
-            reason = _other_sources(result, commit, now, written)
-            if not (reason := reason or _other_question(result, project.definition(cell), narrowed)):
+            reason = _source_mismatch(result, commit, now, written)
+            if not (reason := reason or _matrix_mismatch(result, project.definition(cell), narrowed)):
                 return result
             reasons.append(reason)
         problems = reasons[:1] or ["it has no result"]
-        return CellResult(id=cell.id, settings=cell.settings, status="missing", problems=problems)
+        return build_result(Pieces(cell.id, cell.settings, remarks=Remarks(problems=problems)))
 
     return Stored(list(map(choose, cells)), found.notes)

@@ -16,7 +16,7 @@ from orchestrator.bisection.trial import Trial, Verdict
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.pipeline.preflight import preflight
-from orchestrator.pipeline.source_writes import note_build_writes
+from orchestrator.pipeline.source_writes import record_build_writes
 from orchestrator.text import some
 
 MOST_PAIRS = 4
@@ -58,7 +58,7 @@ class FileSearch:
         self._workdir.say(f"building {cell.id}")
         stages = self._workdir.stages(project, cell, self._sources)
         verdict = trial.take_as_reference(stages) if is_reference else trial.judge(stages)
-        if not stages.copy and note_build_writes(project, stages.workspace.build, None):
+        if not stages.copy and record_build_writes(project, stages.workspace.build, None):
             raise NoVerdictError("the project writes among its sources. Run again, so that each cell gets a copy.")
         self._workdir.step(cell.id, _said(verdict))
         return _Judged(Side(stages, stages.targets), verdict)

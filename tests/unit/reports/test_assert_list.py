@@ -16,6 +16,7 @@ from orchestrator.pipeline.reach import plan_reach
 from orchestrator.reports import FORMATS, assert_list, html
 from orchestrator.results.asserts import AssertRow
 from orchestrator.results.model import CellResult, Location
+from orchestrator.testing import tally
 
 REPOSITORY = workflows.Repository(PurePosixPath("matrix.yaml"), "out", [])
 
@@ -100,11 +101,11 @@ def test_the_nightly_measures_a_small_build_unless_the_matrix_decides():
 def test_a_build_that_is_not_small_says_why_it_has_no_reach(monkeypatch, units, seconds, why):
     monkeypatch.setattr(reach, "live_asserts", lambda _: ["a.c:1"])
     request, context = SimpleNamespace(tests=None), SimpleNamespace(spec=Spec(), units=[None] * units)
-    stored = CellResult(id="Debug", settings={}, status="passed", suites={"ctest": 1}, seconds=seconds)
-    assert not plan_reach(request, context, stored)
-    assert why in stored.notes[0]
+    tested = tally.Tested(suites={"ctest": 1})
+    plan = plan_reach(request, context, tested, seconds)
+    assert (plan.audits, why in plan.notes[0]) == ({}, True)
     context.spec = Spec(audits={"reach": "on"})
-    assert plan_reach(request, context, stored)
+    assert plan_reach(request, context, tested, seconds).audits == {reach.KIND: reach.DUE}
 
 
 def test_a_run_that_ends_before_reach_is_measured_cannot_pass_for_it():
