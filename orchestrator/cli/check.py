@@ -16,7 +16,6 @@ from orchestrator.errors import UserError
 from orchestrator.findings.reproduce import Invocation
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
-from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
@@ -70,7 +69,6 @@ def command(
         project.out.invalidate_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
-    return_freed_memory(len(before.files))
     changed = changed_since(project, before.files, since) if since else None
     preflight(project, cells, before.files, testing=False)
     with screen.progress(cells) as progress:

@@ -14,7 +14,6 @@ from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import measuring_cell
-from orchestrator.memory import return_freed_memory
 from orchestrator.pipeline.conclude import Past, judge_project, publish
 from orchestrator.pipeline.preflight import preflight
 from orchestrator.pipeline.request import Request
@@ -42,7 +41,6 @@ def work(
         project.out.invalidate_caches()
         project = replace(project, fresh=True)
     before = project.snapshot()
-    return_freed_memory(len(before.files))
     measuring = measuring_cell(project.spec, selected or cells, reach_if_small)
     changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
     preflight(project, cells, before.files)

@@ -11,7 +11,7 @@ from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import build_drafts
 from orchestrator.findings.from_outputs import judge_outputs
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
-from orchestrator.findings.gaps import accept_gaps, accepted_cells, gather
+from orchestrator.findings.gaps import accept_gaps, accepted_cells, blocking_gaps_problem, gather
 from orchestrator.findings.kept_from_running import hidden_behind
 from orchestrator.findings.known import apply_known
 from orchestrator.findings.lost_work import point_to_side_effects
@@ -28,12 +28,12 @@ _CELLS_NAMED = 6
 
 
 def lacks_tests(result: CellResult) -> bool:
-    """Tests were due and none ran, and no build finding explains it."""
+    """Returns whether tests were due and none ran, with no build finding to explain it."""
     return result.status in ("passed", "failed") and bool(result.suites) and not any(result.suites.values())
 
 
 def _problems(results: Sequence[CellResult]) -> Iterator[str]:
-    """Why the results cannot support a verdict."""
+    """Yields the reasons why the results cannot support a verdict."""
     cells_by_problem: dict[str, list[str]] = defaultdict(list)
     for result in results:
         for problem in result.problems:
@@ -49,6 +49,7 @@ def _problems(results: Sequence[CellResult]) -> Iterator[str]:
 
 
 def _tests_that_never_ran(results: Sequence[CellResult]) -> Iterator[str]:
+    """Yields a problem for cells, suites or a `--tests` expression with which no test ran."""
     # In the other cells a build finding explains what did not run.
     built = [result for result in results if result.status in ("passed", "failed") and result.suites]
     untested = [result.id for result in results if lacks_tests(result)]
@@ -65,8 +66,10 @@ def _tests_that_never_ran(results: Sequence[CellResult]) -> Iterator[str]:
 
 
 def _notes(results: Sequence[CellResult]) -> Iterator[str]:
+    """Yields each distinct note once, with its cells unless it applies to all."""
     cells: dict[str, list[str]] = defaultdict(list)
     for result in results:
+        # A result that release 1.0 stored has each gap as a note.
         gaps = set(map(str, result.gaps))
         for note in dict.fromkeys(result.notes):
             if note not in gaps:
@@ -89,7 +92,7 @@ def _summary(result: CellResult) -> CellSummary:
 
 
 def _extent(results: Sequence[CellResult]) -> Extent:
-    """A test is compared if it ran in every cell."""
+    """Counts the tests that ran in every cell, and the others."""
     if len(results) < 2:
         return Extent()
     first = results[0].tests.keys()
@@ -101,6 +104,7 @@ def _extent(results: Sequence[CellResult]) -> Extent:
 
 
 def fails(findings: Sequence[Finding]) -> bool:
+    """Returns whether any finding fails the run."""
     return any(finding.prevents_pass for finding in findings)
 
 
@@ -121,7 +125,10 @@ def compare(
     baseline: Report | None = None,
     whole_matrix: bool = True,
 ) -> Report:
-    """Only the `whole_matrix` can show that a `known` entry is no longer needed."""
+    """Compares cell results, and returns the report with its verdict.
+
+    It notes the `known` entries that match nothing only for the `whole_matrix`, as a part cannot show that.
+    """
     results = fill_in(results)
     present = [result for result in results if result.status != "missing"]
     built, outputs = list(build_drafts(present)), judge_outputs(present)
@@ -142,10 +149,8 @@ def compare(
             if not any(accepted_cells(entry, gap, settings) for gap in gaps):
                 notes.append(f"The `known` entry '{entry.reason}' matches nothing.")
     verdict = _verdict(problems, acceptance.findings, gaps)
-    # Readers from before there were gaps look for them here.
-    notes += map(str, gaps)
     if verdict == "incomplete" and not problems:
-        problems = [str(gap) for gap in gaps if gap.prevents_pass]
+        problems = [blocking_gaps_problem(gaps)]
     return Report(
         verdict=verdict,
         command=invocation.command,

@@ -1,4 +1,4 @@
-"""Gaps: what a run should have checked and did not. They are gathered from the cells, weighed and accepted here."""
+"""Merges the cells' gaps, and decides which of them block, which are accepted, and which findings they could hide."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from orchestrator.matrix.config import Known, Spec
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import CellResult, Gap, Settings
 from orchestrator.results.report import Finding
+from orchestrator.text import count
 
 
 def gather(results: Sequence[CellResult], from_audits: Iterable[Gap], spec: Spec) -> list[Gap]:
-    """The gaps of all cells, one for each reason, with the blocking ones first."""
+    """Merges the gaps of all cells into one for each reason, with the blocking ones first."""
     found = [_in_cells(gap, [result.id]) for result in results for gap in result.gaps]
     every_cell = [result.id for result in results if result.status != "missing"]
     found += [_in_cells(gap, gap.cells or every_cell) for gap in from_audits]
@@ -29,6 +30,7 @@ def gather(results: Sequence[CellResult], from_audits: Iterable[Gap], spec: Spec
 
 
 def _in_cells(gap: Gap, cells: list[str]) -> Gap:
+    """Returns a copy of the gap for these cells."""
     placed = gap.model_copy()
     placed.cells = cells
     return placed
@@ -43,6 +45,7 @@ def _could_hide_an_error(check: str, spec: Spec) -> bool:
 
 
 def _joined(one: Gap, other: Gap) -> Gap:
+    """Merges two gaps that have the same reason."""
     limited = one.is_limited and other.is_limited
     both = _in_cells(one, list(dict.fromkeys([*one.cells, *other.cells])))
     both.files = sorted({*one.files, *other.files}) if limited else []
@@ -53,7 +56,7 @@ def _joined(one: Gap, other: Gap) -> Gap:
 
 
 def accepted_cells(entry: Known, gap: Gap, settings: Mapping[str, Settings]) -> set[str]:
-    """The cells of a gap that a `known` entry accepts."""
+    """Returns the cells of a gap that a `known` entry accepts."""
     if entry.gap != gap.check:
         return set()
     return {cell for cell in gap.cells if entry.when is None or selects(entry.when, settings.get(cell, {}))}
@@ -62,7 +65,7 @@ def accepted_cells(entry: Known, gap: Gap, settings: Mapping[str, Settings]) -> 
 def accept_gaps(
     gaps: Sequence[Gap], entries: Sequence[Known], results: Sequence[CellResult], today: datetime.date
 ) -> list[Gap]:
-    """The gaps with `known` set. A gap is known where entries accept all its cells, and none of them is missing."""
+    """Returns the gaps with `known` set where entries accept all of a gap's cells, and none of those is missing."""
     settings = {result.id: result.settings for result in results}
     missing = {result.id for result in results if result.status == "missing"}
     valid = in_force(entries, today)
@@ -70,7 +73,7 @@ def accept_gaps(
 
 
 def _accepted(gap: Gap, entries: Sequence[Known], settings: Mapping[str, Settings]) -> Gap:
-    """The gap as known, or else with advice on how to accept it."""
+    """Returns a copy of the gap that is marked as known, or else has advice on how to accept it."""
     fitting = [entry for entry in entries if accepted_cells(entry, gap, settings)]
     accepted = {cell for entry in fitting for cell in accepted_cells(entry, gap, settings)}
     marked = gap.model_copy()
@@ -82,7 +85,13 @@ def _accepted(gap: Gap, entries: Sequence[Known], settings: Mapping[str, Setting
     return marked
 
 
+def blocking_gaps_problem(gaps: Sequence[Gap]) -> str:
+    """Returns the reason for having no verdict, where only gaps stand in the way of a pass."""
+    return f"{count(sum(gap.prevents_pass for gap in gaps), 'gap')} could hide an error."
+
+
 def _hides_kind(gap: Gap, kind: str) -> bool:
+    """Returns whether a gap could hide findings of this kind."""
     if gap.check == "tests":
         return kind_named(kind).origin in ("tests", "comparison")
     if gap.check == "build":
@@ -92,7 +101,7 @@ def _hides_kind(gap: Gap, kind: str) -> bool:
 
 
 def covers(gap: Gap, finding: Finding, cell: str, test: str = "", part: str = "") -> bool:
-    """Whether a gap could hide a finding, or one part of it, in one cell, so that its absence there shows nothing."""
+    """Returns whether a gap could hide a finding, or one part of it, in one cell."""
     if cell not in gap.cells or not _hides_kind(gap, finding.kind):
         return False
     if part and gap.parts and part not in gap.parts:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fcntl
-import gc
 import json
 import os
 import re
@@ -20,24 +19,12 @@ from orchestrator.results.files import RECORD_SIGNATURE, DamagedRecordError, rea
 from orchestrator.results.report import Report
 
 RUNS_IN_DETAIL = 30
-_STAMP_LENGTH = len("20260101T000000.000000")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Records hold no cycles, yet looking for some took half of the time on a large history."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
+_TIMESTAMP_LENGTH = len("20260101T000000.000000")
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Makes runs take turns, so that each builds on the one before. It leaves no file in the folder."""
+    """Locks the history folder, so that each run builds on the one before. It leaves no file there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)
@@ -52,7 +39,6 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
-@_collector_paused()
 def add(folder: Path, report: Report, baseline: Report | None = None, checkout: Path | None = None) -> Report:
     """Marks a report against the runs before it, and records it unless it is narrowed."""
     entries, notes = _entries(folder)
@@ -71,15 +57,14 @@ def add(folder: Path, report: Report, baseline: Report | None = None, checkout: 
     return report
 
 
-@_collector_paused()
 def load(folder: Path, report: Report) -> tuple[list[Report], list[str]]:
-    """The runs before `report`, oldest first, and a note on each damaged record. Old runs come as outlines."""
+    """Returns the runs before `report`, oldest first, and a note on each damaged record. Old runs come as outlines."""
     entries, notes = _entries(folder)
     return _reports(place_of(entries, report).before, notes), notes
 
 
 def latest(folder: Path) -> Report | None:
-    """The newest run that can be read, without excerpts, output and passed tests. It can be saved again."""
+    """Returns the newest readable run, without excerpts, output and passed tests. It can be saved again."""
     for path in _newest_first(folder):
         try:
             return expand(read_record(path, Detail))
@@ -88,14 +73,13 @@ def latest(folder: Path) -> Report | None:
     return None
 
 
-@_collector_paused()
 def save(folder: Path, report: Report) -> None:
     """Adds a marked report, or amends its record."""
     _write(folder, report, place_of(_entries(folder)[0], report))
 
 
 def _entries(folder: Path) -> tuple[list[Entry], list[str]]:
-    """The records, oldest first, and a note on each damaged one."""
+    """Returns the records, oldest first, and a note on each damaged one."""
     entries, notes = [], []
     for path in reversed(_newest_first(folder)):
         try:
@@ -106,7 +90,7 @@ def _entries(folder: Path) -> tuple[list[Entry], list[str]]:
 
 
 def _reports(entries: Sequence[Entry], notes: list[str]) -> list[Report]:
-    """Adds a note for each record whose detail is damaged."""
+    """Reads the entries' reports, the newest in full, and adds a note for each whose detail is damaged."""
     reports: list[Report] = []
     for entry in reversed(entries):
         try:
@@ -118,6 +102,7 @@ def _reports(entries: Sequence[Entry], notes: list[str]) -> list[Report]:
 
 
 def _write(folder: Path, report: Report, place: Place) -> None:
+    """Writes a report's record at its place in the history."""
     old = place.replaces
     if old and is_amended_by(old.record, report):
         # An amended record stays the run that it was, whoever saves it.
@@ -127,10 +112,10 @@ def _write(folder: Path, report: Report, place: Place) -> None:
     if old:
         target = old.path
     else:
-        name = f"{_stamp(report)}-{record.run}"
+        name = f"{_timestamp(report)}-{record.run}"
         if place.after:
             # A hyphen sorts before the Z that ends the next record's time.
-            name = f"{place.after[0].path.name[:_STAMP_LENGTH]}-{name}"
+            name = f"{place.after[0].path.name[:_TIMESTAMP_LENGTH]}-{name}"
         target, copies = folder / f"{name}.json", 1
         while target.exists():
             copies += 1
@@ -148,7 +133,7 @@ def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("[!.]*.json"), key=lambda path: path.name, reverse=True)
 
 
-def _stamp(report: Report) -> str:
-    """The time as digits of a fixed width, so that names sort by it, also where the microseconds are left out."""
+def _timestamp(report: Report) -> str:
+    """Returns the time as digits of a fixed width, so that names sort by it, even without microseconds."""
     digits = re.sub(r"\D", "", report.date.partition("+")[0]).ljust(20, "0")
     return f"{digits[:8]}T{digits[8:14]}.{digits[14:20]}Z"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.findings.gaps import blocking_gaps_problem
 from orchestrator.findings.reproduce import CELL_PLACEHOLDER, LAST_GOOD_PLACEHOLDER, SOURCE_PLACEHOLDER
 from orchestrator.results.model import Gap, Settings, not_passed
 from orchestrator.results.outputs import MOST_OUTPUTS, Output
@@ -29,7 +30,7 @@ class Fact(NamedTuple):
 
 
 def left_out(number: int, noun: str = "") -> str:
-    """The line that ends a list which was cut short."""
+    """Returns the line that ends a list which was cut short."""
     more = count(number, f"more {noun}") if noun else f"{number:,} more"
     return f"... and {more} in report.json"
 
@@ -47,14 +48,14 @@ def label(finding: Finding) -> str:
 
 
 def tone(finding: Finding) -> str:
-    """The one word that decides how loudly it is shown."""
+    """Returns the word that selects a finding's style: `fixed`, `known` or its severity."""
     if finding.status == "fixed":
         return "fixed"
     return "known" if finding.known else finding.severity
 
 
 def gist(finding: Finding) -> list[str]:
-    """When it shows, and in how many tests."""
+    """Returns short phrases for when a finding shows, and in how many tests."""
     tests = count(len(finding.tests), "test") if finding.tests else ""
     return list(filter(None, (f"when {condition(finding.when)}" if finding.when else when(finding), tests)))
 
@@ -66,7 +67,7 @@ def gap_label(gap: Gap) -> str:
 
 
 def gap_text(gap: Gap, report: Report) -> str:
-    """A gap in whole sentences, with its cells unless it has all of them."""
+    """Describes a gap in whole sentences, with its cells unless it has all of them."""
     where = f" in {some(gap.cells, 6)}" if len(gap.cells) < len(report.cells) else ""
     reason = clipped(gap.reason, 1000).rstrip(".")
     ending = f"Known: {'; '.join(gap.reasons)}" if gap.known else gap.remedy
@@ -77,18 +78,18 @@ def gaps(report: Report) -> list[str]:
     return [gap_text(gap, report) for gap in report.gaps]
 
 
-def _apart_from_gaps(lines: Sequence[str], report: Report) -> list[str]:
-    """report.json repeats each gap among the notes and the problems, for older readers."""
-    repeated = set(map(str, report.gaps))
-    return [line for line in lines if line not in repeated]
+def _without_gap_copies(lines: Sequence[str], report: Report) -> list[str]:
+    """Drops the notes or problems that repeat a gap, as in a report that release 1.3 or an earlier one stored."""
+    copies = tuple(f": {gap}" for gap in report.gaps)
+    # Release 1.0 put the cells in front.
+    return [line for line in lines if not f": {line}".endswith(copies)]
 
 
 def problems(report: Report) -> list[str]:
-    """Why there is no verdict."""
+    """Lists the reasons why there is no verdict."""
     if report.verdict != "incomplete":
         return []
-    blocking = sum(gap.prevents_pass for gap in report.gaps)
-    return _apart_from_gaps(report.problems, report) or [f"{count(blocking, 'gap')} could hide an error."]
+    return _without_gap_copies(report.problems, report) or [blocking_gaps_problem(report.gaps)]
 
 
 def new_findings(report: Report) -> list[Finding]:
@@ -96,6 +97,7 @@ def new_findings(report: Report) -> list[Finding]:
 
 
 def news(report: Report) -> str:
+    """Summarizes what has changed since the last run."""
     if len(report.history) < 2:
         return "Worst first" if not report.history else "The first run on record"
     new = len(new_findings(report))
@@ -107,6 +109,7 @@ def news(report: Report) -> str:
 
 
 def origin(report: Report) -> str:
+    """Returns the run's time and commit."""
     time = f"{report.date[:16].replace('T', ' ')} UTC" if report.date else ""
     return " · ".join(filter(None, (time, (report.commit or "")[:10])))
 
@@ -117,13 +120,13 @@ def past_run(run: PastRun) -> str:
 
 
 def still_open(report: Report) -> list[Finding]:
-    """Earlier findings that this run neither has nor shows to be fixed."""
+    """Lists the earlier findings that this run neither has nor shows to be fixed."""
     present = {finding.id for finding in report.findings}
     return [finding for finding in report.unverified if finding.id not in present]
 
 
 def notes(report: Report) -> list[str]:
-    return _apart_from_gaps(report.notes, report)
+    return _without_gap_copies(report.notes, report)
 
 
 def cells_left_out(report: Report, most: int) -> str:
@@ -132,7 +135,7 @@ def cells_left_out(report: Report, most: int) -> str:
 
 
 def why_a_test_is_absent(report: Report, not_on_the_page: int) -> str:
-    """What to add where a search finds no test."""
+    """Returns the explanation to show where a search finds no test."""
     reasons = []
     if report.narrowed is not None:
         reasons.append(f"This run had only the tests matching {one_line(clipped(report.narrowed, 200))}.")
@@ -161,7 +164,7 @@ def sighting(seen: Sighting) -> str:
 
 
 def facts(finding: Finding, most: int) -> list[Fact]:
-    """What there is to say about a finding, as labelled lines, with lists cut to `most` items."""
+    """Describes a finding in labelled lines, with lists cut to `most` items."""
     flags = [
         f"{some(side, most, ' ')} where it {verb}"
         for side, verb in ((finding.flags.failing, "fails"), (finding.flags.passing, "passes"))
@@ -194,17 +197,18 @@ def commands(finding: Finding) -> list[Fact]:
 
 
 def fill_in(finding: Finding) -> str:
-    """What to put in place of the placeholders in its commands."""
+    """Explains what to put in place of the placeholders in a finding's commands."""
     words = {word for step in finding.next_steps for word in step.split()}
     return " ".join(f"Replace {name} with {meaning}." for name, meaning in _PLACEHOLDERS.items() if name in words)
 
 
 def outputs(finding: Finding) -> list[Output]:
-    """A report from release 1.0 has one text, and does not say whose it is."""
+    """Lists a finding's outputs. One that release 1.0 stored has a single text, with no test or cell."""
     return finding.outputs or ([Output(text=finding.output)] if finding.output else [])
 
 
 def whose(output: Output) -> str:
+    """Returns the heading of an output, which names its test and cell."""
     test = f" of {clipped(output.test, 300)}" if output.test else ""
     cell = f" in {output.cell}" if output.cell else ""
     same = f" (and of {count(output.times - 1, 'more failure')})" if output.times > 1 else ""
@@ -212,7 +216,7 @@ def whose(output: Output) -> str:
 
 
 def rest_of_output(finding: Finding, shown: int) -> str:
-    """Where to find what a report that shows so many outputs leaves out."""
+    """Says where to find the outputs that a report leaves out when it has `shown` so many."""
     parts = []
     if (more := len(finding.outputs) - shown) > 0:
         parts.append(f"report.json has {count(more, 'other output')}.")
@@ -228,7 +232,7 @@ def rest_of_output(finding: Finding, shown: int) -> str:
 
 
 def description(finding: Finding) -> str:
-    """A finding as plain text, for formats that have only a message."""
+    """Describes a finding in plain text, for formats that have only a message."""
     lines = [finding.title, *(f"{name}: {value}" for name, value in facts(finding, 10) + advice(finding, 10))]
     lines = [*(clipped(line, 1000) for line in lines), *(": ".join(each) for each in commands(finding))]
     return "\n".join(filter(None, [*lines, fill_in(finding)]))
@@ -276,6 +280,7 @@ def duration(seconds: float) -> str:
 
 
 def sharing(report: Report) -> str:
+    """Says how many compilations came from the compiler cache."""
     total = sum(cell.compiled.compilations for cell in report.cells)
     shared = sum(cell.compiled.shared for cell in report.cells)
     return f"{shared:,} of {count(total, 'compilation')} shared through the compiler cache." if total else ""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import posixpath
 import re
 from collections.abc import Collection
@@ -32,16 +31,12 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "incomplete": 3}
 
 
 def not_passed(tests: dict[str, Outcome]) -> dict[str, Outcome]:
-    """The few tests that need a closer look. Counting is much quicker than a loop, and often all have passed."""
-    if operator.countOf(tests.values(), "passed") == len(tests):
-        return {}
+    """Returns the tests whose outcome is not `passed`."""
     return {name: outcome for name, outcome in tests.items() if outcome != "passed"}
 
 
 def with_outcome(tests: dict[str, Outcome], outcomes: Collection[Outcome]) -> list[str]:
-    """The names of the tests that have one of these outcomes. Often none has, which takes no loop to tell."""
-    if set(outcomes).isdisjoint(tests.values()):
-        return []
+    """Lists the tests that have one of these outcomes."""
     return [name for name, outcome in tests.items() if outcome in outcomes]
 
 
@@ -53,7 +48,7 @@ class Location(Record):
     line: int | None = None
 
     def below(self, root: str) -> Location:
-        """As seen from a folder that has the project's root at `root`."""
+        """Returns the location as seen from a folder that has the project's root at `root`."""
         is_own = root != "." and not self.file.startswith(("/", "{build}/"))
         return Location(file=posixpath.normpath(f"{root}/{self.file}"), line=self.line) if is_own else self
 
@@ -94,7 +89,7 @@ class Failure(MutableRecord):
 
     kind: FailureKind
     in_build: bool = False
-    """It happened while configuring or building, so its tests are casualties."""
+    """It happened while configuring or building, so its tests could not run."""
     message: str = ""
     symbol: str = ""
     """For a link error. It identifies the error, as only some cells know the line."""
@@ -117,7 +112,7 @@ class Failure(MutableRecord):
     """A RUN line of a lit test failed."""
     excerpt: Excerpt | None = None
     output: str = ""
-    """That of the first test."""
+    """The output of the first test."""
     test_outputs: list[Output] = []
     """Where it stands for several tests: their distinct outputs."""
     details: list[str] = []
@@ -129,11 +124,12 @@ class Failure(MutableRecord):
     own_tests: list[str] | None = None
     """For a failure of the build: those of its tests whose own code it is in. None where that was not recorded."""
     needs_company: bool = False
-    """Its tests pass alone, so it takes what ran before them."""
+    """Its tests pass alone, and fail only after other tests."""
     undefined_at_load: str = ""
-    """The symbol for want of which its tests could not load a library."""
+    """The undefined symbol that kept its tests from loading a library."""
 
     def printed(self, cell: str = "") -> list[Output]:
+        """Lists the failure's outputs, each with its test and this cell."""
         test = "" if self.in_build else self.fixture or next(iter(self.tests), "")
         outputs = self.test_outputs or [Output(text=self.output, test=test)]
         return [Output(text=each.text, test=each.test, cell=cell, times=each.times) for each in outputs]
@@ -182,7 +178,7 @@ _GAP_AS_NOTE = re.compile(r"(?:(?P<cells>[^:]+): )?(?P<check>[a-z-]+): not check
 
 
 def with_gaps(stored: Any, blocks: bool) -> Any:
-    """A file from before there were gaps has them as sentences in `notes`. Nothing else may read those sentences."""
+    """Adds `gaps` to a file of release 1.0, which has them as sentences in `notes`. Nothing else parses those."""
     if not (isinstance(stored, dict) and "format" in stored and "gaps" not in stored):
         return stored
     notes, cells = stored.get("notes"), stored.get("cells", [])
@@ -206,9 +202,9 @@ class SourceState(MutableRecord):
 
     commit: str | None = None
     files: dict[str, str] = {}
-    """Digests of the files that differ from the commit or, without git, of all source files."""
+    """Hashes of the files that differ from the commit or, without git, of all source files."""
     data: dict[str, str] = {}
-    """Digests of the other files that git does not track, such as test data."""
+    """Hashes of the other files that git does not track, such as test data."""
     written: list[str] = []
     """Files that the cell's own build and tests wrote into the source tree."""
 
@@ -226,14 +222,14 @@ class Compiled(MutableRecord):
 
 
 class CellResult(MutableRecord):
-    """All that building, testing and auditing one cell gave."""
+    """All that building, testing and auditing one cell gave. `pipeline.cell_results.build_result` makes it."""
 
     format: int = FORMAT
     id: str
     settings: Settings
     status: CellStatus
     definition: str = ""
-    """A digest of all that the matrix says about how this cell is built and tested."""
+    """A hash of all that the matrix says about how this cell is built and tested."""
     source: SourceState = SourceState()
     finished: str = ""
     seconds: float = 0

@@ -32,9 +32,9 @@ class Scope(Record):
     """What the matrix asked of one cell. A run says nothing about a finding that lies outside it."""
 
     build: str = ""
-    """A digest of how the cell is built. Empty where that is not known."""
+    """A hash of how the cell is built. Empty where that is not known."""
     suites: list[str] = []
-    """A digest of each suite."""
+    """A hash of each suite."""
     audits: dict[str, list[str]] = {}
     """What each audit was told to look at, by its kind, or for a macro by its cause."""
     off: list[str] = []
@@ -81,7 +81,7 @@ class Finding(MutableRecord):
     outers: list[str] = []
     """The outer tests that hold some of its tests. Their names stand in front of those."""
     needs_company: bool = False
-    """Its tests pass alone, so it takes what ran before them."""
+    """Its tests pass alone, and fail only after other tests."""
     parts: dict[str, dict[str, list[str]]] = {}
     """The ways in which it is wrong, by cell and test, such as the backends of a macro. More parts make it worse."""
     reasons: list[str] = []
@@ -109,7 +109,7 @@ class Finding(MutableRecord):
     """For an unverified finding: how many runs in a row have not looked for it. No baseline covers it then."""
 
     def pairs(self) -> set[tuple[str, str]]:
-        """Its pairs of cell and test. The test is empty in a cell where it affects none."""
+        """Returns the affected pairs of cell and test. The test is empty in a cell where it affects none."""
         return {(cell, test) for cell in self.failing for test in self.affected.get(cell) or [""]}
 
     @property
@@ -117,15 +117,16 @@ class Finding(MutableRecord):
         return self.severity == "error" and not self.known
 
     def outers_of(self, test: str) -> list[str]:
+        """Lists the outer tests that hold a test."""
         return [outer for outer in self.outers if test.startswith(f"{outer}/")]
 
     def names_of(self, test: str) -> list[str]:
-        """All that a test goes by: its whole name, those of the tests around it, and its name within each of them."""
+        """Lists a test's names: its whole name, those of its outer tests, and its name within each of them."""
         outers = self.outers_of(test)
         return [test, *outers, *(test.removeprefix(f"{outer}/") for outer in outers)]
 
     def parts_of(self, cell: str, test: str) -> set[str]:
-        """Empty where the pair has no parts, or they were not recorded."""
+        """Returns the parts of one pair. It is empty where the pair has none, or they were not recorded."""
         return set(self.parts.get(cell, {}).get(test, ()))
 
 
@@ -180,7 +181,7 @@ class Report(MutableRecord):
     narrowed: str | None = None
     extent: Extent = Extent()
     inputs: str = ""
-    """A digest of what the run was given besides the commit: the matrix, `-D` options and uncommitted changes."""
+    """A hash of what the run was given besides the commit: the matrix, `-D` options and uncommitted changes."""
     cells: list[CellSummary]
     findings: list[Finding]
     fixed: list[Finding] = []

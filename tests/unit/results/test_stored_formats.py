@@ -15,7 +15,7 @@ from orchestrator.matrix.config import Spec
 from orchestrator.pipeline.conclude import Past, judge
 from orchestrator.reports import FORMATS
 from orchestrator.results.files import read_record
-from orchestrator.results.model import CellResult
+from orchestrator.results.model import CellResult, Gap
 from orchestrator.results.report import Report
 
 DATA = Path(__file__).parents[2] / "data/format-1"
@@ -80,7 +80,16 @@ def test_an_old_results_note_withholds_a_pass(tmp_path):
     note = "ndebug: not checked, because the compiler was killed"
     result = with_notes(tmp_path, "Release-abi_on.json", CellResult, note)
     report = judge([result], Spec(), Invocation(), Past())
-    assert ([str(gap) for gap in report.gaps if gap.prevents_pass], report.notes.count(note)) == ([note], 1)
+    assert ([str(gap) for gap in report.gaps if gap.prevents_pass], report.notes) == ([note], [])
+    assert report.problems == ["1 gap could hide an error."]
+
+
+@pytest.mark.parametrize("name", ["report.md", "report.html", "report.sarif"])
+def test_an_old_reports_copies_of_a_gap_are_not_shown(tmp_path, name):
+    from_notes = with_notes(tmp_path, "report.json", Report, "Debug-abi_on: layout: not checked, because of gremlins")
+    gap = Gap(check="layout", reason="of gremlins")
+    copied = Report(verdict="incomplete", cells=[], findings=[], gaps=[gap], notes=[str(gap)], problems=[str(gap)])
+    assert [FORMATS[name](report).count("gremlins") for report in (from_notes, copied)] == [1, 1]
 
 
 def test_a_newer_format_is_refused(tmp_path):
