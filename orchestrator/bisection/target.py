@@ -1,7 +1,8 @@
-"""From a finding's id or a test's name to what is bisected, and in which cells."""
+"""Resolves a finding's id or a test's name to the finding, the tests and the cells to bisect."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +28,22 @@ def last_report(project: Project) -> Report:
 
 
 def distance(one: Cell, other: Cell) -> float:
+    """Scores how much two cells' settings differ."""
     differing = (name for name, value in one.settings.items() if other.settings.get(name) != value)
     return sum(_DISTANCES.get(name, 1.0) for name in differing) + (0 if one.base_type == other.base_type else 0.5)
 
 
 def _comes_from_tests(finding: Finding) -> bool:
     return kind_named(finding.kind).origin == "tests" or finding.kind == "output"
+
+
+def _find_test(name: str, findings: Sequence[Finding]) -> tuple[Finding, str] | None:
+    """Returns the finding that has a test of this name, with the test's whole name. An exact match wins."""
+    # A test that ran and failed goes before one that was not built.
+    ordered = sorted(findings, key=lambda finding: not _comes_from_tests(finding))
+    tests = [(finding, test) for finding in ordered for test in finding.tests]
+    exact = next(((finding, test) for finding, test in tests if test == name), None)
+    return exact or next(((finding, test) for finding, test in tests if name in finding.names_of(test)), None)
 
 
 @dataclass(frozen=True)
@@ -52,23 +63,19 @@ class BisectTarget:
     report: Report
     finding: Finding
     test: str | None = None
-    """Where one test of the finding was asked for."""
+    """Set if the user named one test of the finding."""
 
     @classmethod
     def about(cls, name: str, project: Project, report: Report) -> BisectTarget:
+        """Returns the target that a finding's id or a test's name stands for, or raises `UserError`."""
         usable = [finding for finding in report.findings if kind_named(finding.kind).can_bisect]
         if finding := next((finding for finding in report.findings if finding.id == name), None):
             if finding not in usable:
                 taken = ", ".join(kind for kind in KINDS if KINDS[kind].can_bisect)
                 raise UserError(f"{name} is of kind `{finding.kind}`, and bisect takes these: {taken}.")
             return cls(project, report, finding)
-        # A test that ran and failed is asked about before one that was not built.
-        for finding in sorted(usable, key=lambda finding: not _comes_from_tests(finding)):
-            if name in finding.tests:
-                return cls(project, report, finding, name)
-        for finding in sorted(usable, key=lambda finding: not _comes_from_tests(finding)):
-            if test := next((test for test in finding.tests if name in finding.names_of(test)), None):
-                return cls(project, report, finding, test)
+        if found := _find_test(name, usable):
+            return cls(project, report, *found)
         if any(name in cell.tests for cell in report.cells):
             raise UserError(f"the test '{name}' does not fail in the last report.")
         choices = [choice for finding in usable for choice in (finding.id, *finding.tests)]
@@ -76,7 +83,7 @@ class BisectTarget:
 
     @cached_property
     def stored(self) -> dict[str, CellResult]:
-        """The cells' last complete results. They may be outdated, so they only guide choices that are then checked."""
+        """Returns the cells' last complete results. They may be outdated, so they only guide choices."""
         results = {}
         for cell in self.project.cells:
             with suppress(UserError):
@@ -88,14 +95,14 @@ class BisectTarget:
         return reported.get(test) or (self.stored[cell.id].tests.get(test) if cell.id in self.stored else None)
 
     def tests_in(self, cell: Cell) -> list[str]:
-        """The tests to run. None where the finding comes from the build or an audit."""
+        """Lists the tests to run. It is empty where the finding comes from the build or an audit."""
         affected = [self.test] if self.test else self.finding.affected.get(cell.id, [])
         ran = [test for test in affected if self.outcome(cell, test) != "not-built"]
         ran.sort(key=lambda test: self.outcome(cell, test) == "not-run")
         return ran[:MOST_TESTS] if _comes_from_tests(self.finding) else []
 
     def failing_cells(self) -> list[Cell]:
-        """First those that show the finding's own symptom, and of those the quickest to build."""
+        """Lists the failing cells: first those with the finding's own symptom, then by how quickly they build."""
         finding = self.finding
 
         def rank(cell: Cell) -> tuple[bool, ...]:
@@ -116,7 +123,7 @@ class BisectTarget:
         return sorted(cells, key=rank)
 
     def pairs(self) -> list[CellPair]:
-        """Closest first. Those whose passing cell did not run the test come last."""
+        """Lists pairs of a passing and a failing cell, closest first. Those that lack a passing run come last."""
         pairs = [
             CellPair(cell, failing, test)
             for failing in self.failing_cells()
@@ -135,5 +142,6 @@ class BisectTarget:
         )
 
     def _flags_apart(self, *cells: Cell) -> int:
+        """Counts the compile flags that only one of two cells has."""
         one, other = (set(self.stored[cell.id].flags if cell.id in self.stored else ()) for cell in cells)
         return len(one ^ other)

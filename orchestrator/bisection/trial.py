@@ -32,7 +32,7 @@ from orchestrator.testing.before_build import all_test_names, unlisted_targets
 from orchestrator.testing.comparison import with_whole_texts
 from orchestrator.testing.tally import Tested
 
-_WITH_HIDDEN_NEEDS = ("lit", "pytest")
+_RUNNERS_WITH_UNDECLARED_TARGETS = ("lit", "pytest")
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,18 @@ def _described(failure: Failure) -> str:
 
 
 def _broken(failures: Sequence[Failure]) -> Verdict:
+    """Returns the verdict for a build that fails in some other way than the finding."""
     step = "configure" if failures[0].kind == "configure" else "build"
     return Verdict("skip", f"it does not {step}: {_described(failures[0])}")
 
 
-def _stop_for(problems: Sequence[str]) -> None:
+def _raise_for_problems(problems: Sequence[str]) -> None:
     if problems:
         raise NoVerdictError(f"{problems[0]}.")
 
 
 def _pattern(target: BisectTarget, cell: Cell, tests: Sequence[str]) -> str | None:
-    """What selects the tests, with those that they need before them. None where that takes the whole suite."""
+    """Returns an expression for the tests and those that must run before them, or None for the whole suite."""
     finding = target.finding
     if finding.kind == "output":
         has_files = any(suite.compared_files for suite in cell.suites)
@@ -100,29 +101,32 @@ class Trial:
         self._outputs: list[str] = []
         self._programs: set[str] = set()
         if stored := target.stored.get(cell.id):
-            self._note_programs(stored.groups)
+            self._record_programs(stored.groups)
             own = (failure for failure in stored.failures if Symptom.of(failure).fits(self._finding))
             self._outputs = [output for failure in own for output in failure.outputs]
 
     def may_lack_targets(self, verdict: Verdict) -> bool:
-        """Whether a verdict that stands in the way could be due to building so little."""
+        """Returns whether a verdict other than `good` could be due to targets that were not built."""
         failed = verdict.word != "good" and not verdict.flaky
         return failed and bool(self.left_out) and not self.whole
 
     def widen(self) -> None:
+        """Makes later builds build all of the matrix's targets."""
         self.whole, self._symptoms = True, []
 
     def with_its_suites(self, cell: Cell) -> Cell:
+        """Returns the cell with only the suites that hold the tests."""
         named = {suite.name for suite in cell.suites if suite.name}
         heads = {next((name for name in named if f"{test}/".startswith(f"{name}/")), None) for test in self._tests}
         kept = tuple(suite for suite in cell.suites if not heads or (suite.name or None) in heads)
         return replace(cell, suites=kept)
 
     def judge(self, stages: Stages, runs: int | None = None) -> Verdict:
+        """Configures, builds and tests as far as the finding needs, and returns whether it shows."""
         self._result.builds += 1
         stages.run(Plan("configure"))
         configured = stages.configured
-        _stop_for([gap.reason for gap in configured.gaps])
+        _raise_for_problems([gap.reason for gap in configured.gaps])
         if configured.failures:
             return Verdict("bad") if self._shows(configured.failures) else _broken(configured.failures)
         self.build_scripts.update(stages.tree.inputs)
@@ -133,38 +137,39 @@ class Trial:
         return self._build_and_test(stages, runs) if self._tests else self._build_only(stages)
 
     def take_as_reference(self, stages: Stages) -> Verdict:
-        """For an `output` finding: builds the passing cell, with which the later builds are compared."""
+        """Builds the passing cell of an `output` finding, with which the later builds are compared."""
         self._reference = None
         return self.judge(stages, runs=1)
 
     def judge_again(self, stages: Stages, plan: Plan, runs: int | None = None) -> Verdict:
-        """In a tree that is configured."""
+        """Builds and tests in a tree that is already configured, and returns whether the finding shows."""
         self._result.builds += 1
         self._build(stages, plan)
         return self._test(stages, runs)
 
     def _recognizes(self, seen: Sequence[Symptom]) -> bool:
+        """Returns whether any symptom is the finding's. It learns them from the first build that has one."""
         self._symptoms = self._symptoms or [symptom for symptom in seen if symptom.fits(self._finding)]
         return any(symptom.is_like(known) for symptom in seen for known in self._symptoms)
 
     def _shows(self, failures: Sequence[Failure]) -> bool:
         return not self._tests and self._recognizes([Symptom.of(failure) for failure in failures])
 
-    def _existing(self, stages: Stages, targets: Sequence[str]) -> list[str]:
-        """The matrix is today's, and may name a target that an old commit lacks."""
+    def _existing_targets(self, stages: Stages, targets: Sequence[str]) -> list[str]:
+        """Lists the targets that the tree has. The matrix is today's, and an old commit may lack some."""
         return list(filter(stages.tree.has_target, targets))
 
-    def _everything(self, stages: Stages) -> list[str]:
-        return self._existing(stages, stages.default_targets()) or ["all"]
+    def _all_targets(self, stages: Stages) -> list[str]:
+        return self._existing_targets(stages, stages.default_targets()) or ["all"]
 
     def _build(self, stages: Stages, plan: Plan) -> Built:
         stages.run(plan)
-        _stop_for([gap.reason for gap in [*stages.configured.gaps, *stages.built.gaps]])
+        _raise_for_problems([gap.reason for gap in [*stages.configured.gaps, *stages.built.gaps]])
         return stages.built
 
     def _build_only(self, stages: Stages) -> Verdict:
-        narrow = self._existing(stages, self._outputs)
-        targets = narrow if narrow and narrow == self._outputs else self._everything(stages)
+        narrow = self._existing_targets(stages, self._outputs)
+        targets = narrow if narrow and narrow == self._outputs else self._all_targets(stages)
         built = self._build(stages, Plan("build", targets=targets))
         if built.ok:
             return self._shared_libraries(stages) if self._finding.kind == "link" else Verdict("good")
@@ -175,7 +180,7 @@ class Trial:
         return Verdict("bad")
 
     def _shared_libraries(self, stages: Stages) -> Verdict:
-        """A shared library links although it leaves a symbol undefined."""
+        """Looks for the finding among undefined symbols, as a shared library links in spite of them."""
         try:
             failures = shared_libraries.unresolved_symbols(AuditContext.of(stages))
         except NotCheckedError as error:
@@ -183,7 +188,7 @@ class Trial:
         return Verdict("bad" if self._shows(failures) else "good")
 
     def _audit(self, stages: Stages) -> Verdict:
-        built = self._build(stages, Plan("headers", targets=self._everything(stages)))
+        built = self._build(stages, Plan("headers", targets=self._all_targets(stages)))
         if built.failures:
             return _broken(built.failures)
         context = replace(AuditContext.of(stages), reports_compile_errors=False)
@@ -198,14 +203,15 @@ class Trial:
         new_gaps = gaps - (self._gaps or set())
         return Verdict("skip", min(new_gaps)) if new_gaps else Verdict("good")
 
-    def _note_programs(self, groups: dict[str, list[str]]) -> None:
+    def _record_programs(self, groups: dict[str, list[str]]) -> None:
         self._programs.update(name.split("/")[1] for name, tests in groups.items() if set(tests) & set(self._tests))
 
-    def _only_what_tests_run(self, stages: Stages) -> list[str]:
+    def _targets_of_tests(self, stages: Stages) -> list[str]:
+        """Lists the targets that the tests are known to run. It is empty where all must be built."""
         if (
             self.whole
             or not self._pattern
-            or any(suite.runner in _WITH_HIDDEN_NEEDS for suite in stages.workspace.cell.suites)
+            or any(suite.runner in _RUNNERS_WITH_UNDECLARED_TARGETS for suite in stages.workspace.cell.suites)
         ):
             return []
         tree = stages.tree
@@ -216,13 +222,13 @@ class Trial:
             unlisted = {artifacts.get(target, "") for target in unlisted_targets(stages.workspace)}
             others = {artifact for artifact in unlisted if Path(artifact).name not in self._programs}
         needs = stages.suites(self._pattern).targets()
-        targets = self._existing(stages, [target for target in needs if target not in others])
+        targets = self._existing_targets(stages, [target for target in needs if target not in others])
         if targets:
-            self._leave_out(tree, targets)
+            self._remove_unbuilt(tree, targets)
         return targets
 
-    def _leave_out(self, tree: BuildTree, targets: Sequence[str]) -> None:
-        """A test may use a plugin or data that nobody declared, and must not find those of another commit."""
+    def _remove_unbuilt(self, tree: BuildTree, targets: Sequence[str]) -> None:
+        """Removes the outputs of other targets, as a test may use an undeclared one of another commit."""
         for name in tree.left_out_by(targets):
             path = tree.build / name
             self.left_out.add(path.name.partition(".")[0].removeprefix("lib"))
@@ -231,18 +237,18 @@ class Trial:
 
     def _build_and_test(self, stages: Stages, runs: int | None) -> Verdict:
         names = all_test_names(stages.workspace)
-        if targets := self._only_what_tests_run(stages):
+        if targets := self._targets_of_tests(stages):
             self._build(stages, Plan("build", targets=targets))
             verdict = self._test(stages, runs)
             if names is not None or not verdict.absent:
                 return verdict
         elif self._pattern and names is not None and not any(name in test for name in names for test in self._tests):
             return Verdict("good", "the test does not exist", absent=True)
-        self._build(stages, Plan("build", targets=self._everything(stages)))
+        self._build(stages, Plan("build", targets=self._all_targets(stages)))
         return self._test(stages, runs)
 
     def _test(self, stages: Stages, runs: int | None) -> Verdict:
-        """Passes are repeated like failures, as one lucky pass would send the search the wrong way."""
+        """Runs the tests several times, even if they pass, as one lucky pass would mislead the search."""
         built, project = stages.built, stages.builder.project
         if built.stopped:
             return _broken(built.failures)
@@ -250,8 +256,8 @@ class Trial:
         with nullcontext() if project.spec.overlap_tests else project.out.lock("tests"):
             for _ in range(runs or self.runs):
                 tested = stages.test(self._pattern, follow_up=False)
-                _stop_for(tested.problems)
-                self._note_programs(tested.groups)
+                _raise_for_problems(tested.problems)
+                self._record_programs(tested.groups)
                 verdicts.append(self._compare(stages) if self.compares_outputs else self._read(tested, built))
                 if verdicts[-1].word != verdicts[0].word:
                     return Verdict("skip", "the test is flaky", flaky=True)
@@ -261,28 +267,28 @@ class Trial:
         return verdicts[0]
 
     def _compare(self, stages: Stages) -> Verdict:
+        """Returns the verdict on an `output` finding."""
         tested = stages.tested
         if failure := next((each for each in tested.failures if each.in_build or self._pattern), None):
-            return (
-                _broken([failure])
-                if failure.in_build
-                else Verdict("skip", f"{failure.tests[0]} fails", test_failed=True)
-            )
+            if failure.in_build:
+                return _broken([failure])
+            return Verdict("skip", f"{failure.tests[0]} fails", test_failed=True)
         whole = with_whole_texts(tested.produced, stages.workspace.logs)
         produced = {each.name: each for each in whole if each.name in self._tests}
         if not produced and (tested.failures or any(gap.blocks and gap.tests for gap in tested.gaps)):
             return Verdict("skip", "the tests give no output to compare")
+        return self._compare_with_reference(produced)
+
+    def _compare_with_reference(self, produced: dict[str, Produced]) -> Verdict:
+        """Compares outputs with those of the passing cell, or stores them if this is that cell."""
         if self._reference is None:
             self._reference = produced
             return Verdict("good")
         if produced.keys() != self._reference.keys():
             return Verdict("bad")
-        differs = any(difference(self._reference[name], each) for name, each in produced.items())
-        return (
-            Verdict("bad", "the output differs")
-            if differs
-            else Verdict("good", "the output is the same", absent=not produced)
-        )
+        if any(difference(self._reference[name], each) for name, each in produced.items()):
+            return Verdict("bad", "the output differs")
+        return Verdict("good", "the output is the same", absent=not produced)
 
     def _read(self, tested: Tested, built: Built) -> Verdict:
         outcomes = {test: tested.tests[test] for test in self._tests if test in tested.tests}
@@ -291,7 +297,7 @@ class Trial:
         return self._read_failures(tested, outcomes) or self._read_outcomes(tested, outcomes, built)
 
     def _read_failures(self, tested: Tested, outcomes: Mapping[str, Outcome]) -> Verdict | None:
-        """None if none of our tests ran and failed."""
+        """Returns the verdict from the tests' failures, or None if none of them ran and failed."""
         failures = [
             (failure, test)
             for failure in tested.failures

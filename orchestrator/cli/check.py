@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,12 @@ from orchestrator.loader import load
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
-from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.preflight import preflight, prepared
 from orchestrator.pipeline.request import Request
 
 
 def _existing_tree(folder: Path) -> ExistingTree:
+    """Returns the user's build tree in a folder, or raises `UserError` if no builder recognizes it."""
     for builder in BUILDERS.values():
         if existing := builder.recognize(folder.resolve()):
             return existing
@@ -34,7 +34,7 @@ def _existing_tree(folder: Path) -> ExistingTree:
 
 
 def _arguments(build_dir: Path | None, since: str | None, set_name: str | None, globs: Sequence[str]) -> list[str]:
-    """The options with which a finding is seen again."""
+    """Lists the options that reproduce a finding."""
     given = [("--build-dir", build_dir), ("--since", since), ("--set", set_name), *(("--cell", glob) for glob in globs)]
     return [word for option, value in given if value for word in (option, str(value))]
 
@@ -64,10 +64,7 @@ def command(
         where["source"] = where["source"] or existing.source
     project, past = load(**where), Past.open(baseline, history)
     cells = [] if existing else project.select(globs, set_name)
-    project.out.prepare()
-    if fresh:
-        project.out.invalidate_caches()
-        project = replace(project, fresh=True)
+    project = prepared(project, fresh)
     before = project.snapshot()
     changed = changed_since(project, before.files, since) if since else None
     preflight(project, cells, before.files, testing=False)

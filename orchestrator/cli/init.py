@@ -39,6 +39,7 @@ def _summary_line(name: str, entry: Entry) -> str:
 
 
 def _summary(found: Proposal) -> Iterator[str]:
+    """Yields the lines that summarize the proposed matrix."""
     for name, entry in (found.keys | found.cmake | found.options).items():
         yield _summary_line(name, entry)
     for name, entries in {"overrides": found.overrides, "tests": found.suites, "macros": found.macros}.items():
@@ -53,7 +54,19 @@ def _summary(found: Proposal) -> Iterator[str]:
         yield "No tests were found that can run, so cells are only built and audited."
 
 
+def _advice(found: Proposal, matrix: Path, folder: Path, out: Out) -> Iterator[str]:
+    """Yields what else the user should know about the proposed matrix."""
+    if found.written:
+        yield f"Configuring wrote {some(found.written, 5)} among the sources, so each cell will work in a copy."
+    if not found.has_tests and found.builder != COMMANDS and find_test_target(folder):
+        yield f"Its Makefile has tests. For those, remove {matrix} and run `buildparity init --builder {COMMANDS}`."
+    if found.error and found.builder != "pip":
+        yield f"The build system's output is under {os.path.relpath(out.cache('init'))}"
+
+
 def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: dict[str, str]) -> Proposal:
+    """Inspects the project with the wanted or the likely builder, and returns a matrix for it."""
+
     def with_builder(builder: str) -> Proposal:
         return inspect(matrix, top, builder, out, variables, lambda what: _say(f"Trying {what}", err=True))
 
@@ -66,6 +79,7 @@ def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: d
 
 
 def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
+    """Writes a noxfile or, if there is one, says what to add to it."""
     text = noxfile_text(os.path.relpath(matrix, noxfile.parent))
     if not os.path.lexists(noxfile):
         _create(noxfile, text)
@@ -116,14 +130,8 @@ def command(
         top = source.resolve() if source else find_source(folder.resolve(), builder)
         found = _propose(matrix.parent.resolve() / matrix.name, top, builder, trees, variables)
         _create(matrix, matrix_text(found))
-        for line in _summary(found):
+        for line in [*_summary(found), *_advice(found, matrix, source or folder, trees)]:
             _say(line)
-        if found.written:
-            _say(f"Configuring wrote {some(found.written, 5)} among the sources, so each cell will work in a copy.")
-        if not found.has_tests and found.builder != COMMANDS and find_test_target(source or folder):
-            _say(f"Its Makefile has tests. For those, remove {matrix} and run `buildparity init --builder {COMMANDS}`.")
-        if found.error and found.builder != "pip":
-            _say(f"The build system's output is under {os.path.relpath(trees.cache('init'))}")
     _offer_noxfile(matrix.parent / "noxfile.py", matrix)
     named = [] if matrix == Path(DEFAULT_FILE) else ["--matrix", str(matrix)]
     _say(f"Next: {shlex.join(['buildparity', 'run', *named, *(['--out', str(out)] if out else [])])}")

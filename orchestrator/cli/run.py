@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import measuring_cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
-from orchestrator.pipeline.preflight import preflight
+from orchestrator.pipeline.preflight import preflight, prepared
 from orchestrator.pipeline.request import Request
 from orchestrator.pipeline.run import run_cells
 from orchestrator.project import Project
@@ -35,11 +34,8 @@ def work(
     reach_if_small: bool = False,
     selected: Sequence[Cell] = (),
 ) -> list[CellResult]:
-    """`selected` has all cells of the run, where other sessions run some of them."""
-    project.out.prepare()
-    if fresh:
-        project.out.invalidate_caches()
-        project = replace(project, fresh=True)
+    """Runs the cells and returns their results. `selected` has all cells of the run, if other sessions run some."""
+    project = prepared(project, fresh)
     before = project.snapshot()
     measuring = measuring_cell(project.spec, selected or cells, reach_if_small)
     changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None

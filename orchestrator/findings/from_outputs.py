@@ -48,12 +48,13 @@ def _is_same_line(one: str, other: str, tolerance: float) -> bool:
 
 
 def _common_start(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> int:
+    """Counts the leading lines that two texts have in common."""
     pairs = zip(mine, theirs, strict=False)
     return sum(1 for _ in takewhile(lambda pair: _is_same_line(*pair, tolerance), pairs))
 
 
 def _first_difference(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> tuple[int, int] | None:
-    """The index in each at which they part. Lines that vary in one of them stand for any lines of the other."""
+    """Returns the index in each text at which they differ. Varying lines in one match any lines of the other."""
     start = _common_start(mine, theirs, tolerance)
     if start == len(mine) == len(theirs):
         return None
@@ -65,23 +66,32 @@ def _first_difference(mine: Sequence[str], theirs: Sequence[str], tolerance: flo
     return None if LINES_VARY in last else (max(len(mine) - end - 1, start), max(len(theirs) - end - 1, start))
 
 
+def _comparable_lines(one: Produced, other: Produced) -> tuple[list[str], list[str]]:
+    """Returns the lines of both texts: cut to what both results hold, or sorted if their order varies."""
+    mine, theirs = one.text.split("\n"), other.text.split("\n")
+    if not (one.is_whole and other.is_whole):
+        known = min(len(each.text.split("\n")) if each.text else 0 for each in (one, other) if not each.is_whole)
+        return mine[:known], theirs[:known]
+    if ORDER_VARIES in (mine[0], theirs[0]):
+        mine, theirs = (sorted(line for line in lines if line != ORDER_VARIES) for lines in (mine, theirs))
+    return mine, theirs
+
+
+def _hashes_prove_difference(one: Produced, other: Produced) -> bool:
+    """Returns whether two texts with different hashes must differ in something that counts."""
+    if one.varies or other.varies:
+        return False
+    return not one.tolerance or (bool(one.shape and other.shape) and one.shape != other.shape)
+
+
 def difference(one: Produced, other: Produced) -> Difference | None:
+    """Returns where two outputs first differ, or None if they count as the same."""
     if one.digest == other.digest:
         return None
-    mine, theirs = one.text.split("\n"), other.text.split("\n")
-    is_whole = one.is_whole and other.is_whole
-    if ORDER_VARIES in (mine[0], theirs[0]) and is_whole:
-        mine, theirs = (sorted(line for line in lines if line != ORDER_VARIES) for lines in (mine, theirs))
-    if not is_whole:
-        known = min(len(each.text.split("\n")) if each.text else 0 for each in (one, other) if not each.is_whole)
-        mine, theirs = mine[:known], theirs[:known]
+    mine, theirs = _comparable_lines(one, other)
     if found := _first_difference(mine, theirs, one.tolerance):
         return Difference(found[0] + 1, mine[found[0] :][:_LINES_SHOWN], theirs[found[1] :][:_LINES_SHOWN])
-    if is_whole:
-        return None
-    is_exact = not (one.tolerance or one.varies or other.varies)
-    has_other_words = bool(one.shape and other.shape) and one.shape != other.shape and not (one.varies or other.varies)
-    return Difference(is_certain=is_exact or has_other_words)
+    return None if one.is_whole and other.is_whole else Difference(is_certain=_hashes_prove_difference(one, other))
 
 
 class _Subject(NamedTuple):
@@ -141,7 +151,7 @@ def _compared(one: _Version, other: _Version) -> Difference | None:
 
 
 def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[str]]:
-    """The cells that agree with each other. Adds a gap where that is in doubt."""
+    """Groups the cells that agree with each other, and adds a gap where that cannot be told."""
     sides: list[list[str]] = []
     for cell, own in cells.items():
         doubts = []
@@ -160,7 +170,10 @@ def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[
 
 
 def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, str, bool], dict[str, _Version]]:
-    """By suite, name and whether it is a file. For a file, a cell that has others of that suite counts too."""
+    """Groups the outputs by suite, name and whether they are files.
+
+    For a file, a cell that lacks it and has other files of that suite counts too.
+    """
     found: dict[tuple[str, str, bool], dict[str, Produced]] = defaultdict(dict)
     with_files: dict[str, dict[str, str]] = defaultdict(dict)
     for result in results:
@@ -176,7 +189,10 @@ def _by_subject(results: Sequence[CellResult]) -> dict[tuple[str, str, bool], di
 
 
 def judge_outputs(results: Sequence[CellResult]) -> Judgement:
-    """The first cell and those that agree with it pass, so that an id does not depend on how many cells ran."""
+    """Returns drafts and gaps for the outputs that differ between cells.
+
+    The first cell and those that agree with it pass, so that an id does not depend on how many cells ran.
+    """
     groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[_Subject]] = defaultdict(list)
     gaps: list[Gap] = []
     for (_, name, is_file), cells in _by_subject(results).items():

@@ -55,13 +55,13 @@ class _Group(NamedTuple):
 
 
 def _weight(sighting: Sighting) -> tuple[bool, int, bool]:
-    """A sort key. The least is the one that says most."""
+    """Returns a sort key that puts the most informative failure first."""
     failure = sighting.failure
     return not failure.exact, _RANKS.get(failure.kind, len(_RANKS)), not failure.message
 
 
 def _by_site(sightings: list[Sighting], everywhere: bool) -> dict[object, list[Sighting]]:
-    """One test's failures by the sites that it stops at. Symptoms without a site of their own join the best one."""
+    """Groups one test's failures by their sites. Those without a site of their own join the best one."""
 
     def stops(failure: Failure) -> bool:
         # A test that fails in every cell is split only by faults that announce themselves.
@@ -97,6 +97,7 @@ def _sightings_by_test(results: Sequence[CellResult]) -> dict[str, list[Sighting
 
 
 def _groups(results: Sequence[CellResult]) -> dict[_Group, list[Sighting]]:
+    """Groups the failures of all tests by the finding that they belong to."""
     by_test = _sightings_by_test(results)
     groups: dict[_Group, list[Sighting]] = defaultdict(list)
     for test, sightings in by_test.items():
@@ -113,7 +114,7 @@ def _groups(results: Sequence[CellResult]) -> dict[_Group, list[Sighting]]:
 
 
 def _symptom(sightings: Sequence[Sighting], by_test: dict[str, list[Sighting]]) -> object:
-    """What groups failures that have no site: their outcome and their cells."""
+    """Returns the key that groups failures without a site: their outcome and their cells."""
     outcome, fixture = _worst(sightings), sightings[0].failure.fixture
     # Tests that did not run go with those that kept them from it.
     if outcome == "not-run" and fixture in by_test:
@@ -157,7 +158,7 @@ def _details(best: Failure, sightings: Sequence[Sighting], heading: str) -> list
 def _may_require_asserts(
     sightings: Sequence[Sighting], passing: Sequence[CellResult], failing: Sequence[CellResult]
 ) -> bool:
-    """Whether these are lit tests that fail, without a crash, in just the cells that have no asserts."""
+    """Returns whether these are lit tests that fail, without a crash, in just the cells that have no asserts."""
     if not all(seen.failure.in_lit_script and seen.outcome == "failed" for seen in sightings):
         return False
     passes_with = {result.settings.get("asserts") for result in passing}
@@ -166,23 +167,23 @@ def _may_require_asserts(
 
 
 def _variant(kind: str, sightings: Sequence[Sighting]) -> str:
-    """What tells apart findings that have no site."""
+    """Returns the part of the id that tells apart findings without a site."""
     return sightings[0].test if kind == "flaky" else _worst(sightings)
 
 
 def _parts(sightings: Sequence[Sighting]) -> list[Part]:
-    """Where a test has no site of its own, its outcome is all that tells one fault from another."""
+    """Lists the outcome of each test that has no site, as only that tells one fault from another."""
     return [Part(seen.cell, seen.outcome, seen.test) for seen in sightings if site(seen.failure) is None]
 
 
 def _outputs(sightings: Sequence[Sighting]) -> list[Output]:
-    """A failure that several tests share is asked once."""
+    """Lists the failures' outputs, once for a failure that several tests share."""
     failures = {id(seen.failure): seen for seen in sightings}
     return [output for seen in failures.values() for output in seen.failure.printed(seen.cell)]
 
 
 def _telling(kind: str, sightings: Sequence[Sighting], has_site: bool) -> list[Sighting]:
-    """The fewest of the failures that give a finding the same id."""
+    """Returns the fewest of the failures that give a finding the same id."""
     ordered = sorted(sightings, key=_weight)
     needed = ordered[:1] if has_site else []
     if kind in TEST_SYMPTOMS:
@@ -193,29 +194,46 @@ def _telling(kind: str, sightings: Sequence[Sighting], has_site: bool) -> list[S
     return needed
 
 
-def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], stand_ins: set[str]) -> Draft:
-    best = min(sightings, key=_weight).failure
-    affected: dict[str, list[str]] = defaultdict(list)
+def _tests_by_cell(sightings: Sequence[Sighting], results: Sequence[CellResult]) -> dict[str, list[str]]:
+    """Returns the failing tests of each cell that has any, in the order of the results."""
+    tests: dict[str, list[str]] = defaultdict(list)
     for sighting in sightings:
-        affected[sighting.cell].append(sighting.test)
+        tests[sighting.cell].append(sighting.test)
+    return {result.id: tests[result.id] for result in results if result.id in tests}
+
+
+def _needs_company(kind: str, sightings: Sequence[Sighting]) -> bool:
+    """Returns whether a test fails only after other tests."""
+    return kind != "flaky" and any(seen.failure.needs_company for seen in sightings)
+
+
+def _hints(
+    kind: str, sightings: Sequence[Sighting], passing: Sequence[CellResult], results: Sequence[CellResult]
+) -> Iterator[str]:
+    """Yields the likely explanations that follow from where and how the tests fail."""
+    cells = {seen.cell for seen in sightings}
+    if kind == "test" and _may_require_asserts(sightings, passing, [each for each in results if each.id in cells]):
+        yield _REQUIRES_ASSERTS
+    if _needs_company(kind, sightings):
+        yield _NEEDS_COMPANY
+
+
+def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], stand_ins: set[str]) -> Draft:
+    """Returns the draft for failures that have one cause."""
+    best = min(sightings, key=_weight).failure
+    affected = _tests_by_cell(sightings, results)
     tests = {sighting.test for sighting in sightings}
     key = site_key(best) if site(best) is not None else ()
-    failing = [result for result in results if result.id in affected]
     passing = [result for result in results if result.id not in affected and _passes(result, tests, stand_ins)]
     telling = _telling(kind, sightings, has_site=bool(key))
     heading = _heading(kind, best, sightings)
-    details = _details(best, sightings, heading)
-    if kind == "test" and _may_require_asserts(sightings, passing, failing):
-        details.append(_REQUIRES_ASSERTS)
-    if needs_company := kind != "flaky" and any(seen.failure.needs_company for seen in sightings):
-        details.append(_NEEDS_COMPANY)
     return Draft(
         kind=kind,
         key=key,
         variant="" if key else _variant(kind, sightings),
         parts=_parts(sightings),
         title=heading,
-        affected={result.id: affected[result.id] for result in failing},
+        affected=affected,
         passing=[result.id for result in passing],
         location=best.location,
         excerpt=best.excerpt,
@@ -224,19 +242,20 @@ def _draft(kind: str, sightings: list[Sighting], results: Sequence[CellResult], 
         printers=sum(bool(seen.failure.output) and not seen.failure.fixture for seen in sightings),
         telling_cells=[seen.cell for seen in telling],
         telling_tests=[seen.test for seen in telling],
-        needs_company=needs_company,
-        details=details,
+        needs_company=_needs_company(kind, sightings),
+        details=[*_details(best, sightings, heading), *_hints(kind, sightings, passing, results)],
     )
 
 
 def failure_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
+    """Yields one draft for each cause of failing tests."""
     stand_ins = {name for result in results for name in result.stand_ins}
     for group, sightings in _groups(results).items():
         yield _draft(group.kind or _winning_symptom(sightings), sightings, results, stand_ins)
 
 
 def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
-    """For each test, the cells that skip it or do not register it."""
+    """Returns, for each test, the cells that skip it or do not register it."""
     registered = set().union(*(result.tests for result in listed))
     everything = registered.difference(*(result.stand_ins for result in listed))
     suite_of = {
@@ -257,6 +276,7 @@ def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
 
 
 def absent_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
+    """Yields one draft for each set of cells that skip or lack tests which others have."""
     listed = [result for result in results if result.status != "configure-failed"]
     groups: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
     for test, cells in sorted(_cells_lacking(listed).items()):

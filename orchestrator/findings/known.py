@@ -1,4 +1,4 @@
-"""Which findings are accepted. It goes by pairs of cell and test, so a new failure never hides in an old one."""
+"""Decides which findings are accepted, by pairs of cell and test, so that a new failure never hides in an old one."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ def is_like(name: str, glob: str) -> bool:
 
 
 def in_force(entries: Sequence[Known], today: datetime.date) -> list[Known]:
-    """The entries that have not expired."""
+    """Lists the entries that have not expired."""
     return [entry for entry in entries if not entry.until or entry.until >= today]
 
 
 def fits(entry: Known, finding: Finding) -> bool:
-    """Whether the entry's id, kind and file, as far as it gives them, are the finding's."""
+    """Returns whether the entry's id, kind and file, as far as it gives them, are the finding's."""
     if entry.gap or (entry.id and entry.id.lower() != finding.id) or (entry.kind and entry.kind != finding.kind):
         return False
     if not entry.file:
@@ -44,13 +44,13 @@ def fits(entry: Known, finding: Finding) -> bool:
 
 
 def is_too_wide(entry: Known, finding: Finding) -> bool:
-    """Whether the entry names only an id that any later test with the same outcome in the same cells would get too."""
+    """Returns whether the entry has only an id that any later test failing alike in the same cells would get too."""
     is_siteless = finding.cause in (SITELESS, _ANY_OUTPUT)
     return is_siteless and bool(entry.id) and not entry.test and finding.severity == "error"
 
 
 def symbol_id(symbol: str) -> str:
-    """The id that a link finding has if this is its first symbol."""
+    """Returns the id that a link finding has if this is its first symbol."""
     return id_of("link", ("build", symbol))
 
 
@@ -59,7 +59,7 @@ def _symbols(finding: Finding, cell: str, test: str) -> set[str]:
 
 
 def covered_by(entries: Sequence[Known], finding: Finding, settings: Mapping[str, Settings]) -> list[Pairs]:
-    """The pairs that each entry covers. An id covers one undefined symbol, so a family of them takes several."""
+    """Returns the pairs that each entry covers. An id covers one undefined symbol, so a family takes several."""
     symbols = {symbol_id(symbol): symbol for pair in finding.pairs() for symbol in _symbols(finding, *pair)}
     selected = []
     accepted: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -74,7 +74,7 @@ def covered_by(entries: Sequence[Known], finding: Finding, settings: Mapping[str
 
 
 def _entries_to_write(entries: Sequence[Known], finding: Finding) -> str:
-    """What to write in place of the entries that have the finding's id and do not cover it."""
+    """Returns advice on what to write in place of the entries that have the finding's id and do not cover it."""
     ids = {entry.id.lower() for entry in entries if entry.id}
     symbols = sorted({symbol for pair in finding.pairs() for symbol in _symbols(finding, *pair)})
     if len(symbols) > 1 and not ids.isdisjoint(map(symbol_id, symbols)):
@@ -99,7 +99,7 @@ def _entries_to_write(entries: Sequence[Known], finding: Finding) -> str:
 def pairs_selected(
     when: Sequence[Selector] | None, glob: str | None, finding: Finding, settings: Mapping[str, Settings]
 ) -> Pairs:
-    """The finding's pairs in the cells that `when` selects, with a test like `glob`. None selects all."""
+    """Returns the finding's pairs in the cells that `when` selects, with a test like `glob`. None selects all."""
     cells = {cell for cell in finding.failing if when is None or selects(when, settings.get(cell, {}))}
     return {
         (cell, test)
@@ -120,6 +120,7 @@ class Baseline:
                 self._held[pair].append(old)
 
     def _alike(self, finding: Finding, cell: str, test: str) -> list[Finding]:
+        """Lists the baseline's findings that have this pair with the same cause, and are at least as severe."""
         alike = []
         # The baseline may have an outer test as a whole. That holds an inner one only by its site.
         outers = [] if finding.cause == SITELESS else finding.outers_of(test)
@@ -132,19 +133,21 @@ class Baseline:
         return alike
 
     def new_parts(self, finding: Finding, cell: str, test: str) -> set[str]:
-        """The parts that a pair has gained. An old finding with no recorded parts holds them all."""
+        """Returns the parts that a pair has gained. An old finding with no recorded parts holds them all."""
         held = [old.parts_of(cell, test) for old in self._alike(finding, cell, test)]
         return finding.parts_of(cell, test).difference(*held) if held and all(held) else set()
 
     def holds(self, finding: Finding) -> Pairs:
-        """The pairs that the baseline has in some form."""
+        """Returns the pairs that the baseline has in some form."""
         return {pair for pair in finding.pairs() if self._alike(finding, *pair)}
 
     def covers(self, finding: Finding) -> Pairs:
+        """Returns the pairs that the baseline has with all their parts."""
         return {pair for pair in self.holds(finding) if not self.new_parts(finding, *pair)}
 
 
 def _news(finding: Finding, pairs: Pairs, before: Baseline) -> str:
+    """Names the first few of the pairs, each with its new parts."""
     news = []
     for cell, test in sorted(pairs):
         where = f"{test} in {cell}" if test else cell
@@ -163,6 +166,26 @@ class Acceptance:
     """The entries in force that match no finding."""
 
 
+def _marked(finding: Finding, entries: Sequence[Known], pairs_by_entry: Sequence[Pairs], before: Baseline) -> Finding:
+    """Returns a copy of the finding that is marked as known, or else says what is new and which entry to write."""
+    marked, in_baseline = finding.model_copy(), before.covers(finding)
+    covered = in_baseline.union(*pairs_by_entry)
+    if covered and covered == finding.pairs():
+        reasons = [entry.reason for entry, pairs in zip(entries, pairs_by_entry, strict=True) if pairs]
+        marked.known = True
+        marked.reasons = list(dict.fromkeys(["in the baseline", *reasons] if in_baseline else reasons))
+    elif covered or before.holds(finding):
+        marked.details = [f"Partly known. New: {_news(finding, finding.pairs() - covered, before)}", *marked.details]
+    if not marked.known and (advice := _entries_to_write(entries, finding)):
+        marked.details = [advice, *marked.details]
+    return marked
+
+
+def _names_whole_finding(entry: Known, finding: Finding) -> bool:
+    """Returns whether an entry has the finding's id, and limits it to no test or cell."""
+    return bool(entry.id) and fits(entry, finding) and not entry.test and not entry.when
+
+
 def apply_known(
     findings: Sequence[Finding],
     entries: Sequence[Known],
@@ -170,29 +193,14 @@ def apply_known(
     settings: Mapping[str, Settings],
     today: datetime.date,
 ) -> Acceptance:
-    valid = in_force(entries, today)
-    unused = dict(enumerate(valid))
-    before = Baseline(baseline)
-
-    marked = [finding.model_copy() for finding in findings]
-    for finding in marked:
-        pairs, reasons = finding.pairs(), []
-        covered = before.covers(finding)
-        if covered:
-            reasons.append("in the baseline")
-        for index, (entry, more) in enumerate(zip(valid, covered_by(valid, finding, settings), strict=True)):
-            if entry.id and fits(entry, finding) and not entry.test and not entry.when:
+    """Marks the findings that the entries and the baseline cover, and lists the expired and the unused entries."""
+    valid, before = in_force(entries, today), Baseline(baseline)
+    unused, marked = dict(enumerate(valid)), []
+    for finding in findings:
+        pairs_by_entry = covered_by(valid, finding, settings)
+        marked.append(_marked(finding, valid, pairs_by_entry, before))
+        for index, entry in enumerate(valid):
+            if pairs_by_entry[index] or _names_whole_finding(entry, finding):
                 unused.pop(index, None)
-            if more:
-                covered |= more
-                reasons.append(entry.reason)
-                unused.pop(index, None)
-        if covered and covered == pairs:
-            finding.known = True
-            finding.reasons = list(dict.fromkeys(reasons))
-        elif covered or before.holds(finding):
-            finding.details = [f"Partly known. New: {_news(finding, pairs - covered, before)}", *finding.details]
-        if not finding.known and (advice := _entries_to_write(valid, finding)):
-            finding.details = [advice, *finding.details]
     expired = [entry for entry in entries if entry not in valid]
     return Acceptance(findings=marked, expired=expired, unused=list(unused.values()))

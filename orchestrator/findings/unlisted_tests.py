@@ -1,4 +1,4 @@
-"""A program that was not built, or a module that aborts on import, cannot list its tests. Other cells know them."""
+"""Fills in the tests that a cell could not list, as when a program was not built, from the cells that could."""
 
 from __future__ import annotations
 
@@ -28,15 +28,23 @@ def _fill_outers(
     return members
 
 
-def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
-    tests, unnamed = dict(result.tests), dict(result.unnamed)
-    members = _fill_outers(tests, unnamed, result.inner, inner)
+def _fill_stand_ins(
+    tests: dict[str, Outcome], members: dict[str, list[str]], stand_ins: dict[str, str], groups: Names
+) -> None:
+    """Replaces each stand-in in `tests` by the tests that other cells list for it, and adds those to `members`."""
     # The narrowest first, so that a whole suite's stand-in takes only what is left.
-    for name, start in sorted(result.stand_ins.items(), key=lambda item: -len(item[1])):
+    for name, start in sorted(stand_ins.items(), key=lambda item: -len(item[1])):
         known = (test for group, names in groups.items() if group.startswith(start) for test in names)
         if name not in members and (unlisted := [test for test in known if test not in tests and test not in members]):
             members[name] = unlisted
             tests |= dict.fromkeys(unlisted, tests.pop(name, "not-run"))
+
+
+def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
+    """Returns a copy of the result with the tests that only other cells list."""
+    tests, unnamed = dict(result.tests), dict(result.unnamed)
+    members = _fill_outers(tests, unnamed, result.inner, inner)
+    _fill_stand_ins(tests, members, result.stand_ins, groups)
     filled = result.model_copy()
     filled.tests, filled.unnamed = tests, unnamed
     filled.stand_ins = {name: start for name, start in result.stand_ins.items() if name not in members}
@@ -50,7 +58,7 @@ def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
 
 
 def fill_in(results: Sequence[CellResult]) -> list[CellResult]:
-    """The results with each placeholder replaced by the tests that other cells list for it."""
+    """Returns the results with each placeholder replaced by the tests that other cells list for it."""
     if not any(result.stand_ins or result.inner for result in results):
         return list(results)
     groups: Names = {}

@@ -19,19 +19,19 @@ _FILES = "CMakeLists.txt, meson.build, pyproject.toml, setup.py, configure or Ma
 
 
 def _drives_build_system(folder: Path) -> bool:
-    """Whether the folder's CMake or Meson files are there for a Python package's backend."""
+    """Returns whether the folder's CMake or Meson files are there for a Python package's backend."""
     if _COMPILING_BACKEND.search(read_text(folder / "pyproject.toml")):
         return True
     return bool(_RUNS_BUILD_SYSTEM.search(read_text(folder / "setup.py")))
 
 
 def has_extension(folder: Path) -> bool:
-    """Whether the folder is a Python package with compiled code."""
+    """Returns whether the folder is a Python package with compiled code."""
     return bool(_HAS_EXTENSION.search(read_text(folder / "pyproject.toml") + read_text(folder / "setup.py")))
 
 
 def choose_builder(folder: Path) -> str | None:
-    """None if the folder is no project's top."""
+    """Returns the likely builder, or None if the folder is no project's top."""
     if _drives_build_system(folder):
         return "pip"
     usual = builder_of(folder)
@@ -48,7 +48,7 @@ def _has_files_of(builder: str, folder: Path) -> bool:
 
 
 def require_builder(folder: Path, wanted: str | None) -> str:
-    """The builder that the user wants, or else the likely one."""
+    """Returns the wanted builder, or else the likely one. Raises `UserError` if the folder lacks its files."""
     builder = wanted or choose_builder(folder)
     if not (builder and _has_files_of(builder, folder)):
         lacking = BUILDERS[wanted].build_file if wanted else _FILES
@@ -57,7 +57,7 @@ def require_builder(folder: Path, wanted: str | None) -> str:
 
 
 def _projects_below(folder: Path, name: str) -> list[Path]:
-    """At the first depth that has any."""
+    """Lists the project folders that have this build file, at the first depth that has any."""
     for pattern in (f"[!.]*/{name}", f"[!.]*/[!.]*/{name}"):
         files = (file for file in folder.glob(pattern) if not _CLIENT.search(str(file.parent.relative_to(folder))))
         tops = (file for file in files if re.search(r"(?im)^[ \t]*(project|setup) *\(", read_text(file)))
@@ -66,8 +66,22 @@ def _projects_below(folder: Path, name: str) -> list[Path]:
     return []
 
 
+def _source_below(folder: Path, is_project: bool) -> Path:
+    """Returns the only project further down, or else the folder. If that `is_project`, only CMake's count."""
+    found = _projects_below(folder, "CMakeLists.txt")
+    if len(found) == 1:
+        return found[0]
+    if is_project:
+        return folder
+    found = found or _projects_below(folder, "meson.build") or _projects_below(folder, "setup.py")
+    if len(found) > 1:
+        choices = some([str(path.relative_to(folder)) for path in found], 8)
+        raise UserError(f"{folder} holds several projects: {choices}. Name one with --source.")
+    return found[0] if found else folder
+
+
 def find_source(folder: Path, wanted: str | None) -> Path:
-    """The project's top folder. Some keep their CMakeLists.txt further down, as in `build/cmake`."""
+    """Returns the project's top folder. Some keep their CMakeLists.txt further down, as in `build/cmake`."""
     if wanted and _has_files_of(wanted, folder):
         return folder
     if wanted == "pip":
@@ -76,13 +90,4 @@ def find_source(folder: Path, wanted: str | None) -> Path:
     is_package = builder == "pip" and has_extension(folder)
     if builder in ("cmake", "meson") or is_package or _drives_build_system(folder):
         return folder
-    found = _projects_below(folder, "CMakeLists.txt")
-    if len(found) == 1:
-        return found[0]
-    if builder:
-        return folder
-    found = found or _projects_below(folder, "meson.build") or _projects_below(folder, "setup.py")
-    if len(found) > 1:
-        choices = some([str(path.relative_to(folder)) for path in found], 8)
-        raise UserError(f"{folder} holds several projects: {choices}. Name one with --source.")
-    return found[0] if found else folder
+    return _source_below(folder, is_project=builder is not None)

@@ -1,8 +1,9 @@
-"""Checks for a missing compiler, runner or sanitizer runtime before any build starts."""
+"""Prepares the output folder, and checks for a missing compiler, runner or sanitizer runtime before any build."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -64,6 +65,15 @@ def _compilers(project: Project, cell: Cell, languages: Sequence[str]) -> list[s
     names = (BUILDERS[project.builder].compiler(project, cell, language) for language in languages)
     role = f"The compiler of {cell.id},"
     return [require_program(project.program(name), environment(cell), role) for name in names if name]
+
+
+def prepared(project: Project, fresh: bool) -> Project:
+    """Creates the output folder and returns the project. With `fresh`, nothing of an earlier run will be reused."""
+    project.out.prepare()
+    if not fresh:
+        return project
+    project.out.invalidate_caches()
+    return replace(project, fresh=True)
 
 
 def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], testing: bool = True) -> None:
