@@ -50,11 +50,11 @@ class JobPool:
         return fds
 
     def _gathering(self) -> AbstractContextManager[object]:
-        """The turn to wait for several slots. Two that did so at once could starve each other."""
+        """Returns the lock for waiting on several slots. Two that did so at once could starve each other."""
         return self._gatherer
 
     def _holding(self) -> AbstractContextManager[object]:
-        """Keeps the pool from being idle."""
+        """Returns a context in which the pool does not count as idle."""
         holder = ExitStack()
         self._holders.add(holder)
         holder.callback(self._holders.remove, holder)
@@ -65,7 +65,10 @@ class JobPool:
 
     @property
     def env(self) -> dict[str, str]:
-        """Makes a child that inherits `fds` take its further jobs from this pool. Hold a slot for its first."""
+        """Returns the variables that make a child with `fds` take further jobs from this pool.
+
+        Hold a slot for its first.
+        """
         return {"MAKEFLAGS": f" -j{self.size} --jobserver-auth={self.fds[0]},{self.fds[1]}"}
 
     @contextmanager
@@ -98,7 +101,7 @@ class JobPool:
                 idle_waits = 0
 
     def _top_up(self, held: bytearray, wanted: int) -> None:
-        """A runner such as lit keeps the number of jobs that it starts with, so the rest are worth a short wait."""
+        """Waits briefly for the remaining slots, as a runner such as lit cannot take more once it has started."""
         deadline = time.monotonic() + _TOP_UP_SECONDS
         while len(held) < min(wanted, self.size) and (left := deadline - time.monotonic()) > 0:
             select.select([self.fds[0]], [], [], left)

@@ -33,7 +33,7 @@ class Commits:
 
 
 def with_past(report: Report, folder: Path) -> Report:
-    """A report that was made without --history does not know yet what is new."""
+    """Returns the report compared with the history, unless it was already made with --history."""
     return report if report.history else trend.mark(report, records.load(folder, report)[0])
 
 
@@ -83,7 +83,7 @@ def _record(project: Project, bisected: Report, result: BisectResult, folder: Pa
 def bisect_one(
     workdir: BisectDir, target: BisectTarget, commits: Commits | None, seconds: float | None, folder: Path | None
 ) -> BisectResult:
-    """Without `commits`, it looks for files."""
+    """Bisects one finding: among the `commits` or, without them, among the files."""
     target.project.out.remove(FILE_NAME)
     result = _bisect(workdir, target, commits, seconds)
     _write(target.project, result)
@@ -94,7 +94,7 @@ def bisect_one(
 def bisect_new(
     workdir: BisectDir, project: Project, report: Report, seconds: float | None, folder: Path
 ) -> list[BisectResult]:
-    """What is found is recorded at once, so that a job which is cut off keeps it."""
+    """Bisects each new error of a report. It records each culprit at once, so that a job which is cut off keeps it."""
     started, marked = time.monotonic(), with_past(report, folder)
     results: list[BisectResult] = []
     _write(project, results)

@@ -33,8 +33,8 @@ class BisectDir:
 
 
 @contextmanager
-def occupied(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[BisectDir]:
-    """It starts empty, so that nothing of an earlier or a killed bisection can sway this one."""
+def lock_bisect_dir(out: Out, pool: JobPool, say: Callable[[str], None]) -> Iterator[BisectDir]:
+    """Locks and empties the folder for bisecting, so that nothing of an earlier bisection affects this one."""
     out.prepare()
     with out.lock("bisect", lambda pid: say(f"waiting for process {pid}")):
         folder = owned.claim(out.path / "bisect")

@@ -10,14 +10,15 @@ T = TypeVar("T", bound=Hashable)
 
 
 def halvings(count: int) -> int:
-    """How many trials single out one of `count` items."""
+    """Returns how many trials single out one of `count` items."""
     return max(count - 1, 0).bit_length()
 
 
 def smallest(items: Sequence[T], fails: Callable[[frozenset[T], int], bool]) -> list[T]:
-    """A set that fails, and does not without any one of its items. All items must fail together, and none must pass.
+    """Returns a set that fails, and does not without any one of its items.
 
-    `fails` also gets an estimate of the trials that are left. It is never asked twice about one set.
+    All items together must fail, and the empty set must pass. `fails` also gets an estimate of the trials that are
+    left. It is never called twice with one set.
     """
     left = 0
 

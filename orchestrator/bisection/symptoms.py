@@ -20,7 +20,7 @@ def _steady(kind: str, text: str) -> str:
 
 
 def _sums_up_tests(finding: Finding) -> bool:
-    """Whether a finding says how often tests fail, as `flaky` does, and not in which way."""
+    """Returns whether a finding says how often tests fail, as `flaky` does, and not in which way."""
     kind = kind_named(finding.kind)
     return kind.origin == "tests" and kind.precedence is None
 
@@ -44,7 +44,7 @@ class Symptom:
         return cls(failure.kind, _steady(failure.kind, title(failure)), file, anchor, failure.symbol, test, outcome)
 
     def is_like(self, other: Symptom) -> bool:
-        """Over a history, the file may be renamed, the line rewritten or the message reworded, but not all at once."""
+        """Returns whether two symptoms are one fault. The file, the line or the message may change, but not all."""
         if self.kind != other.kind:
             return False
         if self.symbol or other.symbol:
@@ -57,7 +57,10 @@ class Symptom:
         return sum(bool(mine) and mine == theirs for mine, theirs in traits) >= 2
 
     def fits(self, finding: Finding) -> bool:
-        """Looser than `is_like`: a finding shows the best of its cells' symptoms, and its site may be from gdb."""
+        """Returns whether this can be the finding's symptom.
+
+        It is looser than `is_like`: a finding shows the best of its cells' symptoms, and its site may be from gdb.
+        """
         if self.test and (self.kind not in ANNOUNCED or _sums_up_tests(finding)):
             return True
         anchor = finding.excerpt.anchor if finding.excerpt else None

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from orchestrator.bisection import blame
-from orchestrator.bisection.folder import occupied
+from orchestrator.bisection.folder import lock_bisect_dir
 from orchestrator.bisection.target import BisectTarget, last_report
 from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
@@ -80,14 +80,14 @@ def command(
         _show(masked(text), err=True)
 
     if new and history:
-        with occupied(project.out, JobPool(jobs), progress) as workdir:
+        with lock_bisect_dir(project.out, JobPool(jobs), progress) as workdir:
             results = blame.bisect_new(workdir, project, report, seconds, history)
         answers = masked("\n".join(map(str, results)))
         _show(answers or "No new error has a last good commit, so there is nothing to bisect.")
         return 0
     target = BisectTarget.about(name or "", project, report)
     commits = None if files else _commits(target, good, bad, history)
-    with occupied(project.out, JobPool(jobs), progress) as workdir:
+    with lock_bisect_dir(project.out, JobPool(jobs), progress) as workdir:
         result = blame.bisect_one(workdir, target, commits, seconds, history)
     if result.undecided:
         raise NoVerdictError(masked(str(result)))

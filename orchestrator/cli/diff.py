@@ -17,7 +17,7 @@ from orchestrator.results.out import DEFAULT_NAME, Out
 
 
 def _options_to_run(matrix: Path | None, cells: Collection[str]) -> tuple[str, ...] | None:
-    """None unless there is a project here that has all these cells."""
+    """Returns the options with which `run` finds the project, or None unless one here has all these cells."""
     try:
         project = load(matrix)
     except UserError:

@@ -28,7 +28,7 @@ def _say(message: str, err: bool = False) -> None:
 
 
 def _is_in_checkout(path: Path, top: Path) -> bool:
-    """Whether git has a file at or below this path. Before the first commit, anything may yet be added."""
+    """Returns whether git has a file at or below this path. Before the first commit, anything may yet be added."""
     if not path.is_relative_to(top):
         return False
     if path == top or not git.head(top):
@@ -37,7 +37,10 @@ def _is_in_checkout(path: Path, top: Path) -> bool:
 
 
 def _installs_without_setup(project: Project, top: Path) -> bool:
-    """A bare name needs an index of the user's, and a private repository needs a key."""
+    """Returns whether a job can install buildparity without `ci.setup`.
+
+    A bare name needs an index of the user's, and a private repository needs a key.
+    """
     install = (project.spec.ci.install or own_requirement() or "").strip()
     if "://" in install:
         return bool(re.search(r"\bhttps?://", install)) and not _GIVES_ACCESS.search(" ".join(project.spec.ci.setup))

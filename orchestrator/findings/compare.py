@@ -12,7 +12,7 @@ from orchestrator.findings.from_builds import build_drafts
 from orchestrator.findings.from_outputs import judge_outputs
 from orchestrator.findings.from_tests import absent_drafts, failure_drafts
 from orchestrator.findings.gaps import accept_gaps, accepted_cells, blocking_gaps_problem, gather
-from orchestrator.findings.kept_from_running import hidden_behind
+from orchestrator.findings.kept_from_running import blocked_test_gaps
 from orchestrator.findings.known import apply_known
 from orchestrator.findings.lost_work import point_to_side_effects
 from orchestrator.findings.reproduce import Invocation
@@ -139,7 +139,7 @@ def compare(
     findings = complete(drafts, present, spec.severity, invocation, len(results))
     acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))
-    other_gaps = [*audited.gaps, *outputs.gaps, *hidden_behind(acceptance.findings, present)]
+    other_gaps = [*audited.gaps, *outputs.gaps, *blocked_test_gaps(acceptance.findings, present)]
     gaps = accept_gaps(gather(results, other_gaps, spec), spec.known, results, today)
     notes = list(_notes(present))
     for entry in acceptance.expired:

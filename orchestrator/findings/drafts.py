@@ -23,7 +23,7 @@ class Part:
 
 
 def nested(parts: Iterable[Part]) -> dict[str, dict[str, list[str]]]:
-    """The names by cell and test, as a finding stores them."""
+    """Returns the names by cell and test, as a finding stores them."""
     names: dict[str, dict[str, list[str]]] = {}
     for part in sorted(set(parts), key=lambda part: (part.cell, part.test, part.name)):
         names.setdefault(part.cell, {}).setdefault(part.test, []).append(part.name)

@@ -20,8 +20,8 @@ class CellFailure(NamedTuple):
     failure: Failure
 
 
-def _got_there(result: CellResult, blocked: set[str], kind: str, outputs: set[str]) -> bool:
-    """Whether a cell attempted the step, so that its lack of the error means something."""
+def _attempted_step(result: CellResult, blocked: set[str], kind: str, outputs: set[str]) -> bool:
+    """Returns whether a cell attempted the step, so that its lack of the error means something."""
     if result.status == "configure-failed":
         return False
     stopped = any(failure.in_build and not failure.outputs for failure in result.failures)
@@ -53,7 +53,7 @@ def _cells(sightings: Iterable[CellFailure]) -> set[str]:
 
 
 def _draft(sightings: Sequence[CellFailure]) -> Draft:
-    """With no passing cells yet."""
+    """Returns the draft for failures with one cause, without its passing cells."""
     failures = [sighting.failure for sighting in sightings]
     first = (failure for failure in failures if failure.symbol == failures[0].symbol)
     best = max(first, key=lambda failure: (failure.exact, bool(failure.location)))
@@ -84,7 +84,7 @@ def _draft(sightings: Sequence[CellFailure]) -> Draft:
 
 
 def _on_pairs(parts: Iterable[Part], affected: Mapping[str, Sequence[str]]) -> list[Part]:
-    """A baseline sees only the parts of a finding's pairs. So a symbol that blocks no test joins those that do."""
+    """Gives each symbol that blocks no test to its cell's blocked tests, as a baseline sees only the parts of pairs."""
     moved = []
     for part in parts:
         if part.test or not affected[part.cell]:
@@ -95,13 +95,15 @@ def _on_pairs(parts: Iterable[Part], affected: Mapping[str, Sequence[str]]) -> l
 
 
 def drafts_of(sightings: Iterable[CellFailure], results: Sequence[CellResult]) -> Iterator[Draft]:
-    """One draft for each cause. Its passing cells are among `results`."""
+    """Yields one draft for each cause. Its passing cells are among `results`."""
     blocked = {result.id: set(result.blocked) for result in results}
     for cause in _by_cause(sightings):
         draft = _draft(cause)
         outputs = {output for sighting in cause for output in sighting.failure.outputs}
         others = (result for result in results if result.id not in draft.affected)
-        draft.passing = [result.id for result in others if _got_there(result, blocked[result.id], draft.kind, outputs)]
+        draft.passing = [
+            result.id for result in others if _attempted_step(result, blocked[result.id], draft.kind, outputs)
+        ]
         yield draft
 
 

@@ -154,7 +154,7 @@ def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[
     """Groups the cells that agree with each other, and adds a gap where that cannot be told."""
     sides: list[list[str]] = []
     for cell, own in cells.items():
-        doubts = []
+        uncertain = []
         for side in sides:
             other = cells[side[0]]
             if not (found := _compared(other, own)):
@@ -162,10 +162,10 @@ def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[
                 break
             if own.failures != other.failures or not found.is_certain:
                 reason, remedy = _OTHER_FAILURES if own.failures != other.failures else _TOO_LONG
-                doubts.append(Gap(check="output", cells=[side[0], cell], reason=reason, remedy=remedy, tests=[name]))
+                uncertain.append(Gap(check="output", cells=[side[0], cell], reason=reason, remedy=remedy, tests=[name]))
         else:
-            gaps += doubts
-            sides += [] if doubts else [[cell]]
+            gaps += uncertain
+            sides += [] if uncertain else [[cell]]
     return sides
 
 

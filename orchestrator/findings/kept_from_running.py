@@ -12,8 +12,8 @@ from orchestrator.text import some
 _REMEDY = "Mend that failure, or take what fails out of the build or the suite, so that the rest can run."
 
 
-def _casualties(result: CellResult) -> set[str]:
-    """The tests that a failure in other code kept from running."""
+def _blocked_tests(result: CellResult) -> set[str]:
+    """Returns the tests that a failure in other code kept from running."""
     causes = (failure for failure in result.failures if failure.own_tests is not None or failure.fixture)
     own = {test for failure in result.failures for test in failure.own_tests or ()}
     blocked = {test for failure in causes for test in failure.tests if test not in own}
@@ -21,7 +21,7 @@ def _casualties(result: CellResult) -> set[str]:
 
 
 def _cut_short(result: CellResult, reported: set[str]) -> list[str]:
-    """The outer tests that stopped early, where no failure in them is reported."""
+    """Lists the outer tests that stopped early, where no failure in them is reported."""
     stopped = (outer for outer, outcome in result.unnamed.items() if outcome == "not-run")
     unreported = (outer for outer in stopped if reported.isdisjoint([outer, *result.inner.get(outer, ())]))
     return [
@@ -31,8 +31,8 @@ def _cut_short(result: CellResult, reported: set[str]) -> list[str]:
     ]
 
 
-def hidden_behind(findings: Sequence[Finding], results: Sequence[CellResult]) -> Iterator[Gap]:
-    """`findings` have been marked as known or not."""
+def blocked_test_gaps(findings: Sequence[Finding], results: Sequence[CellResult]) -> Iterator[Gap]:
+    """Yields gaps for the tests that accepted failures kept from running. The findings must have `known` set."""
     reported: dict[str, set[str]] = defaultdict(set)
     unlinked: dict[str, set[str]] = defaultdict(set)
     for finding in findings:
@@ -48,7 +48,7 @@ def hidden_behind(findings: Sequence[Finding], results: Sequence[CellResult]) ->
             reason = "an accepted failure to configure keeps all tests from running"
             yield Gap(check="tests", cells=cells, reason=reason, remedy="Mend it, or exclude the cell.")
         unloaded = {test for test in unlinked[result.id] if result.tests.get(test) == "failed"}
-        if blocked := sorted((_casualties(result) | unloaded) - reported[result.id]):
+        if blocked := sorted((_blocked_tests(result) | unloaded) - reported[result.id]):
             reason = f"an accepted failure keeps {some(blocked, 3)} from running"
             yield Gap(check="tests", cells=cells, reason=reason, remedy=_REMEDY, tests=blocked)
         if stopped := _cut_short(result, reported[result.id]):

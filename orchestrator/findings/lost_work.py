@@ -22,7 +22,7 @@ def _could_explain(effect: Draft, failure: Draft) -> bool:
 
 
 def _distance(effect: Draft, failure: Draft) -> tuple[bool, bool]:
-    """A sort key. First come those in the file where the test stopped, and then those in its own program."""
+    """Returns a sort key: first the effects in the file where the test stopped, then those in its own program."""
     is_near = effect.location and failure.location and effect.location.file == failure.location.file
     return not is_near, not effect.only_tests
 

@@ -47,7 +47,7 @@ def _selectors(settings: Settings, most: int) -> list[Settings]:
 
 
 def possible_whens(own: Settings, others: Sequence[Settings]) -> list[list[Settings]]:
-    """Each `when` that a failure in this cell can get. In a large matrix, those of up to two selectors."""
+    """Lists each `when` that a failure in this cell can get. In a large matrix, those of up to two selectors."""
     whens: list[list[Settings]] = [[]]
     if not others:
         return whens
@@ -78,7 +78,7 @@ class Alone:
     """The keys of all the project's lines. It is slow, and called only if all else fails."""
 
     def findings(self) -> list[Finding]:
-        """The cell's findings. Those that the other cells may yet make known count as known."""
+        """Lists the cell's findings. Those that the other cells may yet make known count as known."""
         findings = [finding.model_copy() for finding in self.report.findings]
         for finding in findings:
             if not finding.known and self._is_left_to_parity(finding):
@@ -92,13 +92,13 @@ class Alone:
 
     @cached_property
     def _open_ids(self) -> set[str]:
-        """The ids under `known` that no finding of this cell has."""
+        """Returns the ids under `known` that no finding of this cell has."""
         named = {entry.id.lower() for entry in self._entries if entry.id}
         return named - {finding.id for finding in self.report.findings}
 
     @cached_property
     def _lines_named(self) -> list[_Form]:
-        """The findings at the project's own lines that have one of the open ids."""
+        """Lists the findings at the project's own lines that have one of the open ids."""
         kinds = (*TEST_SYMPTOMS, "fails-everywhere")
         forms = (_Form(id_of(kind, key), kind, key[0], has_site=True) for key in self.sites() for kind in kinds)
         return [form for form in forms if form.id in self._open_ids]
@@ -109,7 +109,7 @@ class Alone:
         return [*TEST_SYMPTOMS[: TEST_SYMPTOMS.index(finding.kind) + 1], "fails-everywhere"]
 
     def _forms(self, finding: Finding, failures: Sequence[Failure]) -> Iterator[_Form]:
-        """What the finding can become without taking another cell's site."""
+        """Yields the forms that the finding can take without another cell's site."""
         file = _Form.of(finding).file
         keys = {site_key(failure) for failure in failures if site(failure)}
         # An assertion or a sanitizer in another cell would bring a site.
@@ -121,7 +121,7 @@ class Alone:
             yield from self._forms_without_site(finding, kinds)
 
     def _forms_without_site(self, finding: Finding, kinds: Sequence[str]) -> Iterator[_Form]:
-        """The forms with one of the open ids. Without a site, an id comes from the outcome and the `when`."""
+        """Yields the forms with one of the open ids. Without a site, an id comes from the outcome and the `when`."""
         file = _Form.of(finding).file
         whens = possible_whens(self.result.settings, self.others)
         own = {self.result.tests.get(test) for test in finding.tests}
@@ -143,7 +143,7 @@ class Alone:
         return covered
 
     def _named_elsewhere(self, finding: Finding, movable: set[str]) -> Pairs:
-        """The pairs that an entry names by test, though only another cell can show that the rest of it matches."""
+        """Returns the pairs that an entry names by test, though only another cell can show that the rest matches."""
         settings = {self.result.id: self.result.settings}
         covered: Pairs = set()
         for entry in self._entries:
@@ -160,14 +160,14 @@ class Alone:
         return covered
 
     def _may_stand_for(self, name: str, glob: str) -> bool:
-        """A stand-in needs all its tests covered, so only a glob can do. A module's tests start with its name."""
+        """Returns whether a glob may cover all tests of a stand-in. A module's tests start with its name."""
         if name not in self.result.stand_ins or "*" not in glob:
             return False
         start = glob.partition("*")[0]
         return not name.endswith(".py") or name.startswith(start) or start.startswith(name)
 
     def _stand_ins_in_baseline(self, finding: Finding) -> Pairs:
-        """A baseline of several cells names the tests behind a stand-in, which this cell cannot list."""
+        """Returns the pairs of stand-ins whose tests the baseline names, and which this cell cannot list."""
         if self.baseline is None:
             return set()
         cell = self.result.id
@@ -190,7 +190,7 @@ class Alone:
         return not self._never_covered(finding, failures, covered)
 
     def _never_covered(self, finding: Finding, failures: Sequence[Failure], covered: Pairs) -> Pairs:
-        """The pairs of a test failure, besides those `covered`, that no outcome of the other cells makes known."""
+        """Returns a test failure's pairs, besides those `covered`, that no outcome of other cells makes known."""
         # A test that did not announce its own line takes the line where it stops in another cell.
         firm = [each for each in failures if each.exact and each.kind in ("assertion", "sanitizer")]
         movable = set(finding.tests).difference(*(each.tests for each in firm))

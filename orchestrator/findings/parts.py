@@ -15,7 +15,7 @@ _SYMBOL_IN_TITLE = re.compile(r"(?:undefined reference to `|undefined symbol: )(
 
 
 def macro_part(settings: Mapping[str, str], behavior: Behavior) -> str:
-    """`settings` has the backend and the switches."""
+    """Returns the name of one part of a macro's finding. `settings` has the backend and the switches."""
     switches = sorted(name for name, value in settings.items() if name != "backend" and value == "on")
     return f"{' '.join([settings.get('backend', ''), *switches])}: {behavior}"
 
@@ -37,13 +37,13 @@ def _macro_parts(finding: Finding, cell: CellSummary, report: Report, verified: 
 
 
 def _symbol_of(finding: Finding) -> str | None:
-    """The undefined symbol that gives a finding its id, unless the title cuts it short."""
+    """Returns the undefined symbol that gives a finding its id, unless the title cuts it short."""
     title = _SYMBOL_IN_TITLE.fullmatch(finding.title)
     return title[1] if title and cause_of("link", ("build", title[1])) == finding.cause else None
 
 
 def _link_parts(finding: Finding, cell: CellSummary, report: Report) -> Iterable[Part]:
-    """Each symbol was a finding of its own there, and any of them may now be a part of this one."""
+    """Yields a part for each undefined symbol in a report that stored each symbol as a finding of its own."""
     for other in [*report.findings, *report.unverified]:
         symbol = _symbol_of(other)
         if symbol and cell.id in other.failing:
@@ -68,7 +68,7 @@ def _with_parts(finding: Finding, report: Report, verified: bool) -> Finding:
 
 
 def as_baseline(report: Report) -> Report:
-    """The report with all the parts that it can tell, and without what its matrix no longer looked for."""
+    """Returns the report with all the parts that it can tell, and without what its matrix no longer looked for."""
     looked_for = [finding for finding in report.unverified if not finding.runs_out_of_scope]
     baseline = report.model_copy()
     baseline.findings = [_with_parts(finding, report, verified=True) for finding in report.findings]

@@ -54,7 +54,7 @@ class Commands:
         self._outers = {name for result in results for name in result.inner}
 
     def _explaining(self, chosen: list[str], draft: Draft, when: list[Settings]) -> list[str]:
-        """The cells with enough others that they give the same `when`, which is part of an id that has no site."""
+        """Adds enough cells to the chosen ones to give the same `when`, which is part of an id that has no site."""
 
         def holds(selectors: list[Settings], cell: str) -> bool:
             return any(selector.items() <= self._settings[cell].items() for selector in selectors)
@@ -89,16 +89,19 @@ class Commands:
         if kind_named(draft.kind).origin != "tests" or not tests or not self._stand_ins.isdisjoint(tests):
             return []
         if draft.needs_company:
-            return self._with_company(tests)
+            return self._outer_test_options(tests)
         return ["--tests", exact_pattern(sorted(tests[: max(_MOST_TESTS, len(cells))]))]
 
-    def _with_company(self, tests: Sequence[str]) -> list[str]:
-        """The outermost tests that hold these. For any other test, all that ran before it may matter."""
+    def _outer_test_options(self, tests: Sequence[str]) -> list[str]:
+        """Returns options that select the outermost tests around these, or none if the whole suite must run."""
         outers = {min((name for name in self._outers if test.startswith(f"{name}/")), default="") for test in tests}
         return [] if "" in outers else ["--tests", exact_pattern(sorted(outers)[:_MOST_TESTS])]
 
     def reproduce(self, draft: Draft, when: list[Settings], is_twin: bool) -> str:
-        """A twin's id counts the findings before it that have the same name, so it takes the whole run."""
+        """Returns the command that shows a finding again.
+
+        A twin needs the whole run, as its id counts the findings before it that have the same name.
+        """
         invocation = self._invocation
         if invocation.command == "check" or (invocation.command == "diff" and invocation.runnable is None):
             return invocation.line(invocation.command)

@@ -14,7 +14,7 @@ def _steady_text(message: str) -> str:
 
 
 def site(failure: Failure) -> tuple[object, ...] | None:
-    """Equal for failures that are one finding."""
+    """Returns a key that is equal for failures which are one finding."""
     if failure.symbol:
         return ("symbol", failure.symbol)
     if failure.location:

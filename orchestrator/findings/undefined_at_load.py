@@ -9,7 +9,7 @@ from orchestrator.results.model import CellResult
 
 
 def without_failures_to_load(results: Sequence[CellResult], drafts: Sequence[Draft]) -> list[CellResult]:
-    """The results without those failures. Their tests are added to the drafts."""
+    """Lists the results without those failures. Their tests are added to the drafts."""
     links = {(part.cell, part.name): draft for draft in drafts if draft.kind == "link" for part in draft.parts}
     remaining = []
     for result in results:

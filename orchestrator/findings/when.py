@@ -34,7 +34,7 @@ def _masks(cells: Sequence[Settings]) -> dict[Entry, int]:
 
 
 def _terms(failing: Sequence[Settings], passing: Sequence[Settings], ranks: dict[str, int]) -> dict[Term, int]:
-    """The selectors that hold in no passing cell and have no entry to spare, with the failing cells of each."""
+    """Returns the selectors that hold in no passing cell and have no entry to spare, with the failing cells of each."""
     fails, passes = _masks(failing), _masks(passing)
     entries = sorted(fails, key=lambda entry: (ranks[entry[0]], entry[1]))
     found: dict[Term, int] = {}
@@ -72,7 +72,7 @@ def _greedy(terms: dict[Term, int], wanted: int) -> list[Term]:
 
 
 def _covers(terms: dict[Term, int], count: int) -> set[frozenset[Term]]:
-    """All covers with the fewest selectors, as far as the budget lets it see."""
+    """Returns all covers with the fewest selectors that it finds within the budget."""
     holding = [[term for term, mask in terms.items() if mask >> index & 1] for index in range(count)]
     if not all(holding):
         return set()
@@ -96,7 +96,7 @@ def _covers(terms: dict[Term, int], count: int) -> set[frozenset[Term]]:
 
 
 def explain(failing: Sequence[Settings], passing: Sequence[Settings]) -> list[list[Settings]]:
-    """The shortest explanations, the preferred one first. Empty if no cell passes, or settings do not differ."""
+    """Lists the shortest explanations, the preferred one first. Empty if no cell passes, or settings do not differ."""
     if not failing or not passing:
         return []
     ranks = _ranks([*failing, *passing])

@@ -21,7 +21,7 @@ def cheapest_cells(runs: Sequence[Report]) -> list[str]:
 
 
 def cheapest_cover(needs: Iterable[frozenset[str]], costs: Mapping[str, float]) -> list[str]:
-    """The cheapest cells that include one cell of each need, in the order of `costs`. Other cells are ignored."""
+    """Lists the cheapest cells that include one cell of each need, in the order of `costs`. Other cells are ignored."""
     wanted = {need.intersection(costs) for need in needs} - {frozenset()}
     cells = [cell for cell in costs if any(cell in need for need in wanted)]
     # Each cell's needs as a bit mask.

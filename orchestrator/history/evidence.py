@@ -11,12 +11,12 @@ from orchestrator.results.report import Finding, Report, Scope
 
 
 def all_parts(finding: Finding) -> set[Part]:
-    """All that a finding consists of. A pair that has no named parts is one part without a name."""
+    """Returns all parts of a finding. A pair that has no named parts is one part without a name."""
     return {Part(cell, name, test) for cell, test in finding.pairs() for name in finding.parts_of(cell, test) or [""]}
 
 
 def _is_audited(finding: Finding, then: Scope, now: Scope) -> bool:
-    """Whether the finding's audit still looks at all that it looked at then."""
+    """Returns whether the finding's audit still looks at all that it looked at then."""
     subject = finding.cause if finding.kind == "macro-policy" else finding.kind
     if subject not in now.audits:
         return not kind_named(finding.kind).opt_in
@@ -45,7 +45,7 @@ class Evidence:
         return bool(self.cells)
 
     def looks_for(self, finding: Finding, part: Part) -> bool:
-        """False where the matrix has changed so that the cell would not show the finding, were it still there."""
+        """Returns false where the matrix has changed so that the cell would not show the finding if it were there."""
         if finding.kind == "unreached-assert" and not self._settles_reach(finding, part):
             return False
         cell = self.cells.get(part.cell)
@@ -59,7 +59,7 @@ class Evidence:
         return _is_audited(finding, then, now)
 
     def _settles_reach(self, finding: Finding, part: Part) -> bool:
-        """Whether the assert is now reached, or gone. That it is no longer part of a change shows nothing."""
+        """Returns whether the assert is now reached, or gone. That it is no longer part of a change shows nothing."""
         rows = self.report.asserts
         if not (finding.location and any(row.reached is not None for row in rows)):
             return False

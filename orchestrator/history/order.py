@@ -54,7 +54,7 @@ def place_of(entries: Sequence[Entry], report: Report, checkout: Path | None = N
 
 
 def _first_newer(entries: Sequence[Entry], report: Report, checkout: Path | None) -> int:
-    """The index of the first record that belongs after this run, or else the number of records."""
+    """Returns the index of the first record that belongs after this run, or else the number of records."""
     records = [entry.record for entry in entries]
     if (run := github_run_id()) and _is_github_rerun():
         for index, record in enumerate(records):
@@ -75,7 +75,7 @@ def _first_newer_commit(commits: Sequence[str | None], own: str | None, checkout
 
 
 def _descendants(checkout: Path | None, commit: str, newest: str) -> set[str]:
-    """The commits that lead from `commit` to `newest`, as far as git knows them."""
+    """Returns the commits that lead from `commit` to `newest`, as far as git knows them."""
     if not (checkout and checkout.is_dir() and shutil.which("git")):
         return set()
     between = git(checkout, "rev-list", "--ancestry-path", "--end-of-options", f"{commit}..{newest}")
@@ -95,7 +95,7 @@ def run_key(report: Report) -> str:
 
 
 def github_run_id() -> int | None:
-    """GitHub gives later runs higher ids, and a rerun keeps its id."""
+    """Returns the id of the GitHub run, if any. Later runs have higher ids, and a rerun keeps its id."""
     run_id = os.environ.get("GITHUB_RUN_ID", "")
     return int(run_id) if run_id.isdecimal() else None
 

@@ -44,7 +44,7 @@ class Detail(Outline):
 
 
 def condense(report: Report, run: str, content: str, github_run: int | None) -> Detail:
-    """The record of a report. The other arguments are the fields that identify the run."""
+    """Returns the record of a report. The other arguments are the fields that identify the run."""
     patterns = {
         tuple(each.failing): Finding(id=each.id, kind=each.kind, severity=each.severity, title="", failing=each.failing)
         for each in report.findings
@@ -89,7 +89,7 @@ def _without_remedy(gap: Gap) -> Gap:
 
 
 def _slim(finding: Finding) -> Finding:
-    """The finding without the bulky fields that no later run reads."""
+    """Returns the finding without the bulky fields that no later run reads."""
     slim = finding.model_copy()
     slim.excerpt = None
     slim.output = ""

@@ -24,7 +24,7 @@ FORGOTTEN_AFTER_RUNS = 30
 
 
 def mark(report: Report, earlier: Sequence[Report]) -> Report:
-    """A copy of the report with all that follows from the earlier runs, which come oldest first."""
+    """Returns a copy of the report with all that follows from the earlier runs, which come oldest first."""
     past = _Past()
     for run in earlier:
         past.add(run if run.history else _follow(run, past))
@@ -100,7 +100,7 @@ class _OpenFindings:
                     self._ids_by_cause[old.cause, cell, test].append(old.id)
 
     def predecessors(self, finding: Finding) -> list[Finding]:
-        """Those with its id, or with its cause in one of its pairs of cell and test."""
+        """Lists the open findings with this one's id, or with its cause in one of its pairs of cell and test."""
         ids = {finding.id}
         for cell, test in finding.pairs():
             ids.update(self._ids_by_cause.get((finding.cause, cell, test), ()))
@@ -108,7 +108,7 @@ class _OpenFindings:
 
 
 def _follow(report: Report, past: _Past) -> Report:
-    """A copy of the report, with its findings dated and the earlier ones sorted into fixed and unverified."""
+    """Returns a copy of the report, with its findings dated and the earlier ones sorted into fixed and unverified."""
     still_open = past.open_findings()
     before = _OpenFindings(still_open)
     marked = report.model_copy()
@@ -167,7 +167,7 @@ def _as_fixed(finding: Finding) -> Finding:
 
 
 def _pending(old: Finding, parts: set[Part], successors: Sequence[Finding], now: Evidence, visible: bool) -> set[Part]:
-    """The parts of an earlier finding that this run neither has nor shows to be gone."""
+    """Returns the parts of an earlier finding that this run neither has nor shows to be gone."""
     seen = {part for successor in successors for part in all_parts(successor)}
     seen_pairs = {(part.cell, part.test) for part in seen}
     pending = set()
@@ -183,7 +183,7 @@ def _pending(old: Finding, parts: set[Part], successors: Sequence[Finding], now:
 def _carried(
     old: Finding, pending: set[Part], successors: Sequence[Finding], now: Evidence, visible: bool
 ) -> list[Finding]:
-    """What stays open of an earlier finding, under its present name."""
+    """Returns what stays open of an earlier finding, under its present name."""
     finding = old
     if successors:
         finding = successors[0].model_copy()
@@ -203,7 +203,7 @@ def _carried(
 
 
 def _dated(finding: Finding, predecessors: list[Finding], report: Report, past: _Past) -> Finding:
-    """A copy of the finding that says since when it has been there."""
+    """Returns a copy of the finding that says since when it has been there."""
     dated = finding.model_copy()
     if predecessors:
         oldest = min(predecessors, key=lambda old: old.first_seen.date if old.first_seen else "")
@@ -227,7 +227,7 @@ def _sighting(report: Report) -> Sighting:
 
 
 def _within(finding: Finding, parts: set[Part]) -> Finding:
-    """A copy of the finding that has only these parts."""
+    """Returns a copy of the finding that has only these parts."""
     affected: dict[str, list[str]] = {}
     for cell, test in sorted({(part.cell, part.test) for part in parts}):
         tests = affected.setdefault(cell, [])
@@ -243,7 +243,7 @@ def _within(finding: Finding, parts: set[Part]) -> Finding:
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding per id, with the parts of all that have this id."""
+    """Returns one finding per id, with the parts of all that have this id."""
     by_id: dict[str, Finding] = {}
     for finding in findings:
         if first := by_id.get(finding.id):

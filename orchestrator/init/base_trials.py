@@ -29,7 +29,7 @@ from orchestrator.text import clipped
 
 
 def _error(stages: Stages) -> str:
-    """Why the project did not configure. Empty if it did."""
+    """Returns why the project did not configure, or an empty string."""
     if gaps := stages.configured.gaps:
         raise NoVerdictError(f"{gaps[0].reason}. {gaps[0].remedy}")
     if stages.configured.ok:
@@ -63,23 +63,23 @@ class BaseTrial(ABC):
     @cached_property
     @abstractmethod
     def switches(self) -> dict[str, bool]:
-        """The project's options that are either on or off."""
+        """Returns the project's options that are either on or off."""
 
     @property
     @abstractmethod
     def downloads(self) -> set[str]:
-        """What it fetched, or would have."""
+        """Returns what the project fetched, or would have."""
 
     @cached_property
     def sources(self) -> list[Path]:
-        """The project's source files, without the other projects of a larger repository."""
+        """Lists the project's source files, without the other projects of a larger repository."""
         project = self.project
         top = project.folder if project.source.is_relative_to(project.folder) else project.source
         paths = (f"{project.root}/{name}" for name in self.workspace.files)
         return [Path(path) for path in paths if path.startswith(f"{top}/")]
 
     def portable(self, text: str) -> str:
-        """The text with `{build}` and `{source}` in place of this trial's folders."""
+        """Returns the text with `{build}` and `{source}` in place of this trial's folders."""
         project = self.project
         text = text.replace(str(self.workspace.build), "{build}")
         text = re.sub(rf"{re.escape(str(project.source))}(?![\w.-])", "{source}", text)
@@ -87,7 +87,7 @@ class BaseTrial(ABC):
 
     @cached_property
     def code(self) -> str:
-        """A digest of all that decides what is compiled."""
+        """Hashes all that decides what is compiled."""
         workspace = self.workspace
         generated = (path for path in sorted(self.tree.generated_files()) if "CMakeFiles" not in path.parts)
         commands = [entry.command for entry in self.tree.units]
@@ -96,7 +96,7 @@ class BaseTrial(ABC):
         return digest(text.replace(str(workspace.build), "").replace(str(workspace.root), ""))
 
     def gets_further_than(self, before: BaseTrial) -> bool:
-        """Whether it fails at another place. The wording alone changes with the build system's version."""
+        """Returns whether it fails at another place. The wording alone changes with the build system's version."""
         failures, earlier = self.stages.configured.failures, before.stages.configured.failures
         return bool(failures) and failures[0].location != earlier[0].location
 
@@ -136,25 +136,25 @@ class BaseTrials(ABC, Generic[T]):
 
     @abstractmethod
     def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release") -> T:
-        """Nothing is downloaded, unless the project does so without being asked."""
+        """Configures the project with these variables. Nothing is downloaded, unless the project does so unasked."""
 
     @abstractmethod
     def value_for(self, name: str, wanted: bool) -> str:
-        """The value that turns a switch's feature on or off."""
+        """Returns the value that turns a switch's feature on or off."""
 
     def of_cell(self, cell: Cell) -> T:
         return self.attempt(getattr(cell, self.section), cell.settings["build_type"])
 
-    def objection(self, trial: T) -> str:
-        """Why a trial's settings cannot be adopted, if there is a reason."""
+    def why_rejected(self, trial: T) -> str:
+        """Returns why a trial's settings cannot be adopted, or an empty string."""
         if downloads := trial.downloads - self.adopted.downloads:
             return f"downloads {clipped(min(downloads), 200)}"
         return trial.error and f"does not configure: {clipped(trial.error, 300)}"
 
-    def doubt(self, name: str, on: str, off: str) -> str:
-        """Why a switch cannot be relied on, if there is a reason."""
+    def why_unreliable(self, name: str, on: str, off: str) -> str:
+        """Returns why a switch cannot be relied on, or an empty string."""
         sides = [self.attempt({name: value}) for value in (on, off)]
         for value, side in zip((on, off), sides, strict=True):
-            if objection := self.objection(side):
-                return f"With {name}={value}, the project {objection}"
+            if reason := self.why_rejected(side):
+                return f"With {name}={value}, the project {reason}"
         return f"{name} changes no compile command or generated header." if sides[0].code == sides[1].code else ""

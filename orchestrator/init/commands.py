@@ -22,7 +22,7 @@ def _script(source: Path, name: str) -> str:
 
 
 def _configure_command(project: Project) -> str | None:
-    """A `configure` that git ignores is not in a cell's copy, so the command makes it."""
+    """Returns the configure command, if any. It first makes a `configure` that git ignores, as copies lack it."""
     source, names = project.source, project.snapshot().names
     present = {name for name in _CONFIGURE_FILES if os.path.relpath(source / name, project.root) in names}
     if "configure" in present:
@@ -40,7 +40,10 @@ def _makefile(source: Path) -> str:
 
 
 def _build_command(source: Path, test_target: str | None) -> str:
-    """Where plain `make` runs the tests, their failures would count as the build's, so it names their programs."""
+    """Returns the build command.
+
+    Where plain `make` runs the tests, their failures would count as the build's, so it names their programs.
+    """
     text = _makefile(source)
     first = re.search(r"(?m)^(\w[\w.-]*)[ \t]*:(?![:=])([^#;\n]*)", text)
     if first and first[1] == test_target and ".DEFAULT_GOAL" not in text and re.fullmatch(r"[\w./\s-]+", first[2]):
@@ -49,7 +52,7 @@ def _build_command(source: Path, test_target: str | None) -> str:
 
 
 def find_test_target(source: Path) -> str | None:
-    """The target of make that runs the tests."""
+    """Returns the target of make that runs the tests."""
     if (source / "Makefile.am").is_file():
         return "check" if any(_AUTOMAKE_TESTS.search(read_text(path)) for path in source.rglob("*.am")) else None
     rules = re.findall(r"(?m)^([\w .$()-]+?)\s*::?(?!=)", _makefile(source))

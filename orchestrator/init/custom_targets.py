@@ -27,7 +27,7 @@ class Command:
     folder: Path
 
     def position_of(self, program: re.Pattern[str]) -> int | None:
-        """Where the command names a program. An interpreter or `cmake -E env` may come before it."""
+        """Returns where the command names a program. An interpreter or `cmake -E env` may come before it."""
         for index, word in enumerate(self.words):
             if program.fullmatch(word.rpartition("/")[2]) and not (self.folder / word).is_dir():
                 return index
@@ -68,12 +68,12 @@ class CustomTargets:
         return _split(self._steps[name][3], self._tree.build) if name in self._steps else []
 
     def dependencies(self, name: str) -> list[str]:
-        """The targets that are built before this one. Imported ones, such as an installed FileCheck, are not."""
+        """Lists the targets that are built before this one. Imported ones, such as an installed FileCheck, are not."""
         listed = self._tree.reply_file(self._files[name]).get("dependencies", [])
         return sorted(self._names[each["id"]] for each in listed if each["id"] in self._names)
 
     def generated_inputs(self, name: str) -> list[str]:
-        """The files, other than those of targets, that the build makes for this one."""
+        """Lists the files, other than those of targets, that the build makes for this one."""
         inputs = self._steps[name][2].partition(" |")[0] if name in self._steps else ""
         paths = {_unescaped(path) for path in re.findall(r"(?:\$.|\S)+", inputs)}
         artifacts = {artifact for target in self._tree.targets for artifact in target.artifacts}
@@ -81,18 +81,18 @@ class CustomTargets:
         return sorted(path for path in made if path.rpartition("/")[2] not in self._files)
 
     def with_parts(self, name: str) -> set[str]:
-        """A custom target, and the other custom targets that building it runs."""
+        """Returns a custom target, and the other custom targets that building it runs."""
         custom = {target.name for target in self._tree.targets if target.kind == "UTILITY"}
         return reachable([name], lambda each: custom.intersection(self.dependencies(each)))
 
     @cached_property
     def running_lit(self) -> dict[str, Command]:
-        """By target, the command that runs lit."""
+        """Returns the command that runs lit, for each target that has one."""
         likely = (name for name, step in self._steps.items() if "lit" in step[3])
         return {name: each for name in likely for each in self.commands(name) if each.position_of(LIT) is not None}
 
     @cached_property
     def named_like_check(self) -> list[str]:
-        """The custom targets whose name says that they run the tests, `check` first."""
+        """Lists the custom targets whose name says that they run the tests, `check` first."""
         named = (target for target in self._tree.targets if _CHECK_NAMES.fullmatch(target.name))
         return sorted(target.name for target in named if target.kind == "UTILITY")

@@ -15,7 +15,7 @@ _NAMES_PATHS = re.compile(r"\w+_(DIR|ROOT|PATH|FILE|LIT)|.*:(FILE)?PATH")
 
 
 def _absolute(paths: str) -> str:
-    """CMake runs in each cell's tree, where a relative path would lead nowhere."""
+    """Makes paths absolute, as CMake runs in each cell's tree, where a relative path would lead nowhere."""
     entries = paths.split(";")
     return ";".join(os.path.abspath(path) if path and Path(path).exists() else path for path in entries)  # noqa: PTH100
 
@@ -41,7 +41,7 @@ def given_variables(variables: Mapping[str, str], env: Mapping[str, str]) -> dic
 
 
 def packages_from_environment(cache: Mapping[str, str], env: Mapping[str, str]) -> dict[str, Entry]:
-    """The places of the packages that a variable such as LLVM_DIR or LLVM_ROOT led `find_package` to."""
+    """Returns the places of the packages that a variable such as LLVM_DIR or LLVM_ROOT led `find_package` to."""
     entries = {}
     for name, found in cache.items():
         package = name.removesuffix("_DIR")

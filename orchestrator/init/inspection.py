@@ -50,7 +50,7 @@ def _review_given(trials: Trials, proposal: Proposal) -> None:
 
 
 def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
-    """What the project has, once its switches are set."""
+    """Adds the project's suites and audits to the proposal, once its switches are set."""
     cells, trial = proposal.cells(), trials.adopted
     proposal.suites = find_suites(trials, cells)
     proposal.compilations = len(trial.tree.units)
@@ -79,7 +79,7 @@ def inspect(
     variables: Mapping[str, str],
     announce: Callable[[str], None],
 ) -> Proposal:
-    """The paths are absolute. Of the trial trees, only the logs are left."""
+    """Inspects a project, and returns a matrix for it. The paths are absolute. Only the trials' logs are kept."""
     proposal = Proposal(
         builder=builder, cmake=given.given_variables(variables, os.environ if builder == "cmake" else {})
     )

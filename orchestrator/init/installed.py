@@ -20,7 +20,7 @@ _MOST_NAMES = 12  # of one folder; more become a glob
 
 
 def _install_rules(tree: CMakeTree) -> Iterator[dict[str, Any]]:
-    """The rules that install files, and not targets or scripts."""
+    """Yields the rules that install files, and not targets or scripts."""
     if model := tree.reply("codemodel"):
         for directory in model["configurations"][0]["directories"]:
             if "jsonFile" in directory:
@@ -43,7 +43,7 @@ def headers_below(path: Path) -> set[Path]:
 
 
 def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Path]:
-    """A folder stands for its headers if all of them are installed, so that new ones are covered too."""
+    """Yields the headers, or their folder if all in it are installed, so that new ones are covered too."""
     by_folder = defaultdict(list)
     for header in headers:
         by_folder[header.parent].append(header)
@@ -62,21 +62,24 @@ def _shortened(headers: Collection[Path], tops: Collection[Path]) -> Iterator[Pa
             yield from sorted(own)
 
 
-def _namesakes(trial: BaseTrial, headers: Collection[Path]) -> dict[str, Path]:
-    """By their digest, the source files of which these headers may be mere copies."""
+def _possible_originals(trial: BaseTrial, headers: Collection[Path]) -> dict[str, Path]:
+    """Returns, by hash, the source files of which these headers may be mere copies."""
     names = {header.name for header in headers}
     sources = (trial.project.root / name for name in trial.workspace.files if name.rpartition("/")[2] in names)
     return {content_hash(path): path for path in sources}
 
 
 def public_headers(installed: Collection[Path], trial: BaseTrial, other: BaseTrial) -> list[str]:
-    """A generated header counts only if the `other` build type has it too: an entry must match in every cell."""
+    """Lists the entries for `public_headers`.
+
+    A generated header counts only if the `other` build type has it too, as an entry must match in every cell.
+    """
     project, build = trial.project, trial.workspace.build
     # One that the build has yet to make would be missing under `check`.
     found = {header for header in installed if header.is_file()}
     generated = {header for header in found if header.is_relative_to(build)}
     own = {header for header in found - generated if header.is_relative_to(project.root)}
-    originals = _namesakes(trial, generated)
+    originals = _possible_originals(trial, generated)
     entries = []
     for header in sorted(generated):
         inside = header.relative_to(build)

@@ -66,7 +66,7 @@ def _outermost(folders: list[Path]) -> list[Path]:
 
 
 def _suites(trial: Trial) -> Iterator[_Suite]:
-    """One for each folder with a generated configuration. Where there is none, the targets say what lit runs."""
+    """Yields a suite for each folder with a generated configuration or, if there is none, for what targets run."""
     of_targets = [_read_command(name, command) for name, command in trial.custom_targets.running_lit.items()]
     # The narrowest first, so that `check-all` comes after the suites that it gathers.
     of_targets.sort(key=lambda suite: (len(suite.folders), suite.target))
@@ -93,7 +93,7 @@ def _needs(trial: Trial, suite: _Suite) -> list[str]:
 
 
 def _lits_of_llvm(trial: Trial) -> Iterator[str]:
-    """Where the LLVM that the project has found may keep its own lit."""
+    """Yields the places where the LLVM that the project has found may keep its own lit."""
     for config in trial.tree.inputs:
         if config.name == "LLVMConfig.cmake":
             prefix = config.resolve().parent.parent.parent.parent
@@ -103,7 +103,7 @@ def _lits_of_llvm(trial: Trial) -> Iterator[str]:
 
 
 def _programs(trial: Trial, suite: _Suite) -> dict[str, str]:
-    """The lits that exist, the best fit first: by the name that the matrix gives each, its path."""
+    """Returns the path of each lit that exists, by the name that the matrix gives it, the best fit first."""
     env = trial.workspace.env
     chosen = [suite.program, trial.tree.variables.get("LLVM_EXTERNAL_LIT")]
     # One that the project merely found on PATH may be far newer than its LLVM.
@@ -114,7 +114,7 @@ def _programs(trial: Trial, suite: _Suite) -> dict[str, str]:
 
 
 def _is_about_the_build(trial: Trial, output: str) -> bool:
-    """Whether lit's complaint names something that the build has yet to make."""
+    """Returns whether lit's complaint names something that the build has yet to make."""
     if str(trial.workspace.build) in "".join(_LASTING_ERROR.findall(output)):
         return True
     messages = re.sub(r"(?m)^ .*", "", output)  # a traceback's lines are indented

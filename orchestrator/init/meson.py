@@ -26,7 +26,7 @@ _STATEMENT = re.compile(r"(?:[^()\n]|\((?:[^()]|\([^()]*\))*\))*")
 
 
 def _options_before(source: Path, file: Path, line: int) -> Iterator[str]:
-    """The options that the code reads on its way to the statement at this line, nearest first."""
+    """Yields the options that the code reads on its way to the statement at this line, nearest first."""
     lines = without_comments(read_text(file)).splitlines(keepends=True)
     statement = _STATEMENT.match("".join(lines[line - 1 :]))
     yield from reversed(_OPTION.findall("".join(lines[: line - 1]) + (statement[0] if statement else "")))
@@ -38,7 +38,7 @@ def _options_before(source: Path, file: Path, line: int) -> Iterator[str]:
 
 
 def _suspects(trials: MesonTrials, trial: MesonTrial) -> list[str]:
-    """The active options that may have led to a trial's error, likeliest first."""
+    """Lists the active options that may have led to a trial's error, likeliest first."""
     place = trial.stages.configured.failures[0].location
     found = re.findall(r"-D([\w-]+)=", trial.error)
     if place and place.line:
@@ -67,7 +67,7 @@ def _parts_to_turn_off(trials: MesonTrials) -> dict[str, Entry]:
                 break
         else:
             return {}
-    return {} if trials.objection(trial) else parts
+    return {} if trials.why_rejected(trial) else parts
 
 
 def _values(entries: dict[str, Entry]) -> dict[str, str]:
@@ -79,7 +79,7 @@ def _make_it_configure(trials: MesonTrials, proposal: Proposal) -> None:
     # A later part may hold an earlier one.
     for name in list(parts)[:-1]:
         others = {other: entry for other, entry in parts.items() if other != name}
-        if not trials.objection(trials.attempt(_values(others))):
+        if not trials.why_rejected(trials.attempt(_values(others))):
             parts = others
     trials.adopt(_values(parts))
     proposal.options |= parts
@@ -94,8 +94,8 @@ def _turn_tests_on(trials: MesonTrials, proposal: Proposal) -> None:
             continue
         if position >= _MOST_TEST_SWITCHES or (trials.adopted.tests and not names.is_main_test_switch(name)):
             entry = Entry(option[name], "This may add tests. It was not tried.", verified=False)
-        elif objection := trials.objection(trials.attempt(option)):
-            entry = Entry(option[name], f"This may turn tests on, but it {objection}", verified=False)
+        elif reason := trials.why_rejected(trials.attempt(option)):
+            entry = Entry(option[name], f"This may turn tests on, but it {reason}", verified=False)
         elif trials.attempt(option).tests <= trials.adopted.tests:
             entry = Entry(option[name], "This adds no test that Meson knows.", verified=False)
         else:
@@ -113,15 +113,18 @@ def _review_given(trials: MesonTrials, proposal: Proposal) -> None:
 def _find_abi_option(trials: MesonTrials, proposal: Proposal) -> None:
     for name in names.abi_switches(trials.adopted.switches.keys() - trials.given)[:1]:
         on, off = trials.value_for(name, True), trials.value_for(name, False)
-        doubt = trials.doubt(name, on, off)
-        remark = doubt or switches.ABI_REMARK
-        proposal.keys["abi_checks"] = Entry({"option": name, "on": on, "off": off}, remark, not doubt)
+        reason = trials.why_unreliable(name, on, off)
+        remark = reason or switches.ABI_REMARK
+        proposal.keys["abi_checks"] = Entry({"option": name, "on": on, "off": off}, remark, not reason)
 
 
 def _suites(trials: MesonTrials, cells: Sequence[Cell]) -> list[Entry]:
-    """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
+    """Lists the suites, each limited to the build types that have tests.
+
+    One that is due without any leaves no verdict.
+    """
     ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
-    if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
+    if any(map(trials.why_rejected, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
         number = trials.adopted.tests
         return [Entry({"runner": "meson"}, f"Meson registers {count(number, 'test')}.")] if number else []
     having = [cell.id for cell in cells if trials.of_cell(cell).tests]
@@ -129,7 +132,7 @@ def _suites(trials: MesonTrials, cells: Sequence[Cell]) -> list[Entry]:
 
 
 def _installed_headers(trial: MesonTrial) -> set[Path]:
-    """Without those of subprojects."""
+    """Returns the headers that the project installs, without those of subprojects."""
     others = subprojects_folder(trial.project.source)
     folders = (others, trial.workspace.build / others.relative_to(trial.project.source))
     places = introspection.installed(trial.workspace.build)

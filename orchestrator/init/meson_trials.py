@@ -29,14 +29,14 @@ class MesonTrial(BaseTrial):
 
     @cached_property
     def values(self) -> dict[str, str]:
-        """Of the project's own options. A setup that failed has saved none, so they are the ones it started with."""
+        """Returns the values of the project's own options or, if setup failed and saved none, those it started with."""
         defaults = {name: option.default for name, option in self.declared.items()}
         known = self.workspace.cell.options if self.error else self.tree.variables
         return {name: option.spelled(known.get(name, defaults[name])) for name, option in self.declared.items()}
 
     @cached_property
     def switches(self) -> dict[str, bool]:
-        """A feature that is left to `auto` counts as off."""
+        """Returns the options that are either on or off. A feature that is left to `auto` counts as off."""
         options = (each for each in self.declared.values() if each.switched(True) and each.switched(False))
         return {each.name: self.values[each.name] == each.switched(True) for each in options}
 

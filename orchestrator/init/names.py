@@ -25,7 +25,7 @@ def _has(name: str, pattern: re.Pattern[str]) -> bool:
 
 
 def value_for(name: str, wanted: bool) -> str:
-    """The value that turns an option's feature on or off: `DISABLE_TESTS` works the other way round."""
+    """Returns the value that turns an option's feature on or off: `DISABLE_TESTS` works the other way round."""
     return "ON" if wanted == _NEGATIONS.isdisjoint(_words(name)) else "OFF"
 
 
@@ -34,7 +34,7 @@ def is_active(name: str, value: bool) -> bool:
 
 
 def is_main_test_switch(name: str) -> bool:
-    """As `FOO_BUILD_TESTS` is, and `FOO_BUILD_CUDA_TESTS` and `FOO_TEST_HEADERS` are not."""
+    """Returns true for a name like `FOO_BUILD_TESTS`, but not `FOO_BUILD_CUDA_TESTS` or `FOO_TEST_HEADERS`."""
     words = [word for word in _words(name) if word not in ("ENABLED", "SUITE")]
     if not words or not _TESTS.fullmatch(words[-1]) or words[-1].startswith("CHECK"):
         return False
@@ -42,7 +42,7 @@ def is_main_test_switch(name: str) -> bool:
 
 
 def test_switches(switches: Mapping[str, bool], undeclared: Collection[str]) -> list[str]:
-    """Those that may add tests, likeliest first."""
+    """Lists the switches that may add tests, likeliest first."""
     idle = [name for name, value in switches.items() if not is_active(name, value)]
     bare = [name for name in undeclared if re.fullmatch(r"(?!CMAKE_)[A-Z][A-Z0-9_]*", name) and is_active(name, True)]
     named = [name for name in idle if "TEST" in name.upper() or _words(name)[-2:] == ["BUILD", "CHECK"]]
@@ -52,7 +52,7 @@ def test_switches(switches: Mapping[str, bool], undeclared: Collection[str]) -> 
 
 
 def optional_parts(switches: Mapping[str, bool]) -> list[str]:
-    """Active options that the product itself can do without. Tests come last, as they are the dearest."""
+    """Lists the active options that the product can do without. Tests come last, as they are the greatest loss."""
     active = sorted(name for name, value in switches.items() if is_active(name, value))
     extras = [name for name in active if _has(name, _EXTRAS)]
     return extras + [name for name in active if is_main_test_switch(name) and name not in extras]

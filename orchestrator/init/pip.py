@@ -27,7 +27,7 @@ _USUAL_LIBRARIES = ("hypothesis", "numpy", "mock", "psutil", "scipy", "six")
 
 
 def _test_arguments(source: Path, tests: Sequence[str]) -> list[str]:
-    """The paths in which pytest finds the tests. None are needed where the project configures them."""
+    """Lists the paths in which pytest finds the tests. None are needed where the project configures them."""
     if any(re.search(r"(?m)^\s*testpaths\s*=", read_text(source / name)) for name in _CONFIGURATION):
         return []
     paths = []
@@ -38,7 +38,7 @@ def _test_arguments(source: Path, tests: Sequence[str]) -> list[str]:
 
 
 def _overlooked(source: Path, names: Sequence[str], tests: Sequence[str]) -> list[str]:
-    """The test files beside the usual ones that pytest would pass over, such as `tests.py`, which unittest finds."""
+    """Lists the further test files that pytest would skip, such as `tests.py`, which unittest finds."""
     if any(re.search(r"(?m)^\s*python_files\s*=", read_text(source / name)) for name in _CONFIGURATION):
         return []
     folders = {name.rpartition("/")[0] for name in tests if "/" in name}

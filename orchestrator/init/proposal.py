@@ -47,5 +47,5 @@ class Proposal:
         return any(suite.verified for suite in self.suites)
 
     def cells(self) -> Sequence[Cell]:
-        """One for each build type, from Release to Debug, with the overrides found so far."""
+        """Returns a cell for each build type, from Release to Debug, with the overrides found so far."""
         return expand(Spec.model_validate({"overrides": [entry.value for entry in self.overrides if entry.verified]}))

@@ -43,7 +43,7 @@ class _Remedy:
 
 
 def older_cmake(trial: Trial) -> str | None:
-    """A CMake 3 on PATH."""
+    """Returns a CMake 3 on PATH."""
     workspace = trial.workspace
     for folder in workspace.env.get("PATH", "").split(":"):
         for program in filter(None, (shutil.which(name, path=folder) for name in ("cmake", "cmake3"))):
@@ -76,7 +76,10 @@ def _installed_llvms(trial: Trial) -> Iterator[_Remedy]:
 
 
 def _starts(trials: Trials, presets: list[str]) -> list[_Remedy]:
-    """No change, a preset or an installed LLVM, each with either CMake. Fewer changes come first."""
+    """Lists the remedies to start from: none, a preset or an installed LLVM, with either CMake.
+
+    Fewest changes first.
+    """
     others = list(_installed_llvms(trials.adopted))
     for preset in presets[:_MOST_PRESETS]:
         others.append(_Remedy(keys={"preset": Entry(preset, "The project does not configure without a preset.")}))
@@ -105,13 +108,13 @@ def _with_parts_off(trials: Trials, start: _Remedy) -> _Remedy | None:
 
 def _find_remedy(trials: Trials, starts: list[_Remedy]) -> _Remedy | None:
     for start in starts:
-        if not trials.objection(start.attempt(trials)):
+        if not trials.why_rejected(start.attempt(trials)):
             return start
     for start in starts:
         if "preset" in start.keys and not start.attempt(trials).gets_further_than(trials.adopted):
             continue
         remedy = _with_parts_off(trials, start)
-        if remedy and not trials.objection(remedy.attempt(trials)):
+        if remedy and not trials.why_rejected(remedy.attempt(trials)):
             return remedy
     return None
 

@@ -22,14 +22,14 @@ _PYTHON = re.compile(r"^_(Python[23]?_EXECUTABLE):INTERNAL=(/[\w./+ -]+)$", re.M
 
 
 def source_files(project: Project) -> list[str]:
-    """As in a snapshot, which outside git would read every file to learn no more than this."""
+    """Lists the source files without a snapshot, which outside git would read every file."""
     listing = project.list_files()
     names = (listing.name(path, project.root) for path in listing.files if is_source(path))
     return sorted(name for name in names if not _IN_HIDDEN_FOLDER.search(name))
 
 
 def feature_checks(cache: str) -> str:
-    """A script for `cmake -C` with the results of a cache's feature checks, which are most of a cold configure."""
+    """Returns a script for `cmake -C` with a cache's feature checks, which take most of a cold configure."""
     lines = [f'set({name} "{value}" CACHE INTERNAL "")\n' for name, value in _FEATURE_CHECK.findall(cache)]
     # To find Python, CMake may start every one on PATH.
     lines += [f'set({name} "{path}" CACHE FILEPATH "")\n' for name, path in _PYTHON.findall(cache)]
@@ -37,13 +37,13 @@ def feature_checks(cache: str) -> str:
 
 
 def for_all_trials(source: Path) -> list[str]:
-    """CMake's arguments. LLVM then makes no `check-` target for each test folder, and takes the first Python."""
+    """Returns CMake arguments with which LLVM makes no `check-` target per test folder, and takes the first Python."""
     is_llvm = (source / "cmake/modules/AddLLVM.cmake").exists()
     return ["-DLLVM_ENABLE_IDE=ON", "-DPython3_FIND_STRATEGY=LOCATION"] if is_llvm else []
 
 
 def core_only(options: Mapping[str, str], switches: Mapping[str, bool]) -> dict[str, str]:
-    """The variables that leave out a project's tests, tools, examples and docs, and LLVM's back ends."""
+    """Returns the variables that leave out a project's tests, tools, examples and docs, and LLVM's back ends."""
     variables = {name: names.value_for(name, False) for name in names.optional_parts(switches)}
     if "LLVM_TARGETS_TO_BUILD" in options:
         variables["LLVM_TARGETS_TO_BUILD"] = ""

@@ -40,7 +40,7 @@ def _ctest(trial: Trial) -> Iterator[Entry]:
 
 
 def _python(trial: Trial) -> str:
-    """The one that the project builds its modules for: by name if PATH has it, so that the matrix can travel."""
+    """Returns the Python that the modules are built for: by name if PATH has it, to keep the matrix portable."""
     cache = trial.tree.variables
     found = (value for name, value in cache.items() if re.fullmatch(r"_?python3?_executable", name, re.IGNORECASE))
     path = next((value for value in found if Path(value).is_file()), None)
@@ -49,13 +49,13 @@ def _python(trial: Trial) -> str:
 
 
 def _python_tests(trial: Trial) -> dict[Path, set[str]]:
-    """Each file with Python tests, and the modules that it imports."""
+    """Returns each file with Python tests, and the modules that it imports."""
     texts = {path: read_text(path) for path in trial.sources if _PYTHON_TEST.fullmatch(path.name)}
     return {path: set(_IMPORT.findall(text)) for path, text in texts.items() if re.search(r"(?m)^\s*def test", text)}
 
 
 def _built_modules(trial: Trial) -> dict[str, Path]:
-    """By the name under which Python would import it, the folder of each library."""
+    """Returns the folder of each library, by the name under which Python would import it."""
     libraries = (target for target in trial.tree.targets if target.kind in ("MODULE_LIBRARY", "SHARED_LIBRARY"))
     paths = (trial.workspace.build / target.artifacts[0] for target in libraries)
     return {path.name.partition(".")[0]: path.parent for path in paths}
@@ -116,18 +116,18 @@ def _only_prints(command: Command) -> bool:
 
 
 def _check_targets(trial: Trial) -> list[Entry]:
-    """The first that runs tests, as the others are mostly other names for it. Otherwise all, as comments."""
+    """Returns the first check target that runs tests, as others are mostly aliases. Otherwise all, as comments."""
     entries = [_check_target(trial, name) for name in trial.custom_targets.named_like_check]
     return [entry for entry in entries if entry.verified][:1] or entries
 
 
 def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entry]:
-    """Some projects have tests in Debug only. A suite that is due where it has no test leaves no verdict."""
+    """Yields ctest suites for just the build types that have tests. One that is due without any leaves no verdict."""
     if trials.is_large and trials.adopted.lit_folders and not trials.adopted.tests:
         yield from _ctest(trials.adopted)
         return
     ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
-    if any(map(trials.objection, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
+    if any(map(trials.why_rejected, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
         yield from _ctest(trials.adopted)
         return
     having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
@@ -137,7 +137,7 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
 
 
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:
-    """`cells` has one for each build type, from Release to Debug."""
+    """Lists the project's test suites. `cells` has one for each build type, from Release to Debug."""
     trial = trials.adopted
     lit = [] if _ctest_runs(trial, LIT.pattern) else lit_suites(trial)
     found = [*_ctest_by_build_type(trials, cells), *lit, *_pytest(trial)]

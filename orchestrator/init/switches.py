@@ -30,7 +30,7 @@ def _tests(trial: Trial) -> _Amount:
 
 
 def _test_switches(trials: Trials, latest: Trial) -> list[str]:
-    """The switches that are worth a trial. Once there are tests, only a declared main switch is."""
+    """Lists the switches that are worth a trial. Once there are tests, only a declared main switch is."""
     found = names.test_switches(latest.switches, latest.trace.conditions - latest.tree.variables.keys())
     if not _tests(trials.adopted).registered:
         return found
@@ -40,7 +40,7 @@ def _test_switches(trials: Trials, latest: Trial) -> list[str]:
 
 
 def _attempt_with_either_cmake(trials: Trials, variables: Mapping[str, str]) -> Trial:
-    """The tests are often the oldest CMake code of a project."""
+    """Runs a trial, and retries with an older CMake, as the tests are often a project's oldest CMake code."""
     trial = trials.attempt(variables)
     if trial.error and not trial.project.spec.cmake_program and (program := older_cmake(trial)):
         older = trials.attempt(variables, cmake_program=program)
@@ -67,13 +67,13 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
         tried.add(name)
         own = {name: names.value_for(name, True)}
         trial = _attempt_with_either_cmake(trials, pending | own)
-        if objection := trials.objection(trial):
-            proposal.cmake[name] = Entry(own[name], f"This may turn tests on, but it {objection}", verified=False)
+        if reason := trials.why_rejected(trial):
+            proposal.cmake[name] = Entry(own[name], f"This may turn tests on, but it {reason}", verified=False)
         elif _tests(trial) <= _tests(trials.adopted):
             pending, latest = pending | own, trial
         else:
             alone = _attempt_with_either_cmake(trials, own)
-            if not trials.objection(alone) and _tests(alone) >= _tests(trial):
+            if not trials.why_rejected(alone) and _tests(alone) >= _tests(trial):
                 trial, pending = alone, {}
             _adopt_tests(trials, trial, pending | own, proposal)
             pending, latest = {}, trial
@@ -92,11 +92,11 @@ def _mention_other_switches(trials: Trials, tried: set[str], proposal: Proposal)
 def find_assertions_option(trials: BaseTrials[T], proposal: Proposal) -> None:
     for name in names.assertion_switches(trials.adopted.switches)[:2]:
         on, off = trials.value_for(name, True), trials.value_for(name, False)
-        doubt = trials.doubt(name, on, off)
-        remark = doubt or f"{name} switches the project's assertions, so it follows each cell's `asserts`."
+        reason = trials.why_unreliable(name, on, off)
+        remark = reason or f"{name} switches the project's assertions, so it follows each cell's `asserts`."
         proposal.overrides += [
-            Entry({"when": {"asserts": "on"}, trials.section: {name: on}}, remark, not doubt),
-            Entry({"when": {"asserts": "off"}, trials.section: {name: off}}, "", not doubt),
+            Entry({"when": {"asserts": "on"}, trials.section: {name: on}}, remark, not reason),
+            Entry({"when": {"asserts": "off"}, trials.section: {name: off}}, "", not reason),
         ]
 
 
@@ -111,11 +111,11 @@ def find_abi_option(trials: Trials, proposal: Proposal) -> None:
             values = ("FORCE_ON", "FORCE_OFF") if forced else (names.value_for(name, side) for side in (True, False))
             entry |= zip(("on", "off"), values, strict=True)
         if name in trials.given:
-            doubt = f"{name} is set under `cmake`. To build with both values, name it here instead."
+            reason = f"{name} is set under `cmake`. To build with both values, name it here instead."
         else:
             # In Debug, these trials also show which generated headers that build type has.
-            doubt = trials.doubt(name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
-        remark = doubt or ABI_REMARK
-        proposal.keys["abi_checks"] = Entry(entry, remark, not doubt)
-        if not doubt:
+            reason = trials.why_unreliable(name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
+        remark = reason or ABI_REMARK
+        proposal.keys["abi_checks"] = Entry(entry, remark, not reason)
+        if not reason:
             return

@@ -38,7 +38,7 @@ def _downloads(command: str, arguments: list[str]) -> bool:
 
 
 def _without_repeats(lines: Iterable[str]) -> Iterator[str]:
-    """A large project makes the same call many times. What follows the file's name is its frame, line and time."""
+    """Yields each distinct call once, whatever its frame, line and time. A large project repeats many."""
     seen = set()
     for line in lines:
         call = hash(line.partition(',"frame":')[0])

@@ -52,7 +52,7 @@ class Trial(BaseTrial):
 
     @cached_property
     def options(self) -> dict[str, str]:
-        """The project's cache variables. CMake saves them also when configuring fails."""
+        """Returns the project's cache variables. CMake saves them also when configuring fails."""
         return dict(_OPTION.findall(read_text(self.workspace.build / "CMakeCache.txt")))
 
     @cached_property
@@ -61,7 +61,10 @@ class Trial(BaseTrial):
 
     @cached_property
     def tests(self) -> dict[Path, int]:
-        """The number of tests below each folder that ctest can start from. Some enable testing in a subfolder only."""
+        """Returns the number of tests below each folder that ctest can start from.
+
+        Some enable testing in a subfolder only.
+        """
         found: dict[Path, int] = {}
         folders = sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake"))
         for folder in folders:
@@ -72,7 +75,7 @@ class Trial(BaseTrial):
 
     @cached_property
     def registers_tests_later(self) -> bool:
-        """Whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
+        """Returns whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
         steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.workspace.build / "build.ninja"))
         scripts = {quoted or bare for step in steps for quoted, bare in re.findall(r' -P (?:"(.*?)"|(\S+))', step)}
         enabled = (self.workspace.build / "CTestTestfile.cmake").exists()
@@ -112,12 +115,12 @@ class Trials(BaseTrials[Trial]):
         return self._configure(build_type, settings, arguments, bool(self.adopted.trace.downloads), traced)
 
     def of_core(self, variables: Mapping[str, str], build_type: str = "Release") -> Trial:
-        """A quick trial of a large project, without its optional parts. It can be compared only with its like."""
+        """Runs a quick trial of a large project, without its optional parts. Compare it only with another such."""
         core = shortcuts.core_only(self.adopted.options, self.adopted.switches)
         return self.attempt(core | dict(variables), build_type, traced=False)
 
     def any_of(self, cell: Cell) -> Trial:
-        """A trial of the cell's build type. For a large project, whichever there already is."""
+        """Returns a trial of the cell's build type. For a large project, whichever there already is."""
         if self.is_large:
             for trial in self._done.values():
                 if trial.workspace.cell.id == cell.id and not trial.error:
@@ -129,13 +132,13 @@ class Trials(BaseTrials[Trial]):
     def value_for(self, name: str, wanted: bool) -> str:
         return names.value_for(name, wanted)
 
-    def doubt(self, name: str, on: str, off: str, core_type: str = "Release") -> str:
-        """`core_type` is for a large project's trials."""
+    def why_unreliable(self, name: str, on: str, off: str, core_type: str = "Release") -> str:
+        """Returns why a switch cannot be relied on, or an empty string. `core_type` is for a large project."""
         if self.is_large:
             cores = [self.of_core({name: value}, core_type) for value in (on, off)]
             if not any(core.error for core in cores) and cores[0].code != cores[1].code:
                 return ""
-        return super().doubt(name, on, off)
+        return super().why_unreliable(name, on, off)
 
     def adopt(self, trial: Trial) -> None:
         spec = trial.project.spec
@@ -143,7 +146,7 @@ class Trials(BaseTrials[Trial]):
         self.adopted = trial
 
     def _known_feature_checks(self) -> list[str]:
-        """CMake's arguments that hand the adopted trial's feature checks on."""
+        """Returns the CMake arguments that reuse the adopted trial's feature checks."""
         script = shortcuts.feature_checks(read_text(self.adopted.workspace.build / "CMakeCache.txt"))
         if self.adopted.error or not script:
             return []

@@ -17,7 +17,7 @@ _WIDTH = 116
 
 
 def _quoted(text: str) -> str:
-    """In double quotes, with the escapes that YAML and Python share."""
+    """Returns the text in double quotes, with the escapes that YAML and Python share."""
     escaped = (
         letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in json.dumps(text, ensure_ascii=False)
     )
@@ -25,7 +25,7 @@ def _quoted(text: str) -> str:
 
 
 def flow(value: object) -> str:
-    """A value as one line of YAML."""
+    """Returns a value as one line of YAML."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -34,7 +34,7 @@ def flow(value: object) -> str:
 
 
 def comment(text: str, indent: int = 0) -> str:
-    """Whole lines, each with its line feed."""
+    """Returns the text as comment lines, each with its line feed."""
     words = printable(" ".join(clipped(text, 2000).split()))
     lines = textwrap.wrap(words, _WIDTH - indent, break_long_words=False, break_on_hyphens=False)
     return "".join(f"{' ' * indent}# {line}\n" for line in lines)

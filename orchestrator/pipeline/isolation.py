@@ -77,7 +77,7 @@ class Isolation:
     """Decides whether one cell works in place or in a copy, and records what changes among the sources meanwhile."""
 
     def __init__(self, request: Request, cell: Cell, folder: Path, tests: bool = True) -> None:
-        """Pass `tests=False` for a command that runs no tests, and so no trial either."""
+        """Takes `tests=False` for a command that runs no tests, and so no trial either."""
         self._request, self._project, self._before = request, request.project, request.before
         self._cell, self._folder, self._runs_trials = cell, folder, tests
         self._in_place = self._has_tested = False

@@ -8,7 +8,7 @@ from orchestrator.results.report import Report
 
 
 def _on_demand(module: str) -> Callable[[Report], str]:
-    """A module's `render`, imported when it is called: commands that write no report should not pay for jinja."""
+    """Returns a module's `render`, imported when it is called, so that commands without a report do not load jinja."""
 
     def render(report: Report) -> str:
         text: str = importlib.import_module(f"{__name__}.{module}").render(report)

@@ -9,7 +9,7 @@ from orchestrator.text import count
 
 
 def _totals(counts: AssertCounts) -> dict[str, str]:
-    """By the choice in the page's menu that lists them."""
+    """Returns the counts, by the choice in the page's menu that lists them."""
     parts = {"live": f"{counts.live:,} live"}
     if counts.reached is not None:
         parts["reached"] = f"{counts.reached:,} reached"
@@ -30,7 +30,7 @@ def _changes(then: AssertCounts, now: AssertCounts) -> str:
 
 
 def is_of_some_cells(report: Report) -> bool:
-    """An assert that is live in none of them may be live in another."""
+    """Returns whether cells are lacking, so that an assert which is live in none here may be live in another."""
     return bool(report.extent.left_out) or any(cell.status == "missing" for cell in report.cells)
 
 
@@ -43,7 +43,7 @@ def _ending(report: Report, counts: AssertCounts) -> str:
 
 
 def summary_parts(report: Report) -> list[tuple[str, str]]:
-    """The pieces of `summary`. Each count has the choice in the page's menu that lists it."""
+    """Lists the pieces of `summary`. Each count has the choice in the page's menu that lists it."""
     counts = AssertCounts.of(report.asserts)
     parts = [(count(counts.total, "assert"), "all")]
     separator = " within reach of the change: " if report.asserts_partial else ": "
@@ -54,12 +54,15 @@ def summary_parts(report: Report) -> list[tuple[str, str]]:
 
 
 def summary(report: Report) -> str:
-    """The one line, such as "212 asserts: 198 live, 141 reached, 2 change state". Empty where there are none."""
+    """Returns the one line, such as "212 asserts: 198 live, 141 reached, 2 change state".
+
+    Empty where there are none.
+    """
     return "".join(words for words, _ in summary_parts(report)) if report.asserts else ""
 
 
 def why_an_assert_is_absent(report: Report, not_on_the_page: int) -> str:
-    """What to add where a search finds no assert."""
+    """Returns the explanation to show where a search finds no assert."""
     if not_on_the_page:
         return f"It may be among the {count(not_on_the_page, 'assert')} that only report.json has room for."
     if report.asserts_partial:
@@ -68,7 +71,7 @@ def why_an_assert_is_absent(report: Report, not_on_the_page: int) -> str:
 
 
 def reach_advice(report: Report) -> str:
-    """For a run that could have measured reach, and was not asked to."""
+    """Returns advice for a run that could have measured reach, and was not asked to."""
     is_wanted = any(cell.scope and "unreached-assert" in cell.scope.audits for cell in report.cells)
     is_wanted |= any(row.reached is not None for row in report.asserts)
     has_tests = report.narrowed is None and any(cell.tests for cell in report.cells)

@@ -41,7 +41,7 @@ class Group(NamedTuple):
 
 
 def groups(findings: Sequence[Finding]) -> list[Group]:
-    """The differences, then apart from them what fails everywhere, under their headings."""
+    """Groups the findings under headings: first the differences, then what fails everywhere."""
     parts = {
         "Findings": [finding for finding in findings if is_difference(finding)],
         "Failing in every cell, so not a difference": [finding for finding in findings if not is_difference(finding)],
@@ -104,7 +104,7 @@ def _lead(sites: list[Finding]) -> Finding:
 
 
 def _shared(values: list[_Value]) -> _Value | None:
-    """The value, if all are equal."""
+    """Returns the value, if all are equal."""
     return values[0] if all(value == values[0] for value in values) else None
 
 

@@ -110,7 +110,10 @@ def _resource(name: str) -> str:
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    """Compiling is most of a small report's cost, so each section is a template that is loaded only if it is shown."""
+    """Returns the Jinja environment.
+
+    Compiling is most of a small report's cost, so each section is a template that is loaded only if it is shown.
+    """
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_resource),
         autoescape=True,
@@ -130,13 +133,13 @@ def _environment() -> jinja2.Environment:
 
 
 def _breakable(name: str) -> Markup:
-    """A cell's id, which may wrap between its words but not within one."""
+    """Returns a cell's id, which may wrap between its words but not within one."""
     words = re.findall(r"[^-_]*[-_]|[^-_]+", text.one_line(name))
     return Markup("<wbr>").join(words)
 
 
 def _highlights(report: Report) -> list[Finding]:
-    """What the first screen lists: the news or, with nothing to compare with, the worst."""
+    """Lists the findings for the first screen: the new ones or, with nothing to compare with, the worst."""
     return wording.new_findings(report) if len(report.history) > 1 else report.findings
 
 
@@ -158,7 +161,7 @@ def _card_groups(groups: list[folding.Group]) -> list[_CardGroup]:
 
 
 def _assert_data(report: Report) -> _AssertData:
-    """By file. Rows refer to shared states, as there are few."""
+    """Returns the page's data on asserts, by file. Rows refer to shared states, as there are few."""
     states: dict[tuple[tuple[str, ...], bool | None, str], int] = {}
     files: dict[str, list[tuple[int, str, int]]] = {}
     room = BYTES_FOR_ASSERTS
@@ -208,7 +211,7 @@ def _cheapest(report: Report) -> _CheapestSet | None:
 
 
 def _pull_request_set(cells: Sequence[CellSummary]) -> str:
-    """The lines for the matrix that select these cells. Empty where a cell has no settings."""
+    """Returns the lines for the matrix that select these cells. Empty where a cell has no settings."""
     selectors = [", ".join(f"{name}: {value}" for name, value in tables.axes(cell).items()) for cell in cells]
     if not all(selectors):
         return ""

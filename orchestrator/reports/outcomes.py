@@ -47,7 +47,7 @@ def _outcome(cell: CellSummary, test: str) -> str:
 
 
 def _causes(report: Report) -> tuple[list[tuple[str, str]], dict[str, list[int]]]:
-    """The anchor and the label of each finding and gap that names tests, and which of them each test has."""
+    """Returns the anchor and the label of each finding and gap that names tests, and which of them each test has."""
     causes: list[tuple[str, str]] = []
     by_test: dict[str, list[int]] = defaultdict(list)
 
@@ -66,7 +66,7 @@ def _causes(report: Report) -> tuple[list[tuple[str, str]], dict[str, list[int]]
 
 
 def _rank(kind: Kind) -> tuple[bool, bool]:
-    """A sort key. First come the tests that fail somewhere, and then those that differ or have a finding."""
+    """Returns a sort key: first the tests that fail somewhere, then those that differ or have a finding."""
     return FAILING.isdisjoint(kind.outcomes), not kind.causes and len(set(kind.outcomes) - {"missing"}) == 1
 
 
@@ -101,7 +101,7 @@ def _are_plain(names: list[str]) -> bool:
 
 
 def _packs(runs: Iterator[tuple[Kind, list[str]]]) -> Iterator[_Pack]:
-    """The first is small, so that it fits among the plain ones."""
+    """Yields the runs in packs. The first is small, so that it fits among the plain ones."""
     most = _ROWS_A_PACK // 20
     while True:
         kinds: dict[Kind, int] = {}
@@ -118,12 +118,12 @@ def _packs(runs: Iterator[tuple[Kind, list[str]]]) -> Iterator[_Pack]:
 
 
 def _attention(cell: CellSummary) -> tuple[int, bool]:
-    """A sort key. The cells in which most tests fail come first."""
+    """Returns a sort key that puts the cells in which most tests fail first."""
     return -sum(outcome in FAILING for outcome in not_passed(cell.tests).values()), cell.status == "passed"
 
 
 def outcome_table(report: Report) -> OutcomeTable | None:
-    """None where no cell has a test."""
+    """Returns the table of outcomes by test and cell, or None where no cell has a test."""
     if not any(cell.tests for cell in report.cells):
         return None
     # A narrow screen shows only the first columns.

@@ -24,7 +24,7 @@ def render(report: Report) -> str:
 
 
 def _ascii_json(record: BaseModel) -> str:
-    """ASCII, because one emoji would make Python keep the whole report in four bytes a character."""
+    """Returns a record as ASCII JSON, as one emoji would make Python keep the report in four bytes a character."""
     with suppress(ValueError):
         if (text := record.model_dump_json()).isascii():
             return text

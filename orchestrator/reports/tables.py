@@ -34,7 +34,7 @@ class ShownRow(NamedTuple):
 
 
 def audit_sections(report: Report) -> list[ReportSection]:
-    """All that audits add to a report. The macros are stored as rows, for scripts, and become tables here."""
+    """Lists the sections that audits add. The macros are stored as rows, for scripts, and become tables here."""
     if not report.macros:
         return report.sections
     legend = _macro_legend(report.macros)
@@ -46,9 +46,9 @@ def audit_sections(report: Report) -> list[ReportSection]:
 
 
 def macro_tables(rows: Sequence[MacroRow], is_partial: bool = False) -> list[Table]:
-    """One table per macro: a column for each backend, and rows by only those settings that change its behavior.
+    """Returns a table per macro: a column for each backend, and rows by the settings that change its behavior.
 
-    Where cells were left out, nobody knows that the other settings change nothing, so a row names those as well.
+    Where cells were left out, the other settings may matter too, so a row names those as well.
     """
     names = dict.fromkeys(row.name for row in rows)
     return [_macro_table(name, [row for row in rows if row.name == name], is_partial) for name in names]
@@ -60,7 +60,7 @@ def _macro_legend(rows: Sequence[MacroRow]) -> str:
 
 
 def _deciding_settings(rows: list[MacroRow]) -> list[str]:
-    """The settings that a macro's behavior depends on."""
+    """Lists the settings that a macro's behavior depends on."""
     keys = list(dict.fromkeys(key for row in rows for key in row.settings if key != "backend"))
     distinct = _ambiguity(rows, keys)
     # Of two settings that say the same, the more telling one is tried last, and so stays.
@@ -97,19 +97,19 @@ def _behaviors(rows: list[MacroRow], keys: list[str]) -> dict[tuple[str, tuple[s
 
 
 def _ambiguity(rows: list[MacroRow], keys: list[str]) -> int:
-    """How many rows these settings leave with more than one behavior."""
+    """Counts the rows that these settings leave with more than one behavior."""
     behaviors = _behaviors(rows, keys)
     places = ((row.settings.get("backend", ""), tuple(row.settings.get(key, "-") for key in keys)) for row in rows)
     return sum(len(behaviors[place]) > 1 for place in places)
 
 
 def axes(cell: CellSummary) -> dict[str, str]:
-    """The settings that select a cell."""
+    """Returns the settings that select a cell."""
     return {name: value for name, value in cell.settings.items() if name not in _FOLLOW_FROM_BUILD_TYPE}
 
 
 def cell_grid(cells: Sequence[CellSummary]) -> Grid:
-    """The grid is empty where the settings do not tell the cells apart."""
+    """Arranges the cells in a grid, which is empty where the settings do not tell them apart."""
     places = {}
     for cell in cells:
         others = axes(cell)
@@ -122,7 +122,7 @@ def cell_grid(cells: Sequence[CellSummary]) -> Grid:
 
 
 def rows_to_show(table: Table, most: int) -> list[ShownRow]:
-    """At most so many rows, in order. Marked rows are the last to be left out."""
+    """Returns at most `most` rows, in order. Marked rows are the last to be left out."""
     marked = set(table.marked)
     kept = sorted(range(len(table.rows)), key=lambda index: index not in marked)[:most]
     return [ShownRow(table.rows[index], index in marked) for index in sorted(kept)]

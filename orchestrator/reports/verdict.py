@@ -12,7 +12,7 @@ _LONGEST_FILTER = 120
 
 
 def headline(report: Report) -> str:
-    """Whether there is parity."""
+    """Returns the headline, which says whether there is parity."""
     if report.verdict == "incomplete":
         return "No verdict"
     return _failure_headline(report) if report.verdict == "fail" else _pass_headline(report)
@@ -28,7 +28,7 @@ def _failure_headline(report: Report) -> str:
 
 
 def is_partial(report: Report) -> bool:
-    """Whether the command left out cells, tests or files."""
+    """Returns whether the command left out cells, tests or files."""
     return bool(report.extent.left_out) or report.narrowed is not None or report.command == "check"
 
 
@@ -109,7 +109,7 @@ def _blind_spots(report: Report) -> list[str]:
 
 
 def line(report: Report) -> str:
-    """It may hold the user's text."""
+    """Returns the verdict line. It may hold the user's text."""
     text = f"{wording.VERDICTS[report.verdict]}: {_findings(report)} in {', '.join(_selection(report))}"
     if gaps := _gaps(report):
         text += f", but {gaps}"

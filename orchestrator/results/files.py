@@ -50,7 +50,10 @@ def _descriptor(folder: Path, _inode: int) -> int:
 
 
 def plain_path(folder: Path, unsafe: str = r"[\s:$]") -> str:
-    """A path to a folder for tools that split or expand what they are given. It holds while this process lives."""
+    """Returns a path to a folder for tools that split or expand what they are given.
+
+    It holds while this process lives.
+    """
     if not re.search(unsafe, str(folder)) or sys.platform != "linux":
         return str(folder)
     return f"/proc/{os.getpid()}/fd/{_descriptor(folder, folder.stat().st_ino)}"

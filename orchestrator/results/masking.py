@@ -38,12 +38,12 @@ def _normalized(text: bytes) -> bytes:
 
 
 def _spans(text: bytes) -> list[tuple[int, int]]:
-    """For each byte of the normalized text, where it stands in this one."""
+    """Returns, for each byte of the normalized text, where it stands in this one."""
     return [token.span() for token in _TOKEN.finditer(text) for _ in _decoded(token).translate(None, _IGNORED)]
 
 
 def _encodings(secret: bytes) -> Iterator[bytes]:
-    """The secret in hexadecimal, and in base64 at each of the three offsets that other data can give it."""
+    """Yields the secret in hexadecimal, and in base64 at each of the three offsets that other data can give it."""
     yield secret.hex().encode()
     yield secret.hex().upper().encode()
     for offset in range(3):
@@ -72,7 +72,7 @@ class Masker:
         self._blocks = {memoryview(block).cast("I")[0] for each in self._pieces for block in _windows(each, _BLOCK)}
 
     def _candidates(self, text: bytes) -> set[bytes]:
-        """The pieces and the short secrets in a normalized text."""
+        """Returns the pieces and the short secrets in a normalized text."""
         # Every piece covers a whole block of the text, and blocks can be looked up without a loop of ours.
         blocks = memoryview(text[: len(text) // _BLOCK * _BLOCK]).cast("I")
         found = {short for short in self._short if short in text}

@@ -26,7 +26,7 @@ class Output(Record):
 
 
 def distinct_outputs(outputs: Iterable[Output]) -> list[Output]:
-    """At most `MOST_OUTPUTS`. Those that differ from an earlier one only in numbers or a test's name come last."""
+    """Returns at most `MOST_OUTPUTS` distinct outputs. Those that differ only in numbers or a test's name come last."""
     firsts: dict[str, Output] = {}
     times: Counter[str] = Counter()
     for output in outputs:

@@ -16,7 +16,7 @@ _WORDS = re.compile(r"(<\*>|[-+]?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|\w+)")
 
 
 def words(line: str) -> list[str]:
-    """The words and numbers of a line at the odd indexes, and the text around them at the even ones."""
+    """Lists the words and numbers of a line at the odd indexes, and the text around them at the even ones."""
     return _WORDS.split(line)
 
 

@@ -32,7 +32,7 @@ def recover(out: Path) -> None:
 
 
 def notes(out: Path) -> list[str]:
-    """A note that names the recovered files, for as long as any is left."""
+    """Returns a note that names the recovered files, for as long as any is left."""
     files = (path for path in out.glob(f"{FOLDER}/files-*/**/*") if path.is_symlink() or not path.is_dir())
     # Each was kept below its original absolute path.
     if not (originals := sorted({str(Path("/", *path.relative_to(out).parts[2:])) for path in files})):

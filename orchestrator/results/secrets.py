@@ -25,7 +25,7 @@ _STRUCTURE = {"id", "settings", "status", "definition", "source", "finished", "t
 
 
 def _values(templates: Mapping[str, str], env: Mapping[str, str]) -> Iterator[str]:
-    """The secrets in the variables, without the text around them in `Bearer ${{ secrets.KEY }}`."""
+    """Yields the secrets in the variables, without the text around them in `Bearer ${{ secrets.KEY }}`."""
     for name, template in templates.items():
         parts = _EXPRESSION.split(template)
         is_secret = [bool(_NAMES_A_SECRET.search(expression)) for expression in parts[1::2]]
@@ -46,7 +46,7 @@ class Secrets:
     """The secrets that this process was given. It is false where there are none."""
 
     def __init__(self, templates: Mapping[str, str], env: Mapping[str, str]) -> None:
-        """`templates` is `ci.env`, and `env` has the values that GitHub made of it."""
+        """Takes `ci.env` as `templates`, and the values that GitHub made of it as `env`."""
         self._values = {value.strip() for value in _values(templates, env)} - {""}
         # The lines of a key count one by one, but a lone brace of a JSON file does not.
         lines = {line.strip() for value in self._values for line in value.splitlines()}
@@ -61,7 +61,7 @@ class Secrets:
         return _masked(self._in_output, text) if self else text
 
     def in_data(self, value: Any) -> Any:
-        """A JSON value with all its text masked."""
+        """Returns a JSON value with all its text masked."""
         if isinstance(value, str):
             return _masked(self._in_names, value) if self else value
         if isinstance(value, dict):

@@ -19,7 +19,7 @@ class CheckoutError(NoVerdictError):
 
 
 def one_line(step: Step) -> str:
-    """The answer to a git query that must have one."""
+    """Returns the answer to a git query that must have one."""
     if not (require_end("git", step).ok and step.out.endswith("\n")):
         raise CheckoutError(f"git gave no answer: {step.err.strip()[:300] or 'its output is missing or cut short'}")
     return step.out.removesuffix("\n")
@@ -38,7 +38,7 @@ class Checkout:
     """A working tree that can be moved to any commit of the user's repository, with its submodules."""
 
     def __init__(self, original: Path, folder: Path) -> None:
-        """`original` is the user's working tree or, for a submodule that has none, its git folder."""
+        """Takes as `original` the user's working tree or, for a submodule that has none, its git folder."""
         self._original, self.folder = original, folder
         self._submodules: dict[str, Checkout] = {}
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ class Checkout:
         return (self._original / self._ask("rev-parse", "--git-path", name)).resolve()
 
     def attempt(self, *args: str) -> Step:
-        """For commands whose failure is an answer."""
+        """Runs a git command whose failure is an answer, and no error."""
         return require_end("git", git.git(self.folder, *_WITHOUT_HOOKS, *args))
 
     def git(self, *args: str) -> str:

@@ -180,8 +180,8 @@ class CommitSearch:
             # It exits with an error when only skipped commits are left, which the next round reports.
             checkout.attempt("bisect", verdict.word, commit)
 
-    def _may_add_a_need(self, commit: str) -> bool:
-        """A commit that makes the test use a plugin or a helper looks guilty for as long as that is not built."""
+    def _may_add_dependency(self, commit: str) -> bool:
+        """Returns whether a commit may make the test use a plugin or a helper, whose absence would get it blamed."""
         diff = "diff-tree", "-r", f"{commit}^", commit
         changed = self._checkout.git(*diff, "--name-only", "-z").split("\0")
         if any(self._checkout.folder / name in self._trial.build_scripts for name in changed):
@@ -196,7 +196,7 @@ class CommitSearch:
         if not self._result.tests:
             return True
         parents, was_whole = self._tried_parents(culprit), self._trial.whole
-        self._trial.whole = was_whole or self._may_add_a_need(culprit)
+        self._trial.whole = was_whole or self._may_add_dependency(culprit)
         for commit in (culprit, *parents):
             before = self._verdicts[commit]
             again = self._try(commit, "confirming ", runs=2 * self._trial.runs + 2)

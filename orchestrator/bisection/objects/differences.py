@@ -17,7 +17,7 @@ _BUILD = "\0"
 
 
 def topic(option: Option) -> str:
-    """Equal for flags that take each other's place, such as -O2 and -O3, or -fwrapv and -fno-wrapv."""
+    """Returns a key shared by flags that replace each other, such as -O2 and -O3, or -fwrapv and -fno-wrapv."""
     word = option[0]
     if is_search_path(option):
         return SEARCH_PATH
@@ -29,7 +29,7 @@ def topic(option: Option) -> str:
 
 
 def changes_text(name: str) -> bool:
-    """Whether a difference works through the preprocessor alone."""
+    """Returns whether a difference works through the preprocessor alone."""
     return name.startswith("-D") or name in (GENERATED, SEARCH_PATH)
 
 
@@ -56,7 +56,7 @@ class CommandPair:
 
     @cached_property
     def _merged(self) -> list[_MergedOption]:
-        """Both commands' options, in their order."""
+        """Lists the options of both commands, in their order."""
         passing = _portable_options(self.passing, self.passing_build)
         failing = _portable_options(self.failing, self.failing_build)
         merged = []
@@ -79,14 +79,14 @@ class CommandPair:
         return list(dict.fromkeys(found))
 
     def unit(self, applied: Collection[str]) -> CompileCommand:
-        """The side whose source file and folder go with these differences."""
+        """Returns the side whose source file and folder go with these differences."""
         return self.failing if GENERATED in applied else self.passing
 
     def compiler(self, applied: Collection[str]) -> str:
         return (self.failing if COMPILER in applied else self.passing).program
 
     def options(self, applied: Collection[str]) -> list[Option]:
-        """The passing cell's options, with these differences as the failing cell has them."""
+        """Lists the passing cell's options, with these differences as the failing cell has them."""
         build = self.failing_build if GENERATED in applied else self.passing_build
         kept = []
         for each in self._merged:
@@ -96,7 +96,7 @@ class CommandPair:
         return kept
 
     def spelled(self, name: str) -> str:
-        """A difference as the failing cell has it."""
+        """Returns a difference as the failing cell spells it."""
         if name == LEVEL:
             return optimization(self.failing.flags)
         if name == COMPILER:
@@ -110,5 +110,5 @@ class CommandPair:
 
 
 def all_differences(pairs: Sequence[CommandPair]) -> dict[str, str]:
-    """By name, how each is spelled."""
+    """Returns the spelling of each difference, by name."""
     return {name: pair.spelled(name) for pair in pairs for name in pair.differences()}

@@ -82,7 +82,7 @@ class Mixer:
         return Path(shutil.copyfile(path, self.folder / f"{content_hash(path)}.o"))
 
     def name(self, path: Path | str) -> str:
-        """As reports name a file, whichever side's tree it is in."""
+        """Returns a file's name as reports give it, whichever side's tree it is in."""
         return self.failing.workspace.locator.name(Path(path)).name
 
     def failing_objects(self, files: Sequence[str] | frozenset[str]) -> dict[str, Path]:
@@ -90,7 +90,10 @@ class Mixer:
         return {output: self._failing_objects[output] for output in outputs}
 
     def judge(self, objects: Objects, runs: int | None = None) -> Verdict:
-        """With these objects, and the passing cell's for the rest. A mix is built again only for more `runs`."""
+        """Returns the verdict with these objects, and the passing cell's for the rest.
+
+        Verdicts are cached, and a mix is built again only for more `runs`.
+        """
         mix = {**self._passing_objects, **objects}
         key = self.host is self.failing, frozenset((name, self._digest(path)) for name, path in mix.items())
         if key not in self._verdicts or self._verdicts[key][0] < (runs or 0):

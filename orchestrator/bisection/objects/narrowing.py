@@ -78,9 +78,10 @@ class Narrowing:
     def _search(
         self, noun: str, items: Sequence[T], make: Callable[[frozenset[T]], Objects], likely: Sequence[Collection[T]]
     ) -> list[T]:
-        """The fewest items that, as in the failing cell, make the test fail. It raises unless that is confirmed.
+        """Lists the fewest items that, as in the failing cell, make the test fail.
 
-        It searches the first group in `likely` with which the test fails, or else all items.
+        It raises unless that is confirmed. It searches the first group in `likely` with which the test fails, or else
+        all items.
         """
 
         def attempt(chosen: frozenset[T], left: int = 0, runs: int | None = None) -> Verdict:

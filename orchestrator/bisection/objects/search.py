@@ -78,7 +78,7 @@ class FileSearch:
         raise NoVerdictError(f"there is no passing cell to compare with.{''.join(rejected.values())} Try --good.")
 
     def _try_pair(self, trial: Trial, pair: CellPair) -> Mixer | Verdict:
-        """The two cells' objects, or else the verdict of the cell that should have passed."""
+        """Returns the two cells' objects, or else the verdict of the cell that should have passed."""
         reference = self._judge(trial, pair.passing, is_reference=True) if trial.compares_outputs else None
         if reference and reference.verdict.word != "good":
             return reference.verdict
@@ -106,7 +106,7 @@ class FileSearch:
         return f"With {what}, {_said(verdict)}." if verdict.word != expected or verdict.absent else None
 
     def _fails_with(self, mixer: Mixer, files: set[str]) -> bool:
-        """If so, the objects explain the difference, and the search has made its first step."""
+        """Returns whether the test fails with these files' objects. If so, that is the search's first step."""
         runs = mixer.trial.many_runs if len(files) == 1 else None
         verdict = mixer.judge(mixer.failing_objects(sorted(files)), runs)
         self._workdir.step(f"{some(sorted(files), 3)} as in {self._result.failing}", _said(verdict))

@@ -127,7 +127,7 @@ class Splice:
     """A file's passing and failing preprocessed text, cut into pieces that can each come from either."""
 
     def __init__(self, passing: str, failing: str, name: Callable[[str], str], is_own: Callable[[str], bool]) -> None:
-        """`name` gives a file one name on both sides."""
+        """Takes as `name` a function that gives a file the same name on both sides."""
         passing_lines, failing_lines = _read(passing, name), _read(failing, name)
         self._is_own = is_own
         self.failing_has_more = _size(failing_lines) > _size(passing_lines)
@@ -153,14 +153,14 @@ class Splice:
             yield _Piece(rich, lean, (rich or lean)[0].site)
 
     def _site(self, rich: Sequence[_Line], lean: Sequence[_Line]) -> Site | None:
-        """What other libraries only declare has none, so it stays. Their asserts are candidates too."""
+        """Returns the site of a difference. Other libraries' asserts have one, but their mere declarations do not."""
         if rich and lean:
             return rich[0].site if self.failing_has_more else lean[0].site
         site = (rich or lean)[0].site
         return site if self._is_own(site.file) else None
 
     def sites(self) -> list[Site]:
-        """In an order in which each start of the list is likely to compile: uses go before what they use."""
+        """Lists the sites so that each prefix of the list is likely to compile: uses go before what they use."""
         differing = [piece for piece in self._pieces if piece.site]
         in_line = [piece for piece in differing if len(piece.rich) == len(piece.lean) == 1]
         blocks = [piece for piece in reversed(differing) if not len(piece.rich) == len(piece.lean) == 1]
@@ -168,7 +168,7 @@ class Splice:
         return ordered[::-1] if self.failing_has_more else ordered
 
     def text(self, failing: Collection[Site]) -> str:
-        """The failing side's code at these sites, and the passing side's at the others."""
+        """Returns the failing side's code at these sites, and the passing side's at the others."""
         rows = []
         for piece in self._pieces:
             is_rich = not piece.site or (piece.site in failing) == self.failing_has_more

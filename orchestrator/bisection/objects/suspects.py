@@ -29,7 +29,7 @@ class Suspects:
 
     @cached_property
     def files(self) -> list[set[str]]:
-        """The compiled files that hold or include those lines."""
+        """Lists the compiled files that hold or include those lines."""
         if not any(groups := self.lines()):
             return []
         includes, name = self._mixer.failing.stages.tree.recorded_includes, cache(self._mixer.name)
