@@ -66,7 +66,9 @@ def open_errors(report, told):
     """A line for each error that this night has, or has not shown to be gone, by its id."""
     errors = {}
     if report["verdict"] == "incomplete":
-        errors[NO_VERDICT] = f"The run reached no verdict: {some(report['problems'])}"
+        gaps = [gap["reason"] for gap in report.get("gaps", []) if gap["blocks"] and not gap["known"]]
+        reasons = list(dict.fromkeys([*report["problems"], *gaps]))
+        errors[NO_VERDICT] = f"The run reached no verdict: {some(reasons)}"
     errors.update((each["id"], line(each)) for each in report["findings"] if is_error(each))
     seen = {each["id"] for each in report["findings"]}
     for each in report.get("unverified", []):

@@ -151,8 +151,9 @@ class Outcome:
             return True
         checks = {kind, "build", "tests"} if kind in FROM_TESTS else {kind, "build"}
         blocking = [gap for gap in self.gaps() if gap["blocks"]]
-        # Each blocking gap of a run with no verdict is repeated as a problem.
-        has_other_problems = self.exit_code == 3 and len(self.report["problems"]) > len(blocking)
+        # Only a gap of the right kind counts, so the problem that merely sums up the gaps does not.
+        problems = self.report.get("problems", [])
+        has_other_problems = any(not problem.endswith("could hide an error.") for problem in problems)
         return has_other_problems or any(gap["check"] in checks for gap in blocking)
 
 

@@ -91,6 +91,12 @@ def test_what_could_not_be_checked_is_not_fixed(night):
     assert "no verdict" in told and "No longer an error" in accepted and "Fixed" not in told + accepted
 
 
+def test_a_night_without_a_verdict_names_its_blocking_gaps(night):
+    gaps = [{"check": "build", "reason": "killed"}, {"check": "layout", "reason": "limit", "blocks": False}]
+    body = night(verdict="incomplete", problems=["1 gap could hide an error."], gaps=gaps)["body"]
+    assert ("killed" in body, "limit" in body) == (True, False)
+
+
 def test_an_issue_closed_by_hand_stays_closed_until_there_is_something_new(night):
     issue = night(error(1), error(2))
     (night.hub / "issues.json").write_text(json.dumps([issue | {"state": "closed"}]))
