@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from orchestrator import process
 from orchestrator.audits.layout.macro_dependents import mentions
 from orchestrator.results.model import MutableRecord
 from orchestrator.sources.file import SourceFile
@@ -126,7 +125,6 @@ def scoped_declarations(text: str) -> list[Declaration]:
 
     The answer is cached, as most probes read the same headers.
     """
-    process.check_interrupt()
     found, pending = [], []
     scopes: list[str] = []
     for piece in _pieces(without_comments(text, strings=False)):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from orchestrator import process
 from orchestrator.sources.file import WORD, Directive, SourceFile
 
 _FEW_NAMES = 24
@@ -91,7 +90,6 @@ def dependents(
     optional: set[str] = set()
     newly_optional: set[str] = set()
     while fresh or newly_optional:
-        process.check_interrupt()
         due = newly_optional | {path for path, file in files.items() if not file.identifiers.isdisjoint(fresh)}
         fresh, newly_optional = set(), set()
         for path in due:

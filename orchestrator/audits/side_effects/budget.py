@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from orchestrator import process
-
 MOST_STEPS = 2_000_000
 """What one assert may take, which is a few seconds."""
 STEPS_PER_ASSERT = 100_000
@@ -25,7 +23,6 @@ class Budget:
 
     def spend(self, steps: int) -> None:
         """Takes some steps, and raises `OverBudgetError` if there were too few."""
-        process.check_interrupt()
         self._left -= steps
         if self._left < 0:
             raise OverBudgetError

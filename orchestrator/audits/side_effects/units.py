@@ -137,7 +137,6 @@ class Units:
         return self.compiled(unit, asserts).dump
 
     def function(self, unit: Unit, symbol: str) -> Function | None:
-        process.check_interrupt()
         return self.dump(unit).function(symbol)
 
     def exports(self, unit: Unit, symbol: str) -> bool:

@@ -160,10 +160,10 @@ def test_every_kind_of_change_is_found_once_and_nothing_else(project, compiler):
     assert "Only with asserts: virtual dump(int) const" in found["n::Virtual"]["details"]
     shifted = ["b", "at 0, bit 4: unsigned int, 4 bits", "at 0, bit 3: unsigned int, 4 bits"]
     assert shifted in found["bits"]["tables"][0]["rows"]
-    notes = "\n".join(run.report["notes"])
+    reasons = "\n".join(gap["reason"] for gap in run.report["gaps"])
     assert "Only with asserts: end" in found["n::Unused"]["details"]
-    assert "template" not in notes
-    assert "include/broken.hpp could not be compiled" in notes
+    assert "template" not in reasons
+    assert "include/broken.hpp could not be compiled" in reasons
     assert str(project.folder) not in json.dumps(run.findings("layout"))
 
 

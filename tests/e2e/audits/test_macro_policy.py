@@ -152,7 +152,7 @@ def test_backends_must_agree_and_one_without_a_compiler_is_a_note(project):
     backends = "[cpu, {name: dsp, compiler: gcc, flags: [-DDSP]}, {name: fpga, compiler: no-such-compiler}]"
     run = with_macro(project, header, f"name: CHECK, header: check.h, backends: {backends}")("check")
     assert run.only()["title"] == "CHECK does nothing on dsp, where it checks on cpu"
-    assert "CHECK on fpga, no compiler" in "\n".join(run.report["notes"])
+    assert "CHECK on fpga, no compiler" in "\n".join(gap["reason"] for gap in run.report["gaps"])
 
 
 def test_a_header_that_needs_another_before_it_is_probed(project):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks.linters import LABELLED, labelled
+from tests.support.labelled_asserts import LABELLED, labelled
 
 DEBUG = "build_types: [Debug]\n"
 RING = {
