@@ -54,6 +54,8 @@ FILES: tuple[Hostile, ...] = (
         "</testsuite>",
     ),
     ('{"tests": [', '{"name": "a", "code": "FAIL"},', '{"name": "a", "code": "PASS"}]}'),
+    ('{"tests": ', "[", ""),
+    ('{"tests": [{"name": "a", "code": "FAIL", "output": "', "a\\n", '"}]}'),
     *(("1/1 Test #1: ", piece, "") for piece in (" .", ".", " ", "\t")),
     ("", "1/1 Test #1: a ...***Failed 0 sec\n", "0% tests passed, 1 tests failed out of 1\n"),
 )

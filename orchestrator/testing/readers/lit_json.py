@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,8 @@ from orchestrator.diagnostics.logs import shorten
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
 from orchestrator.testing import signals
-from orchestrator.testing.cases import Case, as_on_gtest_console, kept_output, open_results
-from orchestrator.testing.readers.json_stream import NoSuchListError, items_of
+from orchestrator.testing.cases import Case, as_on_gtest_console, kept_output
+from orchestrator.testing.readers.json_list import read_list
 
 _OUTCOMES: dict[str, Outcome] = {
     "PASS": "passed",
@@ -58,7 +57,7 @@ class LitTest:
 
 
 def failed_case(name: str, output: str) -> Case:
-    """A test that lit counts as failed. Only its output tells how it ended."""
+    """Returns the case for a test that lit counts as failed. Only its output tells how it ended."""
     status = _SCRIPT_STATUS.search(output)
     if "Reached timeout of " in output:
         return Case(name, "timeout", shorten(output))
@@ -74,20 +73,14 @@ def _unexpected_pass(name: str, output: str) -> Case:
 
 
 def read_lit_json(path: Path) -> list[LitTest]:
-    foreign = f"{path} is JSON, but not what `lit -o` writes"
     found: list[LitTest] = []
-    with open_results(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogatepass") as text:
-        try:
-            for test in items_of(text, "tests"):
-                match test:
-                    case {"name": str(name), "code": str(code), **rest}:
-                        found.append(_test(_encodable(name), code, _encodable(str(rest.get("output") or ""))))
-                    case _:
-                        raise UserError(f"{foreign}: test {len(found) + 1} lacks a `name` or a `code`.")
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{path} is truncated or is not valid JSON: {error}.") from error
-        except NoSuchListError:
-            raise UserError(f"{foreign}: it has no list of `tests`.") from None
+    for test in read_list(path, "tests", "lit -o"):
+        match test:
+            case {"name": str(name), "code": str(code), **rest} if isinstance(output := rest.get("output") or "", str):
+                found.append(_test(name, code, output))
+            case _:
+                problem = f"test {len(found) + 1} lacks a `name` or a `code`, or its `output` is no text"
+                raise UserError(f"{path} is JSON, but not what `lit -o` writes: {problem}.")
     return found
 
 
@@ -112,7 +105,7 @@ def _test(name: str, code: str, output: str) -> LitTest:
 
 
 def _failed_shard(program: str, output: str) -> LitTest:
-    """The shard under the name of what was running as it ended: a case, a suite's set-up, or the program itself."""
+    """Names a failed shard after what was running as it ended: a case, a suite's set-up, or the program itself."""
     if "shard JSON output does not exist" not in output and "Reached timeout of " not in output:
         return LitTest(failed_case(program, output), program=program, is_placeholder=True)
     case, suite, start = "", "", 0
@@ -122,8 +115,3 @@ def _failed_shard(program: str, output: str) -> LitTest:
             suite = event["suite"] or ""
     name = "/".join(filter(None, [program, case.replace(".", "/") or suite]))
     return LitTest(failed_case(name, output[start:]), program=program, is_placeholder=not case, ended_shard=True)
-
-
-def _encodable(text: str) -> str:
-    """JSON can hold lone surrogates, which no report could be written with."""
-    return text.encode(errors="replace").decode()
