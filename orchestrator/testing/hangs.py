@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,13 +13,14 @@ from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.diagnostics.stacks import Frame
+from orchestrator.testing.gdb_frames import read_frames
 from orchestrator.text import some
 
 SLOW_SECONDS = 60
 _MOST_PROCESSES, _MOST_FRAMES = 3, 8
 _GDB = ("-batch", "-nx", "-iex", "set auto-load off", "-iex", "set width 0", "-iex", "set debuginfod enabled off")
 _BACKTRACE = ("-ex", "set filename-display absolute", "-ex", "set print frame-arguments none", "-ex", "bt 60")
-_FRAME = re.compile(r"^#\d+ +(?:0x\w+ in )?(.+?) \(.*\)(?: at (.+):(\d{1,9})| from .*)?$", re.MULTILINE)
 
 
 class Running(NamedTuple):
@@ -38,7 +38,7 @@ Finder = Callable[[int], Iterable[Running]]
 
 
 def among_children(commands: Mapping[tuple[str, ...], tuple[str, float]], default_limit: float) -> Finder:
-    """For a runner that starts each test as its child. `commands` gives the name and the limit of each test."""
+    """Returns a finder for a runner whose children are its tests. `commands` gives their names and limits."""
     known: dict[int, Running] = {}
 
     def identify(child: process.Child) -> Running:
@@ -71,7 +71,7 @@ class _Seen:
 
 @dataclass
 class Watch:
-    """Looks on while the tests of one suite run."""
+    """Watches the tests of one suite while they run."""
 
     workspace: CellWorkspace
     say: Callable[[str], None]
@@ -132,15 +132,15 @@ class Watch:
             return ""
         if "ptrace: Operation not permitted" in step.err:
             return "gdb may not attach to a test here. `sysctl kernel.yama.ptrace_scope=0` allows it."
-        calls = self._calls(_FRAME.findall(step.out))
+        calls = self._calls(read_frames(step.out))
         return f"Before it was stopped, {name} was in {', called by '.join(calls)}" if calls else ""
 
-    def _calls(self, frames: Sequence[tuple[str, str, str]]) -> list[str]:
-        """The innermost calls. Of those in libraries before the project's own, only the outermost says anything."""
+    def _calls(self, frames: Sequence[Frame]) -> list[str]:
+        """Describes the innermost calls. Of the library calls inside the project's own, it keeps the outermost."""
         calls: list[str] = []
         first_own = None
         for function, file, line in frames:
-            place = self.workspace.locator.place(file, int(line), search=False) if file else None
+            place = self.workspace.locator.place(file, line, search=False) if file else None
             if place and place.own and first_own is None:
                 first_own = len(calls)
             if function != "??":

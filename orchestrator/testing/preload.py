@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestrator import owned, process
-from orchestrator.diagnostics.stacks import Frame, Stack
+from orchestrator.diagnostics.stacks import Stack
 from orchestrator.errors import NotCheckedError
 from orchestrator.sources.files import read_text
+from orchestrator.testing.gdb_frames import read_frames
 from orchestrator.toolchain.compiler import detect
 
 Env = Mapping[str, str]
@@ -43,16 +44,12 @@ def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
 
 
 def read_backtrace(text: str) -> Stack:
-    """The stack of the thread that got the signal, from what the crash hook wrote."""
+    """Returns the stack of the thread that got the signal, from what the crash hook wrote."""
     thread = next((part for part in text.split("\nThread ") if _SIGNAL_FRAME in part), "")
-    frames = []
     # The frames above the signal are those of its handlers.
-    for entry in thread.rpartition(_SIGNAL_FRAME)[2].split("\n"):
-        # Relative paths are those of system libraries, whose sources are not here.
-        call, separator, place = entry.partition(") at /")
-        file, _, line = place.rpartition(":")
-        if separator and entry.startswith("#") and re.fullmatch(r"[0-9]{1,9}", line):
-            frames.append(Frame(re.sub(r"^#\d+ +(?:0x\w+ in )?", "", call), f"/{file}", int(line)))
+    calls = read_frames(thread.rpartition(_SIGNAL_FRAME)[2])
+    # Relative paths are those of system libraries, whose sources are not here.
+    frames = [frame for frame in calls if frame.file.startswith("/")]
     return Stack(frames, aborted=text.startswith("aborted\n"))
 
 
@@ -81,7 +78,7 @@ class Debugger:
             raise DebuggerError("the crash hook for gdb did not compile")
 
     def stacks(self, env: Env, rerun: Callable[[Env], object]) -> list[Stack]:
-        """The stacks of the processes that crash during `rerun`. The last comes first, as others may be death tests."""
+        """Returns the stack of each crash during `rerun`. The last comes first, as others may be death tests."""
         # Through a link, as LD_PRELOAD cannot hold a path with a space or a colon.
         with tempfile.TemporaryDirectory() as plain:
             link = Path(plain, _HOOK)
