@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.diagnostics.messages import has_report, says_more
@@ -37,7 +38,7 @@ class Finished:
 
     @classmethod
     def as_read(cls, reading: Reading, ending: TestResult) -> Finished:
-        """From one run alone. The test that ended it gets the outcome of its process."""
+        """Returns what one run shows. The test that ended it gets the outcome of its process."""
         cases = list(reading.cases)
         has_culprit = not reading.finished and any(case.outcome == "crashed" for case in cases[-1:])
         if has_culprit:
@@ -62,6 +63,60 @@ def _batches(names: Sequence[str]) -> Iterator[list[str]]:
         yield batch
 
 
+class _Started(NamedTuple):
+    """What one process printed, and how it ended."""
+
+    reading: Reading | None
+    ending: TestResult
+
+
+def _names(cases: Sequence[Case], *outcomes: str) -> set[str]:
+    """Returns the names of the cases that have one of these outcomes."""
+    return {case.name for case in cases if case.outcome in outcomes}
+
+
+def _needs_list(reading: Reading) -> bool:
+    return reading.total is not None or not reading.finished
+
+
+def _passed(names: Sequence[str], reading: Reading, ending: TestResult) -> set[str]:
+    """Returns the tests that a finished run of these shows not to fail."""
+    failed = _names(reading.cases, *FAILING)
+    ran_all = (reading.total or len(reading.cases)) >= len(names)
+    return set(names) - failed if ran_all and (failed or ending.outcome == "passed") else set()
+
+
+def _fails_outside(cases: Sequence[Case], reading: Reading, ending: TestResult) -> bool:
+    """Returns whether a run shows a failure that belongs to none of these cases."""
+    is_unexplained = ending.outcome in FAILING and not _names(cases, *FAILING)
+    return is_unexplained or bool(reading.fault) or says_more(reading.rest, [])
+
+
+def _with_silent_passes(names: Sequence[str], cases: list[Case], reading: Reading, ending: TestResult) -> list[Case]:
+    """Adds a pass for each test that a run does not name. Empty unless its count and exit status bear that out."""
+    # Each further crash would run the silent passes once more.
+    is_plain = reading.finished and not (reading.has_expected_failures or says_more(reading.rest, []))
+    status_agrees = (ending.outcome in FAILING) == bool(_names(cases, *FAILING))
+    if not (is_plain and status_agrees) or (reading.total or 0) < len(names):
+        return []
+    named = {case.name for case in cases}
+    return [*cases, *(Case(name, "passed") for name in names if name not in named)]
+
+
+def _outcome_alone(name: str, reading: Reading, ending: TestResult) -> Outcome | None:
+    """Returns the outcome of a test that had a process to itself, which exited. None if it may not have run."""
+    own = [case for case in joined(reading.cases) if case.name == name]
+    if not (own or reading.total):
+        return None
+    outcome = own[0].outcome if own else ending.outcome
+    if outcome in FAILING and ending.outcome == "passed" and reading.finished and reading.total is not None:
+        return "passed"  # its failure is expected
+    if outcome == "passed" and (ending.outcome in FAILING or not reading.finished):
+        # The program may refuse something, as Qt's second class does the functions of its first.
+        return None if own and not has_report(ending.output) else "failed"
+    return outcome
+
+
 class TestProgram:
     """A program of the build tree that holds many tests."""
 
@@ -73,9 +128,6 @@ class TestProgram:
         self._in_every_run: list[Case] = []
         """What later runs said of tests that cannot be selected, such as Qt's `cleanupTestCase`."""
 
-    def needs_list(self, reading: Reading) -> bool:
-        return reading.total is not None or not reading.finished
-
     def can_select(self, name: str, env: Env) -> bool:
         return self._is_selectable(name) and name in self.listed(env)
 
@@ -83,7 +135,7 @@ class TestProgram:
         return self.protocol.select(self._args, [name]) is not None
 
     def listed(self, env: Env, total: int | None = None) -> list[str]:
-        """The tests that its launch runs. Empty if it does not say. `total` is their number, if that is known."""
+        """Returns the tests that its launch runs, or none if it does not say. `total` is their number, if known."""
         if self._listed is None and total:
             # A program may empty its output files as it starts, so it is asked in another folder first.
             with tempfile.TemporaryDirectory(dir=self._run.workspace.scratch) as folder:
@@ -94,7 +146,7 @@ class TestProgram:
         return self._listed
 
     def _ask(self, args: Sequence[str], env: Env, folder: Path) -> str:
-        """Empty if the program dies, or has a `main` that ignores its arguments and runs the tests."""
+        """Returns what the program prints for these arguments. Empty if it dies, or ignores them and runs its tests."""
         argv = [str(self.launch.cwd / self.launch.argv[0]), *args]
         with self._run.workspace.pool.slots():
             limit = min(self._run.timeout, _LONGEST_LISTING_SECONDS)
@@ -110,6 +162,11 @@ class TestProgram:
         texts = (self._ask(args, env, folder) for args in self.protocol.listings(self._args))
         return next(filter(None, (self.protocol.read_listing(text, self._args) for text in texts)), [])
 
+    def with_listing(self, reading: Reading, env: Env) -> Reading:
+        """Returns the reading with what only the list of tests can add."""
+        total = reading.total if reading.finished else None
+        return self.protocol.with_listing(reading, self.listed(env, total) if _needs_list(reading) else [])
+
     def finish(self, reading: Reading, ending: TestResult, env: Env) -> Finished:
         """Completes a first run: names the tests that passed in silence, and runs those that it did not get to."""
         done = self._completed(reading, ending, env)
@@ -122,8 +179,9 @@ class TestProgram:
         return done
 
     def _completed(self, reading: Reading, ending: TestResult, env: Env) -> Finished:
+        """Adds the listed tests that the first run does not name."""
         done = Finished.as_read(reading, ending)
-        listed = self.listed(env) if self.needs_list(reading) else []
+        listed = self.listed(env) if _needs_list(reading) else []
         named = {case.name for case in done.cases}
         if not listed or (reading.total is not None and not named <= set(listed)):
             return done
@@ -135,44 +193,45 @@ class TestProgram:
             done.unnamed = "not-run" if ending.outcome in FAILING else done.unnamed
         elif done.has_culprit or ending.outcome != "timeout":  # or the test that hung would hang again
             self._hangs += ending.outcome == "timeout"
-            rest = self.run_all(others, env)
-            cleared = self._pass_after_the_others(done.cases, rest.cases, env)
-            later = [Case(case.name, "passed") if case.name in cleared else case for case in rest.cases]
-            done.cases = [*done.cases, *later, *self._in_every_run]
-            done.unnamed = "not-run" if reading.has_lost_tests else rest.unnamed
-            # Alone, it has shown which test it was.
-            done.has_culprit |= reading.total is not None and any(case.outcome == "crashed" for case in later)
+            self._add_the_rest(done, reading, others, env)
         return done
 
+    def _add_the_rest(self, done: Finished, first: Reading, names: Sequence[str], env: Env) -> None:
+        """Runs the tests that the first run did not get to, and adds their results."""
+        rest = self.run_all(names, env)
+        cleared = self._pass_after_the_others(done.cases, rest.cases, env)
+        later = [Case(case.name, "passed") if case.name in cleared else case for case in rest.cases]
+        done.cases = [*done.cases, *later, *self._in_every_run]
+        done.unnamed = "not-run" if first.has_lost_tests else rest.unnamed
+        # Alone, it has shown which test it was.
+        done.has_culprit |= first.total is not None and bool(_names(later, "crashed"))
+
     def _pass_after_the_others(self, first: Sequence[Case], rest: Sequence[Case], env: Env) -> set[str]:
-        """Those of the rest that failed only because the tests before them were left out."""
-        doubtful = {case.name for case in rest if case.outcome in ("failed", "crashed")}
-        enders = {case.name for case in first if case.outcome == "crashed"}
-        enders |= {case.name for case in [*first, *rest] if case.outcome == "timeout"}
+        """Returns those of the rest that failed only because the tests before them were left out."""
+        doubtful = _names(rest, "failed", "crashed")
+        fatal = _names(first, "crashed", "timeout") | _names(rest, "timeout")
         for _ in range(_MOST_CONFIRMATIONS):
-            batches = list(_batches([name for name in self.listed(env) if name not in enders]))
-            reading, ending = (doubtful - enders and len(batches) == 1 and self._start(batches[0], env)) or (None, None)
-            if not (reading and ending) or ending.outcome == "timeout":
+            names = [name for name in self.listed(env) if name not in fatal]
+            fits_one_run = len(list(_batches(names))) == 1
+            started = self._start(names, env) if doubtful - fatal and fits_one_run else None
+            if not (started and started.reading) or started.ending.outcome == "timeout":
                 break
-            failed = {case.name for case in reading.cases if case.outcome in FAILING}
-            if reading.finished:
-                is_whole = (reading.total or len(reading.cases)) >= len(batches[0])
-                return doubtful - enders - failed if is_whole and (failed or ending.outcome == "passed") else set()
-            if not (crashed := {case.name for case in reading.cases if case.outcome == "crashed"} - enders):
+            if started.reading.finished:
+                return (doubtful - fatal) & _passed(names, started.reading, started.ending)
+            if not (crashed := _names(started.reading.cases, "crashed") - fatal):
                 break
-            enders |= crashed
+            fatal |= crashed
         return set()
 
     def _judged_alone(self, cases: Sequence[Case], env: Env) -> list[Case]:
-        """Only the exit status of a test that runs alone tells whether its failure is expected."""
+        """Turns expected failures into passes. Only the exit status of a test that runs alone tells them apart."""
         failed = [case.name for case in joined(cases) if case.outcome == "failed"]
         expected = {name for name in failed if self._is_expected(name, env)}
         return [Case(case.name, "passed") if case.name in expected else case for case in cases]
 
     def _is_expected(self, name: str, env: Env) -> bool:
         reading, ending = self._start([name], env) or (None, None)
-        is_failed = reading and any(case.outcome == "failed" for case in reading.cases)
-        return bool(is_failed and ending and ending.outcome == "passed")
+        return bool(reading and ending and _names(reading.cases, "failed") and ending.outcome == "passed")
 
     def run_all(self, names: Sequence[str], env: Env) -> Finished:
         """Runs these tests in as few processes as their crashes allow."""
@@ -189,56 +248,34 @@ class TestProgram:
         return done
 
     def _run_batch(self, names: Sequence[str], env: Env, done: Finished) -> list[Case]:
-        """The tests of which one run gives the outcome. Empty where the rest must run one by one."""
+        """Runs these tests in one process, and returns those that it decides. Empty if they must run one by one."""
         started = self._start(names, env) if len(names) > 1 else None
-        if not started or not (reading := started[0]):
+        if not started or not (reading := started.reading):
             return []
-        wanted, ending = set(names), started[1]
+        wanted, ending = set(names), started.ending
         cases = [case for case in Finished.as_read(reading, ending).cases if case.name in wanted]
         self._hangs += ending.outcome == "timeout" and (_MOST_HANGS if reading.total is not None else 1)
-        if reading.total is None:
-            has_failure = any(case.outcome in FAILING for case in cases)
-            is_stray = (
-                says_more(reading.rest, []) or bool(reading.fault) or (ending.outcome in FAILING and not has_failure)
-            )
-            done.has_stray_failure |= is_stray
-            return [] if is_stray else cases
-        # Each further crash would run the silent passes once more.
-        is_plain = reading.finished and not (reading.has_expected_failures or says_more(reading.rest, []))
-        if (
-            not is_plain
-            or reading.total < len(names)
-            or (ending.outcome in FAILING) != any(case.outcome in FAILING for case in cases)
-        ):
-            return []
-        named = {case.name for case in cases}
-        return [*cases, *(Case(name, "passed") for name in names if name not in named)]
+        if reading.total is not None:
+            return _with_silent_passes(names, cases, reading, ending)
+        is_stray = _fails_outside(cases, reading, ending)
+        done.has_stray_failure |= is_stray
+        return [] if is_stray else cases
 
     def run_one(self, name: str, env: Env) -> list[Case]:
-        """The test's result, with all that its process printed. Empty if there is no sign that it ran."""
+        """Runs one test, and returns its result with all that its process printed. Empty if it may not have run."""
         if not (started := self._start([name], env)):
             return []
         reading, ending = started
         self._hangs += ending.outcome == "timeout"
-        own = [case for case in joined(reading.cases) if case.name == name] if reading else []
         if reading and any(case.name != name and self._is_selectable(case.name) for case in reading.cases):
             return []  # its `main` sets a filter of its own
         if ending.outcome == "timeout" or ending.outcome == "crashed":
             return [Case(name, ending.outcome, ending.output, ending.killed, ending.reason)]
-        if not reading or not (own or reading.total):
-            return []
-        outcome = own[0].outcome if own else ending.outcome
-        is_expected = ending.outcome == "passed" and reading.finished and reading.total is not None
-        if outcome in FAILING and is_expected:
-            outcome = "passed"
-        elif outcome == "passed" and (ending.outcome in FAILING or not reading.finished):
-            if own and not has_report(ending.output):
-                return []  # the program refuses something, as Qt's second class does the functions of its first
-            outcome = "failed"
-        return [Case(name, outcome, kept_output(outcome, ending.output))]
+        outcome = _outcome_alone(name, reading, ending) if reading else None
+        return [Case(name, outcome, kept_output(outcome, ending.output))] if outcome else []
 
-    def _start(self, names: Sequence[str], env: Env) -> tuple[Reading | None, TestResult] | None:
-        """What one process printed, and how it ended. None if it cannot be started."""
+    def _start(self, names: Sequence[str], env: Env) -> _Started | None:
+        """Runs these tests in one process. None if it cannot be started."""
         run, args = self._run, self.protocol.select(self._args, names)
         if args is None:
             return None
@@ -253,4 +290,4 @@ class TestProgram:
         self._in_every_run += [case for case in reading.cases if not self._is_selectable(case.name)] if reading else []
         output = Transcript(log).condensed()
         ending = TestResult(label, outcome_of(step), output, killed=was_killed(step), reason=signal_of(step))
-        return (self.protocol.with_listing(reading.ended_as(ending.outcome), names) if reading else None), ending
+        return _Started(reading and self.protocol.with_listing(reading.ended_as(ending.outcome), names), ending)

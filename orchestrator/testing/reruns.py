@@ -41,7 +41,7 @@ class FailedTest:
 
     @property
     def is_flaky(self) -> bool:
-        """A pass alone is no evidence against an assertion, or against a failure that may need the tests before it."""
+        """Whether it is flaky. A pass alone does not refute an assertion, or a failure that may need earlier tests."""
         if self.passed_alone and self.failed_alone:
             return True
         return (
@@ -64,7 +64,7 @@ class FailedTest:
 
     @property
     def has_own_site(self) -> bool:
-        """It stopped at an assertion of the project's, whose finding stands once one test fails there steadily."""
+        """Whether it stopped at an assertion of the project's. One steady failure there confirms the finding."""
         return self.stopped_at_assertion and self.failures[0].exact
 
     def run_again(self, env: Env) -> None:
@@ -73,7 +73,7 @@ class FailedTest:
 
 
 def in_turns(tests: Sequence[FailedTest]) -> Iterator[FailedTest]:
-    """One of each cause and program, then a second of each, so that a budget reaches as many as it can."""
+    """Yields one test of each cause and program, then a second of each, so that a budget covers the most."""
     groups = defaultdict(list)
     for test in tests:
         groups[test.cause, test.result.group].append(test)
@@ -91,8 +91,12 @@ def _may_be_flaky(test: FailedTest) -> bool:
     return not result.is_placeholder or result.is_remainder
 
 
+def _needs_another_run(test: FailedTest) -> bool:
+    return _may_be_flaky(test) and (test.stopped_at_assertion or not test.passed_alone)
+
+
 def follow_up_gaps(tests: Sequence[FailedTest], reason: str, remedy: str = "") -> list[Gap]:
-    """The gap for failed tests that were not followed up. They have their findings already, so it does not block."""
+    """Returns the gap for failed tests that were not followed up. It does not block, as they have findings."""
     if not tests:
         return []
     return [Gap(check="tests", blocks=False, reason=reason, remedy=remedy, tests=[test.name for test in tests])]
@@ -107,7 +111,7 @@ class Reruns:
         self.gaps: list[Gap] = []
 
     def _read(self, test: FailedTest, result: TestResult) -> bool | None:
-        """Whether a test passed this time. None if the result does not tell."""
+        """Returns whether a test passed this time. None if the result does not tell."""
         if result.gap_reason or result.killed:
             return None
         if result.outcome != "passed":
@@ -131,7 +135,7 @@ class Reruns:
             test.failed_alone |= not passed
 
     def _run_briefly(self, test: FailedTest) -> None:
-        """A test that hung by chance ends quickly now. No test gets to wait for its whole limit again."""
+        """Reruns a test that hung, with a fraction of its limit. If it hung by chance, it ends quickly now."""
         run = test.suite.run
         limit = test.result.limit or run.timeout
         with run.watch.capped(max(limit * SHARE_OF_THE_LIMIT, min(2, limit / 2))):
@@ -143,13 +147,7 @@ class Reruns:
             if test not in others:
                 self._run_briefly(test)
         for _ in range(self._times):
-            self._run_alone(
-                [
-                    test
-                    for test in others
-                    if _may_be_flaky(test) and (test.stopped_at_assertion or not test.passed_alone)
-                ]
-            )
+            self._run_alone(list(filter(_needs_another_run, others)))
         doubtful = [test for test in others if test.needs_company and not test.stopped_at_assertion]
         for test, passed in self._answers(doubtful, in_company=True):
             test.passed_in_company = passed
@@ -168,7 +166,7 @@ class Reruns:
         self.gaps += follow_up_gaps(left, reason, "Select them with --tests.")
 
     def _within_budget(self, tests: Sequence[FailedTest]) -> list[FailedTest]:
-        """Those that may run now. They count as steady until they pass."""
+        """Returns the tests that may run now. They count as steady until they pass."""
         wave: list[FailedTest] = []
         room = MAX_RERUNS_PER_CELL - self._steady.total()
         for test in tests:

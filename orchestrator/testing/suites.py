@@ -55,7 +55,7 @@ class Suites:
                 self._runners.append(RUNNERS[suite.runner](run))
 
     def targets(self) -> list[str]:
-        """All that the tests are known to run."""
+        """Returns the targets that the tests are known to run."""
         named = [target for runner in self._runners for target in runner.run.suite.targets]
         needed = set().union(*(runner.needs() for runner in self._runners))
         return list(dict.fromkeys([*named, *sorted(needed)]))
@@ -98,16 +98,20 @@ class Suites:
         self, suite: InnerTests, usual: Env, built: Built, unbuilt: frozenset[str], comparison: Comparison
     ) -> list[Attempt]:
         """Runs a suite, and a second time those tests that got no fair run."""
-        run, runner = suite.run, suite.runner
+        runner = suite.runner
         # make has gone on past the errors of its compilers, and so has built what it could.
         goes_on = runner.builds_what_it_runs and all(failure.outputs for failure in built.failures)
         if built.stopped and not (runner.lists_unbuilt_tests or goes_on):
             return [Attempt(runner.not_built(), usual)]
         with Libraries(self._workspace, self._tree).watched(runner, usual) as env:
             results = suite.run_all(env, unbuilt, comparison.read_first_files)
+        return self._retry(suite, results, usual)
+
+    def _retry(self, suite: InnerTests, results: list[TestResult], usual: Env) -> list[Attempt]:
+        """Replaces the results of tests that were killed, or lacked the sanitizer's runtime, by a second run's."""
         # These load a sanitized library into a program that was built without the sanitizer.
         loading = [result.name for result in results if preload.NEEDS_RUNTIME_FIRST.search(result.output)]
-        preloaded = self._sanitizer_env(run, preloaded=True) if loading else usual
+        preloaded = self._sanitizer_env(suite.run, preloaded=True) if loading else usual
         with_runtime = _second_runs(suite, loading, preloaded)
         killed = [result.name for result in results if _was_killed(result) and not result.is_placeholder]
         after_kill = _second_runs(suite, killed, usual)
@@ -137,5 +141,5 @@ def _was_killed(result: TestResult) -> bool:
 
 
 def _second_runs(suite: InnerTests, names: list[str], env: Env) -> dict[str, TestResult]:
-    """Results that take the place of the first ones."""
+    """Runs these tests again, and returns their results by name."""
     return {result.name: result for result in suite.run_alone(names, env) if result.name in names} if names else {}

@@ -20,12 +20,12 @@ _TAKE_A_VALUE |= {"--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "
 
 
 def _squeezed(name: str) -> str:
-    """A name as it is wherever a heading's lines break."""
+    """Removes the characters of a name that change where a heading's lines break."""
     return re.sub(r"[\s-]", "", name)
 
 
 class _Reader:
-    """A test has a heading only if something went wrong in it, and one for each such section."""
+    """Reads the console line by line. A test has a heading for each section in which something went wrong."""
 
     def __init__(self) -> None:
         self.reading, self.rest = Reading(), Text()
@@ -38,10 +38,8 @@ class _Reader:
     def read(self, line: str) -> None:
         if self._outcome:
             self._read_result(line)
-        elif self._heading is not None and _RULE.match(line):
-            self._name, self._heading = "".join(self._heading).strip(), None
         elif self._heading is not None:
-            self._heading.append(line)
+            self._read_heading(self._heading, line)
         elif self.is_catch and _RULE.match(line):
             self._heading = []
         elif self._name and (result := _RESULT.match(line)):
@@ -56,14 +54,17 @@ class _Reader:
             self.is_catch, self.reading.finished = True, False
         else:
             self.rest.add(line)
-        # A test's own line of dashes starts no heading.
-        if self._heading is not None and (len(self._heading) > 30 or self._is_no_heading(line)):
-            lines, self._heading = self._heading, None
-            for each in lines:
-                self.read(each)
 
-    def _is_no_heading(self, line: str) -> bool:
-        return not line.strip() or bool(_SUMMARY.match(line))
+    def _read_heading(self, heading: list[str], line: str) -> None:
+        if _RULE.match(line):
+            self._name, self._heading = "".join(heading).strip(), None
+            return
+        heading.append(line)
+        # A test's own line of dashes starts no heading.
+        if len(heading) > 30 or not line.strip() or _SUMMARY.match(line):
+            self._heading = None
+            for each in heading:
+                self.read(each)
 
     def _read_result(self, line: str) -> None:
         self._result.add(line)
@@ -96,7 +97,7 @@ class Catch2(Protocol):
         return reading if reader.is_catch and (reading.cases or not reader.counts_failures) else None
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
-        """A heading wraps a long name, and goes on with the names of the sections."""
+        """Gives each case its listed name. A heading wraps a long one, and adds the names of the sections."""
         by_text = {_squeezed(name): name for name in listed}
 
         def named(case: Case) -> Case:

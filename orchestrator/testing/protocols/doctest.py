@@ -19,6 +19,46 @@ _FILTERS = tuple(
 )
 
 
+class _Reader:
+    """Reads the console line by line."""
+
+    def __init__(self) -> None:
+        self.reading, self.rest = Reading(total=0), Text()
+        self.is_doctest = False
+        self._name = ""
+        self._outcome: Outcome | None = None
+        self._error = Text()
+
+    def read(self, line: str) -> None:
+        if self._outcome:
+            self._error.add(line)
+            if not line.strip():
+                self.reading.cases.append(self._error.as_case(self._name, self._outcome))
+                self._outcome = None
+        elif heading := _HEADING.match(line):
+            self._name = heading[1] or heading[2]
+        elif self._name and _ERROR.match(line):
+            self._outcome = "crashed" if ": test case CRASHED: " in line else "failed"
+            self._error.add(line)
+        elif self._name and (verdict := _VERDICT.match(line)):
+            self._read_verdict(line, is_failed=not verdict[1])
+        elif summary := _SUMMARY.match(line):
+            self.reading.total = (self.reading.total or 0) + int(summary[1])
+            self.is_doctest = self.reading.finished = True
+        elif line.startswith("[doctest] doctest version is "):
+            self.is_doctest, self.reading.finished = True, False
+        else:
+            self.rest.add(line)
+
+    def _read_verdict(self, line: str, is_failed: bool) -> None:
+        """Applies the line with which `may_fail` or `should_fail` overrules the checks of a test."""
+        cases = self.reading.cases
+        if is_failed:
+            cases.append(self._error.as_case(self._name, "failed")._replace(reason=line.strip()))
+        else:
+            cases[:] = [case for case in cases if case.name != self._name or case.outcome == "crashed"]
+
+
 class Doctest(Protocol):
     """It names only the tests in which something went wrong."""
 
@@ -26,39 +66,17 @@ class Doctest(Protocol):
     signatures = (b"[doctest] ",)
 
     def read(self, lines: Iterable[str]) -> Reading | None:
-        reading, error, rest = Reading(total=0), Text(), Text()
-        name, is_doctest = "", False
-        outcome: Outcome | None = None
+        reader = _Reader()
         for line in lines:
-            if outcome:
-                error.add(line)
-                if not line.strip():
-                    reading.cases.append(error.as_case(name, outcome))
-                    outcome = None
-            elif heading := _HEADING.match(line):
-                name = heading[1] or heading[2]
-            elif name and _ERROR.match(line):
-                outcome = "crashed" if ": test case CRASHED: " in line else "failed"
-                error.add(line)
-            elif name and (verdict := _VERDICT.match(line)):
-                if verdict[1]:
-                    reading.cases = [case for case in reading.cases if case.name != name or case.outcome == "crashed"]
-                else:
-                    reading.cases.append(error.as_case(name, "failed")._replace(reason=line.strip()))
-            elif summary := _SUMMARY.match(line):
-                reading.total = (reading.total or 0) + int(summary[1])
-                is_doctest = reading.finished = True
-            elif line.startswith("[doctest] doctest version is "):
-                is_doctest, reading.finished = True, False
-            else:
-                rest.add(line)
-        reading.rest = rest.condensed()
+            reader.read(line)
+        reading = reader.reading
+        reading.rest = reader.rest.condensed()
         if crash := next((case for case in reading.cases if case.outcome == "crashed"), None):
             reading.cases.remove(crash)
             # Its own output is buffered, so the message of an assertion may stand anywhere.
             reading.cases.append(crash._replace(output=kept_output("crashed", reading.rest + crash.output)))
             reading.finished = False
-        return reading if is_doctest else None
+        return reading if reader.is_doctest else None
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
         return [[*args, "--dt-list-test-cases"]]

@@ -17,6 +17,13 @@ _SUMMARY = re.compile(r"(\S.*?) +\(Wstat: (\d+).* Failed: (\d+)\)$")
 _TOTALS = re.compile(r"Files=\d+, Tests=\d+, ")
 
 
+def _with_status(case: Case, wait_status: int, failed_tests: int) -> Case:
+    """Returns the case with the outcome that its line in the summary gives."""
+    if wait_status & 127 and (signal := signals.of_exit_code(-(wait_status & 127))):
+        return case._replace(outcome="crashed", reason=signal)
+    return case._replace(outcome="failed") if wait_status or failed_tests else case
+
+
 class Prove(Protocol):
     """Each of its tests is a program, whose standard error comes before its line."""
 
@@ -31,11 +38,8 @@ class Prove(Protocol):
             if program := _PROGRAM.match(line):
                 cases[program[1]] = Case(program[1], "skipped" if program[2] else "passed", pending.condensed())
             elif (summary := _SUMMARY.match(line)) and summary[1] in cases:
-                summarized, status = summary[1], int(summary[2])
-                if signal := signals.of_exit_code(-(status & 127)) if status & 127 else "":
-                    cases[summarized] = cases[summarized]._replace(outcome="crashed", reason=signal)
-                elif status or int(summary[3]):
-                    cases[summarized] = cases[summarized]._replace(outcome="failed")
+                summarized = summary[1]
+                cases[summarized] = _with_status(cases[summarized], int(summary[2]), int(summary[3]))
             elif summarized and line.startswith("  Parse errors: ") and cases[summarized].outcome == "passed":
                 cases[summarized] = cases[summarized]._replace(outcome="failed", reason=line.strip())
             elif _TOTALS.match(line):

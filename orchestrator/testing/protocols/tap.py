@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.results.model import Outcome
 from orchestrator.testing.cases import Case, distinct, kept_output, stable_name
@@ -28,6 +28,22 @@ def _case(result: re.Match[str], number: int, output: str) -> Case:
     return Case(stable_name(name) or str(number), outcome, kept_output(outcome, output))
 
 
+def _with_diagnostic(failure: Case, line: str, is_first: bool) -> Case:
+    """Adds a line that explains a failure. If the producer explains it afterwards, what came before is another's."""
+    earlier = failure.output.splitlines(keepends=True)[-1] if is_first else failure.output
+    return failure._replace(output=kept_output("failed", earlier + line))
+
+
+def _reading(cases: Sequence[Case], rest: str, planned: int | None, has_bailed_out: bool) -> Reading:
+    """Gives the cases distinct names, and checks their number against the plan."""
+    names = distinct(case.name for case in cases)
+    reading = Reading([case._replace(name=name) for name, case in zip(names, cases, strict=True)], rest=rest)
+    reading.finished = planned == len(names) and not has_bailed_out
+    if planned is not None and planned > len(names):
+        reading.fault = f"it planned {planned} tests, and ran {len(names)}"
+    return reading
+
+
 class Tap(Protocol):
     """It names each test as that ends, and cannot select any."""
 
@@ -35,15 +51,13 @@ class Tap(Protocol):
     overrules_status = True
 
     def read(self, lines: Iterable[str]) -> Reading | None:
-        reading, pending = Reading(), Text()
+        cases: list[Case] = []
+        pending = Text()
         planned: int | None = None
         is_numbered = follows_failure = has_diagnostics = has_bailed_out = False
         for line in lines:
             if follows_failure and line.startswith(("#", "  ")):
-                # Most producers explain a failure after its line. Then what came before is another test's.
-                last = reading.cases[-1]
-                earlier = last.output if has_diagnostics else last.output.splitlines(keepends=True)[-1]
-                reading.cases[-1] = last._replace(output=kept_output("failed", earlier + line))
+                cases[-1] = _with_diagnostic(cases[-1], line, is_first=not has_diagnostics)
                 has_diagnostics = True
                 continue
             follows_failure = has_diagnostics = False
@@ -52,15 +66,10 @@ class Tap(Protocol):
                 continue
             pending.add(line)
             if result := _RESULT.match(line):
-                is_numbered |= not reading.cases and result[2] == "1"
-                reading.cases.append(_case(result, len(reading.cases) + 1, pending.take()))
-                follows_failure = reading.cases[-1].outcome == "failed"
+                is_numbered |= not cases and result[2] == "1"
+                cases.append(_case(result, len(cases) + 1, pending.take()))
+                follows_failure = cases[-1].outcome == "failed"
             has_bailed_out |= line.startswith("Bail out!")
-        if not reading.cases or (planned is None and not is_numbered):
+        if not cases or (planned is None and not is_numbered):
             return None
-        names = distinct(case.name for case in reading.cases)
-        reading.cases = [case._replace(name=name) for name, case in zip(names, reading.cases, strict=True)]
-        reading.rest, reading.finished = pending.condensed(), planned == len(names) and not has_bailed_out
-        if planned is not None and planned > len(names):
-            reading.fault = f"it planned {planned} tests, and ran {len(names)}"
-        return reading
+        return _reading(cases, pending.condensed(), planned, has_bailed_out)

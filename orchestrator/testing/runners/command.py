@@ -60,7 +60,7 @@ class _Ran(NamedTuple):
 
 
 def _adds_to_cases(outcome: Outcome, output: str, cases: Sequence[TestResult]) -> bool:
-    """Whether the command's own ending or output shows a failure that its cases do not."""
+    """Returns whether the command's own ending or output shows a failure that its cases do not."""
     shown = [case.output for case in cases]
     # One failed case does not explain the abort of another program, which then wrote no file.
     if outcome == "failed" and any(case.outcome in FAILING for case in cases):
@@ -106,12 +106,12 @@ class Command(Runner):
         return Launch(self._command, self._cwd).unwrapped()
 
     def _own_launch(self) -> Launch | None:
-        """The launch, if the command is itself a program of the build tree."""
+        """Returns the launch, if the command is itself a program of the build tree."""
         launch = self.launch_of(self._name)
         return launch if launch and launch.program_in(self.run.workspace.build) else None
 
     def _whole(self, outcome: Outcome, output: str = "") -> TestResult:
-        """The result of the command itself."""
+        """Returns the result of the command itself."""
         has_cases = bool(self.run.suite.junit)
         return TestResult(
             self._name,
@@ -143,7 +143,7 @@ class Command(Runner):
         return [self._start(env)]
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
-        """make can run one test of Automake's. Anything else runs the whole command."""
+        """Runs each test of Automake's by itself through make. For any other test it runs the whole command."""
         if self.run.suite.junit:
             return self._with_junit(env)
         if not (self._is_make and all(name in self._automake for name in names)):
@@ -185,7 +185,6 @@ class Command(Runner):
 
     def _start(self, env: Env) -> TestResult:
         build, launch = self.run.workspace.build, self._own_launch()
-        top = self._cwd if self._cwd.is_relative_to(build) else build
         before = {} if launch else command_parts.automake_results(build)
         ran = self._call(self._command, self._cwd, self._name, env)
         outcome, output = outcome_of(ran.step), condense(ran.log)
@@ -196,22 +195,29 @@ class Command(Runner):
         if self._skipped_work(ran, output):
             return replace(whole, gap_reason="the command did not run its tests again")
         written = [path for path, now in command_parts.automake_results(build).items() if now != before.get(path)]
-        top = top if all(path.is_relative_to(top) for path in written) else build
+        return self._with_automake_logs(whole, ran, output, written) or self._without_automake_logs(whole, ran, output)
+
+    def _with_automake_logs(self, whole: TestResult, ran: _Ran, output: str, written: list[Path]) -> TestResult | None:
+        """Adds a part for each test of Automake's parallel harness. None if that did not run."""
+        build = self.run.workspace.build
+        is_below_cwd = self._cwd.is_relative_to(build) and all(path.is_relative_to(self._cwd) for path in written)
+        top = self._cwd if is_below_cwd else build
         hung = command_parts.hung_under_automake(ran.launches, ran.log, top) if ran.step.timed_out else []
-        if (tests := command_parts.automake_tests(written, top)) or hung:
-            self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
-            parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
-            is_own = command_parts.fails_beside_automake(output)
-            return replace(
-                whole,
-                parts=parts + hung,
-                fails_beside_parts=is_own and not hung,
-                may_stop_early=is_own or ran.step.timed_out or not self._is_make,
-            )
-        return self._without_automake_logs(whole, ran, output)
+        tests = command_parts.automake_tests(written, top)
+        if not (tests or hung):
+            return None
+        self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
+        parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
+        is_own = command_parts.fails_beside_automake(output)
+        return replace(
+            whole,
+            parts=parts + hung,
+            fails_beside_parts=is_own and not hung,
+            may_stop_early=is_own or ran.step.timed_out or not self._is_make,
+        )
 
     def _skipped_work(self, ran: _Ran, output: str) -> bool:
-        """Whether a second run passed by doing less, as when make takes the output of a failed test for done."""
+        """Returns whether a rerun passed by doing less, as when make takes the output of a failed test for done."""
         started = {each.program for each in ran.launches}
         if self._first_programs is None:
             self._first_programs = started

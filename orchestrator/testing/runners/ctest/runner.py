@@ -66,9 +66,15 @@ class _Test:
     def cannot_run(self, unbuilt: frozenset[str]) -> bool:
         return not self.disabled and self.programs.cannot_run(unbuilt)
 
+    def deferred(self, unbuilt: frozenset[str]) -> TestResult:
+        """Returns its result for a run in which `--tests` does not match its name."""
+        outcome: Outcome = "not-built" if self.cannot_run(unbuilt) else "not-run"
+        launch = None if self.may_pass_by_failing else self.blank.launch
+        return replace(self.blank, outcome=outcome, is_deferred=True, launch=launch)
+
 
 def _as_in_xml(name: str) -> str:
-    """An XML attribute reads tabs and line ends as spaces."""
+    """Replaces tabs and line ends by spaces, as an XML attribute does."""
     return re.sub(r"[\t\r\n]", " ", name)
 
 
@@ -219,9 +225,7 @@ class CTest(Runner):
                 found[test.blank.name] = replace(test.blank, outcome="not-built")
         for name, test in self._tests.items():
             if name not in found and not (self.run.wants(name) or test.disabled):
-                outcome: Outcome = "not-built" if test.cannot_run(unbuilt) else "not-run"
-                launch = None if test.may_pass_by_failing else test.blank.launch
-                found[name] = replace(test.blank, outcome=outcome, is_deferred=True, launch=launch)
+                found[name] = test.deferred(unbuilt)
         return [found[name] for name in self._tests if name in found]
 
     def launch_of(self, name: str) -> Launch | None:
