@@ -6,6 +6,7 @@ import glob
 import math
 import re
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def _whole_text(logs: Path, produced: Produced) -> Path:
 
 
 def with_whole_texts(produced: Sequence[Produced], logs: Path) -> list[Produced]:
-    """Those that a result has cut short get their whole text back, where the cell's logs are at hand."""
+    """Restores the whole text of the outputs that a result has cut short, where the cell's logs are at hand."""
 
     def whole(each: Produced) -> Produced:
         file = _whole_text(logs, each)
@@ -41,7 +42,7 @@ def with_whole_texts(produced: Sequence[Produced], logs: Path) -> list[Produced]
 
 
 def _room_for_each(sizes: Sequence[int]) -> float:
-    """The size to which the largest texts are cut, so that all fit."""
+    """Returns the size to which the largest texts are cut, so that all fit."""
     left = BYTES_FOR_1000 * max(1, len(sizes) / 1000)
     for index, size in enumerate(sorted(sizes)):
         if size > (share := left / (len(sizes) - index)):
@@ -51,7 +52,7 @@ def _room_for_each(sizes: Sequence[int]) -> float:
 
 
 def _stored_size(text: str) -> int:
-    """An upper bound for its size in JSON."""
+    """Returns an upper bound for its size in JSON."""
     return len(text.encode("unicode_escape")) + text.count('"') + 2 * sum(map(text.count, "\0\x1b\x7f"))
 
 
@@ -61,6 +62,7 @@ class Comparison:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._run = runner, runner.run
         self._first_files: dict[str, str] = {}
+        self._started = time.monotonic()
         self._before = {
             path: stamp(path) for pattern in self._run.suite.compared_files for path in self._matches(pattern)
         }
@@ -72,7 +74,7 @@ class Comparison:
         return [folder / name for name in sorted(names) if (folder / name).is_file()]
 
     def _written(self, pattern: str) -> list[Path]:
-        """Outside the cell's own tree, a file that this run did not write may be another cell's."""
+        """Returns the cell's files. Outside its own tree, one that this run did not write may be another cell's."""
         build = self._run.workspace.build
         return [
             path
@@ -80,7 +82,8 @@ class Comparison:
             if path.is_relative_to(build) or stamp(path) != self._before.get(path)
         ]
 
-    def _read(self, file: Path) -> str:
+    def _read(self, file: Path, elapsed: float) -> str:
+        """Returns a file's text without what varies by its form. The tests that wrote it took `elapsed` seconds."""
         workspace = self._run.workspace
         if size_of(file) > LARGEST_TEXT:
             return f"a large file with the digest x{content_hash(file)}\n"
@@ -88,21 +91,23 @@ class Comparison:
         if b"\0" in data:
             return f"binary data with the digest x{digest(data)}\n"
         text = plain(data.decode("utf-8-sig", errors="backslashreplace")).replace(str(workspace.folder), "{cell}")
-        return by_form(workspace.locator.portable(text))
+        return by_form(workspace.locator.portable(text), elapsed)
 
     def _files(self) -> dict[str, str]:
         paths = (path for pattern in self._run.suite.compared_files for path in self._written(pattern))
-        portable = self._run.workspace.locator.portable
-        return {portable(str(path)).removeprefix("{build}/"): self._read(path) for path in paths}
+        portable, elapsed = self._run.workspace.locator.portable, time.monotonic() - self._started
+        return {portable(str(path)).removeprefix("{build}/"): self._read(path, elapsed) for path in paths}
 
     def read_first_files(self) -> None:
-        """Call it as soon as the suite has run."""
+        """Reads the files of the first run. Call it as soon as the suite has run."""
         self._first_files = self._files() if self._run.pattern is None else {}
 
     def _standard_outputs(self, tests: Sequence[str], env: Env) -> dict[str, str]:
         with tempfile.TemporaryDirectory(dir=self._run.workspace.scratch) as folder:
+            started = time.monotonic()
             files = self._runner.standard_outputs(tests, env, Path(folder))
-            return {name: self._read(file) for name, file in files.items()}
+            elapsed = time.monotonic() - started
+            return {name: self._read(file, elapsed) for name, file in files.items()}
 
     def _gap(self, reason: str, remedy: str, tests: Sequence[str] = ()) -> None:
         self._run.add_gap(reason, remedy, [self._run.full_name(name) for name in tests], check="output")
@@ -125,14 +130,14 @@ class Comparison:
         )
 
     def _run_again(self, passed: Sequence[str], failed: Sequence[str], env: Env) -> None:
-        """A test that failed may hang, so it is left out."""
+        """Runs the suite again, without the tests that failed, as they may hang."""
         if not failed:
             self._runner.run_all(env, frozenset())
         elif passed:
             self._runner.run_alone(passed, env)
 
     def _compared_outputs(self, passed: Sequence[str], env: Env) -> dict[str, tuple[str, str]]:
-        """Runners mix standard error into what they keep, so the tests run twice without them."""
+        """Returns each test's standard output from two runs without its runner, which would mix in standard error."""
         first, second = self._standard_outputs(passed, env), self._standard_outputs(passed, env)
         if lacking := [name for name in passed if name not in first or name not in second]:
             reason = "some tests did not pass when they ran again for their standard output"

@@ -11,6 +11,8 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TextIO
 
 import pytest
 from _pytest.reports import CollectReport  # public only since pytest 7
@@ -39,7 +41,7 @@ record("loaded", "")
 
 
 def name_of(node: pytest.Collector | pytest.Item) -> str:
-    """Its node id. For a file of the cell's own, that would hold the cell's name, or lack the file's."""
+    """Returns its node id. For a file of the cell's own, that would hold the cell's name, or lack the file's."""
     # `path` came with pytest 7, and `fspath` is gone where the plug-in `legacypath` is off.
     path, root = str(getattr(node, "path", None) or node.fspath), str(node.config.rootpath) + "/"
     for folder in PLAN["cell_folders"]:
@@ -71,7 +73,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: pytest.Session) -> None:
-    """Tests that are written for xdist keep out of each other's way by these. Plug-ins are set up by now."""
+    """Sets what xdist gives its workers, as tests keep apart by it. Plug-ins are set up by now."""
     if PLAN["is_worker"]:
         name, run = f"gw{PLAN['shard']}", str(os.getppid())
         os.environ.update(
@@ -82,7 +84,7 @@ def pytest_collection(session: pytest.Session) -> None:
 
 
 def shard_of(item: pytest.Item, name: str) -> int:
-    """By its name, as the order of the tests may differ between processes. `--dist` keeps some together."""
+    """Returns a test's shard, by its name, as the order may differ between processes. `--dist` keeps some together."""
     group = item.get_closest_marker("xdist_group") if PLAN["mode"] == "loadgroup" else None
     keys = {"loadfile": name.split("::")[0], "loadscope": name.partition("[")[0].rpartition("::")[0]}
     key = str([*group.args, *group.kwargs.values()]) if group else keys.get(PLAN["mode"], name)
@@ -131,26 +133,59 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     record("finish", current[0])
 
 
+@contextmanager
+def redirected(file: TextIO, with_sys: bool) -> Iterator[None]:
+    """Sends the file descriptor of standard output to a file, and if asked, `sys.stdout` too."""
+    usual, stream = os.dup(1), sys.stdout
+    os.dup2(file.fileno(), 1)
+    if with_sys:
+        sys.stdout = file
+    yield
+    os.dup2(usual, 1)
+    os.close(usual)
+    sys.stdout = stream
+
+
+@contextmanager
+def copied(file: TextIO, fixture: Any) -> Iterator[None]:
+    """Copies to a file the standard output that a fixture such as `capsys` captures."""
+    read = fixture.readouterr
+
+    def text(output: str | bytes) -> str:
+        return output.decode("utf-8", "replace") if isinstance(output, bytes) else output
+
+    def read_and_copy() -> Any:
+        captured = read()
+        file.write(text(captured.out))
+        return captured
+
+    fixture.readouterr = read_and_copy
+    yield
+    del fixture.readouterr
+    # What the test left unread goes back, for its other fixtures.
+    unread = read_and_copy()
+    sys.stdout.write(text(unread.out))
+    sys.stderr.write(text(unread.err))
+
+
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
     """For `compare`, sends what the test prints, in Python or in C, to a file."""
-    # A test that asks for `capsys` or its like reads its output itself.
-    if not PLAN.get("stdout") or CAPTURING.intersection(getattr(item, "fixturenames", ())):
+    if not PLAN.get("stdout"):
         yield
         return
     import ctypes
 
     path = os.path.join(PLAN["stdout"], hashlib.sha256(current[0].encode("utf-8", "replace")).hexdigest())  # noqa: PTH118
+    fixtures = {name: value for name, value in getattr(item, "funcargs", {}).items() if name in CAPTURING}
     ctypes.CDLL(None).fflush(None)
-    usual, stream = os.dup(1), sys.stdout
-    with open(path, "w", buffering=1, encoding="utf-8") as file:  # noqa: PTH123
-        os.dup2(file.fileno(), 1)
-        sys.stdout = file
+    with open(path, "w", buffering=1, encoding="utf-8") as file, ExitStack() as stack:  # noqa: PTH123
+        if not any(name.startswith("capfd") for name in fixtures):
+            stack.enter_context(redirected(file, with_sys=not fixtures))
+        for fixture in fixtures.values():
+            stack.enter_context(copied(file, fixture))
         yield
         ctypes.CDLL(None).fflush(None)
-        os.dup2(usual, 1)
-        os.close(usual)
-        sys.stdout = stream
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
