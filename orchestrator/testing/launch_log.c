@@ -1,7 +1,8 @@
 /* Preloaded into a command such as `make check`. Each program of the build tree that it starts leaves a record: where
-   its output goes, its folder, its arguments and its environment, and later its exit status. No function is replaced.
+   its output goes, its folder, its arguments and its environment, and later its failed assertions and exit status.
    The fields end in a zero byte, and are read by orchestrator/testing/launch_log.py. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -31,12 +32,27 @@ static void put_link(int out, const char *link) {
   put(out, target);
 }
 
+/* Negative in a fork, such as that of a death test, and in a program that has no record. */
+static int reopen(void) { return getpid() == recorded ? open(record, O_WRONLY | O_APPEND | O_CLOEXEC) : -1; }
+
 static void put_status(int status, void *unused) {
-  if (getpid() != recorded) return; /* a fork, such as that of a death test */
-  int out = open(record, O_WRONLY | O_APPEND | O_CLOEXEC);
+  int out = reopen();
   if (out < 0) return;
   put_number(out, status & 0xff);
   close(out);
+}
+
+/* What `assert` calls. Its message may go anywhere, so the condition is noted before the call is passed on. */
+void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
+  void (*next)(const char *, const char *, unsigned, const char *) = dlsym(RTLD_NEXT, "__assert_fail");
+  int out = reopen();
+  if (out >= 0) {
+    (void)!write(out, "!", 1);
+    put(out, condition ? condition : "");
+    close(out);
+  }
+  if (next) next(condition, file, line, function);
+  abort();
 }
 
 static void put_launch(int argc, char **argv, char **env) {

@@ -31,10 +31,12 @@ class Launched:
     """How much had been written there."""
     status: int | None
     """None if it did not call `exit`, as when it died of a signal."""
+    assertion: str | None = None
+    """The condition of the `assert` at which it stopped."""
 
 
 def variables(workspace: CellWorkspace, out: Out, env: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """What has the programs leave their records in the folder. Empty where this machine cannot do that."""
+    """Returns the variables that have programs leave records in the folder. Empty if this machine cannot do that."""
     library = preloads.compiled(out, Path(__file__).with_name("launch_log.c"), workspace.env)
     if not library:
         return {}
@@ -53,10 +55,12 @@ def _launched(record: bytes, given: Mapping[str, str]) -> Launched | None:
     argv, rest = fields[_FIXED_FIELDS:][: int(argc)], fields[_FIXED_FIELDS + int(argc) :]
     env = {name: value for name, _, value in (entry.partition("=") for entry in rest[: int(count)])}
     changed = {name: env.get(name) for name in {*env, *given} if env.get(name) != given.get(name)}
-    status = int(rest[-1]) if len(rest) > int(count) else None
-    return Launched(Path(program), Launch([program, *argv[1:]], Path(cwd), changed), Path(output), int(offset), status)
+    ending = rest[-1] if len(rest) > int(count) else ""
+    status, assertion = int(ending) if ending.isdigit() else None, ending[1:] if ending.startswith("!") else None
+    launch = Launch([program, *argv[1:]], Path(cwd), changed)
+    return Launched(Path(program), launch, Path(output), int(offset), status, assertion)
 
 
 def read_launches(folder: Path, given: Mapping[str, str]) -> list[Launched]:
-    """In the order in which they started. `given` is the environment that the command had."""
+    """Returns the launches in the order in which they started. `given` is the environment that the command had."""
     return list(filter(None, (_launched(path.read_bytes(), given) for path in sorted(folder.iterdir()))))

@@ -135,7 +135,7 @@ class TestProgram:
         return self.protocol.select(self._args, [name]) is not None
 
     def listed(self, env: Env, total: int | None = None) -> list[str]:
-        """Returns the tests that its launch runs, or none if it does not say. `total` is their number, if known."""
+        """Returns the tests that its launch runs, or none if it does not say. `total` is their likely number."""
         if self._listed is None and total:
             # A program may empty its output files as it starts, so it is asked in another folder first.
             with tempfile.TemporaryDirectory(dir=self._run.workspace.scratch) as folder:
@@ -166,6 +166,11 @@ class TestProgram:
         """Returns the reading with what only the list of tests can add."""
         total = reading.total if reading.finished else None
         return self.protocol.with_listing(reading, self.listed(env, total) if _needs_list(reading) else [])
+
+    def reaches_its_summary(self, env: Env) -> bool:
+        """Runs the program again with its summary switched on, and returns whether it gets that far."""
+        started = self._start_with(self.protocol.with_summary(self._args), [], env)
+        return bool(started and started.reading and started.reading.finished)
 
     def finish(self, reading: Reading, ending: TestResult, env: Env) -> Finished:
         """Completes a first run: names the tests that passed in silence, and runs those that it did not get to."""
@@ -276,9 +281,11 @@ class TestProgram:
 
     def _start(self, names: Sequence[str], env: Env) -> _Started | None:
         """Runs these tests in one process. None if it cannot be started."""
-        run, args = self._run, self.protocol.select(self._args, names)
-        if args is None:
-            return None
+        args = self.protocol.select(self._args, names)
+        return None if args is None else self._start_with(args, names, env)
+
+    def _start_with(self, args: Sequence[str], names: Sequence[str], env: Env) -> _Started | None:
+        run = self._run
         launch, log = self.launch.with_args(args), run.new_log()
         label = "/".join(filter(None, [self._name, names[0] if len(names) == 1 else ""]))
         with run.workspace.pool.slots(), run.fixtures(launch, env) as is_ready:
@@ -290,4 +297,4 @@ class TestProgram:
         self._in_every_run += [case for case in reading.cases if not self._is_selectable(case.name)] if reading else []
         output = Transcript(log).condensed()
         ending = TestResult(label, outcome_of(step), output, killed=was_killed(step), reason=signal_of(step))
-        return _Started(reading and self.protocol.with_listing(reading.ended_as(ending.outcome), names), ending)
+        return _Started(reading and self.protocol.with_listing(reading, names), ending)

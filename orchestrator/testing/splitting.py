@@ -46,9 +46,12 @@ def _selects_one_test(outer: TestResult, reading: Reading, program: TestProgram 
     """Returns whether the outer test is one test already, as an entry is that CMake has discovered."""
     if not (outer.launch and outer.launch.argv[1:]):
         return False
-    if reading.finished:
-        return (reading.total or len(reading.cases)) <= 1
-    return bool(program and len(program.listed(env)) == 1)
+    if not reading.finished:
+        return bool(program and len(program.listed(env)) == 1)
+    if (reading.total or len(reading.cases)) > 1:
+        return False
+    # An option such as Catch2's --abort may have ended it at its first test.
+    return not (outer.outcome in FAILING and program and len(program.listed(env, 1)) > 1)
 
 
 def _remainder(outer: TestResult, inner: Sequence[TestResult], rest: str, is_own_fault: bool) -> list[TestResult]:
@@ -112,8 +115,6 @@ class Splitter:
         inner = self._split_parts(outer, env) if outer.parts else self._split_transcript(outer, env)
         self.outermost |= {each.name: each.outers[0] for each in inner if each.outers}
         self._pass_on_stack(inner)
-        if not inner and outer.outcome in ("crashed", "timeout") and self._holds_unread_tests(outer, env):
-            self.unnamed[outer.name] = "not-run"
         return inner or [outer]
 
     def linked_program(self, outer: TestResult) -> TestProgram | None:
@@ -127,9 +128,14 @@ class Splitter:
             return None
         return TestProgram(self._run, outer.name, protocol, outer.launch)
 
-    def _holds_unread_tests(self, outer: TestResult, env: Env) -> bool:
-        program = None if outer.is_segment else self.linked_program(outer)
-        return bool(program and len(program.listed(env)) > 1)
+    def _may_hold_unread_tests(self, outer: TestResult, reading: Reading | None, env: Env) -> bool:
+        """Returns whether a failed program that stays whole may hold several tests. If nothing tells, it may."""
+        if outer.is_segment or (reading and reading.finished and reading.cases):  # it has been asked already
+            return False
+        if not (program := self.linked_program(outer)):
+            return False
+        listed = program.listed(env, 1 if outer.outcome == "failed" else None)
+        return len(listed) > 1 if listed else not reading
 
     def _pass_on_stack(self, inner: Sequence[TestResult]) -> None:
         """Gives the stack of a test that ran out of time to the inner test that was running."""
@@ -155,25 +161,31 @@ class Splitter:
 
     def _split_transcript(self, outer: TestResult, env: Env) -> list[TestResult]:
         """Returns the inner tests that a test's output reports on."""
-        if not (outer.transcript and (found := protocols.read_tests(outer.transcript))):
-            return []
-        protocol, reading = found
-        reading = reading.ended_as(outer.outcome)
-        if outer.is_segment and outer.outcome == "crashed" and reading.finished:  # it may have called `_exit`
-            outer = replace(outer, outcome="failed" if _has_failure(reading.cases) else "passed")
-        inner = self._split_reading(outer, protocol, reading, self._program(protocol, outer), env)
+        protocol, reading = (outer.transcript and protocols.read_tests(outer.transcript)) or (None, None)
+        inner = self._split_reading(outer, protocol, reading, env) if protocol and reading else []
         self.entries |= dict.fromkeys((each.name for each in inner), outer.name)
+        if not inner and outer.outcome in FAILING and self._may_hold_unread_tests(outer, reading, env):
+            self.unnamed[outer.name] = "not-run"
         return inner
 
-    def _split_reading(
-        self, outer: TestResult, protocol: Protocol, reading: Reading, program: TestProgram | None, env: Env
-    ) -> list[TestResult]:
-        """Completes a reading, and returns its tests. Empty where the outer test stays whole."""
+    def _split_reading(self, outer: TestResult, protocol: Protocol, reading: Reading, env: Env) -> list[TestResult]:
+        """Returns the tests of a reading. Empty where the outer test stays whole."""
+        if outer.is_segment and outer.outcome == "crashed" and reading.finished:  # it may have called `_exit`
+            outer = replace(outer, outcome="failed" if _has_failure(reading.cases) else "passed")
+        program = self._program(protocol, outer)
+        if program and reading.may_have_finished and outer.outcome in ("passed", "failed"):
+            reading = replace(reading, finished=program.reaches_its_summary(env))
         if outer.outcome == "passed" and not (reading.finished or (reading.fault and protocol.overrules_status)):
             self._report_early_exit(outer, program)
             return []
         if _selects_one_test(outer, reading, program, env):
             return []
+        return self._split_cases(outer, protocol, reading, program, env)
+
+    def _split_cases(
+        self, outer: TestResult, protocol: Protocol, reading: Reading, program: TestProgram | None, env: Env
+    ) -> list[TestResult]:
+        """Returns a result for each case of the reading, and for those that its program has yet to run."""
         if outer.outcome == "passed" and not protocol.overrules_status:
             if not (passing := _without_expected_failures(reading)):
                 return []

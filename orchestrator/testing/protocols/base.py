@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from orchestrator.diagnostics.logs import OutputBuffer, shorten
@@ -32,10 +32,6 @@ class Reading:
     may_have_finished: bool = False
     """It lacks only a summary, which the project may have switched off."""
 
-    def ended_as(self, outcome: Outcome) -> Reading:
-        """The reading with what the outcome of its process adds."""
-        return replace(self, finished=True) if self.may_have_finished and outcome in ("passed", "failed") else self
-
 
 class Text(OutputBuffer):
     """Collects the lines of one test, or those between tests."""
@@ -62,25 +58,29 @@ class Protocol(ABC):
 
     @abstractmethod
     def read(self, lines: Iterable[str]) -> Reading | None:
-        """None if the output does not follow this protocol."""
+        """Returns what the output says. None if it does not follow this protocol."""
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
-        """The arguments with which a program lists the tests that it runs with `args`, for each of its versions."""
+        """Returns the arguments that list the tests which `args` run, for each version of the framework."""
         return []
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         return []
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
-        """The arguments that run just these tests. None where there are none."""
+        """Returns the arguments that run just these tests. None where there are none."""
         return None
 
+    def with_summary(self, args: Sequence[str]) -> list[str]:
+        """Returns the arguments with which a program prints its summary, whatever `args` say."""
+        return list(args)
+
     def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
-        """Whether a failed test may make the program skip others. `ask` gives what it prints for some arguments."""
+        """Returns whether a failure may make the program skip tests. `ask` gives its output for some arguments."""
         return False
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
-        """The reading with what only the list of tests can add."""
+        """Returns the reading with what only the list of tests can add."""
         return reading
 
 
@@ -89,5 +89,5 @@ def without_options(args: Sequence[str], *starts: str) -> list[str]:
 
 
 def without_pairs(args: Sequence[str], *options: str) -> list[str]:
-    """The arguments without these options, each of which has its value in the next word."""
+    """Returns the arguments without these options, each of which has its value in the next word."""
     return [word for before, word in zip(["", *args], args, strict=False) if not {before, word} & set(options)]

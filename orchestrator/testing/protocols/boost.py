@@ -16,8 +16,9 @@ _LISTED = re.compile(r"((?:    )*)(\S.*?)([* ])(?:: .*)?")
 
 
 def _without_reports(args: Sequence[str]) -> list[str]:
-    """The report of the whole run stays as it is."""
-    return without_options(without_pairs(args, "--logger", "--report_sink", "-e"), "--logger=", "--report_sink=")
+    """Removes the options that shape or redirect reports, so that the report of the whole run stays as it is."""
+    long = ("--logger", "--report_sink", "--report_level", "--report_format")
+    return without_options(without_pairs(args, *long, "-e", "-r", "-m"), *(f"{option}=" for option in long))
 
 
 class BoostTest(Protocol):
@@ -47,7 +48,7 @@ class BoostTest(Protocol):
                 reading.has_expected_failures |= bool(_EXPECTED.search(line))
         rest.add(since_error.take())
         reading.rest, reading.finished = rest.condensed(), has_summary and not was_fatal
-        reading.may_have_finished = not was_fatal
+        reading.may_have_finished = not (has_summary or was_fatal)
         return None if reading.total is None else reading
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
@@ -59,7 +60,7 @@ class BoostTest(Protocol):
         )
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
-        """Each line is a suite or a case, indented below its suite, with a star if it is enabled."""
+        """Returns the enabled cases. Each line is a suite or a case, indented, with a star if it is enabled."""
         path: list[str] = []
         enabled: dict[str, bool] = {}
         for entry in filter(None, map(_LISTED.fullmatch, text.splitlines())):
@@ -71,8 +72,12 @@ class BoostTest(Protocol):
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
         if "-t" in args:
             return None
-        return [*(f"--run_test={name}" for name in names), *without_options(_without_reports(args), "--run_test")]
+        return [*(f"--run_test={name}" for name in names), *self.with_summary(without_options(args, "--run_test"))]
+
+    def with_summary(self, args: Sequence[str]) -> list[str]:
+        # Arguments overrule the environment.
+        return ["--report_level=confirm", "--report_sink=stderr", "--report_format=HRF", *_without_reports(args)]
 
     def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
-        """The graph of its tests has a dotted line for each `depends_on`."""
+        """Looks for `depends_on`, which is a dotted line in the graph of its tests."""
         return "style=dotted" in ask(["--list_content=DOT", *_without_reports(args)])

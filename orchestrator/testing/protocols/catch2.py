@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.results.model import Outcome
@@ -22,6 +22,13 @@ _TAKE_A_VALUE |= {"--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "
 def _squeezed(name: str) -> str:
     """Removes the characters of a name that change where a heading's lines break."""
     return re.sub(r"[\s-]", "", name)
+
+
+def _without_reports(args: Sequence[str]) -> list[str]:
+    """Removes the options that name a reporter or its file, so that the report of the whole run stays as it is."""
+    return without_options(
+        without_pairs(args, "-r", "--reporter", "-o", "--out"), "--reporter=", "--out=", "-r=", "-o="
+    )
 
 
 class _Reader:
@@ -109,15 +116,17 @@ class Catch2(Protocol):
         return replace(reading, cases=list(map(named, reading.cases)))
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
-        specs = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
+        specs = _without_reports(args)
         return [[*specs, "--list-test-names-only"], [*specs, "--list-tests", "--verbosity", "quiet"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         return [line[1:-1] if line.startswith('"#') else line for line in text.splitlines() if line]
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
-        # The report of the whole run stays as it is.
-        args = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
+        args = _without_reports(args)
         pairs = zip(["", *args], args, strict=False)
         options = [word for before, word in pairs if word.startswith("-") or before in _TAKE_A_VALUE]
         return [*options, ",".join(re.sub(r'([\\,\[\]*~"]|^-)', r"\\\1", name) for name in names)]
+
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        return any(word.partition("=")[0] in ("-a", "--abort", "-x", "--abortx") for word in args)

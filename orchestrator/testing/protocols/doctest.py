@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from orchestrator.results.model import Outcome
 from orchestrator.testing.cases import kept_output
@@ -14,9 +14,16 @@ _HEADING = re.compile(r"TEST CASE:  (.*)|(  Scenario: .*)")
 _ERROR = re.compile(r"\S.*[:(]\d+\)?: (?:FATAL )?ERROR: ")
 _VERDICT = re.compile(r".*[Mm]arking it as (not )?failed!?$")
 _RULE = "=" * 79
-_FILTERS = tuple(
-    f"{dash}{prefix}{name}=" for dash in ("-", "--") for prefix in ("", "dt-") for name in ("tc", "test-case")
-)
+
+
+def _spellings(*names: str) -> tuple[str, ...]:
+    """Returns each way in which these options may start."""
+    return tuple(f"{dash}{prefix}{name}=" for dash in ("-", "--") for prefix in ("", "dt-") for name in names)
+
+
+_FILTERS, _ABORTS = _spellings("tc", "test-case"), _spellings("aa", "abort-after")
+_REPORTS = _spellings("r", "reporters", "o", "out")
+"""Later starts go without these, so that the report of the whole run stays as it is."""
 
 
 class _Reader:
@@ -79,7 +86,7 @@ class Doctest(Protocol):
         return reading if reader.is_doctest else None
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
-        return [[*args, "--dt-list-test-cases"]]
+        return [[*without_options(args, *_REPORTS), "--dt-list-test-cases"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         parts = text.split(f"{_RULE}\n")
@@ -88,4 +95,7 @@ class Doctest(Protocol):
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
         # Old versions have no escape for a comma.
         patterns = ",".join(re.sub(r"[,\\*]", "?", name) for name in names)
-        return [*without_options(args, *_FILTERS), "--dt-case-sensitive=1", f"--dt-test-case={patterns}"]
+        return [*without_options(args, *_FILTERS, *_REPORTS), "--dt-case-sensitive=1", f"--dt-test-case={patterns}"]
+
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        return any(word.startswith(_ABORTS) for word in args)

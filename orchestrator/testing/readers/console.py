@@ -13,24 +13,24 @@ from orchestrator.testing.protocols.automake import read_suite_log
 from orchestrator.testing.transcripts import Transcript
 
 
+def _count(path: Path, *words: str) -> int:
+    """Returns how many tests the head of a test-suite.log counts under these words."""
+    starts = tuple(f"# {word}:" for word in words)
+    numbers = (line.split()[-1] for line in Transcript(path, 0, 4096).lines() if line.startswith(starts))
+    return sum(int(number) for number in numbers if number.isdigit())
+
+
 def read_automake_log(path: Path) -> Results:
     reading = read_suite_log(Transcript(path).lines())
     if not reading:
         raise UserError(f"{path} is not a test-suite.log of Automake's.")
-    counted = (
-        line.split()[-1]
-        for line in Transcript(path, 0, 4096).lines()
-        if line.startswith(("# FAIL:", "# ERROR:", "# XPASS:"))
-    )
-    if sum(int(number) for number in counted if number.isdigit()) and not any(
-        case.outcome in FAILING for case in reading.cases
-    ):
+    if _count(path, "FAIL", "ERROR", "XPASS") and not any(case.outcome in FAILING for case in reading.cases):
         raise UserError(f"{path} is truncated: it counts failed tests, and shows none.")
-    return Results(reading.cases, [], "passed" if reading.total else None)
+    return Results(reading.cases, [], "passed" if _count(path, "PASS") else None)
 
 
 def read_console(path: Path) -> Results | None:
-    """None unless the file follows a protocol that names the tests which pass."""
+    """Returns the tests in a console log. None unless the file follows a protocol that names the tests which pass."""
     found = protocols.read_tests(Transcript(path))
     if not found or (reading := found[1]).total is not None:
         return None

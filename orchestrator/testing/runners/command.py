@@ -43,7 +43,10 @@ from orchestrator.text import some
 WHOLE_SUITE = ""
 """The name of the command itself in a named suite, where the suite's name says it all."""
 
-_SHELLS = ("sh", "bash")
+_GO_ON_AFTER_A_FAILURE = ("pytest", "py.test", "ctest", "lit", "llvm-lit", "meson")
+_STOP_OPTIONS = ("--stop-on-failure", "--max-failures", "--maxfail")
+_PYTEST_STOPPED = re.compile(r"^!+ (?:stopping after \d+ failures|.*Interrupted: |_pytest.outcomes.Exit)", re.MULTILINE)
+_FAIL_WITH_THE_TEST = "Have the command fail when a test does, as with `./$$t || exit 1` in a loop."
 _HAS_OWN_JOBS = ("ninja", "cmake", "ctest", "meson")
 _SHELL_SAW_AN_ABORT = re.compile(r"\bAborted\b")
 _MAKE_DID_NOTHING = re.compile(r"^\S*make: (?:Nothing to be done for .*|.* is up to date\.)\n?\Z", re.MULTILINE)
@@ -195,7 +198,9 @@ class Command(Runner):
         if self._skipped_work(ran, output):
             return replace(whole, gap_reason="the command did not run its tests again")
         written = [path for path, now in command_parts.automake_results(build).items() if now != before.get(path)]
-        return self._with_automake_logs(whole, ran, output, written) or self._without_automake_logs(whole, ran, output)
+        whole = self._with_automake_logs(whole, ran, output, written) or self._without_automake_logs(whole, ran, output)
+        self._check_launches(ran, whole.parts)
+        return whole
 
     def _with_automake_logs(self, whole: TestResult, ran: _Ran, output: str, written: list[Path]) -> TestResult | None:
         """Adds a part for each test of Automake's parallel harness. None if that did not run."""
@@ -237,15 +242,28 @@ class Command(Runner):
             is_own = command_parts.fails_beside_automake(output)
             return replace(whole, fails_beside_parts=is_own, launch=self.launch_of(self._name))
         parts = command_parts.segments(ran.launches, ran.log, build, ran.step.timed_out)
-        if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
-            stopped = list(dict.fromkeys(command_parts.stopped_programs(ran.launches, parts, build)))
-            if stopped or _SHELL_SAW_AN_ABORT.search(output):
-                culprits = some(stopped, 3) or "a program"
-                self.run.add_gap(
-                    f"the command exited with status 0 although {culprits} stopped at an assertion",
-                    "Have the command fail when a test does, as with `./$$t || exit 1` in a loop.",
-                )
+        self._check_messages(ran, output, parts)
         return replace(whole, parts=parts, lone_programs=command_parts.lone_programs(ran.launches, ran.log, build))
+
+    def _check_messages(self, ran: _Ran, output: str, parts: Sequence[TestResult]) -> None:
+        """Adds a gap if the command passed, although its log shows an assertion that stopped a program."""
+        if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
+            stopped = command_parts.stopped_programs(ran.launches, parts, self.run.workspace.build)
+            if stopped or _SHELL_SAW_AN_ABORT.search(output):
+                self._report_ignored_assertion(stopped)
+
+    def _check_launches(self, ran: _Ran, parts: Sequence[TestResult]) -> None:
+        """Adds a gap if the command passed, although a program stopped at an `assert`, wherever its message went."""
+        unreported = command_parts.unreported_assertions(ran.launches, parts) if ran.step.ok else []
+        if stopped := command_parts.stopped_programs(unreported, parts, self.run.workspace.build):
+            self._report_ignored_assertion(stopped)
+
+    def _report_ignored_assertion(self, programs: Sequence[str]) -> None:
+        if not any(gap.remedy == _FAIL_WITH_THE_TEST for gap in self.run.gaps):
+            reason = (
+                f"the command exited with status 0 although {some(programs, 3) or 'a program'} stopped at an assertion"
+            )
+            self.run.add_gap(reason, _FAIL_WITH_THE_TEST)
 
     def _reports(self) -> dict[Path, object]:
         run = self.run
@@ -253,19 +271,40 @@ class Command(Runner):
         found = glob.glob(pattern, root_dir=self._cwd, recursive=True) if pattern else []  # noqa: PTH207
         return {self._cwd / name: stamp(self._cwd / name) for name in sorted(found)}
 
+    def _goes_on_after_a_failure(self, output: str, env: Env) -> bool:
+        """Returns whether the command is known to run all its tests. A script of any kind may not."""
+        launch = Launch(self._command, self._cwd).unwrapped()
+        first, *args = launch.argv
+        if not (program := launch.program_in(self.run.workspace.build)):
+            tool = args[1] if args[:1] == ["-m"] and args[1:] else Path(first).name
+            is_told_to_stop = any(word.startswith(_STOP_OPTIONS) for word in args) or _PYTEST_STOPPED.search(output)
+            return tool in _GO_ON_AFTER_A_FAILURE and not is_told_to_stop
+        own = launch.environment(env)
+
+        def ask(words: list[str]) -> str:
+            with self.run.workspace.pool.slots():
+                step = process.capture([program, *words], cwd=self._cwd, env=own, timeout=self.run.timeout)
+            return step.out + step.err
+
+        protocol = protocols.protocol_of(program)
+        return bool(protocol and not protocol.skips_after_failure(args, own, ask))
+
     def _with_junit(self, env: Env) -> list[TestResult]:
+        """Runs the command, and returns the tests in the JUnit files that it wrote."""
         run, before = self.run, self._reports()
-        ran = self._call(self._command, self._cwd, self._name, env, logs_launches=False)
+        ran = self._call(self._command, self._cwd, self._name, env)
         step, outcome, output = ran.step, outcome_of(ran.step), condense(ran.log)
         # A file that this start did not write is left from an earlier one.
         written = [path for path, now in self._reports().items() if now != before.get(path)]
         cases = [case for path in written for case in self._read(path)]
         names = distinct(stable_name(case.name) for case in cases)
-        is_script = self._is_make or any(Path(word).name in _SHELLS or word.endswith(".sh") for word in self._command)
+        may_stop_early = not (step.ok or self._goes_on_after_a_failure(output, env))
         found = [
-            TestResult(name, case.outcome, case.output, reason=case.reason, may_stop_early=is_script and not step.ok)
+            TestResult(name, case.outcome, case.output, reason=case.reason, may_stop_early=may_stop_early)
             for name, case in zip(names, cases, strict=True)
         ]
+        self._check_messages(ran, output, found)
+        self._check_launches(ran, found)
         if was_killed(step):
             return [*found, unresolved_suite(self._name, "the command was killed")]
         if step.ok and not written:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,19 +27,19 @@ def _result(name: str, case: Case, transcript: Transcript | None) -> TestResult:
 
 
 def lone_programs(launches: Sequence[Launched], log: Path, build: Path) -> frozenset[str]:
-    """The programs that printed straight to a log, so that nothing compared their output."""
+    """Returns the programs that printed straight to a log, so that nothing compared their output."""
     names = (each.program.relative_to(build.resolve()) for each in launches if each.output == log.resolve())
     return frozenset(map(str, names))
 
 
 def automake_results(folder: Path) -> dict[Path, object]:
-    """The `.trs` files below a folder, with their stamps."""
+    """Returns the `.trs` files below a folder, with their stamps."""
     found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(".trs"))
     return {path: stamp(path) for path in sorted(found)}
 
 
 def automake_tests(written: Sequence[Path], top: Path) -> dict[str, Logged]:
-    """By their paths from `top`, as the tests of several folders may have one name."""
+    """Returns the tests by their paths from `top`, as the tests of several folders may have one name."""
     tests = filter(None, map(read_logged, written))
     return {str(test.log.with_name(Path(test.case.name).name).relative_to(top)): test for test in tests}
 
@@ -55,7 +55,7 @@ def automake_part(name: str, test: Logged, launches: Sequence[Launched], build: 
 
 
 def hung_under_automake(launches: Sequence[Launched], log: Path, top: Path) -> list[TestResult]:
-    """The test programs that were running when the command was stopped. They have no `.trs` file."""
+    """Returns the test programs that were running when the command was stopped. They have no `.trs` file."""
     found = []
     for each in launches:
         is_test = each.output.name == f"{each.program.name.removeprefix('lt-')}.log" and each.output != log.resolve()
@@ -67,12 +67,12 @@ def hung_under_automake(launches: Sequence[Launched], log: Path, top: Path) -> l
 
 
 def fails_beside_automake(output: str) -> bool:
-    """Whether a target failed that is no part of the harness, such as `check-local`."""
+    """Returns whether a target failed that is no part of the harness, such as `check-local`."""
     return not all(_AUTOMAKES_OWN.fullmatch(target) for target in _FAILED_TARGET.findall(output))
 
 
 def harness_parts(cases: Sequence[Case], dump: Path) -> list[TestResult]:
-    """The programs that `prove` ran, each with the TAP that it kept."""
+    """Returns the programs that `prove` ran, each with the TAP that it kept."""
     parts = []
     for case in cases:
         tap = dump / case.name.lstrip("/")
@@ -84,7 +84,7 @@ def harness_parts(cases: Sequence[Case], dump: Path) -> list[TestResult]:
 
 
 def _program_name(program: Path, build: Path) -> str:
-    """Without libtool's folder and prefix."""
+    """Returns the path in the build tree, without libtool's folder and prefix."""
     return re.sub(r"(?<![^/])\.libs/(?:lt-)?", "", str(program.relative_to(build.resolve())))
 
 
@@ -95,7 +95,7 @@ def _outcome(launched: Launched, is_cut_off: bool) -> Outcome:
 
 
 def segments(launches: Sequence[Launched], log: Path, build: Path, timed_out: bool) -> list[TestResult]:
-    """The share of the log of each program that reports on tests of its own."""
+    """Returns the share of the log of each program that reports on tests of its own."""
     own = [each for each in launches if each.output == log.resolve()]
     found = []
     for launched, end in zip(own, [*(each.offset for each in own[1:]), size_of(log)], strict=False):
@@ -109,15 +109,29 @@ def segments(launches: Sequence[Launched], log: Path, build: Path, timed_out: bo
     return [replace(result, name=name) for name, result in zip(names, found, strict=True)]
 
 
-def stopped_programs(launches: Sequence[Launched], parts: Sequence[TestResult], build: Path) -> Iterator[str]:
-    """The programs that did not come to their end, apart from those that have a result of their own."""
+def stopped_programs(launches: Sequence[Launched], parts: Sequence[TestResult], build: Path) -> list[str]:
+    """Returns the programs that did not come to their end, apart from those that have a result of their own."""
     explained = [part.launch for part in parts if part.outcome in FAILING]
     stopped = (each for each in launches if each.status is None and each.launch not in explained)
-    return (_program_name(each.program, build) for each in stopped)
+    return list(dict.fromkeys(_program_name(each.program, build) for each in stopped))
+
+
+def unreported_assertions(launches: Sequence[Launched], parts: Sequence[TestResult]) -> list[Launched]:
+    """Returns the launches that stopped at an assertion which no failed test shows, and no harness has judged."""
+    failed = [part for part in parts if part.outcome in FAILING]
+
+    def is_reported(launched: Launched, assertion: str) -> bool:
+        return any(f"{assertion}'" in part.output or launched.program.name == part.name for part in failed)
+
+    def is_judged(launched: Launched) -> bool:
+        # A harness may expect the abort. It reads the output through a pipe, or is Automake's, which exports `srcdir`.
+        return not launched.output.is_absolute() or "srcdir" in launched.launch.env
+
+    return [each for each in launches if each.assertion and not (is_judged(each) or is_reported(each, each.assertion))]
 
 
 def with_flags(env: Mapping[str, str], flags: str) -> dict[str, str]:
-    """The environment with these options for make before the user's own."""
+    """Returns the environment with these options for make before the user's own."""
     own = env.get("MAKEFLAGS", "").strip()
     # Only the first word may go without its dash.
     return {**env, "MAKEFLAGS": f"{flags} {'-' if re.match(r'[A-Za-z]+(?: |$)', own) else ''}{own}".strip()}

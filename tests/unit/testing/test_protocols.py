@@ -67,6 +67,7 @@ OUTPUTS = {
         True,
     ),
 }
+BOOST_SUMMARY = ["--report_level=confirm", "--report_sink=stderr", "--report_format=HRF"]
 LINES = sorted({line for text, _, _ in OUTPUTS.values() for line in text.splitlines(keepends=True)})
 
 
@@ -97,7 +98,7 @@ def test_no_mix_of_lines_makes_a_protocol_raise(lines):
         (GoogleTest(), ["--gtest_filter=A.*", "data"], "A.b", ["data", "--gtest_output=", "--gtest_filter=A.b"]),
         (Catch2(), ["[fast]", "--order", "lex"], "a, [b]*", ["--order", "lex", r"a\, \[b\]\*"]),
         (Doctest(), ["-tc=a*"], "a, b", ["--dt-case-sensitive=1", "--dt-test-case=a? b"]),
-        (BoostTest(), ["--run_test=s", "--", "data"], "s/a", ["--run_test=s/a", "--", "data"]),
+        (BoostTest(), ["--run_test=s", "-r", "no", "--", "x"], "s/a", ["--run_test=s/a", *BOOST_SUMMARY, "--", "x"]),
         (QtTest(), ["-silent"], "T::rows(one (a))", ["-silent", "rows:one (a)"]),
         (QtTest(), [], "T::initTestCase()", None),
     ],
@@ -106,9 +107,17 @@ def test_a_selection_takes_the_place_of_the_users_own(protocol, args, name, expe
     assert protocol.select(args, [name]) == expected
 
 
-def test_boost_without_its_summary_has_finished_if_it_exited():
+def test_boost_without_its_summary_has_not_finished():
     _, reading = protocols.read_tests(Transcript(b"Running 2 test cases...\n"))
-    assert [reading.ended_as(outcome).finished for outcome in ("passed", "timeout")] == [True, False]
+    assert (reading.finished, reading.may_have_finished) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "args"), [(Catch2(), ["-r", "junit", "--out", "report"]), (Doctest(), ["-r=junit", "--out=report"])]
+)
+def test_a_later_start_does_not_overwrite_the_report_of_the_first(protocol, args):
+    for later in [*protocol.listings(args), protocol.select(args, ["a"])]:
+        assert not any("report" in word or "junit" in word for word in later)
 
 
 def test_catch2s_compact_reporter_is_not_taken_for_all_passing():

@@ -322,3 +322,10 @@ def test_a_disabled_test_does_not_make_up_for_a_lost_line(read: Read) -> None:
     lines = sample("ctest-plain.log").splitlines(keepends=True)
     with pytest.raises(UserError, match="results for 13 of 14 tests"):
         read("".join(line for line in lines if "wrong_text" not in line))
+
+
+@pytest.mark.parametrize(("passes", "unnamed"), [(0, None), (1, "passed")])
+def test_a_suite_log_stands_for_passes_only_if_it_counts_some(tmp_path: Path, passes: int, unnamed: str) -> None:
+    head = f"====\n   l 1: ./test-suite.log\n====\n\n# TOTAL: {passes + 1}\n# PASS:  {passes}\n# SKIP:  1\n\n"
+    (tmp_path / "log").write_text(head + "SKIP: a\n=======\n\nSKIP a (exit status: 77)\n")
+    assert read_results(tmp_path / "log").unnamed == unnamed
