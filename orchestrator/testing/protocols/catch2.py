@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.results.model import Outcome
@@ -20,12 +20,19 @@ _TAKE_A_VALUE |= {"--name", "--min-duration", "--verbosity", "-d", "-w", "-x", "
 
 
 def _squeezed(name: str) -> str:
-    """A name as it is wherever a heading's lines break."""
+    """Removes the characters of a name that change where a heading's lines break."""
     return re.sub(r"[\s-]", "", name)
 
 
+def _without_reports(args: Sequence[str]) -> list[str]:
+    """Removes the options that name a reporter or its file, so that the report of the whole run stays as it is."""
+    return without_options(
+        without_pairs(args, "-r", "--reporter", "-o", "--out"), "--reporter=", "--out=", "-r=", "-o="
+    )
+
+
 class _Reader:
-    """A test has a heading only if something went wrong in it, and one for each such section."""
+    """Reads the console line by line. A test has a heading for each section in which something went wrong."""
 
     def __init__(self) -> None:
         self.reading, self.rest = Reading(), Text()
@@ -38,10 +45,8 @@ class _Reader:
     def read(self, line: str) -> None:
         if self._outcome:
             self._read_result(line)
-        elif self._heading is not None and _RULE.match(line):
-            self._name, self._heading = "".join(self._heading).strip(), None
         elif self._heading is not None:
-            self._heading.append(line)
+            self._read_heading(self._heading, line)
         elif self.is_catch and _RULE.match(line):
             self._heading = []
         elif self._name and (result := _RESULT.match(line)):
@@ -56,14 +61,17 @@ class _Reader:
             self.is_catch, self.reading.finished = True, False
         else:
             self.rest.add(line)
-        # A test's own line of dashes starts no heading.
-        if self._heading is not None and (len(self._heading) > 30 or self._is_no_heading(line)):
-            lines, self._heading = self._heading, None
-            for each in lines:
-                self.read(each)
 
-    def _is_no_heading(self, line: str) -> bool:
-        return not line.strip() or bool(_SUMMARY.match(line))
+    def _read_heading(self, heading: list[str], line: str) -> None:
+        if _RULE.match(line):
+            self._name, self._heading = "".join(heading).strip(), None
+            return
+        heading.append(line)
+        # A test's own line of dashes starts no heading.
+        if len(heading) > 30 or not line.strip() or _SUMMARY.match(line):
+            self._heading = None
+            for each in heading:
+                self.read(each)
 
     def _read_result(self, line: str) -> None:
         self._result.add(line)
@@ -96,7 +104,7 @@ class Catch2(Protocol):
         return reading if reader.is_catch and (reading.cases or not reader.counts_failures) else None
 
     def with_listing(self, reading: Reading, listed: Sequence[str]) -> Reading:
-        """A heading wraps a long name, and goes on with the names of the sections."""
+        """Gives each case its listed name. A heading wraps a long one, and adds the names of the sections."""
         by_text = {_squeezed(name): name for name in listed}
 
         def named(case: Case) -> Case:
@@ -108,15 +116,17 @@ class Catch2(Protocol):
         return replace(reading, cases=list(map(named, reading.cases)))
 
     def listings(self, args: Sequence[str]) -> list[list[str]]:
-        specs = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
+        specs = _without_reports(args)
         return [[*specs, "--list-test-names-only"], [*specs, "--list-tests", "--verbosity", "quiet"]]
 
     def read_listing(self, text: str, args: Sequence[str]) -> list[str]:
         return [line[1:-1] if line.startswith('"#') else line for line in text.splitlines() if line]
 
     def select(self, args: Sequence[str], names: Sequence[str]) -> list[str] | None:
-        # The report of the whole run stays as it is.
-        args = without_options(without_pairs(args, "-r", "--reporter"), "--reporter=")
+        args = _without_reports(args)
         pairs = zip(["", *args], args, strict=False)
         options = [word for before, word in pairs if word.startswith("-") or before in _TAKE_A_VALUE]
         return [*options, ",".join(re.sub(r'([\\,\[\]*~"]|^-)', r"\\\1", name) for name in names)]
+
+    def skips_after_failure(self, args: Sequence[str], env: Mapping[str, str], ask: Callable[[list[str]], str]) -> bool:
+        return any(word.partition("=")[0] in ("-a", "--abort", "-x", "--abortx") for word in args)

@@ -43,7 +43,10 @@ from orchestrator.text import some
 WHOLE_SUITE = ""
 """The name of the command itself in a named suite, where the suite's name says it all."""
 
-_SHELLS = ("sh", "bash")
+_GO_ON_AFTER_A_FAILURE = ("pytest", "py.test", "ctest", "lit", "llvm-lit", "meson")
+_STOP_OPTIONS = ("--stop-on-failure", "--max-failures", "--maxfail")
+_PYTEST_STOPPED = re.compile(r"^!+ (?:stopping after \d+ failures|.*Interrupted: |_pytest.outcomes.Exit)", re.MULTILINE)
+_FAIL_WITH_THE_TEST = "Have the command fail when a test does, as with `./$$t || exit 1` in a loop."
 _HAS_OWN_JOBS = ("ninja", "cmake", "ctest", "meson")
 _SHELL_SAW_AN_ABORT = re.compile(r"\bAborted\b")
 _MAKE_DID_NOTHING = re.compile(r"^\S*make: (?:Nothing to be done for .*|.* is up to date\.)\n?\Z", re.MULTILINE)
@@ -60,7 +63,7 @@ class _Ran(NamedTuple):
 
 
 def _adds_to_cases(outcome: Outcome, output: str, cases: Sequence[TestResult]) -> bool:
-    """Whether the command's own ending or output shows a failure that its cases do not."""
+    """Returns whether the command's own ending or output shows a failure that its cases do not."""
     shown = [case.output for case in cases]
     # One failed case does not explain the abort of another program, which then wrote no file.
     if outcome == "failed" and any(case.outcome in FAILING for case in cases):
@@ -106,12 +109,12 @@ class Command(Runner):
         return Launch(self._command, self._cwd).unwrapped()
 
     def _own_launch(self) -> Launch | None:
-        """The launch, if the command is itself a program of the build tree."""
+        """Returns the launch, if the command is itself a program of the build tree."""
         launch = self.launch_of(self._name)
         return launch if launch and launch.program_in(self.run.workspace.build) else None
 
     def _whole(self, outcome: Outcome, output: str = "") -> TestResult:
-        """The result of the command itself."""
+        """Returns the result of the command itself."""
         has_cases = bool(self.run.suite.junit)
         return TestResult(
             self._name,
@@ -143,7 +146,7 @@ class Command(Runner):
         return [self._start(env)]
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
-        """make can run one test of Automake's. Anything else runs the whole command."""
+        """Runs each test of Automake's by itself through make. For any other test it runs the whole command."""
         if self.run.suite.junit:
             return self._with_junit(env)
         if not (self._is_make and all(name in self._automake for name in names)):
@@ -185,7 +188,6 @@ class Command(Runner):
 
     def _start(self, env: Env) -> TestResult:
         build, launch = self.run.workspace.build, self._own_launch()
-        top = self._cwd if self._cwd.is_relative_to(build) else build
         before = {} if launch else command_parts.automake_results(build)
         ran = self._call(self._command, self._cwd, self._name, env)
         outcome, output = outcome_of(ran.step), condense(ran.log)
@@ -196,22 +198,31 @@ class Command(Runner):
         if self._skipped_work(ran, output):
             return replace(whole, gap_reason="the command did not run its tests again")
         written = [path for path, now in command_parts.automake_results(build).items() if now != before.get(path)]
-        top = top if all(path.is_relative_to(top) for path in written) else build
+        whole = self._with_automake_logs(whole, ran, output, written) or self._without_automake_logs(whole, ran, output)
+        self._check_launches(ran, whole.parts)
+        return whole
+
+    def _with_automake_logs(self, whole: TestResult, ran: _Ran, output: str, written: list[Path]) -> TestResult | None:
+        """Adds a part for each test of Automake's parallel harness. None if that did not run."""
+        build = self.run.workspace.build
+        is_below_cwd = self._cwd.is_relative_to(build) and all(path.is_relative_to(self._cwd) for path in written)
+        top = self._cwd if is_below_cwd else build
         hung = command_parts.hung_under_automake(ran.launches, ran.log, top) if ran.step.timed_out else []
-        if (tests := command_parts.automake_tests(written, top)) or hung:
-            self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
-            parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
-            is_own = command_parts.fails_beside_automake(output)
-            return replace(
-                whole,
-                parts=parts + hung,
-                fails_beside_parts=is_own and not hung,
-                may_stop_early=is_own or ran.step.timed_out or not self._is_make,
-            )
-        return self._without_automake_logs(whole, ran, output)
+        tests = command_parts.automake_tests(written, top)
+        if not (tests or hung):
+            return None
+        self._automake |= {inner_name(self._name, name): test for name, test in tests.items()}
+        parts = [command_parts.automake_part(name, test, ran.launches, build) for name, test in tests.items()]
+        is_own = command_parts.fails_beside_automake(output)
+        return replace(
+            whole,
+            parts=parts + hung,
+            fails_beside_parts=is_own and not hung,
+            may_stop_early=is_own or ran.step.timed_out or not self._is_make,
+        )
 
     def _skipped_work(self, ran: _Ran, output: str) -> bool:
-        """Whether a second run passed by doing less, as when make takes the output of a failed test for done."""
+        """Returns whether a rerun passed by doing less, as when make takes the output of a failed test for done."""
         started = {each.program for each in ran.launches}
         if self._first_programs is None:
             self._first_programs = started
@@ -231,15 +242,28 @@ class Command(Runner):
             is_own = command_parts.fails_beside_automake(output)
             return replace(whole, fails_beside_parts=is_own, launch=self.launch_of(self._name))
         parts = command_parts.segments(ran.launches, ran.log, build, ran.step.timed_out)
-        if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
-            stopped = list(dict.fromkeys(command_parts.stopped_programs(ran.launches, parts, build)))
-            if stopped or _SHELL_SAW_AN_ABORT.search(output):
-                culprits = some(stopped, 3) or "a program"
-                self.run.add_gap(
-                    f"the command exited with status 0 although {culprits} stopped at an assertion",
-                    "Have the command fail when a test does, as with `./$$t || exit 1` in a loop.",
-                )
+        self._check_messages(ran, output, parts)
         return replace(whole, parts=parts, lone_programs=command_parts.lone_programs(ran.launches, ran.log, build))
+
+    def _check_messages(self, ran: _Ran, output: str, parts: Sequence[TestResult]) -> None:
+        """Adds a gap if the command passed, although its log shows an assertion that stopped a program."""
+        if ran.step.ok and says_more(output, (part.output for part in parts), ("assertion",)):
+            stopped = command_parts.stopped_programs(ran.launches, parts, self.run.workspace.build)
+            if stopped or _SHELL_SAW_AN_ABORT.search(output):
+                self._report_ignored_assertion(stopped)
+
+    def _check_launches(self, ran: _Ran, parts: Sequence[TestResult]) -> None:
+        """Adds a gap if the command passed, although a program stopped at an `assert`, wherever its message went."""
+        unreported = command_parts.unreported_assertions(ran.launches, parts) if ran.step.ok else []
+        if stopped := command_parts.stopped_programs(unreported, parts, self.run.workspace.build):
+            self._report_ignored_assertion(stopped)
+
+    def _report_ignored_assertion(self, programs: Sequence[str]) -> None:
+        if not any(gap.remedy == _FAIL_WITH_THE_TEST for gap in self.run.gaps):
+            reason = (
+                f"the command exited with status 0 although {some(programs, 3) or 'a program'} stopped at an assertion"
+            )
+            self.run.add_gap(reason, _FAIL_WITH_THE_TEST)
 
     def _reports(self) -> dict[Path, object]:
         run = self.run
@@ -247,19 +271,40 @@ class Command(Runner):
         found = glob.glob(pattern, root_dir=self._cwd, recursive=True) if pattern else []  # noqa: PTH207
         return {self._cwd / name: stamp(self._cwd / name) for name in sorted(found)}
 
+    def _goes_on_after_a_failure(self, output: str, env: Env) -> bool:
+        """Returns whether the command is known to run all its tests. A script of any kind may not."""
+        launch = Launch(self._command, self._cwd).unwrapped()
+        first, *args = launch.argv
+        if not (program := launch.program_in(self.run.workspace.build)):
+            tool = args[1] if args[:1] == ["-m"] and args[1:] else Path(first).name
+            is_told_to_stop = any(word.startswith(_STOP_OPTIONS) for word in args) or _PYTEST_STOPPED.search(output)
+            return tool in _GO_ON_AFTER_A_FAILURE and not is_told_to_stop
+        own = launch.environment(env)
+
+        def ask(words: list[str]) -> str:
+            with self.run.workspace.pool.slots():
+                step = process.capture([program, *words], cwd=self._cwd, env=own, timeout=self.run.timeout)
+            return step.out + step.err
+
+        protocol = protocols.protocol_of(program)
+        return bool(protocol and not protocol.skips_after_failure(args, own, ask))
+
     def _with_junit(self, env: Env) -> list[TestResult]:
+        """Runs the command, and returns the tests in the JUnit files that it wrote."""
         run, before = self.run, self._reports()
-        ran = self._call(self._command, self._cwd, self._name, env, logs_launches=False)
+        ran = self._call(self._command, self._cwd, self._name, env)
         step, outcome, output = ran.step, outcome_of(ran.step), condense(ran.log)
         # A file that this start did not write is left from an earlier one.
         written = [path for path, now in self._reports().items() if now != before.get(path)]
         cases = [case for path in written for case in self._read(path)]
         names = distinct(stable_name(case.name) for case in cases)
-        is_script = self._is_make or any(Path(word).name in _SHELLS or word.endswith(".sh") for word in self._command)
+        may_stop_early = not (step.ok or self._goes_on_after_a_failure(output, env))
         found = [
-            TestResult(name, case.outcome, case.output, reason=case.reason, may_stop_early=is_script and not step.ok)
+            TestResult(name, case.outcome, case.output, reason=case.reason, may_stop_early=may_stop_early)
             for name, case in zip(names, cases, strict=True)
         ]
+        self._check_messages(ran, output, found)
+        self._check_launches(ran, found)
         if was_killed(step):
             return [*found, unresolved_suite(self._name, "the command was killed")]
         if step.ok and not written:
