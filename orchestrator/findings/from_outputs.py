@@ -84,6 +84,25 @@ def _hashes_prove_difference(one: Produced, other: Produced) -> bool:
     return not one.tolerance or (bool(one.shape and other.shape) and one.shape != other.shape)
 
 
+def _first_missing(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> int | None:
+    """Returns the index of the first steady line that the other text does not have in its turn."""
+    left = iter(theirs)
+    steady = ((index, line) for index, line in enumerate(mine) if line != LINES_VARY)
+    return next(
+        (index for index, line in steady if not any(_is_same_line(line, each, tolerance) for each in left)), None
+    )
+
+
+def _difference_between_holes(mine: Sequence[str], theirs: Sequence[str], tolerance: float) -> Difference | None:
+    """Compares the lines between blocks that vary. If both texts have such blocks, a missing line may be in one."""
+    pairs = [(one, other) for one, other in ((mine, theirs), (theirs, mine)) if LINES_VARY in one]
+    missing = [index for one, other in pairs if (index := _first_missing(one, other, tolerance)) is not None]
+    if not pairs or len(missing) < len(pairs):
+        return None
+    shown = slice(missing[0], missing[0] + _LINES_SHOWN)
+    return Difference(missing[0] + 1, mine[shown], theirs[shown], is_certain=len(pairs) == 1)
+
+
 def difference(one: Produced, other: Produced) -> Difference | None:
     """Returns where two outputs first differ, or None if they count as the same."""
     if one.digest == other.digest:
@@ -91,7 +110,9 @@ def difference(one: Produced, other: Produced) -> Difference | None:
     mine, theirs = _comparable_lines(one, other)
     if found := _first_difference(mine, theirs, one.tolerance):
         return Difference(found[0] + 1, mine[found[0] :][:_LINES_SHOWN], theirs[found[1] :][:_LINES_SHOWN])
-    return None if one.is_whole and other.is_whole else Difference(is_certain=_hashes_prove_difference(one, other))
+    if one.is_whole and other.is_whole:
+        return _difference_between_holes(mine, theirs, one.tolerance)
+    return Difference(is_certain=_hashes_prove_difference(one, other))
 
 
 class _Subject(NamedTuple):
@@ -134,6 +155,10 @@ _TOO_LONG = (
     "some outputs are too long for the results, and may differ only in what does not count",
     "Compare those cells on one machine, or put each cell's logs/produced folder into the output folder.",
 )
+_AMONG_VARYING_LINES = (
+    "some outputs differ among lines that also vary between two runs of one cell",
+    "Print the lines that vary to standard error.",
+)
 _OTHER_FAILURES = ("some files differ between cells in which different tests fail", "Mend those tests first.")
 
 
@@ -161,7 +186,8 @@ def _sides(name: str, cells: dict[str, _Version], gaps: list[Gap]) -> list[list[
                 side.append(cell)
                 break
             if own.failures != other.failures or not found.is_certain:
-                reason, remedy = _OTHER_FAILURES if own.failures != other.failures else _TOO_LONG
+                cause = _AMONG_VARYING_LINES if found.line else _TOO_LONG
+                reason, remedy = _OTHER_FAILURES if own.failures != other.failures else cause
                 uncertain.append(Gap(check="output", cells=[side[0], cell], reason=reason, remedy=remedy, tests=[name]))
         else:
             gaps += uncertain

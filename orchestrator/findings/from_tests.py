@@ -257,7 +257,7 @@ def failure_drafts(results: Sequence[CellResult]) -> Iterator[Draft]:
 def _cells_lacking(listed: Sequence[CellResult]) -> dict[str, list[str]]:
     """Returns, for each test, the cells that skip it or do not register it."""
     registered = set().union(*(result.tests for result in listed))
-    everything = registered.difference(*(result.stand_ins for result in listed))
+    everything = registered.difference(*((*result.stand_ins, *result.inner) for result in listed))
     suite_of = {
         test: group.partition("/")[0] for result in listed for group, tests in result.groups.items() for test in tests
     }

@@ -18,7 +18,9 @@ def _fill_outers(
     for outer in sorted(inner, key=len, reverse=True):
         # An outer test that stays beside its inner ones in another cell is not one of them here.
         unlisted = [test for test in inner[outer] if test not in tests and test not in inner]
-        if outer in tests and outer not in own and unlisted:
+        # A pass shows that inner tests ran only where the program has counted them.
+        is_bare_pass = tests.get(outer) == "passed" and outer not in unnamed
+        if outer in tests and outer not in own and unlisted and not is_bare_pass:
             if tests[outer] in ("not-built", "passed", "skipped"):
                 members[outer], unnamed[outer] = unlisted, tests.pop(outer)
             else:
@@ -49,7 +51,8 @@ def _filled(result: CellResult, groups: Names, inner: Names) -> CellResult:
     filled.tests, filled.unnamed = tests, unnamed
     filled.stand_ins = {name: start for name, start in result.stand_ins.items() if name not in members}
     # An outer test that failed before it named any is not listed where it ran whole.
-    filled.stand_ins |= {outer: "" for outer in inner if outer in tests and outer not in filled.stand_ins}
+    whole = (outer for outer in inner if tests.get(outer, "passed") != "passed")
+    filled.stand_ins |= {outer: "" for outer in whole if outer not in filled.stand_ins}
     filled.inner = {outer: [test for test in names if test in tests] for outer, names in inner.items()}
     filled.failures = [failure.model_copy() for failure in result.failures]
     for failure in filled.failures:

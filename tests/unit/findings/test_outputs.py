@@ -71,3 +71,20 @@ def test_an_old_failure_does_not_switch_off_the_comparison_of_files(failures, fi
     one, other = produced("a", is_file=True, failures="old"), produced("b", is_file=True, failures=failures)
     judged = judge_outputs([cell("A", one), cell("B", other)])
     assert (len(judged.drafts), len(judged.gaps)) == (findings, gaps)
+
+
+NOISY_START = ("cold\n{}\nend", "{}\nend")
+NOISY_END = ("{}\nend\nslow", "{}\nend")
+NOISY_BOTH = ("cold\n{}\nend", "{}\nend\nslow")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_certain"),
+    [(NOISY_BOTH, ("{}\nend",), True), (NOISY_START, NOISY_END, False)],
+)
+def test_lines_between_blocks_that_vary_are_compared(one, other, is_certain):
+    def printed(runs, line):
+        return produced(*(f"{run.format(line)}\n" for run in runs))
+
+    assert difference(printed(one, "warps 2"), printed(other, "warps 2")) is None
+    assert difference(printed(one, "warps 2"), printed(other, "warps 4")).is_certain == is_certain
