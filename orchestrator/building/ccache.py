@@ -9,14 +9,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 
 from orchestrator import owned, process
 from orchestrator.building import tree_record
 from orchestrator.building.environment import environment
-from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
@@ -25,14 +22,14 @@ from orchestrator.results.files import plain_path
 from orchestrator.results.out import Out
 from orchestrator.sources.files import CODE, HEADERS, read_text, suffix
 from orchestrator.sources.lexing import without_comments
-from orchestrator.store.stamps import stamp
+from orchestrator.store.cache import Inputs, Store
 from orchestrator.toolchain.compiler import detect
+from orchestrator.toolchain.modules import has_module_directive
 
 _SCCACHE_KEY = "SCCACHE_C_CUSTOM_CACHE_BUSTER"
 _KNOWS_NAMESPACES = (4, 5)
 # The oldest that was seen to hash an imported module.
 _KNOWS_MODULES = (4, 14)
-_MODULE = re.compile(r'^[ \t]*(?:export[ \t]+)?(?:import|module)\b[ \t]*[\w.:<>"/]*[ \t]*;', re.MULTILINE)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -95,29 +92,26 @@ def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
     return tuple(map(int, found.groups())) if found else ()
 
 
-@lru_cache(maxsize=1 << 11)
-def _uses_modules(path: str, _stamp: object) -> bool:
-    text = read_text(path)
-    return ("import" in text or "module" in text) and bool(_MODULE.search(text))
+def _any_uses_modules(store: Store, paths: Iterable[str]) -> bool:
+    files = sorted(set(paths))
+
+    def scan(inputs: Inputs) -> bool:
+        inputs.add_stamps(files)
+        return any(has_module_directive(read_text(path)) for path in files)
+
+    return bool(files) and store.get(["uses modules", files], bool, scan)
 
 
-def _tree_uses_modules(workspace: CellWorkspace, tree: BuildTree) -> bool:
-    """Of all that the tree may compile. It keeps the answer for as long as none of those files changes."""
-    record = tree_record.load(tree.build)
-    named = sorted({*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)})
-
-    def scan() -> bool:
-        unnamed = HEADERS if tree.units else CODE
-        others = (f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unnamed)
-        return any(_uses_modules(path, stamp(path)) for path in chain(named, others))
-
-    if not record or record.written or not tree.units:
-        return scan()
-    key = [record.sources_stamp, [(path, tree_record.current_stamp(path)) for path in named]]
-    return bool(Kept(tree.build, "modules", key).get(scan))
+def _tree_uses_modules(workspace: CellWorkspace, store: Store, tree: BuildTree) -> bool:
+    """Returns whether any file that the tree may compile declares or imports a C++ module."""
+    unlisted = HEADERS if tree.units else CODE
+    sources = {f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unlisted}
+    of_tree = {*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)}
+    # Asked apart, as all cells share the first answer.
+    return _any_uses_modules(store, sources) or _any_uses_modules(store, of_tree - sources)
 
 
-def guards(workspace: CellWorkspace, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
+def guards(workspace: CellWorkspace, out: Out, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
     """The environment that keeps a compiler cache, whoever brings it in, from giving a wrong object."""
     # A cache goes by the compiler's own file, which may be a script in front of the real one.
     identity = digest([detect(name, workspace.env).identity for name in sorted(compilers)])
@@ -130,16 +124,15 @@ def guards(workspace: CellWorkspace, tree: BuildTree, compilers: Iterable[str]) 
     program = launcher(workspace.env)
     if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES:
         return env
-    if _tree_uses_modules(workspace, tree) or ("CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES):
+    ignores_namespace = "CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES
+    if ignores_namespace or _tree_uses_modules(workspace, out.store, tree):
         env["CCACHE_DISABLE"] = "1"
     return env
 
 
-def sharing_settings(
-    workspace: CellWorkspace, out: Out, tree: BuildTree, generated_later: Sequence[str]
-) -> dict[str, str]:
+def sharing_settings(workspace: CellWorkspace, out: Out, tree: BuildTree, generates_code: bool) -> dict[str, str]:
     """The environment with which cells find each other's objects."""
-    keeps_paths = generated_later or "$" in str(tree.build) or _paths_may_show(tree.build, list(tree.generated_files()))
+    keeps_paths = generates_code or "$" in str(tree.build) or _paths_may_show(tree.build, list(tree.generated_files()))
     return {
         "CCACHE_DIR": workspace.env.get("CCACHE_DIR") or plain_path(out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.

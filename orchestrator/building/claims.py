@@ -33,11 +33,15 @@ def _level_gaps(cell: Cell, units: Sequence[CompileCommand]) -> Iterator[Gap]:
         yield Gap(check="build", blocks=False, reason=reason, remedy=_REMEDY, causes=["optimized"])
 
 
-def _missing_flags(cell: Cell, units: Sequence[CompileCommand]) -> list[str]:
-    words = {word for unit in units for word in unit.flags}
+def _missing_defines(cell: Cell, words: set[str]) -> list[str]:
     macros = {re.split(r"[=(]", word)[0] for word in words if word.startswith("-D")}
     defines = (f"-D{re.split(r'[=(]', define)[0]}" for define in cell.defines)
-    missing = [define for define in defines if define not in macros and define != "-DNDEBUG"]
+    return [define for define in defines if define not in macros and define != "-DNDEBUG"]
+
+
+def _missing_flags(cell: Cell, units: Sequence[CompileCommand]) -> list[str]:
+    words = {word for unit in units for word in unit.flags}
+    missing = _missing_defines(cell, words)
     missing += [flag for flag in cell.flag_words if _PLAIN_FLAG.fullmatch(flag) and flag not in words]
     if cell.sanitizer and not any(word.startswith("-fsanitize=") and cell.sanitizer in word for word in words):
         missing.append(f"-fsanitize={cell.sanitizer}")

@@ -11,10 +11,11 @@ from pathlib import Path
 from orchestrator import owned
 from orchestrator.building import access_log, tree_record
 from orchestrator.building.access_log import Accesses
-from orchestrator.building.tree_record import TreeRecord, content_state, current_stamp
+from orchestrator.building.tree_record import TreeRecord
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.out import Out
 from orchestrator.sources.listing import is_text, is_within
+from orchestrator.store.stamps import content_hash, stamp
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.compiler import detect, header_folders
 
@@ -64,9 +65,9 @@ def _note_sources(record: TreeRecord, accesses: Accesses, real: Callable[[str], 
     sources = record.sources
     for entry in filter(None, map(sources.entry_of, filter(is_text, accesses.written))):
         if entry not in sources.skipped or Path(entry, "CMakeCache.txt").exists():
-            record.written[entry] = current_stamp(entry)
+            record.written[entry] = stamp(entry)
     for path in sources.files.keys() & map(real, accesses.read):
-        record.read[path] = content_state(path) if current_stamp(path) == sources.files[path] else ""
+        record.read[path] = content_hash(path) if stamp(path) == sources.files[path] else None
     record.looked_at |= sources.files.keys() & map(real, accesses.looked_at)
     record.compiled |= set(filter(is_text, map(real, accesses.compiled)))
 
@@ -94,7 +95,7 @@ def _note_steps(record: TreeRecord, accesses: Accesses, real: Callable[[str], st
         record.has_old_files |= any(map(os.path.lexists, left_alone))
         if outputs := before.union(files_in_tree(written)):
             record.step_outputs[step] = outputs
-            record.step_inputs[step] = {path: current_stamp(path) for path in files_in_tree(read - outputs)}
+            record.step_inputs[step] = {path: stamp(path) for path in files_in_tree(read - outputs)}
 
 
 def paths_read(build: Path) -> set[str]:

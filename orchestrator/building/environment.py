@@ -31,7 +31,7 @@ _READ_BY_TOOLS = re.compile(
     r"|\w+_INCLUDE_PATH|(LD_)?LIBRARY_PATH|COMPILER_PATH|GCC_EXEC_PREFIX|CCC_OVERRIDE_OPTIONS|SOURCE_DATE_EPOCH|SDKROOT"
     r"|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH"
 )
-_USUAL_COMPILERS = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
+USUAL_COMPILERS = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
 _VOLATILE = re.compile(r"(XDG|CCACHE|NOX|RUNNER|GITHUB|VSCODE|PYENV)_\w+")
 
 
@@ -90,4 +90,4 @@ def usual_compiler(cell: Cell, language: str) -> str:
         return cell.compilers[language]
     if words := shlex.split(env.get("CC" if language == "C" else "CXX", "")):
         return words[0]
-    return next((name for name in _USUAL_COMPILERS[language] if find_program(name, env)), _USUAL_COMPILERS[language][0])
+    return next((name for name in USUAL_COMPILERS[language] if find_program(name, env)), USUAL_COMPILERS[language][0])

@@ -15,6 +15,7 @@ from orchestrator.diagnostics.shapes import Message
 from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Failure, FailureKind, Gap
 from orchestrator.text import some
+from orchestrator.toolchain.breakdowns import tool_error
 
 _SHOWN_CHARACTERS = 4000
 _SOURCES_NAMED = 5
@@ -27,9 +28,14 @@ def disk_is_full(workspace: CellWorkspace) -> bool:
     return shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES
 
 
-def machine_gap(step: str, trouble: NotCheckedError | str) -> Gap:
-    remedy = trouble.remedy if isinstance(trouble, NotCheckedError) else RUN_AGAIN
-    return Gap(check="build", reason=f"{step} failed, as {trouble}", remedy=remedy)
+def machine_gap(step: str, error: NotCheckedError) -> Gap:
+    """Returns the gap for a step, such as `configuring`, that failed through no fault of the project's."""
+    return Gap.of("build", error.within(f"{step} failed, as "))
+
+
+def silent_failure(tool: str, exit_code: int) -> NotCheckedError:
+    """Returns the error for a tool that failed without a message."""
+    return tool_error(tool, f"ended with status {exit_code} and did not say why")
 
 
 def _place(workspace: CellWorkspace, message: Message, output: str) -> Place | None:

@@ -6,16 +6,14 @@ import os
 import re
 import shlex
 import struct
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 
 from orchestrator.graphs import reachable
+from orchestrator.sources.files import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
@@ -59,25 +57,7 @@ class Edge:
 
 def _paths(text: str) -> list[str]:
     words = re.findall(r"(?:\$.|[^$\s])+", text) if "$" in text else text.split()
-    # Interned, as most names come many times, and in every cell.
-    return [sys.intern(re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word) for word in words if word[0] != "|"]
-
-
-def _manifest(build: Path) -> Iterator[str]:
-    """A tree's build.ninja in pieces that each hold whole edges. LLVM's has 17 MB."""
-    rest = ""
-    with suppress(OSError), (build / "build.ninja").open(encoding="utf-8", errors="replace") as stream:
-        while chunk := stream.read(1 << 20):
-            whole, start, last = (rest + chunk).rpartition("\nbuild ")
-            yield whole
-            rest = start + last
-    yield rest
-
-
-def generated_outputs(build: Path) -> list[str]:
-    """What the project's own commands make, named alike in every tree. It is much quicker than reading the `Graph`."""
-    step = re.compile(rf"^build (.*?): {_CUSTOM_RULE}", re.MULTILINE)
-    return [name for piece in _manifest(build) for outputs in step.findall(piece) for name in _paths(outputs)]
+    return [re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word for word in words if word[0] != "|"]
 
 
 class Graph:
@@ -86,8 +66,8 @@ class Graph:
     def __init__(self, build: Path) -> None:
         self.edges = []
         folder = re.sub(r"[ :$]", r"$\g<0>", f"{build}/")
-        pieces = (piece.replace("${cmake_ninja_workdir}", folder) for piece in _manifest(build))
-        for outputs, rest, variables in chain.from_iterable(map(_EDGE.findall, pieces)):
+        manifest = read_text(build / "build.ninja").replace("${cmake_ninja_workdir}", folder)
+        for outputs, rest, variables in (edge.groups() for edge in _EDGE.finditer(manifest)):
             rule, *inputs = _paths(rest)
             is_custom = rule.startswith(_CUSTOM_RULE) or bool(_LINK_COMMAND.search(variables))
             self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))

@@ -10,7 +10,14 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import ccache, dependencies, ninja, reuse, seal
 from orchestrator.building.builder import Built
-from orchestrator.building.failures import disk_is_full, machine_gap, name_generator_inputs, step_failures, unexplained
+from orchestrator.building.failures import (
+    disk_is_full,
+    machine_gap,
+    name_generator_inputs,
+    silent_failure,
+    step_failures,
+    unexplained,
+)
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
@@ -20,7 +27,7 @@ from orchestrator.diagnostics.messages import clean
 from orchestrator.errors import NotCheckedError, UserError, nearest
 from orchestrator.results.model import Failure
 from orchestrator.results.out import Out
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import full_disk, machine_trouble
 
 _LOG = "build.log"
 _MOST_REBUILDS = 4
@@ -34,7 +41,7 @@ class _Attempt:
     failed: list[ninja.FailedStep]
 
     @property
-    def trouble(self) -> NotCheckedError | str | None:
+    def trouble(self) -> NotCheckedError | None:
         """Why a build step failed, if the machine is to blame."""
         reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in self.failed)
         return next(filter(None, reasons), None)
@@ -55,10 +62,10 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 
 def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
-    env = ccache.guards(workspace, tree, {unit.program for unit in tree.units})
+    env = ccache.guards(workspace, out, tree, {unit.program for unit in tree.units})
     # A launcher of the user's keeps the user's settings.
     if tree.has_our_launcher:
-        env |= ccache.sharing_settings(workspace, out, tree, tree.generated_later)
+        env |= ccache.sharing_settings(workspace, out, tree, tree.generates_code)
     return env
 
 
@@ -117,14 +124,14 @@ def _build(
     return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
 
 
-def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> NotCheckedError | str | None:
+def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> NotCheckedError | None:
     if disk_is_full(workspace):
-        return "the disk is full"
+        return full_disk()
     if trouble := attempt.trouble or machine_trouble("" if attempt.failed else output, attempt.step):
         return trouble
     if attempt.step.timed_out or re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
         return None
-    return f"ninja ended with status {attempt.step.exit_code} and did not say why"
+    return silent_failure("ninja", attempt.step.exit_code)
 
 
 def _failed_build(workspace: CellWorkspace, tree: NinjaTree, attempt: _Attempt) -> Built:

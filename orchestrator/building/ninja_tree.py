@@ -5,26 +5,32 @@ from __future__ import annotations
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from orchestrator.building import ninja
-from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
-from orchestrator.building.tree_record import current_stamp
 from orchestrator.sources.files import CODE, modified_at, suffix
+from orchestrator.store.cache import Inputs, Store
+from orchestrator.store.stamps import stamp
 from orchestrator.toolchain.commands import CompileCommand
 
+T = TypeVar("T")
 
-@lru_cache(maxsize=2)
-def _graph(build: Path, _stamp: str) -> ninja.Graph:
+
+@lru_cache(maxsize=8)
+def _graph(build: Path, _stamp: str | None) -> ninja.Graph:
     return ninja.Graph(build)
 
 
 @dataclass(frozen=True)
 class NinjaTree(BuildTree):
     """A configured tree that ninja builds."""
+
+    store: Store | None = field(default=None, kw_only=True, compare=False)
+    """Caches the answers that take long to read from a large tree."""
 
     @property
     @abstractmethod
@@ -33,12 +39,16 @@ class NinjaTree(BuildTree):
 
     @cached_property
     def graph(self) -> ninja.Graph:
-        return _graph(self.build, current_stamp(str(self.build / "build.ninja")))
+        return _graph(self.build, stamp(self.build / "build.ninja"))
 
-    def _from_manifest(self, name: str, question: object, compute: Callable[[], list[str]]) -> list[str]:
-        """An answer that build.ninja alone decides. It is kept, as that file takes long to read."""
-        key = [question, current_stamp(str(self.build / "build.ninja"))]
-        return list(Kept(self.build, name, key).get(compute))
+    def _cached(self, question: object, kind: type[T], compute: Callable[[], T]) -> T:
+        """Returns an answer that stays the same for as long as build.ninja does."""
+
+        def from_manifest(inputs: Inputs) -> T:
+            inputs.add_stamps([self.build / "build.ninja"])
+            return compute()
+
+        return self.store.get([self.build, question], kind, from_manifest) if self.store else compute()
 
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:
@@ -51,13 +61,13 @@ class NinjaTree(BuildTree):
         return recorded
 
     @cached_property
-    def generated_later(self) -> list[str]:
-        """The headers and sources that the build makes."""
+    def generates_code(self) -> bool:
+        """Whether the build makes any header or source."""
 
-        def compute() -> list[str]:
-            return [name for name in ninja.generated_outputs(self.build) if suffix(name) in CODE]
+        def compute() -> bool:
+            return any(suffix(name) in CODE for edge in self.graph.edges if edge.generates for name in edge.outputs)
 
-        return self._from_manifest("generated-code", None, compute)
+        return self._cached("generates code", bool, compute)
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         """The targets as ninja calls them."""
@@ -67,10 +77,10 @@ class NinjaTree(BuildTree):
         """Empty if the build graph cannot be read."""
         outputs = self.outputs_of(targets)
 
-        def compute() -> list[str]:
-            return sorted(self.graph.needed_for(outputs)) if self.graph.edges else []
+        def compute() -> set[str]:
+            return self.graph.needed_for(outputs) if self.graph.edges else set()
 
-        return set(self._from_manifest("needed-by-all" if outputs == ["all"] else "needed", outputs, compute))
+        return self._cached(["needed for", outputs], set[str], compute)
 
     def has_target(self, name: str) -> bool:
         return all(output in self.graph.maker for output in self.outputs_of([name]))

@@ -1,66 +1,49 @@
-"""The state of the files and folders beyond the sources that a build depends on, such as headers and libraries."""
+"""The stamps of the files and folders beyond the sources that a build depends on, such as headers and libraries."""
 
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel, Field
 
 from orchestrator.sources.listing import is_text
-from orchestrator.store.stamps import stamp_of
+from orchestrator.store.stamps import changed_since, dependency_stamp
 
-ABSENT = "absent"
 _PRESENT = "present"
-_CLOCK_TICK_NS = 20_000_000
+"""In place of a stamp, for a path of which only its presence counts."""
+_INVALID = "invalid"
+"""In place of a stamp, for a path that must count as changed."""
 _MOST_FOLDERS = 30_000
 
 
-def state(path: str, listed: bool = False) -> str:
-    """A text that changes with the file. That of a folder changes with its entries only if it is `listed`."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - called for every header
-    except OSError:
-        return ABSENT
-    if stat.S_ISDIR(status.st_mode) and not listed:
-        return "folder"
-    return f"{status.st_ino} {stamp_of(status)}"
-
-
-def changed_after(found: str, time_ns: int) -> bool:
-    """Whether a state is of a file that may have changed since that time."""
-    changed = found.rpartition(" ")[2]
-    return changed.isdigit() and int(changed) > time_ns - _CLOCK_TICK_NS
-
-
 def _subfolders(folder: str, real: str) -> Iterator[tuple[str, str]]:
-    """Each with its real path."""
+    """Yields each subfolder with its real path."""
     for entry in os.scandir(folder):
         if entry.is_dir() and entry.name != ".git":
             yield entry.path, os.path.realpath(entry) if entry.is_symlink() else f"{real.rstrip('/')}/{entry.name}"
 
 
 class Outside(BaseModel, defer_build=True):
-    """Paths with their states. One that was looked for in vain is among them."""
+    """Paths with their stamps. One that was looked for and not found has None."""
 
-    paths: dict[str, str] = Field({})
-    listed: dict[str, str] = Field({})
+    paths: dict[str, str | None] = Field({})
+    listed: dict[str, str | None] = Field({})
     """The folders whose entries count."""
 
     def add(self, paths: Iterable[str], since_ns: int, listed: bool = False) -> None:
-        """Records paths that were used after `since_ns`. One that changed meanwhile gets a state that never holds."""
-        states = self.listed if listed else self.paths
+        """Records paths that were used after `since_ns`. One that changed since then invalidates the record."""
+        stamps = self.listed if listed else self.paths
         for path in paths:
-            if states.get(path, _PRESENT) == _PRESENT and is_text(path):
-                found = state(path, listed)
-                states[path] = "" if changed_after(found, since_ns) else found
+            if stamps.get(path, _PRESENT) == _PRESENT and is_text(path):
+                stamp = dependency_stamp(path, listed)
+                stamps[path] = _INVALID if changed_since(stamp, since_ns) else stamp
 
     def add_probed(self, paths: Iterable[str], since_ns: int) -> None:
-        """As `add`, for paths of which only their presence counts."""
+        """Records paths of which only their presence counts."""
         new = [path for path in paths if path not in self.paths]
         self.add(new, since_ns)
-        self.paths |= {path: _PRESENT for path in new if self.paths.get(path, "") not in ("", ABSENT)}
+        self.paths |= {path: _PRESENT for path in new if self.paths.get(path) not in (_INVALID, None)}
 
     def add_folders_below(self, tops: Iterable[str], since_ns: int, skips: Callable[[str], bool]) -> None:
         """Records whole folder trees, so that a new file anywhere in them is noticed."""
@@ -71,14 +54,15 @@ class Outside(BaseModel, defer_build=True):
                 continue
             self.add([folder], since_ns, listed=True)
             if len(self.listed) > _MOST_FOLDERS:
-                self.listed = {folder: ""}
+                self.listed = {folder: _INVALID}
                 return
             if real not in seen and os.access(f"{folder}/", os.R_OK):
                 seen.add(real)
                 queue += _subfolders(folder, real)
 
-    def still_hold(self) -> bool:
+    def is_unchanged(self) -> bool:
+        """Returns whether every path is as it was recorded."""
         for path, then in self.paths.items():
-            if (now := state(path)) != then and (then != _PRESENT or now == ABSENT):
+            if (now := dependency_stamp(path)) != then and (then != _PRESENT or now is None):
                 return False
-        return all(state(path, listed=True) == then for path, then in self.listed.items())
+        return all(dependency_stamp(path, listed=True) == then for path, then in self.listed.items())

@@ -25,7 +25,10 @@ def machine_cache(out: Out, name: str) -> Path:
 
 
 def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
-    """The library of a C file, compiled once. None where this machine cannot make or preload it."""
+    """Returns the library of a C file, compiled once, or None if this machine cannot make or preload it.
+
+    It is not in the store, which could evict it while programs still load it.
+    """
     compiler = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in ("cc", "gcc", "clang"))), None)
     if sys.platform != "linux" or not compiler:
         return None

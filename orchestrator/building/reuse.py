@@ -18,21 +18,13 @@ from orchestrator.building.environment import read_by_tools, variable_digests
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.preloads import CACHE_VARIABLE
 from orchestrator.building.seal import is_sealed, remove_leftovers, remove_outputs
-from orchestrator.building.tree_record import (
-    Configuration,
-    TreeRecord,
-    content_state,
-    current_stamp,
-    invalidate,
-    load,
-    offer,
-    save,
-)
+from orchestrator.building.tree_record import Configuration, TreeRecord, invalidate, load, register_listing, save
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text, size_of
 from orchestrator.sources.listing import LINK, Listing
+from orchestrator.store.stamps import content_hash, stamp
 from orchestrator.toolchain.compiler import detect
 
 _LARGEST_SCRIPT = 1 << 20
@@ -84,8 +76,8 @@ def take_stale_outputs(tree: NinjaTree) -> list[str] | None:
     """
     if not ((record := load(tree.build)) and record.has_edits):
         return []
-    stamp = cache(current_stamp)
-    stale = [step for step, used in record.step_inputs.items() if any(stamp(path) != used[path] for path in used)]
+    current = cache(stamp)
+    stale = [step for step, used in record.step_inputs.items() if any(current(path) != used[path] for path in used)]
     outputs = []
     for step in stale:
         names = (os.path.relpath(path, tree.build) for path in record.step_outputs[step])
@@ -107,9 +99,9 @@ def unreusable_notes(build: Path) -> list[str]:
 
 def same_surroundings(record: TreeRecord, recipe: str, env: Mapping[str, str]) -> bool:
     """Whether all but the sources and the environment is shown to be as it was."""
-    if record.recipe != recipe or record.unseen or record.has_old_files or not record.outside.still_hold():
+    if record.recipe != recipe or record.unseen or record.has_old_files or not record.outside.is_unchanged():
         return False
-    if any(current_stamp(path) != then for path, then in record.written.items()):
+    if any(stamp(path) != then for path, then in record.written.items()):
         return False
     return all(detect(name, env).identity == then for name, then in record.compilers.items())
 
@@ -117,7 +109,7 @@ def same_surroundings(record: TreeRecord, recipe: str, env: Mapping[str, str]) -
 def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:
     """Makes a tree ready for ninja to bring it up to date. None if only a new tree can be trusted."""
     build, began_ns = tree.build, time.time_ns()
-    offer(sources)
+    register_listing(sources)
     record = load(build) if is_sealed(build) else note_build(tree)  # its build may have been interrupted
     if not (
         record and record.configuration and same_surroundings(record, recipe, env) and _same_variables(record, env)
@@ -160,7 +152,7 @@ def _edited(record: TreeRecord, sources: Listing, touched: set[str]) -> set[str]
     # A stamp starts with the file's mode.
     if any(before[path].startswith(LINK) or before[path].split()[0] != after[path].split()[0] for path in touched):
         return None
-    edited = {path for path in touched if record.read.get(path) != content_state(path)}
+    edited = {path for path in touched if record.read.get(path) != content_hash(path)}
     return edited if edited.isdisjoint([*record.read, *record.inputs]) else None
 
 

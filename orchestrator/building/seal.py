@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from orchestrator import owned
 from orchestrator.building.tree_record import FOLDER
 from orchestrator.sources.files import read_text
+from orchestrator.store.stamps import stamp_of, without_change_time
 
 _NINJAS_OWN = (".ninja_log", ".ninja_deps", ".ninja_lock")
 
@@ -43,8 +44,8 @@ def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[
             if known is None or name in known:
                 yield from _walk(entry.path, known)
         else:
-            status = entry.stat(follow_symlinks=False)
-            yield name, f"{status.st_mode} {status.st_size} {status.st_mtime_ns}"
+            # A test may link to a file, which is no reason to build again.
+            yield name, without_change_time(stamp_of(entry.stat(follow_symlinks=False)))
 
 
 def seal(build: Path) -> None:

@@ -52,34 +52,45 @@ def _kept_folders(sources: Snapshot, kept: Collection[str]) -> dict[str, str]:
     return links
 
 
-def contents(project: Project, kept: Collection[str], written: dict[str, Change]) -> Contents:
-    """`kept` has the files and folders that git may ignore. `written` has what cells wrote among the sources."""
-    sources, root = project.snapshot(), project.root
-    listing, tops = sources.listing, (f"{root}/", f"{project.source}/")
-    files = _kept_folders(sources, kept)
+def _checkout_files(sources: Snapshot, root: Path, kept: Collection[str]) -> dict[str, str]:
+    """Returns the stamps of the files that git does not ignore, and of the kept ones."""
+    listing, files = sources.listing, _kept_folders(sources, kept)
     for path, stamp in listing.files.items():
         if listing.name(path, root) in sources.names or is_within(path, kept):
             files[path] = stamp
     # The listing leaves out some tracked files, such as the matrix. Without them, git would call the copy dirty.
     unlisted = (os.path.normpath(root / name) for name in sources.tracked if f"{root}/{name}" not in files)
-    files |= {path: "" for path in unlisted if path not in files and Path(path).is_file()}
-    for path, change in as_left(written, listing).items():
-        name = listing.name(path, root)
+    return files | {path: "" for path in unlisted if path not in files and Path(path).is_file()}
+
+
+def _undo_writes(files: dict[str, str], sources: Snapshot, root: Path, written: dict[str, Change]) -> None:
+    """Drops the files that cells added, and takes those that they overwrote from git."""
+    for path, change in as_left(written, sources.listing).items():
+        name = sources.listing.name(path, root)
         if change.original == "absent" and name not in sources.tracked:
             files.pop(path, None)
         elif change.original == "in git" and name in sources.tracked and name in sources.state.files:
             files[path] = FROM_GIT
-    parents = {path.rpartition("/")[0] for path in [*listing.files, *listing.folders, *listing.skipped]}
+
+
+def _repositories(files: Collection[str], folders: set[str], tops: tuple[str, ...]) -> dict[str, str]:
+    """Returns the state of each git repository that holds one of these files."""
     filled = reachable({path.rpartition("/")[0] for path in files}, lambda folder: [folder.rpartition("/")[0]])
-    repositories = (Path(folder) for folder in sorted(filled & listing.folders) if Path(folder, ".git").exists())
+    found = (Path(folder) for folder in sorted(filled & folders) if Path(folder, ".git").exists())
+    return {str(folder): _git_state(folder) for folder in found if f"{folder}/".startswith(tops) and git.head(folder)}
+
+
+def contents(project: Project, kept: Collection[str], written: dict[str, Change]) -> Contents:
+    """Lists what a copy must hold. `kept` has paths that git may ignore, and `written` what cells wrote in place."""
+    sources, root = project.snapshot(), project.root
+    listing, tops = sources.listing, (f"{root}/", f"{project.source}/")
+    files = _checkout_files(sources, root, kept)
+    _undo_writes(files, sources, root, written)
+    parents = {path.rpartition("/")[0] for path in [*listing.files, *listing.folders, *listing.skipped]}
     return Contents(
         files={path: stamp for path, stamp in sorted(files.items()) if path.startswith(tops)},
         folders=sorted(folder for folder in listing.folders - parents if folder.startswith(tops)),
-        repositories={
-            str(folder): _git_state(folder)
-            for folder in repositories
-            if f"{folder}/".startswith(tops) and git.head(folder)
-        },
+        repositories=_repositories(files, listing.folders, tops),
     )
 
 

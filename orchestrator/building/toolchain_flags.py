@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.cells import Cell
 from orchestrator.toolchain.compiler import detect
 
@@ -17,16 +16,13 @@ def toolchain_flags(cell: Cell) -> list[str]:
     return [word for word in cell.flag_words if _TOOLCHAIN_FLAG.match(word)]
 
 
-def shared_runtime_flags(compiler: str, env: Mapping[str, str]) -> list[str] | None:
-    """The link flags with which a sanitizer's runtime is a shared library, as gcc's is. None if that cannot be told.
+def shared_runtime_flags(compiler: str, env: Mapping[str, str]) -> list[str]:
+    """Returns the link flags with which a sanitizer's runtime is a shared library, as gcc's is.
 
     clang's default, a runtime inside each program, leaves a library with undefined symbols, and unusable from Python.
     """
     found = detect(compiler, env)
-    try:
-        if found.family != "clang":
-            return []
-        runtime = found.runtime("address")
-    except NotCheckedError:
-        return None
+    if found.family != "clang":
+        return []
+    runtime = found.runtime("address")
     return ["-shared-libsan", *([f"-Wl,-rpath,{runtime.parent}"] if runtime else [])]

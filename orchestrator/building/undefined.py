@@ -11,11 +11,12 @@ from orchestrator import process
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
-from orchestrator.toolchain.elf import NM
+from orchestrator.toolchain.compiler import compiler_of
 from orchestrator.toolchain.symbol_names import SymbolName
 
 _OBJECTS_A_CALL = 200
@@ -37,11 +38,6 @@ class Declaration:
     """It is an inline function or a constant, which has no definition but the one that the optimizer folds in."""
 
 
-def _nm(workspace: CellWorkspace, *arguments: str) -> str:
-    with workspace.pool.slots():
-        return process.capture([NM, "--demangle", *arguments], cwd=workspace.build, env=workspace.env).out
-
-
 class SymbolTracer:
     """Traces the symbols that some compilations leave undefined.
 
@@ -58,17 +54,37 @@ class SymbolTracer:
         self._users: dict[str, list[str]] = {}
         objects = sorted(self._units)
         for start in range(0, len(objects), _OBJECTS_A_CALL):
-            listing = _nm(
-                self._workspace, "--undefined-only", "--print-file-name", *objects[start : start + _OBJECTS_A_CALL]
-            )
+            listing = self._nm("--undefined-only", "--print-file-name", *objects[start : start + _OBJECTS_A_CALL])
             for output, symbol in re.findall(r"^(.+?): +U (.+)", listing, re.MULTILINE):
                 self._users.setdefault(symbol, []).append(output)
+
+    def _nm(self, *arguments: str) -> str:
+        """Returns what the target's nm prints, which is nothing if it cannot be found."""
+        workspace = self._workspace
+        if not (unit := next(iter(self._units.values() or self._tree.units), None)):
+            return ""
+        try:
+            argv = [compiler_of(unit, workspace.env).tool("nm"), "--demangle", *arguments]
+        except NotCheckedError:
+            return ""
+        with workspace.pool.slots():
+            return process.capture(argv, cwd=workspace.build, env=workspace.env).out
+
+    def defining_libraries(self, symbols: Collection[str]) -> dict[str, str]:
+        """Returns the target that defines each symbol, if a library of the cell does. Inline copies do not count."""
+        libraries: dict[str, str] = {}
+        for target in self._tree.targets:
+            if target.kind in ("STATIC_LIBRARY", "SHARED_LIBRARY") and target.artifacts:
+                for symbol in _DEFINITION.findall(self._nm("--defined-only", "--extern-only", target.artifacts[0])):
+                    if symbol in symbols:
+                        libraries.setdefault(symbol, target.name)
+        return libraries
 
     def reference(self, symbol: str) -> Place | None:
         """A line of the project's that refers to the symbol, where debug info has one."""
         for output in self._users.get(symbol, []):
             if output not in self._lines and len(self._lines) < _UNITS_FOR_LINES:
-                rows = _REFERENCE.findall(_nm(self._workspace, "--undefined-only", "--line-numbers", output))
+                rows = _REFERENCE.findall(self._nm("--undefined-only", "--line-numbers", output))
                 self._lines[output] = {
                     name: self._workspace.locator.place(file, int(line)) for name, file, line in rows
                 }
@@ -166,18 +182,6 @@ class SymbolTracer:
         return None
 
 
-def _defining_libraries(workspace: CellWorkspace, tree: BuildTree, symbols: Collection[str]) -> dict[str, str]:
-    """For each symbol that a library of the cell defines, that library's target. Inline copies do not count."""
-    libraries: dict[str, str] = {}
-    for target in tree.targets:
-        if target.kind in ("STATIC_LIBRARY", "SHARED_LIBRARY") and target.artifacts:
-            listing = _nm(workspace, "--defined-only", "--extern-only", target.artifacts[0])
-            for symbol in _DEFINITION.findall(listing):
-                if symbol in symbols:
-                    libraries.setdefault(symbol, target.name)
-    return libraries
-
-
 def trace_symbols(
     workspace: CellWorkspace, tree: BuildTree, failures: Sequence[Failure], missing: Collection[str]
 ) -> None:
@@ -190,7 +194,7 @@ def trace_symbols(
         failure.family = tracer.declaration(failure.symbol).family
         if not failure.exact and (place := tracer.reference(failure.symbol)):
             failure.location, failure.excerpt, failure.exact = place.location, place.excerpt, True
-    _group_by_library(undefined, _defining_libraries(workspace, tree, missing))
+    _group_by_library(undefined, tracer.defining_libraries(missing))
 
 
 def _group_by_library(undefined: Sequence[Failure], libraries: Mapping[str, str]) -> None:

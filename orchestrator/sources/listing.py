@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from orchestrator import owned, process
+from orchestrator.digests import digest
 from orchestrator.store.stamps import stamp_of
 
 # No checkout holds these: the files of version control, editors and Python's tools, and history records.
@@ -40,6 +42,14 @@ class Listing(BaseModel, defer_build=True):
     """Build trees, virtual environments and the like, which were not looked into."""
     links: dict[str, str] = Field({})
     """For each file or folder that a link leads out to, that link."""
+
+    @cached_property
+    def hash(self) -> str:
+        """Changes whenever a listed file or folder does."""
+        # The others, such as the file that this run's output goes to, say nothing about the sources.
+        skipped = sorted(path for path in self.skipped if path.rpartition("/")[0] in self.folders)
+        parts = (self.files, self.files.values(), sorted(self.folders), skipped, self.links, self.links.values())
+        return digest([digest(os.fsencode("\0".join(texts)), 32) for texts in parts], 32)
 
     def changes(self, later: Listing) -> set[str]:
         """The files that were added, removed or touched."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import time
-from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from operator import attrgetter, eq
 from pathlib import Path
 
 from orchestrator.sources.listing import SETTLED_NS, Listing, scan
@@ -19,9 +17,7 @@ class _Latest:
     """The last listing of some folders."""
 
     listing: Listing
-    paths: list[str]
-    change_times: Sequence[int]
-    """Of those paths, in an array, as a large tree has very many."""
+    change_times: dict[str, int]
     checked_ns: int
     """When the last scan or check began, on the monotonic clock."""
 
@@ -36,7 +32,7 @@ class _Latest:
         if any(Path(target).exists() != self._is_listed(target) for target in self.listing.links):
             return False
         try:
-            return all(map(eq, map(attrgetter("st_ctime_ns"), map(os.lstat, self.paths)), self.change_times))
+            return all(os.lstat(path).st_ctime_ns == then for path, then in self.change_times.items())
         except OSError:
             return False
 
@@ -44,7 +40,6 @@ class _Latest:
 _latest: dict[object, _Latest] = {}
 # Threads that make system calls side by side mostly fight for the interpreter.
 _lock = threading.Lock()
-_KEPT = 2
 
 
 def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
@@ -60,8 +55,6 @@ def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
             listing, change_times = scan(tops, skipped)
             if max(change_times.values(), default=settled_before) >= settled_before:
                 return listing
-            latest = _Latest(listing, list(change_times), array("q", change_times.values()), started_ns)
+            latest = _Latest(listing, change_times, started_ns)
         _latest[key] = latest
-        if len(_latest) > _KEPT:
-            del _latest[next(iter(_latest))]
         return latest.listing

@@ -13,7 +13,7 @@ from orchestrator.results.files import RECORD_SIGNATURE
 from orchestrator.results.model import SourceState
 from orchestrator.results.out import Out
 from orchestrator.sources.files import CODE, is_source, size_of, suffix
-from orchestrator.sources.known_digests import KnownDigests
+from orchestrator.sources.hashing import hash_files
 from orchestrator.sources.listing import LINK, Listing
 from orchestrator.store.stamps import GONE, content_hash
 
@@ -112,25 +112,29 @@ def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _Sort
     return {name for name in present if name in links or name.startswith(folders)}
 
 
-def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None) -> Snapshot:
-    """`build_file` is the top file of the project's build system. `out` keeps digests for the next run."""
+def _listed_names(root: Path, listing: Listing) -> tuple[set[str], set[str]]:
+    """Returns the names of all listed files, and the same without the links to folders."""
     prefix = f"{root}/"
     every = {
         path.removeprefix(prefix) if path.startswith(prefix) else listing.name(path, root) for path in listing.files
     }
     links = (path for path, value in listing.files.items() if value.startswith(LINK))
-    present = every - {listing.name(path, root) for path in links if Path(path).is_dir()}
+    return every, every - {listing.name(path, root) for path in links if Path(path).is_dir()}
+
+
+def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None) -> Snapshot:
+    """Returns a snapshot of the listed files. `build_file` is the build system's top file, and `out` caches hashes."""
+    every, present = _listed_names(root, listing)
     found = _sort_all(root, build_file, every, listing.skipped)
     tracked, untracked = set(found.tracked), found.untracked & present
     unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
     # Another machine need not have ignored files, and there may be very many, so only their code counts.
     ignored = {name for name in present - tracked - untracked if suffix(name) in CODE}
-    digests = KnownDigests(root, listing, out)
     state = SourceState(
         commit=found.commit,
-        files=found.changed | digests.of("code", code, content_hash),
-        data=digests.of("data", (untracked | unseen | ignored) - code, _data_digest),
+        files=found.changed | hash_files(root, listing, code, content_hash, out),
+        data=hash_files(root, listing, (untracked | unseen | ignored) - code, _data_digest, out),
     )
     sources = {name for name in tracked if is_source(name) and found.changed.get(name) != GONE} | code
     names = frozenset(tracked | (found.untracked & every) | unseen)

@@ -1,6 +1,6 @@
 """The store: a cache of answers on disk, which cells, processes and runs share.
 
-Each key has a folder with a few entries. An entry holds an answer, and the hash of each file that the answer read.
+Each key has a folder with a few entries. An entry holds an answer, and the hash or stamp of each file it read.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,17 +19,24 @@ from pydantic import TypeAdapter
 from orchestrator import owned
 from orchestrator.digests import digest, package_digest
 from orchestrator.store.locks import locked
-from orchestrator.store.stamps import content_hash
+from orchestrator.store.stamps import CLOCK_TICK_NS, changed_since, content_hash, dependency_stamp, stamp
 
 T = TypeVar("T")
+_States = tuple[dict[str, str | None], dict[str, str | None], dict[str, str | None]]
+"""An entry's hashes, stamps and listings, each by the file's name."""
 
 MAX_BYTES = 1 << 30
 """Past this size, the keys that were used least recently are evicted."""
 _ENTRIES_PER_KEY = 16
 """Cells whose generated headers differ need an entry each."""
 _CHECKS_PER_FILL = 16
-_CLOCK_TICK_NS = 10_000_000
-"""The kernel stamps files from a coarse clock, which lags by up to this much."""
+_READ_STATE: tuple[Callable[[str], str | None], ...] = (
+    content_hash,
+    dependency_stamp,
+    partial(dependency_stamp, listed=True),
+)
+_bytes_until_check: dict[Path, int] = {}
+"""For each store, how much this process may write before it measures the store again."""
 
 
 class Inputs:
@@ -37,12 +44,20 @@ class Inputs:
 
     def __init__(self) -> None:
         self.paths: set[str] = set()
+        self.stamps: dict[str, str | None] = {}
+        """The `dependency_stamp` of each path that is not hashed."""
+        self.listings: dict[str, str | None] = {}
+        """The same for the folders whose entries were listed."""
         self.has_gap = False
         """Set this if part of the answer is missing. It is then returned, but not stored."""
 
     def add(self, paths: Iterable[str | Path]) -> None:
         """Records files that were read, or that were looked for and must stay absent."""
         self.paths.update([str(path) for path in paths])
+
+    def add_stamps(self, paths: Iterable[str | Path]) -> None:
+        """Records files by their stamps, where hashing would cost too much. Call it before reading them."""
+        self.stamps.update({path: dependency_stamp(path) for path in map(str, paths)})
 
 
 class Store:
@@ -57,7 +72,6 @@ class Store:
         self._folders = sorted(
             ((f"{name}/", f"{path}/") for name, path in (folders or {}).items()), key=lambda pair: -len(pair[1])
         )
-        self._bytes_until_check = 0
 
     def relative_to(self, folders: Mapping[str, Path]) -> Store:
         """Returns a view that records the files below these folders by the folders' names, such as `{build}`.
@@ -84,23 +98,34 @@ class Store:
         """Returns a list with the valid answer, or an empty one. A damaged or evicted entry is skipped."""
         for entry in folder.glob("*.json"):
             with suppress(FileNotFoundError, ValueError), entry.open("rb") as stream:
-                hashes = json.loads(stream.readline())
-                if all(content_hash(self._path(name)) == then for name, then in hashes.items()):
+                if self._is_unchanged(_adapter(_States).validate_python(json.loads(stream.readline()))):
                     answer = adapter.validate_json(stream.read())
                     os.utime(entry)
                     return [answer]
         return []
 
+    def _is_unchanged(self, states: _States) -> bool:
+        pairs = zip(_READ_STATE, states, strict=True)
+        return all(read(self._path(name)) == then for read, files in pairs for name, then in files.items())
+
     def _compute(self, folder: Path, adapter: TypeAdapter[Any], compute: Callable[[Inputs], T]) -> T:
-        inputs, started_ns = Inputs(), time.time_ns() - _CLOCK_TICK_NS
+        inputs, started_ns = Inputs(), time.time_ns()
         answer = compute(inputs)
-        hashes = {self._name(path): content_hash(path) for path in sorted(inputs.paths)}
+        if inputs.has_gap:
+            return answer
+        hashes = {path: content_hash(path) for path in inputs.paths}
         # The hash of a file that was saved meanwhile may not be that of the text which was read.
-        if not (inputs.has_gap or any(_changed_since(path, started_ns) for path in inputs.paths)):
-            lines = [json.dumps(hashes), "\n", adapter.dump_json(answer).decode()]
-            with suppress(FileNotFoundError):  # another process evicted the key
-                owned.write_atomically(folder / f"{digest(hashes)}.json", lines)
-                self._evict(folder, sum(map(len, lines)))
+        if _any_changed([*map(stamp, hashes), *inputs.stamps.values(), *inputs.listings.values()], started_ns):
+            return answer
+        states = [
+            {self._name(path): state for path, state in files.items()}
+            for files in (hashes, inputs.stamps, inputs.listings)
+        ]
+        # Another process may evict the key, and an answer may name a file whose name is not UTF-8.
+        with suppress(FileNotFoundError, ValueError):
+            lines = [json.dumps(states), "\n", adapter.dump_json(answer).decode()]
+            owned.write_atomically(folder / f"{digest(states)}.json", lines)
+            self._evict(folder, sum(map(len, lines)))
         return answer
 
     def _name(self, path: str) -> str:
@@ -119,9 +144,9 @@ class Store:
         """Removes a key's oldest entries and, at the first write and then now and again, the oldest keys."""
         for entry in sorted(folder.glob("*.json"), key=lambda entry: -entry.stat().st_mtime_ns)[_ENTRIES_PER_KEY:]:
             owned.remove(entry)
-        self._bytes_until_check -= written
-        if self._bytes_until_check < 0:
-            self._bytes_until_check = self._max_bytes // _CHECKS_PER_FILL
+        _bytes_until_check[self._folder] = left = _bytes_until_check.get(self._folder, 0) - written
+        if left < 0:
+            _bytes_until_check[self._folder] = self._max_bytes // _CHECKS_PER_FILL
             _evict_oldest_keys(self._folder, self._max_bytes)
 
 
@@ -130,11 +155,10 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _changed_since(path: str, time_ns: int) -> bool:
-    try:
-        return time_ns <= Path(path).stat().st_ctime_ns <= time.time_ns()
-    except OSError:
-        return False
+def _any_changed(stamps: Iterable[str | None], started_ns: int) -> bool:
+    """Returns whether a file changed between that time and now. A time in the future comes from another clock."""
+    future_ns = time.time_ns() + CLOCK_TICK_NS
+    return any(changed_since(each, started_ns) and not changed_since(each, future_ns) for each in stamps)
 
 
 def _evict_oldest_keys(store: Path, max_bytes: int) -> None:

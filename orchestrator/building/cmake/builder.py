@@ -54,9 +54,8 @@ class CMakeBuilder(Builder):
     def tree(self) -> CMakeTree:
         if self.existing:
             return CMakeTree(self.workspace.build)
-        return CMakeTree(
-            self.workspace.build, partial(trace.calls, self.project, self.workspace, super().environment())
-        )
+        tracer = partial(trace.calls, self.project, self.workspace, super().environment())
+        return CMakeTree(self.workspace.build, tracer, store=self.project.out.store)
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         graph = self.tree().graph

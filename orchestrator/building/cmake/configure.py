@@ -18,7 +18,7 @@ from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
-from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, unexplained
+from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, silent_failure, unexplained
 from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
@@ -30,7 +30,7 @@ from orchestrator.process import Step
 from orchestrator.project import Project
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import full_disk, machine_trouble, tool_error
 from orchestrator.toolchain.compiler import program_identity
 
 _DROPPED_POLICY = re.compile("may not be set to OLD|The LOCATION property may not be read")
@@ -113,17 +113,17 @@ def _configured(
     )
 
 
-def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> NotCheckedError | str | None:
+def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> NotCheckedError | None:
     if disk_is_full(workspace):
-        return "the disk is full"
+        return full_disk()
     if step.ok:
         is_whole = (workspace.build / "build.ninja").exists() and CMakeTree(workspace.build).reply("codemodel")
-        return None if is_whole else "CMake wrote no build files"
+        return None if is_whole else tool_error("CMake", "wrote no build files")
     if trouble := machine_trouble(output, step):
         return trouble
     if step.timed_out or read_configure_output(clean(output)):
         return None
-    return f"CMake ended with status {step.exit_code} and did not say why"
+    return silent_failure("CMake", step.exit_code)
 
 
 class Setup:

@@ -14,7 +14,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.matrix.cells import variable_name
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.breakdowns import breakdown
+from orchestrator.toolchain.breakdowns import breakdown, tool_error
 
 # The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
 _FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")
@@ -38,7 +38,7 @@ def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
         return Installed(_client_variables(workspace, stage))
     if step.ok and "Install configuration" in output and "-- Installing: " not in output:
         return Installed(failure=unexplained(workspace, "configure", "the project has no install() rules", ""))
-    return Installed(gap=machine_gap("installing", "`cmake --install` gave no whole answer"))
+    return Installed(gap=machine_gap("installing", tool_error("`cmake --install`", "gave no whole answer")))
 
 
 def _client_variables(workspace: CellWorkspace, stage: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from orchestrator import process
 from orchestrator.building import ninja
 from orchestrator.building.cmake import ndebug_lines
 from orchestrator.building.cmake.ndebug_lines import Call
-from orchestrator.building.kept import Kept
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.tree import DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
@@ -52,22 +51,11 @@ def unused_variables(output: str) -> list[str]:
     return block[1].split() if block else []
 
 
-def _essentials(reply: Path) -> tuple[str, str, list[str], list[str]]:
-    """A target's name, kind, artifacts and compiled sources."""
+def _read_target(reply: Path, top: str) -> Target:
     target = json.loads(read_text(reply))
-    artifacts = [artifact["path"] for artifact in target.get("artifacts", [])]
-    compiled = [source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source]
-    return target["name"], target["type"], artifacts, compiled
-
-
-@lru_cache(maxsize=4)
-def _targets(build: Path, replies: tuple[str, ...], top: str) -> list[Target]:
-    """CMake names a reply for its content, so those that were read need not be read again."""
-    kept = Kept(build, "targets", replies).get(lambda: [_essentials(build / _API / "reply" / name) for name in replies])
-    return [
-        Target(name, kind, tuple(artifacts), tuple(Path(top, path) for path in compiled))
-        for name, kind, artifacts, compiled in kept
-    ]
+    artifacts = (artifact["path"] for artifact in target.get("artifacts", []))
+    compiled = (Path(top, source["path"]) for source in target.get("sources", []) if "compileGroupIndex" in source)
+    return Target(target["name"], target["type"], tuple(artifacts), tuple(compiled))
 
 
 @dataclass(frozen=True)
@@ -97,8 +85,13 @@ class CMakeTree(NinjaTree):
     def targets(self) -> list[Target]:
         if not (model := self.reply("codemodel")):
             return []
-        replies = tuple(entry["jsonFile"] for entry in model["configurations"][0]["targets"])
-        return _targets(self.build, replies, model["paths"]["source"])
+        # CMake names each reply for its content.
+        names, top = [entry["jsonFile"] for entry in model["configurations"][0]["targets"]], model["paths"]["source"]
+
+        def compute() -> list[Target]:
+            return [_read_target(self.build / _API / "reply" / name, top) for name in names]
+
+        return self._cached(["targets", names, top], list[Target], compute)
 
     @cached_property
     def inputs(self) -> list[Path]:

@@ -52,7 +52,7 @@ class MesonBuilder(Builder):
         return ninja_build.build(self.workspace, self.project.out, self.tree, self.tree().outputs_of(targets))
 
     def tree(self) -> MesonTree:
-        return MesonTree(self.workspace.build)
+        return MesonTree(self.workspace.build, store=None if self.existing else self.project.out.store)
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         makers = self.tree().graph.maker

@@ -27,8 +27,10 @@ from orchestrator.building.toolchain_flags import shared_runtime_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest
+from orchestrator.errors import NotCheckedError
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import full_disk, tool_error
 from orchestrator.toolchain.compiler import program_identity
 
 # Meson reads these, and no other build tool does.
@@ -59,26 +61,23 @@ def _additions(workspace: CellWorkspace) -> manifest.Additions:
     )
 
 
-def _amend(workspace: CellWorkspace) -> str | None:
-    """Gives the tree the cell's flags, and lists its compilations anew. Says what went wrong, if anything did."""
+def _amend(workspace: CellWorkspace) -> None:
+    """Adds the cell's flags to the tree, and lists its compilations again. Raises `NotCheckedError` if a tool fails."""
     build, additions = workspace.build, _additions(workspace)
     text = os.fsdecode((build / "build.ninja").read_bytes()) if (build / "build.ninja").exists() else ""
     if not ("\ndefault all\n" in text and introspection.is_whole(build)):
-        return "Meson wrote no whole build files"
+        raise tool_error("Meson", "wrote no whole build files")
     if workspace.cell.sanitizer and (units := MesonTree(build).units):
         runtime = shared_runtime_flags(units[0].program, workspace.env)
-        if runtime is None:
-            return "the compiler did not say where its sanitizers' runtime is"
         additions = replace(additions, link_flags=[*runtime, *additions.link_flags])
     (build / "build.ninja").write_bytes(os.fsencode(manifest.amended(text, additions)))
     database = "[]"
     if rules := manifest.compile_rules(text):
         step = process.capture([ninja.program(), "-t", "compdb", "-x", *rules], cwd=build, env=workspace.env)
         if not (step.ok and step.out.rstrip().endswith("\n]")):
-            return "ninja did not list the compile commands"
+            raise tool_error("ninja", "did not list the compile commands")
         database = step.out
     owned.write_atomically(build / "compile_commands.json", database)
-    return None
 
 
 def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
@@ -125,7 +124,7 @@ class Setup:
             record = dependencies.note_accesses(self._build) or record
             tree_record.save(owned.empty(self._build), record)
         if disk_is_full(self._workspace):
-            return Configured(gaps=[machine_gap("configuring", "the disk is full")])
+            return Configured(gaps=[machine_gap("configuring", full_disk())])
         return self._finish(output, unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
 
     def _run_meson(self, without: Collection[str]) -> process.Step:
@@ -138,8 +137,10 @@ class Setup:
             return process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
 
     def _finish(self, output: str, unknown: Collection[str]) -> Configured:
-        if trouble := _amend(self._workspace):
-            return Configured(gaps=[machine_gap("configuring", trouble)])
+        try:
+            _amend(self._workspace)
+        except NotCheckedError as error:
+            return Configured(gaps=[machine_gap("configuring", error)])
         tree = MesonTree(self._build)
         ignored = {key for key in self._given if key not in tree.variables and not _FOR_ANY_PROJECT.fullmatch(key)}
         unused = sorted(ignored.union(unknown))

@@ -14,7 +14,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_meson_output
 from orchestrator.diagnostics.messages import clean
 from orchestrator.sources.files import read_text
-from orchestrator.toolchain.breakdowns import breakdown
+from orchestrator.toolchain.breakdowns import breakdown, tool_error
 
 
 def install(workspace: CellWorkspace, stage: Path) -> Installed:
@@ -32,4 +32,4 @@ def install(workspace: CellWorkspace, stage: Path) -> Installed:
         return Installed({"CMAKE_PREFIX_PATH": f"{stage}{MesonTree(workspace.build).variables['prefix']}"})
     if step.ok and "Nothing to install" in output:
         return Installed(failure=unexplained(workspace, "configure", "the project installs nothing", ""))
-    return Installed(gap=machine_gap("installing", "`meson install` gave no whole answer"))
+    return Installed(gap=machine_gap("installing", tool_error("`meson install`", "gave no whole answer")))

@@ -13,7 +13,7 @@ from orchestrator.diagnostics.build_messages import read_meson_output
 from orchestrator.errors import UserError
 from orchestrator.process import Step
 from orchestrator.results.model import Gap
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import machine_trouble, tool_error
 
 _UNKNOWN_OPTIONS = re.compile(r'Unknown options?: "([^"]*)"')
 _BAD_VALUE = re.compile(
@@ -60,7 +60,8 @@ def failed_setup(workspace: CellWorkspace, step: Step, output: str, given: Mappi
         return Configured(failures=[unexplained(workspace, "configure", message, output)])
     messages = read_meson_output(output)
     if not messages or _CRASH in messages[0].text:
-        return Configured(gaps=[machine_gap("configuring", f"Meson ended with status {step.exit_code} by itself")])
+        crash = tool_error("Meson", f"ended with status {step.exit_code} by itself")
+        return Configured(gaps=[machine_gap("configuring", crash)])
     _refuse_bad_input(workspace, messages[0].text, given)
     if _NO_DOWNLOAD.search(messages[0].text):
         reason = "configuring failed, as Meson could not download a subproject"

@@ -13,12 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator import owned, process
+from orchestrator import owned
 from orchestrator.building import ninja, tree_record
 from orchestrator.building.builder import Built, Configured, Installed
 from orchestrator.building.failures import machine_gap, unexplained
 from orchestrator.building.pip import installation, package
-from orchestrator.building.pip.environments import Environments, NotInstalledError, python_of
+from orchestrator.building.pip.environments import Environments, python_of
 from orchestrator.building.staged import prefixes
 from orchestrator.building.tree_record import FOLDER
 from orchestrator.building.undefined import trace_symbols
@@ -26,17 +26,21 @@ from orchestrator.building.wrapped import cmake_shim
 from orchestrator.building.wrapped.blame import Ran
 from orchestrator.building.wrapped.builder import WrappedBuilder
 from orchestrator.building.wrapped.wrapper import Wrapper, before, has_own_flags
+from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.results.model import Failure
+from orchestrator.results.model import Failure, Gap
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import tool_error
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.demangling import demangle
 
 _BUILD_DEPENDENCIES = "the package's build dependencies"
 # By default these backends build in a temporary folder, whose generated headers the audits need.
 _KEPT_BUILD = ".buildparity-wheel"
 _PARALLEL = ("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
+_ABBREVIATED = re.compile(r"(?<![\w:])std::(string|[io]stream|iostream)\b(>?)")
 
 
 class PipBuilder(WrappedBuilder):
@@ -146,8 +150,8 @@ class PipBuilder(WrappedBuilder):
             return self._install_build_dependencies()
         except package.BadPackageError as error:
             return Configured(failures=[unexplained(self.workspace, "configure", str(error), "")])
-        except NotInstalledError as error:
-            return Configured(gaps=[error.gap])
+        except NotCheckedError as error:
+            return Configured(gaps=[Gap.of("build", error)])
 
     def _install_build_dependencies(self) -> Configured:
         requires = self._system.requires
@@ -155,11 +159,11 @@ class PipBuilder(WrappedBuilder):
         ran, answer = self._call_backend(None)
         if "no_backend" in answer:
             remedy = "Name it under `build-system.requires`. If it is there, run again with --fresh."
-            raise NotInstalledError(f"the build backend cannot be imported: {answer['no_backend']}", remedy)
+            raise NotCheckedError(f"the build backend cannot be imported: {answer['no_backend']}", remedy)
         if not ran.step.ok:
             return self._not_configured(ran)
         if "value" not in answer:
-            return Configured(gaps=[machine_gap("configuring", "the build backend gave no answer")])
+            return Configured(gaps=[machine_gap("configuring", tool_error("the build backend", "gave no answer"))])
         if answer["value"]:
             self._use(self._environments.with_requirements(_BUILD_DEPENDENCIES, requires, answer["value"]))
         return Configured()
@@ -181,19 +185,21 @@ class PipBuilder(WrappedBuilder):
         built = super().build(targets)
         if not built.ok or self._is_installed:
             return built
+        wheel = next(self._wheels.glob("*.whl"), self._wheels)
         try:
-            self._install()
-        except package.BadPackageError as error:
+            metadata = package.read_wheel(wheel)
+        except NotCheckedError as error:
             tree_record.invalidate(self.workspace.build)
-            return Built(gaps=[machine_gap("the build", str(error))], stopped=True)
-        except NotInstalledError as error:
-            return Built(gaps=[error.gap], stopped=True)
+            return Built(gaps=[machine_gap("the build", error)], stopped=True)
+        try:
+            self._install(wheel, metadata)
+        except NotCheckedError as error:
+            return Built(gaps=[Gap.of("build", error)], stopped=True)
         self._is_installed = True
         return built
 
-    def _install(self) -> None:
-        wheel, spec = next(self._wheels.glob("*.whl"), self._wheels), self.project.spec.pip
-        metadata, requirements = package.read_wheel(wheel), []
+    def _install(self, wheel: Path, metadata: package.Metadata) -> None:
+        spec, requirements = self.project.spec.pip, []
         if self.cell.suites:
             lines = package.expanded(spec.requires, self.project.folder)
             requirements = package.test_requirements(metadata, self._system, spec.extras, lines)
@@ -207,8 +213,7 @@ class PipBuilder(WrappedBuilder):
         for module, error in sorted(installation.load_errors(workspace.build).items()):
             failure = unexplained(workspace, "link", f"the extension {module} does not load", error)
             if undefined := re.search(r"undefined symbol: ([^\s,]+)", error):
-                demangled = process.capture(["c++filt", undefined[1]], cwd=workspace.scratch, env=workspace.env)
-                failure.symbol = demangled.out.strip() or undefined[1]
+                failure.symbol = _full_name(undefined[1])
                 failure.message = f"undefined reference to `{failure.symbol}'"
             failure.details = [f"The extension {module} does not load, so the tests ran without it."]
             failure.outputs = [module]
@@ -222,3 +227,16 @@ class PipBuilder(WrappedBuilder):
 
 def _is_path_here(command: str) -> bool:
     return command.startswith("/") and bool(shutil.which(command.split()[0]))
+
+
+def _full_name(symbol: str) -> str:
+    """Demangles a symbol as c++filt does, which spells out `std::ostream` and its kin. A finding's id holds it."""
+
+    def spelled_out(name: re.Match[str]) -> str:
+        allocator = ", std::allocator<char>" if name[1] == "string" else ""
+        return f"std::basic_{name[1]}<char, std::char_traits<char>{allocator} >{' >' if name[2] else ''}"
+
+    try:
+        return _ABBREVIATED.sub(spelled_out, demangle(symbol))
+    except NotCheckedError:  # the failure stands under either name
+        return symbol

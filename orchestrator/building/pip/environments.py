@@ -16,10 +16,9 @@ from orchestrator import owned, process
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest
-from orchestrator.errors import UserError
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
-from orchestrator.results.model import Gap
 from orchestrator.sources.files import read_text
 from orchestrator.store.stamps import stamp
 from orchestrator.toolchain.compiler import program_identity
@@ -46,14 +45,6 @@ _REMEDY = (
     "Check the network and the requirement's name. To work offline, set PIP_NO_INDEX=1 and PIP_FIND_LINKS to a folder "
     "of wheels, or use what Python already has with `pip: {system_site_packages: on}`."
 )
-
-
-class NotInstalledError(Exception):
-    """The machine could not provide something, and the project is not to blame."""
-
-    def __init__(self, reason: str, remedy: str = _REMEDY) -> None:
-        super().__init__(reason)
-        self.gap = Gap(check="build", reason=reason, remedy=remedy)
 
 
 def python_of(project: Project, cell: Cell) -> str:
@@ -130,7 +121,7 @@ class Environments:
             )
         if not step.ok:
             errors = re.findall(r"(?m)^(?:ERROR|error): (.*)", read_text(log)) or ["pip did not say why"]
-            raise NotInstalledError(
+            raise NotCheckedError(
                 f"{what} could not be installed: {self.workspace.locator.portable(errors[-1])[:300]}", remedy
             )
 
@@ -140,7 +131,7 @@ class Environments:
         packages = next(home.glob("lib/*/site-packages"), None)
         if not (step.ok and packages):
             said = (step.err or step.out).strip()[-300:]
-            raise NotInstalledError(
+            raise NotCheckedError(
                 f"{self.python} could not make a virtual environment: {said}", "Name another in `pip.python`."
             )
         # Our pip may be too new or too old for another Python. Debian's has none to give without python3-venv.

@@ -6,9 +6,10 @@ import shlex
 from pathlib import Path
 
 from orchestrator import owned
-from orchestrator.building.pip.environments import Environments, NotInstalledError
+from orchestrator.building.pip.environments import Environments
 from orchestrator.building.tree_record import FOLDER
 from orchestrator.building.wrapped.wrapper import before
+from orchestrator.errors import NotCheckedError
 from orchestrator.sources.files import read_text
 
 _REMEDY = "Run again. If the package needs another Python, name it in `pip.python`."
@@ -35,7 +36,7 @@ def install(environments: Environments, wheel: Path, dependencies: Path) -> None
     arguments = ["--no-deps", "--no-index", "--no-compile", "--target", str(installed_packages(build)), str(wheel)]
     environments.pip(dependencies, arguments, "the built wheel", _REMEDY)
     if not any(installed_packages(build).glob("*.dist-info/RECORD")):
-        raise NotInstalledError("pip said that it installed the built wheel, and did not", _REMEDY)
+        raise NotCheckedError("pip said that it installed the built wheel, and did not", _REMEDY)
     (home / "importer").mkdir()
     (home / "importer" / "sitecustomize.py").write_bytes(
         (Path(__file__).parent / "scripts" / "cell_importer.py").read_bytes()

@@ -15,6 +15,7 @@ import tomli
 from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import tool_error
 
 TEST_EXTRAS = ("test", "tests", "testing")
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
@@ -84,7 +85,7 @@ def read_wheel(wheel: Path) -> Metadata:
             names = [name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
             headers = BytesHeaderParser().parsebytes(archive.read(names[0]))
     except (OSError, IndexError, zipfile.BadZipFile):
-        raise BadPackageError("the backend wrote no whole wheel") from None
+        raise tool_error("the backend", "wrote no whole wheel") from None
     extras = frozenset(map(normalized, headers.get_all("Provides-Extra", [])))
     return Metadata(normalized(headers.get("Name", "")), headers.get_all("Requires-Dist", []), extras)
 
@@ -105,6 +106,19 @@ def _for_extras(requirement: str, extras: Collection[str]) -> str | None:
     return _EXTRA.sub(lambda found: _MARKER[normalized(found[2]) in extras], requirement)
 
 
+def _resolve_extras(package: str, requirements: Collection[str], extras: set[str]) -> list[str]:
+    """Returns the requirements that hold with these extras, and with the extras that those name in turn."""
+    found, named = [], set(extras)
+    for requirement in filter(None, (_for_extras(entry, extras) for entry in requirements)):
+        start = _NAME_AND_EXTRAS.match(requirement)
+        # An extra may name others of the same package, whose released copy must not be fetched.
+        if start and normalized(start[1]) == package:
+            named.update(normalized(name.strip()) for name in (start[2] or "").split(",") if name.strip())
+        else:
+            found.append(requirement)
+    return found if named == extras else _resolve_extras(package, requirements, named)
+
+
 def test_requirements(
     metadata: Metadata, system: BuildSystem, wanted: Iterable[str] | None, lines: Iterable[str] = ()
 ) -> list[str]:
@@ -121,17 +135,8 @@ def test_requirements(
     of_groups = [entry for name in sorted(extras) for entry in _group(system, name)]
     itself = {line: _ITSELF.fullmatch(line) for line in lines}
     of_groups += [metadata.name + (match[1] or "") for match in itself.values() if match]
-    while True:
-        found, before = [], len(extras)
-        for requirement in filter(None, (_for_extras(entry, extras) for entry in [*metadata.requires, *of_groups])):
-            start = _NAME_AND_EXTRAS.match(requirement)
-            # An extra may name others of the same package, whose released copy must not be fetched.
-            if start and normalized(start[1]) == metadata.name:
-                extras.update(normalized(name.strip()) for name in (start[2] or "").split(",") if name.strip())
-            else:
-                found.append(requirement)
-        if len(extras) == before:
-            return found + [line for line, match in itself.items() if not match]
+    found = _resolve_extras(metadata.name, [*metadata.requires, *of_groups], extras)
+    return found + [line for line, match in itself.items() if not match]
 
 
 def expanded(lines: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from orchestrator import process
 from orchestrator.building.builder import Built
-from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, step_failures, unexplained
+from orchestrator.building.failures import (
+    disk_is_full,
+    located_failure,
+    machine_gap,
+    silent_failure,
+    step_failures,
+    unexplained,
+)
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.building.wrapped.calls import Call, has_main
@@ -26,7 +33,7 @@ from orchestrator.diagnostics.shapes import Message
 from orchestrator.errors import NotCheckedError
 from orchestrator.process import Step
 from orchestrator.results.model import Failure, FailureKind, Gap
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import full_disk, machine_trouble
 from orchestrator.toolchain.commands import defines_ndebug, with_asserts
 
 _NAME = r"(?P<name>[\w+][\w.+-]*)"
@@ -71,21 +78,21 @@ class Ran:
     timeout: float
 
 
-def trouble_of_calls(failed: Sequence[Call]) -> NotCheckedError | str | None:
+def trouble_of_calls(failed: Sequence[Call]) -> NotCheckedError | None:
     for call in failed:
         if trouble := machine_trouble(call.said, Step(call.status)):
             return trouble
         if not call.said.strip():
-            return f"{Path(call.argv[0]).name} ended with status {call.status} and did not say why"
+            return silent_failure(call.argv[0], call.status)
     return None
 
 
-def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> NotCheckedError | str | None:
+def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> NotCheckedError | None:
     """Why a command failed, if the machine is to blame and a second try may help."""
     if disk_is_full(workspace):
-        return "the disk is full"
+        return full_disk()
     if own := _WRAPPERS_OWN.search(ran.output):
-        return own[0]
+        return NotCheckedError(own[0], "Check that the named program or file can be used, and run again.")
     # A build may fall back on something else after its compiler was killed.
     failed = [call for call in calls if call.status and (call.said.strip() or call.status < 0 or not ran.step.ok)]
     return trouble_of_calls(failed) or (None if ran.step.ok else machine_trouble(ran.output, ran.step))
@@ -111,22 +118,30 @@ def _compiles_on_the_other_side(workspace: CellWorkspace, call: Call, source: Pa
         return process.capture(argv, cwd=call.directory, env=workspace.env, timeout=workspace.timeouts.build).ok
 
 
+def _failed_targets(output: str) -> set[str]:
+    """Returns the names of the files whose recipes make reports as failed."""
+    return {Path(found["target"]).name for found in _RECIPE.finditer(output) if "ignored" not in found["how"]}
+
+
+def _fails_by_asserts(workspace: CellWorkspace, call: Call, sources: Sequence[Path]) -> bool:
+    """Returns whether the compiler rejected these sources, and accepts them with asserts switched the other way."""
+    if not (sources and any(message.kind == "compile" for message in read_build_output(clean(call.said)))):
+        return False
+    return all(_compiles_on_the_other_side(workspace, call, source) for source in sources)
+
+
 def passed_over(workspace: CellWorkspace, calls: Sequence[Call], output: str) -> list[Call]:
     """The failures that a build went on from, as it may for an optional part or in a loop over folders.
 
     A probe may fail too. It fails with and without asserts, is a program or is hidden, and make does not count it.
     """
     compiled = {source for call in calls if not call.status for source in call.sources}
-    failed_targets = {Path(found["target"]).name for found in _RECIPE.finditer(output) if "ignored" not in found["how"]}
-    found = []
+    failed_targets, found = _failed_targets(output), []
     for call in failed_calls(calls, None):
         sources = [source for source in call.sources if source not in compiled and source.is_file()]
         is_part = "-shared" in call.argv or (sources and not any(map(has_main, call.sources)))
-        if call.output.name in failed_targets or (is_part and _is_shown(call, output)):
-            found.append(call)
-            continue
-        is_rejected = sources and any(message.kind == "compile" for message in read_build_output(clean(call.said)))
-        if is_rejected and all(_compiles_on_the_other_side(workspace, call, source) for source in sources):
+        is_counted = call.output.name in failed_targets or (is_part and _is_shown(call, output))
+        if is_counted or _fails_by_asserts(workspace, call, sources):
             found.append(call)
     return found
 

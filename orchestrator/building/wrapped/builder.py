@@ -162,9 +162,9 @@ class WrappedBuilder(Builder):
         workspace, tree = self.workspace, self.tree()
         if not ccache.launcher(workspace.env):
             return {}
-        guards = ccache.guards(workspace, tree, self._wrapper.usual_compilers)
+        guards = ccache.guards(workspace, self.project.out, tree, self._wrapper.usual_compilers)
         # Without a base folder, `__FILE__` stays as the project has it.
-        return guards | ccache.sharing_settings(workspace, self.project.out, tree, []) | {"CCACHE_BASEDIR": ""}
+        return guards | ccache.sharing_settings(workspace, self.project.out, tree, False) | {"CCACHE_BASEDIR": ""}
 
     def _run(self, what: str, command: str, env: Mapping[str, str], log: str, timeout: float) -> Ran:
         """Runs a line of shell in the copy, behind the wrapper."""

@@ -15,7 +15,7 @@ from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
 from orchestrator.building.wrapped.calls import Call
 from orchestrator.building.wrapped.record import load_record
 from orchestrator.building.wrapped.tree import RecordedTree
-from orchestrator.errors import UserError
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
@@ -122,6 +122,7 @@ class CommandsBuilder(WrappedBuilder):
             outcome = blame.blame(workspace, self.tree(), ran, [], "configure")
             return Installed(failure=next(iter(outcome.failures), None), gap=next(iter(outcome.gaps), None))
         if not any(path.is_file() for path in folder.rglob("*")):
-            return Installed(gap=machine_gap("installing", "the command put no file below $DESTDIR"))
+            error = NotCheckedError("the command put no file below $DESTDIR", "Have `builder.install` honor DESTDIR.")
+            return Installed(gap=machine_gap("installing", error))
         point_into(folder)
         return Installed({"CMAKE_PREFIX_PATH": prefixes(folder)})

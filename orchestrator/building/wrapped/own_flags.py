@@ -40,6 +40,12 @@ def _other_flags(call: Call) -> list[str]:
     return [flag for flag in call.unit(call.sources[0], "").flags if not flag.startswith("-O") and "NDEBUG" not in flag]
 
 
+def _adds_ndebug(call: Call, usual: Call) -> bool:
+    """Returns whether a call is the usual one plus -DNDEBUG. To keep that flag wrongly would hide a file's asserts."""
+    is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual)
+    return is_added and _levels(call) == _levels(usual) and _other_flags(call) == _other_flags(usual)
+
+
 def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> Iterator[tuple[str, Call]]:
     """The flags by which a call differs from the usual one of its folder. Programs have no say in what is usual."""
     voters = library or calls
@@ -53,10 +59,23 @@ def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: boo
         is_fragile = level == "-O0" and _levels(usual)[-1:] != ["-O0"] and call in library
         if is_raised or is_fragile:
             yield level, call
-        # Only where it is added to the usual command, since to keep it wrongly would hide the file's asserts.
-        is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual) and bool(library)
-        if has_asserts and is_added and _levels(call) == _levels(usual) and _other_flags(call) == _other_flags(usual):
+        if has_asserts and library and _adds_ndebug(call, usual):
             yield "-DNDEBUG", call
+
+
+def _kept_flags(compilations: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> list[str]:
+    """Lists the entries of `OwnFlags.kept`. `library` has those of the compilations that make no program."""
+    by_folder: dict[Path, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
+    for index, group in enumerate((compilations, library)):
+        for call in group:
+            by_folder[call.directory][index].append(call)
+    kept = {
+        f"{flag} {call.directory}/{call.source_word}"
+        for groups in by_folder.values()
+        for flag, call in _exceptions(*groups, has_asserts)
+        if not (flag == "-O0" and _adds_o0(call))
+    }
+    return sorted(kept)
 
 
 def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
@@ -66,20 +85,12 @@ def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
     if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
         return OwnFlags(added_o0_is_general=is_o0_general)
     library = [call for call in compilations if not any(map(has_main, call.sources))]
-    by_folder: dict[Path, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
-    for index, group in enumerate((compilations, library)):
-        for call in group:
-            by_folder[call.directory][index].append(call)
     has_asserts = cell.settings["asserts"] == "on"
-    kept = {
-        f"{flag} {call.directory}/{call.source_word}"
-        for groups in by_folder.values()
-        for flag, call in _exceptions(*groups, has_asserts)
-        if not (flag == "-O0" and _adds_o0(call))
-    }
     is_general = bool(library) and all(_ndebug(call) == "-UNDEBUG" for call in compilations)
     return OwnFlags(
-        kept=sorted(kept), undebug_is_general=is_general and not has_asserts, added_o0_is_general=is_o0_general
+        kept=_kept_flags(compilations, library, has_asserts),
+        undebug_is_general=is_general and not has_asserts,
+        added_o0_is_general=is_o0_general,
     )
 
 

@@ -19,6 +19,7 @@ from orchestrator.sources.files import CODE, COMPILED, read_text, size_of, suffi
 from orchestrator.sources.listing import is_within
 from orchestrator.toolchain.objects import Origin, is_binary, is_linked, machine_of, origins
 
+_COMPILED_WITH_FLAGS = COMPILED - {".s", ".asm"}
 _REPORT = "direct-calls"
 _BY_GCC = re.compile(r"^\S[^:\n]*\.o: +(?:\\\n +)?(\S+)", re.MULTILINE)
 _BY_CLANG = re.compile(r'^(?!.*"-fcuda-is-device").*"-emit-obj".*"-main-file-name" "([^"]+)"', re.MULTILINE)
@@ -78,6 +79,13 @@ class _Binaries:
         """All in the outputs of recorded links. That includes the C library's start files, and static dependencies."""
         return set().union(*(origins(call.output) for call in self._links))
 
+    def origins_named(self, names: set[str]) -> set[Origin]:
+        """Returns the origins of these names in the files that no recorded call made or linked in."""
+        candidates = {path: origins(path) for path in self.made_otherwise()} if names else {}
+        named = {path: {origin for origin in each if origin.name in names} for path, each in candidates.items()}
+        linked_in = self.linked_in() if any(is_linked(path) for path, each in named.items() if each) else set()
+        return set().union(*(each - linked_in if is_linked(path) else each for path, each in named.items() if each))
+
     def machines(self) -> set[int | None]:
         return {machine_of(path) for path in [Path(sys.executable), *self._outputs]}
 
@@ -86,16 +94,11 @@ def compiled_otherwise(
     project: Project, workspace: CellWorkspace, calls: Sequence[Call], built: BuildRecord
 ) -> list[str]:
     """The project's sources whose code is in the cell although no recorded call compiled it, relative to the root."""
-    own = [name for name in workspace.files if suffix(name) in COMPILED and suffix(name) not in (".s", ".asm")]
+    own = [name for name in workspace.files if suffix(name) in _COMPILED_WITH_FLAGS]
     recorded = {source.name for call in calls if not call.status for source in call.sources}
     binaries = _Binaries(project, workspace, calls)
     found = {origin for path in binaries.left_by_the_user() for origin in origins(path)}
-    unrecorded = {Path(name).name for name in own} - recorded - {*built.compiled_by_configure}
-    candidates = {path: origins(path) for path in binaries.made_otherwise()} if unrecorded else {}
-    candidates = {path: each for path, each in candidates.items() if any(origin.name in unrecorded for origin in each)}
-    linked_in = binaries.linked_in() if any(map(is_linked, candidates)) else set()
-    for path, each in candidates.items():
-        found |= {origin for origin in (each - linked_in if is_linked(path) else each) if origin.name in unrecorded}
+    found |= binaries.origins_named({Path(name).name for name in own} - recorded - {*built.compiled_by_configure})
     machines = binaries.machines() if found else set()
     names = {origin.name for origin in found if origin.machine in machines} | _seen_compiling(workspace, calls)
     return [name for name in own if Path(name).name in names]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import re
 import shlex
@@ -13,9 +14,9 @@ from pathlib import Path
 from orchestrator import owned, process
 from orchestrator.building import tree_record
 from orchestrator.building.ccache import launcher
+from orchestrator.building.environment import USUAL_COMPILERS
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.building.wrapped.own_flags import OwnFlags
-from orchestrator.digests import digest
 from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.results.files import plain_path
@@ -33,7 +34,6 @@ _COMPILER = re.compile(
     r"(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?|c89|c99|icp?x|nvcc|hipcc|mpi(cc|cxx|c\+\+)"
 )
 _CACHES = ("ccache", "sccache")
-_USUAL = {"C": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
 _VARIABLES = {"C": "CC", "CXX": "CXX"}
 
 
@@ -102,38 +102,35 @@ class Wrapper:
                 real[Path(named).name] = program
                 # A Makefile that says `CC = gcc` must not take a cell off its place on the compiler axis.
                 if language in self._workspace.cell.compilers:
-                    real |= dict.fromkeys(_USUAL[language], program)
+                    real |= dict.fromkeys(USUAL_COMPILERS[language], program)
         return real
 
-    def _program(self) -> Path:
-        """Compiled once for all cells."""
-        source = Path(__file__).with_name("compiler_wrapper.c").read_bytes()
-        made = self._out.cache("wrapper") / digest([source.decode(), self._out.generation])
+    def _compile(self, program: Path) -> str:
+        """Compiles the wrapper. Returns the program in base64, for the store."""
         candidates = _on_path(os.environ) | _on_path(self._workspace.env)
-        usual = [candidates[name] for name in (*_USUAL["C"], *_USUAL["CXX"]) if name in candidates]
-        compiler = next(iter(usual), None) or next(
-            (path for name, path in self.compilers.items() if name not in _CACHES), None
-        )
-        if not compiler:
+        usual = [candidates[name] for names in USUAL_COMPILERS.values() for name in names if name in candidates]
+        others = [path for name, path in self.compilers.items() if name not in _CACHES]
+        if not (compiler := next(iter(usual + others), None)):
             raise UserError("No C compiler was found on PATH.")
-        with self._out.lock("wrapper"):
-            if not made.exists():
-                partial = made.with_suffix(".partial")
-                made.with_suffix(".c").write_bytes(source)
-                argv = [compiler, "-x", "c", "-std=gnu11", "-w", f"{made.name}.c", "-o", partial.name]
-                owned.remove(partial)
-                step = process.capture(argv, cwd=made.parent, env={"PATH": self._workspace.env.get("PATH", "")})
-                if not (step.ok and partial.exists()):
-                    said = step.err.strip()[:300] or "it gave no answer"
-                    raise NoVerdictError(f"{compiler} could not build buildparity's compiler wrapper: {said}")
-                owned.rename(partial, made)
-        return made
+        source = shutil.copyfile(Path(__file__).with_name("compiler_wrapper.c"), program.with_suffix(".c"))
+        argv = [compiler, "-x", "c", "-std=gnu11", "-w", source.name, "-o", program.name]
+        step = process.capture(argv, cwd=program.parent, env={"PATH": self._workspace.env.get("PATH", "")})
+        owned.remove(source)
+        if not (step.ok and program.exists()):
+            message = step.err.strip()[:300] or "it gave no answer"
+            raise NoVerdictError(f"{compiler} could not build buildparity's compiler wrapper: {message}")
+        return base64.b64encode(program.read_bytes()).decode()
 
     def install(self) -> None:
+        """Puts the wrapper into the tree, with a link to it for each compiler's name."""
         self.bin.mkdir(parents=True)
         (self.home / "calls").mkdir()
-        # A copy, as it finds its settings beside its real file.
-        shutil.copy2(self._program(), self.home / "wrapper")
+        # Each tree has a copy, as the wrapper finds its settings beside its real file.
+        program = self.home / "wrapper"
+        program.write_bytes(
+            base64.b64decode(self._out.store.get("compiler wrapper", str, lambda _: self._compile(program)))
+        )
+        program.chmod(0o755)
         for name in self.compilers:
             (self.bin / name).symlink_to("../wrapper")
 
@@ -144,19 +141,16 @@ class Wrapper:
         entries = [f"n{name}={path}" for name, path in self.compilers.items()]
         entries += [f"f{flag}" for flag in flags] + [f"l{flag}" for flag in cell.link_words]
         entries += [f"s{self._out.cache('slots')}/{index}" for index in range(self._workspace.pool.size)]
-        if not has_own_flags(cell):
-            entries.append("o")
-        if "-g" in flags:
-            entries.append("g")
-        if cell.settings["optimized"] == "on":
-            entries.append("O")
-        if self.own_flags.undebug_is_general:
-            entries.append("u")
-        if self.own_flags.added_o0_is_general:
-            entries.append("z")
+        switches = {
+            "o": not has_own_flags(cell),
+            "g": "-g" in flags,
+            "O": cell.settings["optimized"] == "on",
+            "u": self.own_flags.undebug_is_general,
+            "z": self.own_flags.added_o0_is_general,
+            "a": logs_compilations,
+        }
+        entries += [letter for letter, is_on in switches.items() if is_on]
         entries += [f"k{entry}" for entry in self.own_flags.kept]
-        if logs_compilations:
-            entries.append("a")
         if ccache and (program := launcher(self._workspace.env)) and "CCACHE_DISABLE" not in ccache:
             entries += [f"c{program}", *(f"e{name}={value}" for name, value in ccache.items())]
         (self.home / "settings").write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))

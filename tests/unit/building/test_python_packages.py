@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.building.pip import package
+from orchestrator.building.pip.builder import _full_name
 from orchestrator.errors import UserError
 
 METADATA = package.Metadata(
@@ -57,3 +58,11 @@ def test_a_bad_pyproject_is_the_packages_fault(tmp_path, text):
     (tmp_path / "pyproject.toml").write_text(text, encoding="utf-8")
     with pytest.raises(package.BadPackageError, match=r"pyproject\.toml"):
         package.build_system(tmp_path)
+
+
+def test_an_undefined_symbol_is_spelled_as_cxxfilt_spells_it():
+    string = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+    assert _full_name("_Z1fRSo") == "f(std::basic_ostream<char, std::char_traits<char> >&)"
+    assert _full_name("_Z1fSt6vectorISsSaISsEE") == f"f(std::vector<{string}, std::allocator<{string} > >)"
+    assert _full_name("_ZN1a3std7ostream1fEv") == "a::std::ostream::f()"
+    assert _full_name("plain_c") == "plain_c"

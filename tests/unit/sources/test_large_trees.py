@@ -6,20 +6,19 @@ import time
 import pytest
 
 from orchestrator.results.out import Out
-from orchestrator.sources import known_digests, relisting
-from orchestrator.sources.known_digests import KnownDigests
+from orchestrator.sources import hashing, relisting
 from orchestrator.sources.listing import scan
 
 
 def settle():
-    time.sleep(0.02)
+    time.sleep(0.04)
 
 
 @pytest.fixture
 def root(tmp_path, monkeypatch):
-    for module in (relisting, known_digests):
+    for module in (relisting, hashing):
         monkeypatch.setattr(module, "SETTLED_NS", 10_000_000)
-    monkeypatch.setattr(known_digests, "MANY_FILES", 1)
+    monkeypatch.setattr(hashing, "MANY_FILES", 1)
     for name in ("root/sub/a.c", "root/b.c", "first/linked.h", "second/linked.h"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("1")
@@ -62,26 +61,30 @@ def test_a_listing_is_taken_again_only_after_a_change(root, monkeypatch, change)
     assert first != relisting.list_files([root]) == scan([root]).listing
 
 
-def test_only_the_neighbors_of_a_new_stamp_are_read_again(root):
-    def files_read(out):
+def test_only_the_batch_of_a_changed_file_is_hashed_again(root, monkeypatch):
+    def files_read(out, names):
         read = []
 
-        def compute(path):
+        def hasher(path):
             read.append(path.name)
             return "gone" if path.name == "unreadable" else path.read_text()
 
         settle()
-        digests = KnownDigests(root, scan([root]).listing, out).of("code", ["sub/a.c", "b.c", "z/unreadable"], compute)
-        assert digests["sub/a.c"] == (root / "sub/a.c").read_text()
+        hashes = hashing.hash_files(root, scan([root]).listing, names, hasher, out)
+        assert all(hashes[name] == (root / name).read_text() for name in many)
         return set(read)
 
-    (root / "z").mkdir()
-    (root / "z/unreadable").touch()
+    monkeypatch.setattr(hashing, "MANY_FILES", 4)
+    many = [f"{number}.c" for number in range(40)]
+    for name in [*many, "unreadable"]:
+        (root / name).write_text("1")
     out = Out(root.parent / "out")
     out.prepare()
-    assert files_read(out) == {"a.c", "b.c", "unreadable"}
-    assert files_read(out) == {"unreadable"}
-    edit_and_keep_the_time(root / "sub/a.c")
-    assert files_read(out) == {"a.c", "unreadable"}
+    assert files_read(out, many) == set(many)
+    assert files_read(out, many) == set()
+    edit_and_keep_the_time(root / "7.c")
+    assert "7.c" in (again := files_read(out, many)) and len(again) < 8
+    for _ in range(2):
+        assert "unreadable" in files_read(out, [*many, "unreadable"])
     out.invalidate_caches()
-    assert files_read(Out(out.path)) == {"a.c", "b.c", "unreadable"}
+    assert files_read(Out(out.path), many) == set(many)

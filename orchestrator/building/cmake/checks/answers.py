@@ -7,12 +7,13 @@ import os
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from orchestrator.building.cmake.checks.check import Check, as_text
-from orchestrator.building.cmake.checks.inputs import Inputs, read_inputs
+from orchestrator.building.cmake.checks.inputs import read_inputs
 from orchestrator.process import Step
-from orchestrator.sources.files import read_text, size_of
+from orchestrator.sources.files import size_of
+from orchestrator.store.cache import Inputs
 from orchestrator.toolchain.breakdowns import breakdown
 
 _LARGEST_FILE = 1 << 22
@@ -31,10 +32,13 @@ class _File(BaseModel, defer_build=True):
 class Answer(BaseModel, defer_build=True):
     """All that a check gave, and what that rests on. Names and output are as `Check.general` gives them."""
 
-    inputs: Inputs
     exit_code: int
     output: str
     files: dict[str, _File]
+    read: list[str]
+    looked_at: list[str]
+    listed: list[str]
+    """These three are for the access log of each tree that takes the answer."""
 
     def give(self, check: Check, output: Path) -> None:
         """Leaves all as if the check had run."""
@@ -46,15 +50,6 @@ class Answer(BaseModel, defer_build=True):
         output.write_bytes(check.specific(self.output).encode("latin-1"))
 
 
-def load(path: Path) -> Answer | None:
-    """The stored answer, if all that it rests on is as it was."""
-    try:
-        answer = Answer.model_validate_json(read_text(path))
-    except ValidationError:
-        return None
-    return answer if answer.inputs.still_hold() else None
-
-
 def is_answer(exit_code: int, output: str) -> bool:
     """Whether a check got to a yes or a no."""
     if exit_code == 0:
@@ -62,7 +57,7 @@ def is_answer(exit_code: int, output: str) -> bool:
     return exit_code == 1 and bool(_REFUSAL.search(output)) and not breakdown("", Step(exit_code, err=output))
 
 
-def observe(check: Check, records: Path, wait_status: int, started_ns: int) -> Answer | None:
+def observe(check: Check, records: Path, wait_status: int, started_ns: int, inputs: Inputs) -> Answer | None:
     """The answer of a check that has just been traced into `records`. None if it would not hold for another run."""
     exit_code, output = os.waitstatus_to_exitcode(wait_status), as_text((records / "output").read_bytes())
     made = check.made()
@@ -74,6 +69,15 @@ def observe(check: Check, records: Path, wait_status: int, started_ns: int) -> A
         if os.access(path, os.X_OK) and check.knows_its_folder(as_text(data)):
             return None
         files[check.general(name)] = _File(mode=mode, base64=base64.b64encode(data).decode())
-    if not (inputs := read_inputs(check, (records / "trace").read_bytes(), started_ns)):
+    if not (used := read_inputs(check, (records / "trace").read_bytes(), started_ns)):
         return None
-    return Answer(inputs=inputs, exit_code=exit_code, output=check.general(output), files=files)
+    inputs.stamps |= used.stamps
+    inputs.listings |= used.listings
+    return Answer(
+        exit_code=exit_code,
+        output=check.general(output),
+        files=files,
+        read=used.read,
+        looked_at=list(used.stamps),
+        listed=list(used.listings),
+    )

@@ -7,13 +7,12 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.building.cmake.checks.check import Check
-from orchestrator.building.outside import ABSENT, Outside, changed_after, state
-from orchestrator.sources.files import read_text
 from orchestrator.sources.listing import is_text
+from orchestrator.store.stamps import changed_since, dependency_stamp
 
 # These depend on nothing but their arguments, their environment and files. A script or a launcher may.
 _PLAIN_TOOL = re.compile(
@@ -24,21 +23,16 @@ _NAMED_LIBRARY = re.compile(r"/[\w./+-]+\.so\b[\d.]*")
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
 
 
-class Inputs(Outside):
-    """The state of each path that a check used."""
+@dataclass(frozen=True)
+class UsedPaths:
+    """The paths that a check used."""
 
-    boot: str
-    """The processor and the kernel may decide a check too."""
+    stamps: dict[str, str | None]
+    """None for a path that was looked for and not found."""
+    listings: dict[str, str | None]
+    """The stamps of the folders whose entries count."""
     read: list[str]
     """The real paths of the files that were opened."""
-
-    def still_hold(self) -> bool:
-        return self.boot == _boot() and super().still_hold()
-
-
-@cache
-def _boot() -> str:
-    return read_text("/proc/sys/kernel/random/boot_id")
 
 
 def _traced_all(check: Check, started: Iterable[str], running: set[str]) -> bool:
@@ -75,20 +69,19 @@ def _can_be_asked_again(check: Check, path: str) -> bool:
     return is_text(path) and not path.startswith(f"{check.folder}/")
 
 
-def read_inputs(check: Check, trace: bytes, started_ns: int) -> Inputs | None:
+def read_inputs(check: Check, trace: bytes, started_ns: int) -> UsedPaths | None:
     """None if the trace may not tell all, if the check left anything elsewhere, or if a file changed meanwhile."""
     paths = _outside(check, trace)
     if paths["!"] or paths["w"] or not _traced_all(check, paths["x"], paths["p"]):
         return None
     files, folders = _unseen(check)
     found = paths["r"] | paths["s"] | paths["l"] | paths["p"]
-    states = {path: state(path) for path in found | paths["-"] | files | set(filter(os.path.isabs, paths["x"]))}
-    listed = {path: state(path, listed=True) for path in paths["l"] | folders}
-    if any(states[path] == ABSENT for path in found) or any(states[path] != ABSENT for path in paths["-"] - found):
+    programs = set(filter(os.path.isabs, paths["x"]))
+    stamps = {path: dependency_stamp(path) for path in found | paths["-"] | files | programs}
+    listings = {path: dependency_stamp(path, listed=True) for path in paths["l"] | folders}
+    if not all(stamps[path] for path in found) or any(stamps[path] for path in paths["-"] - found):
         return None
-    if any(changed_after(each, started_ns) for each in [*states.values(), *listed.values()]):
-        return None
-    if not all(_can_be_asked_again(check, path) for path in [*states, *listed]):
-        return None
-    read = sorted(filter(is_text, map(os.path.realpath, paths["r"])))
-    return Inputs(boot=_boot(), paths=states, listed=listed, read=read)
+    for path, stamp in [*stamps.items(), *listings.items()]:
+        if changed_since(stamp, started_ns) or not _can_be_asked_again(check, path):
+            return None
+    return UsedPaths(stamps, listings, read=sorted(filter(is_text, map(os.path.realpath, paths["r"]))))

@@ -12,17 +12,18 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from orchestrator import owned
 from orchestrator.building import access_log, preloads, tree_record
-from orchestrator.building.cmake.checks import answers
+from orchestrator.building.cmake.checks.answers import Answer, observe
 from orchestrator.building.cmake.checks.check import Check
 from orchestrator.building.failures import disk_is_full
 from orchestrator.building.workspace import CellWorkspace
-from orchestrator.digests import digest, package_digest
 from orchestrator.project import Project
 from orchestrator.results.out import Out
-from orchestrator.store.locks import locked
+from orchestrator.sources.files import read_text
+from orchestrator.store.cache import Inputs, Store
 
 SWITCH = "BUILDPARITY_SHARE_CHECKS"
 _CREDENTIALS, _STATUS = struct.Struct("3i"), struct.Struct("i")
@@ -32,8 +33,10 @@ class _Server:
     """Takes one check at a time, as CMake does. A check that gets no reply just runs."""
 
     def __init__(self, out: Out, workspace: CellWorkspace) -> None:
-        self._workspace, self._generation = workspace, out.generation
-        self._cache = preloads.machine_cache(out, "feature-checks")
+        self._workspace = workspace
+        self._store = Store(preloads.machine_cache(out, "answers"), out.generation)
+        # The processor and the kernel may decide a check too.
+        self._boot = read_text("/proc/sys/kernel/random/boot_id")
         self._numbers = itertools.count()
 
     def serve(self, listener: socket.socket) -> None:
@@ -52,30 +55,33 @@ class _Server:
         # The hook has one file for both streams.
         if not Path(f"/proc/{pid}/fd/1").samefile(f"/proc/{pid}/fd/2") or not (key := check.key()):
             return
-        stored = self._cache / f"{digest([package_digest(), self._generation, key], 32)}.json"
         records = self._workspace.scratch / "checks" / str(next(self._numbers))
         records.mkdir(parents=True)
-        # Cells configure side by side, and would otherwise all run each check at the same moment.
-        with locked(stored.with_suffix(".lock")):
-            if not (answer := answers.load(stored)):
-                self._trace(hook, check, records, stored)
-                return
-        answer.give(check, records / "output")
-        # The tree depends on what the check would have read.
-        inputs = answer.inputs
-        access_log.add(tree_record.log_file(self._workspace.build), inputs.read, inputs.paths, inputs.listed)
-        hook.send(b"%d%b" % (answer.exit_code, os.fsencode(records)))
+        has_run = False
 
-    def _trace(self, hook: socket.socket, check: Check, records: Path, stored: Path) -> None:
+        def run(inputs: Inputs) -> Answer | None:
+            nonlocal has_run
+            has_run, answer = True, self._trace(hook, check, records, inputs)
+            inputs.has_gap = answer is None
+            return answer
+
+        answer = self._store.get(["feature check", self._boot, key], cast("type[Answer | None]", Answer), run)
+        if answer and not has_run:
+            answer.give(check, records / "output")
+            # The tree depends on what the check would have read.
+            access_log.add(tree_record.log_file(self._workspace.build), answer.read, answer.looked_at, answer.listed)
+            hook.send(b"%d%b" % (answer.exit_code, os.fsencode(records)))
+
+    def _trace(self, hook: socket.socket, check: Check, records: Path, inputs: Inputs) -> Answer | None:
+        """Lets a check run under the hook's trace. Returns its answer if that can be cached."""
         (records / "output").touch()
         (records / "trace").touch()
         started_ns = time.time_ns()
         hook.send(b"t" + os.fsencode(records))
         status = hook.recv(_STATUS.size)
         if len(status) != _STATUS.size or disk_is_full(self._workspace):
-            return
-        if answer := answers.observe(check, records, _STATUS.unpack(status)[0], started_ns):
-            owned.write_atomically(stored, answer.model_dump_json())
+            return None
+        return observe(check, records, _STATUS.unpack(status)[0], started_ns, inputs)
 
 
 def _hook(project: Project, env: Mapping[str, str]) -> Path | None:
