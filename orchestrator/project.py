@@ -52,7 +52,7 @@ class Project:
 
     @property
     def folder(self) -> Path:
-        """Where the matrix's relative paths start."""
+        """The folder at which the matrix's relative paths start."""
         return self.file.parent
 
     @cached_property
@@ -60,7 +60,7 @@ class Project:
         return Secrets(self.spec.ci.env, os.environ)
 
     def program(self, name: str) -> str:
-        """A program as the matrix names it: looked for on PATH, unless it has a slash."""
+        """Resolves a program that the matrix names. One without a slash is left for PATH."""
         if "/" not in name:
             return name
         # A copy lacks a program that git ignores, such as .venv/bin/python.
@@ -68,7 +68,7 @@ class Project:
         return self.original.program(name) if self.original and not path.exists() else str(path)
 
     def moved(self, top: Path, to: Path) -> Project:
-        """The same matrix, with what lies below `top` taken from another folder."""
+        """Returns the same matrix, with what lies below `top` taken from another folder."""
 
         def inside(path: Path, otherwise: Path) -> Path:
             return to / path.relative_to(top) if path.is_relative_to(top) else otherwise
@@ -88,7 +88,7 @@ class Project:
         return load_writes(self.out, self.root)
 
     def kept_paths(self) -> list[str]:
-        """The absolute paths that `keep` names."""
+        """Lists the absolute paths that `keep` names."""
         globbed = (iglob(entry, root_dir=self.folder, recursive=True) for entry in self.spec.keep)  # noqa: PTH207
         return [os.path.normpath(self.folder / name) for name in chain(self.spec.keep, *globbed)]
 
@@ -96,10 +96,11 @@ class Project:
         return snapshot.take(self.root, self.source / self.build_file, self.list_files(), self.out)
 
     def sets(self) -> dict[str, set[str]]:
-        """The ids of each set's cells."""
+        """Returns the ids of each set's cells."""
         return {name: {cell.id for cell in members(entry, self.cells)} for name, entry in self.spec.sets.items()}
 
     def select(self, globs: Sequence[str] = (), set_name: str | None = None) -> list[Cell]:
+        """Returns the cells of a set that match these globs. Raises `UserError` if one matches none."""
         cells = self.cells
         if set_name is not None:
             if set_name not in self.spec.sets:
@@ -114,14 +115,14 @@ class Project:
         return [cell for cell in cells if not globs or cell.id in chosen]
 
     def definition(self, cell: Cell) -> str:
-        """A digest of what decides a cell's result, the same on every machine.
+        """Hashes what decides a cell's result. The hash is the same on every machine.
 
         Defaults are left out, so that a key which a later release adds does not outdate stored results.
         """
         return self._digest(cell, {"preset", "keep", "targets", "timeouts", "reruns", "audits"}, cell.suites)
 
     def build_definition(self, cell: Cell) -> str:
-        """The cell's definition without what is tested and audited there."""
+        """Hashes the cell's definition without what is tested and audited there."""
         return self._digest(cell, {"preset", "keep", "targets"}, ())
 
     def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:

@@ -45,36 +45,36 @@ class Plan:
 
 
 class Stages:
-    """One cell on its way. Each attribute holds the outcome of a stage, or an empty one until that has run."""
+    """Runs the stages of one cell. Each attribute holds a stage's outcome, or an empty one until that has run."""
 
     def __init__(
         self, builder: Builder, around: Around = lambda _: nullcontext(), copy: CellCopy | None = None
     ) -> None:
-        """`copy` is the one that the builder's project lies in, if it is this cell's own."""
+        """Prepares the stages. `copy` is the cell's own copy of the sources, if the builder's project lies in one."""
         self.builder, self._around, self.copy = builder, around, copy
         self._is_configured = False
         self.say: Callable[[str], None] = lambda _: None
-        """Is told of tests that are slow."""
+        """Reports the tests that are slow."""
         self.tree: BuildTree = builder.tree()
         self.configured, self.built, self.tested, self.nested = Configured(), Built(), Tested(), Nested()
         self.targets: list[str] = []
         self.units: list[CompileCommand] = []
         """The compilations that the targets need, whether or not they succeeded."""
         self.missing_from_copy: list[str] = []
-        """What to do about each failure for want of a file that git ignores."""
+        """The advice for each failure that a missing, git-ignored file caused."""
 
     @property
     def workspace(self) -> CellWorkspace:
         return self.builder.workspace
 
     def run(self, plan: Plan) -> None:
-        """Goes as far as the plan says, or until a stage leaves nothing to go on with. It configures only once."""
+        """Runs the stages up to the plan's goal, or until one leaves nothing to go on with. It configures only once."""
         if not self._is_configured:
             self._configure(fresh=False)
         if plan.goal == "configure" or not self.configured.ok:
             return
         self._build(plan)
-        if self.built.leaves_old_files and self.configured.reused:
+        if self.built.has_stale_files and self.configured.reused:
             self._configure(fresh=True)
             self.run(plan)
         elif plan.goal == "test" and not self.built.gaps:
@@ -92,7 +92,7 @@ class Stages:
 
     def _new_tree(self) -> Configured:
         if self.copy:
-            self.copy.renew()
+            self.copy.recreate()
         return self.builder.configure()
 
     def _explain(self, failures: Sequence[Failure]) -> None:
@@ -113,7 +113,7 @@ class Stages:
         if self.built.unused:
             self.configured = replace(self.configured, unused=self.built.unused)
         if self.copy:
-            self.copy.seal()
+            self.copy.save_inventory()
         self._explain(self.built.failures)
         self._read_tree(built=plan.goal != "headers")
 
@@ -123,7 +123,7 @@ class Stages:
         self.units = [*self.tree.units_for(self.targets), *self.nested.units]
 
     def inputs(self) -> set[str]:
-        """The absolute paths of the user's files that configuring and compiling are known to read."""
+        """Returns the absolute paths of the user's files that configuring and compiling are known to read."""
         paths = {*map(str, self.tree.inputs), *set().union(*self.tree.recorded_includes.values())}
         root = self.builder.project.root
         return {f"{root}/{path.removeprefix(f'{self.workspace.root}/')}" for path in paths}
@@ -135,19 +135,19 @@ class Stages:
         return list(dict.fromkeys([*self.builder.project.spec.targets, *self.suites(pattern).targets()]))
 
     def test(self, pattern: str | None = None, follow_up: bool = True, backtraces: bool = True) -> Tested:
-        """Runs the cell's suites on what was built. To follow up is to rerun failures, and take their backtraces."""
+        """Runs the cell's suites on what was built. With `follow_up`, it reruns failures and takes their backtraces."""
         reruns = self.builder.project.spec.reruns if follow_up else 0
         with self._around("testing") if self.workspace.cell.suites else nullcontext():
             self.tested = self.suites(pattern).run(self.built, reruns, backtraces=follow_up and backtraces)
-        if late := self.builder.during_tests():
+        if late := self.builder.built_by_tests():
             blame_late_build(self.tested, late)
             self._read_tree(built=True)
-        add_unnoticed(self.tested, self.builder.passed_over_by_tests())
+        add_unnoticed(self.tested, self.builder.failures_ignored_by_tests())
         self._explain(self.tested.failures)
         return self.tested
 
     def derive(self, name: str, cell: Cell, source: Path | None = None) -> Stages:
-        """A build that is no cell of the matrix, below this one's scratch folder. `source` names another project."""
+        """Returns the stages of a derived build, in this cell's scratch folder. `source` names another project."""
         project = self.builder.project
         if source:
             project = _other_project(project, source, cell.suites)
@@ -177,7 +177,7 @@ def stages_for(
     around: Around = lambda _: nullcontext(),
     existing: ExistingTree | None = None,
 ) -> Stages:
-    """The stages of a cell in a folder, with the project's builder. They use a copy if the project needs one."""
+    """Returns the stages of a cell in a folder. They use a copy of the sources if the project needs one."""
     writes = project.writes()
     copy = CellCopy(project, folder, writes.files) if writes.needs_copies and not existing else None
     builder = BUILDERS[project.builder](copy.project if copy else project, cell, folder, pool, source_files, existing)

@@ -1,4 +1,4 @@
-"""Which files a configure or build really reads, looks for and writes, as a preloaded library sees it."""
+"""Records which files a configure or build reads, looks for and writes, through a preloaded library."""
 
 from __future__ import annotations
 
@@ -35,20 +35,20 @@ class Accesses:
     compiled: set[str] = field(default_factory=set)
     read_by_step: dict[str, set[str]] = field(default_factory=dict)
     written_by_step: dict[str, set[str]] = field(default_factory=dict)
-    """Both have each of ninja's steps that ran, by a digest of its command."""
+    """Both have each of ninja's steps that ran, by a hash of its command."""
     unseen: str = ""
     """A program whose use of files the log does not show, if one ran."""
 
 
 def library(out: Out, env: Mapping[str, str], settings: str) -> Path | None:
-    """The library, compiled once. None where it cannot be used with this machine or these `settings`."""
+    """Returns the compiled library, or None if it cannot be used with this machine or these `settings`."""
     if env.get(SWITCH) == "off" or _OTHER_WORD_SIZE.search(settings):
         return None
     return preloads.compiled(out, Path(__file__).with_name("access_log.c"), env)
 
 
 def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """An environment in which programs append to `log`."""
+    """Returns an environment in which programs append to `log`."""
     return {
         **env,
         SWITCH: str(log),
@@ -60,7 +60,7 @@ def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, 
 
 
 def is_only_preload(env: Mapping[str, str]) -> bool:
-    """Whether an environment has the access log, and no library of the user's beside it."""
+    """Returns whether an environment has the access log, and no library of the user's beside it."""
     return env.get(_USERS_PRELOAD) == ""
 
 
@@ -72,7 +72,7 @@ def add(log: Path, read: Iterable[str], looked_at: Iterable[str], listed: Iterab
 
 
 def add_process(log: Path, pid: int) -> None:
-    """Logs that a process is accounted for, although it ends before the library starts in it."""
+    """Logs a process as traced, although it ends before the library starts in it."""
     with log.open("ab", buffering=0) as stream:
         stream.write(b"p%d/\0" % pid)
 
@@ -86,14 +86,14 @@ def _entries(log: Path) -> Iterator[bytes]:
 
 
 def _is_go(program: str) -> bool:
-    """Go makes its own system calls, even in a program that has loaded the library."""
+    """Returns whether a program is written in Go, which makes its own system calls past the library."""
     with suppress(OSError), Path(program).open("rb") as stream:
         return bool(_GO_PROGRAM.search(stream.read(4096)))
     return False
 
 
-def _unseen(events: Sequence[bytes]) -> Iterator[str]:
-    """The programs that were started and never said that they have the library."""
+def _untraced(events: Sequence[bytes]) -> Iterator[str]:
+    """Yields the programs that were started and never reported that they have the library."""
     waiting: dict[bytes, bytes] = {}
     answered = set()
     for event in events:
@@ -111,6 +111,7 @@ def _unseen(events: Sequence[bytes]) -> Iterator[str]:
 
 
 def read(log: Path) -> Accesses:
+    """Parses an access log."""
     found, entries, events = Accesses(), set(), []
     for entry in _entries(log):
         if entry[0] in b"xXp":
@@ -128,5 +129,5 @@ def read(log: Path) -> Accesses:
             reads, writes = (each.setdefault(step, set()) for each in (found.read_by_step, found.written_by_step))
             (writes if text[0] == "w" else reads).add(slash + rest)
     found.read |= programs | found.compiled
-    found.unseen = next(chain(_unseen(events), filter(_is_go, sorted(programs))), "")
+    found.unseen = next(chain(_untraced(events), filter(_is_go, sorted(programs))), "")
     return found

@@ -1,4 +1,4 @@
-"""The seam between a build system and the rest. Audits, runners and the pipeline see only what is declared here."""
+"""The interface between a build system and the rest. Audits, runners and the pipeline see only what is here."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Configured:
     unused: list[str] = field(default_factory=list)
     """The user's variables that the build system ignored."""
     generated: str = ""
-    """A digest of the commands, tests and files that it wrote. Empty where that is not known."""
+    """A hash of the commands, tests and files that it wrote. Empty where that is not known."""
     notes: list[str] = field(default_factory=list)
     limits: list[Gap] = field(default_factory=list)
     """What the cell claims, and this build cannot give."""
@@ -56,7 +56,7 @@ class Built:
     """Each file that could not be made, with the indexes of the failures that are to blame."""
     stopped: bool = False
     """The build as a whole failed, so nothing in the tree can be trusted."""
-    leaves_old_files: bool = False
+    has_stale_files: bool = False
     """The tree holds a file from an earlier build that this one has not written, or could not."""
     compilations: int = 0
     shared: int = 0
@@ -148,12 +148,12 @@ class Builder(ABC):
         )
 
     def environment(self) -> dict[str, str]:
-        """The environment of all the cell's commands."""
+        """Returns the environment of all the cell's commands."""
         namespace = cache_namespace(self.project.out.generation)
         return environment(self.cell) | namespace | {OWNER_VARIABLE: str(self._folder)}
 
     def reuse(self) -> Configured | None:
-        """Makes the tree of an earlier run what a new one would be. None unless that is shown to be possible."""
+        """Prepares the tree of an earlier run for this one. Returns None unless it is shown to equal a new tree."""
         return None
 
     @abstractmethod
@@ -166,45 +166,47 @@ class Builder(ABC):
 
     @abstractmethod
     def tree(self) -> BuildTree:
-        """The tree as it is now. It is also asked for before `configure`, so it must read nothing until it is used."""
+        """Returns the tree as it is now. It is also called before `configure`, so it must read files lazily."""
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         """Builds what these compilations read, for `check`. By default that is everything."""
         return self.build(self.project.spec.targets)
 
     def nested(self, built: bool) -> Nested:
+        """Returns the compilations of builds within this build, and the gaps that they leave."""
         return Nested()
 
-    def during_tests(self) -> Built | None:
-        """What came of the compilations that the suites started, as `make check` does. None where they start none."""
+    def built_by_tests(self) -> Built | None:
+        """Returns the outcome of the compilations that suites started, as `make check` does, or None for none."""
         return None
 
-    def passed_over_by_tests(self) -> list[Failure]:
-        """What the tests could not compile or load, whether or not that made them fail."""
+    def failures_ignored_by_tests(self) -> list[Failure]:
+        """Lists what the tests could not compile or load, whether or not that made them fail."""
         return []
 
     def install(self, folder: Path) -> Installed:
         """Installs the built cell below a folder, for the `consumer` audit."""
-        raise self._refusal("`audits.consumer`")
+        raise self._unsupported("`audits.consumer`")
 
     def build_with_objects(self, targets: Sequence[str], objects: Mapping[str, Path]) -> Built:
         """Builds with these files in place of the objects that they are named for, for `bisect --files`."""
-        raise self._refusal("`bisect --files`")
+        raise self._unsupported("`bisect --files`")
 
     def link_flags(self) -> set[str]:
+        """Returns the flags of all the cell's link commands."""
         return set()
 
-    def _refusal(self, what: str) -> UserError:
+    def _unsupported(self, what: str) -> UserError:
         return UserError(f"{what} does not work with the builder `{self.project.builder}`.")
 
     @classmethod
     def top_file(cls, source: Path) -> str | None:
-        """The name of the file that marks this folder as a project's top, if it has one."""
+        """Returns the name of the file that marks this folder as a project's top, if it has one."""
         return cls.build_file if (source / cls.build_file).is_file() else None
 
     @classmethod
     def work_folder(cls, project: Project, build: Path) -> Path:
-        """What `{build}` stands for in that build tree."""
+        """Returns the folder that `{build}` stands for in that build tree."""
         return build
 
     @classmethod
@@ -214,29 +216,29 @@ class Builder(ABC):
 
     @classmethod
     def compiler(cls, project: Project, cell: Cell, language: str) -> str | None:
-        """The name of the cell's compiler for `C` or `CXX`. None where only configuring can tell."""
+        """Returns the name of the cell's compiler for `C` or `CXX`, or None if only configuring can tell."""
         return usual_compiler(cell, language)
 
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
-        """The command line that configures the cell, for `buildparity list`."""
+        """Returns the command line that configures the cell, for `buildparity list`."""
         return []
 
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
-        """Those of `arguments` that are worth showing to a reader."""
+        """Returns those of `arguments` that are worth showing to a reader."""
         return cls.arguments(project, cell)
 
     @classmethod
     def local_files(cls, project: Project) -> list[Path]:
-        """The paths in `source` that configuring needs and git does not track, which copies and `bisect` take along."""
+        """Lists the paths in `source` that configuring needs and git does not track, for copies and `bisect`."""
         return []
 
     @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:
-        """What a folder is, if it is a tree of this build system, for `check --build-dir`."""
+        """Describes a folder for `check --build-dir`, or returns None if it is no tree of this build system."""
         return None
 
     def existing_units(self) -> list[CompileCommand]:
-        """The compilations that a build of the existing tree makes."""
+        """Lists the compilations that a build of the existing tree makes."""
         return self.tree().units

@@ -27,9 +27,9 @@ from orchestrator.toolchain.compiler import detect
 from orchestrator.toolchain.modules import has_module_directive
 
 _SCCACHE_KEY = "SCCACHE_C_CUSTOM_CACHE_BUSTER"
-_KNOWS_NAMESPACES = (4, 5)
+_HAS_NAMESPACES = (4, 5)
 # The oldest that was seen to hash an imported module.
-_KNOWS_MODULES = (4, 14)
+_HASHES_MODULES = (4, 14)
 _NAMES_ITS_FILE = re.compile(
     r"__(BASE_)?FILE__|__builtin_FILE|source_location|(?<![a-z])(?<!static_)assert", re.IGNORECASE
 )
@@ -44,23 +44,24 @@ class Counts:
 
 
 def launcher(env: Mapping[str, str]) -> str | None:
-    """The ccache to put in front of the compiler, if there is one."""
+    """Returns the ccache to put in front of the compiler, if there is one."""
     return None if "CCACHE_DISABLE" in env else shutil.which("ccache", path=env.get("PATH"))
 
 
 def hints(cell: Cell, cells: Sequence[Cell]) -> list[str]:
+    """Returns a note if ccache would help these cells and is missing."""
     if len(cells) > 1 and not shutil.which("ccache", path=environment(cell).get("PATH")):
         return ["Cells would share their compilations if ccache were on PATH."]
     return []
 
 
 def _group(cell: Cell) -> str:
-    """Cells of one group differ in macros at most, so they have the same objects for files that ignore those."""
+    """Returns a hash that is equal for cells which differ in macros at most, and so can share objects."""
     return digest([cell.base_type, cell.compilers, cell.sanitizer, cell.flags])
 
 
 def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
-    """A group's cells build in turn, so the more that wait behind a cell, the sooner it starts."""
+    """Sorts cells by how many of their group wait behind them, as a group's cells build one at a time."""
     waiting = Counter(map(_group, cells))
     behind = {}
     for cell in cells:
@@ -70,12 +71,12 @@ def longest_queue_first(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def turn(out: Out, cell: Cell) -> AbstractContextManager[None]:
-    """A cell's turn to build. Two cells of a group that built at once would both miss the cache."""
+    """Returns the lock for building a cell. Two of a group that built at once would both miss the cache."""
     return out.lock(f"share-{_group(cell)}") if launcher(environment(cell)) else nullcontext()
 
 
-def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
-    """Whether code in the build tree could expand `__FILE__`, which would tell a relative path from an absolute one."""
+def _may_expand_file_macro(build: Path, generated: Sequence[Path]) -> bool:
+    """Returns whether code in the build tree could expand `__FILE__`, and so show that a path is relative."""
     if f'"file": "{build}/' in read_text(build / "compile_commands.json"):
         return True
     text = without_comments("\n".join(read_text(path) for path in generated if suffix(path.name) in HEADERS))
@@ -86,7 +87,7 @@ def _paths_may_show(build: Path, generated: Sequence[Path]) -> bool:
 
 
 def _version(program: str, workspace: CellWorkspace) -> tuple[int, ...]:
-    """Empty, and so older than any, where ccache does not say."""
+    """Returns ccache's version. If it gives none, that is empty, and so older than any."""
     step = process.capture([program, "--version"], cwd=workspace.build, env=workspace.env)
     found = re.match(r"ccache version (\d+)\.(\d+)\S*\n", step.out)
     return tuple(map(int, found.groups())) if found else ()
@@ -111,8 +112,8 @@ def _tree_uses_modules(workspace: CellWorkspace, store: Store, tree: BuildTree) 
     return _any_uses_modules(store, sources) or _any_uses_modules(store, of_tree - sources)
 
 
-def guards(workspace: CellWorkspace, out: Out, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
-    """The environment that keeps a compiler cache, whoever brings it in, from giving a wrong object."""
+def safety_variables(workspace: CellWorkspace, out: Out, tree: BuildTree, compilers: Iterable[str]) -> dict[str, str]:
+    """Returns the variables that keep any compiler cache, also the project's own, from giving a wrong object."""
     # A cache goes by the compiler's own file, which may be a script in front of the real one.
     identity = digest([detect(name, workspace.env).identity for name in sorted(compilers)])
     file = tree.build / tree_record.FOLDER / "compilers"
@@ -122,17 +123,19 @@ def guards(workspace: CellWorkspace, out: Out, tree: BuildTree, compilers: Itera
     for name, value in (("CCACHE_EXTRAFILES", f"{plain_path(file.parent)}/{file.name}"), (_SCCACHE_KEY, identity)):
         env[name] = os.pathsep.join(filter(None, [workspace.env.get(name), value]))
     program = launcher(workspace.env)
-    if not program or (version := _version(program, workspace)) >= _KNOWS_MODULES:
+    if not program or (version := _version(program, workspace)) >= _HASHES_MODULES:
         return env
-    ignores_namespace = "CCACHE_NAMESPACE" in workspace.env and version < _KNOWS_NAMESPACES
+    ignores_namespace = "CCACHE_NAMESPACE" in workspace.env and version < _HAS_NAMESPACES
     if ignores_namespace or _tree_uses_modules(workspace, out.store, tree):
         env["CCACHE_DISABLE"] = "1"
     return env
 
 
-def sharing_settings(workspace: CellWorkspace, out: Out, tree: BuildTree, generates_code: bool) -> dict[str, str]:
-    """The environment with which cells find each other's objects."""
-    keeps_paths = generates_code or "$" in str(tree.build) or _paths_may_show(tree.build, list(tree.generated_files()))
+def sharing_variables(workspace: CellWorkspace, out: Out, tree: BuildTree, generates_code: bool) -> dict[str, str]:
+    """Returns the variables with which cells find each other's objects in the cache."""
+    keeps_paths = (
+        generates_code or "$" in str(tree.build) or _may_expand_file_macro(tree.build, list(tree.generated_files()))
+    )
     return {
         "CCACHE_DIR": workspace.env.get("CCACHE_DIR") or plain_path(out.cache("ccache")),
         # Otherwise -g ties each object to its build tree.
@@ -143,8 +146,8 @@ def sharing_settings(workspace: CellWorkspace, out: Out, tree: BuildTree, genera
     }
 
 
-def take_counts(workspace: CellWorkspace) -> Counts:
-    """The counts since the last call."""
+def pop_counts(workspace: CellWorkspace) -> Counts:
+    """Returns the counts since the last call, and resets them."""
     log = workspace.logs / "ccache.log"
     events = read_text(log).splitlines()
     owned.remove(log)

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from orchestrator import owned
-from orchestrator.building import seal, source_copy
+from orchestrator.building import inventory, source_copy
 from orchestrator.building.registry import BUILDERS
 from orchestrator.building.source_copy import Contents
 from orchestrator.building.tree_record import FOLDER
@@ -25,7 +25,7 @@ _FROM_SOURCE = re.compile(r'\{source\}/([^\s"\\:;,*?]+)')
 
 
 def _named_paths(project: Project) -> Iterator[str]:
-    """The paths in the sources that the matrix names, as far as git ignores all that is there."""
+    """Yields the paths in the sources that the matrix names, where git ignores all that is there."""
     spec, audits = project.spec, project.spec.audits
     texts = [spec.model_dump_json(), *project.variables.values()]
     paths = [project.source / name for text in texts for name in _FROM_SOURCE.findall(text)]
@@ -40,7 +40,7 @@ class CellCopy:
     """The copy in one cell's folder. `project` is the matrix over it."""
 
     def __init__(self, original: Project, folder: Path, written: dict[str, Change]) -> None:
-        """Makes the copy, or carries edits over to the one that is there. `written` has what to leave out or undo."""
+        """Makes the copy, or updates the one that is there. `written` has the files to leave out or restore."""
         self._original, self._home = original, folder / "source"
         common = Path(os.path.commonpath([original.root, original.source, original.folder]))
         self.top = [common, *common.parents][: _LEVELS_ABOVE + 1][-1]
@@ -54,26 +54,26 @@ class CellCopy:
         self._contents = source_copy.contents(original, kept, written)
         self.is_new = False
         """Nothing has been built from it."""
-        if not self._carry_edits_over():
-            self.renew()
+        if not self._copy_edits():
+            self.recreate()
 
     @property
     def _record(self) -> Path:
         return self._home / FOLDER / "contents.json"
 
     def place(self, path: str) -> Path:
-        """Where the copy has one of the user's files."""
+        """Returns the path of one of the user's files in the copy."""
         return self._home / Path(path).relative_to(self.top)
 
-    def _carry_edits_over(self) -> bool:
-        """False if more has changed than the content of files."""
+    def _copy_edits(self) -> bool:
+        """Copies the edited files. Returns False if more has changed than the content of files."""
         try:
             old, new = Contents.model_validate_json(read_text(self._record)), self._contents
         except ValidationError:
             return False
         if (old.files.keys(), old.folders, old.repositories) != (new.files.keys(), new.folders, new.repositories):
             return False
-        if not (seal.is_sealed(self._home) and seal.remove_leftovers(self._home)):
+        if not (inventory.exists(self._home) and inventory.remove_leftovers(self._home)):
             return False
         for path, stamp in new.files.items() - old.files.items():
             owned.remove(self.place(path))
@@ -81,8 +81,8 @@ class CellCopy:
         owned.write_atomically(self._record, new.model_dump_json())
         return True
 
-    def renew(self) -> None:
-        """Undoes all that the cell has written in the copy."""
+    def recreate(self) -> None:
+        """Makes the copy again, which undoes all that the cell has written in it."""
         if self.is_new:
             return
         owned.remove(self._record)  # in case this is cut short
@@ -92,7 +92,7 @@ class CellCopy:
         self.is_new = True
 
     def _link_neighbors(self) -> None:
-        """Lets a path such as `../common` lead where it does from the checkout."""
+        """Links the folders around the root, so that a path such as `../common` works as in the checkout."""
         original = self._original
         copied = [str(original.root), str(original.source)]
         ways = {folder for path in (original.root, original.source, original.file) for folder in path.parents}
@@ -106,7 +106,7 @@ class CellCopy:
             if not (entry.name.startswith(".") or os.path.lexists(self.place(str(entry)))):
                 self.place(str(entry)).symlink_to(entry)
 
-    def seal(self) -> None:
+    def save_inventory(self) -> None:
         """Records the copy as its build left it, so that what tests add can be removed."""
         self.is_new = False
-        seal.seal(self._home)
+        inventory.save(self._home)

@@ -62,7 +62,7 @@ def _unused_compilers(workspace: CellWorkspace, units: Sequence[CompileCommand])
 
 
 def unmet_claims(workspace: CellWorkspace, units: Sequence[CompileCommand]) -> Iterator[Gap]:
-    """The gaps for a level, a flag or a compiler of the cell's that none of its C and C++ files got."""
+    """Yields the gaps for a level, a flag or a compiler of the cell's that none of its C and C++ files got."""
     if not (host := [unit for unit in units if unit.language in _LANGUAGES.values() and not unit.is_nvcc]):
         return
     yield from _level_gaps(workspace.cell, host)

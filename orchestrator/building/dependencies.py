@@ -24,24 +24,24 @@ _NO_INPUT = re.compile(r"/(proc|sys|dev)(/|$)|.*/(\.cache/s?ccache|\.ccache|ccac
 _GITS_OWN_FOLDER = re.compile(r".*/\.git(?!.*/refs(/|$))(/.*)?")
 
 
-def _due_file(build: Path) -> Path:
+def _pending_marker(build: Path) -> Path:
     return tree_record.log_file(build).with_suffix(".due")
 
 
-def watching(workspace: CellWorkspace, out: Out, env: Mapping[str, str]) -> Mapping[str, str]:
-    """The environment for a command whose use of files goes into the tree's record."""
+def logged_environment(workspace: CellWorkspace, out: Out, env: Mapping[str, str]) -> Mapping[str, str]:
+    """Returns the environment for a command whose use of files goes into the tree's access log."""
     cell, log = workspace.cell, tree_record.log_file(workspace.build)
     settings = " ".join([*cell.flags, *cell.cmake.values(), *cell.env.values(), env.get("CC", "")])
     # The library removes a log that it cannot write whole, so a second file says that there should be one.
-    if not _due_file(workspace.build).exists():
+    if not _pending_marker(workspace.build).exists():
         log.touch()
-        _due_file(workspace.build).touch()
+        _pending_marker(workspace.build).touch()
     library = access_log.library(out, env, settings)
     return access_log.logging_to(log, library, env) if library else env
 
 
 def _resolver() -> Callable[[str], str]:
-    """`realpath` for very many paths in few folders."""
+    """Returns a `realpath` that caches folders, for very many paths in few of them."""
     real_folder = cache(os.path.realpath)
 
     @cache
@@ -54,14 +54,14 @@ def _resolver() -> Callable[[str], str]:
 
 
 def _is_covered(record: TreeRecord, path: str) -> bool:
-    """Whether a real path needs no state of its own: the listing of the sources has it, or it is no input."""
+    """Returns whether a real path needs no stamp of its own, as it is a listed source or is no input."""
     sources = record.sources
     if path in sources.files or path in sources.folders or is_within(path, record.written):
         return True
     return f"{path}/".startswith(tuple(record.own_folders)) or bool(_NO_INPUT.match(path))
 
 
-def _note_sources(record: TreeRecord, accesses: Accesses, real: Callable[[str], str]) -> None:
+def _record_sources(record: TreeRecord, accesses: Accesses, real: Callable[[str], str]) -> None:
     sources = record.sources
     for entry in filter(None, map(sources.entry_of, filter(is_text, accesses.written))):
         if entry not in sources.skipped or Path(entry, "CMakeCache.txt").exists():
@@ -72,7 +72,7 @@ def _note_sources(record: TreeRecord, accesses: Accesses, real: Callable[[str], 
     record.compiled |= set(filter(is_text, map(real, accesses.compiled)))
 
 
-def _note_outside(record: TreeRecord, accesses: Accesses, real: Callable[[str], str]) -> None:
+def _record_outside(record: TreeRecord, accesses: Accesses, real: Callable[[str], str]) -> None:
     def beyond(paths: Iterable[str]) -> list[str]:
         found = (path for path in paths if not (real(path) in accesses.written or _is_covered(record, real(path))))
         # The spelling shows a link that is redirected, and the real path outlasts a temporary folder on the way.
@@ -84,7 +84,7 @@ def _note_outside(record: TreeRecord, accesses: Accesses, real: Callable[[str], 
     record.outside.add(beyond(listed), record.began_ns, listed=True)
 
 
-def _note_steps(record: TreeRecord, accesses: Accesses, real: Callable[[str], str], build: Path) -> None:
+def _record_steps(record: TreeRecord, accesses: Accesses, real: Callable[[str], str], build: Path) -> None:
     def files_in_tree(paths: Iterable[str]) -> list[str]:
         return [path for path in paths if path.startswith(f"{build}/") and is_text(path) and Path(path).is_file()]
 
@@ -92,35 +92,35 @@ def _note_steps(record: TreeRecord, accesses: Accesses, real: Callable[[str], st
         before, read = record.step_outputs.get(step, set()), set(map(real, accesses.read_by_step[step]))
         # A step may read its file, and find that it need not be written again.
         left_alone = before - written - read if record.has_edits else set()
-        record.has_old_files |= any(map(os.path.lexists, left_alone))
+        record.has_stale_files |= any(map(os.path.lexists, left_alone))
         if outputs := before.union(files_in_tree(written)):
             record.step_outputs[step] = outputs
             record.step_inputs[step] = {path: stamp(path) for path in files_in_tree(read - outputs)}
 
 
 def paths_read(build: Path) -> set[str]:
-    """The real paths that were read since the last call of `note_accesses`."""
+    """Returns the real paths that were read since the last call of `note_accesses`."""
     log = tree_record.log_file(build)
     return set(map(_resolver(), access_log.read(log).read)) if log.exists() else set()
 
 
 def note_accesses(build: Path) -> TreeRecord | None:
-    """Moves what the access log holds into the tree's record."""
+    """Moves the entries of the access log into the tree's record, and returns that record."""
     record, log = tree_record.load(build), tree_record.log_file(build)
-    if not record or not _due_file(build).exists():
+    if not record or not _pending_marker(build).exists():
         return record
     accesses, real = access_log.read(log) if log.exists() else Accesses(unseen="the build"), _resolver()
     record.unseen = record.unseen or accesses.unseen
-    _note_sources(record, accesses, real)
-    _note_outside(record, accesses, real)
-    _note_steps(record, accesses, real, build)
+    _record_sources(record, accesses, real)
+    _record_outside(record, accesses, real)
+    _record_steps(record, accesses, real, build)
     tree_record.save(build, record)
-    owned.remove(_due_file(build))
+    owned.remove(_pending_marker(build))
     owned.remove(log)
     return record
 
 
-def note_headers(record: TreeRecord, includes: Mapping[str, list[str]]) -> None:
+def record_headers(record: TreeRecord, includes: Mapping[str, list[str]]) -> None:
     """Adds the headers that compile steps read. The access log leaves those steps out."""
     real = _resolver()
     read = set().union(*includes.values())
@@ -131,7 +131,7 @@ def note_headers(record: TreeRecord, includes: Mapping[str, list[str]]) -> None:
     record.outside.add({path.rpartition("/")[0] for path in paths}, record.began_ns, listed=True)
 
 
-def note_compilers(record: TreeRecord, units: list[CompileCommand], env: Mapping[str, str]) -> None:
+def record_compilers(record: TreeRecord, units: list[CompileCommand], env: Mapping[str, str]) -> None:
     """Adds the compilers, and every folder in which a new header could be found in place of the present one."""
     record.compilers |= {name: detect(name, env).identity for name in {unit.program for unit in units}}
     if (folders := header_folders(units, env)) is None:

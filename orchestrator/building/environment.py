@@ -36,11 +36,13 @@ _VOLATILE = re.compile(r"(XDG|CCACHE|NOX|RUNNER|GITHUB|VSCODE|PYENV)_\w+")
 
 
 def ignored_notes(cell: Cell) -> list[str]:
+    """Returns a note that names the variables of the user's shell that the cell does not get."""
     ignored = ", ".join(name for name in STRAY if os.environ.get(name) and name not in cell.env)
     return [f"Ignored from the environment: {ignored}. To use them, set them under `env`."] if ignored else []
 
 
 def environment(cell: Cell) -> dict[str, str]:
+    """Returns the environment of a cell's commands."""
     env = {name: value for name, value in os.environ.items() if name not in STRAY and not _DROPPED.fullmatch(name)}
     # Messages in English, and the rest of the locale as it was.
     if everything := os.environ.get("LC_ALL"):
@@ -54,37 +56,39 @@ def environment(cell: Cell) -> dict[str, str]:
 
 
 def read_by_tools(name: str) -> bool:
+    """Returns whether build tools are known to read a variable."""
     return bool(_READ_BY_TOOLS.fullmatch(name)) and not _VOLATILE.fullmatch(name)
 
 
 def without_shell_state(env: Mapping[str, str]) -> dict[str, str]:
-    """Without the variables that differ from one shell to the next."""
+    """Drops the variables that differ from one shell to the next."""
     return {name: value for name, value in env.items() if name not in ("_", "PWD", "OLDPWD", "SHLVL")}
 
 
-def variable_digests(env: Mapping[str, str]) -> dict[str, str]:
-    """Digests, as a value may be a secret."""
+def variable_hashes(env: Mapping[str, str]) -> dict[str, str]:
+    """Hashes each variable, as a value may be a secret."""
     return {name: digest(value, 8) for name, value in without_shell_state(env).items()}
 
 
 def cache_namespace(generation: str) -> dict[str, str]:
-    """Keeps a compiler cache from older generations, also one that the project or PATH brings in."""
+    """Returns the variables that invalidate a compiler cache's older generations, whoever brings it in."""
     return {"CCACHE_NAMESPACE": generation, "SCCACHE_C_CUSTOM_CACHE_BUSTER": generation} if generation else {}
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    """On PATH, or else beside buildparity, whose own environment need not be activated."""
+    """Finds a program on PATH, or else beside buildparity, whose own environment need not be activated."""
     return shutil.which(name, path=env.get("PATH")) or shutil.which(name, path=Path(sys.executable).parent)
 
 
 def require_program(name: str, env: Mapping[str, str], role: str) -> str:
+    """Finds a program, or raises `UserError`."""
     if not (found := find_program(name, env)):
         raise UserError(f"{role} '{name}' was not found{'' if '/' in name else ' on PATH'}.")
     return found
 
 
 def usual_compiler(cell: Cell, language: str) -> str:
-    """The compiler for `C` or `CXX` that the matrix or the environment names, or else the first on PATH."""
+    """Returns the compiler for `C` or `CXX` that the matrix or the environment names, or the first on PATH."""
     env = environment(cell)
     if language in cell.compilers:
         return cell.compilers[language]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterable
 
-from orchestrator.building.template_uses import lost_use
+from orchestrator.building.template_uses import instantiation_site
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_build_output
@@ -24,7 +24,7 @@ RUN_AGAIN = "Run again. If it happens again, check that the tool works by itself
 
 
 def disk_is_full(workspace: CellWorkspace) -> bool:
-    """On a full disk, tools lose their own messages, and CMake even exits 0 with its files cut short."""
+    """Returns whether the disk is full. Tools then lose their messages, and CMake exits 0 with files cut short."""
     return shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES
 
 
@@ -39,14 +39,15 @@ def silent_failure(tool: str, exit_code: int) -> NotCheckedError:
 
 
 def _place(workspace: CellWorkspace, message: Message, output: str) -> Place | None:
-    """An error inside a library's template or macro belongs to the project's line that brought it in."""
+    """Returns an error's site. In a library's template or macro, that is the project's line which uses it."""
     printed = workspace.locator.place(message.file, message.line) if message.file else None
     if printed and printed.own:
         return printed
-    return workspace.locator.first_own(message.frames) or lost_use(workspace, message, output) or printed
+    return workspace.locator.first_own(message.frames) or instantiation_site(workspace, message, output) or printed
 
 
 def located_failure(workspace: CellWorkspace, kind: FailureKind, message: Message, output: str) -> Failure:
+    """Returns the failure for a tool's message, with its site."""
     place = _place(workspace, message, output)
     start = output.rfind("\n", 0, max(0, message.offset - 400)) + 1
     return Failure(
@@ -61,13 +62,14 @@ def located_failure(workspace: CellWorkspace, kind: FailureKind, message: Messag
     )
 
 
-def unexplained(workspace: CellWorkspace, kind: FailureKind, message: str, output: str) -> Failure:
+def unlocated_failure(workspace: CellWorkspace, kind: FailureKind, message: str, output: str) -> Failure:
+    """Returns a failure without a site, with the end of the output."""
     portable = workspace.locator.portable
     return Failure(kind=kind, in_build=True, message=portable(message), output=portable(output[-_SHOWN_CHARACTERS:]))
 
 
 def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output: str) -> list[Failure]:
-    """One failure for each error site of a step that compiles, links or generates `what`."""
+    """Returns one failure for each error site of a step that compiles, links or generates `what`."""
     output = clean(output)
     folders = [str(path) for path in (workspace.root, workspace.source, workspace.build)]
     by_site: dict[object, Failure] = {}
@@ -80,11 +82,11 @@ def step_failures(workspace: CellWorkspace, kind: FailureKind, what: str, output
         for message in read_test_output(output, folders):
             if message.kind == "assertion" or message.kind == "sanitizer":
                 failures.append(located_failure(workspace, message.kind, message, output))
-    return failures or [unexplained(workspace, kind, f"{what} could not be built", output)]
+    return failures or [unlocated_failure(workspace, kind, f"{what} could not be built", output)]
 
 
 def name_generator_inputs(workspace: CellWorkspace, tree: BuildTree, failures: Iterable[Failure]) -> None:
-    """Tells each error in a generated file what to edit, such as TableGen's `.td` file."""
+    """Adds to each error in a generated file the file to edit, such as TableGen's `.td` file."""
     for failure in failures:
         if failure.location and failure.location.file.startswith(f"{BUILD}/"):
             inputs = tree.generator_inputs(failure.location.file.removeprefix(f"{BUILD}/"))

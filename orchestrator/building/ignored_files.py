@@ -1,4 +1,4 @@
-"""Notices a file that git ignores where a copy lacks it, and where it misleads a cell that works in place."""
+"""Explains failures that come from files which git ignores: a copy lacks them, and in place they may hide others."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LINES_OF_A_MESSAGE = 4
 
 
 def _missed_names(failure: Failure) -> set[str]:
-    """The file names in the messages that say that something is missing, in lower case."""
+    """Returns the file names, in lower case, in the messages that say that something is missing."""
     lines = f"{failure.message}\n{failure.output}".lower().split("\n")
     starts = (index for index, line in enumerate(lines) if _IS_MISSING.search(line))
     text = "\n".join(line for start in starts for line in lines[start : start + _LINES_OF_A_MESSAGE])
@@ -37,7 +37,7 @@ def _missed_names(failure: Failure) -> set[str]:
 
 
 def _left_out(project: Project, copy: Path) -> dict[str, list[str]]:
-    """The ignored files and folders that a copy of the root lacks, by their last name in lower case."""
+    """Returns the ignored files and folders that a copy of the root lacks, by their last name in lower case."""
     sources, found = project.snapshot(), defaultdict(list)
     listing, written = sources.listing, project.writes().files
     for path in [*listing.files, *listing.folders, *listing.skipped]:
@@ -57,7 +57,7 @@ def _advice(project: Project, names: Collection[str]) -> str:
 
 
 def explain_missing(project: Project, copy: Path, failures: Iterable[Failure]) -> list[str]:
-    """Tells each failure for want of an ignored file what to do about it. Returns those sentences."""
+    """Adds advice to each failure that a missing, ignored file caused. Returns that advice."""
     missed = [(failure, names) for failure in failures if (names := _missed_names(failure))]
     left_out = _left_out(project, copy) if missed else {}
     sentences = []
@@ -69,7 +69,7 @@ def explain_missing(project: Project, copy: Path, failures: Iterable[Failure]) -
 
 
 def _hidden_by(path: str, generated: Sequence[Path], unit: CompileCommand, reads: Collection[str]) -> bool:
-    """Whether a unit read this file under a name by which it would otherwise find another, generated one."""
+    """Returns whether a unit read this file under a name by which it would otherwise find a generated one."""
     folders = [Path(os.path.normpath(folder)) for folder in search_folders(unit)]
     for other in generated:
         names = (other.relative_to(folder) for folder in folders if other.is_relative_to(folder))
@@ -78,7 +78,7 @@ def _hidden_by(path: str, generated: Sequence[Path], unit: CompileCommand, reads
     return False
 
 
-def _hiding(
+def _hiding_files(
     workspace: CellWorkspace, includes: Mapping[str, list[str]], tree: BuildTree, units: Sequence[CompileCommand]
 ) -> Iterator[str]:
     generated = defaultdict(list)
@@ -99,8 +99,8 @@ def hiding_gaps(
     tree: BuildTree,
     units: Sequence[CompileCommand],
 ) -> list[Gap]:
-    """A gap for the files of the user's own build that were compiled in place of those that the cell generates."""
-    if workspace.originals or not (names := sorted(_hiding(workspace, includes, tree, units))):
+    """Returns a gap for files of the user's own build that were compiled in place of the cell's generated ones."""
+    if workspace.originals or not (names := sorted(_hiding_files(workspace, includes, tree, units))):
         return []
     tracked = project.snapshot().tracked
     # Outside git, only a build among the sources tells that such a file is not the project's own.

@@ -1,4 +1,4 @@
-"""What ninja knows: the build graph, the headers of each object, and which steps failed."""
+"""Reads ninja's files and output: the build graph, the headers of each object, and the steps that failed."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ _LONGEST_OUTPUT = 1 << 20
 
 @cache
 def program() -> str:
+    """Returns the path of the ninja that comes with buildparity."""
     import ninja
 
     return str(Path(ninja.BIN_DIR) / "ninja")
@@ -73,7 +74,7 @@ class Graph:
             self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))
 
     @cached_property
-    def maker(self) -> dict[str, Edge]:
+    def producer(self) -> dict[str, Edge]:
         return {output: edge for edge in self.edges for output in edge.outputs}
 
     @cached_property
@@ -85,16 +86,16 @@ class Graph:
         return users
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
-        """The targets and all that they are made from."""
-        return reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
+        """Returns the targets and all that they are made from."""
+        return reachable(targets, lambda name: self.producer[name].inputs if name in self.producer else ())
 
     def made_from(self, outputs: Iterable[str]) -> set[str]:
-        """The outputs and all that is made from them."""
+        """Returns the outputs and all that is made from them."""
         return reachable(outputs, lambda name: self._users.get(name, ()))
 
 
 def recorded_includes(build: Path) -> dict[str, list[str]]:
-    """For each object, the absolute paths that its last compilation read.
+    """Returns for each object the absolute paths that its last compilation read.
 
     This reads the log itself, since `ninja -t deps` may rewrite it, and some trees are not ours to change.
     """
@@ -135,7 +136,7 @@ class FailedStep:
 
 
 def failed_steps(lines: Iterable[str]) -> Iterator[FailedStep]:
-    """Reads ninja's console output."""
+    """Yields the failed steps in ninja's console output."""
     heading: re.Match[str] | None = None
     body: list[str] = []
     size = 0
@@ -156,7 +157,7 @@ def _terminated(lines: Iterable[str]) -> Iterator[str]:
 
 
 def taking(manifest: str, objects: Mapping[str, Path]) -> str:
-    """The text of a ninja file, with these objects copied and not compiled."""
+    """Rewrites the text of a ninja file, so that these objects are copied and not compiled."""
 
     def swap(edge: re.Match[str]) -> str:
         source = objects.get(re.sub(r"\$(.)", r"\1", edge[1]))
@@ -168,8 +169,8 @@ def taking(manifest: str, objects: Mapping[str, Path]) -> str:
     return _TAKE_RULE + _COMPILE_EDGE.sub(swap, manifest)
 
 
-def write_manifest_taking(build: Path, objects: Mapping[str, Path]) -> str:
-    """Writes a second ninja file, so that ninja remakes all that follows from those objects. Returns its name."""
+def write_manifest_with_objects(build: Path, objects: Mapping[str, Path]) -> str:
+    """Writes a second ninja file that copies those objects, and returns its name."""
     original = os.fsdecode((build / "build.ninja").read_bytes())
     (build / _MIXED_MANIFEST).write_bytes(os.fsencode(taking(original, objects)))
     return _MIXED_MANIFEST

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, dependencies, ninja, reuse, seal
+from orchestrator.building import ccache, dependencies, inventory, ninja, reuse
 from orchestrator.building.builder import Built
 from orchestrator.building.failures import (
     disk_is_full,
@@ -16,7 +16,7 @@ from orchestrator.building.failures import (
     name_generator_inputs,
     silent_failure,
     step_failures,
-    unexplained,
+    unlocated_failure,
 )
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.undefined import trace_symbols
@@ -41,7 +41,7 @@ class _Attempt:
     failed: list[ninja.FailedStep]
 
     @property
-    def trouble(self) -> NotCheckedError | None:
+    def error(self) -> NotCheckedError | None:
         """Why a build step failed, if the machine is to blame."""
         reasons = (machine_trouble(step.output, process.Step(step.exit_code)) for step in self.failed)
         return next(filter(None, reasons), None)
@@ -50,7 +50,7 @@ class _Attempt:
 def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: Mapping[str, str]) -> _Attempt:
     pool, log = workspace.pool, workspace.logs / _LOG
     argv = [ninja.program(), "-k", "0", *arguments]
-    env = dependencies.watching(workspace, out, {**workspace.env, **cache, **pool.env})
+    env = dependencies.logged_environment(workspace, out, {**workspace.env, **cache, **pool.env})
     with pool.slots():
         step = process.run(
             argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
@@ -62,10 +62,10 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 
 def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
-    env = ccache.guards(workspace, out, tree, {unit.program for unit in tree.units})
+    env = ccache.safety_variables(workspace, out, tree, {unit.program for unit in tree.units})
     # A launcher of the user's keeps the user's settings.
     if tree.has_our_launcher:
-        env |= ccache.sharing_settings(workspace, out, tree, tree.generates_code)
+        env |= ccache.sharing_variables(workspace, out, tree, tree.generates_code)
     return env
 
 
@@ -74,20 +74,20 @@ def build(workspace: CellWorkspace, out: Out, read_tree: Callable[[], NinjaTree]
     built = first = _build(workspace, out, read_tree, targets)
     has_generated = True
     for _ in range(_MOST_REBUILDS):
-        if built.stopped or built.leaves_old_files:
+        if built.stopped or built.has_stale_files:
             return built
         tree = read_tree()
-        if (stale := reuse.take_stale_outputs(tree)) is None:
+        if (stale := reuse.pop_stale_outputs(tree)) is None:
             break
         # ninja plans before it builds, so it misses a header that a step rewrites without declaring it.
         outdated = [*stale, *(tree.outdated_objects(targets) if built.ok and has_generated else [])]
         if not outdated:
             return built
-        seal.unseal(workspace.build)
-        seal.remove_outputs(workspace.build, outdated)
+        inventory.discard(workspace.build)
+        inventory.remove_outputs(workspace.build, outdated)
         built, has_generated = _build(workspace, out, read_tree, targets), bool(stale)
         built = replace(built, compilations=first.compilations, shared=first.shared)
-    return replace(built, leaves_old_files=True)
+    return replace(built, has_stale_files=True)
 
 
 def build_with_objects(
@@ -97,7 +97,8 @@ def build_with_objects(
     targets: Sequence[str],
     objects: Mapping[str, Path],
 ) -> Built:
-    return _build(workspace, out, read_tree, targets, ninja.write_manifest_taking(workspace.build, objects))
+    """Builds the targets with these files in place of the objects that they are named for."""
+    return _build(workspace, out, read_tree, targets, ninja.write_manifest_with_objects(workspace.build, objects))
 
 
 def _build(
@@ -107,28 +108,29 @@ def _build(
     targets: Sequence[str],
     manifest: str = "build.ninja",
 ) -> Built:
-    """Another `manifest` must have the same graph."""
-    seal.unseal(workspace.build)
-    ccache.take_counts(workspace)  # those that an interrupted build left
+    """Runs ninja, and records the tree. Another `manifest` must have the same graph."""
+    inventory.discard(workspace.build)
+    ccache.pop_counts(workspace)  # those that an interrupted build left
     arguments = ["-f", manifest, "--", *targets]
     attempt = _ninja(workspace, out, arguments, _cache_environment(workspace, out, read_tree()))
     # ccache fails without a word when it cannot write.
-    if attempt.trouble or not all(step.output.strip() for step in attempt.failed):
+    if attempt.error or not all(step.output.strip() for step in attempt.failed):
         attempt = _ninja(workspace, out, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})
-    counts = ccache.take_counts(workspace)
+    counts = ccache.pop_counts(workspace)
     built = Built() if attempt.step.ok else _failed_build(workspace, read_tree(), attempt)
     if not built.gaps:
-        if (record := reuse.note_build(read_tree())) and record.has_old_files:
-            built = replace(built, leaves_old_files=True)
-        seal.seal(workspace.build)
+        if (record := reuse.record_build(read_tree())) and record.has_stale_files:
+            built = replace(built, has_stale_files=True)
+        inventory.save(workspace.build)
     return built if built.stopped else replace(built, compilations=counts.compilations, shared=counts.hits)
 
 
-def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -> NotCheckedError | None:
+def _machine_error(workspace: CellWorkspace, attempt: _Attempt, output: str) -> NotCheckedError | None:
+    """Returns why the build failed, if the machine is to blame."""
     if disk_is_full(workspace):
         return full_disk()
-    if trouble := attempt.trouble or machine_trouble("" if attempt.failed else output, attempt.step):
-        return trouble
+    if error := attempt.error or machine_trouble("" if attempt.failed else output, attempt.step):
+        return error
     if attempt.step.timed_out or re.search(r"^ninja: (build stopped|error|fatal): .*\n", output, re.MULTILINE):
         return None
     return silent_failure("ninja", attempt.step.exit_code)
@@ -136,35 +138,36 @@ def _machine_trouble(workspace: CellWorkspace, attempt: _Attempt, output: str) -
 
 def _failed_build(workspace: CellWorkspace, tree: NinjaTree, attempt: _Attempt) -> Built:
     output = condense(workspace.logs / _LOG)
-    if trouble := _machine_trouble(workspace, attempt, output):
-        return Built(stopped=True, gaps=[machine_gap("the build", trouble)])
+    if error := _machine_error(workspace, attempt, output):
+        return Built(stopped=True, gaps=[machine_gap("the build", error)])
     if attempt.step.timed_out:
         message = f"the build took longer than {workspace.timeouts.build:g} s"
-        return Built([unexplained(workspace, "timeout", message, output)], stopped=True)
+        return Built([unlocated_failure(workspace, "timeout", message, output)], stopped=True)
     if unknown := re.search(r"^ninja: error: unknown target '(.*?)'", output, re.MULTILINE):
         names = [target.name for target in tree.targets]
         raise UserError(f"{workspace.cell.id} has no target '{unknown[1]}'. {nearest(unknown[1], names)}")
     built = _explain(workspace, tree.graph, attempt.failed)
     if not built.failures:
         fatal = re.search(r"^ninja: (?:error|fatal): (.*)", output, re.MULTILINE)
-        return Built([unexplained(workspace, "compile", fatal[1] if fatal else "ninja failed", output)], stopped=True)
+        message = fatal[1] if fatal else "ninja failed"
+        return Built([unlocated_failure(workspace, "compile", message, output)], stopped=True)
     if "build.ninja" in built.unbuilt:
         return Built(built.failures, stopped=True)
     missing = {symbol for step in attempt.failed for symbol in undefined_symbols(clean(step.output))}
     trace_symbols(workspace, tree, built.failures, missing)
     name_generator_inputs(workspace, tree, built.failures)
     # An old binary would pass its tests, even from behind a script.
-    removed = seal.remove_outputs(workspace.build, built.unbuilt)
-    return replace(built, leaves_old_files=any(tree.graph.maker[output].is_custom for output in removed))
+    removed = inventory.remove_outputs(workspace.build, built.unbuilt)
+    return replace(built, has_stale_files=any(tree.graph.producer[output].is_custom for output in removed))
 
 
 def _explain(workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninja.FailedStep]) -> Built:
-    """One failure for each error site, with the files that it keeps from being made."""
+    """Returns one failure for each error site, with the files that it keeps from being made."""
     edges = {" ".join(edge.outputs): edge for edge in graph.edges}
     by_site: dict[object, tuple[Failure, list[str]]] = {}
     # Sorted, so that the result does not depend on which step happened to finish first.
     for step in sorted(failed, key=lambda step: step.outputs):
-        edge = edges.get(step.outputs) or graph.maker.get(step.outputs.partition(" ")[0])
+        edge = edges.get(step.outputs) or graph.producer.get(step.outputs.partition(" ")[0])
         if not edge:
             continue  # a nested build's own line; the step that ran it failed too
         links = "_LINKER" in edge.rule
@@ -177,6 +180,6 @@ def _explain(workspace: CellWorkspace, graph: ninja.Graph, failed: Sequence[ninj
         failure.outputs = sorted({workspace.locator.portable(output) for output in outputs})
         failures.append(failure)
         for output in graph.made_from(outputs):
-            if graph.maker[output].makes_files and not output.startswith(f"{workspace.build}/"):
+            if graph.producer[output].makes_files and not output.startswith(f"{workspace.build}/"):
                 unbuilt.setdefault(output, set()).add(index)
     return Built(failures, unbuilt=unbuilt)

@@ -1,4 +1,4 @@
-"""What a build tree says about itself through ninja's files, whichever build system wrote them."""
+"""Reads a build tree through ninja's files, whichever build system wrote them."""
 
 from __future__ import annotations
 
@@ -55,8 +55,8 @@ class NinjaTree(BuildTree):
         recorded = ninja.recorded_includes(self.build)
         if any(output.endswith(".gch") for output in recorded):
             # gcc does not list the headers that it takes from a precompiled one.
-            for output in recorded.keys() & self.graph.maker.keys():
-                precompiled = (name for name in self.graph.maker[output].inputs if name.endswith(".gch"))
+            for output in recorded.keys() & self.graph.producer.keys():
+                precompiled = (name for name in self.graph.producer[output].inputs if name.endswith(".gch"))
                 recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
         return recorded
 
@@ -70,11 +70,11 @@ class NinjaTree(BuildTree):
         return self._cached("generates code", bool, compute)
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
-        """The targets as ninja calls them."""
+        """Returns ninja's names for the targets."""
         return list(targets)
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
-        """Empty if the build graph cannot be read."""
+        """Returns the targets and all that they are made from. It is empty for a tree without a build graph."""
         outputs = self.outputs_of(targets)
 
         def compute() -> set[str]:
@@ -83,23 +83,23 @@ class NinjaTree(BuildTree):
         return self._cached(["needed for", outputs], set[str], compute)
 
     def has_target(self, name: str) -> bool:
-        return all(output in self.graph.maker for output in self.outputs_of([name]))
+        return all(output in self.graph.producer for output in self.outputs_of([name]))
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
-        """The compilations that those targets need, or all if the build graph cannot be read."""
+        """Returns the compilations that those targets need, or all for a tree without a build graph."""
         if not (wanted := self.needed_for(targets)) and not self.graph.edges:
             return self.units
         return [unit for unit in self.units if unit.output in wanted]
 
     def built_by_default(self, units: Sequence[CompileCommand]) -> list[CompileCommand]:
-        """Of the compilations in a tree of the user's, those of `all`, and others that it has made."""
+        """Selects, in a tree of the user's, the compilations of `all` and the others that it has made."""
         if not self.graph.edges:
             return list(units)
         wanted = self.needed_for(["all"])
         return [unit for unit in units if unit.output in wanted or (self.build / unit.output).exists()]
 
     def outdated_objects(self, targets: Iterable[str]) -> list[str]:
-        """The objects of those targets that are older than a file of the tree which they read."""
+        """Lists the objects of those targets that are older than a file of the tree which they read."""
         generated = {
             path for path in set().union(*self.recorded_includes.values()) if path.startswith(f"{self.build}/")
         }
@@ -114,10 +114,10 @@ class NinjaTree(BuildTree):
         return os.path.normpath(self.build / name)
 
     def generator_inputs(self, output: str) -> list[Path]:
-        edge = self.graph.maker.get(output)
+        edge = self.graph.producer.get(output)
         if not (edge and edge.generates):
             return []
-        return [self.build / name for name in edge.inputs if name not in self.graph.maker]
+        return [self.build / name for name in edge.inputs if name not in self.graph.producer]
 
     def made_from(self, paths: Collection[str]) -> set[str]:
         return set(map(self.absolute, self.graph.made_from(paths)))

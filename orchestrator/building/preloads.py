@@ -1,4 +1,4 @@
-"""The small libraries that are preloaded into a configure or build, and the cache that holds them."""
+"""Compiles the small libraries that are preloaded into a configure, a build or a test."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ CACHE_VARIABLE = "BUILDPARITY_CACHE_DIR"
 
 
 def machine_cache(out: Out, name: str) -> Path:
-    """A cache of what holds for any project on this machine, so that output folders may have it in common."""
+    """Returns a cache folder for what holds for any project on this machine. Output folders may share it."""
     common = os.environ.get(CACHE_VARIABLE)
     return owned.claim(Path(common).absolute() / name) if common else out.cache(name)
 
@@ -47,5 +47,5 @@ def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
 
 
 def preload_list(library: Path, env: Mapping[str, str]) -> str:
-    """LD_PRELOAD with one more library."""
+    """Returns LD_PRELOAD with one more library."""
     return f"{env.get('LD_PRELOAD', '')} {files.plain_path(library.parent)}/{library.name}".strip()

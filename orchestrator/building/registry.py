@@ -22,5 +22,5 @@ BUILDERS: dict[str, type[Builder]] = {
 
 
 def builder_of(source: Path) -> str | None:
-    """The name of the builder whose file a folder has."""
+    """Returns the name of the builder whose file a folder has."""
     return next((name for name, builder in BUILDERS.items() if name != COMMANDS and builder.top_file(source)), None)

@@ -1,6 +1,6 @@
-"""Decides whether a tree may be used again: only if its record shows that a new one would be the same.
+"""Decides whether a tree may be reused: only if its record shows that a new one would be the same.
 
-A ninja tree also stands an edit to a file that only the compiler read, or that the build never looked at.
+A ninja tree is also reused after an edit to a file that only the compiler read, or that the build never looked at.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator import owned
-from orchestrator.building.dependencies import note_accesses, note_compilers, note_headers
-from orchestrator.building.environment import read_by_tools, variable_digests
+from orchestrator.building import inventory
+from orchestrator.building.dependencies import note_accesses, record_compilers, record_headers
+from orchestrator.building.environment import read_by_tools, variable_hashes
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.preloads import CACHE_VARIABLE
-from orchestrator.building.seal import is_sealed, remove_leftovers, remove_outputs
 from orchestrator.building.tree_record import Configuration, TreeRecord, invalidate, load, register_listing, save
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.digests import digest, package_digest
@@ -31,12 +31,12 @@ _LARGEST_SCRIPT = 1 << 20
 _CMAKE_TAKES_SIZE_OR_TIME = re.compile(r"\bfile\s*\(\s*(SIZE|TIMESTAMP)\b|\bIS_NEWER_THAN\b", re.IGNORECASE)
 
 
-def recipe_of(project: Project, *parts: object) -> str:
-    """A digest of how a tree is made. A tree of other code of ours, or from before `--fresh`, is never reused."""
+def recipe_hash(project: Project, *parts: object) -> str:
+    """Hashes how a tree is made. A change to buildparity's code, or `--fresh`, invalidates every tree."""
     return digest([package_digest(), project.out.generation, *parts])
 
 
-def start_anew(project: Project, workspace: CellWorkspace, recipe: str, env: Mapping[str, str]) -> TreeRecord:
+def start_new_tree(project: Project, workspace: CellWorkspace, recipe: str, env: Mapping[str, str]) -> TreeRecord:
     """Empties a tree, and records what it is about to be made from."""
     invalidate(workspace.build)  # in case emptying it is cut short
     owned.empty(workspace.build)
@@ -44,7 +44,7 @@ def start_anew(project: Project, workspace: CellWorkspace, recipe: str, env: Map
     own = [workspace.folder, *(project.out.path / name for name in ("cells", "cache", "locks")), *caches]
     record = TreeRecord(
         recipe=recipe,
-        env=variable_digests(env),
+        env=variable_hashes(env),
         began_ns=time.time_ns(),
         sources=project.list_files(),
         own_folders=[f"{os.path.realpath(folder)}/" for folder in own],
@@ -53,26 +53,28 @@ def start_anew(project: Project, workspace: CellWorkspace, recipe: str, env: Map
     return record
 
 
-def note_configuration(tree: NinjaTree, configuration: Configuration, env: Mapping[str, str]) -> None:
+def record_configuration(tree: NinjaTree, configuration: Configuration, env: Mapping[str, str]) -> None:
+    """Records the outcome of configuring, and all that it read."""
     if record := note_accesses(tree.build):
         record.configuration = configuration
         record.inputs = {os.path.realpath(path) for path in tree.inputs}
         record.compiled.clear()  # by feature checks
-        note_compilers(record, tree.units, env)
+        record_compilers(record, tree.units, env)
         save(tree.build, record)
 
 
-def note_build(tree: NinjaTree) -> TreeRecord | None:
+def record_build(tree: NinjaTree) -> TreeRecord | None:
+    """Records all that the build read, and returns the tree's record."""
     if record := note_accesses(tree.build):
-        note_headers(record, tree.recorded_includes)
+        record_headers(record, tree.recorded_includes)
         save(tree.build, record)
     return record
 
 
-def take_stale_outputs(tree: NinjaTree) -> list[str] | None:
-    """The outputs of the steps that did not run again, although a file of the tree that they had used was rebuilt.
+def pop_stale_outputs(tree: NinjaTree) -> list[str] | None:
+    """Lists the outputs of the steps that did not run again, although a file that they had used was rebuilt.
 
-    That happens where a build does not declare a dependency. None if such a step declares no output either.
+    That happens where a build does not declare a dependency. Returns None if such a step declares no output either.
     """
     if not ((record := load(tree.build)) and record.has_edits):
         return []
@@ -81,7 +83,7 @@ def take_stale_outputs(tree: NinjaTree) -> list[str] | None:
     outputs = []
     for step in stale:
         names = (os.path.relpath(path, tree.build) for path in record.step_outputs[step])
-        if not (declared := [name for name in names if name in tree.graph.maker]):
+        if not (declared := [name for name in names if name in tree.graph.producer]):
             return None
         outputs += declared
         del record.step_inputs[step]
@@ -91,48 +93,49 @@ def take_stale_outputs(tree: NinjaTree) -> list[str] | None:
 
 
 def unreusable_notes(build: Path) -> list[str]:
+    """Returns a note if the access log could not follow a program, so that the tree is never reused."""
     record = load(build)
     if not (record and record.unseen):
         return []
     return [f"Each run starts a new tree, as buildparity cannot see which files {Path(record.unseen).name} uses."]
 
 
-def same_surroundings(record: TreeRecord, recipe: str, env: Mapping[str, str]) -> bool:
-    """Whether all but the sources and the environment is shown to be as it was."""
-    if record.recipe != recipe or record.unseen or record.has_old_files or not record.outside.is_unchanged():
+def dependencies_unchanged(record: TreeRecord, recipe: str, env: Mapping[str, str]) -> bool:
+    """Returns whether all but the sources and the environment is shown to be unchanged."""
+    if record.recipe != recipe or record.unseen or record.has_stale_files or not record.outside.is_unchanged():
         return False
     if any(stamp(path) != then for path, then in record.written.items()):
         return False
     return all(detect(name, env).identity == then for name, then in record.compilers.items())
 
 
-def take_over(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:
-    """Makes a tree ready for ninja to bring it up to date. None if only a new tree can be trusted."""
+def reuse_tree(tree: NinjaTree, recipe: str, env: Mapping[str, str], sources: Listing) -> Configuration | None:
+    """Prepares a tree for ninja to bring it up to date. Returns None if only a new tree can be trusted."""
     build, began_ns = tree.build, time.time_ns()
     register_listing(sources)
-    record = load(build) if is_sealed(build) else note_build(tree)  # its build may have been interrupted
+    record = load(build) if inventory.exists(build) else record_build(tree)  # its build may have been interrupted
     if not (
-        record and record.configuration and same_surroundings(record, recipe, env) and _same_variables(record, env)
+        record and record.configuration and dependencies_unchanged(record, recipe, env) and _same_variables(record, env)
     ):
         return None
     if added := record.written.keys() - record.sources.files.keys():
         sources = sources.without(added)
     touched = record.sources.changes(sources)
     outdated = _outdated_objects(tree, record, sources, touched - record.written.keys())
-    if outdated is None or touched & record.inputs & record.written.keys() or not remove_leftovers(build):
+    if outdated is None or touched & record.inputs & record.written.keys() or not inventory.remove_leftovers(build):
         return None
     # ninja goes by times, and a file may have been replaced by an older one.
-    remove_outputs(build, outdated)
+    inventory.remove_outputs(build, outdated)
     if touched & record.inputs:
         _prevent_regeneration(tree)
     record.has_edits |= bool(outdated)
-    record.sources, record.env, record.began_ns = sources, variable_digests(env), began_ns
+    record.sources, record.env, record.began_ns = sources, variable_hashes(env), began_ns
     save(build, record)
     return record.configuration
 
 
 def _same_variables(record: TreeRecord, env: Mapping[str, str]) -> bool:
-    variables = {name for name, _ in record.env.items() ^ variable_digests(env).items()}
+    variables = {name for name, _ in record.env.items() ^ variable_hashes(env).items()}
     return not any(map(read_by_tools, variables)) and not _mentioned(variables, record.inputs.union(record.read))
 
 
@@ -145,7 +148,7 @@ def _mentioned(words: Collection[str], paths: Iterable[str | Path], largest: flo
 
 
 def _edited(record: TreeRecord, sources: Listing, touched: set[str]) -> set[str] | None:
-    """The touched files whose content may differ. None if anything but a compile step has read one."""
+    """Returns the touched files whose content may differ, or None if anything but a compile step has read one."""
     before, after = record.sources.files, sources.files
     if any(path not in before or path not in after for path in touched) or record.sources.folders != sources.folders:
         return None
@@ -156,8 +159,8 @@ def _edited(record: TreeRecord, sources: Listing, touched: set[str]) -> set[str]
     return edited if edited.isdisjoint([*record.read, *record.inputs]) else None
 
 
-def _may_matter(tree: NinjaTree, record: TreeRecord, unread: set[str], compiled: set[str]) -> bool:
-    """Whether the build may depend on one of these files, which nothing is known to have opened."""
+def _may_depend_on(tree: NinjaTree, record: TreeRecord, unread: set[str], compiled: set[str]) -> bool:
+    """Returns whether the build may depend on one of these files, which nothing is known to have opened."""
     # Python takes a module from its .pyc after one look at the source's size and time.
     if not unread.isdisjoint(record.looked_at):
         return True
@@ -173,22 +176,22 @@ def _may_matter(tree: NinjaTree, record: TreeRecord, unread: set[str], compiled:
 
 
 def _outdated_objects(tree: NinjaTree, record: TreeRecord, sources: Listing, touched: set[str]) -> list[str] | None:
-    """The objects that were compiled from the touched files. None if any change reaches further."""
+    """Lists the objects that were compiled from the touched files, or None if a change affects more."""
     if (edited := _edited(record, sources, touched)) is None:
         return None
     if not edited:
         return []
     real = {path: os.path.realpath(path) for path in set().union(*tree.recorded_includes.values())}
     compiled = {*real.values(), *(os.path.realpath(unit.file) for unit in tree.units)}
-    if (unread := edited - compiled) and _may_matter(tree, record, unread, compiled):
+    if (unread := edited - compiled) and _may_depend_on(tree, record, unread, compiled):
         return None
     spellings = {path for path, target in real.items() if target in edited}
     return [output for output, paths in tree.recorded_includes.items() if not spellings.isdisjoint(paths)]
 
 
 def _prevent_regeneration(tree: NinjaTree) -> None:
-    """A build file that was only touched would make ninja configure again, and a second configure may differ."""
-    outputs = tree.graph.maker["build.ninja"].outputs
+    """Keeps ninja from configuring again for a file that was only touched, as the result may differ."""
+    outputs = tree.graph.producer["build.ninja"].outputs
     log = tree.build / ".ninja_log"
     if log.exists():
         # The log has a time of its own for each output, in the column before its name.

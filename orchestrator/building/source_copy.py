@@ -40,7 +40,7 @@ class Contents(BaseModel, defer_build=True):
 
 
 def _kept_folders(sources: Snapshot, kept: Collection[str]) -> dict[str, str]:
-    """Links for the virtual environments and build trees among the kept paths, as those work only where they are.
+    """Returns links for the kept virtual environments and build trees, which work only where they are.
 
     A build tree must be named itself, since a cell would otherwise go on with the user's build there.
     """
@@ -112,6 +112,7 @@ def _copy_from_git(path: Path, copy: Path) -> None:
 
 
 def copy_file(path: Path, stamp: str, root: Path, copy: Path) -> None:
+    """Copies a file or a link. `stamp` is its entry in `Contents.files`."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     if stamp.startswith(LINK):
         _copy_link(path, stamp.removeprefix(LINK), root, copy)
@@ -148,13 +149,13 @@ def _ask(folder: Path, *arguments: str) -> str:
 
 
 def _git_state(repository: Path) -> str:
-    """The branch, the commit and the tags, from which builds take their version."""
+    """Returns the branch, the commit and the tags, from which builds take their version."""
     branch = _ask(repository, "rev-parse", "--symbolic-full-name", "HEAD")
     return branch + _ask(repository, "show-ref", "--head", "--tags")
 
 
 def _copy_repository(original: Path, state: str, copy: Path) -> None:
-    """A repository of the copy's own, which borrows the user's objects. Builds ask git, and some write to it."""
+    """Makes a repository for the copy that uses the user's objects. Builds ask git, and some write to it."""
     paths = [word for name in ("objects", *_GIT_FILES) for word in ("--git-path", name)]
     hash_name, objects, *others = _ask(original, "rev-parse", "--show-object-format", *paths).splitlines()
     branch, head, *tags = state.splitlines()

@@ -1,4 +1,4 @@
-"""A library that was installed below DESTDIR, for a client to use there."""
+"""Prepares a library that was installed below DESTDIR, for a client to use there."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from orchestrator.sources.files import read_text
 _ABSOLUTE_PATH = re.compile(r'(?:(?<=["=;])|(?<=-[IL]))/\w[^\s";]*')
 
 
-def point_into(stage: Path) -> None:
-    """Makes the absolute paths in the installed package files lead to the staged files."""
+def relocate_package_files(stage: Path) -> None:
+    """Rewrites the absolute paths in the installed package files, so that they lead to the staged files."""
 
     def staged(prefix: str, path: re.Match[str]) -> str:
         return f"{prefix}{path[0]}" if Path(f"{stage}{path[0]}").exists() else path[0]
@@ -28,7 +28,7 @@ def point_into(stage: Path) -> None:
 
 
 def prefixes(stage: Path) -> str:
-    """A CMAKE_PREFIX_PATH with each folder that has headers or libraries below it."""
+    """Returns a CMAKE_PREFIX_PATH with each folder that has headers or libraries below it."""
     found = {
         path.parent for name in ("include", "lib", "lib64", "cmake") for path in stage.rglob(name) if path.is_dir()
     }

@@ -29,20 +29,20 @@ def _function_around(file: str, line: int) -> str | None:
 
 
 def _quoted_names(message: Message, output: str) -> set[str]:
-    """The words in the template arguments that the error's notes name."""
+    """Returns the words in the template arguments that the error's notes name."""
     notes = output[message.offset : message.offset + _LONGEST_NOTES].partition("\n")[2].partition(" error: ")[0]
     arguments = re.findall(r"note: in instantiation of [^<\n]*<(.*)>", notes)
     return set(re.findall(r"\w+", " ".join(arguments))) - {"const"}
 
 
 def _own_files(workspace: CellWorkspace, unit: str) -> list[str]:
-    """The unit, and the project's files that it includes by name."""
+    """Lists the unit, and the project's files that it includes by name."""
     names = tuple(f"/{name}" for name in included_names(read_text(workspace.build / unit)))
     return [unit, *(str(workspace.root / file) for file in workspace.files if f"/{file}".endswith(names))]
 
 
-def lost_use(workspace: CellWorkspace, message: Message, output: str) -> Place | None:
-    """The call that best fits the outermost note, or else the unit. For a message with no frame of the project's."""
+def instantiation_site(workspace: CellWorkspace, message: Message, output: str) -> Place | None:
+    """Finds the call that best fits the outermost note, or else the unit, for a message without an own frame."""
     included = _INCLUDED_FROM.search(output, 0, message.offset)
     names = _quoted_names(message, output)
     if not (message.frames and included and names):

@@ -12,7 +12,7 @@ _TOOLCHAIN_FLAG = re.compile(r"-m(?!llvm)|-stdlib=|--target=|--sysroot=|--gcc-to
 
 
 def toolchain_flags(cell: Cell) -> list[str]:
-    """Those that choose a target or a runtime, which compiler detection and feature checks must see."""
+    """Returns the flags that choose a target or a runtime, which compiler detection and checks must see."""
     return [word for word in cell.flag_words if _TOOLCHAIN_FLAG.match(word)]
 
 

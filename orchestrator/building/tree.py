@@ -1,4 +1,4 @@
-"""What a configured build tree says about itself, whichever build system made it."""
+"""Describes a configured build tree, whichever build system made it."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class BuildTree(ABC):
 
     @property
     def targets(self) -> list[Target]:
-        """They tie tests to the programs that they run, and give `abi-guard` its libraries."""
+        """The targets, which tie tests to the programs that they run, and give `abi-guard` its libraries."""
         return []
 
     @property
@@ -99,40 +99,40 @@ class BuildTree(ABC):
         return set()
 
     def has_target(self, name: str) -> bool:
-        """Whether a target or a file of this name can be built."""
+        """Returns whether a target or a file of this name can be built."""
         return any(target.name == name for target in self.targets)
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
-        """The compilations that those targets need."""
+        """Lists the compilations that those targets need."""
         return self.units
 
     def units_of(self, targets: Collection[Target]) -> list[CompileCommand]:
-        """The compilations of those targets' own sources."""
+        """Lists the compilations of those targets' own sources."""
         sources = {source for target in targets for source in target.sources}
         return [unit for unit in self.units if unit.file in sources]
 
     def generator_inputs(self, output: str) -> list[Path]:
-        """The source files from which the build generates a file of the tree."""
+        """Lists the source files from which the build generates a file of the tree."""
         return []
 
     def made_from(self, paths: Collection[str]) -> set[str]:
-        """The absolute paths of what the build makes from these files."""
+        """Returns the absolute paths of what the build makes from these files."""
         return set()
 
     def left_out_by(self, targets: Sequence[str]) -> set[str]:
-        """The programs, libraries and generated files that a build of those targets alone does not make."""
+        """Returns the programs, libraries and generated files that a build of only those targets does not make."""
         return set()
 
     def default_compiler(self, cell: Cell, allow_c: bool) -> DefaultCompiler:
-        """For a project that compiles nothing in a header's language, as a header-only library may."""
+        """Returns a compiler for a header in whose language the project compiles nothing, as if header-only."""
         return DefaultCompiler("c++", cell.compilers.get("CXX", "c++"))
 
     def ndebug_settings(self, cell: Cell, units: Sequence[CompileCommand]) -> list[Setting]:
-        """What may have put NDEBUG into these commands, or taken it out, against the cell's claim."""
+        """Lists what may have added NDEBUG to these commands, or removed it, against the cell's claim."""
         return []
 
     def generated_files(self) -> Iterator[Path]:
-        """The headers and sources that lie in the tree."""
+        """Yields the headers and sources that lie in the tree."""
         return iter(self._code_in_tree)
 
     @cached_property
@@ -150,7 +150,7 @@ class BuildTree(ABC):
         return list(record.written) if record else []
 
     def may_configure_from(self, paths: Collection[str]) -> bool:
-        """Whether anything but a compile step may have read one of these files."""
+        """Returns whether anything but a compile step may have read one of these files."""
         record = tree_record.load(self.build)
         if not self.inputs:
             return any(suffix(path) not in CODE for path in paths)

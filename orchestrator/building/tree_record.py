@@ -1,4 +1,4 @@
-"""What a build tree was made from, and what its build read, looked for and wrote."""
+"""Records what a build tree was made from, and what its build read, looked for and wrote."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ FOLDER = ".buildparity-tree"
 
 
 class Configuration(BaseModel, defer_build=True):
-    """What a successful configure said."""
+    """The outcome of a successful configure."""
 
     unused: list[str]
     too_old: bool
@@ -30,7 +30,7 @@ class TreeRecord(BaseModel, defer_build=True):
 
     recipe: str
     env: dict[str, str]
-    """A digest of each variable."""
+    """The hash of each variable."""
     sources: Listing = Field(default_factory=Listing, exclude=True)
     """As they were before the last run read them."""
     sources_file: str = ""
@@ -53,20 +53,20 @@ class TreeRecord(BaseModel, defer_build=True):
     """The files that configuring is known to depend on, wherever they are."""
     outside: Outside = Field(default_factory=Outside)
     compilers: dict[str, str] = Field({})
-    """The fingerprint of each."""
+    """The identity of each."""
     step_outputs: dict[str, set[str]] = Field({})
     """The files of the tree that each of ninja's steps wrote, declared or not."""
     step_inputs: dict[str, dict[str, str | None]] = Field({})
     """The files of the tree that each step read, ran or loaded, with their stamps after that build."""
     has_edits: bool = False
     """The tree was reused after an edit."""
-    has_old_files: bool = False
+    has_stale_files: bool = False
     """A step ran again after an edit, and left alone a file that it wrote before."""
     configuration: Configuration | None = None
 
     @property
     def sources_stamp(self) -> str:
-        """It changes when any file of `sources` does."""
+        """Changes whenever a file of `sources` does."""
         return self.sources_file
 
 

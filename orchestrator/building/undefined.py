@@ -81,7 +81,7 @@ class SymbolTracer:
         return libraries
 
     def reference(self, symbol: str) -> Place | None:
-        """A line of the project's that refers to the symbol, where debug info has one."""
+        """Returns a line of the project's that refers to the symbol, where debug info has one."""
         for output in self._users.get(symbol, []):
             if output not in self._lines and len(self._lines) < _UNITS_FOR_LINES:
                 rows = _REFERENCE.findall(self._nm("--undefined-only", "--line-numbers", output))
@@ -94,7 +94,7 @@ class SymbolTracer:
         return None
 
     def _files_read(self, symbol: str) -> list[str]:
-        """By the first unit that refers to the symbol. Where nm does not tell which do, by all."""
+        """Lists the files read by the first unit that refers to the symbol, or by all if nm names none."""
         outputs = self._users.get(symbol, [])[:1] or list(self._units)
         paths = {path for output in outputs for path in self._tree.recorded_includes.get(output, ())}
         paths |= {str(self._units[output].file) for output in outputs}
@@ -120,6 +120,7 @@ class SymbolTracer:
         return self._is_own[path]
 
     def declaration(self, symbol: str) -> Declaration:
+        """Returns what the sources say of a symbol."""
         name, files = SymbolName.of(symbol), self._files_read(symbol)
         own = self._in_project(symbol, [path for path in files if self._owns(path)])
         # A C++ function may overload a library's, while a C name is the same thing wherever it is declared.
@@ -129,7 +130,7 @@ class SymbolTracer:
         return self._in_dependency(name, foreign) or own or self._in_math_header(name, foreign) or Declaration()
 
     def source_with_body(self, symbol: str) -> str | None:
-        """A compiled file that has the function's text, which a condition or the optimizer must have dropped."""
+        """Finds a compiled file with the function's body, which a condition or the optimizer must have dropped."""
         name = SymbolName.of(symbol)
         for path in self._candidates(name, sorted(str(unit.file) for unit in self._units.values())):
             if any(mention.has_body for mention in name.mentions(self._code(path))):
@@ -172,7 +173,7 @@ class SymbolTracer:
         return None
 
     def _in_math_header(self, name: SymbolName, paths: Sequence[str]) -> Declaration | None:
-        """glibc declares `cos`, `cosf` and `cosl` with one call of a macro."""
+        """Finds a function of math.h, where glibc declares `cos`, `cosf` and `cosl` with one call of a macro."""
         stems = f"{re.escape(name.name)}|{re.escape(re.sub('[fl]$', '', name.name))}"
         headers = (path for path in paths if path.endswith("mathcalls.h"))
         if any(
@@ -198,7 +199,7 @@ def trace_symbols(
 
 
 def _group_by_library(undefined: Sequence[Failure], libraries: Mapping[str, str]) -> None:
-    """A library of the project's that is not linked takes all its headers along."""
+    """Groups the symbols of a project's library that is not linked, with all others from their headers."""
     of_family = {each.family: libraries[each.symbol] for each in undefined if each.family and each.symbol in libraries}
     for failure in undefined:
         if library := libraries.get(failure.symbol) or of_family.get(failure.family):

@@ -24,7 +24,7 @@ class Originals:
 
 @dataclass(frozen=True)
 class CellWorkspace:
-    """Where one cell is worked on. Its builder makes it."""
+    """The folders and settings of one cell. Its builder makes it."""
 
     cell: Cell
     root: Path
@@ -50,21 +50,21 @@ class CellWorkspace:
 
     @property
     def work(self) -> Path:
-        """What `{build}` stands for."""
+        """The folder that `{build}` stands for."""
         return self.source if self.originals else self.build
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
-        """The text with its placeholders filled in."""
+        """Returns the text with its placeholders filled in."""
         return self.cell.fill(text, (self.originals or self).source, self.work, quote)
 
     def in_copy(self, path: Path) -> Path:
-        """Where the cell has, or would have, one of the user's files or folders."""
+        """Returns the path at which the cell has, or would have, one of the user's files or folders."""
         if not self.originals or path.is_relative_to(self.folder) or not path.is_relative_to(self.originals.root):
             return path
         return self.root / path.relative_to(self.originals.root)
 
     def as_compiled(self, path: str) -> str:
-        """The path by which the cell reads one of the user's files. That is the original where its copy lacks it."""
+        """Returns the path by which the cell reads a user's file. That is the original if its copy lacks it."""
         if not self.originals:
             return path
         copy = self.in_copy(Path(os.path.normpath(path)))

@@ -1,4 +1,4 @@
-"""The lines of a checkout that differ from a commit."""
+"""Finds the lines of a checkout that differ from a commit."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ class ChangedLines:
     new_files: Collection[str] = ()
 
     def touch(self, file: str, first: int, last: int) -> bool:
-        """Whether the change reaches into this range of lines."""
+        """Returns whether the change overlaps this range of lines."""
         return file in self.new_files or any(
             hunk.first <= last and first <= hunk.last for hunk in self.hunks.get(file, [])
         )
 
 
 def merge_base(root: Path, ref: str) -> str:
-    """The commit at which this branch left `ref`."""
+    """Returns the commit at which this branch left `ref`."""
     if not git.head(root):
         raise UserError(f"--since needs git, and {root} is not a checkout with a commit.")
     step = git.git(root, "merge-base", "--end-of-options", ref, "HEAD")
@@ -62,6 +62,7 @@ def _file_name(printed: str) -> str:
 
 
 def read_hunks(diff: str) -> dict[str, list[Hunk]]:
+    """Returns the hunks of a diff without context, by file."""
     hunks: dict[str, list[Hunk]] = {}
     current: list[Hunk] = []
     for found in _FILE_OR_HUNK.finditer(diff):
@@ -75,11 +76,11 @@ def read_hunks(diff: str) -> dict[str, list[Hunk]]:
 
 
 def changed_lines(root: Path, files: Collection[str], ref: str) -> ChangedLines:
-    """What differs from where this branch left `ref`, committed or not. `files` are the project's."""
+    """Returns what differs from where this branch left `ref`, committed or not. `files` are the project's."""
     base = merge_base(root, ref)
     step = git.git(root, *_PLAIN_DIFF, base)
-    is_whole = step.out.endswith("\n") or git.git(root, "diff", "--quiet", "--relative", base).ok
-    if not (step.ok and is_whole):
+    is_complete = step.out.endswith("\n") or git.git(root, "diff", "--quiet", "--relative", base).ok
+    if not (step.ok and is_complete):
         raise git.GitError(f"git does not say which lines have changed since '{ref}'")
     untracked = set(git.paths(root, "ls-files", "--others", "--exclude-standard")).intersection(files)
     return ChangedLines(ref, read_hunks(step.out), untracked)

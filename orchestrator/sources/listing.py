@@ -1,4 +1,4 @@
-"""A list of all files below the project's folders, of whatever type, and whether or not git knows them."""
+"""Lists all files below the project's folders, of whatever type, and whether or not git knows them."""
 
 from __future__ import annotations
 
@@ -52,19 +52,19 @@ class Listing(BaseModel, defer_build=True):
         return digest([digest(os.fsencode("\0".join(texts)), 32) for texts in parts], 32)
 
     def changes(self, later: Listing) -> set[str]:
-        """The files that were added, removed or touched."""
+        """Returns the files that were added, removed or touched."""
         if later is self or later.files == self.files:
             return set()
         return {path for path, _ in self.files.items() ^ later.files.items()}
 
     def without(self, entries: Collection[str]) -> Listing:
-        """The listing as it would be without these files and folders."""
+        """Returns the listing as it would be without these files and folders."""
         files = {path: stamp for path, stamp in self.files.items() if not is_within(path, entries)}
         folders = {path for path in self.folders if not is_within(path, entries)}
         return Listing(files=files, folders=folders, skipped=self.skipped, links=self.links)
 
     def entry_of(self, path: str) -> str | None:
-        """The file itself or, below a folder that was not listed, that folder. None outside the listed folders."""
+        """Returns the file itself or, below a folder that was not listed, that folder. None outside the listing."""
         while path not in self.files and (parent := path.rpartition("/")[0]) not in self.folders:
             if not parent:
                 return None
@@ -72,7 +72,7 @@ class Listing(BaseModel, defer_build=True):
         return None if _INCIDENTAL.fullmatch(path.rpartition("/")[2]) else path
 
     def name(self, path: str, root: Path) -> str:
-        """The path by which a file is reached from the root."""
+        """Returns a file's path from the root, which may lead through a link."""
         if path.startswith(f"{root}/"):
             return path.removeprefix(f"{root}/")
         for target, link in self.links.items():
@@ -82,14 +82,14 @@ class Listing(BaseModel, defer_build=True):
 
 
 def is_within(path: str, entries: Collection[str]) -> bool:
-    """Whether a path is one of these files and folders, or lies in one."""
+    """Returns whether a path is one of these files and folders, or lies in one."""
     while path and path not in entries:
         path = path.rpartition("/")[0]
     return bool(path)
 
 
 def changed_ns(path: str) -> int:
-    """When a file or a link last changed. 0 if it is gone."""
+    """Returns the change time of a file or a link, or 0 if it is gone."""
     with suppress(OSError):
         return os.lstat(path).st_ctime_ns
     return 0
@@ -103,6 +103,7 @@ class Scan(NamedTuple):
 
 
 def scan(tops: Iterable[Path], skipped: Collection[Path] = ()) -> Scan:
+    """Lists the files below these folders, and those that links lead out to."""
     listing, change_times = found = Scan(Listing(), {})
     # Our own log grows while we run, as in `buildparity run | tee run.log`.
     listing.skipped = {*map(str, skipped), *process.files_being_written()}
@@ -155,12 +156,12 @@ def _entries(folder: str, found: Scan, is_top: bool) -> list[os.DirEntry[str]]:
 
 
 def is_text(name: str) -> bool:
-    """Whether a file's name is valid UTF-8."""
+    """Returns whether a file's name is valid UTF-8."""
     return name.isascii() or not re.search("[\udc80-\udcff]", name)
 
 
 def _follow(link: str, found: Scan, tops: Collection[str]) -> list[str]:
-    """Adds what a link leads out to. It returns the folder, if one is left to list."""
+    """Adds what a link leads out to. Returns the folder, if one is left to list."""
     listing, target = found.listing, Path(os.path.realpath(link))
     is_above = any(Path(top).is_relative_to(target) for top in tops)
     is_skipped = any(target.is_relative_to(other) for other in listing.skipped) or owned.is_ours(target)

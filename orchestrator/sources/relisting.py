@@ -1,4 +1,4 @@
-"""Lists the sources again and again during a run, at the cost of one `lstat` per file while nothing changes."""
+"""Caches the listing of the sources during a run. While nothing changes, a listing costs one `lstat` per file."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class _Latest:
         return path in self.listing.files or path in self.listing.folders or path in self.listing.skipped
 
     def is_current(self) -> bool:
-        """Any change to a file or to a folder's entries moves a change time, which nobody can set back."""
+        """Returns whether no change time has moved. Any change to a file or to a folder's entries moves one."""
         # A link that leads out of the listed folders may pass through others, of which nothing is known here.
         if any(os.path.realpath(link) != target for target, link in self.listing.links.items()):
             return False
@@ -43,7 +43,7 @@ _lock = threading.Lock()
 
 
 def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
-    """The files as they are now. Callers share the listing, so none may change it."""
+    """Lists the files as they are now. Callers share the listing, so none may change it."""
     key, asked_ns = (tuple(tops), frozenset(skipped)), time.monotonic_ns()
     with _lock:
         latest, started_ns = _latest.pop(key, None), time.monotonic_ns()

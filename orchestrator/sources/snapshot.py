@@ -17,7 +17,7 @@ from orchestrator.sources.hashing import hash_files
 from orchestrator.sources.listing import LINK, Listing
 from orchestrator.store.stamps import GONE, content_hash
 
-_LARGEST_DIGESTED = 1 << 26
+_LARGEST_HASHED = 1 << 26
 _HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\./)[^/]*/")
 
 
@@ -35,19 +35,19 @@ class Snapshot:
 
 
 @dataclass
-class _Sorted:
-    """The files of one folder by what git knows of them, relative to it."""
+class _GitFiles:
+    """The files of one folder, grouped by their state in git, and relative to it."""
 
     commit: str | None
     tracked: list[str]
     changed: dict[str, str]
-    """Digests of the tracked files that differ from the commit."""
+    """The hashes of the tracked files that differ from the commit."""
     untracked: set[str]
     """Those that git does not ignore. A repository within this one is named with a slash at its end."""
 
 
-def _ask_git(folder: Path) -> _Sorted:
-    found = _Sorted(git.head(folder), git.paths(folder, "ls-files", "--recurse-submodules"), {}, set())
+def _ask_git(folder: Path) -> _GitFiles:
+    found = _GitFiles(git.head(folder), git.paths(folder, "ls-files", "--recurse-submodules"), {}, set())
     found.untracked.update(git.paths(folder, "ls-files", "--others", "--exclude-standard"))
     for name in git.paths(
         folder, "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "--relative", "HEAD"
@@ -62,36 +62,36 @@ def _ask_git(folder: Path) -> _Sorted:
     return found
 
 
-def _sort(top: Path, build_file: Path, names: Collection[str]) -> _Sorted:
-    """Without git's help, every file counts as untracked, and so is judged by its content."""
+def _classify(top: Path, build_file: Path, names: Collection[str]) -> _GitFiles:
+    """Groups a folder's files. Without git, every file counts as untracked, and so is hashed."""
     commit = git.head(top)
     if commit and not git.git(build_file.parent, "check-ignore", "--quiet", build_file.name).ok:
         try:
             found = _ask_git(top)
         except git.GitError:
-            return _Sorted(commit, [], {}, set(names))
+            return _GitFiles(commit, [], {}, set(names))
         if found.tracked:
             return found
-    return _Sorted(commit, [], {}, set(names))
+    return _GitFiles(commit, [], {}, set(names))
 
 
-def _data_digest(path: Path) -> str | None:
-    """None for a log, and for a report or a result that the user keeps beside the sources."""
+def _data_hash(path: Path) -> str | None:
+    """Hashes a data file. Returns None for a log, and for a report or a result that lies among the sources."""
     size = size_of(path)
     if path.suffix == ".log" or not os.access(path, os.R_OK):
         return None
     if path.suffix == ".json" and size and owned.has_signature(path, RECORD_SIGNATURE):
         return None
-    return content_hash(path) if size <= _LARGEST_DIGESTED else f"{size} bytes"
+    return content_hash(path) if size <= _LARGEST_HASHED else f"{size} bytes"
 
 
-def _sort_all(root: Path, build_file: Path, present: set[str], skipped: Collection[str]) -> _Sorted:
-    """The files of the root and, where that lies elsewhere, of the source folder, relative to the root."""
-    whole = _Sorted(None, [], {}, set())
+def _classify_all(root: Path, build_file: Path, present: set[str], skipped: Collection[str]) -> _GitFiles:
+    """Groups the files of the root and, where that lies elsewhere, of the source folder, relative to the root."""
+    whole = _GitFiles(None, [], {}, set())
     for top in [root] if build_file.is_relative_to(root) else [root, build_file.parent]:
         prefix = "" if top == root else f"{os.path.relpath(top, root)}/"
         below = [name.removeprefix(prefix) for name in present if name.startswith(prefix)]
-        found = _sort(top, build_file if build_file.is_relative_to(top) else top / build_file.name, below)
+        found = _classify(top, build_file if build_file.is_relative_to(top) else top / build_file.name, below)
         whole.commit = whole.commit or found.commit
         whole.tracked += [prefix + name for name in found.tracked]
         whole.untracked.update(prefix + name for name in found.untracked)
@@ -101,8 +101,8 @@ def _sort_all(root: Path, build_file: Path, present: set[str], skipped: Collecti
     return whole
 
 
-def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _Sorted) -> set[str]:
-    """The files behind symbolic links and those of a repository within this one, unless git ignores them."""
+def _unseen_by_git(root: Path, listing: Listing, present: set[str], found: _GitFiles) -> set[str]:
+    """Returns the files behind links and those of a repository within this one, unless git ignores them."""
     links = {listing.name(link, root) for link in listing.links.values()}
     if found.tracked:
         links &= found.untracked.union(found.tracked)
@@ -125,7 +125,7 @@ def _listed_names(root: Path, listing: Listing) -> tuple[set[str], set[str]]:
 def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None) -> Snapshot:
     """Returns a snapshot of the listed files. `build_file` is the build system's top file, and `out` caches hashes."""
     every, present = _listed_names(root, listing)
-    found = _sort_all(root, build_file, every, listing.skipped)
+    found = _classify_all(root, build_file, every, listing.skipped)
     tracked, untracked = set(found.tracked), found.untracked & present
     unseen = _unseen_by_git(root, listing, present, found)
     code = {name for name in untracked - unseen if is_source(name) and (tracked or not _is_hidden(name))}
@@ -134,7 +134,7 @@ def take(root: Path, build_file: Path, listing: Listing, out: Out | None = None)
     state = SourceState(
         commit=found.commit,
         files=found.changed | hash_files(root, listing, code, content_hash, out),
-        data=hash_files(root, listing, (untracked | unseen | ignored) - code, _data_digest, out),
+        data=hash_files(root, listing, (untracked | unseen | ignored) - code, _data_hash, out),
     )
     sources = {name for name in tracked if is_source(name) and found.changed.get(name) != GONE} | code
     names = frozenset(tracked | (found.untracked & every) | unseen)
@@ -146,7 +146,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def differing(then: SourceState, now: Snapshot) -> set[str]:
-    """The files that have changed since an earlier state.
+    """Returns the files that have changed since an earlier state.
 
     A data file may be absent, as on another machine. A new one counts only beside others of its type.
     """

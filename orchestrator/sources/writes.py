@@ -1,4 +1,4 @@
-"""What builds and tests have written among a project's sources. All cells and runs of one output folder share it."""
+"""Records what builds and tests wrote among a project's sources, for all cells and runs of one output folder."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Writes(BaseModel, defer_build=True):
         return {path: change for each in self.suspects.values() for path, change in each.files.items()}
 
     def add(self, changes: dict[str, Change]) -> None:
-        """Records files as written by a cell. A cell that came second may have taken the first one's for originals."""
+        """Records files as written by a cell. A later cell may have mistaken the first one's files for originals."""
         for path, change in changes.items():
             earlier = self.files.get(path)
             original = earlier.original if earlier and earlier.original in ("absent", "in git") else change.original
@@ -70,7 +70,7 @@ class Writes(BaseModel, defer_build=True):
 
 
 def as_left(changes: dict[str, Change], listing: Listing) -> dict[str, Change]:
-    """Those of the files that nobody has touched since."""
+    """Selects the changes whose files nobody has touched since."""
     return {path: change for path, change in changes.items() if listing.files.get(path) == change.stamp}
 
 
@@ -88,6 +88,7 @@ def load_writes(out: Out, root: Path) -> Writes:
 
 @contextmanager
 def updating_writes(out: Out, root: Path) -> Iterator[Writes]:
+    """Yields the record under a lock, and saves it afterwards."""
     with out.lock("writes"):
         writes = load_writes(out, root)
         yield writes

@@ -1,4 +1,4 @@
-"""How a cell reaches CMake: its command line, and a script that runs after the project's first `project()`.
+"""Passes a cell to CMake: as a command line, and as a script that runs after the project's first `project()`.
 
 Flags go through the script, since many projects overwrite CMAKE_C_FLAGS, and the build type's flags would follow them.
 """
@@ -23,6 +23,7 @@ def cmake_program(project: Project) -> str:
 
 
 def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:
+    """Returns the arguments with which CMake configures a cell."""
     variables = {
         "CMAKE_BUILD_TYPE": cell.base_type,
         "CMAKE_MAKE_PROGRAM": ninja.program(),
@@ -43,13 +44,14 @@ def _literal(text: str) -> str:
 
 
 def _in_expression(words: list[str]) -> str:
-    """Words as the text of a generator expression. SHELL: keeps their order and their repeats."""
+    """Quotes words for a generator expression. SHELL: keeps their order and their repeats."""
     quoted = " ".join('"' + re.sub(r'(["\\])', r"\\\1", word) + '"' for word in words)
     escapes = {">": "$<ANGLE-R>", ",": "$<COMMA>", ";": "\\$<SEMICOLON>", "$": "$<1:$>"}
     return "SHELL:" + re.sub("[>,;$]", lambda match: escapes[match[0]], quoted) if words else ""
 
 
 def cell_script(cell: Cell, launcher: str | None, of_preset: Mapping[str, str]) -> str:
+    """Returns the text of the script that applies a cell's flags."""
     flags = cell.flag_words
     variables = {variable_name(key): value for key, value in cell.cmake.items()}
     values = {

@@ -59,8 +59,8 @@ class CMakeBuilder(Builder):
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
         graph = self.tree().graph
-        first = {name for unit in units for name in graph.maker[unit.output].inputs if name in graph.maker}
-        rules = {graph.maker[name].rule for name in graph.needed_for(first) if name in graph.maker}
+        first = {name for unit in units for name in graph.producer[unit.output].inputs if name in graph.producer}
+        rules = {graph.producer[name].rule for name in graph.needed_for(first) if name in graph.producer}
         # CMake scans every C++20 file for modules. `check` needs the maps that this makes only if there are any.
         needs_module_maps = any(rule.startswith("CXX_DYNDEP") for rule in rules) and self._uses_modules(units)
         if "CUSTOM_COMMAND" in rules or needs_module_maps:

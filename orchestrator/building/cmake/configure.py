@@ -18,7 +18,7 @@ from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
-from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, silent_failure, unexplained
+from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, silent_failure, unlocated_failure
 from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
@@ -45,23 +45,24 @@ def _configuration(workspace: CellWorkspace, output: str) -> tree_record.Configu
     return tree_record.Configuration(
         unused=[name for name in unused_variables(output) if name in users and not FOR_ANY_PROJECT.match(name)],
         too_old=any((int(major), int(minor)) < _OLDEST_POLICIES for major, minor in minimums),
-        generated=_generated(workspace.build),
+        generated=_hash_generated(workspace.build),
     )
 
 
-def _digest_without(folder: str, path: Path) -> str:
-    """Empty for a file that cannot be read, such as a link to what is yet to be built."""
+def _hash_without(folder: str, path: Path) -> str:
+    """Hashes a file without the folder's path in it. That is empty for a link to what is yet to be built."""
     with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
         return digest_of_texts(line.replace(folder, "") for line in lines)
     return ""
 
 
-def _generated(build: Path) -> str:
+def _hash_generated(build: Path) -> str:
+    """Hashes the files that configuring wrote, so that two trees can be compared."""
     digests = {}
     for folder, folders, names in os.walk(build):
         folders[:] = [name for name in folders if name not in ("CMakeFiles", "_deps") and name[0] != "."]
         for path in (Path(folder, name) for name in names if name not in ("CMakeCache.txt", SCRIPT) and name[0] != "."):
-            digests[str(path.relative_to(build))] = _digest_without(str(build), path)
+            digests[str(path.relative_to(build))] = _hash_without(str(build), path)
     return digest(digests)
 
 
@@ -80,19 +81,19 @@ def _configure_failures(workspace: CellWorkspace, output: str, step: Step) -> li
     output = clean(output)
     if step.timed_out:
         limit = workspace.timeouts.configure
-        return [unexplained(workspace, "configure", f"configuring took longer than {limit:g} s", output)]
+        return [unlocated_failure(workspace, "configure", f"configuring took longer than {limit:g} s", output)]
     messages = read_configure_output(output)
     # After an error with a line, those without one are mostly its echoes.
     messages = [message for message in messages if message.file] or messages[:1]
     failures = [located_failure(workspace, "configure", message, output) for message in messages]
     for failure in failures:
         failure.details = _configure_advice(output)
-    return failures or [unexplained(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
+    return failures or [unlocated_failure(workspace, "configure", f"CMake exited with status {step.exit_code}", output)]
 
 
 def _run_cmake(project: Project, workspace: CellWorkspace, argv: list[str], env: Mapping[str, str]) -> process.Step:
     request_facts(workspace.build)
-    env = dict(dependencies.watching(workspace, project.out, env))
+    env = dict(dependencies.logged_environment(workspace, project.out, env))
     if flags := toolchain_flags(workspace.cell):
         env |= {name: f"{env.get(name, '')} {shlex.join(flags)}" for name in ("CFLAGS", "CXXFLAGS")}
     log = workspace.logs / "configure.log"
@@ -113,14 +114,15 @@ def _configured(
     )
 
 
-def _machine_trouble(workspace: CellWorkspace, output: str, step: process.Step) -> NotCheckedError | None:
+def _machine_error(workspace: CellWorkspace, output: str, step: process.Step) -> NotCheckedError | None:
+    """Returns why configuring failed, if the machine is to blame."""
     if disk_is_full(workspace):
         return full_disk()
     if step.ok:
-        is_whole = (workspace.build / "build.ninja").exists() and CMakeTree(workspace.build).reply("codemodel")
-        return None if is_whole else tool_error("CMake", "wrote no build files")
-    if trouble := machine_trouble(output, step):
-        return trouble
+        is_complete = (workspace.build / "build.ninja").exists() and CMakeTree(workspace.build).reply("codemodel")
+        return None if is_complete else tool_error("CMake", "wrote no build files")
+    if error := machine_trouble(output, step):
+        return error
     if step.timed_out or read_configure_output(clean(output)):
         return None
     return silent_failure("CMake", step.exit_code)
@@ -139,23 +141,23 @@ class Setup:
         programs = [program_identity(name, env) for name in (self._argv[0], ninja.program())]
         # A program that is no longer built must not stay behind.
         targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
-        self._recipe = reuse.recipe_of(project, self._argv, self._script, programs, targets, cell.env)
+        self._recipe = reuse.recipe_hash(project, self._argv, self._script, programs, targets, cell.env)
 
     def reuse(self) -> Configured | None:
         project, workspace = self._project, self._workspace
-        configuration = reuse.take_over(CMakeTree(workspace.build), self._recipe, workspace.env, project.list_files())
+        configuration = reuse.reuse_tree(CMakeTree(workspace.build), self._recipe, workspace.env, project.list_files())
         return _configured(project, workspace, configuration, reused=True) if configuration else None
 
     def run(self) -> Configured:
         project, workspace = self._project, self._workspace
-        reuse.start_anew(project, workspace, self._recipe, workspace.env)
+        reuse.start_new_tree(project, workspace, self._recipe, workspace.env)
         (workspace.build / SCRIPT).write_text(self._script, encoding="utf-8")
         step = _run_cmake(project, workspace, self._argv, self._env)
         output = read_text(workspace.logs / "configure.log")
-        if trouble := _machine_trouble(workspace, output, step):
-            return Configured(gaps=[machine_gap("configuring", trouble)])
+        if error := _machine_error(workspace, output, step):
+            return Configured(gaps=[machine_gap("configuring", error)])
         if not step.ok:
             return Configured(failures=_configure_failures(workspace, output, step))
         configuration = _configuration(workspace, output)
-        reuse.note_configuration(CMakeTree(workspace.build), configuration, workspace.env)
+        reuse.record_configuration(CMakeTree(workspace.build), configuration, workspace.env)
         return _configured(project, workspace, configuration, reused=False)

@@ -8,8 +8,8 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building.builder import Installed
 from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.building.failures import machine_gap, unexplained
-from orchestrator.building.staged import point_into
+from orchestrator.building.failures import machine_gap, unlocated_failure
+from orchestrator.building.staged import relocate_package_files
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.matrix.cells import variable_name
@@ -22,6 +22,7 @@ _FROM_CACHE = re.compile(r"CMAKE_((C|CXX|CUDA|HIP)_COMPILER|TOOLCHAIN_FILE|PREFI
 
 
 def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
+    """Installs the cell below `stage`."""
     log = workspace.logs / "consumer-install.log"
     # DESTDIR keeps absolute destinations inside the stage too, which --prefix would not.
     env = workspace.env | {"DESTDIR": str(stage)}
@@ -29,15 +30,15 @@ def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
         argv = [program, "--install", str(workspace.build)]
         step = process.run(argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build)
     output = clean(read_text(log))
-    if trouble := breakdown(program, process.Step(step.exit_code, step.timed_out, err=output)):
-        return Installed(gap=machine_gap("installing", trouble))
+    if error := breakdown(program, process.Step(step.exit_code, step.timed_out, err=output)):
+        return Installed(gap=machine_gap("installing", error))
     if not step.ok and "CMake Error" in output:
-        return Installed(failure=unexplained(workspace, "configure", "`cmake --install` failed", output))
+        return Installed(failure=unlocated_failure(workspace, "configure", "`cmake --install` failed", output))
     if step.ok and any(path.is_file() for path in stage.rglob("*")):
-        point_into(stage)
+        relocate_package_files(stage)
         return Installed(_client_variables(workspace, stage))
     if step.ok and "Install configuration" in output and "-- Installing: " not in output:
-        return Installed(failure=unexplained(workspace, "configure", "the project has no install() rules", ""))
+        return Installed(failure=unlocated_failure(workspace, "configure", "the project has no install() rules", ""))
     return Installed(gap=machine_gap("installing", tool_error("`cmake --install`", "gave no whole answer")))
 
 

@@ -1,4 +1,4 @@
-"""What an installed LLVM fixes for the projects that are built against it."""
+"""Checks a cell's ABI setting against the installed LLVM that the project is built with."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ABI_SWITCH = re.compile(r"LLVM_(ENABLE_)?ABI_BREAKING_CHECKS\b")
 
 
 def _abi_checks_of(config: Path) -> str | None:
-    """`on` or `off`, from the header that LLVM's clients must agree with."""
+    """Returns `on` or `off`, from the header that LLVM's clients must agree with."""
     listed = re.search(r'set\(LLVM_INCLUDE_DIRS "(.*)"\)', read_text(config))
     if not listed:
         return None
@@ -28,7 +28,7 @@ def _abi_checks_of(config: Path) -> str | None:
 
 
 def abi_limits(tree: CMakeTree, cell: Cell, axis: AbiChecks | None) -> list[Gap]:
-    """A gap where the cell claims other ABI checks than its LLVM was built with."""
+    """Returns a gap if the cell claims other ABI checks than its LLVM was built with."""
     if not (axis and _ABI_SWITCH.match(axis.option or axis.define or "")):
         return []
     configs = (path for path in tree.inputs if path.name == "LLVMConfig.cmake")

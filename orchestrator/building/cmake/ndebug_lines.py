@@ -42,7 +42,7 @@ def _setting(file: Path, line: int) -> Setting:
 
 
 def remarks(cell: Cell, units: Sequence[CompileCommand], real_type: str) -> list[Setting]:
-    """What is known without a place."""
+    """Returns the explanations that have no line of code."""
     if real_type.lower() != cell.base_type.lower():
         return [Setting(f"The project changes the build type to {real_type or 'none'}")]
     flag = "-DNDEBUG" if cell.settings["asserts"] == "on" else "-UNDEBUG"
@@ -50,7 +50,7 @@ def remarks(cell: Cell, units: Sequence[CompileCommand], real_type: str) -> list
 
 
 def from_targets(cell: Cell, units: Sequence[CompileCommand], targets: Iterable[Any], source: Path) -> list[Setting]:
-    """The commands that gave the flag to those units' targets, as the File API records them."""
+    """Lists the commands that gave the flag to those units' targets, as the File API records them."""
     files = {unit.file for unit in units}
     wanted = _DEFINES if cell.settings["asserts"] == "on" else _UNDEFINES
     found = []
@@ -67,7 +67,7 @@ def from_targets(cell: Cell, units: Sequence[CompileCommand], targets: Iterable[
 
 
 def from_trace(cell: Cell, units: Sequence[CompileCommand], calls: Iterable[Call]) -> list[Setting]:
-    """The first command in each file that changed the build type or a variable of flags against the cell."""
+    """Lists the first command in each file that changed the build type or the flags against the cell's claim."""
     folders = {folder for unit in units for folder in unit.file.parents}
     first: dict[Path, Setting] = {}
     for call in calls:

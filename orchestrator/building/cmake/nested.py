@@ -1,4 +1,4 @@
-"""Builds within a build, such as those of ExternalProject, as far as they compile the project's own files."""
+"""Finds the project's own files in builds within a build, such as those of ExternalProject."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _names(workspace: CellWorkspace, paths: Iterable[Path]) -> str:
 
 
 def _units(workspace: CellWorkspace) -> list[CompileCommand]:
-    """The compilations of the CMake trees that the build has made."""
+    """Lists the compilations of the CMake trees that the build has made."""
     record = tree_record.load(workspace.build)
     if record and not record.unseen and not record.compiled.intersection(record.sources.files):
         return []
@@ -50,7 +50,7 @@ def _units(workspace: CellWorkspace) -> list[CompileCommand]:
 
 
 def _gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Gap]:
-    """For compilations that no audit sees, and for those that the cell's asserts did not reach."""
+    """Returns gaps for the compilations that no audit sees, and for those that did not get the cell's asserts."""
     gaps = []
     record = tree_record.load(workspace.build)
     seen = {os.path.realpath(unit.file) for unit in nested}
@@ -70,12 +70,13 @@ def _gaps(workspace: CellWorkspace, nested: Sequence[CompileCommand]) -> list[Ga
 
 
 def built_projects(workspace: CellWorkspace) -> Nested:
+    """Returns the compilations and the gaps of the nested builds that have run."""
     units = _units(workspace)
     return Nested(units, _gaps(workspace, units))
 
 
 def unbuilt_projects(workspace: CellWorkspace) -> Nested:
-    """A gap for the project's own external projects, as `check` builds none."""
+    """Returns a gap for the project's own external projects, as `check` builds none."""
     tree = CMakeTree(workspace.build)
     steps = [name for name in tree.needed_for(["all"]) if name.endswith("-source_dirinfo.txt")]
     texts = (read_text(tree.build / name) for name in steps)

@@ -1,4 +1,4 @@
-"""What CMake says about a project's configure presets."""
+"""Asks CMake about a project's configure presets."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ def check_preset(project: Project, cell: Cell) -> None:
 
 
 def preset_environment(project: Project, cell: Cell) -> dict[str, str]:
-    """The environment that the matrix's preset sets. CMake's own build and test presets inherit it."""
+    """Returns the environment that the matrix's preset sets. Build and test presets inherit it."""
     return dict(_VARIABLE.findall(_description(project, cell).partition(_ENVIRONMENT)[2]))
 
 
 def preset_variables(project: Project, cell: Cell) -> dict[str, str]:
-    """The cache variables that the matrix's preset sets, if it has one."""
+    """Returns the cache variables that the matrix's preset sets, if it has one."""
     found = _VARIABLE.findall(_description(project, cell).partition(_ENVIRONMENT)[0])
     return {variable_name(key): value for key, value in found}
 

@@ -1,4 +1,4 @@
-"""CMake's trace: the commands that one configure really ran."""
+"""Runs CMake with its trace on, to list the commands that a configure really runs."""
 
 from __future__ import annotations
 

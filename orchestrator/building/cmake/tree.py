@@ -1,4 +1,4 @@
-"""CMake's programs, and what a configured build tree says about itself."""
+"""Finds CMake's programs, and reads a tree that CMake has configured."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
 
 @cache
 def program(name: str) -> str:
-    """The real `cmake` or `ctest` from pip. Its commands on PATH are Python wrappers, and importing it is slow."""
+    """Returns pip's real `cmake` or `ctest`. Its commands on PATH are Python wrappers, and importing it is slow."""
     package = importlib.util.find_spec("cmake")
     assert package and package.origin, "the cmake package is a dependency"
     return str(Path(package.origin).parent / "data" / "bin" / name)
@@ -47,6 +47,7 @@ FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 
 
 def unused_variables(output: str) -> list[str]:
+    """Lists the variables that CMake's output reports as unused."""
     block = re.search(r"Manually-specified variables were not used by the project:\s*\n((?: {4}\S+\n)+)", output)
     return block[1].split() if block else []
 
@@ -66,7 +67,7 @@ class CMakeTree(NinjaTree):
     """Tells which commands of those files ran."""
 
     def reply(self, kind: str) -> dict[str, Any]:
-        """An object of the File API. Empty in a tree that was configured without `request_facts`."""
+        """Returns an object of the File API. It is empty in a tree that was configured without `request_facts`."""
         folder = self.build / _API / "reply"
         indexes = sorted(folder.glob("index-*.json"))
         for entry in json.loads(read_text(indexes[-1]))["objects"] if indexes else []:

@@ -1,4 +1,4 @@
-"""How a cell reaches `meson setup`: its options and its compilers. Its flags go into the manifest afterwards."""
+"""Passes a cell's options and compilers to `meson setup`. Its flags go into the manifest afterwards."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def meson_program(env: Mapping[str, str]) -> str:
 
 
 def _build_type_options(cell: Cell) -> dict[str, str]:
-    """A type of the user's that has no base gets none, unless it is named as one of Meson's."""
+    """Returns the options for the build type. A type without a base gets none, unless it is Meson's."""
     if cell.base_type in BUILD_TYPES:
         base_has_ndebug = BUILT_IN_TYPES[cell.base_type][0] == "off"
         ndebug = "NDEBUG" in cell.defines or (base_has_ndebug and not cell.strips_ndebug)
@@ -51,11 +51,12 @@ def _build_type_options(cell: Cell) -> dict[str, str]:
 
 
 def users_options(source: Path, cell: Cell) -> dict[str, str]:
-    """`-D` and `abi_checks` arrive under `cmake`."""
+    """Returns the options that the user gave. `-D` and `abi_checks` arrive under `cmake`."""
     return {key: spelled_for_meson(source, key, value) for key, value in (cell.options | cell.cmake).items()}
 
 
 def cell_options(source: Path, cell: Cell) -> dict[str, str]:
+    """Returns all options of a cell: its build type's, its sanitizer and the user's."""
     sanitizer = {"b_sanitize": cell.sanitizer} if cell.sanitizer else {}
     options = _build_type_options(cell) | sanitizer | users_options(source, cell)
     for name, value in zip(
@@ -74,7 +75,7 @@ def setup_arguments(source: Path, build: Path, options: Mapping[str, str]) -> li
 
 
 def setup_variables(project: Project, cell: Cell, env: Mapping[str, str]) -> dict[str, str]:
-    """The compilers are always named, as Meson would otherwise add a ccache with the settings of the user's."""
+    """Returns the variables that name ninja and the compilers. Without those, Meson adds the user's ccache."""
     variables = {"NINJA": ninja.program()}
     for language, name in (("C", "CC"), ("CXX", "CXX")):
         if language in cell.compilers or not env.get(name):

@@ -55,11 +55,11 @@ class MesonBuilder(Builder):
         return MesonTree(self.workspace.build, store=None if self.existing else self.project.out.store)
 
     def generate_headers(self, units: Sequence[CompileCommand]) -> Built:
-        makers = self.tree().graph.maker
-        read = {name for unit in units for name in makers[unit.output].inputs}
+        producers = self.tree().graph.producer
+        read = {name for unit in units for name in producers[unit.output].inputs}
         # A precompiled header is left out, but not what it is made from.
-        read |= {source for name in read if name.endswith((".gch", ".pch")) for source in makers[name].inputs}
-        generated = sorted(name for name in read if name in makers and makers[name].generates)
+        read |= {source for name in read if name.endswith((".gch", ".pch")) for source in producers[name].inputs}
+        generated = sorted(name for name in read if name in producers and producers[name].generates)
         return self.build(generated) if generated else Built()
 
     def install(self, folder: Path) -> Installed:
@@ -89,7 +89,7 @@ class MesonBuilder(Builder):
 
     @classmethod
     def local_files(cls, project: Project) -> list[Path]:
-        """The subprojects that the user has downloaded."""
+        """Lists the subprojects that the user has downloaded."""
         return list(filter(Path.is_dir, subprojects_folder(project.source).glob("*")))
 
     @classmethod

@@ -40,8 +40,8 @@ _FOR_ANY_PROJECT = re.compile(r".*[:.].*|(c|cpp|cuda|objc|objcpp|fortran|rust)_\
 _MESONS_OWN = ("meson-private", "meson-logs", "meson-info")
 
 
-def _generated(build: Path) -> str:
-    """Meson's other files hold the options themselves, and so differ even where those change nothing."""
+def _hash_generated(build: Path) -> str:
+    """Hashes the files that setup wrote, but for those that hold the options themselves, and so always differ."""
     paths = [build / "meson-info" / "intro-tests.json", *(build / "meson-private").glob("*.pc")]
     for folder, folders, names in os.walk(build):
         folders[:] = [name for name in folders if name not in _MESONS_OWN and name[0] != "."]
@@ -104,14 +104,14 @@ class Setup:
         # A program that is no longer built must not stay behind.
         targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
         flags = asdict(_additions(self._workspace))
-        return reuse.recipe_of(project, arguments, flags, programs, variables, targets, cell.env)
+        return reuse.recipe_hash(project, arguments, flags, programs, variables, targets, cell.env)
 
     def reuse(self) -> Configured | None:
-        configuration = reuse.take_over(MesonTree(self._build), self._recipe(), self._env, self._project.list_files())
+        configuration = reuse.reuse_tree(MesonTree(self._build), self._recipe(), self._env, self._project.list_files())
         return _configured(self._workspace, configuration, reused=True) if configuration else None
 
     def run(self) -> Configured:
-        record = reuse.start_anew(self._project, self._workspace, self._recipe(), self._env)
+        record = reuse.start_new_tree(self._project, self._workspace, self._recipe(), self._env)
         unknown: set[str] = set()
         while True:
             step = self._run_meson(without=unknown)
@@ -131,7 +131,7 @@ class Setup:
         workspace, source = self._workspace, self._project.source
         options = {key: value for key, value in self._options.items() if key not in without}
         argv = [self._program, *setup_arguments(source, self._build, options)]
-        env = dependencies.watching(workspace, self._project.out, self._env)
+        env = dependencies.logged_environment(workspace, self._project.out, self._env)
         log, timeout = workspace.logs / "configure.log", workspace.timeouts.configure
         with workspace.pool.slots():
             return process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
@@ -144,8 +144,8 @@ class Setup:
         tree = MesonTree(self._build)
         ignored = {key for key in self._given if key not in tree.variables and not _FOR_ANY_PROJECT.fullmatch(key)}
         unused = sorted(ignored.union(unknown))
-        configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_generated(self._build))
-        reuse.note_configuration(tree, configuration, self._env)
+        configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_hash_generated(self._build))
+        reuse.record_configuration(tree, configuration, self._env)
         if limits := download_gaps(output):
             tree_record.invalidate(self._build)
         return replace(_configured(self._workspace, configuration, reused=False), limits=limits)

@@ -1,4 +1,4 @@
-"""The files in which Meson describes a configured tree."""
+"""Reads the files in which Meson describes a configured tree."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Entry = dict[str, Any]
 
 
 def _load(build: Path, name: str) -> Any:
-    """None if the file is missing or cut short."""
+    """Parses one file, or returns None if it is missing or cut short."""
     try:
         return json.loads(read_text(build / "meson-info" / f"{name}.json"))
     except ValueError:
@@ -21,12 +21,13 @@ def _load(build: Path, name: str) -> Any:
 
 
 def is_whole(build: Path) -> bool:
+    """Returns whether all of Meson's files that are needed can be parsed."""
     parts = ("targets", "tests", "buildoptions", "buildsystem_files", "projectinfo")
     return bool(summary(build)) and all(_load(build, f"intro-{part}") is not None for part in parts)
 
 
 def summary(build: Path) -> Entry:
-    """Meson's version, and the tree's folders. Empty for a folder that is no Meson tree."""
+    """Returns Meson's version and the tree's folders. It is empty for a folder that is no Meson tree."""
     found = _load(build, "meson-info")
     return found if isinstance(found, dict) else {}
 
@@ -37,7 +38,7 @@ def version(build: Path) -> tuple[int, int]:
 
 
 def entries(build: Path, part: str) -> list[Any]:
-    """The list in one file, such as that of `targets`."""
+    """Returns the list in one file, such as that of `targets`."""
     return list(_load(build, f"intro-{part}") or [])
 
 
@@ -46,12 +47,12 @@ def project_name(build: Path) -> str:
 
 
 def installed(build: Path) -> dict[Path, Path]:
-    """Where each file or folder is installed to."""
+    """Returns the destination of each file or folder that is installed."""
     return {
         Path(os.path.normpath(path)): Path(place) for path, place in (_load(build, "intro-installed") or {}).items()
     }
 
 
 def outputs(build: Path, target: Entry) -> tuple[str, ...]:
-    """A target's files, relative to the tree."""
+    """Returns a target's files, relative to the tree."""
     return tuple(os.path.relpath(name, build) for name in target["filename"])

@@ -39,7 +39,7 @@ def _after(variable: str, words: Sequence[str], rule: str) -> str:
 
 
 def compile_rules(manifest: str) -> list[str]:
-    """The names of the rules that compile C, C++ and their kin."""
+    """Lists the names of the rules that compile C, C++ and their kin."""
     rules = (rule for rule in _RULE.finditer(manifest) if rule[1] in _PREPROCESSED and rule[2] == "COMPILER")
     return [rule[0].split()[1] for rule in rules]
 
@@ -52,7 +52,7 @@ def _with_launcher(launcher: str | None, rule: str) -> str:
 
 
 def _define_flags(defines: Sequence[str], manifest: str) -> list[str]:
-    """A macro that the project defines too is undefined first, as a second definition is an error with `werror`."""
+    """Returns the `-D` flags. A macro of the project's is undefined first, as `werror` rejects a redefinition."""
     flags = []
     for define in defines:
         name = re.split(r"[=(]", define)[0]
@@ -63,6 +63,7 @@ def _define_flags(defines: Sequence[str], manifest: str) -> list[str]:
 
 
 def amended(manifest: str, additions: Additions) -> str:
+    """Returns the text of a manifest with the additions in its rules."""
     defines = _define_flags(additions.defines, manifest)
 
     def amend(found: re.Match[str]) -> str:

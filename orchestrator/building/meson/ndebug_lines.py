@@ -24,7 +24,7 @@ def _mentions(file: Path, pattern: re.Pattern[str]) -> Iterator[Setting]:
 
 
 def overriding_lines(claims_asserts: bool, inputs: Sequence[Path], defining: Collection[Path]) -> list[Setting]:
-    """`defining` has the files that define the targets in question. Their lines, and those above them, come first.
+    """Lists the lines that may set NDEBUG, preferably in and above the files `defining` the targets.
 
     Meson does not say which lines ran, so only a single candidate is given as the place.
     """

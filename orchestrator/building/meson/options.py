@@ -1,4 +1,4 @@
-"""The options that a Meson project declares, and a switch's value in each option's own words."""
+"""Reads the options that a Meson project declares, and spells a switch's value as each option wants it."""
 
 from __future__ import annotations
 
@@ -30,18 +30,18 @@ class DeclaredOption:
     """Those of a boolean, a feature or a combo."""
 
     def switched(self, on: bool) -> str | None:
-        """The value that turns it on or off, if it has one."""
+        """Returns the value that turns it on or off, if it has one."""
         return next((choice for choice in self.choices if choice.lower() in (_ON if on else _OFF)), None)
 
     def spelled(self, value: str) -> str:
-        """`ON` is `true` for a boolean and `enabled` for a feature. A value that means neither stays as it is."""
+        """Translates `ON` to `true` for a boolean, and to `enabled` for a feature. A value that is no switch stays."""
         if value in self.choices or value.lower() not in _ON + _OFF:
             return value
         return self.switched(value.lower() in _ON) or value
 
 
 def without_comments(code: str) -> str:
-    """Meson code, with its lines where they were."""
+    """Removes the comments from Meson code, and keeps the line numbers."""
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or "", code)
 
 
@@ -67,7 +67,7 @@ def subprojects_folder(source: Path) -> Path:
 
 
 def spelled_for_meson(source: Path, key: str, value: str) -> str:
-    """The value for the option `name` or `subproject:name`."""
+    """Translates a value for the option `name` or `subproject:name`."""
     subproject, _, name = key.rpartition(":")
     if name in _BUILT_IN_BOOLEANS:
         return DeclaredOption(name, "boolean", choices=_CHOICES["boolean"]).spelled(value)

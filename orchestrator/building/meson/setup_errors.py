@@ -1,4 +1,4 @@
-"""Whose fault it is that `meson setup` failed: the matrix's, the machine's or the project's."""
+"""Decides whose fault it is that `meson setup` failed: the matrix's, the machine's or the project's."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from orchestrator.building.builder import Configured
-from orchestrator.building.failures import located_failure, machine_gap, unexplained
+from orchestrator.building.failures import located_failure, machine_gap, unlocated_failure
 from orchestrator.building.meson.arguments import INSTALL_MESON
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_meson_output
@@ -27,14 +27,14 @@ _DOWNLOAD_REMEDY = "Run again when the network is there, or fetch them once with
 
 
 def unknown_options(output: str, given: Mapping[str, str]) -> set[str]:
-    """Those of the user's options at which Meson stopped, because the project has no such option."""
+    """Returns the user's options at which Meson stopped, because the project has no such option."""
     listed = (found[1] for message in read_meson_output(output) if (found := _UNKNOWN_OPTIONS.search(message.text)))
     names = {name.lstrip(":") for text in listed for name in text.split(", ")}
     return {key for key in given if key.lstrip(":") in names}
 
 
 def download_gaps(output: str) -> list[Gap]:
-    """For a setup that went on without an optional subproject."""
+    """Returns a gap if the setup went on without an optional subproject."""
     if not _NO_DOWNLOAD.search(output):
         return []
     reason = "Meson could not download an optional subproject, and went on without it"
@@ -53,11 +53,12 @@ def _refuse_bad_input(workspace: CellWorkspace, text: str, given: Mapping[str, s
 
 
 def failed_setup(workspace: CellWorkspace, step: Step, output: str, given: Mapping[str, str]) -> Configured:
-    if trouble := machine_trouble(output, step):
-        return Configured(gaps=[machine_gap("configuring", trouble)])
+    """Returns the failure or the gap of a setup that failed. Raises `UserError` if the matrix is at fault."""
+    if error := machine_trouble(output, step):
+        return Configured(gaps=[machine_gap("configuring", error)])
     if step.timed_out:
         message = f"configuring took longer than {workspace.timeouts.configure:g} s"
-        return Configured(failures=[unexplained(workspace, "configure", message, output)])
+        return Configured(failures=[unlocated_failure(workspace, "configure", message, output)])
     messages = read_meson_output(output)
     if not messages or _CRASH in messages[0].text:
         crash = tool_error("Meson", f"ended with status {step.exit_code} by itself")

@@ -1,4 +1,4 @@
-"""What a tree that Meson has configured says about itself."""
+"""Reads a tree that Meson has configured."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class MesonTree(NinjaTree):
 
     @cached_property
     def targets(self) -> list[Target]:
-        """Targets may share a name, and then go by their files."""
+        """The targets. Those that share a name are named for their files."""
         counts = Counter(entry["name"] for entry in self._entries)
         targets = []
         for entry in self._entries:
@@ -65,13 +65,13 @@ class MesonTree(NinjaTree):
 
     @cached_property
     def _outputs_by_name(self) -> dict[str, list[str]]:
-        """By each spelling that `meson compile` takes: `name`, `folder/name`, and either with `:type`."""
+        """The outputs by each spelling of `meson compile`: `name`, `folder/name`, and either with `:type`."""
         found: dict[str, list[str]] = {}
         for entry in self._entries:
             outputs = introspection.outputs(self.build, entry)
             name, kind = entry["name"], entry["type"].replace(" ", "_")
             places = {str(Path(output).parent / name) for output in outputs[:1]}
-            made = [output for output in outputs if output in self.graph.maker] or [name]
+            made = [output for output in outputs if output in self.graph.producer] or [name]
             for spelling in {name, *places}:
                 found.setdefault(spelling, []).extend(made)
                 found.setdefault(f"{spelling}:{kind}", []).extend(made)
@@ -80,7 +80,7 @@ class MesonTree(NinjaTree):
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         outputs = []
         for name in targets:
-            outputs += [name] if name in self.graph.maker else self._outputs_by_name.get(name, [name])
+            outputs += [name] if name in self.graph.producer else self._outputs_by_name.get(name, [name])
         return outputs
 
     @cached_property
@@ -94,7 +94,9 @@ class MesonTree(NinjaTree):
         return {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
 
     def _objects_of(self, artifacts: Iterable[str]) -> set[str]:
-        return {name for output in artifacts if output in self.graph.maker for name in self.graph.maker[output].inputs}
+        return {
+            name for output in artifacts if output in self.graph.producer for name in self.graph.producer[output].inputs
+        }
 
     def units_of(self, targets: Collection[Target]) -> list[CompileCommand]:
         objects = self._objects_of(artifact for target in targets for artifact in target.artifacts)

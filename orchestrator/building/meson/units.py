@@ -1,4 +1,4 @@
-"""Meson's compile commands, in the form in which the audits can run them again from anywhere."""
+"""Rewrites Meson's compile commands, so that the audits can run them again from anywhere."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ _DROPPED = re.compile(r"-fdiagnostics-color=always|-fcolor-diagnostics|-fpch-pre
 
 
 def _precompiled_headers(graph: Graph, output: str) -> dict[str, str]:
-    """The headers that a compilation takes precompiled, by the words with which gcc and clang are given them."""
+    """Returns a compilation's precompiled headers, by the words that name them for gcc and clang."""
     headers = {}
-    for name in graph.maker[output].inputs if output in graph.maker else []:
-        if name.endswith((".gch", ".pch")) and name in graph.maker:
-            headers[name] = headers[Path(name).stem] = graph.maker[name].inputs[0]
+    for name in graph.producer[output].inputs if output in graph.producer else []:
+        if name.endswith((".gch", ".pch")) and name in graph.producer:
+            headers[name] = headers[Path(name).stem] = graph.producer[name].inputs[0]
     return headers
 
 

@@ -7,7 +7,7 @@ from orchestrator.project import Project
 
 
 def download_variables(project: Project) -> dict[str, str]:
-    """Lets all cells share one download, from Meson 1.3 on. A project that brings its archives keeps to those."""
+    """Returns the variable that shares downloads, from Meson 1.3 on, unless the project has archives."""
     folder = subprojects_folder(project.source)
     if not any(folder.glob("*.wrap")) or any(folder.glob("packagecache/*")):
         return {}

@@ -16,16 +16,16 @@ from typing import Any
 from orchestrator import owned
 from orchestrator.building import ninja, tree_record
 from orchestrator.building.builder import Built, Configured, Installed
-from orchestrator.building.failures import machine_gap, unexplained
+from orchestrator.building.failures import machine_gap, unlocated_failure
 from orchestrator.building.pip import installation, package
 from orchestrator.building.pip.environments import Environments, python_of
 from orchestrator.building.staged import prefixes
 from orchestrator.building.tree_record import FOLDER
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.wrapped import cmake_shim
-from orchestrator.building.wrapped.blame import Ran
+from orchestrator.building.wrapped.blame import CommandRun
 from orchestrator.building.wrapped.builder import WrappedBuilder
-from orchestrator.building.wrapped.wrapper import Wrapper, before, has_own_flags
+from orchestrator.building.wrapped.wrapper import Wrapper, has_own_flags, prepend_path
 from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Suite
@@ -38,7 +38,7 @@ from orchestrator.toolchain.demangling import demangle
 
 _BUILD_DEPENDENCIES = "the package's build dependencies"
 # By default these backends build in a temporary folder, whose generated headers the audits need.
-_KEPT_BUILD = ".buildparity-wheel"
+_BUILD_FOLDER = ".buildparity-wheel"
 _PARALLEL = ("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
 _ABBREVIATED = re.compile(r"(?<![\w:])std::(string|[io]stream|iostream)\b(>?)")
 
@@ -73,7 +73,7 @@ class PipBuilder(WrappedBuilder):
     @cached_property
     def _wrapper(self) -> Wrapper:
         # setuptools takes the compiler that Python was built with, which may be named by its path.
-        defaults = {name: line for name, line in self._environments.compilers.items() if _is_path_here(line)}
+        defaults = {name: line for name, line in self._environments.compilers.items() if _is_existing_path(line)}
         return Wrapper(replace(self.workspace, env=defaults | self.workspace.env), self.project.out)
 
     @cached_property
@@ -84,7 +84,7 @@ class PipBuilder(WrappedBuilder):
     def _wheels(self) -> Path:
         return self.workspace.build / FOLDER / "wheel"
 
-    def _surroundings(self) -> object:
+    def _tool_identity(self) -> object:
         return self._environments.identity
 
     def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
@@ -94,19 +94,22 @@ class PipBuilder(WrappedBuilder):
         settings: dict[str, Any] = dict(self.cell.options)
         if self._system.module == "mesonpy":
             settings |= {name: shlex.split(value) for name, value in settings.items() if name.endswith("-args")}
-            return {"build-dir": _KEPT_BUILD} | settings
+            return {"build-dir": _BUILD_FOLDER} | settings
         return settings
 
     def _backend_environment(self, jobs: int) -> dict[str, str]:
         workspace, options = self.workspace, self.cell.options
         # ninja comes last, for a setup.py that counts on one.
         path = os.pathsep.join(
-            [before(self._build_environment / "bin", workspace.env.get("PATH")), str(self._wrapper.home / "ninja")]
+            [
+                prepend_path(self._build_environment / "bin", workspace.env.get("PATH")),
+                str(self._wrapper.home / "ninja"),
+            ]
         )
         env = dict.fromkeys(_PARALLEL, str(jobs))
         env["CMAKE_EXECUTABLE"] = str(self._wrapper.bin / "cmake")
         for variable, setting, value in [
-            ("BUILD_DIR", "build-dir", _KEPT_BUILD),
+            ("BUILD_DIR", "build-dir", _BUILD_FOLDER),
             ("INSTALL_STRIP", "install.strip", "false"),
         ]:
             if setting not in options:
@@ -122,8 +125,8 @@ class PipBuilder(WrappedBuilder):
             env["CPPFLAGS"] = f"-UNDEBUG {env.get('CPPFLAGS', '')}".strip()
         return env
 
-    def _call_backend(self, wheel_folder: Path | None, jobs: int = 1) -> tuple[Ran, dict[str, Any]]:
-        """Builds the wheel or, without a folder, asks what that needs. The answer is empty if the call failed."""
+    def _call_backend(self, wheel_folder: Path | None, jobs: int = 1) -> tuple[CommandRun, dict[str, Any]]:
+        """Builds the wheel or, without a folder, asks for its requirements. A failed call's answer is empty."""
         workspace, answer = self.workspace, self.workspace.scratch / "backend.json"
         owned.remove(answer)
         request = {
@@ -149,7 +152,7 @@ class PipBuilder(WrappedBuilder):
         try:
             return self._install_build_dependencies()
         except package.BadPackageError as error:
-            return Configured(failures=[unexplained(self.workspace, "configure", str(error), "")])
+            return Configured(failures=[unlocated_failure(self.workspace, "configure", str(error), "")])
         except NotCheckedError as error:
             return Configured(gaps=[Gap.of("build", error)])
 
@@ -173,7 +176,7 @@ class PipBuilder(WrappedBuilder):
         required = next(build_environment.glob("lib/*/site-packages/cmake/data/bin/cmake"), None)
         cmake_shim.install(self.project, self.cell, self._wrapper, required)
 
-    def _run_build(self, serial: bool) -> Ran:
+    def _run_build(self, serial: bool) -> CommandRun:
         owned.remove(self._wheels)
         self._wheels.mkdir()
         return self._call_backend(self._wheels, 1 if serial else self.workspace.pool.size)[0]
@@ -208,10 +211,10 @@ class PipBuilder(WrappedBuilder):
         dependencies = self._environments.with_requirements("the dependencies of the tests", requirements)
         installation.install(self._environments, wheel, dependencies)
 
-    def passed_over_by_tests(self) -> list[Failure]:
+    def failures_ignored_by_tests(self) -> list[Failure]:
         workspace, failures = self.workspace, []
         for module, error in sorted(installation.load_errors(workspace.build).items()):
-            failure = unexplained(workspace, "link", f"the extension {module} does not load", error)
+            failure = unlocated_failure(workspace, "link", f"the extension {module} does not load", error)
             if undefined := re.search(r"undefined symbol: ([^\s,]+)", error):
                 failure.symbol = _full_name(undefined[1])
                 failure.message = f"undefined reference to `{failure.symbol}'"
@@ -225,7 +228,7 @@ class PipBuilder(WrappedBuilder):
         return Installed({"CMAKE_PREFIX_PATH": prefixes(installation.installed_packages(self.workspace.build))})
 
 
-def _is_path_here(command: str) -> bool:
+def _is_existing_path(command: str) -> bool:
     return command.startswith("/") and bool(shutil.which(command.split()[0]))
 
 

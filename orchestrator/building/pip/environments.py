@@ -48,7 +48,7 @@ _REMEDY = (
 
 
 def python_of(project: Project, cell: Cell) -> str:
-    """The interpreter that the package is built for. A pytest suite's own must be able to load it."""
+    """Returns the interpreter that the package is built for. A pytest suite's own must be able to load it."""
     programs = (suite.program or "" for suite in cell.suites if suite.runner == "pytest")
     of_suites = [name for name in programs if re.search(r"/(python|pypy)[^/]*$", name) and "{build}" not in name]
     named = project.spec.pip.python or next(iter(of_suites), None)
@@ -59,8 +59,8 @@ def python_of(project: Project, cell: Cell) -> str:
     )
 
 
-def _in_calls(lines: Sequence[str]) -> list[list[str]]:
-    """The lines for each call of pip. One requirement with a hash makes it refuse all in that call that have none."""
+def _split_by_hashes(lines: Sequence[str]) -> list[list[str]]:
+    """Splits the lines into calls of pip. One requirement with a hash makes it refuse all others that have none."""
     options = [line for line in lines if re.match(r"-(?!e|-editable|-require-hashes)", line)]
     requirements = [line for line in lines if line not in options and line != "--require-hashes"]
     hashed = [line for line in requirements if "--hash" in line]
@@ -98,15 +98,15 @@ class Environments:
         return {"CC": self._facts["cc"], "CXX": self._facts["cxx"]}
 
     @cached_property
-    def _borrowed(self) -> list[str]:
+    def _system_folders(self) -> list[str]:
         if self.project.spec.pip.system_site_packages == "off":
             return []
         return [folder for folder in self._facts["folders"] if Path(folder).is_dir()]
 
     @cached_property
     def identity(self) -> str:
-        """It changes with the interpreter, and with the packages that are borrowed from it."""
-        borrowed = [(folder, stamp(folder)) for folder in self._borrowed]
+        """Changes with the interpreter, and with those of its own packages that are used."""
+        borrowed = [(folder, stamp(folder)) for folder in self._system_folders]
         return digest([self.python, program_identity(self.python, self._env), borrowed, self.project.out.generation])
 
     def pip(self, home: Path, arguments: Sequence[str | Path], what: str, remedy: str = _REMEDY) -> None:
@@ -130,20 +130,20 @@ class Environments:
         step = process.capture(argv, cwd=self.workspace.scratch, env=self._env)
         packages = next(home.glob("lib/*/site-packages"), None)
         if not (step.ok and packages):
-            said = (step.err or step.out).strip()[-300:]
+            message = (step.err or step.out).strip()[-300:]
             raise NotCheckedError(
-                f"{self.python} could not make a virtual environment: {said}", "Name another in `pip.python`."
+                f"{self.python} could not make a virtual environment: {message}", "Name another in `pip.python`."
             )
         # Our pip may be too new or too old for another Python. Debian's has none to give without python3-venv.
         if os.path.realpath(self.python) != os.path.realpath(sys.executable):
             argv = [str(home / "bin" / "python"), "-m", "ensurepip"]
             if process.capture(argv, cwd=self.workspace.scratch, env=self._env).ok:
                 (home / _HAS_PIP).touch()
-        lines = (f"import site; site.addsitedir({folder!a})\n" for folder in self._borrowed)
+        lines = (f"import site; site.addsitedir({folder!a})\n" for folder in self._system_folders)
         (packages / "borrowed.pth").write_text("".join(lines), encoding="ascii")
 
     def with_requirements(self, what: str, requirements: Sequence[str], later: Sequence[str] = ()) -> Path:
-        """The environment that has these. `later` are added to it, as a backend asks for them only once it runs."""
+        """Returns the environment that has these. `later` are added to it, as a backend names them only later."""
         out, name = self.project.out, digest([self.identity, sorted(requirements)])
         home = out.cache("python") / name
         wanted = [*requirements, *later]
@@ -155,7 +155,7 @@ class Environments:
             if not any(home.glob("installed-*")):
                 owned.remove(home)
                 self._create(home)
-            for lines in _in_calls(wanted):
+            for lines in _split_by_hashes(wanted):
                 (home / "requirements.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
                 self.pip(home, ["-r", home / "requirements.txt"], what)
             done.touch()

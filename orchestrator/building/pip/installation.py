@@ -1,4 +1,4 @@
-"""A wheel, installed for one cell alone, and the environment in which its tests import it."""
+"""Installs a wheel for one cell alone, and gives the environment in which its tests import it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator import owned
 from orchestrator.building.pip.environments import Environments
 from orchestrator.building.tree_record import FOLDER
-from orchestrator.building.wrapped.wrapper import before
+from orchestrator.building.wrapped.wrapper import prepend_path
 from orchestrator.errors import NotCheckedError
 from orchestrator.sources.files import read_text
 
@@ -29,7 +29,7 @@ def _script(path: Path, *words: str | Path) -> None:
 
 
 def install(environments: Environments, wheel: Path, dependencies: Path) -> None:
-    """Installs anew each time, as tests may have written into the package. `dependencies` is their environment."""
+    """Installs the wheel again, as tests may have written into the package. `dependencies` is their environment."""
     build = environments.workspace.build
     home, python = _home(build), dependencies / "bin" / "python"
     owned.remove(home)
@@ -48,20 +48,21 @@ def install(environments: Environments, wheel: Path, dependencies: Path) -> None
 
 
 def for_tests(build: Path, env: dict[str, str]) -> dict[str, str]:
+    """Returns an environment in which Python imports the cell's package."""
     home, packages = _home(build), installed_packages(build)
     # Python finds its environment from the path that it was started by, so that must be the real one.
     dependencies = (home / "dependencies").resolve()
-    path = before(home / "bin", before(packages / "bin", before(dependencies, env.get("PATH"))))
+    path = prepend_path(home / "bin", prepend_path(packages / "bin", prepend_path(dependencies, env.get("PATH"))))
     return env | {
         "PATH": path,
-        "PYTHONPATH": before(home / "importer", before(packages, env.get("PYTHONPATH"))),
+        "PYTHONPATH": prepend_path(home / "importer", prepend_path(packages, env.get("PYTHONPATH"))),
         # pytest finds a test within the package among the sources, and then imports the installed one.
         "PY_IGNORE_IMPORTMISMATCH": "1",
     }
 
 
 def load_errors(build: Path) -> dict[str, str]:
-    """For each extension module that tests tried to load and never could, what the loader said."""
+    """Returns the loader's error for each extension module that tests tried to load and never could."""
     attempts = [line.split("\t", 1) for line in read_text(_home(build) / "loads").split("\n") if "\t" in line]
     loaded = {module for module, error in attempts if not error}
     return {module: error for module, error in attempts if module not in loaded}

@@ -1,4 +1,4 @@
-"""What a Python package says about its backend and its dependencies."""
+"""Reads a Python package's backend and dependencies."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def build_system(source: Path) -> BuildSystem:
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a built wheel declares. Only that is whole, as a setup.py computes it."""
+    """What a built wheel declares. Only that is complete, as a setup.py computes it."""
 
     name: str
     requires: list[str]
@@ -80,6 +80,7 @@ class Metadata:
 
 
 def read_wheel(wheel: Path) -> Metadata:
+    """Returns a wheel's metadata. Raises `NotCheckedError` if the wheel is missing or damaged."""
     try:
         with zipfile.ZipFile(wheel) as archive:
             names = [name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
@@ -99,7 +100,7 @@ def _group(system: BuildSystem, name: str, within: Collection[str] = ()) -> Iter
 
 
 def _for_extras(requirement: str, extras: Collection[str]) -> str | None:
-    """The requirement with its markers on `extra` decided. None if it is for other extras."""
+    """Returns the requirement with its markers on `extra` decided, or None if it is for other extras."""
     named = {normalized(found[2]) for found in _EXTRA.finditer(requirement)}
     if named and named.isdisjoint(extras):
         return None
@@ -122,7 +123,7 @@ def _resolve_extras(package: str, requirements: Collection[str], extras: set[str
 def test_requirements(
     metadata: Metadata, system: BuildSystem, wanted: Iterable[str] | None, lines: Iterable[str] = ()
 ) -> list[str]:
-    """What the package needs to run, with those extras and groups, and the `lines` of requirements files.
+    """Lists the package's requirements, with those extras and groups, and the `lines` of requirements files.
 
     By default the extras are the usual ones for tests.
     """
@@ -140,7 +141,7 @@ def test_requirements(
 
 
 def expanded(lines: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:
-    """Lines of a requirements file, with those of each `-r FILE` in its place, so that an edit there is noticed."""
+    """Yields the lines of a requirements file with each `-r FILE` expanded, so that an edit there is noticed."""
     for line in lines:
         line = re.sub(r"(^|\s)#.*", "", line).strip()
         include = _INCLUDE.fullmatch(line)

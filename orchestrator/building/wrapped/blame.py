@@ -16,7 +16,7 @@ from orchestrator.building.failures import (
     machine_gap,
     silent_failure,
     step_failures,
-    unexplained,
+    unlocated_failure,
 )
 from orchestrator.building.undefined import trace_symbols
 from orchestrator.building.workspace import CellWorkspace
@@ -68,7 +68,7 @@ _WRAPPERS_OWN = re.compile(r"^buildparity's compiler wrapper: .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandRun:
     """One of the project's commands, once it has ended."""
 
     what: str
@@ -78,39 +78,40 @@ class Ran:
     timeout: float
 
 
-def trouble_of_calls(failed: Sequence[Call]) -> NotCheckedError | None:
+def machine_error_of_calls(failed: Sequence[Call]) -> NotCheckedError | None:
+    """Returns why one of these calls failed, if the machine is to blame."""
     for call in failed:
-        if trouble := machine_trouble(call.said, Step(call.status)):
-            return trouble
-        if not call.said.strip():
+        if error := machine_trouble(call.stderr, Step(call.status)):
+            return error
+        if not call.stderr.strip():
             return silent_failure(call.argv[0], call.status)
     return None
 
 
-def trouble_of(workspace: CellWorkspace, ran: Ran, calls: Sequence[Call]) -> NotCheckedError | None:
-    """Why a command failed, if the machine is to blame and a second try may help."""
+def machine_error(workspace: CellWorkspace, ran: CommandRun, calls: Sequence[Call]) -> NotCheckedError | None:
+    """Returns why a command failed, if the machine is to blame and a second try may help."""
     if disk_is_full(workspace):
         return full_disk()
     if own := _WRAPPERS_OWN.search(ran.output):
         return NotCheckedError(own[0], "Check that the named program or file can be used, and run again.")
     # A build may fall back on something else after its compiler was killed.
-    failed = [call for call in calls if call.status and (call.said.strip() or call.status < 0 or not ran.step.ok)]
-    return trouble_of_calls(failed) or (None if ran.step.ok else machine_trouble(ran.output, ran.step))
+    failed = [call for call in calls if call.status and (call.stderr.strip() or call.status < 0 or not ran.step.ok)]
+    return machine_error_of_calls(failed) or (None if ran.step.ok else machine_trouble(ran.output, ran.step))
 
 
 def _is_shown(call: Call, output: str) -> bool:
-    """Builds hide what their probes print."""
-    errors = read_build_output(clean(call.said))
-    return not errors or errors[0].text[:60] in output or call.said.strip().rpartition("\n")[2] in output
+    """Returns whether the build's output has a call's error. Builds hide what their probes print."""
+    errors = read_build_output(clean(call.stderr))
+    return not errors or errors[0].text[:60] in output or call.stderr.strip().rpartition("\n")[2] in output
 
 
 def failed_calls(calls: Sequence[Call], output: str | None) -> list[Call]:
-    """Those that failed and were not made good. With the command's `output`, only those that it shows."""
+    """Lists the calls that failed and never succeeded later. With `output`, only those that it shows."""
     last = {(call.output, *call.sources): call for call in calls}
     return [call for call in last.values() if call.status and (output is None or _is_shown(call, output))]
 
 
-def _compiles_on_the_other_side(workspace: CellWorkspace, call: Call, source: Path) -> bool:
+def _compiles_with_asserts_flipped(workspace: CellWorkspace, call: Call, source: Path) -> bool:
     unit = call.unit(source, "")
     flags = with_asserts(unit.flags, "on" if defines_ndebug(unit.flags) else "off")
     argv = [unit.program, *flags, "-c", str(source), "-o", str(workspace.scratch / "other-side.o")]
@@ -125,13 +126,13 @@ def _failed_targets(output: str) -> set[str]:
 
 def _fails_by_asserts(workspace: CellWorkspace, call: Call, sources: Sequence[Path]) -> bool:
     """Returns whether the compiler rejected these sources, and accepts them with asserts switched the other way."""
-    if not (sources and any(message.kind == "compile" for message in read_build_output(clean(call.said)))):
+    if not (sources and any(message.kind == "compile" for message in read_build_output(clean(call.stderr)))):
         return False
-    return all(_compiles_on_the_other_side(workspace, call, source) for source in sources)
+    return all(_compiles_with_asserts_flipped(workspace, call, source) for source in sources)
 
 
-def passed_over(workspace: CellWorkspace, calls: Sequence[Call], output: str) -> list[Call]:
-    """The failures that a build went on from, as it may for an optional part or in a loop over folders.
+def ignored_failures(workspace: CellWorkspace, calls: Sequence[Call], output: str) -> list[Call]:
+    """Lists the failed calls that a build ignored, as it may for an optional part or in a loop over folders.
 
     A probe may fail too. It fails with and without asserts, is a program or is hidden, and make does not count it.
     """
@@ -146,31 +147,36 @@ def passed_over(workspace: CellWorkspace, calls: Sequence[Call], output: str) ->
     return found
 
 
-def _with_whole_paths(call: Call) -> str:
-    """What the compiler said, which names files from a folder that only the call knows."""
+def _with_absolute_paths(call: Call) -> str:
+    """Returns the compiler's messages with absolute paths, as only the call knows their folder."""
 
     def whole(printed: re.Match[str]) -> str:
         path = call.directory / printed[0]
         return str(path) if len(printed[0]) < 255 and path.is_file() else printed[0]
 
-    return _FILE_AND_LINE.sub(whole, clean(call.said))
+    return _FILE_AND_LINE.sub(whole, clean(call.stderr))
 
 
 def call_failures(workspace: CellWorkspace, tree: RecordedTree, failed: Sequence[Call]) -> list[Failure]:
-    """One failure for each error site."""
+    """Returns one failure for each error site of these calls."""
     by_site: dict[object, Failure] = {}
     for call in sorted(failed, key=lambda call: call.output):
         output = workspace.locator.portable(str(call.output).removeprefix(f"{workspace.build}/"))
-        for failure in step_failures(workspace, "compile" if call.sources else "link", output, _with_whole_paths(call)):
+        for failure in step_failures(
+            workspace, "compile" if call.sources else "link", output, _with_absolute_paths(call)
+        ):
             kept = by_site.setdefault((failure.kind, failure.symbol or failure.location or failure.message), failure)
             kept.outputs = sorted({*kept.outputs, output})
     failures = list(by_site.values())
-    trace_symbols(workspace, tree, failures, {name for call in failed for name in undefined_symbols(clean(call.said))})
+    trace_symbols(
+        workspace, tree, failures, {name for call in failed for name in undefined_symbols(clean(call.stderr))}
+    )
     return failures
 
 
-def _missing(ran: Ran, calls: Sequence[Call]) -> Gap | None:
-    if any("Python.h: No such file" in call.said or "'Python.h' file not found" in call.said for call in calls):
+def _missing_tool_gap(ran: CommandRun, calls: Sequence[Call]) -> Gap | None:
+    """Returns a gap if the machine lacks Python's headers, the network or a program."""
+    if any("Python.h: No such file" in call.stderr or "'Python.h' file not found" in call.stderr for call in calls):
         remedy = "Install them, as with `apt-get install python3-dev`, or name another Python in `pip.python`."
         return Gap(check="build", reason="Python's headers are not installed", remedy=remedy)
     if calls:
@@ -186,7 +192,7 @@ def _missing(ran: Ran, calls: Sequence[Call]) -> Gap | None:
 
 
 def _script_message(workspace: CellWorkspace, output: str) -> Message | None:
-    """The error of configure, Python or make."""
+    """Returns the error of configure, Python or make."""
     if found := _AUTOCONF_ERROR.search(output):
         return Message("compile", found[1], None, None, (), found.start())
     frames = tuple((file, int(line)) for file, line in reversed(_PYTHON_FRAME.findall(output)))
@@ -202,7 +208,7 @@ def _script_message(workspace: CellWorkspace, output: str) -> Message | None:
     return Message("compile", found["text"], found["file"], line, (), found.start())
 
 
-def _script_failures(workspace: CellWorkspace, ran: Ran, kind: FailureKind) -> list[Failure]:
+def _script_failures(workspace: CellWorkspace, ran: CommandRun, kind: FailureKind) -> list[Failure]:
     output = ran.output
     if messages := read_configure_output(output):
         located = [message for message in messages if message.file] or messages[:1]
@@ -218,24 +224,26 @@ def _script_failures(workspace: CellWorkspace, ran: Ran, kind: FailureKind) -> l
         return failures
     if message := _script_message(workspace, output):
         return [located_failure(workspace, kind, message, output)]
-    return [unexplained(workspace, kind, f"{ran.what} ended with status {ran.step.exit_code}", output)]
+    return [unlocated_failure(workspace, kind, f"{ran.what} ended with status {ran.step.exit_code}", output)]
 
 
-def blame(workspace: CellWorkspace, tree: RecordedTree, ran: Ran, calls: Sequence[Call], kind: FailureKind) -> Built:
-    """The outcome of a command that failed. `kind` is for a failure that is not a compiler's."""
+def blame(
+    workspace: CellWorkspace, tree: RecordedTree, ran: CommandRun, calls: Sequence[Call], kind: FailureKind
+) -> Built:
+    """Returns the outcome of a command that failed. `kind` is for a failure that is not a compiler's."""
     if ran.step.timed_out:
         message = f"{ran.what} took longer than {ran.timeout:g} s"
         late: FailureKind = "configure" if kind == "configure" else "timeout"
-        return Built([unexplained(workspace, late, message, ran.output)], stopped=True)
-    if trouble := trouble_of(workspace, ran, calls):
-        return Built(gaps=[machine_gap(ran.what, trouble)], stopped=True)
+        return Built([unlocated_failure(workspace, late, message, ran.output)], stopped=True)
+    if error := machine_error(workspace, ran, calls):
+        return Built(gaps=[machine_gap(ran.what, error)], stopped=True)
     return blame_calls(workspace, tree, ran, failed_calls(calls, ran.output), kind)
 
 
 def blame_calls(
-    workspace: CellWorkspace, tree: RecordedTree, ran: Ran, failed: Sequence[Call], kind: FailureKind = "compile"
+    workspace: CellWorkspace, tree: RecordedTree, ran: CommandRun, failed: Sequence[Call], kind: FailureKind = "compile"
 ) -> Built:
-    """The outcome of a command in which these calls failed."""
-    if gap := _missing(ran, failed):
+    """Returns the outcome of a command in which these calls failed."""
+    if gap := _missing_tool_gap(ran, failed):
         return Built(gaps=[gap], stopped=True)
     return Built(call_failures(workspace, tree, failed) or _script_failures(workspace, ran, kind), stopped=True)

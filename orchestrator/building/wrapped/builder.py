@@ -1,7 +1,7 @@
 """The part that the pip builder and the commands builder share.
 
 The project's own scripts build a copy of the sources, and a wrapper in front of the compiler makes that build the
-cell's. Nothing says what such scripts depend on, so any change starts a new copy, and only ccache spares work.
+cell's. Nothing says what such scripts depend on, so any change starts a new copy, and only ccache saves work.
 """
 
 from __future__ import annotations
@@ -14,14 +14,14 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, dependencies, reuse, seal, source_copy, tree_record
+from orchestrator.building import ccache, dependencies, inventory, reuse, source_copy, tree_record
 from orchestrator.building.builder import Builder, Built, Configured, Nested
-from orchestrator.building.environment import ignored_notes, variable_digests
+from orchestrator.building.environment import ignored_notes, variable_hashes
 from orchestrator.building.source_copy import Contents
 from orchestrator.building.workspace import CellWorkspace, Originals
 from orchestrator.building.wrapped import blame, cmake_shim, own_flags, provenance
-from orchestrator.building.wrapped.blame import Ran
-from orchestrator.building.wrapped.calls import Call, forget, read_calls
+from orchestrator.building.wrapped.blame import CommandRun
+from orchestrator.building.wrapped.calls import Call, read_calls, remove_records
 from orchestrator.building.wrapped.record import BuildRecord, load_record, save_record
 from orchestrator.building.wrapped.tree import RecordedTree
 from orchestrator.building.wrapped.wrapper import Wrapper, cell_flags
@@ -42,7 +42,7 @@ _NO_OLD_OBJECTS = "Remove what your own build left, or have git ignore it. List 
 class WrappedBuilder(Builder):
     """Builds a cell in its own copy of the sources. A subclass gives the two commands."""
 
-    retries_in_turn = False
+    retries_serially = False
     """The build runs in parallel though it may not be written for that, so a failure counts only in a serial one."""
     suites_build = False
     """As in `CellWorkspace`."""
@@ -55,12 +55,12 @@ class WrappedBuilder(Builder):
         """Does what comes before the build, in the new copy."""
 
     @abstractmethod
-    def _run_build(self, serial: bool) -> Ran:
+    def _run_build(self, serial: bool) -> CommandRun:
         """Runs the build command once."""
 
     @abstractmethod
-    def _surroundings(self) -> object:
-        """What changes with the tools that the build depends on, beside the compilers."""
+    def _tool_identity(self) -> object:
+        """Returns a value that changes with the tools that the build depends on, beside the compilers."""
 
     def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
         return env
@@ -111,27 +111,29 @@ class WrappedBuilder(Builder):
         settings = [
             project.build_definition(self.cell),
             project.spec.cmake_program,
-            variable_digests(self.workspace.env),
+            variable_hashes(self.workspace.env),
         ]
-        return reuse.recipe_of(
-            project, self._contents.model_dump(), settings, self._wrapper.compilers, self._surroundings()
+        return reuse.recipe_hash(
+            project, self._contents.model_dump(), settings, self._wrapper.compilers, self._tool_identity()
         )
 
     def reuse(self) -> Configured | None:
-        """Makes the tree as its build left it, if nothing has changed since."""
+        """Restores the tree to how its build left it, if nothing has changed since."""
         build = self.workspace.build
         record, built = dependencies.note_accesses(build), load_record(build)
-        if not (record and built and built.ok and reuse.same_surroundings(record, self._recipe(), self.workspace.env)):
+        if not (
+            record and built and built.ok and reuse.dependencies_unchanged(record, self._recipe(), self.workspace.env)
+        ):
             return None
         # Through `{source}`, a build may reach files that its copy lacks.
         sources, calls = self.project.list_files(), self._calls()
         touched = record.sources.changes(sources)
         if any(path in touched for path in [*record.read, *record.looked_at]):
             return None
-        if not ({call.record.name for call in calls}.issuperset(built.calls) and seal.remove_leftovers(build)):
+        if not ({call.record.name for call in calls}.issuperset(built.calls) and inventory.remove_leftovers(build)):
             return None
-        forget(call for call in calls if call.record.name not in built.calls)
-        seal.seal(build)
+        remove_records(call for call in calls if call.record.name not in built.calls)
+        inventory.save(build)
         record.sources = sources
         tree_record.save(build, record)
         self._built, self._wrapper.own_flags = Built(unused=built.unused), own_flags.load(self._folder)
@@ -142,7 +144,7 @@ class WrappedBuilder(Builder):
         workspace, project = self.workspace, self.project
         workspace.logs.mkdir(exist_ok=True)
         self._built, self._wrapper.own_flags = None, own_flags.load(self._folder)
-        reuse.start_anew(project, workspace, self._recipe(), workspace.env)
+        reuse.start_new_tree(project, workspace, self._recipe(), workspace.env)
         source_copy.fill(self._contents, project.root, project.root, workspace.build)
         workspace.source.mkdir(parents=True, exist_ok=True)
         self._wrapper.install()
@@ -152,7 +154,7 @@ class WrappedBuilder(Builder):
         calls = self._calls()
         self._compiled_by_configure = sorted({source.name for call in calls for source in call.sources})
         self._read_by_configure = dependencies.paths_read(workspace.build)
-        forget(calls)
+        remove_records(calls)
         if record := dependencies.note_accesses(workspace.build):
             record.compiled.clear()  # by probes
             tree_record.save(workspace.build, record)
@@ -162,15 +164,15 @@ class WrappedBuilder(Builder):
         workspace, tree = self.workspace, self.tree()
         if not ccache.launcher(workspace.env):
             return {}
-        guards = ccache.guards(workspace, self.project.out, tree, self._wrapper.usual_compilers)
+        safety = ccache.safety_variables(workspace, self.project.out, tree, self._wrapper.usual_compilers)
         # Without a base folder, `__FILE__` stays as the project has it.
-        return guards | ccache.sharing_settings(workspace, self.project.out, tree, False) | {"CCACHE_BASEDIR": ""}
+        return safety | ccache.sharing_variables(workspace, self.project.out, tree, False) | {"CCACHE_BASEDIR": ""}
 
-    def _run(self, what: str, command: str, env: Mapping[str, str], log: str, timeout: float) -> Ran:
+    def _run(self, what: str, command: str, env: Mapping[str, str], log: str, timeout: float) -> CommandRun:
         """Runs a line of shell in the copy, behind the wrapper."""
         workspace, path = self.workspace, self.workspace.logs / log
         # In this order, as the access log's own library must not be compiled through the wrapper.
-        env = self._wrapper.in_front(dependencies.watching(workspace, self.project.out, env))
+        env = self._wrapper.wrapped_environment(dependencies.logged_environment(workspace, self.project.out, env))
         # The shell must stay, as the access log takes the children of a session's leader for ninja's compilers.
         argv = ["sh", "-c", f"{command}\nexit $?"]
         with workspace.pool.slots():
@@ -178,9 +180,9 @@ class WrappedBuilder(Builder):
                 argv, cwd=workspace.source, env=env, log=path, timeout=timeout, pass_fds=workspace.pool.fds
             )
         output = read_text(path) if size_of(path) < _LARGEST_READ_WHOLE else condense(path)
-        return Ran(what, step, clean(output), timeout)
+        return CommandRun(what, step, clean(output), timeout)
 
-    def _not_configured(self, ran: Ran) -> Configured:
+    def _not_configured(self, ran: CommandRun) -> Configured:
         outcome = blame.blame(self.workspace, self.tree(), ran, [], "configure")
         return Configured(failures=outcome.failures, gaps=outcome.gaps)
 
@@ -191,13 +193,13 @@ class WrappedBuilder(Builder):
 
     def _compile(self) -> Built:
         """Builds, and a second time if the first shows that the project gives some files flags of their own."""
-        built, seen = self._compile_once(), own_flags.asked_in(self.tree().calls, self.cell)
+        built, seen = self._compile_once(), own_flags.infer(self.tree().calls, self.cell)
         if built.gaps or seen == self._wrapper.own_flags:
             return built
         own_flags.save(self._folder, seen)
-        return self._compile_anew()
+        return self._compile_in_new_tree()
 
-    def _compile_anew(self, serial: bool = False) -> Built:
+    def _compile_in_new_tree(self, serial: bool = False) -> Built:
         configured = self.configure()
         if not configured.ok:
             return Built(configured.failures, configured.gaps, stopped=True)
@@ -206,20 +208,20 @@ class WrappedBuilder(Builder):
     def _compile_once(self, serial: bool = False) -> Built:
         workspace = self.workspace
         self._wrapper.configure(self._ccache_variables())
-        ccache.take_counts(workspace)  # those that an interrupted build left
+        ccache.pop_counts(workspace)  # those that an interrupted build left
         ran = first = self._run_build(serial)
-        trouble = blame.trouble_of(workspace, ran, self.tree().calls)
-        may_have_raced = not ran.step.ok and self.retries_in_turn and workspace.pool.size > 1 and not serial
-        if (trouble or may_have_raced) and not ran.step.timed_out:
-            forget(call for call in self._calls() if call.status)
-            if trouble:  # ccache fails without a word when it cannot write
+        error = blame.machine_error(workspace, ran, self.tree().calls)
+        may_have_raced = not ran.step.ok and self.retries_serially and workspace.pool.size > 1 and not serial
+        if (error or may_have_raced) and not ran.step.timed_out:
+            remove_records(call for call in self._calls() if call.status)
+            if error:  # ccache fails without a word when it cannot write
                 self._wrapper.configure()
             ran = self._run_build(serial=True)
             # make takes the file that a failed recipe left behind for a finished one.
-            if ran.step.ok and not trouble:
-                return self._compile_anew(serial=True)
-        counts, tree = ccache.take_counts(workspace), self.tree()
-        self._wrapper.configure()  # tests may compile headers that the cache's guards have not seen
+            if ran.step.ok and not error:
+                return self._compile_in_new_tree(serial=True)
+        counts, tree = ccache.pop_counts(workspace), self.tree()
+        self._wrapper.configure()  # tests may compile headers that were not checked for modules
         built = self._outcome(tree, ran)
         if built.stopped:
             self._record(tree, False, [])
@@ -230,19 +232,19 @@ class WrappedBuilder(Builder):
         self._record(tree, built.ok, unused)
         return replace(built, compilations=counts.compilations, shared=counts.hits, unused=unused)
 
-    def _outcome(self, tree: RecordedTree, ran: Ran) -> Built:
-        if not ran.step.ok or blame.trouble_of(self.workspace, ran, tree.calls):
+    def _outcome(self, tree: RecordedTree, ran: CommandRun) -> Built:
+        if not ran.step.ok or blame.machine_error(self.workspace, ran, tree.calls):
             return blame.blame(self.workspace, tree, ran, tree.calls, "compile")
-        failed = blame.passed_over(self.workspace, tree.calls, ran.output)
+        failed = blame.ignored_failures(self.workspace, tree.calls, ran.output)
         return blame.blame_calls(self.workspace, tree, ran, failed) if failed else Built()
 
     def _record(self, tree: RecordedTree, ok: bool, unused: list[str]) -> None:
         build, read = self.workspace.build, dependencies.paths_read(self.workspace.build)
         if record := dependencies.note_accesses(build):
-            dependencies.note_headers(record, tree.recorded_includes)
-            dependencies.note_compilers(record, [each.unit for each in tree.compilations], self.workspace.env)
+            dependencies.record_headers(record, tree.recorded_includes)
+            dependencies.record_compilers(record, [each.unit for each in tree.compilations], self.workspace.env)
             tree_record.save(build, record)
-        seal.seal(build)
+        inventory.save(build)
         built = BuildRecord(
             ok=ok,
             calls=[call.record.name for call in self._calls()],
@@ -259,23 +261,16 @@ class WrappedBuilder(Builder):
         return sorted(name for name, own in names if own and (self.project.root / name).is_file())
 
     def nested(self, built: bool) -> Nested:
-        """The gaps of a build that the wrapper did not see whole."""
+        """Returns the gaps of a build that the wrapper saw only in part."""
         record, tree = load_record(self.workspace.build), self.tree()
         if not (record and self._built and self._built.ok):
             return Nested()
         if not tree.compilations:
             reason = "no compilation was recorded, so the cell's flags reached nothing"
-            return Nested(
-                gaps=[
-                    Gap(
-                        check="build",
-                        reason=reason,
-                        remedy=f"Check that it compiles C or C++. {_BY_NAME} {_NO_OLD_OBJECTS}",
-                    )
-                ]
-            )
+            remedy = f"Check that it compiles C or C++. {_BY_NAME} {_NO_OLD_OBJECTS}"
+            return Nested(gaps=[Gap(check="build", reason=reason, remedy=remedy)])
         gaps = []
-        if unseen := provenance.compiled_otherwise(self.project, self.workspace, self._calls(), record):
+        if unseen := provenance.unrecorded_sources(self.project, self.workspace, self._calls(), record):
             reason = (
                 f"{some(unseen, 3)} did not get the cell's flags, as no recorded call of the compiler made its object"
             )
@@ -285,13 +280,13 @@ class WrappedBuilder(Builder):
             gaps.append(Gap(check="build", reason=reason, remedy="Have it keep its build folder, below the sources."))
         return Nested(gaps=gaps)
 
-    def _refusal(self, what: str) -> UserError:
+    def _unsupported(self, what: str) -> UserError:
         reason = "the project's own scripts decide what is compiled and linked"
         return UserError(f"{what} does not work with the builder `{self.project.builder}`, as {reason}.")
 
 
 def shell_line(command: str | Sequence[str], workspace: CellWorkspace) -> str:
-    """A command of the matrix, with its placeholders filled in."""
+    """Returns a command of the matrix, with its placeholders filled in."""
     if isinstance(command, str):
         return workspace.fill(command, shlex.quote)
     return shlex.join(map(workspace.fill, command))

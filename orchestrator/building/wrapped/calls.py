@@ -1,4 +1,4 @@
-"""The compiler calls that the wrapper has recorded, and which of them are the project's compilations."""
+"""Reads the compiler calls that the wrapper has recorded, and selects the project's compilations."""
 
 from __future__ import annotations
 
@@ -82,13 +82,13 @@ class Call:
         return self._path(self.inputs[0].with_suffix(".o").name)
 
     def object_of(self, source: Path) -> Path:
-        """A call that also links leaves no object, and this is the name that gcc would give it."""
+        """Returns a source's object. A call that also links leaves none, so it is the name that gcc would give."""
         if self.links:
             return Path(f"{self.output}-{source.stem}.o")
         return self.output if len(self.sources) == 1 else self._path(f"{source.stem}.o")
 
     @cached_property
-    def said(self) -> str:
+    def stderr(self) -> str:
         return read_text(self.record.with_suffix(".err"))
 
     @cached_property
@@ -97,7 +97,7 @@ class Call:
         return prerequisites(read_text(self.record.with_suffix(".d")), self.directory)
 
     def unit(self, source: Path, output: str) -> CompileCommand:
-        """The compilation of one of its sources, without all that is for the linker."""
+        """Returns the compilation of one of its sources, without all that is for the linker."""
         flags: list[str] = []
         for option in self._options:
             is_for_linker = option[0] in _LINKER_OPTIONS or _LINKER_FLAG.fullmatch(option[0])
@@ -107,7 +107,7 @@ class Call:
 
 
 def read_calls(folder: Path) -> list[Call]:
-    """In the order in which they began."""
+    """Lists the recorded calls, in the order in which they began."""
     calls = []
     for record in sorted(folder.glob("*.call")):
         *words, rest = os.fsdecode(record.read_bytes()).split("\0")
@@ -117,7 +117,7 @@ def read_calls(folder: Path) -> list[Call]:
     return calls
 
 
-def forget(calls: Iterable[Call]) -> None:
+def remove_records(calls: Iterable[Call]) -> None:
     for call in calls:
         owned.remove(call.record)
 
@@ -128,7 +128,7 @@ def has_main(source: Path) -> bool:
 
 
 def without_probes(calls: Sequence[Call]) -> list[Call]:
-    """A probe asks what the compiler can do. Its source is gone afterwards, or is a program that was thrown away."""
+    """Drops the calls that only test the compiler. Their source is gone, or is a program that was removed."""
     kept_links = [call for call in calls if call.links and (call.status or call.output.is_file())]
     linked = {path for call in kept_links for path in call.inputs}
 

@@ -20,6 +20,7 @@ _COMPILER = re.compile(r"CMAKE_(C|CXX)_COMPILER")
 
 
 def definitions(cell: Cell, wrapper: Wrapper) -> list[str]:
+    """Returns the cell's `-D` arguments, with the wrapper in place of each compiler."""
     variables = dict(cell.cmake)
     for key, value in cell.cmake.items():
         if _COMPILER.fullmatch(variable_name(key)):
@@ -45,7 +46,7 @@ def install(project: Project, cell: Cell, wrapper: Wrapper, required: Path | Non
 
 
 def unused(cell: Cell, wrapper: Wrapper, output: str, has_cmake_tree: bool) -> list[str]:
-    """The cell's variables that no CMake of the build has used."""
+    """Lists the cell's variables that no CMake of the build has used."""
     names = [name for name in map(variable_name, cell.cmake) if not FOR_ANY_PROJECT.match(name)]
     runs = read_text(wrapper.home / "cmake-runs").count("\n") or int(has_cmake_tree)
     heading = "Manually-specified"

@@ -8,9 +8,9 @@ from pathlib import Path
 from orchestrator.building.builder import Built, Configured, Installed
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.failures import machine_gap
-from orchestrator.building.staged import point_into, prefixes
+from orchestrator.building.staged import prefixes, relocate_package_files
 from orchestrator.building.wrapped import blame, provenance
-from orchestrator.building.wrapped.blame import Ran
+from orchestrator.building.wrapped.blame import CommandRun
 from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
 from orchestrator.building.wrapped.calls import Call
 from orchestrator.building.wrapped.record import load_record
@@ -32,7 +32,7 @@ def _commands(project: Project) -> Commands:
 
 
 def _programs(project: Project) -> list[str]:
-    """The programs that the commands start with, where they are ones to look for on PATH."""
+    """Lists the programs that the commands start with, where they are ones to look for on PATH."""
     found = []
     for command in filter(None, [_commands(project).configure, _commands(project).build]):
         first = next(iter(command.split() if isinstance(command, str) else command), "")
@@ -45,7 +45,7 @@ class CommandsBuilder(WrappedBuilder):
     """Runs the matrix's commands in the cell's copy of the sources."""
 
     build_file = "Makefile"
-    retries_in_turn = True
+    retries_serially = True
     suites_build = True
 
     @classmethod
@@ -71,12 +71,12 @@ class CommandsBuilder(WrappedBuilder):
         ]
         return [" && ".join(lines)]
 
-    def _surroundings(self) -> object:
+    def _tool_identity(self) -> object:
         return [program_identity(program, self.workspace.env) for program in _programs(self.project)]
 
     def _for_tests(self, env: dict[str, str]) -> dict[str, str]:
         # `make check` often compiles its programs itself.
-        return self._wrapper.in_front(env) | provenance.reporting_variables(self.workspace)
+        return self._wrapper.wrapped_environment(env) | provenance.reporting_variables(self.workspace)
 
     def _run_configure(self) -> Configured:
         workspace, command = self.workspace, _commands(self.project).configure
@@ -84,11 +84,11 @@ class CommandsBuilder(WrappedBuilder):
             return Configured()
         line = shell_line(command, workspace)
         ran = self._run("configuring", line, workspace.env, "configure.log", workspace.timeouts.configure)
-        if trouble := blame.trouble_of(workspace, ran, []):
-            return Configured(gaps=[machine_gap("configuring", trouble)])
+        if error := blame.machine_error(workspace, ran, []):
+            return Configured(gaps=[machine_gap("configuring", error)])
         return Configured() if ran.step.ok else self._not_configured(ran)
 
-    def _run_build(self, serial: bool) -> Ran:
+    def _run_build(self, serial: bool) -> CommandRun:
         workspace = self.workspace
         # With `k`, make goes on after an error, so that one run shows them all.
         flags = "k" if serial else f"k{workspace.pool.env['MAKEFLAGS']}"
@@ -99,16 +99,16 @@ class CommandsBuilder(WrappedBuilder):
         record = load_record(self.workspace.build)
         return [call for call in tree.calls if record and call.record.name not in record.calls]
 
-    def passed_over_by_tests(self) -> list[Failure]:
+    def failures_ignored_by_tests(self) -> list[Failure]:
         tree = self.tree()
-        failed = blame.passed_over(self.workspace, self._calls_of_tests(tree), "")
+        failed = blame.ignored_failures(self.workspace, self._calls_of_tests(tree), "")
         return blame.call_failures(self.workspace, tree, failed)
 
-    def during_tests(self) -> Built:
+    def built_by_tests(self) -> Built:
         tree = self.tree()
         failed = blame.failed_calls(self._calls_of_tests(tree), None)
-        if trouble := blame.trouble_of_calls(failed):
-            return Built(gaps=[machine_gap("building the tests", trouble)])
+        if error := blame.machine_error_of_calls(failed):
+            return Built(gaps=[machine_gap("building the tests", error)])
         return Built(blame.call_failures(self.workspace, tree, failed))
 
     def install(self, folder: Path) -> Installed:
@@ -124,5 +124,5 @@ class CommandsBuilder(WrappedBuilder):
         if not any(path.is_file() for path in folder.rglob("*")):
             error = NotCheckedError("the command put no file below $DESTDIR", "Have `builder.install` honor DESTDIR.")
             return Installed(gap=machine_gap("installing", error))
-        point_into(folder)
+        relocate_package_files(folder)
         return Installed({"CMAKE_PREFIX_PATH": prefixes(folder)})

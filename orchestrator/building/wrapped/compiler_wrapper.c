@@ -188,7 +188,7 @@ static char *of_build_type(char *word) {
   return is_one_of(word, " -DNDEBUG -UNDEBUG ") ? word : NULL;
 }
 
-/* Whether the project's flag is one that it asks for this source alone. building/wrapped/own_flags.py decides that. */
+/* Whether the project gives this flag to this source alone. building/wrapped/own_flags.py decides that. */
 static int is_kept(const char *flag, const char *folder, const Call *call) {
   char *wanted = text("%s %s/%s", flag, folder, call->source ? call->source : "");
   FOR_EACH(KEPT_FLAG, entry) if (!strcmp(entry, wanted)) return 1;

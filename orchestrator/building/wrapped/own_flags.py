@@ -28,7 +28,7 @@ def _levels(call: Call) -> list[str]:
 
 
 def _adds_o0(call: Call) -> bool:
-    """Whether it takes back an optimization level, as `CFLAGS += -O0` does."""
+    """Returns whether a call overrides an optimization level, as `CFLAGS += -O0` does."""
     return _levels(call)[-1:] == ["-O0"] and len(set(_levels(call))) > 1
 
 
@@ -47,7 +47,7 @@ def _adds_ndebug(call: Call, usual: Call) -> bool:
 
 
 def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> Iterator[tuple[str, Call]]:
-    """The flags by which a call differs from the usual one of its folder. Programs have no say in what is usual."""
+    """Yields the flags by which a call differs from the usual one of its folder. Libraries decide what is usual."""
     voters = library or calls
     counts = Counter(call.own_flags for call in voters)
     usual = min(voters, key=lambda call: (-counts[call.own_flags], len(call.own_flags), _levels(call) == ["-O0"]))
@@ -78,8 +78,8 @@ def _kept_flags(compilations: Sequence[Call], library: Sequence[Call], has_asser
     return sorted(kept)
 
 
-def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
-    """What the calls of one whole build show."""
+def infer(calls: Sequence[Call], cell: Cell) -> OwnFlags:
+    """Infers from the calls of a whole build which of the project's flags the wrapper must keep."""
     compilations = [call for call in calls if call.source_word]
     is_o0_general = 2 * sum(map(_adds_o0, compilations)) > len(compilations)
     if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
@@ -95,7 +95,7 @@ def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
 
 
 def load(cell_folder: Path) -> OwnFlags:
-    """What the cell's last build showed, which spares the next one a second pass."""
+    """Returns what the cell's last build inferred, which saves the next one a second pass."""
     try:
         return OwnFlags.model_validate_json(read_text(cell_folder / "own-flags.json"))
     except ValidationError:

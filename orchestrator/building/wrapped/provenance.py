@@ -26,13 +26,13 @@ _BY_CLANG = re.compile(r'^(?!.*"-fcuda-is-device").*"-emit-obj".*"-main-file-nam
 
 
 def reporting_variables(workspace: CellWorkspace) -> dict[str, str]:
-    """With these, gcc and clang name what they compile past the wrapper, even if a test then removes the program."""
+    """Returns the variables with which gcc and clang log what they compile past the wrapper."""
     report = f"{plain_path(workspace.scratch)}/{_REPORT}"
     return {"DEPENDENCIES_OUTPUT": report, "CC_PRINT_OPTIONS": "1", "CC_PRINT_OPTIONS_FILE": report}
 
 
 def _seen_compiling(workspace: CellWorkspace, calls: Sequence[Call]) -> set[str]:
-    """The names of the sources that a compiler was seen to read as its input, outside the wrapper."""
+    """Returns the names of the sources that a compiler was seen to read as its input, outside the wrapper."""
     record, report = tree_record.load(workspace.build), read_text(workspace.scratch / _REPORT)
     recorded = {str(source.resolve()) for call in calls for source in call.sources}
     in_build = (
@@ -50,7 +50,7 @@ class _Binaries:
         self._outputs = {call.output for call in calls if not call.status}
 
     def _original(self, path: Path) -> Path | None:
-        """The user's file, if this is one or is an untouched copy of one."""
+        """Returns the user's file, if this is one or is an untouched copy of one."""
         root, build = self._project.root, self._workspace.build
         if not path.is_relative_to(build):
             return path if path.is_relative_to(root) and not path.is_relative_to(self._project.out.path) else None
@@ -58,8 +58,8 @@ class _Binaries:
         is_copy = path.exists() and path.stat().st_mtime == LONG_AGO and size_of(original) == size_of(path)
         return original if is_copy else None
 
-    def left_by_the_user(self) -> Iterator[Path]:
-        """Those that the cell links, and that were there before it without being a dependency."""
+    def prebuilt_by_user(self) -> Iterator[Path]:
+        """Yields the binaries that the cell links, and that were there before it without being a dependency."""
         linked = {path.resolve() for call in self._links for path in [*call.inputs, *call.libraries]}
         prebuilt = [original for path in linked if is_binary(path) and (original := self._original(path))]
         tracked, kept = self._project.snapshot().tracked if prebuilt else (), self._project.kept_paths()
@@ -67,8 +67,8 @@ class _Binaries:
             if os.path.relpath(path, self._project.root) not in tracked and not is_within(str(path), kept):
                 yield path
 
-    def made_otherwise(self) -> Iterator[Path]:
-        """The files that the cell has made other than by a recorded call, such as archives and installed copies."""
+    def unrecorded_files(self) -> Iterator[Path]:
+        """Yields the files that the cell made without a recorded call, such as archives and installed copies."""
         for folder, folders, names in os.walk(self._workspace.build):
             folders[:] = [name for name in folders if name not in (".git", "meson-private")]
             for path in (Path(folder, name) for name in names if suffix(name) not in CODE):
@@ -76,12 +76,12 @@ class _Binaries:
                     yield path
 
     def linked_in(self) -> set[Origin]:
-        """All in the outputs of recorded links. That includes the C library's start files, and static dependencies."""
+        """Returns the origins in the outputs of recorded links, with the C start files and static dependencies."""
         return set().union(*(origins(call.output) for call in self._links))
 
     def origins_named(self, names: set[str]) -> set[Origin]:
         """Returns the origins of these names in the files that no recorded call made or linked in."""
-        candidates = {path: origins(path) for path in self.made_otherwise()} if names else {}
+        candidates = {path: origins(path) for path in self.unrecorded_files()} if names else {}
         named = {path: {origin for origin in each if origin.name in names} for path, each in candidates.items()}
         linked_in = self.linked_in() if any(is_linked(path) for path, each in named.items() if each) else set()
         return set().union(*(each - linked_in if is_linked(path) else each for path, each in named.items() if each))
@@ -90,14 +90,14 @@ class _Binaries:
         return {machine_of(path) for path in [Path(sys.executable), *self._outputs]}
 
 
-def compiled_otherwise(
+def unrecorded_sources(
     project: Project, workspace: CellWorkspace, calls: Sequence[Call], built: BuildRecord
 ) -> list[str]:
-    """The project's sources whose code is in the cell although no recorded call compiled it, relative to the root."""
+    """Lists the project's sources whose code is in the cell although no recorded call compiled it."""
     own = [name for name in workspace.files if suffix(name) in _COMPILED_WITH_FLAGS]
     recorded = {source.name for call in calls if not call.status for source in call.sources}
     binaries = _Binaries(project, workspace, calls)
-    found = {origin for path in binaries.left_by_the_user() for origin in origins(path)}
+    found = {origin for path in binaries.prebuilt_by_user() for origin in origins(path)}
     found |= binaries.origins_named({Path(name).name for name in own} - recorded - {*built.compiled_by_configure})
     machines = binaries.machines() if found else set()
     names = {origin.name for origin in found if origin.machine in machines} | _seen_compiling(workspace, calls)

@@ -1,4 +1,4 @@
-"""How a wrapped build ended."""
+"""Records how a wrapped build ended."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What is known of a tree that the project's own scripts built: the calls that the wrapper recorded."""
+"""Describes a tree that the project's own scripts built, from the calls that the wrapper recorded."""
 
 from __future__ import annotations
 
@@ -153,7 +153,7 @@ def _kind(name: str, is_shared: bool) -> str:
 
 
 def _members(archive: Path, units: Sequence[CompileCommand]) -> list[str]:
-    """The objects that an archive names. In its table, each name ends in a slash."""
+    """Lists the objects that an archive names. In its table, each name ends in a slash."""
     with archive.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         names = {os.fsdecode(name) for name in re.findall(rb"(?<![\w.+-])([\w.+-]{1,200}\.o)/[ \n]", data)}
     return [unit.output for unit in units if Path(unit.output).name in names]

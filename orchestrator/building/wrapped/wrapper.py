@@ -42,11 +42,12 @@ def home(build: Path) -> Path:
 
 
 def has_own_flags(cell: Cell) -> bool:
-    """Whether the build type is one of the project's own, to which the cell adds nothing."""
+    """Returns whether the build type is one of the project's own, to which the cell adds nothing."""
     return cell.base_type not in _OF_BUILD_TYPE
 
 
 def cell_flags(cell: Cell) -> list[str]:
+    """Returns the flags that the wrapper adds to each compilation."""
     flags = []
     defines = list(cell.defines)
     if not has_own_flags(cell):
@@ -56,7 +57,7 @@ def cell_flags(cell: Cell) -> list[str]:
 
 
 def _on_path(env: Mapping[str, str]) -> dict[str, str]:
-    """The compilers and the caches that a build can call by name, past any link to a cache."""
+    """Returns the compilers and the caches that a build can call by name, past any link to a cache."""
     found: dict[str, str] = {}
     for folder in map(Path, filter(None, env.get("PATH", "").split(os.pathsep))):
         for name in os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else ():  # noqa: PTH208
@@ -155,15 +156,15 @@ class Wrapper:
             entries += [f"c{program}", *(f"e{name}={value}" for name, value in ccache.items())]
         (self.home / "settings").write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
 
-    def in_front(self, env: Mapping[str, str]) -> dict[str, str]:
-        """An environment in which every compiler that is called by name is the wrapper."""
+    def wrapped_environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Returns an environment in which every compiler that is called by name is the wrapper."""
         changed = {
             _VARIABLES[language]: shlex.join([Path(program).name, *flags])
             for language, (program, *flags) in self.chosen.items()
         }
         # A cache that the build calls by its path would answer before the wrapper has added the cell's flags.
         changed |= {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
-        return {**env, **changed, "PATH": before(self.bin, env.get("PATH"))}
+        return {**env, **changed, "PATH": prepend_path(self.bin, env.get("PATH"))}
 
     @property
     def usual_compilers(self) -> set[str]:
@@ -172,7 +173,7 @@ class Wrapper:
         return {self.compilers[name] for name in names if name in self.compilers}
 
 
-def before(folder: Path, path: str | None) -> str:
-    """A list of folders such as PATH, with this one first."""
+def prepend_path(folder: Path, path: str | None) -> str:
+    """Prepends a folder to a list of folders such as PATH."""
     first = plain_path(folder) if os.pathsep in str(folder) and folder.exists() else str(folder)
     return os.pathsep.join(filter(None, [first, path]))

@@ -9,7 +9,7 @@ from orchestrator.building.meson import arguments, manifest
 from orchestrator.building.meson.ndebug_lines import overriding_lines
 from orchestrator.building.meson.options import parse_options, spelled_for_meson
 from orchestrator.building.meson.setup_errors import download_gaps, unknown_options
-from orchestrator.building.staged import point_into
+from orchestrator.building.staged import relocate_package_files
 from orchestrator.diagnostics.locator import Locator
 from orchestrator.errors import UserError
 from orchestrator.matrix.config import Overlay, Spec
@@ -151,5 +151,5 @@ def test_a_staged_package_file_survives_a_space_in_the_path(tmp_path):
     stage = owned.claim(tmp_path / "a b")
     (stage / "opt").mkdir(parents=True)
     (stage / "pool.pc").write_text("prefix=/opt\n")
-    point_into(stage)
+    relocate_package_files(stage)
     assert (stage / "pool.pc").read_text() == f"prefix={tmp_path}/a\\ b/opt\n"

@@ -1,1 +1,1 @@
-"""Answers the feature checks of CMake, and its identification of compilers, from earlier runs of the same."""
+"""Caches CMake's feature checks and its identification of compilers, for all cells and runs."""

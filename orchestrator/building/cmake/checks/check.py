@@ -1,4 +1,4 @@
-"""One feature check that is about to run: what makes it the same as another, and what it leaves in its folder."""
+"""A feature check that is about to run: its cache key, and the files that it leaves in its folder."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _ELF64, _LOADED_SEGMENT = "\x7fELF\x02", 1
 
 
 def as_text(data: bytes) -> str:
-    """One character for each byte."""
+    """Decodes bytes as one character each."""
     return data.decode("latin-1")
 
 
@@ -46,21 +46,21 @@ class Check:
 
     @cached_property
     def _own_names(self) -> dict[str, str]:
-        """The names that CMake chose at random, by what stands for them."""
+        """The names that CMake chose at random, by their placeholders."""
         folder = as_text(os.fsencode(self.folder))
         names = {"<check:folder>": folder, "<check:escaped>": re.sub("([$ :])", r"$\1", folder)}
         if _TARGET.fullmatch(self.argv[-1]):
             names["<check:target>"] = self.argv[-1]
         return names
 
-    def general(self, text: str) -> str:
-        """The text as it would be in any run of this check."""
+    def normalize(self, text: str) -> str:
+        """Replaces the random names in a text with placeholders."""
         for mark, name in self._own_names.items():
             text = text.replace(name, mark)
         return text
 
-    def specific(self, text: str) -> str:
-        """Undoes `general`, for this run."""
+    def denormalize(self, text: str) -> str:
+        """Replaces the placeholders in a text with this run's names."""
         for mark, name in self._own_names.items():
             text = text.replace(mark, name)
         return text
@@ -71,27 +71,27 @@ class Check:
         return {path.removeprefix(f"{self.folder}/"): Path(path) for path in paths}
 
     @cached_property
-    def given(self) -> dict[str, str]:
+    def input_files(self) -> dict[str, str]:
         """The content of the files that CMake has prepared: the source, and the commands."""
         return {name: as_text(path.read_bytes()) for name, path in self._files().items()}
 
     def key(self) -> str | None:
-        """The same for checks with the same source, commands and environment. None if it is not one to share."""
+        """Returns a hash of the check's source, commands and environment, or None if it must not be cached."""
         if not _FOLDER.fullmatch(str(self.folder)):
             return None
-        given = (entry for entry in self.given.items() if entry[0] not in _NOT_FOR_THE_BUILD)
-        texts = {self.general(name): self.general(text) for name, text in given}
+        files = (entry for entry in self.input_files.items() if entry[0] not in _NOT_FOR_THE_BUILD)
+        texts = {self.normalize(name): self.normalize(text) for name, text in files}
         if any(_CLOCK.search(text) or "TryCompile-" in text for text in texts.values()):
             return None
         env = {name: value for name, value in self.env.items() if not _UNREAD_VARIABLE.fullmatch(name)}
-        return digest([list(map(self.general, self.argv)), texts, without_shell_state(env)], 32)
+        return digest([list(map(self.normalize, self.argv)), texts, without_shell_state(env)], 32)
 
-    def made(self) -> dict[str, Path]:
-        """The files that the check has added to its folder."""
-        return {name: path for name, path in self._files().items() if name not in self.given}
+    def output_files(self) -> dict[str, Path]:
+        """Returns the files that the check has added to its folder."""
+        return {name: path for name, path in self._files().items() if name not in self.input_files}
 
-    def knows_its_folder(self, made: str) -> bool:
-        """Whether a file is a program that could use the folder's path when CMake runs it, as through `__FILE__`."""
+    def embeds_folder_path(self, made: str) -> bool:
+        """Returns whether a program could use the folder's path when CMake runs it, as through `__FILE__`."""
         folder = self._own_names["<check:folder>"]
         if folder not in made:
             return False

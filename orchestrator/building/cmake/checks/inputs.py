@@ -1,4 +1,4 @@
-"""All that a feature check depended on outside its folder, read from the trace of `check_hook.c`."""
+"""Reads from the trace of `check_hook.c` all that a feature check depended on outside its folder."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class UsedPaths:
 
 
 def _traced_all(check: Check, started: Iterable[str], running: set[str]) -> bool:
-    """Whether every program was a known one, and had the hook in it. A static program or a script has not."""
+    """Returns whether every program was a known one, and had the hook. A static program or a script has not."""
     for name in started:
         path = shutil.which(name, path=check.env.get("PATH"))
         if path and os.path.realpath(path) not in running:
@@ -44,15 +44,15 @@ def _traced_all(check: Check, started: Iterable[str], running: set[str]) -> bool
     return bool(running) and all(_PLAIN_TOOL.fullmatch(Path(path).name) for path in running)
 
 
-def _unseen(check: Check) -> tuple[set[str], set[str]]:
-    """The files and the folders that the C library and its loader may use without the hook seeing it."""
-    plugins = _NAMED_LIBRARY.findall(" ".join([*check.argv, check.given.get("build.ninja", "")]))
+def _untraced(check: Check) -> tuple[set[str], set[str]]:
+    """Returns the files and the folders that the C library and its loader may use past the hook."""
+    plugins = _NAMED_LIBRARY.findall(" ".join([*check.argv, check.input_files.get("build.ninja", "")]))
     searched = (check.env.get(name, "").split(":") for name in ("PATH", "LD_LIBRARY_PATH"))
     return {"/etc/ld.so.cache", *plugins}, {folder for path in searched for folder in path if folder.startswith("/")}
 
 
 def _outside(check: Check, trace: bytes) -> dict[str, set[str]]:
-    """The paths of each kind of record, without the check's own folder, its temporary files and our libraries."""
+    """Returns the paths of each kind of record, without the check's folder, its temporary files and our libraries."""
     own_folders, own_files = (f"{check.folder}/", *_NO_FILES), check.env.get("LD_PRELOAD", "").split()
     temporary = {os.path.normpath(check.env.get(name, "/tmp")) for name in ("TMPDIR", "TMP", "TEMP")} | {"/tmp"}
     paths = defaultdict(set)
@@ -64,17 +64,17 @@ def _outside(check: Check, trace: bytes) -> dict[str, set[str]]:
     return paths
 
 
-def _can_be_asked_again(check: Check, path: str) -> bool:
-    """A path that leads out of the check's folder through `..` is gone with that folder."""
+def _outlives_check(check: Check, path: str) -> bool:
+    """Returns whether a path outlives the check. One that leaves its folder through `..` does not."""
     return is_text(path) and not path.startswith(f"{check.folder}/")
 
 
 def read_inputs(check: Check, trace: bytes, started_ns: int) -> UsedPaths | None:
-    """None if the trace may not tell all, if the check left anything elsewhere, or if a file changed meanwhile."""
+    """Returns the paths used, or None if the trace may be incomplete, the check wrote elsewhere or a file changed."""
     paths = _outside(check, trace)
     if paths["!"] or paths["w"] or not _traced_all(check, paths["x"], paths["p"]):
         return None
-    files, folders = _unseen(check)
+    files, folders = _untraced(check)
     found = paths["r"] | paths["s"] | paths["l"] | paths["p"]
     programs = set(filter(os.path.isabs, paths["x"]))
     stamps = {path: dependency_stamp(path) for path in found | paths["-"] | files | programs}
@@ -82,6 +82,6 @@ def read_inputs(check: Check, trace: bytes, started_ns: int) -> UsedPaths | None
     if not all(stamps[path] for path in found) or any(stamps[path] for path in paths["-"] - found):
         return None
     for path, stamp in [*stamps.items(), *listings.items()]:
-        if changed_since(stamp, started_ns) or not _can_be_asked_again(check, path):
+        if changed_since(stamp, started_ns) or not _outlives_check(check, path):
             return None
     return UsedPaths(stamps, listings, read=sorted(filter(is_text, map(os.path.realpath, paths["r"]))))

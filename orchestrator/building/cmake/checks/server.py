@@ -1,4 +1,4 @@
-"""Listens, during a configure, to the hook that `check_hook.c` puts into each feature check."""
+"""Answers, during a configure, the hook that `check_hook.c` puts into each feature check."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from typing import cast
 
 from orchestrator import owned
 from orchestrator.building import access_log, preloads, tree_record
-from orchestrator.building.cmake.checks.answers import Answer, observe
+from orchestrator.building.cmake.checks.answers import Answer, read_answer
 from orchestrator.building.cmake.checks.check import Check
 from orchestrator.building.failures import disk_is_full
 from orchestrator.building.workspace import CellWorkspace
@@ -30,7 +30,7 @@ _CREDENTIALS, _STATUS = struct.Struct("3i"), struct.Struct("i")
 
 
 class _Server:
-    """Takes one check at a time, as CMake does. A check that gets no reply just runs."""
+    """Serves one check at a time, as CMake runs them. A check that gets no reply just runs."""
 
     def __init__(self, out: Out, workspace: CellWorkspace) -> None:
         self._workspace = workspace
@@ -67,7 +67,7 @@ class _Server:
 
         answer = self._store.get(["feature check", self._boot, key], cast("type[Answer | None]", Answer), run)
         if answer and not has_run:
-            answer.give(check, records / "output")
+            answer.replay(check, records / "output")
             # The tree depends on what the check would have read.
             access_log.add(tree_record.log_file(self._workspace.build), answer.read, answer.looked_at, answer.listed)
             hook.send(b"%d%b" % (answer.exit_code, os.fsencode(records)))
@@ -81,7 +81,7 @@ class _Server:
         status = hook.recv(_STATUS.size)
         if len(status) != _STATUS.size or disk_is_full(self._workspace):
             return None
-        return observe(check, records, _STATUS.unpack(status)[0], started_ns, inputs)
+        return read_answer(check, records, _STATUS.unpack(status)[0], started_ns, inputs)
 
 
 def _hook(project: Project, env: Mapping[str, str]) -> Path | None:
@@ -93,7 +93,7 @@ def _hook(project: Project, env: Mapping[str, str]) -> Path | None:
 
 @contextmanager
 def sharing_checks(project: Project, workspace: CellWorkspace, env: Mapping[str, str]) -> Iterator[Mapping[str, str]]:
-    """Gives the environment for a CMake that takes the answers of earlier checks, and adds its own."""
+    """Yields the environment for a CMake whose feature checks are cached."""
     if not (hook := _hook(project, env)):
         yield env
         return

@@ -23,7 +23,7 @@ NOT_OWNED = ("bin", "test", "tests", "__pycache__")
 
 
 def owned_modules(folder: str, prefix: str) -> Iterator[str]:
-    """The packages and modules of the wheel. A namespace package is shared with others, so only its members count."""
+    """Yields the wheel's packages and modules. Of a namespace package, which others share, only the members count."""
     for entry in os.scandir(folder):
         name = entry.name.partition(".")[0]
         if name in NOT_OWNED or not name.isidentifier():
@@ -86,7 +86,7 @@ class CellFinder:
 
 
 def run_the_hidden_one() -> None:
-    """The interpreter may have a `sitecustomize` of its own."""
+    """Runs the interpreter's own `sitecustomize`, if it has one."""
     found = PathFinder.find_spec("sitecustomize", [folder for folder in sys.path if folder != HERE])
     if found and found.loader:
         found.loader.exec_module(module_from_spec(found))

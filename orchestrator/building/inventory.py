@@ -1,4 +1,4 @@
-"""Keeps a build tree free of files that a new one would not have: those that tests leave, and outdated ones."""
+"""Lists the files that a build left in its tree, so that those which tests add can be removed again."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from orchestrator.building.tree_record import FOLDER
 from orchestrator.sources.files import read_text
 from orchestrator.store.stamps import stamp_of, without_change_time
 
+_FILE = f"{FOLDER}/seal.json"
 _NINJAS_OWN = (".ninja_log", ".ninja_deps", ".ninja_lock")
 
 
@@ -27,14 +28,14 @@ def remove_outputs(build: Path, outputs: Iterable[str]) -> list[str]:
     return removed
 
 
-class _Seal(BaseModel, defer_build=True):
+class _Inventory(BaseModel, defer_build=True):
     """The stamp of each file and folder in a build tree, as its build left them."""
 
     entries: dict[str, str]
 
 
 def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[tuple[str, str]]:
-    """Each entry with its stamp. With `known`, other folders are not looked into."""
+    """Yields each entry with its stamp. With `known`, other folders are skipped."""
     for entry in list(os.scandir(folder)):
         if entry.name == FOLDER or entry.name in _NINJAS_OWN:
             continue
@@ -48,31 +49,32 @@ def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[
             yield name, without_change_time(stamp_of(entry.stat(follow_symlinks=False)))
 
 
-def seal(build: Path) -> None:
+def save(build: Path) -> None:
     """Records a tree as its build left it, so that what tests do to it can be undone."""
-    owned.write_atomically(build / FOLDER / "seal.json", _Seal(entries=dict(_walk(build))).model_dump_json())
+    owned.write_atomically(build / _FILE, _Inventory(entries=dict(_walk(build))).model_dump_json())
 
 
-def is_sealed(build: Path) -> bool:
-    return (build / FOLDER / "seal.json").exists()
+def exists(build: Path) -> bool:
+    """Returns whether the tree has an inventory, which it lacks while it is built and after an interruption."""
+    return (build / _FILE).exists()
 
 
-def unseal(build: Path) -> None:
-    owned.remove(build / FOLDER / "seal.json")
+def discard(build: Path) -> None:
+    owned.remove(build / _FILE)
 
 
 def remove_leftovers(build: Path) -> bool:
-    """Removes what was added since the last build. False if any of its files was changed or removed."""
-    if not is_sealed(build):
+    """Removes what was added since the last build. Returns False if one of its files was changed or removed."""
+    if not exists(build):
         return True
     try:
-        sealed = _Seal.model_validate_json(read_text(build / FOLDER / "seal.json")).entries
+        recorded = _Inventory.model_validate_json(read_text(build / _FILE)).entries
     except ValidationError:
         return False
-    present = dict(_walk(build, sealed))
-    if not sealed.items() <= present.items():
+    present = dict(_walk(build, recorded))
+    if not recorded.items() <= present.items():
         return False
-    for name in present.keys() - sealed.keys():
+    for name in present.keys() - recorded.keys():
         owned.remove(Path(os.fsdecode(name.encode("latin-1"))))
-    unseal(build)
+    discard(build)
     return True
