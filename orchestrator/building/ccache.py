@@ -105,9 +105,10 @@ def _any_uses_modules(store: Store, paths: Iterable[str]) -> bool:
 
 def _tree_uses_modules(workspace: CellWorkspace, store: Store, tree: BuildTree) -> bool:
     """Returns whether any file that the tree may compile declares or imports a C++ module."""
-    unlisted = HEADERS if tree.units else CODE
+    compiled = tree.compiled_files
+    unlisted = HEADERS if compiled else CODE
     sources = {f"{workspace.root}/{name}" for name in workspace.files if suffix(name) in unlisted}
-    of_tree = {*map(str, tree.generated_files()), *(str(unit.file) for unit in tree.units)}
+    of_tree = compiled.union(map(str, tree.generated_files()))
     # Asked apart, as all cells share the first answer.
     return _any_uses_modules(store, sources) or _any_uses_modules(store, of_tree - sources)
 

@@ -62,7 +62,7 @@ def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: 
 
 
 def _cache_environment(workspace: CellWorkspace, out: Out, tree: NinjaTree) -> dict[str, str]:
-    env = ccache.safety_variables(workspace, out, tree, {unit.program for unit in tree.units})
+    env = ccache.safety_variables(workspace, out, tree, tree.compilers)
     # A launcher of the user's keeps the user's settings.
     if tree.has_our_launcher:
         env |= ccache.sharing_variables(workspace, out, tree, tree.generates_code)

@@ -42,10 +42,10 @@ class NinjaTree(BuildTree):
         return _graph(self.build, stamp(self.build / "build.ninja"))
 
     def _cached(self, question: object, kind: type[T], compute: Callable[[], T]) -> T:
-        """Returns an answer that stays the same for as long as build.ninja does."""
+        """Returns an answer that stays the same for as long as build.ninja and the compile commands do."""
 
         def from_manifest(inputs: Inputs) -> T:
-            inputs.add_stamps([self.build / "build.ninja"])
+            inputs.add_stamps([self.build / "build.ninja", self.build / "compile_commands.json"])
             return compute()
 
         return self.store.get([self.build, question], kind, from_manifest) if self.store else compute()
@@ -59,6 +59,15 @@ class NinjaTree(BuildTree):
                 precompiled = (name for name in self.graph.producer[output].inputs if name.endswith(".gch"))
                 recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
         return recorded
+
+    @property
+    def compiled_files(self) -> set[str]:
+        return self._cached("compiled files", set[str], lambda: {str(unit.file) for unit in self.units})
+
+    @property
+    def compilers(self) -> set[str]:
+        """The programs that compile the units."""
+        return self._cached("compilers", set[str], lambda: {unit.program for unit in self.units})
 
     @cached_property
     def generates_code(self) -> bool:

@@ -74,6 +74,11 @@ class BuildTree(ABC):
         """The C, C++, CUDA and HIP compilations of all targets, built or not."""
 
     @property
+    def compiled_files(self) -> set[str]:
+        """The absolute paths of the units' sources."""
+        return {str(unit.file) for unit in self.units}
+
+    @property
     def targets(self) -> list[Target]:
         """The targets, which tie tests to the programs that they run, and give `abi-guard` its libraries."""
         return []
