@@ -25,7 +25,7 @@ from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Lo
 from orchestrator.results.outputs import Output
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.failures import read_failures
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import machine_error
 
 Step = Literal["install", "configure", "compile", "link", "run"]
 
@@ -96,7 +96,7 @@ def _run_programs(client: Stages) -> list[Fault]:
         if step.ok:
             continue
         output = condense(log)
-        if trouble := machine_trouble(output, step):
+        if trouble := machine_error(output, step):
             raise trouble.within("for the client, ")
         faults.append(_run_fault(target.name, read_failures(target.name, "failed", output, workspace.locator)[0]))
     return faults

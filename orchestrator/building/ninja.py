@@ -1,4 +1,4 @@
-"""What ninja knows: the build graph, the headers of each object, and which steps failed."""
+"""Reads ninja's files and output: the build graph, the headers of each object, and the steps that failed."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ import os
 import re
 import shlex
 import struct
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 
 from orchestrator.graphs import reachable
+from orchestrator.sources.files import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
@@ -32,6 +30,7 @@ _LONGEST_OUTPUT = 1 << 20
 
 @cache
 def program() -> str:
+    """Returns the path of the ninja that comes with buildparity."""
     import ninja
 
     return str(Path(ninja.BIN_DIR) / "ninja")
@@ -59,25 +58,7 @@ class Edge:
 
 def _paths(text: str) -> list[str]:
     words = re.findall(r"(?:\$.|[^$\s])+", text) if "$" in text else text.split()
-    # Interned, as most names come many times, and in every cell.
-    return [sys.intern(re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word) for word in words if word[0] != "|"]
-
-
-def _manifest(build: Path) -> Iterator[str]:
-    """A tree's build.ninja in pieces that each hold whole edges. LLVM's has 17 MB."""
-    rest = ""
-    with suppress(OSError), (build / "build.ninja").open(encoding="utf-8", errors="replace") as stream:
-        while chunk := stream.read(1 << 20):
-            whole, start, last = (rest + chunk).rpartition("\nbuild ")
-            yield whole
-            rest = start + last
-    yield rest
-
-
-def generated_outputs(build: Path) -> list[str]:
-    """What the project's own commands make, named alike in every tree. It is much quicker than reading the `Graph`."""
-    step = re.compile(rf"^build (.*?): {_CUSTOM_RULE}", re.MULTILINE)
-    return [name for piece in _manifest(build) for outputs in step.findall(piece) for name in _paths(outputs)]
+    return [re.sub(r"\$([ :$])", r"\1", word) if "$" in word else word for word in words if word[0] != "|"]
 
 
 class Graph:
@@ -86,14 +67,14 @@ class Graph:
     def __init__(self, build: Path) -> None:
         self.edges = []
         folder = re.sub(r"[ :$]", r"$\g<0>", f"{build}/")
-        pieces = (piece.replace("${cmake_ninja_workdir}", folder) for piece in _manifest(build))
-        for outputs, rest, variables in chain.from_iterable(map(_EDGE.findall, pieces)):
+        manifest = read_text(build / "build.ninja").replace("${cmake_ninja_workdir}", folder)
+        for outputs, rest, variables in (edge.groups() for edge in _EDGE.finditer(manifest)):
             rule, *inputs = _paths(rest)
             is_custom = rule.startswith(_CUSTOM_RULE) or bool(_LINK_COMMAND.search(variables))
             self.edges.append(Edge(tuple(_paths(outputs)), rule, tuple(inputs), is_custom))
 
     @cached_property
-    def maker(self) -> dict[str, Edge]:
+    def producer(self) -> dict[str, Edge]:
         return {output: edge for edge in self.edges for output in edge.outputs}
 
     @cached_property
@@ -105,16 +86,16 @@ class Graph:
         return users
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
-        """The targets and all that they are made from."""
-        return reachable(targets, lambda name: self.maker[name].inputs if name in self.maker else ())
+        """Returns the targets and all that they are made from."""
+        return reachable(targets, lambda name: self.producer[name].inputs if name in self.producer else ())
 
     def made_from(self, outputs: Iterable[str]) -> set[str]:
-        """The outputs and all that is made from them."""
+        """Returns the outputs and all that is made from them."""
         return reachable(outputs, lambda name: self._users.get(name, ()))
 
 
 def recorded_includes(build: Path) -> dict[str, list[str]]:
-    """For each object, the absolute paths that its last compilation read.
+    """Returns for each object the absolute paths that its last compilation read.
 
     This reads the log itself, since `ninja -t deps` may rewrite it, and some trees are not ours to change.
     """
@@ -155,7 +136,7 @@ class FailedStep:
 
 
 def failed_steps(lines: Iterable[str]) -> Iterator[FailedStep]:
-    """Reads ninja's console output."""
+    """Yields the failed steps in ninja's console output."""
     heading: re.Match[str] | None = None
     body: list[str] = []
     size = 0
@@ -175,8 +156,8 @@ def _terminated(lines: Iterable[str]) -> Iterator[str]:
     yield "ninja: "
 
 
-def taking(manifest: str, objects: Mapping[str, Path]) -> str:
-    """The text of a ninja file, with these objects copied and not compiled."""
+def with_objects(manifest: str, objects: Mapping[str, Path]) -> str:
+    """Rewrites the text of a ninja file, so that these objects are copied and not compiled."""
 
     def swap(edge: re.Match[str]) -> str:
         source = objects.get(re.sub(r"\$(.)", r"\1", edge[1]))
@@ -188,8 +169,8 @@ def taking(manifest: str, objects: Mapping[str, Path]) -> str:
     return _TAKE_RULE + _COMPILE_EDGE.sub(swap, manifest)
 
 
-def write_manifest_taking(build: Path, objects: Mapping[str, Path]) -> str:
-    """Writes a second ninja file, so that ninja remakes all that follows from those objects. Returns its name."""
+def write_manifest_with_objects(build: Path, objects: Mapping[str, Path]) -> str:
+    """Writes a second ninja file that copies those objects, and returns its name."""
     original = os.fsdecode((build / "build.ninja").read_bytes())
-    (build / _MIXED_MANIFEST).write_bytes(os.fsencode(taking(original, objects)))
+    (build / _MIXED_MANIFEST).write_bytes(os.fsencode(with_objects(original, objects)))
     return _MIXED_MANIFEST

@@ -1,30 +1,36 @@
-"""What a build tree says about itself through ninja's files, whichever build system wrote them."""
+"""Reads a build tree through ninja's files, whichever build system wrote them."""
 
 from __future__ import annotations
 
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from orchestrator.building import ninja
-from orchestrator.building.kept import Kept
 from orchestrator.building.tree import BuildTree
-from orchestrator.building.tree_record import current_stamp
 from orchestrator.sources.files import CODE, modified_at, suffix
+from orchestrator.store.cache import Inputs, Store
+from orchestrator.store.stamps import stamp
 from orchestrator.toolchain.commands import CompileCommand
 
+T = TypeVar("T")
 
-@lru_cache(maxsize=2)
-def _graph(build: Path, _stamp: str) -> ninja.Graph:
+
+@lru_cache(maxsize=8)
+def _graph(build: Path, _stamp: str | None) -> ninja.Graph:
     return ninja.Graph(build)
 
 
 @dataclass(frozen=True)
 class NinjaTree(BuildTree):
     """A configured tree that ninja builds."""
+
+    store: Store | None = field(default=None, kw_only=True, compare=False)
+    """Caches the answers that take long to read from a large tree."""
 
     @property
     @abstractmethod
@@ -33,63 +39,76 @@ class NinjaTree(BuildTree):
 
     @cached_property
     def graph(self) -> ninja.Graph:
-        return _graph(self.build, current_stamp(str(self.build / "build.ninja")))
+        return _graph(self.build, stamp(self.build / "build.ninja"))
 
-    def _from_manifest(self, name: str, question: object, compute: Callable[[], list[str]]) -> list[str]:
-        """An answer that build.ninja alone decides. It is kept, as that file takes long to read."""
-        key = [question, current_stamp(str(self.build / "build.ninja"))]
-        return list(Kept(self.build, name, key).get(compute))
+    def _cached(self, question: object, kind: type[T], compute: Callable[[], T]) -> T:
+        """Returns an answer that stays the same for as long as build.ninja and the compile commands do."""
+
+        def from_manifest(inputs: Inputs) -> T:
+            inputs.add_stamps([self.build / "build.ninja", self.build / "compile_commands.json"])
+            return compute()
+
+        return self.store.get([self.build, question], kind, from_manifest) if self.store else compute()
 
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:
         recorded = ninja.recorded_includes(self.build)
         if any(output.endswith(".gch") for output in recorded):
             # gcc does not list the headers that it takes from a precompiled one.
-            for output in recorded.keys() & self.graph.maker.keys():
-                precompiled = (name for name in self.graph.maker[output].inputs if name.endswith(".gch"))
+            for output in recorded.keys() & self.graph.producer.keys():
+                precompiled = (name for name in self.graph.producer[output].inputs if name.endswith(".gch"))
                 recorded[output] += [path for name in precompiled for path in recorded.get(name, ())]
         return recorded
 
+    @property
+    def compiled_files(self) -> set[str]:
+        return self._cached("compiled files", set[str], lambda: {str(unit.file) for unit in self.units})
+
+    @property
+    def compilers(self) -> set[str]:
+        """The programs that compile the units."""
+        return self._cached("compilers", set[str], lambda: {unit.program for unit in self.units})
+
     @cached_property
-    def generated_later(self) -> list[str]:
-        """The headers and sources that the build makes."""
+    def generates_code(self) -> bool:
+        """Whether the build makes any header or source."""
 
-        def compute() -> list[str]:
-            return [name for name in ninja.generated_outputs(self.build) if suffix(name) in CODE]
+        def compute() -> bool:
+            return any(suffix(name) in CODE for edge in self.graph.edges if edge.generates for name in edge.outputs)
 
-        return self._from_manifest("generated-code", None, compute)
+        return self._cached("generates code", bool, compute)
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
-        """The targets as ninja calls them."""
+        """Returns ninja's names for the targets."""
         return list(targets)
 
     def needed_for(self, targets: Iterable[str]) -> set[str]:
-        """Empty if the build graph cannot be read."""
+        """Returns the targets and all that they are made from. It is empty for a tree without a build graph."""
         outputs = self.outputs_of(targets)
 
-        def compute() -> list[str]:
-            return sorted(self.graph.needed_for(outputs)) if self.graph.edges else []
+        def compute() -> set[str]:
+            return self.graph.needed_for(outputs) if self.graph.edges else set()
 
-        return set(self._from_manifest("needed-by-all" if outputs == ["all"] else "needed", outputs, compute))
+        return self._cached(["needed for", outputs], set[str], compute)
 
     def has_target(self, name: str) -> bool:
-        return all(output in self.graph.maker for output in self.outputs_of([name]))
+        return all(output in self.graph.producer for output in self.outputs_of([name]))
 
     def units_for(self, targets: Iterable[str]) -> list[CompileCommand]:
-        """The compilations that those targets need, or all if the build graph cannot be read."""
+        """Returns the compilations that those targets need, or all for a tree without a build graph."""
         if not (wanted := self.needed_for(targets)) and not self.graph.edges:
             return self.units
         return [unit for unit in self.units if unit.output in wanted]
 
     def built_by_default(self, units: Sequence[CompileCommand]) -> list[CompileCommand]:
-        """Of the compilations in a tree of the user's, those of `all`, and others that it has made."""
+        """Selects, in a tree of the user's, the compilations of `all` and the others that it has made."""
         if not self.graph.edges:
             return list(units)
         wanted = self.needed_for(["all"])
         return [unit for unit in units if unit.output in wanted or (self.build / unit.output).exists()]
 
     def outdated_objects(self, targets: Iterable[str]) -> list[str]:
-        """The objects of those targets that are older than a file of the tree which they read."""
+        """Lists the objects of those targets that are older than a file of the tree which they read."""
         generated = {
             path for path in set().union(*self.recorded_includes.values()) if path.startswith(f"{self.build}/")
         }
@@ -104,10 +123,10 @@ class NinjaTree(BuildTree):
         return os.path.normpath(self.build / name)
 
     def generator_inputs(self, output: str) -> list[Path]:
-        edge = self.graph.maker.get(output)
+        edge = self.graph.producer.get(output)
         if not (edge and edge.generates):
             return []
-        return [self.build / name for name in edge.inputs if name not in self.graph.maker]
+        return [self.build / name for name in edge.inputs if name not in self.graph.producer]
 
     def made_from(self, paths: Collection[str]) -> set[str]:
         return set(map(self.absolute, self.graph.made_from(paths)))

@@ -11,10 +11,12 @@ from orchestrator import process
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Failure
 from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.compiler import compiler_of
 from orchestrator.toolchain.symbol_names import SymbolName
 
 _OBJECTS_A_CALL = 200
@@ -36,11 +38,6 @@ class Declaration:
     """It is an inline function or a constant, which has no definition but the one that the optimizer folds in."""
 
 
-def _nm(workspace: CellWorkspace, *arguments: str) -> str:
-    with workspace.pool.slots():
-        return process.capture(["nm", "--demangle", *arguments], cwd=workspace.build, env=workspace.env).out
-
-
 class SymbolTracer:
     """Traces the symbols that some compilations leave undefined.
 
@@ -57,17 +54,37 @@ class SymbolTracer:
         self._users: dict[str, list[str]] = {}
         objects = sorted(self._units)
         for start in range(0, len(objects), _OBJECTS_A_CALL):
-            listing = _nm(
-                self._workspace, "--undefined-only", "--print-file-name", *objects[start : start + _OBJECTS_A_CALL]
-            )
+            listing = self._nm("--undefined-only", "--print-file-name", *objects[start : start + _OBJECTS_A_CALL])
             for output, symbol in re.findall(r"^(.+?): +U (.+)", listing, re.MULTILINE):
                 self._users.setdefault(symbol, []).append(output)
 
+    def _nm(self, *arguments: str) -> str:
+        """Returns what the target's nm prints, which is nothing if it cannot be found."""
+        workspace = self._workspace
+        if not (unit := next(iter(self._units.values() or self._tree.units), None)):
+            return ""
+        try:
+            argv = [compiler_of(unit, workspace.env).tool("nm"), "--demangle", *arguments]
+        except NotCheckedError:
+            return ""
+        with workspace.pool.slots():
+            return process.capture(argv, cwd=workspace.build, env=workspace.env).out
+
+    def defining_libraries(self, symbols: Collection[str]) -> dict[str, str]:
+        """Returns the target that defines each symbol, if a library of the cell does. Inline copies do not count."""
+        libraries: dict[str, str] = {}
+        for target in self._tree.targets:
+            if target.kind in ("STATIC_LIBRARY", "SHARED_LIBRARY") and target.artifacts:
+                for symbol in _DEFINITION.findall(self._nm("--defined-only", "--extern-only", target.artifacts[0])):
+                    if symbol in symbols:
+                        libraries.setdefault(symbol, target.name)
+        return libraries
+
     def reference(self, symbol: str) -> Place | None:
-        """A line of the project's that refers to the symbol, where debug info has one."""
+        """Returns a line of the project's that refers to the symbol, where debug info has one."""
         for output in self._users.get(symbol, []):
             if output not in self._lines and len(self._lines) < _UNITS_FOR_LINES:
-                rows = _REFERENCE.findall(_nm(self._workspace, "--undefined-only", "--line-numbers", output))
+                rows = _REFERENCE.findall(self._nm("--undefined-only", "--line-numbers", output))
                 self._lines[output] = {
                     name: self._workspace.locator.place(file, int(line)) for name, file, line in rows
                 }
@@ -77,7 +94,7 @@ class SymbolTracer:
         return None
 
     def _files_read(self, symbol: str) -> list[str]:
-        """By the first unit that refers to the symbol. Where nm does not tell which do, by all."""
+        """Lists the files read by the first unit that refers to the symbol, or by all if nm names none."""
         outputs = self._users.get(symbol, [])[:1] or list(self._units)
         paths = {path for output in outputs for path in self._tree.recorded_includes.get(output, ())}
         paths |= {str(self._units[output].file) for output in outputs}
@@ -103,6 +120,7 @@ class SymbolTracer:
         return self._is_own[path]
 
     def declaration(self, symbol: str) -> Declaration:
+        """Returns what the sources say of a symbol."""
         name, files = SymbolName.of(symbol), self._files_read(symbol)
         own = self._in_project(symbol, [path for path in files if self._owns(path)])
         # A C++ function may overload a library's, while a C name is the same thing wherever it is declared.
@@ -112,7 +130,7 @@ class SymbolTracer:
         return self._in_dependency(name, foreign) or own or self._in_math_header(name, foreign) or Declaration()
 
     def source_with_body(self, symbol: str) -> str | None:
-        """A compiled file that has the function's text, which a condition or the optimizer must have dropped."""
+        """Finds a compiled file with the function's body, which a condition or the optimizer must have dropped."""
         name = SymbolName.of(symbol)
         for path in self._candidates(name, sorted(str(unit.file) for unit in self._units.values())):
             if any(mention.has_body for mention in name.mentions(self._code(path))):
@@ -155,7 +173,7 @@ class SymbolTracer:
         return None
 
     def _in_math_header(self, name: SymbolName, paths: Sequence[str]) -> Declaration | None:
-        """glibc declares `cos`, `cosf` and `cosl` with one call of a macro."""
+        """Finds a function of math.h, where glibc declares `cos`, `cosf` and `cosl` with one call of a macro."""
         stems = f"{re.escape(name.name)}|{re.escape(re.sub('[fl]$', '', name.name))}"
         headers = (path for path in paths if path.endswith("mathcalls.h"))
         if any(
@@ -163,18 +181,6 @@ class SymbolTracer:
         ):
             return Declaration("library math.h")
         return None
-
-
-def _defining_libraries(workspace: CellWorkspace, tree: BuildTree, symbols: Collection[str]) -> dict[str, str]:
-    """For each symbol that a library of the cell defines, that library's target. Inline copies do not count."""
-    libraries: dict[str, str] = {}
-    for target in tree.targets:
-        if target.kind in ("STATIC_LIBRARY", "SHARED_LIBRARY") and target.artifacts:
-            listing = _nm(workspace, "--defined-only", "--extern-only", target.artifacts[0])
-            for symbol in _DEFINITION.findall(listing):
-                if symbol in symbols:
-                    libraries.setdefault(symbol, target.name)
-    return libraries
 
 
 def trace_symbols(
@@ -189,11 +195,11 @@ def trace_symbols(
         failure.family = tracer.declaration(failure.symbol).family
         if not failure.exact and (place := tracer.reference(failure.symbol)):
             failure.location, failure.excerpt, failure.exact = place.location, place.excerpt, True
-    _group_by_library(undefined, _defining_libraries(workspace, tree, missing))
+    _group_by_library(undefined, tracer.defining_libraries(missing))
 
 
 def _group_by_library(undefined: Sequence[Failure], libraries: Mapping[str, str]) -> None:
-    """A library of the project's that is not linked takes all its headers along."""
+    """Groups the symbols of a project's library that is not linked, with all others from their headers."""
     of_family = {each.family: libraries[each.symbol] for each in undefined if each.family and each.symbol in libraries}
     for failure in undefined:
         if library := libraries.get(failure.symbol) or of_family.get(failure.family):

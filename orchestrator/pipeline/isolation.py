@@ -24,7 +24,7 @@ from orchestrator.project import Project
 from orchestrator.results.model import Gap, SourceState
 from orchestrator.sources.files import modified_at, read_text
 from orchestrator.sources.listing import Listing, changed_ns
-from orchestrator.sources.writes import Change, as_left
+from orchestrator.sources.writes import Change, untouched
 from orchestrator.stages import Stages
 from orchestrator.store.locks import is_locked
 from orchestrator.text import some
@@ -92,7 +92,7 @@ class Isolation:
         if not difference.touched:
             return set()
         writes = self._project.writes()
-        others = difference.touched - as_left(writes.suspected | writes.files, difference.listing).keys()
+        others = difference.touched - untouched(writes.suspected | writes.files, difference.listing).keys()
         sources = filter(difference.is_source, others)
         return {path for path in sources if difference.was_written(path) or difference.differs(path)}
 
@@ -199,8 +199,8 @@ class Isolation:
     def source_use(self, stages: Stages | None) -> SourceUse:
         """Returns the state of the sources after `run`, with gaps and notes on what changed among them."""
         difference, writes = self._difference(), self._project.writes()
-        written = as_left(writes.files, difference.listing)
-        suspected = as_left(writes.suspected, difference.listing)
+        written = untouched(writes.files, difference.listing)
+        suspected = untouched(writes.suspected, difference.listing)
         state = self._before.state.model_copy()
         state.written = difference.names(written | suspected)
         gaps, notes = list(self._gaps), []

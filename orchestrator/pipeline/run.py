@@ -62,7 +62,7 @@ class _CellRun:
         """Holds the locks that a stage needs, and afterwards checks what it wrote among the sources."""
         with ExitStack() as held:
             if stage == "building":
-                held.enter_context(ccache.turn(self._request.project.out, self._cell))
+                held.enter_context(ccache.build_lock(self._request.project.out, self._cell))
             if stage == "testing":
                 held.enter_context(self._isolation.testing(self._stages))
             with self._timed(stage):
@@ -74,7 +74,7 @@ class _CellRun:
         request, cell = self._request, self._cell
         project, sources = request.project, request.before.files
         self._stages = stages = stages_for(project, cell, self._folder, request.pool, sources, self._around)
-        stages.say = lambda news: request.progress.enter(
+        stages.on_slow_test = lambda news: request.progress.enter(
             cell.id, f"testing, and {for_log(one_line(project.secrets.in_excerpt(news)))}"
         )
         stages.run(Plan("test", request.tests))

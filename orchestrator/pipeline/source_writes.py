@@ -20,6 +20,7 @@ from orchestrator.sources.listing import Listing, is_within
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.sources.writes import Change, Original, Suspects, updating_writes
 from orchestrator.stages import Plan, Stages
+from orchestrator.store.stamps import without_change_time
 from orchestrator.text import some
 
 
@@ -78,8 +79,7 @@ class SourceDiff:
     def was_written(self, path: str) -> bool:
         """Returns whether a file was written, even if it has its old content again, as after `git stash pop`."""
         then, now = self.earlier.files.get(path), self.listing.files.get(path)
-        # A stamp ends in the change time, which a new hard link moves too.
-        return then is not None and then.rpartition(" ")[0] != (now or "").rpartition(" ")[0]
+        return then is not None and without_change_time(then) != without_change_time(now or "")
 
     def _original(self, path: str) -> Original:
         """Returns where the earlier content of a changed file can still be found."""
@@ -97,7 +97,7 @@ class SourceDiff:
 
 def record_build_writes(project: Project, build: Path, before: Snapshot | None) -> bool:
     """Records what the build in a tree has written among the project's sources. Returns whether it wrote there."""
-    record = dependencies.note_accesses(build)
+    record = dependencies.record_accesses(build)
     tops = (f"{project.root}/", f"{project.source}/", *(before.listing.links if before else ()))
     ours = f"{project.out.path}/cells/", f"{project.out.path}/cache/"
     if not (record and any(path.startswith(tops) and not path.startswith(ours) for path in record.written)):

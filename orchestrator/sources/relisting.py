@@ -1,14 +1,12 @@
-"""Lists the sources again and again during a run, at the cost of one `lstat` per file while nothing changes."""
+"""Caches the listing of the sources during a run. While nothing changes, a listing costs one `lstat` per file."""
 
 from __future__ import annotations
 
 import os
 import threading
 import time
-from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from operator import attrgetter, eq
 from pathlib import Path
 
 from orchestrator.sources.listing import SETTLED_NS, Listing, scan
@@ -19,9 +17,7 @@ class _Latest:
     """The last listing of some folders."""
 
     listing: Listing
-    paths: list[str]
-    change_times: Sequence[int]
-    """Of those paths, in an array, as a large tree has very many."""
+    change_times: dict[str, int]
     checked_ns: int
     """When the last scan or check began, on the monotonic clock."""
 
@@ -29,14 +25,14 @@ class _Latest:
         return path in self.listing.files or path in self.listing.folders or path in self.listing.skipped
 
     def is_current(self) -> bool:
-        """Any change to a file or to a folder's entries moves a change time, which nobody can set back."""
+        """Returns whether no change time has moved. Any change to a file or to a folder's entries moves one."""
         # A link that leads out of the listed folders may pass through others, of which nothing is known here.
         if any(os.path.realpath(link) != target for target, link in self.listing.links.items()):
             return False
         if any(Path(target).exists() != self._is_listed(target) for target in self.listing.links):
             return False
         try:
-            return all(map(eq, map(attrgetter("st_ctime_ns"), map(os.lstat, self.paths)), self.change_times))
+            return all(os.lstat(path).st_ctime_ns == then for path, then in self.change_times.items())
         except OSError:
             return False
 
@@ -44,11 +40,10 @@ class _Latest:
 _latest: dict[object, _Latest] = {}
 # Threads that make system calls side by side mostly fight for the interpreter.
 _lock = threading.Lock()
-_KEPT = 2
 
 
 def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
-    """The files as they are now. Callers share the listing, so none may change it."""
+    """Lists the files as they are now. Callers share the listing, so none may change it."""
     key, asked_ns = (tuple(tops), frozenset(skipped)), time.monotonic_ns()
     with _lock:
         latest, started_ns = _latest.pop(key, None), time.monotonic_ns()
@@ -60,8 +55,6 @@ def list_files(tops: Sequence[Path], skipped: Collection[Path] = ()) -> Listing:
             listing, change_times = scan(tops, skipped)
             if max(change_times.values(), default=settled_before) >= settled_before:
                 return listing
-            latest = _Latest(listing, list(change_times), array("q", change_times.values()), started_ns)
+            latest = _Latest(listing, change_times, started_ns)
         _latest[key] = latest
-        if len(_latest) > _KEPT:
-            del _latest[next(iter(_latest))]
         return latest.listing

@@ -54,7 +54,7 @@ def incomplete_output(program: str | Path) -> NotCheckedError:
     return NotCheckedError(f"the output of {name} is missing or cut short", tool_error(name, "").remedy)
 
 
-def machine_trouble(output: str, step: Step) -> NotCheckedError | None:
+def machine_error(output: str, step: Step) -> NotCheckedError | None:
     """Returns why a step failed, if the machine is to blame and not the code."""
     words = _tools_own_words(output)
     if _DISK_FULL.search(words):
@@ -74,7 +74,7 @@ def breakdown(program: str | Path, step: Step) -> NotCheckedError | None:
         return NotCheckedError(f"{name} took too long", "Raise `timeouts.build`.")
     if step.exit_code == CANNOT_START:
         return NotCheckedError(f"{name} could not be started", f"Install {name}, or put it on PATH.")
-    if trouble := machine_trouble(step.err, step):
+    if trouble := machine_error(step.err, step):
         return trouble
     if step.exit_code < 0 or _CRASH.search(_tools_own_words(step.err)):
         return NotCheckedError(f"{name} crashed", f"Run again. If it happens again, try another version of {name}.")

@@ -22,7 +22,7 @@ _TAKES_VALUE |= {"-wrapper", "-ivfsoverlay", "-include-pch"}
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8
-_MAY_FORCE_LANGUAGE = re.compile(r"-x\b|@|-optf|--options-file")
+_MAY_FORCE_LANGUAGE = re.compile(r"""[\s"'](?:-x\b|@|-optf|--options-file)""")
 LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(

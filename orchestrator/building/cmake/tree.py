@@ -1,4 +1,4 @@
-"""CMake's programs, and what a configured build tree says about itself."""
+"""Finds CMake's programs, and reads a tree that CMake has configured."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from orchestrator import process
 from orchestrator.building import ninja
 from orchestrator.building.cmake import ndebug_lines
 from orchestrator.building.cmake.ndebug_lines import Call
-from orchestrator.building.kept import Kept
 from orchestrator.building.ninja_tree import NinjaTree
 from orchestrator.building.tree import DefaultCompiler, Setting, Target
 from orchestrator.errors import NoVerdictError, UserError
@@ -30,7 +29,7 @@ _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
 
 @cache
 def program(name: str) -> str:
-    """The real `cmake` or `ctest` from pip. Its commands on PATH are Python wrappers, and importing it is slow."""
+    """Returns pip's real `cmake` or `ctest`. Its commands on PATH are Python wrappers, and importing it is slow."""
     package = importlib.util.find_spec("cmake")
     assert package and package.origin, "the cmake package is a dependency"
     return str(Path(package.origin).parent / "data" / "bin" / name)
@@ -48,26 +47,16 @@ FOR_ANY_PROJECT = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|ASM|Fortran|POLICY)_")
 
 
 def unused_variables(output: str) -> list[str]:
+    """Lists the variables that CMake's output reports as unused."""
     block = re.search(r"Manually-specified variables were not used by the project:\s*\n((?: {4}\S+\n)+)", output)
     return block[1].split() if block else []
 
 
-def _essentials(reply: Path) -> tuple[str, str, list[str], list[str]]:
-    """A target's name, kind, artifacts and compiled sources."""
+def _read_target(reply: Path, top: str) -> Target:
     target = json.loads(read_text(reply))
-    artifacts = [artifact["path"] for artifact in target.get("artifacts", [])]
-    compiled = [source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source]
-    return target["name"], target["type"], artifacts, compiled
-
-
-@lru_cache(maxsize=4)
-def _targets(build: Path, replies: tuple[str, ...], top: str) -> list[Target]:
-    """CMake names a reply for its content, so those that were read need not be read again."""
-    kept = Kept(build, "targets", replies).get(lambda: [_essentials(build / _API / "reply" / name) for name in replies])
-    return [
-        Target(name, kind, tuple(artifacts), tuple(Path(top, path) for path in compiled))
-        for name, kind, artifacts, compiled in kept
-    ]
+    artifacts = (artifact["path"] for artifact in target.get("artifacts", []))
+    compiled = (Path(top, source["path"]) for source in target.get("sources", []) if "compileGroupIndex" in source)
+    return Target(target["name"], target["type"], tuple(artifacts), tuple(compiled))
 
 
 @dataclass(frozen=True)
@@ -78,7 +67,7 @@ class CMakeTree(NinjaTree):
     """Tells which commands of those files ran."""
 
     def reply(self, kind: str) -> dict[str, Any]:
-        """An object of the File API. Empty in a tree that was configured without `request_facts`."""
+        """Returns an object of the File API. It is empty in a tree that was configured without `request_facts`."""
         folder = self.build / _API / "reply"
         indexes = sorted(folder.glob("index-*.json"))
         for entry in json.loads(read_text(indexes[-1]))["objects"] if indexes else []:
@@ -97,8 +86,13 @@ class CMakeTree(NinjaTree):
     def targets(self) -> list[Target]:
         if not (model := self.reply("codemodel")):
             return []
-        replies = tuple(entry["jsonFile"] for entry in model["configurations"][0]["targets"])
-        return _targets(self.build, replies, model["paths"]["source"])
+        # CMake names each reply for its content.
+        names, top = [entry["jsonFile"] for entry in model["configurations"][0]["targets"]], model["paths"]["source"]
+
+        def compute() -> list[Target]:
+            return [_read_target(self.build / _API / "reply" / name, top) for name in names]
+
+        return self._cached(["targets", names, top], list[Target], compute)
 
     @cached_property
     def inputs(self) -> list[Path]:

@@ -27,8 +27,10 @@ from orchestrator.building.toolchain_flags import shared_runtime_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
 from orchestrator.digests import digest
+from orchestrator.errors import NotCheckedError
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
+from orchestrator.toolchain.breakdowns import full_disk, tool_error
 from orchestrator.toolchain.compiler import program_identity
 
 # Meson reads these, and no other build tool does.
@@ -38,8 +40,8 @@ _FOR_ANY_PROJECT = re.compile(r".*[:.].*|(c|cpp|cuda|objc|objcpp|fortran|rust)_\
 _MESONS_OWN = ("meson-private", "meson-logs", "meson-info")
 
 
-def _generated(build: Path) -> str:
-    """Meson's other files hold the options themselves, and so differ even where those change nothing."""
+def _hash_generated(build: Path) -> str:
+    """Hashes the files that setup wrote, but for those that hold the options themselves, and so always differ."""
     paths = [build / "meson-info" / "intro-tests.json", *(build / "meson-private").glob("*.pc")]
     for folder, folders, names in os.walk(build):
         folders[:] = [name for name in folders if name not in _MESONS_OWN and name[0] != "."]
@@ -59,26 +61,23 @@ def _additions(workspace: CellWorkspace) -> manifest.Additions:
     )
 
 
-def _amend(workspace: CellWorkspace) -> str | None:
-    """Gives the tree the cell's flags, and lists its compilations anew. Says what went wrong, if anything did."""
+def _amend(workspace: CellWorkspace) -> None:
+    """Adds the cell's flags to the tree, and lists its compilations again. Raises `NotCheckedError` if a tool fails."""
     build, additions = workspace.build, _additions(workspace)
     text = os.fsdecode((build / "build.ninja").read_bytes()) if (build / "build.ninja").exists() else ""
-    if not ("\ndefault all\n" in text and introspection.is_whole(build)):
-        return "Meson wrote no whole build files"
+    if not ("\ndefault all\n" in text and introspection.is_complete(build)):
+        raise tool_error("Meson", "wrote no whole build files")
     if workspace.cell.sanitizer and (units := MesonTree(build).units):
         runtime = shared_runtime_flags(units[0].program, workspace.env)
-        if runtime is None:
-            return "the compiler did not say where its sanitizers' runtime is"
         additions = replace(additions, link_flags=[*runtime, *additions.link_flags])
     (build / "build.ninja").write_bytes(os.fsencode(manifest.amended(text, additions)))
     database = "[]"
     if rules := manifest.compile_rules(text):
         step = process.capture([ninja.program(), "-t", "compdb", "-x", *rules], cwd=build, env=workspace.env)
         if not (step.ok and step.out.rstrip().endswith("\n]")):
-            return "ninja did not list the compile commands"
+            raise tool_error("ninja", "did not list the compile commands")
         database = step.out
     owned.write_atomically(build / "compile_commands.json", database)
-    return None
 
 
 def _configured(workspace: CellWorkspace, configuration: tree_record.Configuration, reused: bool) -> Configured:
@@ -105,14 +104,14 @@ class Setup:
         # A program that is no longer built must not stay behind.
         targets = [project.spec.targets, [suite.targets for suite in cell.suites]]
         flags = asdict(_additions(self._workspace))
-        return reuse.recipe_of(project, arguments, flags, programs, variables, targets, cell.env)
+        return reuse.recipe_hash(project, arguments, flags, programs, variables, targets, cell.env)
 
     def reuse(self) -> Configured | None:
-        configuration = reuse.take_over(MesonTree(self._build), self._recipe(), self._env, self._project.list_files())
+        configuration = reuse.reuse_tree(MesonTree(self._build), self._recipe(), self._env, self._project.list_files())
         return _configured(self._workspace, configuration, reused=True) if configuration else None
 
     def run(self) -> Configured:
-        record = reuse.start_anew(self._project, self._workspace, self._recipe(), self._env)
+        record = reuse.start_new_tree(self._project, self._workspace, self._recipe(), self._env)
         unknown: set[str] = set()
         while True:
             step = self._run_meson(without=unknown)
@@ -122,29 +121,31 @@ class Setup:
                 break
             unknown |= more
             # The record stays, as it has what this attempt wrote among the sources.
-            record = dependencies.note_accesses(self._build) or record
+            record = dependencies.record_accesses(self._build) or record
             tree_record.save(owned.empty(self._build), record)
         if disk_is_full(self._workspace):
-            return Configured(gaps=[machine_gap("configuring", "the disk is full")])
+            return Configured(gaps=[machine_gap("configuring", full_disk())])
         return self._finish(output, unknown) if step.ok else failed_setup(self._workspace, step, output, self._given)
 
     def _run_meson(self, without: Collection[str]) -> process.Step:
         workspace, source = self._workspace, self._project.source
         options = {key: value for key, value in self._options.items() if key not in without}
         argv = [self._program, *setup_arguments(source, self._build, options)]
-        env = dependencies.watching(workspace, self._project.out, self._env)
+        env = dependencies.logged_environment(workspace, self._project.out, self._env)
         log, timeout = workspace.logs / "configure.log", workspace.timeouts.configure
         with workspace.pool.slots():
             return process.run(argv, cwd=source, env=env, log=log, timeout=timeout)
 
     def _finish(self, output: str, unknown: Collection[str]) -> Configured:
-        if trouble := _amend(self._workspace):
-            return Configured(gaps=[machine_gap("configuring", trouble)])
+        try:
+            _amend(self._workspace)
+        except NotCheckedError as error:
+            return Configured(gaps=[machine_gap("configuring", error)])
         tree = MesonTree(self._build)
         ignored = {key for key in self._given if key not in tree.variables and not _FOR_ANY_PROJECT.fullmatch(key)}
         unused = sorted(ignored.union(unknown))
-        configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_generated(self._build))
-        reuse.note_configuration(tree, configuration, self._env)
+        configuration = tree_record.Configuration(unused=unused, too_old=False, generated=_hash_generated(self._build))
+        reuse.record_configuration(tree, configuration, self._env)
         if limits := download_gaps(output):
             tree_record.invalidate(self._build)
         return replace(_configured(self._workspace, configuration, reused=False), limits=limits)

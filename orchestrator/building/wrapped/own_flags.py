@@ -28,7 +28,7 @@ def _levels(call: Call) -> list[str]:
 
 
 def _adds_o0(call: Call) -> bool:
-    """Whether it takes back an optimization level, as `CFLAGS += -O0` does."""
+    """Returns whether a call overrides an optimization level, as `CFLAGS += -O0` does."""
     return _levels(call)[-1:] == ["-O0"] and len(set(_levels(call))) > 1
 
 
@@ -40,8 +40,14 @@ def _other_flags(call: Call) -> list[str]:
     return [flag for flag in call.unit(call.sources[0], "").flags if not flag.startswith("-O") and "NDEBUG" not in flag]
 
 
+def _adds_ndebug(call: Call, usual: Call) -> bool:
+    """Returns whether a call is the usual one plus -DNDEBUG. To keep that flag wrongly would hide a file's asserts."""
+    is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual)
+    return is_added and _levels(call) == _levels(usual) and _other_flags(call) == _other_flags(usual)
+
+
 def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> Iterator[tuple[str, Call]]:
-    """The flags by which a call differs from the usual one of its folder. Programs have no say in what is usual."""
+    """Yields the flags by which a call differs from the usual one of its folder. Libraries decide what is usual."""
     voters = library or calls
     counts = Counter(call.own_flags for call in voters)
     usual = min(voters, key=lambda call: (-counts[call.own_flags], len(call.own_flags), _levels(call) == ["-O0"]))
@@ -53,38 +59,43 @@ def _exceptions(calls: Sequence[Call], library: Sequence[Call], has_asserts: boo
         is_fragile = level == "-O0" and _levels(usual)[-1:] != ["-O0"] and call in library
         if is_raised or is_fragile:
             yield level, call
-        # Only where it is added to the usual command, since to keep it wrongly would hide the file's asserts.
-        is_added = _ndebug(call) == "-DNDEBUG" != _ndebug(usual) and bool(library)
-        if has_asserts and is_added and _levels(call) == _levels(usual) and _other_flags(call) == _other_flags(usual):
+        if has_asserts and library and _adds_ndebug(call, usual):
             yield "-DNDEBUG", call
 
 
-def asked_in(calls: Sequence[Call], cell: Cell) -> OwnFlags:
-    """What the calls of one whole build show."""
-    compilations = [call for call in calls if call.source_word]
-    is_o0_general = 2 * sum(map(_adds_o0, compilations)) > len(compilations)
-    if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
-        return OwnFlags(added_o0_is_general=is_o0_general)
-    library = [call for call in compilations if not any(map(has_main, call.sources))]
+def _kept_flags(compilations: Sequence[Call], library: Sequence[Call], has_asserts: bool) -> list[str]:
+    """Lists the entries of `OwnFlags.kept`. `library` has those of the compilations that make no program."""
     by_folder: dict[Path, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
     for index, group in enumerate((compilations, library)):
         for call in group:
             by_folder[call.directory][index].append(call)
-    has_asserts = cell.settings["asserts"] == "on"
     kept = {
         f"{flag} {call.directory}/{call.source_word}"
         for groups in by_folder.values()
         for flag, call in _exceptions(*groups, has_asserts)
         if not (flag == "-O0" and _adds_o0(call))
     }
+    return sorted(kept)
+
+
+def infer(calls: Sequence[Call], cell: Cell) -> OwnFlags:
+    """Infers from the calls of a whole build which of the project's flags the wrapper must keep."""
+    compilations = [call for call in calls if call.source_word]
+    is_o0_general = 2 * sum(map(_adds_o0, compilations)) > len(compilations)
+    if len({call.own_flags for call in compilations}) == 1 and _ndebug(compilations[0]) != "-UNDEBUG":
+        return OwnFlags(added_o0_is_general=is_o0_general)
+    library = [call for call in compilations if not any(map(has_main, call.sources))]
+    has_asserts = cell.settings["asserts"] == "on"
     is_general = bool(library) and all(_ndebug(call) == "-UNDEBUG" for call in compilations)
     return OwnFlags(
-        kept=sorted(kept), undebug_is_general=is_general and not has_asserts, added_o0_is_general=is_o0_general
+        kept=_kept_flags(compilations, library, has_asserts),
+        undebug_is_general=is_general and not has_asserts,
+        added_o0_is_general=is_o0_general,
     )
 
 
 def load(cell_folder: Path) -> OwnFlags:
-    """What the cell's last build showed, which spares the next one a second pass."""
+    """Returns what the cell's last build inferred, which saves the next one a second pass."""
     try:
         return OwnFlags.model_validate_json(read_text(cell_folder / "own-flags.json"))
     except ValidationError:

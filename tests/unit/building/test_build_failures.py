@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.diagnostics.build_messages import read_build_output
 from orchestrator.process import Step
-from orchestrator.toolchain.breakdowns import machine_trouble
+from orchestrator.toolchain.breakdowns import machine_error
 
 
 @pytest.mark.parametrize(
@@ -21,13 +21,13 @@ from orchestrator.toolchain.breakdowns import machine_trouble
     ],
 )
 def test_the_tools_own_words_are_machine_trouble(output):
-    assert machine_trouble(output, Step(1))
+    assert machine_error(output, Step(1))
 
 
 @pytest.mark.parametrize("piece", [" ", "~", "1", ":1", "(1)", "Assertion ", "\n", "^ ", ": error"])
 def test_looking_for_trouble_takes_linear_time(piece):
     started = time.process_time()
-    assert machine_trouble(f"x\n{piece * 50_000}x", Step(1)) is None
+    assert machine_error(f"x\n{piece * 50_000}x", Step(1)) is None
     assert time.process_time() - started < 2
 
 

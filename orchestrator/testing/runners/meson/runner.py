@@ -77,7 +77,7 @@ class Meson(Runner):
     @cached_property
     def _listed(self) -> list[DeclaredTest]:
         """The tests that the suite's arguments and the project's default setup leave."""
-        if not introspection.is_whole(self._tree):
+        if not introspection.is_complete(self._tree):
             raise _ListingError(f"{self.run.workspace.locator.portable(str(self._tree))} is no tree of Meson's")
         if not (self._declared and (self.run.args or self._has_setups)):
             return self._declared
