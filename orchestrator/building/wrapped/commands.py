@@ -107,7 +107,7 @@ class CommandsBuilder(WrappedBuilder):
     def built_by_tests(self) -> Built:
         tree = self.tree()
         failed = blame.failed_calls(self._calls_of_tests(tree), None)
-        if error := blame.command_error_of_calls(failed):
+        if error := blame.machine_error_of_calls(failed):
             return Built(gaps=[machine_gap("building the tests", error)])
         return Built(blame.call_failures(self.workspace, tree, failed))
 
