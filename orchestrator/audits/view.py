@@ -158,7 +158,7 @@ def view_of(stages: Stages, commands: Sequence[CompileCommand] | None = None, bu
     store = project.out.store.relative_to({BUILD: workspace.build, "{root}": workspace.root})
     tools = Tools(workspace.env, workspace.pool, workspace.scratch, workspace.timeouts.build, workspace.locator, store)
     commands = stages.units if commands is None else commands
-    recorded = _current_includes(stages.tree, commands)
+    recorded = _current_includes(stages.tree, commands) if stages.tree.records_all_includes else {}
     return BuildView(
         workspace=workspace,
         tree=stages.tree,

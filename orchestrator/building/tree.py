@@ -99,6 +99,11 @@ class BuildTree(ABC):
         return {}
 
     @property
+    def records_all_includes(self) -> bool:
+        """Whether no header is missing from `recorded_includes`."""
+        return True
+
+    @property
     def linked_files(self) -> set[str]:
         """The objects and libraries that links name, where the build system may take another build's for its own."""
         return set()

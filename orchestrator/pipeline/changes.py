@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator import git
+from orchestrator.audits.headers import Headers
 from orchestrator.audits.view import BuildView
 from orchestrator.project import Project
 from orchestrator.sources.changed_lines import merge_base
@@ -35,7 +36,7 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
 def reached_by(changed: Changed, view: BuildView) -> BuildView:
     """Returns the view with only the compilations that read a changed file, or may do so.
 
-    They may where their headers are not known, and through a module.
+    They may where their headers are not known, through a module, and on the other side of an `#if`.
     """
     if changed is None:
         return view
@@ -46,9 +47,10 @@ def reached_by(changed: Changed, view: BuildView) -> BuildView:
     view = replace(view, changed=changed)
     read = set().union(*view.includes.values())
     touched = {path for path in read if path in changed or os.path.realpath(path) in changed}
+    elsewhere = Headers(view).may_read(set(changed))
     units = []
     for unit in view.units:
         includes = view.includes[unit.output]
-        if not includes or unit.modules.is_used or touched.intersection(includes):
+        if not includes or unit.modules.is_used or unit in elsewhere or touched.intersection(includes):
             units.append(unit)
     return replace(view, units=units, whole=view)

@@ -21,6 +21,7 @@ DEFINITION = re.compile(
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
 _MACRO = re.compile(r"[ \t]+(?P<name>\w+)(?:\((?P<parameters>[^)]*)\))?(?P<body>.*)")
 _SETS_MACRO = re.compile(r"^[ \t]*#[ \t]*(define|undef|pragma[ \t]+pop_macro)\W+(\w+).*", re.MULTILINE)
+_HAS_INCLUDE = re.compile(r'__has_include\w*\s*\(\s*["<]([^">\n]+)[">]')
 _HEADER_NAME = re.compile(r'[ \t]*["<]([^">]+)[">]')
 
 
@@ -103,6 +104,11 @@ class SourceFile:
     @cached_property
     def included_names(self) -> list[str]:
         return [name for directive in self.directives if (name := directive.header)]
+
+    @cached_property
+    def optional_names(self) -> list[str]:
+        """The headers that it asks about with `__has_include`."""
+        return _HAS_INCLUDE.findall(self.text) if "__has_include" in self.text else []
 
     @cached_property
     def macros(self) -> list[Definition]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ _LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip", ".m": "objective-c", ".mm
 _LANGUAGES |= dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cppm", ".ccm", ".cxxm", ".ixx"), "c++")
 _TAKES_VALUE = {"-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "-x"}
 _TAKES_VALUE |= {"-Xclang", "-Xcompiler", "-Xpreprocessor", "-mllvm", "-arch", "-target", "--param", "-gencode"}
-_TAKES_VALUE |= {"-wrapper", "-ivfsoverlay", "-include-pch"}
-_OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ"}
+_TAKES_VALUE |= {"-wrapper", "-ivfsoverlay", "-include-pch", "--include"}
+_OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ", "-MJ", "-aux-info", "--serialize-diagnostics"}
 _NVCC_RESPONSE_FILE = ("--options-file", "-optf")
 _DEEPEST_RESPONSE_FILE = 8
 _MAY_FORCE_LANGUAGE = re.compile(r"""[\s"'](?:-x\b|@|-optf|--options-file)""")
@@ -27,10 +27,12 @@ LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
 # These write files beside the object, or need files that only fit the original command.
 _SIDE_EFFECTS = re.compile(
     r"-c|-MM?D|-MP|-Winvalid-pch|-save-temps.*|-gsplit-dwarf|--coverage|-ftest-coverage|-fstack-usage|-ftime-trace.*"
-    r"|-fpch-preprocess|-fpch-deps|-M[FTQ].+|-Wp,-MM?D,[^,]*"
+    r"|-fpch-preprocess|-fpch-deps|-M[FTQJ].+|-Wp,-M.*|-Wa,-a[a-z]*=.*|-fcallgraph-info.*|-fdump-.*|-fopt-info.*"
+    r"|-fsave-optimization-record.*|-foptimization-record-file=.*|-fdiagnostics-format=\w+-file|-fprofile-note=.*"
 )
 _FOR_CLANG_PROPER = ("-include", "-include-pch")
 """CMake puts `-Xclang` before each of these, and before its value."""
+_JOINED_INCLUDE = re.compile(r"(?:--include(?:=|$)|-include(?!-))(.*)")
 _SEARCH_PATH = ("-I", "-isystem", "-iquote", "-idirafter")
 _SEARCH_OPTION = re.compile(f"^({'|'.join(_SEARCH_PATH)})")
 # These shape the code, the debug info or the warnings, but no declaration.
@@ -95,7 +97,21 @@ def prerequisites(rules: str, directory: Path) -> list[str]:
     rule, newline, _ = rules.replace("\\\n", " ").partition("\n")
     names = re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2]) if newline else []
     plain = (re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
-    return [os.path.normpath(directory / name) for name in plain]
+    return [without_dots(os.path.join(directory, name)) for name in plain]  # noqa: PTH118 - slow for many
+
+
+def without_dots(path: str) -> str:
+    """Normalizes a path. Behind a symbolic link, `..` leads elsewhere than it reads."""
+    if "/../" not in path:
+        return os.path.normpath(path)
+    folder, _, name = path.rpartition("/")
+    return f"{_folder_without_dots(folder)}/{name}"
+
+
+@lru_cache(maxsize=1024)
+def _folder_without_dots(folder: str) -> str:
+    plain, real = os.path.normpath(folder), os.path.realpath(folder)
+    return plain if os.path.realpath(plain) == real else real
 
 
 def is_search_path(option: Option) -> bool:
@@ -113,8 +129,6 @@ class CompileCommand:
     """The object file, relative to the build tree."""
     module_map: ModuleMap | None = field(default=None, compare=False)
     """Takes the place of the map that the command names."""
-    precompiled: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """The header behind each precompiled header of the tree. Both are absolute paths."""
 
     @cached_property
     def argv(self) -> list[str]:
@@ -153,21 +167,16 @@ class CompileCommand:
             elif self._is_flag(word):
                 options.append((word,))
         options += [(flag,) for flag in self.modules.import_flags()]
-        return [each for option in options for each in self._without_precompiled(option, options)]
+        return [each for option in options for each in self._normalized(option)]
 
-    def _without_precompiled(self, option: Option, options: Sequence[Option]) -> list[Option]:
-        """Replaces a precompiled header, which fits one set of flags alone, with the header that it was made from."""
+    def _normalized(self, option: Option) -> list[Option]:
+        """Spells a forced include in one way. A precompiled header fits one set of flags, so its source replaces it."""
         if option[:2] == ("-Xclang", "-include-pch"):  # the header itself comes next
             return []
-        if option[0] == "-include-pch":
-            header = self.precompiled.get(os.path.normpath(self.directory / option[1]))
-            return [("-Xclang", "-include", "-Xclang", header) if header else option]
-        if option[0] == "-include" and self.precompiled:
-            # gcc looks for it along the include path, where the header itself need not be.
-            for folder in _folders_in(options, self.directory):
-                if header := self.precompiled.get(os.path.normpath(f"{folder}/{option[1]}.gch")):
-                    return [("-include", header)]
-        return [option]
+        if option[0] == "-include-pch" and (header := (self.directory / option[1]).with_suffix("")).is_file():
+            return [("-include", str(header))]
+        joined = _JOINED_INCLUDE.fullmatch(option[0])
+        return [("-include", joined[1] or option[-1]) if joined else option]
 
     def _is_flag(self, word: str) -> bool:
         if _SIDE_EFFECTS.fullmatch(word) or is_map_flag(word):
@@ -218,14 +227,10 @@ class CompileCommand:
         return is_nvcc(self.program)
 
 
-def _folders_in(options: Iterable[Option], directory: Path) -> set[str]:
-    named = (option[-1] for option in options if is_search_path(option))
-    return {os.path.join(directory, _SEARCH_OPTION.sub("", word)) for word in named}  # noqa: PTH118 - slow for many
-
-
 def search_folders(unit: CompileCommand) -> set[str]:
     """Returns the folders that a command's flags name to look for headers in."""
-    return _folders_in(unit.options, unit.directory)
+    named = (option[-1] for option in unit.options if is_search_path(option))
+    return {os.path.join(unit.directory, _SEARCH_OPTION.sub("", word)) for word in named}  # noqa: PTH118 - slow for many
 
 
 def forced_header(option: Option) -> str | None:
@@ -251,7 +256,6 @@ def essential(options: Sequence[Option]) -> list[str]:
 def read_database(build: Path, entries: list[dict[str, Any]]) -> list[CompileCommand]:
     """Reads the C, C++, CUDA and HIP compilations among the entries of a compile_commands.json."""
     units = []
-    precompiled: dict[str, str] = {}
     for entry in entries:
         directory = Path(entry["directory"])
         command = entry.get("command") or shlex.join(entry["arguments"])
@@ -259,8 +263,5 @@ def read_database(build: Path, entries: list[dict[str, Any]]) -> list[CompileCom
         command = command.replace("\\$$", "$")
         named = re.search(r' -o (?:"([^"]+)"|(\S+))', command)
         output = str(directory / (named[1] or named[2])) if named else entry.get("output", "")
-        file = directory / entry["file"]
-        if output.endswith((".gch", ".pch")):
-            precompiled[os.path.normpath(directory / output)] = os.path.normpath(file)
-        units.append(CompileCommand(file, directory, command, output.removeprefix(f"{build}/"), None, precompiled))
+        units.append(CompileCommand(directory / entry["file"], directory, command, output.removeprefix(f"{build}/")))
     return [unit for unit in units if unit.language]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from bisect import bisect
 from collections import defaultdict
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.sources.lexing import without_raw_strings
+from orchestrator.toolchain.commands import without_dots
 
 STRING = r'"([^"\\\n]*(?:\\.[^"\\\n]*)*)"'
 """A string literal, with its text as a group."""
@@ -56,7 +56,7 @@ class Preprocessed:
         self._starts = [section.start for section in self.sections]
         names = {section.file for section in self.sections}
         self.paths = {
-            name: os.path.normpath(directory / unescaped(name))
+            name: without_dots(str(directory / unescaped(name)))
             for name in names
             if not (name.startswith("<") or name.endswith("/"))
         }

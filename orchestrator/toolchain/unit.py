@@ -17,6 +17,7 @@ from typing import TypeVar
 from orchestrator import owned, process
 from orchestrator.digests import digest
 from orchestrator.errors import CompileError, NotCheckedError
+from orchestrator.sources.file import source_file
 from orchestrator.sources.files import read_text
 from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import commands, dwarf, elf
@@ -47,7 +48,7 @@ class Unit(CompileCommand):
     @classmethod
     def of(cls, command: CompileCommand, tools: Tools, recorded: Sequence[str] = ()) -> Unit:
         fields = (command.file, command.directory, command.command, command.output)
-        unit = cls(*fields, command.module_map, command.precompiled, tools=tools, recorded=recorded)
+        unit = cls(*fields, command.module_map, tools=tools, recorded=recorded)
         return unit._parsed_as(command)
 
     def _parsed_as(self, other: CompileCommand) -> Unit:
@@ -131,15 +132,27 @@ class Unit(CompileCommand):
         return self.tools.store.get(key, kind, lambda inputs: compute(self.recording(inputs)))
 
     def _record(self, inputs: Inputs, paths: Iterable[str]) -> None:
-        """Records the files that were read. For one that the build does not read, it adds those that would hide it."""
-        read = {path for path in paths if not path.startswith(f"{self.tools.scratch}/")}
+        """Records the files that were read, and those that would be read if they were there."""
+        # gcc does not list the headers that it takes from a precompiled one.
+        read = {path for path in paths if not path.startswith(f"{self.tools.scratch}/")} | self.stable_includes
         inputs.add([*read, *(self.directory / path for path in self.modules.imports.values())])
-        if further := {path for path in read.difference(self.includes) if "/bits/" not in path}:
-            own = {f"{os.path.normpath(folder)}/" for folder in (str(self.file.parent), *commands.search_folders(self))}
-            own = {folder for folder in own if not folder.startswith(f"{self.tools.scratch}/")}
-            folders = (*own, *self.system_folders)
-            names = {path.removeprefix(each) for path in further for each in folders if path.startswith(each)}
-            inputs.add(folder + name for folder in own for name in names)
+        inputs.add(self._looked_for(read))
+
+    def _looked_for(self, read: set[str]) -> set[str]:
+        """Returns the paths at which a new header would change this variant, but not the build's own `includes`.
+
+        It would hide a header that only the variant reads, or satisfy a `__has_include`.
+        """
+        searched = {f"{os.path.normpath(folder)}/" for folder in commands.search_folders(self)}
+        searched = {folder for folder in searched if not folder.startswith(f"{self.tools.scratch}/")}
+        folders, further = (*searched, *self.system_folders), read.difference(self.includes)
+        names = {path.removeprefix(each) for path in further for each in folders if path.startswith(each)}
+        found = {folder + name for folder in searched for name in names if "bits/" not in name}
+        for path in (path for path in read if not path.startswith(self.system_folders)):
+            file, beside = source_file(path), path.rpartition("/")[0] + "/"
+            found.update(folder + name for name in file.optional_names for folder in (beside, *folders))
+            found.update(beside + name for name in (names.intersection(file.included_names) if names else ()))
+        return found
 
     def _plain_flags(self) -> list[str]:
         """Returns the flags, with each precompiled header read as text. The tree's may be old, or of other flags."""
@@ -228,7 +241,11 @@ class Unit(CompileCommand):
 
     def for_text(self, file: Path) -> Unit:
         """Returns the unit for a file that has its headers in it already."""
-        kept = (each for each in self.options if each[0] not in ("-x", "-imacros") and not commands.forced_header(each))
+        kept = (
+            each
+            for each in self.options
+            if each[0] not in ("-x", "-imacros", "-include-pch") and not commands.forced_header(each)
+        )
         return self.variant(commands.words(kept), file=file)
 
     def ir(self, preprocessed: str) -> dump.Dump:

@@ -26,6 +26,7 @@ from orchestrator.audits.side_effects.effects import (
     Step,
     Summary,
     Write,
+    counter,
     parameter,
     spelled,
 )
@@ -56,6 +57,10 @@ _MOST_ROUNDS = 12
 _MOST_BLOCKS = 120
 """In a longer function, it takes too long to follow the constants from each write."""
 _NO_PLACE = frozenset({CONSTANT})
+
+
+def _may_outlive(place: Place) -> bool:
+    return not place.is_own and place != CONSTANT
 
 
 class Placed(NamedTuple):
@@ -331,7 +336,12 @@ class Evaluation:
         self.is_partial |= self.summaries[position].is_partial
         callee = constants.constant(call.callee, self.known[position])
         for write in self.summaries[position].writes:
-            targets = self._outliving(self._all_resolved(write.targets, position, call))
+            places = self._all_resolved(write.targets, position, call)
+            targets = self._outliving(places)
+            if not targets and write.change in ("up", "down") and any(map(_may_outlive, places)):
+                # It may still undo the opposite change, as the destructor of a copy that shares its data does.
+                targets = frozenset(UNKNOWN._replace(path=(counter(each),)) for each in write.targets)
+                write = write._replace(is_doubtful=True)
             if targets and isinstance(callee, Variable):
                 results: Results = frozenset().union(*(self.results_after(position, each) for each in write.results))
                 values = frozenset(self._all_resolved(write.values, position, call))

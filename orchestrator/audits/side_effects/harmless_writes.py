@@ -23,6 +23,8 @@ _DIAGNOSTIC = re.compile(
 _PRINTS = re.compile(r"(?i)print|report|err|explain|verif|check|valid")
 _CACHE = re.compile(r"(?i)cache|memo(?!ry)|lazy|scratch")
 _GIVES_TEXT = re.compile(r"(?:^|_)(?:to|as|get|c)(?:_\w*(?:str|text)|\w*(?:Str|Text))")
+_UNSHARES = re.compile(r"Q\w+::detach(?:_helper)?")
+"""Qt's containers copy their data before they hand out a reference, which leaves their value as it is."""
 _IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
 _ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
 _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
@@ -179,7 +181,12 @@ def _variables_of(write: Write) -> list[str]:
 def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     name = demangled(evaluation.function.name)
     # Nearly every `map[key]` in an assert finds its key.
-    if name.name == "operator[]" or _is_scratch(evaluation, write) or _is_own_text(evaluation, write):
+    if (
+        name.name == "operator[]"
+        or _UNSHARES.fullmatch(str(name))
+        or _is_scratch(evaluation, write)
+        or _is_own_text(evaluation, write)
+    ):
         return True
     of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]
     if name.is_const and not name.is_standard and of_this:

@@ -100,7 +100,7 @@ _STRING_CHANGES = re.compile(
     r"|_M_(?:append|assign|replace\w*|erase|mutate|construct\w*|dispose)"
 )
 _STREAM = re.compile(r"basic_(?:[io]|io|[io]?string|[io]?f)stream|basic_ios|ios_base|basic_(?:string|file|stream)buf")
-_STREAM_QUERIES = ("peek", "tellg", "tellp", "rdbuf")
+_STREAM_QUERIES = ("peek", "tellg", "tellp", "rdbuf", "is_open", "in_avail", "sgetc")
 
 NOTHING = Summary()
 UNSEEN = Summary(returned=frozenset({UNKNOWN}), is_partial=True)
@@ -148,17 +148,28 @@ def _summary(codes: Sequence[str], count: int) -> Summary:
     return Summary(tuple(writes), tuple(flows), frozenset(returned or {CONSTANT}))
 
 
+def _opening(name: str, mode: Constant | None) -> list[str] | None:
+    """Returns the row for `fopen` or `open`, which act only if they create or empty the file."""
+    if name == "fopen":
+        return ["new", "world"] if isinstance(mode, Text) and mode.value[:1] in ("w", "a") else ["new"]
+    if isinstance(mode, int):
+        return ["new", "world"] if mode & (os.O_CREAT | os.O_TRUNC) else ["new"]
+    return None
+
+
 def _by_arguments(name: str, arguments: Arguments) -> list[str] | None:
     """Returns the table's row for a function that only asks, or else acts, as an argument tells it."""
     second, third = [*arguments, None, None, None][1:3]
-    if name == "fopen":
-        return ["new", "world"] if isinstance(second, Text) and second.value[:1] in ("w", "a") else ["new"]
-    if name == "open" and isinstance(second, int):
-        return ["new", "world"] if second & (os.O_CREAT | os.O_TRUNC) else ["new"]
+    if name in ("fopen", "open"):
+        return _opening(name, second)
     if name == "lseek":
         return ["-"] if (second, third) == (0, os.SEEK_CUR) else ["h0"]
     if name == "fcntl" and isinstance(second, int):
         return ["h0"] if second in (2, 4, 6, 7) else ["-"]  # F_SETFD, F_SETFL, F_SETLK and F_SETLKW
+    if name in ("kill", "pthread_kill") and second == 0:
+        return ["-"]
+    if name in ("sigaction", "sigprocmask", "pthread_sigmask") and second == 0:
+        return ["w2"]
     if name == "setlocale":
         return ["world"] if isinstance(second, Text) else ["new"]
     return None

@@ -6,7 +6,6 @@ The code itself stays as it is, so this also holds in `constexpr` functions and 
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -98,7 +97,7 @@ class _Rewriter:
 
     def _name(self, spelling: str) -> str:
         if spelling not in self._names:
-            path = os.path.normpath(self._unit.directory / unescaped(spelling))
+            path = commands.without_dots(str(self._unit.directory / unescaped(spelling)))
             name, own = self._sources.name(path)
             if spelling.startswith("<") or spelling.endswith("/") or path.startswith(self._scratch):
                 name, own = (spelling if spelling.startswith("<") else "<other>"), False

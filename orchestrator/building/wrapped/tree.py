@@ -16,7 +16,7 @@ from orchestrator.building.wrapped.calls import Call, read_calls, without_probes
 from orchestrator.building.wrapped.record import load_record
 from orchestrator.graphs import reachable
 from orchestrator.matrix.cells import Cell
-from orchestrator.sources.files import CODE, size_of, suffix
+from orchestrator.sources.files import CODE, HEADERS, size_of, suffix
 from orchestrator.toolchain.commands import CompileCommand
 
 _OF_CONFIGURE = re.compile(r"/CMakeFiles/\d+\.\d+|/meson-private/")
@@ -70,6 +70,12 @@ class RecordedTree(BuildTree):
     @cached_property
     def recorded_includes(self) -> dict[str, list[str]]:
         return {each.unit.output: each.call.reads for each in self.compilations if each.call.reads}
+
+    @property
+    def records_all_includes(self) -> bool:
+        """gcc does not list the headers that it takes from a precompiled one, nor that one itself."""
+        paths = (path for call in self.calls for path in (call.output, *call.inputs))
+        return not any(suffix(path.name) in (".gch", *HEADERS) for path in paths)
 
     @cached_property
     def _own_files(self) -> list[Path]:

@@ -106,3 +106,27 @@ def test_an_edit_to_a_public_header_outside_the_project_is_seen(release):
     assert not release("run").findings("layout")
     release.write({"../outside/box.h": FOLLOWS_NDEBUG})
     assert "box" in release("run").only("layout")["title"]
+
+
+@pytest.mark.parametrize("directive", ["#if 1", '#if __has_include("new.h")'])
+def test_a_new_header_that_only_the_other_side_would_read_is_seen(release, directive):
+    files = {
+        "main.c": '#include "sub/first.h"\nint main(void) { return 0; }\n',
+        "sub/first.h": f'#ifndef NDEBUG\n{directive}\n#include "new.h"\n#endif\n#endif\n',
+        **({"new.h": "int hidden_later;\n"} if directive == "#if 1" else {}),
+    }
+    assert release.write(files)("check").code == 0
+    assert release.write({"sub/new.h": "int broken = gone;\n"})("check").only("compile")
+
+
+def test_a_change_reaches_the_files_that_read_it_on_the_other_side(release):
+    base = release.write({"checks.h": PURE}).commit()
+    assert release.write({"checks.h": COUNTS})("check", "--since", base).only("side-effect")
+
+
+def test_a_header_above_a_linked_folder_is_watched(project):
+    source = '#include <assert.h>\n#include "../checks.h"\nvoid use(int *n) { assert(next(n)); }\n'
+    project.write({"third/src/use.c": source, "third/checks.h": PURE})
+    (project.folder / "src").symlink_to("third/src")
+    assert project.cmake("add_library(use src/use.c)", matrix="build_types: [Debug]\n")("check").code == 0
+    assert project.write({"third/checks.h": COUNTS})("check").only("side-effect")

@@ -23,3 +23,11 @@ def test_the_audits_see_a_precompiled_header_as_it_is_now(project, builder, comp
     assert (run.code, [row["effect"] for row in run.report["asserts"]]) == (0, ["none"]), run
     assert project.write({"pch/all.hpp": HEADER % "++calls"})("check").only("side-effect")["location"]["line"] == 2
     assert project.write({"pch/all.hpp": HEADER % "gone"})("check").only("compile")["location"]["file"] == "pch/all.hpp"
+
+
+@pytest.mark.needs("make")
+def test_a_precompiled_header_that_the_source_includes_hides_no_assert(project):
+    rules = "use.o: all.hpp.gch\n\t$(CXX) -c use.cpp\nall.hpp.gch:\n\t$(CXX) -x c++-header all.hpp -o $@\n"
+    matrix = "build_types: [Debug]\nbuilder: {build: make}\n"
+    files = {"all.hpp": HEADER % "++calls", "use.cpp": f'#include "all.hpp"\n{SOURCE}', "matrix.yaml": matrix}
+    assert project.write({"Makefile": rules, **files})("check").only("side-effect")["location"]["line"] == 3

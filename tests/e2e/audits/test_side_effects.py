@@ -209,3 +209,39 @@ def test_pointers_that_multiply_with_each_caller_do_not_stall_the_analysis(proje
     lines.append("void use(struct s14 *s) { assert(f14(s)); }")
     run = project.write({"deep.c": "\n".join(lines)}).cmake("add_library(deep deep.c)", matrix=DEBUG)("check")
     assert places(run) == {("deep.c", len(lines))}
+
+
+@pytest.mark.slow
+def test_queries_and_copies_that_share_their_data_change_nothing(project):
+    source = """
+        #include <cassert>
+        #include <csignal>
+        #include <fstream>
+        struct Data { int refs, size; };
+        Data *allocate();
+        inline void ref(Data *data) { ++data->refs; }
+        struct Shared {
+          Data *data;
+          Shared(const Shared &other) : data(other.data->size ? other.data : allocate()) { ref(other.data); }
+          ~Shared() { --data->refs; }
+        };
+        void ask(std::ifstream &in, const Shared &shared, int pid, struct sigaction *old) {
+          assert(in.is_open());
+          assert(Shared(shared).data);
+          assert(kill(pid, 0) == 0);
+          assert(kill(pid, SIGTERM) == 0);
+          assert(sigaction(SIGINT, nullptr, old) == 0);
+        }
+    """
+    run = project.write({"ask.cpp": source}).cmake("add_library(ask ask.cpp)", "CXX", DEBUG)("check")
+    assert places(run) == {("ask.cpp", 16), ("ask.cpp", 17)}
+    assert ["It calls `sigaction`, which writes `old`."] in [each["details"] for each in run.findings()]
+
+
+def test_flags_that_write_files_leave_the_users_tree_alone(project):
+    flags = "target_compile_options(main PRIVATE -Wp,-MD,dep.d -fcallgraph-info --include=ring.h -I${CMAKE_SOURCE_DIR})"
+    project.write({**RING, "ring.h": "#pragma once\n" + RING["ring.h"]}).cmake(f"{RING_CMAKE}\n{flags}", matrix=DEBUG)
+    assert project.call("cmake", "-B", "build", "-GNinja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON").code == 0
+    run = project("check", "--build-dir", "build")
+    assert places(run) == {("main.c", 5)}
+    assert [gap for gap in run.report["gaps"] if gap["check"] != "tests"] == []
