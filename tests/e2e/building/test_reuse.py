@@ -258,8 +258,8 @@ def test_what_is_installed_outside_the_root_reaches_a_default_run(project, build
 def test_answers_of_other_code_of_ours_are_not_reused(project, tmp_path):
     other = tmp_path / "other/orchestrator"
     shutil.copytree(Path(orchestrator.__file__).parent, other)
-    liveness = other / "audits/ndebug/liveness.py"
-    liveness.write_text(liveness.read_text().replace("return is_live(macros)", "return True"))
+    liveness = other / "audits/asserts/liveness.py"
+    liveness.write_text(liveness.read_text().replace("return is_live(", "return True or is_live("))
     project.write({"a.c": "int main(void) {}"}).cmake("add_compile_definitions(NDEBUG)\n" + ONE_TEST, matrix=DEBUG)
     assert project.call(sys.executable, "-m", "orchestrator", "run", env={"PYTHONPATH": str(other.parent)}).code == 0
     assert project("run").only()["kind"] == "ndebug"

@@ -7,7 +7,7 @@ from orchestrator.bisection.minimize import halvings, smallest
 from orchestrator.bisection.objects.differences import COMPILER, GENERATED, CommandPair, all_differences
 from orchestrator.bisection.objects.splicing import Site, Splice
 from orchestrator.bisection.symptoms import Symptom
-from orchestrator.building.ninja import taking
+from orchestrator.building.ninja import with_objects
 from orchestrator.toolchain.commands import CompileCommand, words
 
 FLAGS = st.lists(st.sampled_from(["-O2", "-O3", "-g", "-DNDEBUG", "-UNDEBUG", "-fwrapv", "-fno-wrapv", "-DA=1", "-Ia"]))
@@ -95,7 +95,7 @@ def test_a_failure_is_recognized_after_one_change_and_not_after_two():
 
 def test_only_the_chosen_edges_take_their_object_from_elsewhere():
     manifest = "build my$ a.o: C_COMPILER /a.c || order\n  FLAGS = -g\nbuild b.o: C_COMPILER /b.c\n"
-    assert taking(manifest, {"my a.o": Path("/the $place/a.o")}).splitlines()[2:] == [
+    assert with_objects(manifest, {"my a.o": Path("/the $place/a.o")}).splitlines()[2:] == [
         "build my$ a.o: BUILDPARITY_TAKE /a.c || order",
         "  BUILDPARITY_OBJECT = '/the $$place/a.o'",
         "  FLAGS = -g",

@@ -100,12 +100,12 @@ def test_the_nightly_measures_a_small_build_unless_the_matrix_decides():
 @pytest.mark.parametrize(("units", "seconds", "why"), [(301, 1, "301 compilations"), (300, 601, "10 minutes")])
 def test_a_build_that_is_not_small_says_why_it_has_no_reach(monkeypatch, units, seconds, why):
     monkeypatch.setattr(reach, "live_asserts", lambda _: ["a.c:1"])
-    request, context = SimpleNamespace(tests=None), SimpleNamespace(spec=Spec(), units=[None] * units)
+    request, view = SimpleNamespace(tests=None), SimpleNamespace(spec=Spec(), units=[None] * units)
     tested = tally.Tested(suites={"ctest": 1})
-    plan = plan_reach(request, context, tested, seconds)
+    plan = plan_reach(request, SimpleNamespace(view=view), tested, seconds)
     assert (plan.audits, why in plan.notes[0]) == ({}, True)
-    context.spec = Spec(audits={"reach": "on"})
-    assert plan_reach(request, context, tested, seconds).audits == {reach.KIND: reach.DUE}
+    view.spec = Spec(audits={"reach": "on"})
+    assert plan_reach(request, SimpleNamespace(view=view), tested, seconds).audits == {reach.KIND: reach.DUE}
 
 
 def test_a_run_that_ends_before_reach_is_measured_cannot_pass_for_it():

@@ -78,6 +78,7 @@ def test_a_hashed_file_that_gets_its_old_content_back_gets_its_old_answer(store,
 def test_a_file_that_appears_or_goes_invalidates_an_answer(store, reader):
     reader.ask(store)
     reader.path.unlink()
+    settle()
     assert reader.ask(store) == reader.ask(store) == ("absent", 2)
     save(reader.path, "2")
     assert reader.ask(store) == ("2", 3)
