@@ -155,7 +155,7 @@ def _current_includes(tree: BuildTree, commands: Iterable[CompileCommand]) -> di
 def view_of(stages: Stages, commands: Sequence[CompileCommand] | None = None, built: bool = False) -> BuildView:
     """Returns the view of what a cell's stages have left. By default it has all units that the targets need."""
     project, workspace = stages.builder.project, stages.workspace
-    store = project.out.store.relative_to({BUILD: workspace.build, "{root}": workspace.root})
+    store = project.out.store.relative_to({BUILD: workspace.build, "{root}": workspace.root}).for_settled_files()
     tools = Tools(workspace.env, workspace.pool, workspace.scratch, workspace.timeouts.build, workspace.locator, store)
     commands = stages.units if commands is None else commands
     recorded = _current_includes(stages.tree, commands) if stages.tree.records_all_includes else {}

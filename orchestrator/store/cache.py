@@ -5,6 +5,7 @@ Each key has a folder with a few entries. An entry holds an answer, and the hash
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import time
@@ -72,6 +73,7 @@ class Store:
         self._folders = sorted(
             ((f"{name}/", f"{path}/") for name, path in (folders or {}).items()), key=lambda pair: -len(pair[1])
         )
+        self._current: Callable[[int, str], str | None] = lambda kind, name: _READ_STATE[kind](self._path(name))
 
     def relative_to(self, folders: Mapping[str, Path]) -> Store:
         """Returns a view that records the files below these folders by the folders' names, such as `{build}`.
@@ -79,6 +81,12 @@ class Store:
         Two cells can then share an answer, as each checks it against its own files.
         """
         return Store(self._folder, self._generation, folders, self._max_bytes)
+
+    def for_settled_files(self) -> Store:
+        """Returns a view that checks each file only once, for work during which nothing of ours changes its inputs."""
+        view = copy.copy(self)
+        view._current = cache(view._current)
+        return view
 
     def get(self, key: object, kind: type[T], compute: Callable[[Inputs], T]) -> T:
         """Returns the stored answer for a key, or else computes and stores it. If `compute` raises, nothing is stored.
@@ -105,8 +113,9 @@ class Store:
         return []
 
     def _is_unchanged(self, states: _States) -> bool:
-        pairs = zip(_READ_STATE, states, strict=True)
-        return all(read(self._path(name)) == then for read, files in pairs for name, then in files.items())
+        return all(
+            self._current(kind, name) == then for kind, files in enumerate(states) for name, then in files.items()
+        )
 
     def _compute(self, folder: Path, adapter: TypeAdapter[Any], compute: Callable[[Inputs], T]) -> T:
         inputs, started_ns = Inputs(), time.time_ns()

@@ -84,6 +84,14 @@ def test_a_file_that_appears_or_goes_invalidates_an_answer(store, reader):
     assert reader.ask(store) == ("2", 3)
 
 
+def test_only_a_view_for_settled_files_checks_a_file_once(store, tmp_path):
+    reader, settled = Reader(save(tmp_path / "settled.h", "1")), store.for_settled_files()
+    assert reader.ask(settled) == reader.ask(settled) == ("1", 1)
+    save(reader.path, "2")
+    assert reader.ask(settled) == ("1", 1)
+    assert reader.ask(store) == reader.ask(store.for_settled_files()) == ("2", 2)
+
+
 def test_a_new_entry_in_a_folder_counts_only_if_the_folder_was_listed(store, tmp_path):
     include = save(tmp_path / "include/a.h", "").parent
 
