@@ -12,8 +12,6 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.diagnostics.shapes import Message
 from orchestrator.sources.file import source_file
-from orchestrator.sources.files import read_text
-from orchestrator.sources.lexing import without_comments
 
 _INCLUDED_FROM = re.compile(r"^In file included from (.+):(\d{1,9}):$", re.MULTILINE)
 _FUNCTION_HEAD = re.compile(
@@ -24,7 +22,7 @@ _LONGEST_NOTES = 20_000
 
 
 def _function_around(file: str, line: int) -> str | None:
-    lines = without_comments(read_text(file), strings=False).split("\n")
+    lines = source_file(file).code.split("\n")
     names = _FUNCTION_HEAD.findall("\n".join(lines[max(0, line - _LONGEST_FUNCTION) : line]))
     return names[-1] if names else None
 
@@ -58,7 +56,7 @@ def instantiation_site(workspace: CellWorkspace, message: Message, output: str) 
     call = re.compile(rf"\b{function}\s*(?:<([^;()]*)>\s*)?\(")
     fitting, inferred = [], []
     for path in _own_files(workspace, included[1]):
-        code = without_comments(read_text(workspace.build / path), strings=False)
+        code = source_file(workspace.build / path).code
         for number, text in enumerate(code.split("\n"), 1):
             for arguments in call.findall(text):
                 if not arguments:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orchestrator import process
@@ -13,8 +14,8 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Failure
+from orchestrator.sources.file import source_file
 from orchestrator.sources.files import COMPILED, read_text, suffix
-from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.compiler import compiler_of
 from orchestrator.toolchain.symbol_names import SymbolName
@@ -47,8 +48,7 @@ class SymbolTracer:
     def __init__(self, workspace: CellWorkspace, tree: BuildTree, units: Iterable[CompileCommand]) -> None:
         self._workspace, self._tree = workspace, tree
         self._units = {unit.output: unit for unit in units if (workspace.build / unit.output).exists()}
-        self._texts: dict[str, str] = {}
-        self._codes: dict[str, str] = {}
+        self._file = cache(source_file)
         self._is_own: dict[str, bool] = {}
         self._lines: dict[str, dict[str, Place]] = {}
         self._users: dict[str, list[str]] = {}
@@ -101,18 +101,7 @@ class SymbolTracer:
         return sorted(paths, key=lambda path: (suffix(path) in COMPILED, path))
 
     def _candidates(self, name: SymbolName, paths: Iterable[str]) -> list[str]:
-        found = []
-        for path in paths:
-            if path not in self._texts:
-                self._texts[path] = read_text(path)
-            if name.may_be_in(self._texts[path]):
-                found.append(path)
-        return found
-
-    def _code(self, path: str) -> str:
-        if path not in self._codes:
-            self._codes[path] = without_comments(self._texts[path], strings=False)
-        return self._codes[path]
+        return [path for path in paths if name.may_be_in(self._file(path).text)]
 
     def _owns(self, path: str) -> bool:
         if path not in self._is_own:
@@ -133,7 +122,7 @@ class SymbolTracer:
         """Finds a compiled file with the function's body, which a condition or the optimizer must have dropped."""
         name = SymbolName.of(symbol)
         for path in self._candidates(name, sorted(str(unit.file) for unit in self._units.values())):
-            if any(mention.has_body for mention in name.mentions(self._code(path))):
+            if any(mention.has_body for mention in name.mentions(self._file(path).code)):
                 return self._workspace.locator.name(Path(path)).name
         return None
 
@@ -141,7 +130,7 @@ class SymbolTracer:
         name = SymbolName.of(symbol)
         declared = []
         for path in self._candidates(name, paths):
-            file, code = self._workspace.locator.name(Path(path)).name, self._code(path)
+            file, code = self._workspace.locator.name(Path(path)).name, self._file(path).code
             is_header = suffix(path) not in COMPILED
             if body := name.class_body(code):
                 if not name.has_signature and name.is_constant_in(body):
@@ -162,12 +151,12 @@ class SymbolTracer:
             # A library's namespace spans its headers.
             outermost = SymbolName((), name.scopes[0], has_signature=False)
             opening = re.compile(rf"\b(?:namespace|class|struct) (?:\w+ )?{re.escape(name.scopes[0])}\b")
-            if any(opening.search(self._texts[path]) for path in self._candidates(outermost, paths)):
+            if any(opening.search(self._file(path).text) for path in self._candidates(outermost, paths)):
                 return Declaration(f"library {name.scopes[0]}")
             return None
         for path in self._candidates(name, paths):
             # An indented one is a member of some class.
-            if any(not mention.is_indented for mention in name.mentions(self._code(path))):
+            if any(not mention.is_indented for mention in name.mentions(self._file(path).code)):
                 folder = Path(path).parent.name
                 return Declaration(f"library {Path(path).name if _SHARED_FOLDERS.fullmatch(folder) else folder}")
         return None

@@ -14,9 +14,10 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.locator import Place
 from orchestrator.diagnostics.messages import clean
 from orchestrator.diagnostics.stacks import Frame, read_llvm_stack, site_in
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Gap
 from orchestrator.testing.failures import moved_to
-from orchestrator.testing.preload import Debugger, DebuggerError
+from orchestrator.testing.preload import Debugger
 from orchestrator.testing.reruns import FailedTest, follow_up_gaps, in_turns
 
 MAX_BACKTRACES_PER_CELL = 30
@@ -55,7 +56,7 @@ class Backtraces:
         if (lacking or approximate) and any(re.search(r" -g(?!0|no-)", unit.command) for unit in self._tree.units):
             self._find_missing(lacking)
             # These have a site already, so they leave no gap.
-            with suppress(DebuggerError):
+            with suppress(NotCheckedError):
                 self._correct(approximate)
 
     def _find_missing(self, tests: Sequence[FailedTest]) -> None:
@@ -65,9 +66,8 @@ class Backtraces:
                 if place := self._site_of(waiting[0]):
                     waiting[0].failures = [moved_to(place, waiting[0].failures[0])]
                 del waiting[0]
-        except DebuggerError as error:
-            remedy = "With gdb, crashes and library assertions name the project's own line."
-            self.gaps += follow_up_gaps(waiting, f"some crashes got no backtrace, as {error}", remedy)
+        except NotCheckedError as error:
+            self.gaps += follow_up_gaps(waiting, f"some crashes got no backtrace, as {error}", error.remedy)
         else:
             reason = f"some crashes got no backtrace, as a cell takes at most {MAX_BACKTRACES_PER_CELL}"
             self.gaps += follow_up_gaps(waiting, reason, "Select them with --tests.")

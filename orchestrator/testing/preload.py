@@ -53,19 +53,18 @@ def read_backtrace(text: str) -> Stack:
     return Stack(frames, aborted=text.startswith("aborted\n"))
 
 
-class DebuggerError(Exception):
-    """The text says why there can be no backtraces."""
-
-
 class Debugger:
     """Takes the stack of a crashing test with gdb, which a preloaded hook calls."""
 
     def __init__(self, folder: Path, compiler: str, env: Env) -> None:
         gdb = shutil.which("gdb", path=env.get("PATH"))
         if sys.platform != "linux":
-            raise DebuggerError("backtraces are only taken on Linux")
+            raise NotCheckedError("backtraces are only taken on Linux", "")
         if not gdb:
-            raise DebuggerError("gdb is not on PATH")
+            raise NotCheckedError(
+                "gdb is not on PATH",
+                "Install gdb. With it, crashes and library assertions name the project's own line.",
+            )
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         texts = {"GDB": gdb, "FOLDER": str(folder)}
@@ -75,7 +74,10 @@ class Debugger:
         (folder / "hook.c").write_text(source, encoding="utf-8")
         argv = [compiler, "-x", "c", "-D_GNU_SOURCE", "-shared", "-fPIC", "hook.c", "-o", _HOOK, "-ldl"]
         if not process.run(argv, cwd=folder, env=env, log=folder / "hook.log", timeout=120).ok:
-            raise DebuggerError("the crash hook for gdb did not compile")
+            raise NotCheckedError(
+                "the crash hook for gdb did not compile",
+                "Check that the cell's compiler can build a shared library from C.",
+            )
 
     def stacks(self, env: Env, rerun: Callable[[Env], object]) -> list[Stack]:
         """Returns the stack of each crash during `rerun`. The last comes first, as others may be death tests."""
@@ -89,7 +91,10 @@ class Debugger:
         for dump in dumps:
             owned.remove(dump)
         if any("ptrace: " in text for text in texts):
-            raise DebuggerError("this machine does not let gdb attach to a process")
+            raise NotCheckedError(
+                "this machine does not let gdb attach to a process",
+                "Allow ptrace, as with `--cap-add SYS_PTRACE` for a container.",
+            )
         if texts and not any("\n#0 " in text for text in texts):
-            raise DebuggerError("gdb printed no stack")
+            raise NotCheckedError("gdb printed no stack", "Check that gdb works by itself.")
         return [read_backtrace(text) for text in reversed(texts)]

@@ -138,13 +138,18 @@ class Unit(CompileCommand):
         inputs.add([*read, *(self.directory / path for path in self.modules.imports.values())])
         inputs.add(self._looked_for(read))
 
+    @property
+    def _searched_folders(self) -> set[str]:
+        """The include folders that its flags name, each with a slash, apart from our own."""
+        folders = {f"{os.path.normpath(folder)}/" for folder in commands.search_folders(self)}
+        return {folder for folder in folders if not folder.startswith(f"{self.tools.scratch}/")}
+
     def _looked_for(self, read: set[str]) -> set[str]:
         """Returns the paths at which a new header would change this variant, but not the build's own `includes`.
 
         It would hide a header that only the variant reads, or satisfy a `__has_include`.
         """
-        searched = {f"{os.path.normpath(folder)}/" for folder in commands.search_folders(self)}
-        searched = {folder for folder in searched if not folder.startswith(f"{self.tools.scratch}/")}
+        searched = self._searched_folders
         folders, further = (*searched, *self.system_folders), read.difference(self.includes)
         names = {path.removeprefix(each) for path in further for each in folders if path.startswith(each)}
         found = {folder + name for folder in searched for name in names if "bits/" not in name}

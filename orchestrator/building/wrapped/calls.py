@@ -12,8 +12,8 @@ from pathlib import Path
 
 from orchestrator import owned
 from orchestrator.errors import NoVerdictError
+from orchestrator.sources.file import source_file
 from orchestrator.sources.files import COMPILED, read_text, suffix
-from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.commands import CompileCommand, prerequisites, takes_value
 
 _MAIN = re.compile(r"\bmain\s*\(")
@@ -123,8 +123,8 @@ def remove_records(calls: Iterable[Call]) -> None:
 
 
 def has_main(source: Path) -> bool:
-    text = read_text(source)
-    return "main" in text and bool(_MAIN.search(without_comments(text, strings=False)))
+    file = source_file(source)
+    return "main" in file.text and bool(_MAIN.search(file.code))
 
 
 def without_probes(calls: Sequence[Call]) -> list[Call]:
