@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -89,7 +90,7 @@ class SourceFile:
     @cached_property
     def identifiers(self) -> frozenset[str]:
         """The words of the text, also those in comments. It is a quick test of whether to look closer."""
-        return frozenset(WORD.findall(spliced(self.text)))
+        return frozenset(map(sys.intern, set(WORD.findall(spliced(self.text)))))
 
     @cached_property
     def directives(self) -> list[Directive]:
@@ -140,6 +141,6 @@ def source_file(path: Path | str) -> SourceFile:
     return _source_file(str(path), stamp(path))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _source_file(path: str, _stamp: str | None) -> SourceFile:
     return SourceFile(read_text(path), path)

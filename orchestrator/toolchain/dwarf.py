@@ -6,6 +6,7 @@ import math
 import posixpath
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -35,6 +36,8 @@ _POINTERS = {"pointer_type": "*", "reference_type": "&", "rvalue_reference_type"
 _NOT_ABOUT_TYPES = re.compile(r"imported_\w+|\w*template_\w+|enumerator|\w*call_site\w*|label|unspecified_parameters")
 _PARTS = ("member", "inheritance", "subprogram", "formal_parameter", "subrange_type")
 """The only children that are looked up from their parents."""
+_ONE_AT_A_TIME = threading.Lock()
+"""A listing takes much memory, and threads would not read several any faster."""
 _CODE = ("subprogram", "lexical_block")
 
 
@@ -305,11 +308,13 @@ def _offset(member: _Entry, type_size: int) -> int | None:
 
 def read_layouts(stream: TextIO, file_name: Callable[[str], str]) -> dict[str, Layout]:
     """Reads the named classes, unions and enums of one object. `file_name` turns a printed path into their `file`."""
-    listing = _Listing(stream)
-    if _END_OF_FILES not in listing.tables or not listing.has_end:
-        raise incomplete_output("readelf")
-    files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
-    layouts = _layouts(_Types(listing), files)
+    with _ONE_AT_A_TIME:
+        listing = _Listing(stream)
+        if _END_OF_FILES not in listing.tables or not listing.has_end:
+            raise incomplete_output("readelf")
+        files = {number: file_name(path) for number, path in _read_files(listing.tables).items()}
+        layouts = _layouts(_Types(listing), files)
+        del listing
     witness = layouts.pop(_WITNESS, None)
     if not witness or not witness.file:
         raise tool_error("readelf", "lists debug info that lacks a type which was compiled")

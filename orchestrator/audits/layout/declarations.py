@@ -119,7 +119,7 @@ def _scope_of(head: str) -> str:
     return (re.sub(r"\binline\b| ", "", namespace[1]) or "(anonymous namespace)") + "::"
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def scoped_declarations(text: str) -> list[Declaration]:
     """Returns the declarations at namespace level, without function bodies and non-virtual functions.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +42,10 @@ class Dump:
     family: str = "gcc"
     blocks: list[Block] = field(default_factory=list)
     statics: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        # Most functions are a library's templates, whose long symbols recur in every unit.
+        self.blocks = [(list(map(sys.intern, symbols)), texts) for symbols, texts in self.blocks]
 
     @classmethod
     def read(cls, family: str, path: Path, statics: set[str]) -> Dump:
