@@ -111,8 +111,8 @@ class Watch:
             now = f", and waits for {some(list(programs), 3)}" if programs else ""
             self.say(f"{test.name} has run for more than {state.slow_after:.3g} s{now}")
             state.slow_after *= 2
-        # gdb stops the process for a moment, so it comes as late as it can.
-        margin = min(max(test.limit / 10, 1.5), 20, test.limit / 2)
+        # gdb stops the process for a moment, so it comes late. On a busy machine it needs seconds to read the stack.
+        margin = min(max(test.limit / 10, 3), 20, test.limit / 2)
         if not state.has_stack and (has_expired or (not test.is_stopped_by_us and age >= test.limit - margin)):
             state.has_stack = True
             below = process.descendants(test.pid)
