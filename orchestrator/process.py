@@ -44,7 +44,10 @@ _running: set[int] = set()
 _workers: set[int] = set()
 """The threads that are at work on an item of `in_threads`."""
 _spawning: set[int] = set()
-"""The threads that run a child. They check for an interrupt themselves, as a sudden one could orphan the child."""
+"""The threads that run a child or other threads. They check for an interrupt themselves.
+
+A sudden one could orphan the child, or hit a thread that is being started, which Python lists under its starter's id.
+"""
 
 
 @dataclass(frozen=True)
@@ -358,11 +361,12 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R
         with _registered(_workers):
             return work(item)
 
-    executor = ThreadPoolExecutor(width)
-    try:
-        return list(executor.map(as_worker, items))
-    finally:
-        executor.shutdown(cancel_futures=True)
+    with _registered(_spawning):
+        executor = ThreadPoolExecutor(width)
+        try:
+            return list(executor.map(as_worker, items))
+        finally:
+            executor.shutdown(cancel_futures=True)
 
 
 def _serve_as_worker() -> None:

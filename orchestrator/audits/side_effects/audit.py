@@ -9,8 +9,9 @@ from typing import Any
 
 from orchestrator.audits.asserts.index import Assert, AssertIndex
 from orchestrator.audits.side_effects.callers import Callers
+from orchestrator.audits.side_effects.selection import analyzed, flags_of
 from orchestrator.audits.side_effects.survey import Survey, Witness
-from orchestrator.audits.side_effects.units import Units, can_be_analyzed, explain, flags_of
+from orchestrator.audits.side_effects.units import Units, explain
 from orchestrator.audits.side_effects.verdicts import strongest
 from orchestrator.audits.view import CellView, Collected
 from orchestrator.errors import CompileError, NotCheckedError
@@ -70,7 +71,7 @@ class _Cell:
             view = replace(view, units=[*view.units, *self._calling])
             index = AssertIndex(view)
         self._view, self._index, self._sources = view, index, index.sources
-        self._units = sorted(filter(can_be_analyzed, view.units), key=lambda unit: unit.output)
+        self._units = analyzed(view.units)
         self.failures: dict[Unit, CompileError | NotCheckedError] = {}
         self.asserts = self._with_asserts_on()
         self.answer = self._cached_answer() if self.asserts else _Answer()

@@ -12,12 +12,12 @@ from orchestrator import process
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.side_effects.functions import FunctionIndex
 from orchestrator.audits.side_effects.marking import Line, Marked, marked
+from orchestrator.audits.side_effects.selection import analyzed, flags_of
 from orchestrator.audits.view import CellView
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.sources.file import SourceFile, source_file
 from orchestrator.sources.files import size_of
 from orchestrator.store.cache import Inputs
-from orchestrator.toolchain import commands
 from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
 from orchestrator.toolchain.ir.dump import Dump
@@ -25,16 +25,6 @@ from orchestrator.toolchain.unit import Unit
 
 _MOST_CANDIDATES = 3
 _PLAIN_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh")
-
-
-def can_be_analyzed(unit: Unit) -> bool:
-    return unit.language in ("c", "c++") and not unit.is_nvcc
-
-
-def flags_of(unit: Unit, asserts: str) -> list[str]:
-    """Returns a unit's flags without those for optimization, fortification and sanitizers, so that cells share."""
-    flags = [flag for flag in commands.essential(unit.options) if "_FORTIFY_SOURCE" not in flag]
-    return commands.with_asserts(flags, asserts)
 
 
 def explain(unit: Unit, error: CompileError | NotCheckedError) -> CompileError | NotCheckedError:
@@ -77,7 +67,7 @@ class Units:
         view = self._view
         units = {unit.output: unit for unit in view.whole.units} if view.whole else {}
         units |= {unit.output: unit for unit in view.units}
-        return [unit for _, unit in sorted(units.items()) if can_be_analyzed(unit)]
+        return analyzed(units.values())
 
     def _variant(self, unit: Unit, asserts: str) -> Unit:
         return unit.recording(self._inputs).variant(flags_of(unit, asserts))

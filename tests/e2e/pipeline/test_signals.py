@@ -99,3 +99,25 @@ def test_a_busy_nox_session_stops(project, ignores):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
 def test_parallel_nox_sessions_stop(project, number):
     interrupt(project, ["nox", "-j", "2"], number)
+
+
+STARTS_THREADS = """
+    from orchestrator import process
+
+    def start_threads(_):
+        while True:
+            process.in_threads(str, range(8), 8)
+
+    for _ in range(60):
+        try:
+            with process.time_limit(0.01):
+                process.in_threads(start_threads, range(3), 3)
+        except TimeoutError:
+            print("stopped")
+"""
+
+
+def test_an_interrupt_spares_a_thread_that_is_being_started(project):
+    project.write({"starts.py": STARTS_THREADS})
+    done = subprocess.run([sys.executable, "starts.py"], cwd=project.folder, capture_output=True, text=True, timeout=60)
+    assert (done.stdout.count("stopped"), done.stderr) == (60, "")
