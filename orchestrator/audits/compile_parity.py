@@ -19,7 +19,7 @@ from orchestrator.toolchain.breakdowns import tool_error
 from orchestrator.toolchain.modules import has_module_directive
 from orchestrator.toolchain.unit import Unit
 
-_FOLLOWS_NDEBUG = re.compile(r"\bNDEBUG\b|\bassert(_perror)?\b(?!\.h)")
+_FOLLOWS_NDEBUG = re.compile(r"\b(NDEBUG|QT_NO_DEBUG)\b|\bassert(_perror)?\b(?!\.h)")
 _STANDARD_LIBRARY = re.compile(r"/include/(?:[\w-]+/)?c\+\+/")
 _STANDARD_MODULES = ("std", "std.compat")
 _BUILD_FIRST = "Build the tree first, or use `buildparity run`."
@@ -27,7 +27,7 @@ _CODE_GENERATION = re.compile(r"-O|-g|-flto|-D_FORTIFY_SOURCE|-Wp,-D_FORTIFY_SOU
 
 
 def _mentions_ndebug(file: SourceFile) -> bool:
-    if file.identifiers.isdisjoint(("NDEBUG", "assert", "assert_perror")):
+    if file.identifiers.isdisjoint(("NDEBUG", "QT_NO_DEBUG", "assert", "assert_perror")):
         return False
     return bool(_FOLLOWS_NDEBUG.search(logical_lines(file.text, strings=False)))
 

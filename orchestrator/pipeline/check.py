@@ -25,6 +25,7 @@ from orchestrator.pipeline.request import Request, lock_cell
 from orchestrator.results.model import CellResult
 from orchestrator.stages import Plan, Stage, Stages, stages_for
 from orchestrator.toolchain import commands
+from orchestrator.toolchain.moc import fitting_moc
 from orchestrator.toolchain.unit import Unit
 
 
@@ -59,7 +60,7 @@ def _with_asserts(units: Sequence[Unit], asserts: str) -> list[Unit]:
     for unit in units:
         keeps_asserts = is_per_target and "-UNDEBUG" in unit.flags
         flags = unit.flags if keeps_asserts else commands.with_asserts(unit.flags, asserts)
-        flipped.append(unit.variant(flags))
+        flipped.append(unit.variant(fitting_moc(unit, flags)))
     return flipped
 
 

@@ -40,6 +40,8 @@ _INCIDENTAL = re.compile(
     r"-O.*|-g(?!cc).*|-W(?!p,).*|-w|-P|-pedantic.*|-f(no-)?(lto|fat-lto|sanitize|profile|coverage|omit-frame|debug-|emit-"
     r"|eliminate-unused|limit-debug|standalone-debug|whole-program|\w+-prefix-map|diagnostics-|color-diag).*"
 )
+# CMake, Meson, qmake and pkg-config all give the first of these to a client of Qt.
+_USES_QT = re.compile(r"-[DU]QT_(CORE_LIB|NO_DEBUG|DEBUG)(=.*)?")
 
 Option = tuple[str, ...]
 """One flag, with its value if that is a word of its own."""
@@ -243,9 +245,16 @@ def defines_ndebug(flags: Sequence[str]) -> bool:
 
 
 def with_asserts(flags: Sequence[str], asserts: str) -> list[str]:
-    """Returns the same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line."""
-    kept = [flag for flag in flags if not re.fullmatch(r"(-Wp,)?-[DU]NDEBUG(=.*)?", flag)]
-    return kept if asserts == "on" else [*kept, "-DNDEBUG"]
+    """Returns the same flags, but with NDEBUG undefined ("on") or defined ("off") on the command line.
+
+    In code that uses Qt, QT_NO_DEBUG goes with it.
+    """
+    kept = [flag for flag in flags if not re.fullmatch(r"(-Wp,)?-[DU](NDEBUG|QT_NO_DEBUG)(=.*)?", flag)]
+    if asserts == "on":
+        return kept
+    if any(map(_USES_QT.fullmatch, flags)):
+        return [*(flag for flag in kept if flag != "-DQT_DEBUG"), "-DQT_NO_DEBUG", "-DNDEBUG"]
+    return [*kept, "-DNDEBUG"]
 
 
 def essential(options: Sequence[Option]) -> list[str]:

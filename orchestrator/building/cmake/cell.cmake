@@ -24,7 +24,8 @@ if(_buildparity_strips_ndebug_from)
   foreach(_buildparity_language C CXX CUDA HIP OBJC OBJCXX ASM)
     set(_buildparity_name "CMAKE_${_buildparity_language}_FLAGS_${_buildparity_type}")
     if(DEFINED CACHE{${_buildparity_name}})
-      string(REGEX REPLACE " [-/]D ?NDEBUG(=[^ ]*)? " " " _buildparity_value " $CACHE{${_buildparity_name}} ")
+      string(REGEX REPLACE "( +[-/]D ?(NDEBUG|QT_NO_DEBUG)(=[^ ]*)?)+ " " " _buildparity_value
+        " $CACHE{${_buildparity_name}} ")
       string(STRIP "${_buildparity_value}" _buildparity_value)
     else()
       # A language that the project may enable later.
@@ -33,6 +34,21 @@ if(_buildparity_strips_ndebug_from)
     set(${_buildparity_name} "${_buildparity_value}" CACHE STRING "Set by buildparity")
     set_property(CACHE ${_buildparity_name} PROPERTY VALUE "${_buildparity_value}")
   endforeach()
+endif()
+
+# Qt's targets give QT_NO_DEBUG to every build type but Debug. It is taken from the target, and not undefined by a
+# flag, so that moc sees the same classes as the compiler.
+function(_buildparity_keep_qt_asserts variable access)
+  string(REPLACE "Core_FOUND" "::Core" core "${variable}")
+  if(access STREQUAL "MODIFIED_ACCESS" AND TARGET ${core})
+    get_property(defines TARGET ${core} PROPERTY INTERFACE_COMPILE_DEFINITIONS)
+    list(FILTER defines EXCLUDE REGEX "(^|:)QT_NO_DEBUG>?$")
+    set_property(TARGET ${core} PROPERTY INTERFACE_COMPILE_DEFINITIONS "${defines}")
+  endif()
+endfunction()
+if(_buildparity_strips_ndebug_from)
+  variable_watch(Qt5Core_FOUND _buildparity_keep_qt_asserts)
+  variable_watch(Qt6Core_FOUND _buildparity_keep_qt_asserts)
 endif()
 
 # LLVMConfig.cmake sets this to what the installed LLVM was built with. The project's flags and lit's `asserts`

@@ -58,6 +58,7 @@ def _additions(workspace: CellWorkspace) -> manifest.Additions:
         flags=[*for_reports, *cell.flag_words],
         link_flags=cell.link_words,
         launcher=ccache.launcher(workspace.env),
+        strips_qt_no_debug=cell.strips_ndebug,
     )
 
 

@@ -16,6 +16,7 @@ _RULE = re.compile(r"^rule ([a-z]+)_(COMPILER|PCH|LINKER)\w*\n(?: .*\n)+", re.MU
 _COMMAND = re.compile(r"^ command = (\S+)", re.MULTILINE)
 _LAUNCHER = re.compile(r"\b(s?ccache|distcc|icecc)'?$")
 _REGENERATION = re.compile(r"^build build\.ninja: REGENERATE_BUILD .*\n(?: .*\n)*", re.MULTILINE)
+_QT_NO_DEBUG = re.compile(r" '?-DQT_NO_DEBUG(=\w*)?'?(?=\s)")
 _PREPROCESSED = ("c", "cpp", "cuda", "objc", "objcpp")
 
 
@@ -28,6 +29,8 @@ class Additions:
     flags: Sequence[str] = ()
     link_flags: Sequence[str] = ()
     launcher: str | None = None
+    strips_qt_no_debug: bool = False
+    """Takes out the define that turns Qt's asserts off, also from moc's commands."""
 
 
 def _escaped(words: Sequence[str]) -> str:
@@ -64,6 +67,8 @@ def _define_flags(defines: Sequence[str], manifest: str) -> list[str]:
 
 def amended(manifest: str, additions: Additions) -> str:
     """Returns the text of a manifest with the additions in its rules."""
+    if additions.strips_qt_no_debug:
+        manifest = _QT_NO_DEBUG.sub("", manifest)
     defines = _define_flags(additions.defines, manifest)
 
     def amend(found: re.Match[str]) -> str:

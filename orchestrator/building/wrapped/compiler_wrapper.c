@@ -24,6 +24,7 @@ enum {
   LINK_FLAG = 'l',
   REPLACES_BUILD_TYPE = 'o',
   OPTIMIZES = 'O',
+  STRIPS_QT_NO_DEBUG = 'q',
   REPLACES_UNDEBUG = 'u',
   REPLACES_ADDED_O0 = 'z',
   KEPT_FLAG = 'k', /* FLAG FOLDER/SOURCE */
@@ -215,6 +216,8 @@ static Words with_cell_flags(char *compiler, char **word, const Call *call, cons
       *own = text("%s %s", *own, flag);
       /* In its place, as a later flag may take back a part of it. */
       if (!strcmp(flag, "-Ofast") && setting(OPTIMIZES) && !fast_math) fast_math = command.count, add(&command, "-ffast-math");
+    } else if (setting(STRIPS_QT_NO_DEBUG) && is_one_of(*word, " -DQT_NO_DEBUG -DQT_NO_DEBUG=1 ")) {
+      continue;
     } else if (!(keeps_symbols && is_one_of(*word, " -s -Wl,-s -Wl,--strip-all "))) {
       /* The list of dependencies must be whole, also for a header that came through -isystem. */
       add(&command, strcmp(*word, "-MMD") ? *word : "-MD");

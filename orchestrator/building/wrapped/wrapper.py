@@ -146,6 +146,7 @@ class Wrapper:
             "o": not has_own_flags(cell),
             "g": "-g" in flags,
             "O": cell.settings["optimized"] == "on",
+            "q": not has_own_flags(cell) and cell.settings["asserts"] == "on",
             "u": self.own_flags.undebug_is_general,
             "z": self.own_flags.added_o0_is_general,
             "a": logs_compilations,

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.commands import CompileCommand, with_asserts
 from orchestrator.toolchain.modules import has_module_directive
 
 GCC = "g++ -O2 -fmodules-ts -fmodule-mapper=a.o.modmap -MD -fdeps-format=p1689r5"
@@ -46,3 +46,16 @@ def test_gcc_writes_an_interface_only_where_it_is_told_to(unit, tmp_path, start)
 def test_only_directives_count_as_uses_of_modules():
     assert all(map(has_module_directive, ["import std;", "export import :part;", "import <vector>;", "module;"]))
     assert not any(map(has_module_directive, ["module = 1;", "import(x);", "// import a;", "module->dump();"]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "on", "off"),
+    [
+        ("-O2 -DNDEBUG", "-O2", "-O2 -DNDEBUG"),
+        ("-DQT_CORE_LIB", "-DQT_CORE_LIB", "-DQT_CORE_LIB -DQT_NO_DEBUG -DNDEBUG"),
+        ("-DQT_NO_DEBUG -DQT_NO_DEBUG_OUTPUT", "-DQT_NO_DEBUG_OUTPUT", "-DQT_NO_DEBUG_OUTPUT -DQT_NO_DEBUG -DNDEBUG"),
+        ("-DQT_DEBUG", "-DQT_DEBUG", "-DQT_NO_DEBUG -DNDEBUG"),
+    ],
+)
+def test_qts_switch_follows_ndebug(flags, on, off):
+    assert [with_asserts(flags.split(), side) for side in ("on", "off")] == [on.split(), off.split()]
