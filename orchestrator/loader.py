@@ -38,6 +38,7 @@ _PLAIN_WORDS = {
 }
 _FOR_MAKE = "For Make or Autotools, write `builder: {build: make}`, or run `buildparity init`."
 _KEYS_OF_BUILDERS = {"options": ["meson", "pip"], "pip": ["pip"], "preset": ["cmake"], "targets": ["cmake", "meson"]}
+_KEYS_OF_BUILDERS |= {"configure_args": [COMMANDS], "build_args": [COMMANDS]}
 
 
 class _NoProjectError(MatrixError):
@@ -201,6 +202,8 @@ def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
     """Refuses a key that the builder would ignore."""
     used = {
         "options": any(cell.options for cell in cells),
+        "configure_args": any(cell.configure_args for cell in cells),
+        "build_args": any(cell.build_args for cell in cells),
         "pip": "pip" in spec.model_fields_set,
         "preset": bool(spec.preset),
         "targets": spec.targets != ["all"] or any(suite.targets for suite in spec.tests),
@@ -208,6 +211,8 @@ def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
     for key, builders in _KEYS_OF_BUILDERS.items():
         if used[key] and builder not in builders:
             raise MatrixError((key,), f"`{key}` works only with the builder {' or '.join(builders)}, not {builder}")
+    if used["configure_args"] and isinstance(spec.builder, Commands) and not spec.builder.configure:
+        raise MatrixError(("builder",), "`configure_args` needs a `configure` command under `builder`")
 
 
 def _options(file: Path, source: Path | None, out: Path | None, variables: Mapping[str, str]) -> tuple[str, ...]:

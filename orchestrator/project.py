@@ -137,4 +137,6 @@ class Project:
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
         if cell.options:
             overlay.append(cell.options)
+        if cell.configure_args or cell.build_args:
+            overlay += [cell.configure_args, cell.build_args]
         return digest([shared, tests, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

@@ -33,6 +33,8 @@ class Cell:
     flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    configure_args: tuple[str, ...] = ()
+    build_args: tuple[str, ...] = ()
     compilers: dict[str, str] = field(default_factory=dict)
     """By CMake's name for the language. Empty where the matrix names no compiler."""
     suites: tuple[Suite, ...] = ()
@@ -60,6 +62,11 @@ class Cell:
         values = {"source": source, "build": build, "cell": self.id}
         return re.sub(r"(?<!\$)\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
 
+    def with_arguments(self, words: Iterable[str]) -> list[str]:
+        """The words, with the cell's arguments in place of a `{configure_args}` or a `{build_args}`."""
+        arguments = {"{configure_args}": self.configure_args, "{build_args}": self.build_args}
+        return [each for word in words for each in arguments.get(word, [word])]
+
     def filled(self, source: Path, build: Path) -> Cell:
         """The cell as it is built in these folders."""
         return self._rewritten(lambda value: self.fill(value, source, build))
@@ -74,6 +81,8 @@ class Cell:
             cmake={name: rewrite(value) for name, value in self.cmake.items()},
             options={name: rewrite(value) for name, value in self.options.items()},
             env={name: rewrite(value) for name, value in self.env.items()},
+            configure_args=tuple(map(rewrite, self.configure_args)),
+            build_args=tuple(map(rewrite, self.build_args)),
         )
 
     def overlaid(self, *overlays: Overlay) -> Cell:
@@ -87,6 +96,8 @@ class Cell:
                 flags=(*cell.flags, *overlay.flags),
                 link_flags=(*cell.link_flags, *overlay.link_flags),
                 env=cell.env | overlay.env,
+                configure_args=(*cell.configure_args, *overlay.configure_args),
+                build_args=(*cell.build_args, *overlay.build_args),
             )
         return cell
 

@@ -49,7 +49,7 @@ BACKENDS = ("cpu", "cuda", "hip", "sycl")
 class Overlay(Section):
     """Changes to a cell. Later overlays win, and lists add up.
 
-    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options` and `env`.
+    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options`, `env` and the two `_args` keys.
     """
 
     cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
@@ -60,6 +60,8 @@ class Overlay(Section):
     flags: Texts = Field([], description="C and C++ compiler flags. They come after the build type's flags.")
     link_flags: Texts = Field([], description="Linker flags.")
     env: dict[Variable, Text] = Field({}, description="Environment variables for configuring, building and testing.")
+    configure_args: Texts = Field([], description="More arguments for the builder's `configure` command, a word each.")
+    build_args: Texts = Field([], description="More arguments for the builder's `build` command, a word each.")
 
 
 class BuildType(Overlay):

@@ -6,7 +6,6 @@ cell's. Nothing says what such scripts depend on, so any change starts a new cop
 
 from __future__ import annotations
 
-import shlex
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -283,10 +282,3 @@ class WrappedBuilder(Builder):
     def _unsupported(self, what: str) -> UserError:
         reason = "the project's own scripts decide what is compiled and linked"
         return UserError(f"{what} does not work with the builder `{self.project.builder}`, as {reason}.")
-
-
-def shell_line(command: str | Sequence[str], workspace: CellWorkspace) -> str:
-    """Returns a command of the matrix, with its placeholders filled in."""
-    if isinstance(command, str):
-        return workspace.fill(command, shlex.quote)
-    return shlex.join(map(workspace.fill, command))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+import shlex
 from pathlib import Path
 
 from orchestrator.building.builder import Built, Configured, Installed
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.failures import machine_gap
 from orchestrator.building.staged import prefixes, relocate_package_files
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.building.wrapped import blame, provenance
 from orchestrator.building.wrapped.blame import CommandRun
-from orchestrator.building.wrapped.builder import WrappedBuilder, shell_line
+from orchestrator.building.wrapped.builder import WrappedBuilder
 from orchestrator.building.wrapped.calls import Call
 from orchestrator.building.wrapped.record import load_record
 from orchestrator.building.wrapped.tree import RecordedTree
@@ -23,12 +25,33 @@ from orchestrator.results.model import Failure
 from orchestrator.toolchain.compiler import program_identity
 
 TOP_FILES = ("configure.ac", "configure.in", "configure", "GNUmakefile", "makefile", "Makefile")
+_ARGUMENTS = re.compile(r"(?<!\$)\{(?:configure|build)_args\}")
 _SHELLS_OWN = re.compile(r"cd|export|set|exec|if|for|case|while|source|eval|umask|ulimit|unset|exit|command|trap")
 
 
 def _commands(project: Project) -> Commands:
     assert isinstance(project.spec.builder, Commands), "the loader chose this builder"
     return project.spec.builder
+
+
+def _of_cell(project: Project, cell: Cell, step: str) -> str | list[str]:
+    """Returns the command of a step with the cell's arguments, which go at its end unless it names their place."""
+    command: str | list[str] = getattr(_commands(project), step) or ""
+    own = f"{{{step}_args}}"
+    has_arguments = bool(command) and step != "install" and bool(cell.with_arguments([own]))
+    if isinstance(command, list):
+        return cell.with_arguments([*command, own] if has_arguments and own not in command else command)
+    if has_arguments and own not in _ARGUMENTS.findall(command):
+        command = f"{command.rstrip()} {own}"
+    return _ARGUMENTS.sub(lambda place: shlex.join(cell.with_arguments([place[0]])), command)
+
+
+def _shell_line(project: Project, workspace: CellWorkspace, step: str) -> str:
+    """Returns the command of a step as the shell gets it, or an empty string if the matrix has none."""
+    command = _of_cell(project, workspace.cell, step)
+    if isinstance(command, str):
+        return workspace.fill(command, shlex.quote)
+    return shlex.join(map(workspace.fill, command))
 
 
 def _programs(project: Project) -> list[str]:
@@ -65,11 +88,8 @@ class CommandsBuilder(WrappedBuilder):
 
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
-        commands = _commands(project)
-        lines = [
-            each if isinstance(each, str) else " ".join(each) for each in (commands.configure, commands.build) if each
-        ]
-        return [" && ".join(lines)]
+        commands = (_of_cell(project, cell, step) for step in ("configure", "build"))
+        return [" && ".join(each if isinstance(each, str) else " ".join(each) for each in commands if each)]
 
     def _tool_identity(self) -> object:
         return [program_identity(program, self.workspace.env) for program in _programs(self.project)]
@@ -79,10 +99,9 @@ class CommandsBuilder(WrappedBuilder):
         return self._wrapper.wrapped_environment(env) | provenance.reporting_variables(self.workspace)
 
     def _run_configure(self) -> Configured:
-        workspace, command = self.workspace, _commands(self.project).configure
-        if not command:
+        workspace = self.workspace
+        if not (line := _shell_line(self.project, workspace, "configure")):
             return Configured()
-        line = shell_line(command, workspace)
         ran = self._run("configuring", line, workspace.env, "configure.log", workspace.timeouts.configure)
         if error := blame.command_error(workspace, ran, []):
             return Configured(gaps=[machine_gap("configuring", error)])
@@ -92,7 +111,7 @@ class CommandsBuilder(WrappedBuilder):
         workspace = self.workspace
         # With `k`, make goes on after an error, so that one run shows them all.
         flags = "k" if serial else f"k{workspace.pool.env['MAKEFLAGS']}"
-        line = shell_line(_commands(self.project).build, workspace)
+        line = _shell_line(self.project, workspace, "build")
         return self._run("the build", line, {"MAKEFLAGS": flags} | workspace.env, "build.log", workspace.timeouts.build)
 
     def _calls_of_tests(self, tree: RecordedTree) -> list[Call]:
@@ -112,12 +131,11 @@ class CommandsBuilder(WrappedBuilder):
         return Built(blame.call_failures(self.workspace, tree, failed))
 
     def install(self, folder: Path) -> Installed:
-        workspace, command = self.workspace, _commands(self.project).install
-        assert command, "check_tools asks for it"
+        workspace = self.workspace
+        line = _shell_line(self.project, workspace, "install")
+        assert line, "check_tools asks for it"
         env = workspace.env | {"DESTDIR": str(folder)}
-        ran = self._run(
-            "installing", shell_line(command, workspace), env, "consumer-install.log", workspace.timeouts.build
-        )
+        ran = self._run("installing", line, env, "consumer-install.log", workspace.timeouts.build)
         if not ran.step.ok:
             outcome = blame.blame(workspace, self.tree(), ran, [], "configure")
             return Installed(failure=next(iter(outcome.failures), None), gap=next(iter(outcome.gaps), None))

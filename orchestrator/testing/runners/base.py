@@ -169,7 +169,7 @@ class SuiteRun:
 
     @cached_property
     def args(self) -> list[str]:
-        return [self.fill(arg) for arg in self.suite.args]
+        return [self.fill(arg) for arg in self.workspace.cell.with_arguments(self.suite.args)]
 
     @cached_property
     def env(self) -> dict[str, str]:

@@ -196,3 +196,39 @@ def test_placeholders_are_filled_in_and_paths_stay_text(project):
     matrix = DEBUG + SUITE + 'env: {WHERE: "{cell}:{build}", TOP: "{source}"}\n'
     run = pool(project, matrix, builder=json.dumps({"build": build}))("run")
     assert (run.code, run.tests("Debug")) == (0, {"check": "passed"}), run
+
+
+def test_commands_get_other_arguments_in_some_cells(project):
+    matrix = """
+        builder: {configure: "sh configure {configure_args} > seen", build: [make]}
+        build_types: [Release, Debug]
+        configure_args: ["two words;", "{cell}"]
+        overrides: [{when: {asserts: on}, configure_args: --enable-debug, build_args: [SIZE=SMALL]}]
+        tests: [{runner: command, args: [make, "{build_args}", check]}]
+    """
+    files = {
+        "configure": 'printf "[%s]" "$@"',
+        "Makefile": "SIZE = 1\na: a.c\n\tcc -o a a.c\n\techo $(SIZE) >> seen\ncheck:\n\techo $(SIZE) >> seen\n",
+        "a.c": "int main(void) { return 0; }\n",
+    }
+
+    def seen(cell):
+        return (project.out / "cells" / cell / "build/seen").read_text().split("\n")
+
+    for size in ("0", "-1"):
+        run = project.write(files | {"matrix.yaml": matrix.replace("SMALL", size)})("run")
+        assert (run.code, run.tests("Debug").keys()) == (0, run.tests("Release").keys()), run
+        assert seen("Release") == ["[two words;][Release]1", "1", ""]
+        assert seen("Debug") == [f"[two words;][Debug][--enable-debug]{size}", size, ""]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        ("builder: {build: make}\nconfigure_args: [-x]\n", "needs a `configure` command"),
+        ("build_args: [A=1]\n", "`build_args` works only with the builder commands"),
+    ],
+)
+def test_arguments_that_no_command_would_get_are_refused(project, matrix, message):
+    run = project.cmake("", matrix=matrix)("list")
+    assert (run.code, message in run.output) == (2, True), run
