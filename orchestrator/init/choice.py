@@ -12,6 +12,8 @@ from orchestrator.sources.files import read_text
 from orchestrator.text import some
 
 _CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
+# Folders whose Makefile packages the project, documents it or builds it for another system.
+_OTHER_MAKEFILES = re.compile(r"(?i)(^|/)(debian|rpm|packag\w+|man|po|bench\w*|win(32|64|dows)?|msvc|mac(osx?)?)(/|$)")
 _COMPILING_BACKEND = re.compile(r"""(?m)^\s*build-backend\s*=\s*["'](scikit_build_core|mesonpy|py_build_cmake)""")
 _RUNS_BUILD_SYSTEM = re.compile(r"""["']cmake["']|["']meson["']|\bskbuild\b|\bCMakeExtension\b""")
 _HAS_EXTENSION = re.compile(r"Extension\b|ext[-_]modules|cffi_modules|cythonize")
@@ -66,6 +68,23 @@ def _projects_below(folder: Path, name: str) -> list[Path]:
     return []
 
 
+def _makefiles_below(folder: Path) -> list[Path]:
+    """Lists the folders with a Makefile or a `configure`, at the first depth that has any."""
+    for pattern in ("[!.]*", "[!.]*/[!.]*"):
+        tops = {file.parent.relative_to(folder) for name in TOP_FILES for file in folder.glob(f"{pattern}/{name}")}
+        if found := [top for top in tops if not (_CLIENT.search(str(top)) or _OTHER_MAKEFILES.search(str(top)))]:
+            return sorted(folder / top for top in found)
+    return []
+
+
+def _only(folder: Path, found: list[Path]) -> Path:
+    """Returns the one project that was found below a folder, or the folder if there is none."""
+    if len(found) > 1:
+        choices = some([str(path.relative_to(folder)) for path in found], 8)
+        raise UserError(f"{folder} holds several projects: {choices}. Name one with --source.")
+    return found[0] if found else folder
+
+
 def _source_below(folder: Path, is_project: bool) -> Path:
     """Returns the only project further down, or else the folder. If that `is_project`, only CMake's count."""
     found = _projects_below(folder, "CMakeLists.txt")
@@ -74,10 +93,7 @@ def _source_below(folder: Path, is_project: bool) -> Path:
     if is_project:
         return folder
     found = found or _projects_below(folder, "meson.build") or _projects_below(folder, "setup.py")
-    if len(found) > 1:
-        choices = some([str(path.relative_to(folder)) for path in found], 8)
-        raise UserError(f"{folder} holds several projects: {choices}. Name one with --source.")
-    return found[0] if found else folder
+    return _only(folder, found or _makefiles_below(folder))
 
 
 def find_source(folder: Path, wanted: str | None) -> Path:
@@ -86,6 +102,8 @@ def find_source(folder: Path, wanted: str | None) -> Path:
         return folder
     if wanted == "pip":
         return next(iter(_projects_below(folder, "setup.py")), folder)
+    if wanted == COMMANDS:
+        return _only(folder, _makefiles_below(folder))
     builder = None if wanted else choose_builder(folder)
     is_package = builder == "pip" and has_extension(folder)
     if builder in ("cmake", "meson") or is_package or _drives_build_system(folder):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.init.choice import choose_builder
+from orchestrator.init.choice import choose_builder, find_source
 
 EXTENSION = "setup(ext_modules=[Extension('a', ['a.c'])])"
 
@@ -25,3 +25,18 @@ def test_the_builder_is_the_one_that_maintainers_use(tmp_path, files, builder):
     for name, text in files.items():
         (tmp_path / name).write_text(text, encoding="utf-8")
     assert choose_builder(tmp_path) == builder
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        (["libraries/store/Makefile", "libraries/store/tools/Makefile", "doc/Makefile"], "libraries/store"),
+        (["unix/configure", "win/configure", "macosx/GNUmakefile", "debian/Makefile"], "unix"),
+        (["Makefile", "src/Makefile"], "."),
+    ],
+)
+def test_a_makefile_further_down_is_found(tmp_path, files, source):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_source(tmp_path, None) == tmp_path / source
