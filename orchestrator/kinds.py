@@ -199,6 +199,15 @@ KINDS: dict[str, Kind] = {
         severity="warning",
         audit="reach.audit",
     ),
+    # The audit of `side-effect` raises it.
+    "possible-side-effect": Kind(
+        meaning="An assert hands something writable to code that cannot be seen. "
+        "It is a warning on a line that `--since` finds changed. "
+        "See [side effects](side-effects.md#code-that-cannot-be-seen).",
+        fix="If the call does work, move it before the assert. If it only reads, declare it `const` or `pure`.",
+        severity="note",
+        needs="commands",
+    ),
     "vacuous-test": Kind(
         meaning="A test can fail only through `assert`, and its asserts are off.",
         fix="Put `#undef NDEBUG` at the top of its file, or use a check that is always on.",

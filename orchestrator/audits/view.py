@@ -18,6 +18,7 @@ from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Gap
+from orchestrator.sources.changed_lines import ChangedLines
 from orchestrator.sources.files import modified_at
 from orchestrator.stages import Stages
 from orchestrator.toolchain.commands import CompileCommand
@@ -63,6 +64,7 @@ class CellView:
     """The build as a whole failed, and a finding or a gap says why."""
     changed: frozenset[str] | None = None
     """With `--since`, the absolute paths of the changed files."""
+    changed_lines: ChangedLines | None = None
     whole: CellView | None = None
     """With `--since`, the view that has all of the cell's units."""
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)

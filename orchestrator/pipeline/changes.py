@@ -5,20 +5,34 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from orchestrator import git
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.view import BuildView
 from orchestrator.project import Project
-from orchestrator.sources.changed_lines import merge_base
+from orchestrator.sources.changed_lines import ChangedLines, changed_lines, merge_base
 
-Changed = frozenset[str] | None
-"""The changed files, relative to the root. None if the change may reach every file."""
 _BUILD_CODE = (".cmake", ".in", "Presets.json")
 
 
-def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
-    """Lists the files that differ from where this branch left `ref`."""
+class Change(NamedTuple):
+    """What differs from where this branch left a commit."""
+
+    files: frozenset[str] | None
+    """Relative to the root. None if the change may reach every file."""
+    lines: ChangedLines
+
+
+Changed = Change | None
+"""None without `--since`."""
+
+
+def changed_since(project: Project, files: Sequence[str], ref: str) -> Change:
+    return Change(_changed_files(project, files, ref), changed_lines(project.root, files, ref))
+
+
+def _changed_files(project: Project, files: Sequence[str], ref: str) -> frozenset[str] | None:
     root = project.root
     base = merge_base(root, ref)
     names = git.paths(root, "diff", "--name-only", "--no-renames", "--relative", base)
@@ -33,14 +47,17 @@ def changed_since(project: Project, files: Sequence[str], ref: str) -> Changed:
     return frozenset([*names, *untracked])
 
 
-def reached_by(changed: Changed, view: BuildView) -> BuildView:
+def reached_by(change: Changed, view: BuildView) -> BuildView:
     """Returns the view with only the compilations that read a changed file, or may do so.
 
     They may where their headers are not known, through a module, and on the other side of an `#if`.
     """
-    if changed is None:
+    if change is None:
         return view
-    changed = frozenset(f"{view.workspace.root}/{name}" for name in changed)
+    view = replace(view, changed_lines=change.lines)
+    if change.files is None:
+        return view
+    changed = frozenset(f"{view.workspace.root}/{name}" for name in change.files)
     if view.tree.may_configure_from(changed):
         return view
     changed |= view.tree.made_from(changed)

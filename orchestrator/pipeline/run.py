@@ -85,7 +85,7 @@ class _CellRun:
             remarks = Remarks(problems=[f"no test matches '{request.tests}'"])
             return _Outcome(replace(pieces, remarks=remarks), is_unmatched=True)
         with self._timed("auditing"):
-            view = view_of(stages, built=stages.built.ok)
+            view = replace(view_of(stages, built=stages.built.ok), changed_lines=request.changes)
             asserts = AssertIndex(view)
             audited = audit(view, list(audits.AUDITS), asserts)
         build_gaps = [*stages.nested.gaps, *unmet_claims(stages.workspace, stages.units)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator.audits.asserts.index import Assert, AssertIndex
 from orchestrator.audits.side_effects.callers import Callers
+from orchestrator.audits.side_effects.possible import as_possible
 from orchestrator.audits.side_effects.selection import analyzed, flags_of
 from orchestrator.audits.side_effects.survey import Survey, Witness
 from orchestrator.audits.side_effects.units import Units, explain
@@ -41,6 +42,7 @@ class Change(Record):
     """A release build of its file does not do its work."""
     only_tests: list[str] = []
     """Where it is in the source of some tests' own program, those tests."""
+    is_on_changed_line: bool = False
 
 
 class Facts(Record):
@@ -50,6 +52,8 @@ class Facts(Record):
     """By file, the lines of the asserts that change no state."""
     unknown: dict[str, list[int]] = {}
     changes: list[Change] = []
+    possible: list[Change] = []
+    """Those of `unknown` that may well change state."""
     uncompiled: list[str] = []
     """The files that this cell builds without asserts, and that do not compile with them."""
 
@@ -138,19 +142,22 @@ class _Cell:
         artifacts = {artifact for target in holders for artifact in target.artifacts}
         return sorted(test for test, programs in self._view.programs.items() if artifacts.intersection(programs))
 
-    def changes(self) -> list[Change]:
-        expressions = {(each.file, each.line): each.expression for found in self.asserts.values() for each in found}
-        changes = []
+    def changes(self, possible: bool = False) -> list[Change]:
+        rows = {(each.file, each.line): each for found in self.asserts.values() for each in found}
+        changes, changed = [], self._view.changed_lines
         for file, line, witness in self.answer.witnesses:
+            if witness.is_possible != possible:
+                continue
             place = self._view.workspace.locator.place(self._sources.path(file), line)
             changes.append(
                 Change(
                     location=Location(file=file, line=line),
                     excerpt=place.excerpt,
-                    expression=expressions[file, line],
+                    expression=rows[file, line].expression,
                     witness=witness.text,
                     is_lost=witness.is_lost and not self._keeps_asserts(witness.unit),
                     only_tests=self._only_tests(self._sources.path(file)),
+                    is_on_changed_line=bool(changed and changed.touch(file, line, rows[file, line].last_line)),
                 )
             )
         return changes
@@ -181,7 +188,13 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
     for file, line, effect in cell.answer.effects:
         lines[effect].setdefault(file, []).append(line)
     uncompiled = cell.names(list(filter(cell.is_uncompiled, cell.failures)))
-    facts = Facts(harmless=lines["none"], unknown=lines["unknown"], changes=cell.changes(), uncompiled=uncompiled)
+    facts = Facts(
+        harmless=lines["none"],
+        unknown=lines["unknown"],
+        changes=cell.changes(),
+        possible=cell.changes(possible=True),
+        uncompiled=uncompiled,
+    )
     return Collected(facts.model_dump(mode="json", exclude_defaults=True), _gaps(view, cell, asserts))
 
 
@@ -209,6 +222,19 @@ def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft |
         remedy=KINDS[KIND].fix,
         only_tests=change.only_tests,
     )
+
+
+def _possible_drafts(
+    cells: Mapping[str, Facts], certain: Collection[tuple[str, int]], results: Sequence[CellResult]
+) -> Iterator[Draft]:
+    rows: dict[tuple[str, int], dict[str, Change]] = {}
+    for cell, found in cells.items():
+        for change in found.possible:
+            rows.setdefault((change.location.file, change.location.line or 0), {})[cell] = change
+    for row, seen in sorted(rows.items()):
+        if row not in certain and (draft := _draft(seen, results)):
+            change = next(iter(seen.values()))
+            yield as_possible(draft, change.expression, change.is_on_changed_line)
 
 
 def _uncompiled(cells: Mapping[str, Facts], results: Sequence[CellResult]) -> list[Gap]:
@@ -243,4 +269,5 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
             changes.setdefault((change.location.file, change.location.line or 0), {})[cell] = change
     effects |= dict.fromkeys(changes, "changes-state")
     drafts = [draft for _, seen in sorted(changes.items()) if (draft := _draft(seen, results))]
+    drafts += _possible_drafts(cells, changes, results)
     return Judgement(drafts, gaps=_uncompiled(cells, results), effects=effects)

@@ -38,6 +38,8 @@ class Witness(Record):
     """NDEBUG removes the assert, and nothing else does its work."""
     unit: str
     """The object file in whose compilation this was seen."""
+    is_possible: bool = False
+    """It ends at code that may well change state, but is not known to."""
 
 
 def _is_part_of_an_assert(function: Function) -> bool:
@@ -89,7 +91,11 @@ class Survey:
 
     def _is_due(self, row: Line) -> bool:
         seen = self._instances.setdefault(row, set())
-        return not (row in self.witnesses and self.witnesses[row].is_lost) and len(seen) < _MOST_INSTANCES
+        if self.effects.get(row) == "changes-state" and self.witnesses[row].is_lost:
+            return False
+        if len(seen) >= _MOST_INSTANCES:
+            self.effects[row] = strongest([self.effects[row], "unknown"])
+        return len(seen) < _MOST_INSTANCES
 
     def _witness(self, unit: Unit, row: Line, region: Region, verdict: Verdict) -> Witness:
         lines = range(row.line, self._rows[row].last_line + 1)
@@ -97,7 +103,8 @@ class Survey:
         is_kept = self._release.keeps_asserts(unit, row.file, lines) or self._release.does_the_same(
             unit, region.host.function.name, row.file, lines, verdict.chain[0], condition
         )
-        return Witness(text=witness(verdict.chain), is_lost=not is_kept, unit=unit.output)
+        is_possible = verdict.effect != "changes-state"
+        return Witness(text=witness(verdict), is_lost=not is_kept, unit=unit.output, is_possible=is_possible)
 
     def _visit(self, units: Sequence[Unit]) -> None:
         for unit in units:
@@ -106,7 +113,7 @@ class Survey:
                 self._instances[row].add(region.host.function.name)
                 verdict = self._judge.verdict(unit, region)
                 self.effects[row] = strongest([self.effects.get(row, "none"), verdict.effect])
-                if verdict.chain:
+                if verdict.chain and verdict.effect == self.effects[row]:
                     self.witnesses[row] = self._witness(unit, row, region, verdict)
 
     def _users(self, row: Line, units: Sequence[Unit]) -> Iterator[Unit]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -46,6 +47,8 @@ class Compiled:
     asserts: list[Line] = field(default_factory=list)
     conditions: list[str] = field(default_factory=list)
     """Both are as in `Marked`."""
+    source: bytes = zlib.compress(b"")
+    """The preprocessed text, compressed."""
 
 
 class Units:
@@ -105,7 +108,12 @@ class Units:
             return Compiled()
         variant = self._variant(unit, asserts)
         try:
-            return Compiled(variant.ir(text.text), text.asserts, text.conditions)
+            return Compiled(
+                variant.ir(text.text),
+                text.asserts,
+                text.conditions,
+                zlib.compress(text.text.encode(errors="replace"), 1),
+            )
         except (CompileError, NotCheckedError) as error:
             self.failures.setdefault(unit, explain(variant, error))
             return Compiled()
@@ -125,6 +133,14 @@ class Units:
 
     def dump(self, unit: Unit, asserts: str = "on") -> Dump:
         return self.compiled(unit, asserts).dump
+
+    def source(self, unit: Unit) -> str:
+        """Returns the preprocessed text of a unit, with asserts on."""
+        return zlib.decompress(self.compiled(unit).source).decode()
+
+    def compiling(self, path: str) -> Sequence[Unit]:
+        """Returns the units that compile a source file. There are none for a header."""
+        return self._compiling.get(path, [])
 
     def function(self, unit: Unit, symbol: str) -> Function | None:
         return self.dump(unit).function(symbol)

@@ -201,8 +201,9 @@ def _called(step: Step) -> str:
     return name.name if name == LAMBDA else f"`{source_name(step.callee)}`"
 
 
-def witness(chain: Sequence[Step]) -> str:
+def witness(verdict: Verdict) -> str:
     """Puts a chain into words, such as: calls `push`, which writes `ring->count` at ring.c:13."""
+    chain = verdict.chain
     *calls, last = _shown(chain)
     clauses = [f"calls {_called(step)}" for step in calls]
     place = f" at {last.site.file}:{last.site.line}" if calls and last.site.line else ""
