@@ -23,6 +23,8 @@ class Kind:
     """A step of the build failed, a test failed, the cells' tests or what they produce differ, or an audit objects."""
     audit: str | None = None
     """The module below `orchestrator.audits` that raises it."""
+    comes_with: str | None = None
+    """The kind whose audit raises this one too."""
     precedence: int | None = None
     """For the ways in which one run of a test can fail. Where they compete for a finding, the lowest wins."""
     needs: Literal["commands", "build", "tests"] = "tests"
@@ -199,13 +201,13 @@ KINDS: dict[str, Kind] = {
         severity="warning",
         audit="reach.audit",
     ),
-    # The audit of `side-effect` raises it.
     "possible-side-effect": Kind(
         meaning="An assert hands something writable to code that cannot be seen. "
         "It is a warning on a line that `--since` finds changed. "
         "See [side effects](side-effects.md#code-that-cannot-be-seen).",
         fix="If the call does work, move it before the assert. If it only reads, declare it `const` or `pure`.",
         severity="note",
+        comes_with="side-effect",
         needs="commands",
     ),
     "vacuous-test": Kind(

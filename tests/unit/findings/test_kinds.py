@@ -13,7 +13,7 @@ from orchestrator.results.model import FailureKind
 
 @pytest.mark.parametrize("name", KINDS)
 def test_the_kinds_from_audits_name_a_module(name):
-    kind = KINDS[name]
+    kind = KINDS[KINDS[name].comes_with or name]
     assert kind.audit or kind.origin != "audit"
     if kind.audit:
         assert importlib.import_module(f"orchestrator.audits.{kind.audit}").judge
