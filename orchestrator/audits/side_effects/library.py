@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from orchestrator.audits.side_effects.constants import ANY
+from orchestrator.audits.side_effects.constants import ANY, Results
 from orchestrator.audits.side_effects.effects import (
     CONSTANT,
     FORWARD,
@@ -24,7 +24,7 @@ from orchestrator.audits.side_effects.effects import (
 )
 from orchestrator.audits.side_effects.library_tables import Arguments, rows_of
 from orchestrator.toolchain.demangling import demangled
-from orchestrator.toolchain.ir.code import ANY_FIELD, Site
+from orchestrator.toolchain.ir.code import ANY_FIELD, SLOT, Site
 
 NOTHING = Summary()
 UNSEEN = Summary(returned=frozenset({UNKNOWN}), is_partial=True)
@@ -37,10 +37,13 @@ _WRITES: dict[str, tuple[Change, str]] = {
     "frees": ("handle", "frees"),
     "locks": ("lock", "locks"),
     "tries": ("lock", "locks"),
+    "attempts": ("lock", "locks"),
     "unlocks": ("unlock", "unlocks"),
 }
 """For each effect that writes, the kind of its change, and the word for it in a witness."""
-_PLACE = re.compile(r"(\d+|last)(\+)?(?:\.([a-z]+)(\[\]|\*)?)?")
+_RESULTS: dict[str, Results] = {"tries": frozenset({0}), "attempts": frozenset({1})}
+"""What a function returns if it has made its change."""
+_PLACE = re.compile(r"(\d+|last|result)(\+)?(?:\.([a-z]+)(\[\]|\*)?)?")
 # Each finds the plain name in one that a compiler or a header has marked. A name may have several marks.
 _MARKS = [
     re.compile(pattern)
@@ -62,7 +65,7 @@ def _places(text: str, count: int) -> list[Place]:
     found = _PLACE.fullmatch(text)
     if not found:
         return [NEW if text == "new" else UNKNOWN]
-    first = count - 1 if found[1] == "last" else int(found[1])
+    first = int(found[1]) if found[1].isdigit() else {"last": count - 1, "result": SLOT}[found[1]]
     # A witness leaves out the fields that are named as the library's own are.
     path = [f"_M_{found[3]}"] if found[3] else []
     if found[4]:
@@ -101,8 +104,7 @@ def _summary(effects: tuple[str, ...], are_zero: tuple[bool, ...]) -> Summary:
                 continue
             flows += _flows(verb, _places(operands[0], count), target)
             if verb in _WRITES:
-                results = frozenset({0}) if verb == "tries" else ANY
-                writes.append(_write(target, *_WRITES[verb])._replace(results=results))
+                writes.append(_write(target, *_WRITES[verb])._replace(results=_RESULTS.get(verb, ANY)))
     return Summary(tuple(writes), tuple(flows), frozenset(returned or {CONSTANT}), "unknown" in effects)
 
 

@@ -18,10 +18,10 @@ FOLDER = Path(__file__).parent / "tables"
 _COMMENT = re.compile(r"^ *#.*\n", re.MULTILINE)
 _ROW = re.compile(r"(\S.*?):(\s.*)", re.DOTALL)
 _CHOICE = re.compile(r"\{([^{}]*)\}")
-_PLACE = r"(?:\d+\+?|last)(?:\.[a-z]+(?:\[\]|\*)?)?"
+_PLACE = r"(?:\d+\+?|last|result)(?:\.[a-z]+(?:\[\]|\*)?)?"
 _EFFECT = re.compile(
     rf"nothing|acts|unknown|returns (?:new|unknown|{_PLACE})|copies {_PLACE} to {_PLACE}|stores {_PLACE} in {_PLACE}"
-    rf"|(?:fills|writes|creates|changes|uses|prints|frees|locks|unlocks|tries) {_PLACE}"
+    rf"|(?:fills|writes|creates|changes|uses|prints|frees|locks|unlocks|tries|attempts) {_PLACE}"
 )
 _ON_ARGUMENT = re.compile(r"(\d+) (is|has|lacks) (\S+)")
 
