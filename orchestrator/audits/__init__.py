@@ -86,6 +86,7 @@ def _completed(row: AssertRow, reached: Mapping[Line, bool], effects: Mapping[Li
         file=row.file,
         line=row.line,
         expression=row.expression,
+        macro=row.macro,
         live=row.live,
         reached=reached.get((row.file, row.line)),
         effect=effects.get((row.file, row.line), "unknown"),

@@ -6,9 +6,10 @@ from collections import Counter
 
 from orchestrator.reports import wording
 from orchestrator.results.report import Report
-from orchestrator.text import clipped, count
+from orchestrator.text import clipped, count, some
 
 _LONGEST_FILTER = 120
+_MACROS_NAMED = 3
 
 
 def headline(report: Report) -> str:
@@ -90,6 +91,17 @@ def _gaps(report: Report) -> str:
     return " and ".join(parts)
 
 
+def _idle_asserts(report: Report) -> list[str]:
+    """Says which assert macros no cell had on."""
+    live = {row.macro for row in report.asserts if row.live}
+    uses = Counter(row.macro for row in report.asserts if row.macro not in live | {"assert"})
+    idle = [macro for macro, _ in uses.most_common()]
+    parts = ["no assert was live in any cell"] if report.asserts and not live else []
+    if idle:
+        parts.append(f"{some(idle, _MACROS_NAMED)} {'was' if len(idle) == 1 else 'were'} off in every cell")
+    return parts
+
+
 def _blind_spots(report: Report) -> list[str]:
     extent, parts = report.extent, []
     sides = {cell.settings.get("asserts") for cell in report.cells if cell.status != "missing"}
@@ -97,8 +109,8 @@ def _blind_spots(report: Report) -> list[str]:
         parts.append("no cell had asserts")
     elif sides == {"on"} and extent.left_out:
         parts.append("no cell had NDEBUG")
-    if "on" in sides and report.asserts and not report.asserts_partial and not any(row.live for row in report.asserts):
-        parts.append("no assert was live in any cell")
+    if "on" in sides and not report.asserts_partial:
+        parts += _idle_asserts(report)
     if report.command == "check":
         parts.append("nothing was linked or tested")
     elif extent.tests_not_compared:

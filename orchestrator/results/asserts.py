@@ -19,6 +19,8 @@ class AssertRow(Record):
     line: int
     """Where the macro's name stands."""
     expression: str
+    macro: str = "assert"
+    """The assert macro that it is or leads to."""
     live: list[str] = []
     """The cells that compile it with its check on."""
     reached: bool | None = None

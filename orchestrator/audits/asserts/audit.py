@@ -25,6 +25,8 @@ class FileFacts(Record):
     live: list[int] = []
     markers: list[int] = []
     """Those that are not meant to be reached, such as `assert(0)`."""
+    macros: dict[int, str] = {}
+    """The assert macro of each, where that is not `assert`."""
 
 
 class Facts(Record):
@@ -43,7 +45,8 @@ def _written(view: CellView, sources: SourceAsserts) -> Iterable[Assert]:
         for use in uses:
             if not use.is_foreign:
                 expression = use.expression or one_line(use.call)
-                yield Assert(file, use.line, use.last_line, expression, use.macro, False, is_marker(expression))
+                place = file, use.line, use.last_line
+                yield Assert(*place, expression, use.macro, False, is_marker(expression), root=use.root)
 
 
 def _by_line(asserts: Iterable[Assert]) -> dict[str, dict[int, list[Assert]]]:
@@ -62,6 +65,7 @@ def _file_facts(lines: Mapping[int, list[Assert]]) -> FileFacts:
         },
         live=[line for line, found in ordered.items() if any(each.live for each in found)],
         markers=[line for line, found in ordered.items() if all(each.is_marker for each in found)],
+        macros={line: found[0].root for line, found in ordered.items() if found[0].root != "assert"},
     )
 
 
@@ -79,18 +83,20 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
     expressions: dict[tuple[str, int], str] = {}
     live: dict[tuple[str, int], list[str]] = {}
+    macros: dict[tuple[str, int], str] = {}
     cells = {cell: Facts.model_validate(data) for cell, data in facts.items()}
     for cell, found in cells.items():
         for file, entry in found.files.items():
             for line, expression in entry.expressions.items():
                 expressions.setdefault((file, line), expression)
+            macros |= {(file, line): macro for line, macro in entry.macros.items()}
             for line in entry.live:
                 # Only a cell that compiles a macro's call knows the conditions in it.
                 if (file, line) not in live:
                     expressions[file, line] = entry.expressions.get(line, "")
                 live.setdefault((file, line), []).append(cell)
     rows = [
-        AssertRow(file=file, line=line, expression=expression, live=live.get((file, line), []))
-        for (file, line), expression in sorted(expressions.items())
+        AssertRow(file=row[0], line=row[1], expression=text, macro=macros.get(row, "assert"), live=live.get(row, []))
+        for row, text in sorted(expressions.items())
     ]
     return Judgement(asserts=rows, asserts_partial=any(found.partial for found in cells.values()))

@@ -39,6 +39,8 @@ class Assert:
     """Its condition can never hold, as in `assert(0)`."""
     only_reads: bool = False
     """Its condition has no call and no write."""
+    root: str = "assert"
+    """The assert macro that the call leads to."""
 
 
 class AssertIndex:
@@ -81,14 +83,15 @@ class AssertIndex:
         use = self.sources.at(mark.file, mark.line, mark.expression)
         marker = is_marker(mark.expression)
         if not use:
-            place = self.view.workspace.locator.place(self.sources.path(mark.file), mark.line, call=True)
-            line = place.location.line or mark.line
+            call = self.view.workspace.locator.place(self.sources.path(mark.file), mark.line, call=True)
+            line = call.location.line or mark.line
             return Assert(mark.file, line, mark.line, mark.expression, "assert", mark.live, marker, mark.only_reads)
         if use.is_foreign:
             return None
         expression = use.expression or mark.expression
         marker = marker or is_marker(expression)
-        return Assert(mark.file, use.line, use.last_line, expression, use.macro, mark.live, marker, mark.only_reads)
+        place = mark.file, use.line, use.last_line
+        return Assert(*place, expression, use.macro, mark.live, marker, mark.only_reads, use.root)
 
     @cached_property
     def _defining_paths(self) -> set[str]:
@@ -122,13 +125,16 @@ class AssertIndex:
         def compute(unit: Unit) -> list[Mark]:
             marking = marking_flags(self.view.workspace.scratch, marks.LIVE, marks.DROPPED)
             reader = MarkReader(unit.preprocess(*marking, keep_macros=has_own_macros), self.sources)
-            found = dict.fromkeys(reader.marks(is_cxx=unit.language != "c"))
+            is_cxx = unit.language != "c"
+            found = dict.fromkeys(reader.marks(is_cxx))
             if has_own_macros:
-                marked = {self.sources.at(*mark[:3]) for mark in found}
-                found |= dict.fromkeys(mark for mark in reader.own_marks() if self.sources.at(*mark[:3]) not in marked)
+                # A macro may check by itself, and then call `assert(0)`.
+                marked = {self.sources.at(*mark[:3]) for mark in found if not is_marker(mark.expression)}
+                own = reader.own_marks(is_cxx)
+                found |= dict.fromkeys(mark for mark in own if self.sources.at(*mark[:3]) not in marked)
             return list(found)
 
-        macros = [self.sources.roots, sorted(self.sources.macros)] if has_own_macros else []
+        macros = [sorted(self.sources.roots.items()), sorted(self.sources.macros)] if has_own_macros else []
         return unit.cached(["asserts", macros], list[Mark], compute)
 
 

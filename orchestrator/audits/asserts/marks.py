@@ -6,9 +6,12 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
-from orchestrator.audits.asserts import conditions, own_macros
+from orchestrator.audits.asserts import conditions
+from orchestrator.audits.asserts.expansion import Lookup
+from orchestrator.audits.asserts.own_macros import OwnMacros
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import one_line
 from orchestrator.sources.file import DEFINITION, Definition
@@ -72,11 +75,13 @@ class MarkReader:
             events.setdefault(found[1], []).append(found.start() + 1)
         return events
 
-    def _lookup_at(self, offset: int) -> own_macros.Lookup:
+    def _lookup_at(self, offset: int) -> Lookup:
         def lookup(name: str) -> Definition | None:
             events = self._macro_events.get(name, [])
             count = bisect(events, offset)
             found = DEFINITION.match(self.text, events[count - 1]) if count else None
+            if found and found["body"].strip().startswith("buildparity_mark(0"):
+                return Definition.of(found)._replace(body="0")
             return Definition.of(found) if found else None
 
         return lookup
@@ -95,11 +100,12 @@ class MarkReader:
                 offset += len(line) + 1
         return lines
 
-    def own_marks(self) -> Iterator[Mark]:
-        """Yields the uses of the assert macros that the project defines by itself. It takes `-dD`."""
+    def own_marks(self, is_cxx: bool) -> Iterator[Mark]:
+        """Yields the uses of the assert macros that do not end in the C library's. It takes `-dD`."""
         for file, offsets in self._lines_with_code().items():
-            for use in self._sources.uses[file]:
-                if use.line in offsets:
-                    lookup = self._lookup_at(offsets[use.line])
-                    for check in own_macros.checks_in(use.call, lookup, self._sources.roots):
-                        yield Mark(file, use.line, check.expression, check.live)
+            lines = sorted(offsets)
+            for (before, after), uses in groupby(self._sources.uses[file], key=lambda use: use.block):
+                first = bisect(lines, before)
+                if first < len(lines) and lines[first] < after:
+                    macros = OwnMacros(self._lookup_at(offsets[lines[first]]), self._sources.roots, is_cxx)
+                    yield from (Mark(file, use.line, *check) for use in uses for check in macros.checks_in(use.call))

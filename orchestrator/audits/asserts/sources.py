@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.audits.asserts import text
-from orchestrator.audits.asserts.text import ROOT, Use, Wrapper
+from orchestrator.audits.asserts.discovery import AssertMacro, Defined, Discovery, guards_in
+from orchestrator.audits.asserts.text import Use, Wrapper
 from orchestrator.audits.view import CellView
 from orchestrator.diagnostics.locator import BUILD, FileName
 from orchestrator.digests import digest
-from orchestrator.sources.file import Definition, SourceFile, source_file
+from orchestrator.sources.file import WORD, Definition, SourceFile, source_file
 from orchestrator.sources.files import CODE, COMPILED, suffix
 
 T = TypeVar("T")
@@ -34,8 +35,6 @@ class SourceAsserts:
         self._view = view
         self._names: dict[str, FileName] = {}
         self._by_line: dict[str, dict[int, list[Use]]] = {}
-        self.roots = sorted({"assert", *(macro.name for macro in view.spec.audits.macros)})
-        """The macros that are asserts by definition."""
 
     def name(self, path: str) -> FileName:
         if path not in self._names:
@@ -103,10 +102,48 @@ class SourceAsserts:
         """Those of all files together."""
         return [each for found in self.definitions.values() for each in found]
 
+    def _is_product(self, name: str) -> bool:
+        return name in self._own_read and _may_be_own(name) and "test" not in name.lower()
+
+    def _discover(self) -> dict[str, AssertMacro]:
+        """Judges the macros that the project's files name: those of headers together, those of a source file apart."""
+        declared = {macro.name for macro in self._view.spec.audits.macros}
+        tables: dict[str, dict[str, list[Defined]]] = {"": {}}
+        for file, definitions in sorted(self.definitions.items()):
+            table = tables.setdefault("" if _is_header(file) else file, {})
+            for each in definitions:
+                table.setdefault(each.name, []).append(Defined(file, each))
+        names = {name for table in tables.values() for name in table}
+        named = self._for_each(
+            self._own_read,
+            ["named macros", digest(sorted(names))],
+            dict[str, list[str]],
+            lambda file: sorted(names.intersection(WORD.findall(self._file(file).code_outside_directives))),
+        )
+        guards = cache(lambda file: guards_in(self._file(file)))
+        shared = Discovery(tables[""], guards, self._is_product, declared)
+        for name in sorted(declared.union(*named.values())):
+            shared.visit(name)
+        roots = dict.fromkeys(declared, AssertMacro(checks_itself=True)) | shared.found
+        for file in sorted(tables.keys() - {""}):
+            for name, macro in shared.in_source_file(tables[file], named.get(file, ())).items():
+                roots[name] = macro._replace(files=(*roots[name].files, file)) if name in roots else macro
+        return roots
+
+    @cached_property
+    def roots(self) -> dict[str, AssertMacro]:
+        """`assert`, the assert macros that the project's files use, and those that `audits.macros` names."""
+        question = ["assert macros", sorted(macro.name for macro in self._view.spec.audits.macros)]
+        paths = self.read.union(map(self.path, self.definitions))
+        roots = self._view.tools.about_files(question, paths, dict[str, AssertMacro], self._discover)
+        own = (file for file, found in self.definitions.items() if any(each.name == "assert" for each in found))
+        files = tuple(sorted(own))
+        return roots | {"assert": AssertMacro(checks_itself=bool(files), files=files)}
+
     @cached_property
     def definers(self) -> set[str]:
-        """The files that define `assert` themselves, or a macro of `audits.macros`."""
-        return {name for name, found in self.definitions.items() if any(each.name in self.roots for each in found)}
+        """The files that define an assert macro which does not end in the C library's."""
+        return {file for macro in self.roots.values() if macro.checks_itself for file in macro.files}
 
     @cached_property
     def follows_code_flags(self) -> bool:
@@ -130,7 +167,7 @@ class SourceAsserts:
                 foreign += found
             elif _is_header(name):
                 own += found
-        table = text.wrappers(dict.fromkeys(self.roots, ROOT), own, foreign)
+        table = text.wrappers(text.as_wrappers(self.roots), own, foreign)
         # A header that nothing reads may redefine anything, such as `malloc` for a debugging aid.
         return {name: each for name, each in text.wrappers(table, unread).items() if each.forwards} | table
 
@@ -139,12 +176,13 @@ class SourceAsserts:
         # After `#line`, the compiler names another file, as the asserts' own messages do.
         if _RENUMBERS.search(source.text):
             return []
-        return list(text.uses(source, self.macros, self.roots, _is_header(name)))
+        roots = [root for root, macro in self.roots.items() if name in macro.files or root == "assert"]
+        return list(text.uses(source, self.macros, roots, _is_header(name)))
 
     @cached_property
     def uses(self) -> dict[str, list[Use]]:
         """For each of the project's files, by its name in reports."""
-        question = ["uses", digest(sorted(self.macros.items()))]
+        question = ["uses", digest([sorted(self.macros.items()), sorted(self.roots.items())])]
         return self._for_each(self._own_read | self._unread, question, dict[str, list[Use]], self._uses_in)
 
     def read_all(self) -> None:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
+from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.sources.file import WORD, Definition, SourceFile
 from orchestrator.sources.lexing import closing, without_comments
+
+T = TypeVar("T")
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\r?\n|[^\n])*", re.MULTILINE)
 _OPENING = re.compile(r"(?:\s|\\\n)*\(")
@@ -16,20 +20,32 @@ _STRING = r'(?:(?:u8|[uUL])?"(?:\\.|[^"\\])*"\s*)+'
 # `@` stands for a string.
 _MAY_NEVER_HOLD = re.compile(r'0|false|FALSE|NULL|nullptr|![\s(]*(?:1|true|TRUE|\w*")|bool')
 _NEVER = re.compile(r"0[uUlL]*|false|FALSE|NULL|nullptr|!(?:1|true|TRUE|@)|@==(?:0|NULL|nullptr)|(?:0|NULL)==@")
+_CONSTANT = re.compile(r"(?:\W|\b\d\w*)+")
 _LONGEST_EXPRESSION = 300
 
 
 class Wrapper(NamedTuple):
     """A macro whose expansion holds an assert."""
 
+    root: str
+    """The assert macro that it is or leads to."""
     takes_arguments: bool
-    forwards: bool
-    """One of its arguments is the condition. The others, such as a `POP(stack)`, bring a condition of their own."""
+    conditions: tuple[int, ...] | None
+    """Which arguments are the condition, or empty for all. None if it brings its own, as a `POP(stack)` does."""
     is_foreign: bool = False
-    """It is another project's and has a condition of its own, so the assert is not this project's."""
+    """It is another project's and has an assert among other code, so the assert is not this project's."""
+
+    @property
+    def forwards(self) -> bool:
+        return self.conditions is not None
+
+    def checked(self, arguments: Sequence[T]) -> list[T]:
+        """Returns the conditions among the arguments of a call."""
+        return [each for at, each in enumerate(arguments) if not self.conditions or at in self.conditions]
 
 
-ROOT = Wrapper(takes_arguments=True, forwards=True)
+def as_wrappers(roots: Mapping[str, AssertMacro]) -> dict[str, Wrapper]:
+    return {name: Wrapper(name, True, () if macro.takes_any else macro.conditions) for name, macro in roots.items()}
 
 
 class Use(NamedTuple):
@@ -43,11 +59,14 @@ class Use(NamedTuple):
     expression: str
     """The condition. Empty if the macro brings its own."""
     is_foreign: bool = False
+    root: str = "assert"
+    block: tuple[int, int] = (0, 0)
+    """The lines of the directives before and after it. A compiler takes all the code between them, or none."""
 
 
 def definitions(file: SourceFile) -> list[Definition]:
-    """Returns the macros of a file that name anything, and so could lead to an assert."""
-    return [each for each in file.macros if each.name == "assert" or re.search(r"\b[A-Za-z_]", each.body)]
+    """Returns the macros of a file without its plain constants, which are many and lead to no assert."""
+    return [each for each in file.macros if each.parameters is not None or not _CONSTANT.fullmatch(each.body)]
 
 
 def argument_spans(code: str, opening: int) -> list[slice]:
@@ -66,24 +85,36 @@ def argument_spans(code: str, opening: int) -> list[slice]:
     return spans
 
 
-def _passes_on_a_parameter(definition: Definition, callee: str) -> bool:
-    """Tells whether a parameter is the callee's condition, as in `assert((x) && "why")`."""
-    for call in re.finditer(rf"\b{callee}\s*\(", definition.body):
-        for span in argument_spans(definition.body, call.end() - 1):
-            for operand in definition.body[span].split("&&"):
-                # Such as `likely(x)` or `static_cast<bool>(x)`.
-                bare = re.sub(r"(?i)\w*likely|static_cast|<bool>|\bbool\b|[\s()]|!!", "", operand)
-                if bare in (definition.parameters or []):
-                    return True
-    return False
+def conditions_in(body: str, callee: str, inner: Wrapper) -> Iterator[str]:
+    """Yields what a macro's body gives to an assert macro as its condition."""
+    for call in re.finditer(rf"\b{callee}\s*\(", body):
+        yield from (body[span] for span in inner.checked(argument_spans(body, call.end() - 1)))
+
+
+def _passed_on(definition: Definition, conditions: Iterable[str]) -> tuple[int, ...] | None:
+    """Returns which parameters are the callee's condition, as `x` is in `assert((x) && "why")`."""
+    operands = (operand for each in conditions for operand in each.split("&&"))
+    # Such as `likely(x)` or `static_cast<bool>(x)`.
+    bare = {re.sub(r"(?i)\w*likely|static_cast|<bool>|\bbool\b|[\s()]|!!", "", operand) for operand in operands}
+    names = definition.parameters or []
+    if definition.is_variadic and names[-1] in bare:
+        return ()
+    return tuple(position for position, name in enumerate(names) if name in bare) or None
+
+
+def _is_only_a_call(body: str, callee: str) -> bool:
+    call = re.match(rf"(?:do ?\{{ ?)?{callee} ?\(", body)
+    return bool(call and re.fullmatch(r"[ ;]*(?:\} ?while ?\(\w+\))?", body[closing(body, call.end() - 1) :]))
 
 
 def _as_wrapper(definition: Definition, callee: str, inner: Wrapper, is_own: bool) -> Wrapper:
     if definition.parameters is None and definition.body == callee:
         return inner
-    forwards = inner.forwards and _passes_on_a_parameter(definition, callee)
-    is_foreign = not forwards and (inner.is_foreign or not is_own)
-    return Wrapper(definition.parameters is not None, forwards, is_foreign)
+    passed = _passed_on(definition, conditions_in(definition.body, callee, inner)) if inner.forwards else None
+    # A library's `DCHECK_EQ(a, b)` is nothing but an assert, so it is that of whoever writes it.
+    is_assert = passed is not None or (bool(definition.parameters) and _is_only_a_call(definition.body, callee))
+    is_foreign = inner.is_foreign or not (is_own or is_assert)
+    return Wrapper(inner.root, definition.parameters is not None, passed, is_foreign)
 
 
 def wrappers(
@@ -141,8 +172,20 @@ def _own_table(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collectio
     return wrappers({name: each for name, each in macros.items() if name not in shadowed}, local)
 
 
+def _directive_lines(code: str) -> list[int]:
+    """Returns the first line of each directive, between a line before the text and one after it."""
+    lines, counted = [0], 0
+    for found in _DIRECTIVE.finditer(code):
+        lines.append(max(lines[-1], 1) + code.count("\n", counted, found.start()))
+        counted = found.start()
+    return [*lines, code.count("\n") + 2]
+
+
 def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str], is_header: bool) -> Iterator[Use]:
-    """Yields the calls of those macros outside directives, in whichever branch of an `#if` they stand."""
+    """Yields the calls of those macros outside directives, in whichever branch of an `#if` they stand.
+
+    `roots` are the macros that stay asserts if this file defines them.
+    """
     if file.identifiers.isdisjoint(macros):
         return
     table = macros if is_header else _own_table(file, macros, roots)
@@ -150,7 +193,7 @@ def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]
         return
     code = _DIRECTIVE.sub(lambda found: re.sub(".", " ", found[0]), file.code)
     shown = without_comments(file.text)
-    line, counted = 1, 0
+    line, counted, directives = 1, 0, _directive_lines(file.code)
     for found in re.finditer(rf"\b(?:{'|'.join(sorted(names))})\b", code):
         wrapper, start, end, expression = table[found[0]], found.start(), found.end(), ""
         if wrapper.takes_arguments:
@@ -161,7 +204,9 @@ def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]
             if found[0] == "assert":
                 expression = one_line(shown[opening.end() : end - 1])
             elif wrapper.forwards:
-                expression = condition(shown[span] for span in argument_spans(code, opening.end() - 1))
+                expression = condition(shown[span] for span in wrapper.checked(argument_spans(code, opening.end() - 1)))
         line, counted = line + code.count("\n", counted, start), start
         last_line = line + code.count("\n", start, end)
-        yield Use(line, last_line, found[0], shown[start:end], expression, wrapper.is_foreign)
+        after = bisect(directives, line)
+        block = directives[after - 1], directives[after]
+        yield Use(line, last_line, found[0], shown[start:end], expression, wrapper.is_foreign, wrapper.root, block)

@@ -69,10 +69,13 @@ def _condition_parameter(names: Sequence[str]) -> str:
     return (likely or possible or names)[0]
 
 
-def argument_lists(parameters: Sequence[str] | None) -> list[list[str]]:
-    """Ways to call a macro, the likeliest first. None stands for a macro whose parameters are not known."""
+def argument_lists(parameters: Sequence[str] | None, checked: Sequence[int] = ()) -> list[list[str]]:
+    """Ways to call a macro, the likeliest first. None stands for a macro whose parameters are not known.
+
+    `checked` has the positions of the parameters that the macro is known to check.
+    """
     named = [name for name in parameters or () if not name.endswith("...")] or ["condition"]
-    condition = _condition_parameter(named)
+    condition = _condition_parameter([name for at, name in enumerate(named) if at in checked] or named)
 
     def argument(name: str, default: str) -> str:
         if name == condition:

@@ -17,7 +17,7 @@ from orchestrator.errors import UserError
 from orchestrator.findings.completion import cause_of
 from orchestrator.findings.drafts import Draft, Judgement, Part
 from orchestrator.findings.parts import macro_part, possible_macro_parts
-from orchestrator.matrix.config import Macro, Spec
+from orchestrator.matrix.config import Backend, Macro, Spec
 from orchestrator.matrix.selectors import selects
 from orchestrator.results.model import Behavior, CellResult, Excerpt, Gap, Location, Record, Settings, Table
 from orchestrator.results.report import MacroRow
@@ -89,12 +89,33 @@ def _row(headers: Headers, macro: Macro, header: str, settings: Settings, seen: 
     return Row(settings=settings, location=place.location, excerpt=place.excerpt, **shared)
 
 
-def _probe(headers: Headers, macro: Macro, header: str) -> Probed:
+def _from_uses(asserts: AssertIndex, macro: Macro, failed: Observation) -> Observation | None:
+    """Returns what a macro does where the project uses it, for one that needs a variable or a type of that code."""
+    uses = [each for found in asserts.listing.found.values() for each in found if each.root == macro.name]
+    if not uses:
+        return None
+    is_live = any(each.live for each in uses)
+    return Observation(behavior="check" if is_live else "no-op", trusts_handler=is_live, definition=failed.definition)
+
+
+def _with_uses(asserts: AssertIndex, macro: Macro, seen: list[Observation]) -> list[Observation]:
+    """Replaces the errors of a macro that the project's code can use as the cell builds it, and the probe cannot."""
+    plain = Backend(name="cpu")
+    failed = seen[macro.backends.index(plain)] if plain in macro.backends and not macro.switches else None
+    if not (failed and failed.behavior == "error" and (used := _from_uses(asserts, macro, failed))):
+        return seen
+    unknown = Observation(behavior="unknown", reason="it compiles only within the code that uses it")
+    return [used if each is failed else unknown if each.behavior == "error" else each for each in seen]
+
+
+def _probe(headers: Headers, asserts: AssertIndex, macro: Macro, header: str) -> Probed:
     values = itertools.product(("off", "on"), repeat=len(macro.switches))
     switches = [dict(zip(macro.switches, choice, strict=True)) for choice in values]
-    probes = [MacroProbe(headers, macro.name, header, backend) for backend in macro.backends]
+    checked = asserts.sources.roots[macro.name].conditions
+    probes = [MacroProbe(headers, macro.name, header, backend, checked) for backend in macro.backends]
     cases = list(itertools.product(probes, switches))
     seen = process.in_threads(lambda case: case[0].observe(case[1]), cases, headers.workspace.pool.size)
+    seen = _with_uses(asserts, macro, seen)
     tried = [entry for entry in seen if entry.behavior != "unknown"]
     if any(probe.kind == "cpu" for probe in probes) and not any(entry.header_compiles for entry in tried):
         # That says nothing about the macro: these are not the flags that the header needs.
@@ -120,7 +141,7 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
         # Without a unit that reads the header, the flags would be a mere guess.
         reached = within & headers.included.union(view.changed or ())
         found = [(macro, header) for macro, header in found if header in reached]
-    probed = [_probe(headers, macro, header) for macro, header in found]
+    probed = [_probe(headers, asserts, macro, header) for macro, header in found]
     return Collected(Facts(macros=probed).model_dump(mode="json") if probed else None, view.unscanned("macro-policy"))
 
 

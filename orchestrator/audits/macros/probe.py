@@ -49,7 +49,9 @@ class _Compiled:
 class MacroProbe:
     """Tries one macro on one backend."""
 
-    def __init__(self, headers: Headers, macro: str, header: str, backend: Backend) -> None:
+    def __init__(self, headers: Headers, macro: str, header: str, backend: Backend, checked: Sequence[int]) -> None:
+        """Prepares the probe. `checked` has the positions of the macro's conditions, where those are known."""
+        self._checked = checked
         self.headers, self.view = headers, headers.view
         self.macro, self.header, self.backend = macro, header, backend
         self.kind = backends.dialect_name(backend.name, backend.compiler, backend.flags)
@@ -145,7 +147,11 @@ class MacroProbe:
         ]
         # The definition that does nothing often takes `...`, so those with named parameters tell more.
         signatures.sort(key=lambda names: names == ["..."])
-        lists = [arguments for names in [*signatures, None][:3] for arguments in assembly.argument_lists(names)]
+        lists = [
+            arguments
+            for names in [*signatures, None][:3]
+            for arguments in assembly.argument_lists(names, self._checked)
+        ]
         return [list(arguments) for arguments in dict.fromkeys(map(tuple, lists))]
 
     def _preludes(self) -> list[str]:
@@ -209,7 +215,14 @@ class MacroProbe:
             flags = [flag for flag in flags if not re.fullmatch(rf"-[DU]{name}(=.*)?", flag)]
             if value == "on":
                 flags.append(f"-D{name}")
-        key = ["macro", self.macro, self.headers.name(self.header), self.kind, self._seen_by_preprocessor]
+        key = [
+            "macro",
+            self.macro,
+            self.headers.name(self.header),
+            self.kind,
+            self._seen_by_preprocessor,
+            self._checked,
+        ]
 
         def compute(unit: Unit) -> Observation:
             observation = self._observe(unit)

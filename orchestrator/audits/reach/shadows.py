@@ -10,17 +10,19 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from orchestrator import owned
+from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.asserts.text import Wrapper, as_wrappers, conditions_in
 from orchestrator.audits.reach.record import PROBE, ReachRecord, c_string
 from orchestrator.audits.view import CellView
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
 from orchestrator.results.files import plain_path
-from orchestrator.sources.file import DEFINITION, Definition
+from orchestrator.sources.file import DEFINITION, WORD, Definition
 from orchestrator.sources.files import size_of
 from orchestrator.sources.lexing import closing, without_comments
 
@@ -34,11 +36,12 @@ _QUIET = "\n".join(
 )
 
 
-def _needs_probe(definition: Definition, roots: Collection[str]) -> bool:
-    """Tells whether a definition is a root that neither drops its arguments nor hands them to another assert macro."""
-    words = set(re.findall(r"\w+", _UNEVALUATED.sub("", definition.body)))
-    is_evaluated = not words.isdisjoint(definition.parameters or [])
-    return definition.name in roots and is_evaluated and words.isdisjoint(roots)
+def _needs_probe(definition: Definition, macro: AssertMacro, roots: Mapping[str, Wrapper]) -> bool:
+    """Tells whether a definition neither drops its condition nor hands it to another assert macro."""
+    names = set(macro.checked(definition.parameters or []))
+    words = set(WORD.findall(_UNEVALUATED.sub("", definition.body)))
+    handed = (each for name in words & roots.keys() for each in conditions_in(definition.body, name, roots[name]))
+    return not names.isdisjoint(words) and names.isdisjoint(WORD.findall(" ".join(handed)))
 
 
 def _is_statement(body: str, bodies: Mapping[str, list[str]], depth: int = _DEEPEST_MACRO) -> bool:
@@ -49,15 +52,18 @@ def _is_statement(body: str, bodies: Mapping[str, list[str]], depth: int = _DEEP
     return any(_is_statement(each, bodies, depth - 1) for each in inner)
 
 
-def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[str]]) -> str:
+def with_probes(source: str, roots: Mapping[str, AssertMacro], bodies: Mapping[str, list[str]]) -> str:
     """Returns a file's text with a probe at the start of each definition of the `roots`.
 
     `bodies` has all macros by name.
     """
     probe, pieces, position = f'{PROBE}("")', [], 0
+    wrappers = as_wrappers(roots)
     for found in DEFINITION.finditer(without_comments(source, strings=False)):
-        definition = Definition.of(found)
-        if not _needs_probe(definition, roots):
+        if not ((macro := roots.get(found["name"])) and macro.checks_itself):
+            continue
+        definition = macro.as_function(Definition.of(found))
+        if not _needs_probe(definition, macro, wrappers):
             continue
         start, end = found.start("body"), found.start("body") + len(found["body"].rstrip(" \t\r\n\\"))
         if _is_statement(definition.body, bodies):
@@ -67,7 +73,9 @@ def with_probes(source: str, roots: Collection[str], bodies: Mapping[str, list[s
         else:
             # Without parentheses, so that a message can still be streamed into it.
             before, after = f" {probe}, ", ""
-        pieces += [source[position:start], before, source[start:end], after]
+        is_alias = found["parameters"] is None
+        head, body = (f"({macro.parameter_list})", definition.body) if is_alias else ("", source[start:end])
+        pieces += [source[position:start], head, before, body, after]
         position = end
     return "".join([*pieces, source[position:]])
 

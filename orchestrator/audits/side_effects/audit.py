@@ -117,7 +117,7 @@ class _Cell:
 
         key = [
             "side effects",
-            self._sources.roots,
+            sorted(self._sources.roots.items()),
             [unit.output for unit in self.asserts],
             sorted(set().union(*self._calling.values())),
             sorted(tools.portable(" ".join([str(unit.file), unit.output, *flags_of(unit, "on")])) for unit in units),

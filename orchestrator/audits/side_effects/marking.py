@@ -7,12 +7,13 @@ The code itself stays as it is, so this also holds in `constexpr` functions and 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
+from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.sources.file import DEFINITION, Definition
@@ -37,6 +38,9 @@ class Line(NamedTuple):
     file: str
     line: int
 
+    def is_in(self, file: str, lines: range) -> bool:
+        return self.file == file and self.line in lines
+
 
 @dataclass
 class Marked:
@@ -51,24 +55,27 @@ class Marked:
     """The project's files that it read."""
 
 
-def _marked_definition(found: re.Match[str], roots: Collection[str]) -> str:
-    if found["name"] not in roots or not found["parameters"] or "buildparity_" in found["body"]:
+def _marked_definition(found: re.Match[str], roots: Mapping[str, AssertMacro]) -> str:
+    macro = roots.get(found["name"])
+    if not (macro and macro.checks_itself) or "buildparity_" in found["body"]:
         return found[0]
-    parameters = Definition.of(found).parameters or []
-    names = [name for name in parameters if name != "__VA_ARGS__"] or parameters
+    definition = macro.as_function(Definition.of(found)._replace(body=without_comments(found["body"])))
+    names = macro.checked(definition.parameters or [])
+    if len(names) > 1:  # marks around several arguments would come apart in an inner macro
+        names = [name for name in names if name != "__VA_ARGS__"]
 
     def marked(use: re.Match[str]) -> str:
         return f"{_CONDITION} {use[0]} {_END}" if use[0] in names else use[0]
 
     # Strings, and the parameters that are pasted, quoted or called, stay as they are.
     skipped = r'"(?:\\.|[^"\\])*"|#+\s*\w+|\w+(?=\s*(?:##|\())\s*(?:##\s*\w+\s*)*'
-    body = re.sub(rf"{skipped}|\w+", marked, without_comments(found["body"]))
-    if _CONDITION not in body or "assert" in re.findall(r"\w+", body):
+    body = re.sub(rf"{skipped}|\w+", marked, definition.body)
+    if _CONDITION not in body:
         return found[0]
-    return f"#define {found['name']}({found['parameters']}) {_ASSERT} {body} {_END}"
+    return f"#define {found['name']}({found['parameters'] or macro.parameter_list}) {_ASSERT} {body} {_END}"
 
 
-def _with_own_macros(unit: Unit, roots: Collection[str]) -> str:
+def _with_own_macros(unit: Unit, roots: Mapping[str, AssertMacro]) -> str:
     """Preprocesses in two steps, so that the definitions of the project's own assert macros can be marked."""
     is_clang = unit.compiler.family == "clang"
     mode = "-frewrite-includes" if is_clang else "-fdirectives-only"
@@ -147,10 +154,10 @@ def _is_in_string(text: str, offset: int) -> bool:
 
 
 def marked(sources: SourceAsserts, unit: Unit) -> Marked:
-    """Returns the unit's text with its asserts marked. Under NDEBUG it has no marks."""
+    """Returns the unit's text with its asserts marked."""
     scratch = unit.tools.scratch
     unit = unit.variant([*unit.flags, *marking_flags(scratch, _LIVE)])
-    found = _Rewriter(sources, unit, str(scratch)).rewrite(unit.preprocess().text)
-    if not commands.defines_ndebug(unit.flags) and not found.files.isdisjoint(sources.definers):
-        return _Rewriter(sources, unit, str(scratch)).rewrite(_with_own_macros(unit, sources.roots))
-    return found
+    plain = unit.preprocess()
+    has_own_macros = any(sources.name(path).name in sources.definers for path in plain.paths.values())
+    text = _with_own_macros(unit, sources.roots) if has_own_macros else plain.text
+    return _Rewriter(sources, unit, str(scratch)).rewrite(text)

@@ -118,6 +118,7 @@ class Release:
         if self._has_other_branch(unit, file, lines.start):
             return True
         code = " ".join(self._lines(unit).get(file, {}).get(line, "") for line in lines)
+        code += " ".join(each for place, each in self._units.checked_in_release(unit) if place.is_in(file, lines))
         name = demangled(step.callee).name
         words = [name] if name in condition and name.isidentifier() else re.findall(r"[A-Za-z_]\w*", step.text)[:1]
         if not set(words) <= set(re.findall(r"\w+", code)):
@@ -126,5 +127,5 @@ class Release:
         return bool(function and any(_is_like(statement, step) for statement in _running_at(function, file, lines)))
 
     def keeps_asserts(self, unit: Unit, file: str, lines: range) -> bool:
-        """Tells whether the assert is live in spite of NDEBUG, as after `#undef NDEBUG`."""
-        return any(file == each.file and each.line in lines for each in self._units.live_under_ndebug(unit))
+        """Tells whether the C library's `assert` is live there in spite of NDEBUG, as after `#undef NDEBUG`."""
+        return any(place.is_in(file, lines) for place, _ in self._units.checked_in_release(unit))

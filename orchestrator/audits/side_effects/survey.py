@@ -100,7 +100,9 @@ class Survey:
     def _witness(self, unit: Unit, row: Line, region: Region, verdict: Verdict) -> Witness:
         lines = range(row.line, self._rows[row].last_line + 1)
         condition = self.units.compiled(unit).conditions[region.mark]
-        is_kept = self._release.keeps_asserts(unit, row.file, lines) or self._release.does_the_same(
+        # Another macro may keep its condition in the text, as in `false && (condition)`.
+        is_plain = self._rows[row].root == "assert" and not self.units.sources.roots["assert"].checks_itself
+        is_kept = (is_plain and self._release.keeps_asserts(unit, row.file, lines)) or self._release.does_the_same(
             unit, region.host.function.name, row.file, lines, verdict.chain[0], condition
         )
         is_possible = verdict.effect != "changes-state"

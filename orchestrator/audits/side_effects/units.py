@@ -60,7 +60,7 @@ class Units:
         self.failures: dict[Unit, CompileError | NotCheckedError] = {}
         self._compiled: dict[tuple[Unit, str], Compiled] = {}
         self._files: dict[Unit, set[str]] = {}
-        self._live_under_ndebug: dict[Unit, list[Line]] = {}
+        self._checked_in_release: dict[Unit, list[tuple[Line, str]]] = {}
         self.functions = FunctionIndex(lambda: self.sources.read | self._compiling.keys())
         self._defining = cache(self._find_defining)
         self.is_own_name = cache(self._is_own_name)
@@ -85,13 +85,14 @@ class Units:
             return None
         self._files[unit] = self._files.get(unit, set()) | found.files
         if asserts == "off":
-            self._live_under_ndebug[unit] = found.asserts
+            self._checked_in_release[unit] = list(zip(found.asserts, found.conditions, strict=True))
         return found
 
-    def live_under_ndebug(self, unit: Unit) -> list[Line]:
-        if unit not in self._live_under_ndebug:
+    def checked_in_release(self, unit: Unit) -> list[tuple[Line, str]]:
+        """Returns the asserts whose conditions are still in the text of the release side, with those conditions."""
+        if unit not in self._checked_in_release:
             self.marked(unit, "off")
-        return self._live_under_ndebug.get(unit, [])
+        return self._checked_in_release.get(unit, [])
 
     def own_files(self, unit: Unit, word: str) -> list[SourceFile]:
         """Returns those of the project's files that a compiled unit reads and that have this word."""

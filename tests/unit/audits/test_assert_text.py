@@ -2,14 +2,18 @@
 
 import pytest
 
-from orchestrator.audits.asserts import own_macros, text
-from orchestrator.audits.asserts.text import ROOT
+from orchestrator.audits.asserts import text
+from orchestrator.audits.asserts.discovery import AssertMacro
+from orchestrator.audits.asserts.own_macros import OwnMacros
 from orchestrator.audits.reach import shadows
 from orchestrator.sources.file import Definition, SourceFile
 
+ROOTS = {"assert": AssertMacro(), "CHECK": AssertMacro(checks_itself=True)}
+
 
 def uses(source, header="", foreign=""):
-    table = text.wrappers({"assert": ROOT}, text.definitions(SourceFile(header)), text.definitions(SourceFile(foreign)))
+    known = text.as_wrappers({"assert": AssertMacro()})
+    table = text.wrappers(known, text.definitions(SourceFile(header)), text.definitions(SourceFile(foreign)))
     found = text.uses(SourceFile(source), table, ["assert"], is_header=False)
     return [(use.line, use.last_line, use.macro, use.expression) for use in found if not use.is_foreign]
 
@@ -66,7 +70,7 @@ def is_live(body):
     table = {each.name: each for each in text.definitions(SourceFile(source))} | {
         "CHECK": Definition("CHECK", ["c"], body)
     }
-    (check,) = own_macros.checks_in("WRAP(n > 1)", table.get, ["CHECK"])
+    (check,) = OwnMacros(table.get, ROOTS, is_cxx=False).checks_in("WRAP(n > 1)")
     assert check.expression == "n > 1"
     return check.live
 
@@ -99,6 +103,10 @@ def test_macros_that_check(body):
         "while (false) check(c)",
         "do { if (0) { check(c); } } while (0)",
         "(true || (c)) ? (void)0 : fail()",
+        "do { if (1 >= 2 && !(c)) fail(); } while (0)",
+        "false ? static_cast<void>(c) : static_cast<void>(0)",
+        "if (1) {} else check(c)",
+        "do { break; check(c); } while (0)",
     ],
 )
 def test_macros_that_do_not_check(body):
@@ -113,8 +121,9 @@ def test_macros_that_do_not_check(body):
         ("(c) ? Null() : Log()", 'BUILDPARITY_REACH(""), (c) ? Null() : Log()'),
         ("((void)sizeof(c))", "((void)sizeof(c))"),
         ("assert(c)", "assert(c)"),
+        ("(c) ? 0 : assert(0)", 'BUILDPARITY_REACH(""), (c) ? 0 : assert(0)'),
     ],
 )
 def test_a_probe_suits_the_form_of_its_macro(body, expected):
-    changed = shadows.with_probes(f"#define CHECK(c) {body}\n", ["assert", "CHECK"], {"BLOCK": ["do { s } while (0)"]})
+    changed = shadows.with_probes(f"#define CHECK(c) {body}\n", ROOTS, {"BLOCK": ["do { s } while (0)"]})
     assert changed.split() == f"#define CHECK(c) {expected}".split()
