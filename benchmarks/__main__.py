@@ -1,4 +1,4 @@
-"""python -m benchmarks [--sources DIR] [NAME...]"""
+"""python -m benchmarks [--sources DIR] [--project NAME]... [--missed] [NAME...]"""
 
 import argparse
 import compileall
@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orchestrator
-from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapper
+from benchmarks import asserts, bisection, builds, edits, faults, linters, parsers, scale, wrapped_calls, wrapper
 
 WITH_SOURCES = {
     "cmocka": builds.cmocka,
@@ -21,6 +21,9 @@ WITH_SOURCES = {
     "check": builds.check,
     "asserts": asserts.cost,
     "asserts-memory": asserts.memory,
+    "wrapped-calls": lambda sources, scratch: wrapped_calls.rates(
+        sources, scratch, arguments.project, arguments.missed
+    ),
 }
 GENERATED = {
     "boost": builds.boost,
@@ -38,6 +41,8 @@ SCRIPTS = {"bisection": bisection.main, "parsers": parsers.main, "faults": fault
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--sources", type=Path, default=Path(), help="holds the sources that docs/performance.md names")
+parser.add_argument("--project", action="append", choices=wrapped_calls.PROJECTS, help="wrapped-calls: only this one")
+parser.add_argument("--missed", action="store_true", help="wrapped-calls: list the asserts that were judged wrongly")
 parser.add_argument("names", nargs="*", help=" ".join([*WITH_SOURCES, *GENERATED, *SCRIPTS]))
 arguments = parser.parse_args()
 # As pip does when it installs the package.

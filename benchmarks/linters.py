@@ -10,9 +10,8 @@ from pathlib import Path
 from benchmarks.timing import BUILDPARITY, timed
 from tests.support.labelled_asserts import LABELLED, Line, labelled
 
-_WARNING = re.compile(
-    r"^(?:.*/)?([\w.]+):(\d+):.*\[(?:bugprone-assert-side-effect|ass\w+(?:SideEffect|InAssert))", re.MULTILINE
-)
+CPPCHECK = ["cppcheck", "-q", "--enable=warning", "--library=posix", "--template={file}:{line}: [{id}]"]
+WARNING = re.compile(r"^(.+?):(\d+):.*\[(?:bugprone-assert-side-effect|ass\w+(?:SideEffect|InAssert))", re.MULTILINE)
 
 
 def _ours(source: Path, c: str, cxx: str) -> set[Line]:
@@ -27,33 +26,36 @@ def _warnings(source: Path, commands: list[list[str]]) -> set[Line]:
     for command in commands:
         done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=True)
         output += done.stdout + done.stderr
-    return {(file, int(line)) for file, line in _WARNING.findall(output)}
+    return {(Path(file).name, int(line)) for file, line in WARNING.findall(output)}
 
 
-def _newest(program: str) -> str | None:
+def newest(program: str) -> str | None:
     return next(filter(shutil.which, [program, *(f"{program}-{major}" for major in range(30, 13, -1))]), None)
 
 
-def _version(program: str) -> str:
+def version(program: str) -> str:
     said = subprocess.run([program, "--version"], capture_output=True, text=True, check=True).stdout
     return re.findall(r"\d+\.\d+", said)[0]
 
 
+def tidy_command(tidy: str, checks_calls: bool) -> list[str]:
+    """The start of a command for clang-tidy, which passes over the macros of system headers by default."""
+    options = {"bugprone-assert-side-effect.CheckFunctionCalls": str(checks_calls).lower()}
+    config = json.dumps({"Checks": "-*,bugprone-assert-side-effect", "CheckOptions": options})
+    return [tidy, f"--config={config}", "--system-headers"]
+
+
 def _contenders(source: Path) -> Iterator[tuple[str, set[Line]]]:
     units = sorted(path.name for path in source.glob("*.c*"))
-    yield f"buildparity with gcc {_version('gcc')}", _ours(source, "gcc", "g++")
-    if clang := _newest("clang"):
-        yield f"buildparity with clang {_version(clang)}", _ours(source, clang, clang.replace("clang", "clang++"))
-    if tidy := _newest("clang-tidy"):
-        # It passes over the macros of system headers unless it is told otherwise.
-        for calls in ("false", "true"):
-            options = {"bugprone-assert-side-effect.CheckFunctionCalls": calls}
-            config = json.dumps({"Checks": "-*,bugprone-assert-side-effect", "CheckOptions": options})
-            commands = [[tidy, f"--config={config}", "--system-headers", unit, "--"] for unit in units]
-            yield f"clang-tidy {_version(tidy)}, CheckFunctionCalls {calls}", _warnings(source, commands)
+    yield f"buildparity with gcc {version('gcc')}", _ours(source, "gcc", "g++")
+    if clang := newest("clang"):
+        yield f"buildparity with clang {version(clang)}", _ours(source, clang, clang.replace("clang", "clang++"))
+    if tidy := newest("clang-tidy"):
+        for calls in (False, True):
+            commands = [[*tidy_command(tidy, calls), unit, "--"] for unit in units]
+            yield f"clang-tidy {version(tidy)}, CheckFunctionCalls {calls}", _warnings(source, commands)
     if shutil.which("cppcheck"):
-        command = ["cppcheck", "-q", "--enable=warning", "--library=posix", "--template={file}:{line}: [{id}]", *units]
-        yield f"cppcheck {_version('cppcheck')}", _warnings(source, [command])
+        yield f"cppcheck {version('cppcheck')}", _warnings(source, [[*CPPCHECK, *units]])
 
 
 def accuracy(scratch: Path) -> None:
