@@ -23,6 +23,10 @@ from orchestrator.sources.files import COMPILED, HEADERS, suffix
 from orchestrator.toolchain.commands import search_folders
 from orchestrator.toolchain.unit import Unit
 
+LANGUAGES = ("c", "c++", "cuda", "hip")
+"""Those in which a header can be measured."""
+_GPU_WORDS = {"__device__", "__global__", "__host__", "__CUDACC__", "__CUDA_ARCH__", "__NVCC__", "__CUDA__"}
+_GPU_WORDS |= {"__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "cuda_runtime", "hip_runtime", "thrust", "cub"}
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
 
 
@@ -214,6 +218,19 @@ class Headers:
         touched = {self.real(path) for path in changed if suffix(path) not in COMPILED}
         touched &= self.project_headers | self.included | self.generated  # not the objects and programs made from them
         return self.with_includes(self.with_includers(touched)) if touched else set()
+
+    def mentions_gpu(self, header: str) -> bool:
+        """Tells whether a header, or one that it includes, seems to have code for a CUDA or HIP compiler."""
+        paths = self.with_includes([header])
+        return any(suffix(path) == ".cuh" or not _GPU_WORDS.isdisjoint(source_file(path).identifiers) for path in paths)
+
+    def unit_to_measure(self, header: str) -> Unit:
+        """Returns the unit with whose flags a header is compiled alone: a GPU's, if it may need that."""
+        languages = {unit.language for unit in self.view.units or self.view.tree.units}
+        for_gpu = [language for language in ("cuda", "hip") if language in languages]
+        if for_gpu and (languages.isdisjoint(("c", "c++")) or self.mentions_gpu(header)):
+            return self.unit_for(header, for_gpu)
+        return self.unit_for(header)
 
     def unit_for(self, header: str, languages: Collection[str] = ("c", "c++")) -> Unit:
         """Returns the unit whose flags suit a header best: one of the product's that reads it, or else one near it."""

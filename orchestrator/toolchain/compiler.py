@@ -77,7 +77,8 @@ class Compiler:
     @property
     def family(self) -> Family:
         """The compiler whose flags it takes. Intel's and AMD's count as clang."""
-        if commands.is_nvcc(self.program):
+        # On NVIDIA's platform, hipcc hands its work to nvcc.
+        if commands.is_nvcc(self.program) or re.search(r"^nvcc fatal", self._description.err, re.MULTILINE):
             return "nvcc"
         return "clang" if " -cc1 " in self._described() else "gcc"
 

@@ -20,13 +20,15 @@ from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.sources.file import source_file
 from orchestrator.sources.files import read_text
 from orchestrator.store.cache import Inputs
-from orchestrator.toolchain import commands, dwarf, elf
+from orchestrator.toolchain import commands, dwarf, elf, gpu_passes, nvcc_flags
 from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.compiler import Compiler, compiler_of
+from orchestrator.toolchain.gpu_passes import DEVICE_ONLY, HOST_ONLY, Pass
 from orchestrator.toolchain.ir import dump
 from orchestrator.toolchain.layouts import Layout
 from orchestrator.toolchain.modules import is_module_file
+from orchestrator.toolchain.plain_cuda import as_plain_cxx, lenient_flags
 from orchestrator.toolchain.preprocessed import Preprocessed
 from orchestrator.toolchain.tools import Tools, has_error_in_code, read_output
 
@@ -44,11 +46,17 @@ class Unit(CompileCommand):
     """The build's own compilation, if this is a variant of it."""
     inputs: Inputs | None = field(default=None, compare=False, kw_only=True, repr=False)
     """Gets the files that the compiler reads, while an answer for the store is computed."""
+    gpu_pass: Pass | None = field(default=None, compare=False, kw_only=True, repr=False)
+    """Set if it is one of the `passes` of `whole`, or a variant of one."""
+    whole: Unit | None = field(default=None, compare=False, kw_only=True, repr=False)
 
     @classmethod
     def of(cls, command: CompileCommand, tools: Tools, recorded: Sequence[str] = ()) -> Unit:
         fields = (command.file, command.directory, command.command, command.output)
         unit = cls(*fields, command.module_map, tools=tools, recorded=recorded)
+        if "nvcc" in command.command and command.is_nvcc:
+            vars(unit)["argv"] = nvcc_flags.plain(command.argv)
+            return unit
         return unit._parsed_as(command)
 
     def _parsed_as(self, other: CompileCommand) -> Unit:
@@ -80,12 +88,39 @@ class Unit(CompileCommand):
         return compiler_of(self, self.tools.env)
 
     @cached_property
+    def passes(self) -> list[Unit]:
+        """A unit for each pass of a CUDA or HIP file, the host's first. Any other unit is its own only pass."""
+        if self.gpu_pass or not gpu_passes.may_have_passes(self):
+            return [self]
+        return list(map(self._of_pass, gpu_passes.ask_driver(self, self.compiler.family == "nvcc", self.tools)))
+
+    def _of_pass(self, found: Pass) -> Unit:
+        output = f"{found.device}/{self.output}" if found.device else self.output
+        return replace(self.variant(found.flags, program=found.program), output=output, gpu_pass=found, whole=self)
+
+    @property
+    def _is_nvccs_pass(self) -> bool:
+        return bool(self.gpu_pass and self.gpu_pass.dialect == "nvcc")
+
+    def _as_whole(self) -> Unit:
+        """Returns the whole compilation for a variant of a pass, with the macros that the variant has changed."""
+        if not (self.whole and self.gpu_pass):
+            return self
+        before, now = (
+            [flag for flag in unit.flags if flag.startswith(("-D", "-U"))]
+            for unit in (self.variant(self.gpu_pass.flags), self)
+        )
+        kept = [flag for flag in self.whole.flags if flag in now or flag not in before]
+        return self.whole.variant([*kept, *(flag for flag in now if flag not in before)], file=self.file)
+
+    @cached_property
     def scan(self) -> list[str] | NotCheckedError:
         """The files that the build's own compilation reads, or why the compiler could not list them."""
         if self.original:
             return self.original.scan
         try:
-            return [path for path in self.recorded or self._list_includes() if not is_module_file(path)]
+            paths = self.recorded or [path for each in self.passes for path in each._list_includes()]
+            return [path for path in dict.fromkeys(paths) if not is_module_file(path)]
         except NotCheckedError as error:
             return error
 
@@ -105,7 +140,7 @@ class Unit(CompileCommand):
     def system_folders(self) -> tuple[str, ...]:
         """The compiler's own include folders outside the project, each with a slash. Empty if it did not say."""
         try:
-            folders = {f"{os.path.normpath(folder)}/" for folder in self.compiler.include_folders}
+            folders = {f"{os.path.normpath(folder)}/" for folder in self.passes[0].compiler.include_folders}
         except NotCheckedError:
             return ()
         own = (f"{self.tools.locator.root}/", f"{self.tools.locator.build}/")
@@ -203,14 +238,15 @@ class Unit(CompileCommand):
         raise self.tools.failure(self.program, step.err)
 
     def text(self, *arguments: str | Path) -> str:
-        """Runs the compiler without warnings, and returns the text that it writes."""
+        """Runs the compiler without warnings, and returns the text that it writes. Of `passes` it runs the first."""
         with self.tools.temporary(".text") as made:
-            self.run("-w", *arguments, "-o", made)
+            self.passes[0].run("-w", *arguments, "-o", made)
             return read_output(self.program, made)
 
     def check_syntax(self, *, any_error: bool = False) -> None:
         """Raises `CompileError` unless the unit compiles."""
-        self.run(*(["-c", "-o", os.devnull] if self.is_nvcc else ["-fsyntax-only"]), any_error=any_error)
+        unit = self._as_whole()
+        unit.run(*(["-c", "-o", os.devnull] if unit.is_nvcc else ["-fsyntax-only"]), any_error=any_error)
 
     @cached_property
     def is_broken(self) -> bool:
@@ -223,23 +259,18 @@ class Unit(CompileCommand):
             return False
         return False
 
-    def _for_preprocessor(self, flag: str) -> list[str]:
-        return ["-Xcompiler", flag] if self.is_nvcc else [flag]
-
     def preprocess(self, *flags: str, keep_macros: bool = False) -> Preprocessed:
         """Runs the preprocessor, with further flags. With `keep_macros`, each `#define` stays in its place."""
         unit = self.variant([flag for flag in self.flags if flag != "-P"]) if "-P" in self.flags else self
-        kept = self._for_preprocessor("-dD") if keep_macros else []
+        kept = ["-dD"] if keep_macros else []
         output = Preprocessed(unit.text(*flags, *kept, "-E"), self.directory)
         if not output.paths:
             raise tool_error(self.program, f"wrote no line markers for {self.file.name}")
-        if self.inputs and self.is_nvcc:
-            self._record(self.inputs, output.paths.values())
         return output
 
     def macros(self) -> str:
         """Returns the `#define` lines that hold at the end of the file."""
-        listed = self.text("-E", *self._for_preprocessor("-dM"))
+        listed = self.text("-E", "-dM")
         if "#define __STDC" not in listed:
             raise tool_error(self.program, "did not list its macros")
         return listed
@@ -253,15 +284,39 @@ class Unit(CompileCommand):
         )
         return self.variant(commands.words(kept), file=file)
 
+    def _compile_text(self, preprocessed: str, *arguments: str | Path) -> None:
+        """Compiles preprocessed text without warnings and without optimization."""
+        found = self.gpu_pass
+        if found and found.is_clangs:
+            # hipcc knows no suffix for such text. Without macros, a second run of the preprocessor leaves it as it is.
+            suffix, more = ".cpp", ["-x", found.dialect, "-nogpuinc", "-nogpulib", "-undef"]
+            unit = self.variant([flag for flag in self.flags if not flag.startswith("-D")])
+        else:
+            unit, suffix, more = self, ".i" if self.language == "c" else ".ii", []
+        if found and found.dialect == "nvcc":
+            preprocessed = as_plain_cxx(preprocessed, "device" if found.device else "host", self.compiler.family)
+            more = lenient_flags(self.compiler.family)
+        with self.tools.temporary(suffix) as source:
+            source.write_text(preprocessed, encoding="utf-8")
+            try:
+                unit.for_text(source).run("-w", "-O0", *more, *arguments)
+            except CompileError as error:
+                if not self._is_nvccs_pass:
+                    raise
+                raise NotCheckedError(f"the host compiler cannot read it as C++: {error}", "", blocks=False) from None
+
     def ir(self, preprocessed: str) -> dump.Dump:
         """Compiles preprocessed text to unoptimized intermediate code. The text is the key, so cells can share that."""
         family = self.compiler.family
 
         def compute(_: Inputs) -> dump.Dump:
-            suffix, statics = (".i", dump.static_names(preprocessed)) if self.language == "c" else (".ii", set())
-            with self.tools.temporary(suffix) as source, self.tools.temporary(".dump") as made:
-                source.write_text(preprocessed + dump.LAST_FUNCTION, encoding="utf-8")
-                self.for_text(source).run("-w", "-O0", *dump.dump_flags(family, made))
+            statics = dump.static_names(preprocessed) if self.language == "c" else set()
+            is_device_code = self.gpu_pass and self.gpu_pass.is_clangs and self.gpu_pass.device
+            last = f"\n__attribute__((device)){dump.LAST_FUNCTION}" if is_device_code else dump.LAST_FUNCTION
+            with self.tools.temporary(".dump") as made:
+                self._compile_text(preprocessed + last, *dump.dump_flags(family, made))
+                if is_device_code and made.exists():
+                    made.write_text(gpu_passes.without_address_spaces(read_text(made)), encoding="utf-8")
                 try:
                     return dump.Dump.read(family, made, statics)
                 except EOFError:
@@ -278,7 +333,13 @@ class Unit(CompileCommand):
     @contextmanager
     def _object(self, flags: Sequence[str]) -> Iterator[Path]:
         with self.tools.temporary(".o") as made:
-            self.run("-w", *flags, "-fno-lto", "-c", "-o", made)
+            arguments = [*flags, "-fno-lto", "-c", "-o", str(made)]
+            if self.gpu_pass:
+                # Types lie alike on both sides, and binutils reads the host's objects.
+                host = self.variant([HOST_ONLY if flag == DEVICE_ONLY else flag for flag in self.flags])
+                host._compile_text(self.text(*flags, "-E"), *arguments)
+            else:
+                self.run("-w", *arguments)
             elf.require_elf(made)
             yield made
 
@@ -287,9 +348,10 @@ class Unit(CompileCommand):
         witness = self.tools.scratch / "witness.h"
         if not witness.exists():
             owned.write_atomically(witness, dwarf.WITNESS_HEADER)
-        flags = ["-O0", *dwarf.type_info_flags(self.compiler.family), "-include", str(witness)]
+        unit = self.variant([*self.flags, "-include", str(witness)])
+        flags = ["-O0", *dwarf.type_info_flags(self.compiler.family)]
         readelf = self.compiler.tool("readelf")
-        with self._object(flags) as made, self.tools.listing(dwarf.listing_command(readelf, made)) as listing:
+        with unit._object(flags) as made, self.tools.listing(dwarf.listing_command(readelf, made)) as listing:
             return dwarf.read_layouts(listing, lambda printed: file_name(str(self.directory / printed)))
 
     def symbols(self, *flags: str) -> elf.Symbols:

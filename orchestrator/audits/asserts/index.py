@@ -76,7 +76,8 @@ class AssertIndex:
         return [Gap.of(check, error.within(f"the asserts of {names} could not be listed: "))]
 
     def _asserts_in(self, unit: Unit) -> list[Assert]:
-        return list(dict.fromkeys(filter(None, map(self.locate, self._marks_in(unit)))))
+        found = [mark for each in unit.passes for mark in self._marks_in(each)]
+        return list(dict.fromkeys(filter(None, map(self.locate, found))))
 
     def _locate(self, mark: Mark) -> Assert | None:
         """Returns the assert that a mark belongs to, or None if it is that of another project's macro."""

@@ -85,7 +85,7 @@ class _Linkage:
     def _symbols(self, probe: Probe, side: str) -> elf.Symbols:
         """Returns the symbols of a probe's object. It is optimized, as a guard must survive that."""
         return self.sides.cached(
-            ["symbols", side], probe, elf.Symbols, lambda unit_on: unit_on(side, []).symbols("-O2")
+            ["symbols", side], probe, elf.Symbols, lambda unit_on: unit_on(side, [])[0].symbols("-O2")
         )
 
     def _system_has(self, symbol: str, unit: Unit) -> bool:

@@ -17,14 +17,18 @@ from orchestrator.digests import digest
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
+from orchestrator.sources.file import source_file
 from orchestrator.toolchain.commands import Option, essential
+from orchestrator.toolchain.gpu_passes import may_have_passes
 from orchestrator.toolchain.layouts import Layouts
 from orchestrator.toolchain.unit import Unit
 
 T = TypeVar("T")
 
-Ask = Callable[[str, Sequence[str]], Unit]
+Ask = Callable[[str, Sequence[str]], list[Unit]]
 SIDES = ("on", "off")
+_SUFFIXES = {"c": ".c", "cuda": ".cu", "hip": ".hip"}
+_ON_DEVICE = ("__CUDA_ARCH__", "__HIP_DEVICE_COMPILE__")
 # What is inside an assert shapes no type. Leaving it out makes the two sides alike, and lets both compile.
 _EMPTY_ASSERT = "#include_next <assert.h>\n#undef assert\n#define assert(...) ((void)0)\n"
 
@@ -78,6 +82,16 @@ class Measurement(Record):
     """The templates in the project's headers that this unit has an instance of."""
 
 
+def _joined(passes: Sequence[Measurement]) -> Measurement:
+    changes = list(passes[0].changes)
+    seen = {change.on.name for change in changes}
+    return Measurement(
+        changes=changes + [change for each in passes[1:] for change in each.changes if change.on.name not in seen],
+        renamed=list(dict.fromkeys(name for each in passes for name in each.renamed)),
+        instantiated=sorted({name for each in passes for name in each.instantiated}),
+    )
+
+
 def _on_both_sides(question: Callable[[str], T]) -> list[T]:
     """Returns the answers for the on side and the off side."""
     answers: dict[str, T] = {}
@@ -108,16 +122,29 @@ class BothSides:
         return folder
 
     def _flags(self, probe: Probe, side: str) -> list[str]:
-        flags = essential(self.switch.options(probe.unit, side))
-        if probe.header:
-            for folder in self.headers.parent_folders(probe.header):
-                flags += ["-idirafter", folder]
-        return flags
+        options = self.switch.options(probe.unit, side)
+        # nvcc's `-gencode` only reads like a flag for debug info.
+        return [word for each in options for word in (each if each[0].startswith("-gencode") else essential([each]))]
+
+    @cached_property
+    def _has_device_code(self) -> bool:
+        """Whether a header may declare other things on a GPU than on the host."""
+        if not any(map(may_have_passes, self.view.units)):
+            return False
+        return any(not source_file(path).identifiers.isdisjoint(_ON_DEVICE) for path in self.headers.in_use)
+
+    def _passes(self, probe: Probe, unit: Unit, more: Sequence[str]) -> list[Unit]:
+        """Returns the host's pass with further flags, and that for the last architecture if it may differ."""
+        folders = self.headers.parent_folders(probe.header) if probe.header else []
+        search = [word for folder in folders for word in ("-idirafter", folder)]
+        host, *devices = unit.passes
+        chosen = [host, *devices[-1:]] if devices and self._has_device_code else [host]
+        return [each.variant([*each.flags, *search, *more]) for each in chosen]
 
     def _source(self, probe: Probe) -> Path:
         if not probe.header:
             return probe.unit.file
-        suffix = ".c" if probe.unit.language == "c" else ".cpp"
+        suffix = _SUFFIXES.get(probe.unit.language or "", ".cpp")
         source = self._folder / f"{digest(self.headers.name(probe.header))}{suffix}"
         if not source.exists():
             write_atomically(source, f'#include "{probe.header}"\n')
@@ -126,19 +153,19 @@ class BothSides:
     def cached(self, question: object, probe: Probe, kind: type[T], compute: Callable[[Ask], T]) -> T:
         """Caches an answer about a probe. A failure is not cached, since a missing header may yet be installed.
 
-        `compute` gets a function that gives the probe's unit on a side, with further flags.
+        `compute` gets a function that gives the probe's unit on a side, with further flags. A GPU file may give two.
         """
 
         def ask(unit: Unit) -> T:
             try:
-                return compute(lambda side, more: unit.variant([*self._flags(probe, side), *more]))
+                return compute(lambda side, more: self._passes(probe, unit.variant(self._flags(probe, side)), more))
             except NotCheckedError as error:
                 if self.view.is_explained(probe.unit):
                     raise CompileError(str(error), "") from None
                 raise
 
         other_side = self.view.tools.portable("\0".join(self._flags(probe, "off")))
-        key = [question, other_side, self.switch.state, self.view.spec.audits.public_headers]
+        key = [question, other_side, self.switch.state, self.view.spec.audits.public_headers, self._has_device_code]
         return probe.unit.variant(self._flags(probe, "on"), file=self._source(probe)).cached(key, kind, ask)
 
     def _name(self, path: str) -> str:
@@ -153,8 +180,11 @@ class BothSides:
     def compare_declarations(self, probe: Probe) -> TextComparison:
         """Finds the declarations that differ. It only takes the preprocessor."""
 
-        def headers_text(unit: Unit) -> dict[str, str]:
-            named = {self._name(path): text for path, text in unit.preprocess().text_by_path().items()}
+        def headers_text(passes: list[Unit]) -> dict[str, str]:
+            named: dict[str, str] = {}
+            for unit in passes:
+                texts = {self._name(path): text for path, text in unit.preprocess().text_by_path().items()}
+                named |= {name: named.get(name, "") + text for name, text in texts.items() if named.get(name) != text}
             named.pop(self._name(str(probe.unit.file)), None)
             return named
 
@@ -170,9 +200,12 @@ class BothSides:
         """Finds the layouts that differ."""
 
         def compute(unit_on: Ask) -> Measurement:
-            on, off = _on_both_sides(lambda side: unit_on(side, self._without_asserts).layouts(self._name))
+            on, off = _on_both_sides(
+                lambda side: [unit.layouts(self._name) for unit in unit_on(side, self._without_asserts)]
+            )
+            found = _joined(list(map(self._compare, on, off)))
             # clang names a lambda after its file.
-            return Measurement.model_validate_json(self.view.tools.portable(self._compare(on, off).model_dump_json()))
+            return Measurement.model_validate_json(self.view.tools.portable(found.model_dump_json()))
 
         return self.cached("layouts", probe, Measurement, compute)
 

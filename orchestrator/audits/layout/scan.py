@@ -13,6 +13,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from orchestrator import process
+from orchestrator.audits.headers import LANGUAGES
 from orchestrator.audits.layout import declarations, macro_dependents
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
@@ -23,6 +24,7 @@ from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.file import source_file
 from orchestrator.sources.files import size_of
 from orchestrator.text import some
+from orchestrator.toolchain.gpu_passes import may_have_passes
 from orchestrator.toolchain.modules import is_module_unit
 from orchestrator.toolchain.unit import Unit
 
@@ -145,7 +147,7 @@ class LayoutScan:
         return {path for path in found if path in within or path not in headers.project_headers}
 
     def _usable(self, unit: Unit) -> bool:
-        return unit.language in ("c", "c++") and Probe(unit) not in self._failed and self._follows_switch(unit)
+        return unit.language in LANGUAGES and Probe(unit) not in self._failed and self._follows_switch(unit)
 
     def _find_if_it_follows(self, unit: Unit) -> bool:
         flips = self.switch.mirror or self.switch.options(unit, "on") != self.switch.options(unit, "off")
@@ -162,18 +164,24 @@ class LayoutScan:
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
         """Chooses few and cheap units that, together, read the wanted headers.
 
-        Public headers that none reads go alone.
+        Public headers that none reads go alone. A header with a part for GPU compilers is also read by one of those.
         """
         read_by, left = self.headers.read_by, set(wanted)
         units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._cost)
+        probes = self._fewest([unit for unit in units if not may_have_passes(unit)], left)
+        if for_gpu := list(filter(may_have_passes, units)):
+            rest = left - self._reads(probes) | set(filter(self.headers.mentions_gpu, left & self.headers.in_use))
+            probes += self._fewest(for_gpu, rest)
+        return probes + self._alone(left - self._reads(probes))
+
+    def _fewest(self, units: Sequence[Unit], wanted: set[str]) -> list[Probe]:
         probes = []
-        unmet = [(unit, read_by[unit] & left) for unit in units]
+        unmet = [(unit, met) for unit in units if (met := self.headers.read_by[unit] & wanted)]
         while unmet:
             best, met = max(unmet, key=lambda entry: len(entry[1]))
             probes.append(Probe(best))
-            left -= met
             unmet = [(unit, rest) for unit, headers in unmet if (rest := headers - met)]
-        return probes + self._alone(left)
+        return probes
 
     def _alone(self, wanted: Collection[str]) -> list[Probe]:
         headers = self.headers
@@ -186,7 +194,7 @@ class LayoutScan:
             reason = f"nothing includes {self._listed(beyond)}"
             self._gap(reason, "List them in `audits.public_headers`.", beyond)
             ordered = ordered[:MOST_UNREAD_HEADERS]
-        return [Probe(headers.unit_for(path), path) for path in [*sorted(read), *ordered]]
+        return [Probe(headers.unit_to_measure(path), path) for path in [*sorted(read), *ordered]]
 
     def _each(self, probes: Sequence[Probe], question: Callable[[Probe], T]) -> dict[Probe, T]:
         answers = {}
@@ -227,7 +235,7 @@ class LayoutScan:
             filter(headers.is_public, headers.with_includers({header}) - {header}), key=lambda path: (len(path), path)
         )
         for path in includers[:_MOST_INCLUDERS]:
-            probe = Probe(headers.unit_for(path), path)
+            probe = Probe(headers.unit_to_measure(path), path)
             if probe not in self._failed and probe not in self._failed_includers:
                 try:
                     answer = question(probe)
