@@ -15,8 +15,8 @@ from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
 from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
-from orchestrator.matrix.config import Spec, Suite
-from orchestrator.matrix.expand import members
+from orchestrator.matrix.config import Overlay, Spec, Suite
+from orchestrator.matrix.expand import as_release, members
 from orchestrator.results.model import CellResult
 from orchestrator.results.out import Out
 from orchestrator.results.secrets import Secrets
@@ -98,6 +98,12 @@ class Project:
     def sets(self) -> dict[str, set[str]]:
         """Returns the ids of each set's cells."""
         return {name: {cell.id for cell in members(entry, self.cells)} for name, entry in self.spec.sets.items()}
+
+    def release_cell(self, cell: Cell) -> Cell:
+        """Returns the cell without asserts that is most like another. If the matrix has none, that is a Release."""
+        if released := [each for each in self.cells if each.settings["asserts"] == "off"]:
+            return max(released, key=lambda each: len(each.settings.items() & cell.settings.items()))
+        return as_release(self.spec, self.cells[0].settings | cell.settings, Overlay(cmake=self.variables))
 
     def select(self, globs: Sequence[str] = (), set_name: str | None = None) -> list[Cell]:
         """Returns the cells of a set that match these globs. Raises `UserError` if one matches none."""

@@ -135,6 +135,8 @@ class BuildView(CellView):
 
     cells: Sequence[Cell]
     """All cells of the matrix."""
+    release_cell: Cell | None
+    """The cell without asserts that is most like this one. None for a tree that the user has built."""
     configured: Configured
     derive: Callable[[str, Cell, Path | None], Stages]
     """Starts a build that is no cell, as `Stages.derive` does."""
@@ -171,6 +173,7 @@ def view_of(stages: Stages, commands: Sequence[CompileCommand] | None = None, bu
         stopped=stages.built.stopped,
         programs=stages.tested.programs,
         cells=project.cells,
+        release_cell=None if stages.builder.existing else project.release_cell(workspace.cell),
         configured=stages.configured,
         derive=stages.derive,
         install=stages.builder.install,

@@ -55,6 +55,12 @@ def members(definition: Sequence[Selector] | str, cells: Sequence[Cell]) -> list
     return [cell for cell in cells if selects(definition, cell.settings)]
 
 
+def as_release(spec: Spec, settings: Settings, command_line: Overlay) -> Cell:
+    """Returns the cell that a matrix would have for these settings, with the build type Release."""
+    values = {axis: settings[axis] for axis in _axes(spec)} | {"build_type": "Release"}
+    return _cell(spec, BuildType(name="Release"), values, command_line)
+
+
 def _canonical(name: str) -> str:
     return next((known for known in BUILT_IN_TYPES if known.lower() == name.lower()), name)
 

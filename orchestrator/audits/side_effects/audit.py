@@ -9,12 +9,15 @@ from typing import Any
 
 from orchestrator.audits.asserts.index import Assert, AssertIndex
 from orchestrator.audits.side_effects.callers import Callers
+from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.possible import as_possible
+from orchestrator.audits.side_effects.release_builds import has_own_switch, with_ndebug
+from orchestrator.audits.side_effects.second_look import second_look
 from orchestrator.audits.side_effects.selection import analyzed, flags_of
 from orchestrator.audits.side_effects.survey import Survey, Witness
 from orchestrator.audits.side_effects.units import Units, explain
 from orchestrator.audits.side_effects.verdicts import strongest
-from orchestrator.audits.view import CellView, Collected
+from orchestrator.audits.view import BuildView, Collected
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.kinds import KINDS
@@ -43,6 +46,9 @@ class Change(Record):
     only_tests: list[str] = []
     """Where it is in the source of some tests' own program, those tests."""
     is_on_changed_line: bool = False
+    is_from_real_build: bool = False
+    """`is_lost` was judged against a real cell without asserts."""
+    has_own_switch: bool = False
 
 
 class Facts(Record):
@@ -68,7 +74,7 @@ class _Answer(Record):
 class _Cell:
     """The analysis for one cell."""
 
-    def __init__(self, view: CellView, index: AssertIndex) -> None:
+    def __init__(self, view: BuildView, index: AssertIndex) -> None:
         self._calling = Callers(view, view.whole).asserts() if view.whole else {}
         """With `--since`, the units that count only for some of their asserts."""
         if self._calling:
@@ -78,7 +84,12 @@ class _Cell:
         self._units = analyzed(view.units)
         self.failures: dict[Unit, CompileError | NotCheckedError] = {}
         self.asserts = self._with_asserts_on()
-        self.answer = self._cached_answer() if self.asserts else _Answer()
+        answer = self._cached_answer() if self.asserts else _Answer()
+        first = {Line(file, line): witness for file, line, witness in answer.witnesses}
+        self.second = second_look(view, self._sources, self.asserts, first)
+        self.effects = {Line(file, line): effect for file, line, effect in answer.effects} | self.second.effects
+        self._witnesses = {row: each for row, each in first.items() if row not in self.second.effects}
+        self._witnesses |= self.second.witnesses
 
     def _may_have_asserts(self, unit: Unit) -> bool:
         """Tells whether a unit is worth preprocessing again without NDEBUG."""
@@ -106,7 +117,8 @@ class _Cell:
 
         def compute(inputs: Inputs) -> _Answer:
             inputs.add(files)
-            survey = Survey(view, Units(view, self._sources, inputs), self.asserts)
+            code = Units(view, self._sources, inputs)
+            survey = Survey(view, code, self.asserts, with_ndebug(code))
             survey.run()
             self.failures |= survey.units.failures
             inputs.has_gap = bool(self.failures)
@@ -145,17 +157,20 @@ class _Cell:
     def changes(self, possible: bool = False) -> list[Change]:
         rows = {(each.file, each.line): each for found in self.asserts.values() for each in found}
         changes, changed = [], self._view.changed_lines
-        for file, line, witness in self.answer.witnesses:
+        for (file, line), witness in sorted(self._witnesses.items()):
             if witness.is_possible != possible:
                 continue
             place = self._view.workspace.locator.place(self._sources.path(file), line)
+            is_real = self.second.is_real and (file, line) in self.second.effects
             changes.append(
                 Change(
                     location=Location(file=file, line=line),
                     excerpt=place.excerpt,
                     expression=rows[file, line].expression,
                     witness=witness.text,
-                    is_lost=witness.is_lost and not self._keeps_asserts(witness.unit),
+                    is_lost=witness.is_lost and (is_real or not self._keeps_asserts(witness.unit)),
+                    is_from_real_build=is_real,
+                    has_own_switch=has_own_switch(self._sources.roots[rows[file, line].root]),
                     only_tests=self._only_tests(self._sources.path(file)),
                     is_on_changed_line=bool(changed and changed.touch(file, line, rows[file, line].last_line)),
                 )
@@ -170,7 +185,7 @@ class _Cell:
         return sorted({self._sources.name(str(unit.file)).name for unit in units if not self._view.is_explained(unit)})
 
 
-def _gaps(view: CellView, cell: _Cell, asserts: AssertIndex) -> list[Gap]:
+def _gaps(view: BuildView, cell: _Cell, asserts: AssertIndex) -> list[Gap]:
     listed = {unit.output for unit in asserts.listing.missing}  # the list has a gap of its own for these
     failed = [unit for unit in cell.failures if not cell.is_uncompiled(unit) and unit.output not in listed]
     if not (names := cell.names(failed)):
@@ -182,10 +197,10 @@ def _gaps(view: CellView, cell: _Cell, asserts: AssertIndex) -> list[Gap]:
     return [Gap.of(KIND, error.within(f"{some(names, _FILES_NAMED)} could not be analyzed: "))]
 
 
-def collect(view: CellView, asserts: AssertIndex) -> Collected:
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
     cell = _Cell(view, asserts)
     lines: dict[Effect, dict[str, list[int]]] = {"none": {}, "unknown": {}, "changes-state": {}}
-    for file, line, effect in cell.answer.effects:
+    for (file, line), effect in sorted(cell.effects.items()):
         lines[effect].setdefault(file, []).append(line)
     uncompiled = cell.names(list(filter(cell.is_uncompiled, cell.failures)))
     facts = Facts(
@@ -195,7 +210,11 @@ def collect(view: CellView, asserts: AssertIndex) -> Collected:
         possible=cell.changes(possible=True),
         uncompiled=uncompiled,
     )
-    return Collected(facts.model_dump(mode="json", exclude_defaults=True), _gaps(view, cell, asserts))
+    gaps = _gaps(view, cell, asserts)
+    if cell.second.error:
+        # That one tree shows no release build is a stated limit.
+        gaps.append(Gap.of(KIND, cell.second.error).model_copy(update={"blocks": view.release_cell is not None}))
+    return Collected(facts.model_dump(mode="json", exclude_defaults=True), gaps)
 
 
 def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft | None:
@@ -206,13 +225,15 @@ def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft |
     with_asserts = [result.id for result in results if result.settings.get("asserts") == "on"]
     released = {cell: change for cell, change in seen.items() if cell not in with_asserts}
     lost = {cell: change for cell, change in (released or seen).items() if change.is_lost}
+    lost = lost or {cell: change for cell, change in seen.items() if change.is_lost and change.is_from_real_build}
     if not lost:
         return None
     change = next(iter(lost.values()))
+    remover = "a release build" if change.has_own_switch else "NDEBUG"
     return Draft(
         kind=KIND,
         key=(change.location.file, "".join(change.expression.split())),
-        title=f"The assert `{change.expression}` changes state, and NDEBUG removes it",
+        title=f"The assert `{change.expression}` changes state, and {remover} removes it",
         affected={cell: [] for cell in lost},
         passing=[cell for cell in seen if cell not in lost],
         when=[{"asserts": "off"}],

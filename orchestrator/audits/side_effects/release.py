@@ -1,13 +1,16 @@
-"""What is left of the project's code under NDEBUG. It is asked only about an assert that seems to change state."""
+"""What is left of the project's code in a release build. It is asked only about an assert that seems to do work."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.effects import Step
+from orchestrator.audits.side_effects.marking import Line
+from orchestrator.audits.side_effects.release_builds import ReleaseBuild
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.sources.file import source_file
 from orchestrator.sources.lexing import without_comments
@@ -22,6 +25,7 @@ Lines = dict[str, dict[int, str]]
 """The code on each line of the project's files, without strings."""
 
 _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
+_SWITCH = re.compile(r"DEBUG|DBG|ASSERT")
 _LONGEST_STATEMENT = 12
 _MOST_UNITS = 6
 
@@ -41,27 +45,39 @@ def _is_like(statement: Statement, step: Step) -> bool:
     return isinstance(statement, Store) and not step.callee
 
 
+class _Text(NamedTuple):
+    """What a release build has of one unit."""
+
+    lines: Lines
+    """Without its asserts."""
+    conditions: list[tuple[Line, str]]
+    """Those of the asserts that it still has."""
+
+
 class Release:
     """The release build of each unit."""
 
-    def __init__(self, units: Units) -> None:
-        self._units = units
-        self._lines = lru_cache(8)(self._read)
+    def __init__(self, units: Units, build: ReleaseBuild) -> None:
+        self._units, self._build = units, build
+        self._text = lru_cache(8)(self._read)
         self.is_used = cache(self._is_used)
 
-    def _read(self, unit: Unit) -> Lines:
+    def _read(self, unit: Unit) -> _Text:
         lines: Lines = {}
-        marked = self._units.marked(unit, "off")
-        if not marked:
-            return lines
-        output = Preprocessed(marked.text, unit.directory)
+        counterpart = self._build.counterpart(unit)
+        if not (counterpart and (marked := self._build.units.marked(counterpart, self._build.side))):
+            return _Text({}, [])
+        output = Preprocessed(marked.text, counterpart.directory)
         for section in output.sections:
             site, text = site_of(section.file, section.line), output.text[section.start : section.end]
             if site.file in marked.files and site.mark is None:
                 file = lines.setdefault(site.file, {})
                 for line, code in enumerate(without_comments(text, strings=False).split("\n"), site.line):
                     file[line] = f"{file.get(line, '')} {code}"
-        return lines
+        return _Text(lines, list(zip(marked.asserts, marked.conditions, strict=True)))
+
+    def _lines(self, unit: Unit) -> Lines:
+        return self._text(unit).lines
 
     def mentions(self, unit: Unit, file: str, line: int, name: str) -> bool:
         """Tells whether the statement at a line is still there, and has this name."""
@@ -110,7 +126,7 @@ class Release:
                 opened.append(number)
             elif directive and opened and (start := opened.pop()) < line < number:
                 has_other = any(lines.get(each, "").strip() for each in range(start, number))
-                return has_other and "DEBUG" in source[start - 1] and not lines.get(line, "").strip()
+                return has_other and _SWITCH.search(source[start - 1]) is not None and not lines.get(line, "").strip()
         return False
 
     def does_the_same(self, unit: Unit, host: str, file: str, lines: range, step: Step, condition: str) -> bool:
@@ -118,14 +134,15 @@ class Release:
         if self._has_other_branch(unit, file, lines.start):
             return True
         code = " ".join(self._lines(unit).get(file, {}).get(line, "") for line in lines)
-        code += " ".join(each for place, each in self._units.checked_in_release(unit) if place.is_in(file, lines))
+        code += " ".join(each for place, each in self._text(unit).conditions if place.is_in(file, lines))
         name = demangled(step.callee).name
         words = [name] if name in condition and name.isidentifier() else re.findall(r"[A-Za-z_]\w*", step.text)[:1]
         if not set(words) <= set(re.findall(r"\w+", code)):
             return False
-        function = self._units.dump(unit, "off").function(host)
+        counterpart = self._build.counterpart(unit)
+        function = counterpart and self._build.units.dump(counterpart, self._build.side).function(host)
         return bool(function and any(_is_like(statement, step) for statement in _running_at(function, file, lines)))
 
     def keeps_asserts(self, unit: Unit, file: str, lines: range) -> bool:
         """Tells whether the C library's `assert` is live there in spite of NDEBUG, as after `#undef NDEBUG`."""
-        return any(place.is_in(file, lines) for place, _ in self._units.checked_in_release(unit))
+        return any(place.is_in(file, lines) for place, _ in self._text(unit).conditions)

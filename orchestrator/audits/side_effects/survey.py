@@ -11,6 +11,7 @@ from orchestrator.audits.asserts.index import Assert
 from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.regions import Host, Region
 from orchestrator.audits.side_effects.release import Release
+from orchestrator.audits.side_effects.release_builds import ReleaseBuild
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.audits.side_effects.verdicts import Judge, Verdict, strongest, witness
 from orchestrator.audits.view import CellView
@@ -35,7 +36,7 @@ class Witness(Record):
 
     text: str
     is_lost: bool
-    """NDEBUG removes the assert, and nothing else does its work."""
+    """The release build drops the assert, and nothing else does its work."""
     unit: str
     """The object file in whose compilation this was seen."""
     is_possible: bool = False
@@ -50,10 +51,12 @@ def _is_part_of_an_assert(function: Function) -> bool:
 class Survey:
     """The effects of the asserts that some units have when asserts are on."""
 
-    def __init__(self, view: CellView, units: Units, asserts: Mapping[Unit, Sequence[Assert]]) -> None:
+    def __init__(
+        self, view: CellView, units: Units, asserts: Mapping[Unit, Sequence[Assert]], release: ReleaseBuild
+    ) -> None:
         self._view, self._asserts = view, asserts
         self.units = units
-        self._release = Release(units)
+        self._release = Release(units, release)
         self._judge = Judge(self.units, self._release)
         self.effects: dict[Line, Effect] = {}
         self.witnesses: dict[Line, Witness] = {}

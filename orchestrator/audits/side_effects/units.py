@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Literal
 
 from orchestrator import process
 from orchestrator.audits.asserts.sources import SourceAsserts
@@ -23,6 +24,9 @@ from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
 from orchestrator.toolchain.ir.dump import Dump
 from orchestrator.toolchain.unit import Unit
+
+Side = Literal["on", "off", "as built"]
+"""Whether a unit is read without NDEBUG, with it, or with its own flags."""
 
 _MOST_CANDIDATES = 3
 _PLAIN_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh")
@@ -58,9 +62,8 @@ class Units:
         """Prepares to compile units. `inputs` gets each file that is read."""
         self._view, self.sources, self._inputs = view, sources, inputs
         self.failures: dict[Unit, CompileError | NotCheckedError] = {}
-        self._compiled: dict[tuple[Unit, str], Compiled] = {}
+        self._compiled: dict[tuple[Unit, Side], Compiled] = {}
         self._files: dict[Unit, set[str]] = {}
-        self._checked_in_release: dict[Unit, list[tuple[Line, str]]] = {}
         self.functions = FunctionIndex(lambda: self.sources.read | self._compiling.keys())
         self._defining = cache(self._find_defining)
         self.is_own_name = cache(self._is_own_name)
@@ -72,10 +75,10 @@ class Units:
         units |= {unit.output: unit for unit in view.units}
         return analyzed(units.values())
 
-    def _variant(self, unit: Unit, asserts: str) -> Unit:
-        return unit.recording(self._inputs).variant(flags_of(unit, asserts))
+    def _variant(self, unit: Unit, asserts: Side) -> Unit:
+        return unit.recording(self._inputs).variant(unit.flags if asserts == "as built" else flags_of(unit, asserts))
 
-    def marked(self, unit: Unit, asserts: str) -> Marked | None:
+    def marked(self, unit: Unit, asserts: Side) -> Marked | None:
         """Preprocesses a unit on one side. It returns None if that fails, which `failures` then explains."""
         variant = self._variant(unit, asserts)
         try:
@@ -84,15 +87,7 @@ class Units:
             self.failures.setdefault(unit, explain(variant, error))
             return None
         self._files[unit] = self._files.get(unit, set()) | found.files
-        if asserts == "off":
-            self._checked_in_release[unit] = list(zip(found.asserts, found.conditions, strict=True))
         return found
-
-    def checked_in_release(self, unit: Unit) -> list[tuple[Line, str]]:
-        """Returns the asserts whose conditions are still in the text of the release side, with those conditions."""
-        if unit not in self._checked_in_release:
-            self.marked(unit, "off")
-        return self._checked_in_release.get(unit, [])
 
     def own_files(self, unit: Unit, word: str) -> list[SourceFile]:
         """Returns those of the project's files that a compiled unit reads and that have this word."""
@@ -104,7 +99,7 @@ class Units:
         pattern = re.compile(rf"(?:\w|[^-]>|[,*&}}])[\s*&]*(?<!\w){re.escape(name)}\s*[;=,\[:{{]")
         return any(pattern.search(file.text) for file in self.own_files(unit, name))
 
-    def _compile(self, unit: Unit, asserts: str) -> Compiled:
+    def _compile(self, unit: Unit, asserts: Side) -> Compiled:
         if not (text := self.marked(unit, asserts)):
             return Compiled()
         variant = self._variant(unit, asserts)
@@ -119,7 +114,7 @@ class Units:
             self.failures.setdefault(unit, explain(variant, error))
             return Compiled()
 
-    def compiled(self, unit: Unit, asserts: str = "on") -> Compiled:
+    def compiled(self, unit: Unit, asserts: Side = "on") -> Compiled:
         if (unit, asserts) not in self._compiled:
             self._compiled[unit, asserts] = self._compile(unit, asserts)
         return self._compiled[unit, asserts]
@@ -132,7 +127,7 @@ class Units:
     def is_prepared(self, unit: Unit) -> bool:
         return (unit, "on") in self._compiled
 
-    def dump(self, unit: Unit, asserts: str = "on") -> Dump:
+    def dump(self, unit: Unit, asserts: Side = "on") -> Dump:
         return self.compiled(unit, asserts).dump
 
     def source(self, unit: Unit) -> str:

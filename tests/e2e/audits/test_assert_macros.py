@@ -1,0 +1,133 @@
+"""Assert macros that no entry of the matrix names, and the release build that they are compared with."""
+
+import pytest
+
+FILES = {
+    "config.h.in": "#cmakedefine TRACED\n",
+    "checks.h": """
+        #include <stdlib.h>
+        #include <assert.h>
+        #include "config.h"
+        struct shelf { int count; };
+        void give_up(const struct shelf *, int, const char *);
+        #define CHECK(c) do { if (!(c)) abort(); } while (0)
+        #ifdef SHELF_DEBUG
+        #define DCHECK CHECK
+        #define shelf_assert(shelf, held) ((held) ? (void)0 : give_up(shelf, (shelf)->count, #held))
+        #define VERIFY(c) CHECK(c)
+        #else
+        #define DCHECK(c) while (0) CHECK(c)
+        #define shelf_assert(shelf, held)
+        #define VERIFY(c) ((void)(c))
+        #endif
+        #ifdef TRACED
+        #define TRACED_ASSERT(c) CHECK(c)
+        #else
+        #define TRACED_ASSERT(c) ((void)sizeof(c))
+        #endif
+        #if LEVEL > 2
+        #define SLOW_ASSERT(c) CHECK(c)
+        #else
+        #define SLOW_ASSERT(c)
+        #endif
+        #define TWICE(code) code code
+    """,
+    "shelf.c": """
+        #include "checks.h"
+        #include <dep.h>
+        #ifdef SHELF_DEBUG
+        int checks;
+        int count_checks(void) { return checks; }
+        #endif
+        static int take(struct shelf *shelf) { return ++shelf->count; }
+        int add(struct shelf *shelf) {
+          shelf_assert(shelf, shelf->count >= 0);
+          shelf_assert(shelf, take(shelf));
+          DCHECK(take(shelf) > 1);
+          TRACED_ASSERT(take(shelf) > 2);
+          DEP_DCHECK_EQ(take(shelf), 3);
+          VERIFY(take(shelf) > 4);
+          DEP_KEPT(take(shelf) > 5);
+          SLOW_ASSERT(take(shelf) > 6);
+          CHECK(take(shelf) > 7);
+          shelf_assert(shelf, ++checks);
+          TWICE(
+            DCHECK(shelf);
+          )
+          return shelf->count;
+        }
+    """,
+    "debug_only.c": '#include "checks.h"\nvoid poke(struct shelf *shelf) { DCHECK(++shelf->count); }\n',
+    "_deps/dep.h": """
+        void dep_failed(const char *);
+        #ifdef NDEBUG
+        #define DEP_DCHECK(c) ((void)(0 && (c)))
+        #else
+        #define DEP_DCHECK(c) ((c) ? (void)0 : dep_failed(#c))
+        #endif
+        #define DEP_DCHECK_EQ(a, b) DEP_DCHECK((a) == (b))
+        #ifdef DEP_NO_CHECKS
+        #define DEP_KEPT(c)
+        #else
+        #define DEP_KEPT(c) if (!(c)) dep_failed(#c)
+        #endif
+    """,
+}
+CMAKE = """
+    add_library(shelf shelf.c $<$<CONFIG:Debug>:debug_only.c>)
+    target_include_directories(shelf SYSTEM PRIVATE _deps ${CMAKE_BINARY_DIR})
+    if(CMAKE_BUILD_TYPE STREQUAL Debug)
+      set(TRACED ON)
+      add_compile_definitions(SHELF_DEBUG)
+    endif()
+    configure_file(config.h.in config.h)
+"""
+
+
+def lost_lines(run):
+    return sorted(finding["location"]["line"] for finding in run.findings("side-effect"))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "types"),
+    [("gcc", "Release, Debug"), pytest.param("clang-16", "Debug", marks=pytest.mark.needs("clang-16"))],
+)
+def test_macros_are_found_and_judged_against_a_real_release(project, compiler, types):
+    project.write(FILES).cmake(CMAKE, matrix=f"build_types: [{types}]\ntests: []\n")
+    run = project("run", env={"CC": compiler})
+    rows = {row["line"]: row for row in run.report["asserts"] if row["file"] == "shelf.c"}
+    assert {line: (row["macro"], row["expression"], "Debug" in row["live"]) for line, row in rows.items()} == {
+        9: ("shelf_assert", "shelf->count >= 0", True),
+        10: ("shelf_assert", "take(shelf)", True),
+        11: ("DCHECK", "take(shelf) > 1", True),
+        12: ("TRACED_ASSERT", "take(shelf) > 2", True),
+        13: ("DEP_DCHECK", "(take(shelf)) == (3)", True),
+        14: ("VERIFY", "take(shelf) > 4", True),
+        15: ("DEP_KEPT", "take(shelf) > 5", True),
+        16: ("SLOW_ASSERT", "take(shelf) > 6", False),
+        18: ("shelf_assert", "++checks", True),
+        20: ("DCHECK", "shelf", True),
+    }, run
+    assert [line for line, row in rows.items() if "Release" in row["live"]] == ([15] if "Release" in types else [])
+    assert [line for line, row in rows.items() if row["effect"] == "none"] == [9, 18, 20]
+    assert lost_lines(run) == [10, 11, 12, 13], run
+    assert "SLOW_ASSERT was off in every cell" in run.output
+    assert [gap["check"] for gap in run.report["gaps"]] == ["tests"]
+
+
+def test_a_lone_tree_is_compared_with_itself_without_the_switches(project):
+    project.write(FILES).cmake(CMAKE)
+    assert project.call("cmake", "-G", "Ninja", "-B", "../tree", "-DCMAKE_BUILD_TYPE=Debug").code == 0
+    run = project("check", "--build-dir", "../tree")
+    assert lost_lines(run) == [2, 10, 11, 13], run
+    (gap,) = run.report["gaps"]
+    assert ("keeps shelf.c:12, shelf.c:14" in gap["reason"], gap["blocks"]) == (True, False), gap
+
+
+def test_a_release_that_does_not_configure_is_a_gap(project):
+    source = '#include "checks.h"\nvoid poke(struct shelf *shelf) { TRACED_ASSERT(++shelf->count); }\n'
+    cmake = CMAKE + "if(NOT TRACED)\nmessage(FATAL_ERROR no)\nendif()\n"
+    project.write(FILES | {"shelf.c": source, "debug_only.c": "int unused;\n"}).cmake(cmake)
+    run = project("run", "--cell", "Debug")
+    assert run.code == 3, run
+    assert any("keeps shelf.c:2: Release does not build" in gap["reason"] for gap in run.report["gaps"]), run
