@@ -20,7 +20,7 @@ _UNEVALUATED = re.compile(
 )
 _TYPES = {"void", "bool", "_Bool", "int", "long", "unsigned"}
 _PASSES_ITS_VALUE = {*_TYPES, "__builtin_expect", "__builtin_expect_with_probability", "cast"}
-_ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return"}
+_ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return", "++", "+="}
 _LEAVES = {"break", "continue", "return", "goto"}
 _CONSTANTS = {"true": 1, "false": 0, "nullptr": 0, "NULL": 0}
 _COMPARISONS = {

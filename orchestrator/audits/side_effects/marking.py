@@ -29,6 +29,7 @@ from orchestrator.toolchain.unit import Unit
 
 _ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_condition", "buildparity_end"
 _LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"
+_OPENS_AN_EXPRESSION = re.compile(r"(?:\bif|[^\w\s)]|^)\s*\(\s*\Z")
 _EVENT = re.compile(rf"{LINE_MARKER}|buildparity_(?:assert{SPACE}(?P<at>\d+)|(?P<word>condition|end)\b)")
 
 
@@ -65,7 +66,12 @@ def _marked_definition(found: re.Match[str], roots: Mapping[str, AssertMacro]) -
         names = [name for name in names if name != "__VA_ARGS__"]
 
     def marked(use: re.Match[str]) -> str:
-        return f"{_CONDITION} {use[0]} {_END}" if use[0] in names else use[0]
+        if use[0] not in names:
+            return use[0]
+        # gcc gives a call the place of a `!!` or a cast around it, unless a comma stands between them.
+        is_one_value = use[0] != "__VA_ARGS__" or _OPENS_AN_EXPRESSION.search(use.string, 0, use.start())
+        value = f"((void)0, ({use[0]}))" if len(names) == 1 and is_one_value else use[0]
+        return f"{_CONDITION} {value} {_END}"
 
     # Strings, and the parameters that are pasted, quoted or called, stay as they are.
     skipped = r'"(?:\\.|[^"\\])*"|#+\s*\w+|\w+(?=\s*(?:##|\())\s*(?:##\s*\w+\s*)*'

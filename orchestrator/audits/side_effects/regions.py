@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
@@ -47,6 +48,17 @@ def _marks(block: Block) -> list[int | None]:
         current = site.mark if site.line else current
         marks.append(current)
     return marks
+
+
+def _with_increments(statements: list[Statement]) -> list[Statement]:
+    """Gives the store of a `++` in a condition that place. gcc gives it the place of the macro's code around it."""
+    placed = statements[:1]
+    for before, each in pairwise(statements):
+        if isinstance(before, Compute) and isinstance(each, Store) and each.value == before.result:
+            placed.append(replace(each, site=before.site) if before.site.in_condition else each)
+        else:
+            placed.append(each)
+    return placed
 
 
 class Host:
@@ -132,7 +144,9 @@ class Host:
     def _block(self, label: str, mark: int) -> Block:
         """Returns a block with only the assert's statements. The block returns where the code leaves the assert."""
         block, marks = self.function.blocks[label], self._marks[label]
-        statements = [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
+        statements = _with_increments(
+            [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
+        )
         sites = [site for site in (*(each.site for each in block.statements), block.site) if site.line]
         if sites and sites[-1].mark != mark:
             # gcc gives the jump of an `if` around the assert, or of its end, the place of that.

@@ -109,7 +109,7 @@ def test_macros_are_found_and_judged_against_a_real_release(project, compiler, t
         20: ("DCHECK", "shelf", True),
     }, run
     assert [line for line, row in rows.items() if "Release" in row["live"]] == ([15] if "Release" in types else [])
-    assert [line for line, row in rows.items() if row["effect"] == "none"] == [9, 18, 20]
+    assert [line for line, row in rows.items() if row["effect"] == "changes-state"] == [10, 11, 12, 13, 14, 15]
     assert lost_lines(run) == [10, 11, 12, 13], run
     assert "SLOW_ASSERT was off in every cell" in run.output
     assert [gap["check"] for gap in run.report["gaps"]] == ["tests"]
@@ -131,3 +131,36 @@ def test_a_release_that_does_not_configure_is_a_gap(project):
     run = project("run", "--cell", "Debug")
     assert run.code == 3, run
     assert any("keeps shelf.c:2: Release does not build" in gap["reason"] for gap in run.report["gaps"]), run
+
+
+FORMS = [
+    "if (!(c)) fail()",
+    "(c) ? (void)0 : fail()",
+    "if (__builtin_expect(!!(c), 1)); else fail()",
+    "do { bool ok = static_cast<bool>(c); if (!ok) ++failures; } while (0)",
+    "(void)((c) || (fail(), 0))",
+    "run_check((bool)(c), #c)",
+    "(c) ? (void)0 : Voidify() & Message() << #c",
+]
+WORK = ["take()", "++count", "count--", "flag = true", "--pointer->count"]
+
+
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++-16", marks=pytest.mark.needs("clang++-16"))])
+def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
+    head = """
+        void fail(); void run_check(bool, const char *);
+        int count, failures; bool flag; struct Box { int count; } *pointer;
+        struct Message { Message &operator<<(const char *) { ++failures; return *this; } };
+        struct Voidify { void operator&(Message &) {} };
+        bool take() { return ++count; }
+        bool peek() { return count + failures + flag + pointer->count; }
+    """
+    for number, form in enumerate(FORMS):
+        head += f"#ifdef NDEBUG\n#define M{number}(c)\n#else\n#define M{number}(c) {form}\n#endif\n"
+    uses = [(number, each) for number in range(len(FORMS)) for each in [*WORK, "peek()"]]
+    source = "".join(f"void f{line}() {{ M{number}({each}); }}\n" for line, (number, each) in enumerate(uses))
+    project.write({"m.h": head, "m.cpp": f'#include "m.h"\n{source}'})
+    run = project.cmake("add_library(m m.cpp)", "CXX", "build_types: [Debug]")("check", env={"CXX": compiler})
+    effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"]]
+    assert effects == [(*use, "changes-state" if use[1] in WORK else "none") for use in uses], run
+    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK)
