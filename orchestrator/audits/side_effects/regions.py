@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
@@ -52,13 +51,27 @@ def _marks(block: Block) -> list[int | None]:
 
 def _with_increments(statements: list[Statement]) -> list[Statement]:
     """Gives the store of a `++` in a condition that place. gcc gives it the place of the macro's code around it."""
-    placed = statements[:1]
-    for before, each in pairwise(statements):
-        if isinstance(before, Compute) and isinstance(each, Store) and each.value == before.result:
-            placed.append(replace(each, site=before.site) if before.site.in_condition else each)
-        else:
-            placed.append(each)
-    return placed
+    sums: dict[Operand, Site] = {
+        each.result: each.site for each in statements if isinstance(each, Compute) and each.site.in_condition
+    }
+    return [
+        replace(each, site=sums[each.value]) if isinstance(each, Store) and each.value in sums else each
+        for each in statements
+    ]
+
+
+def _drop_handlers(blocks: Mapping[str, Block]) -> None:
+    """Takes out the calls that an assert macro makes by itself, but for those that end an object of the condition."""
+    statements = [each for block in blocks.values() for each in block.statements]
+    used = {operand for each in statements if each.site.in_condition for operand in operands_of(each)}
+    objects = {each for each in used if isinstance(each, Variable) and each.scope == "local"}
+
+    def is_handler(each: Statement) -> bool:
+        is_macros = bool(each.site.line) and not each.site.in_condition
+        return is_macros and isinstance(each, Call) and objects.isdisjoint(each.arguments)
+
+    for block in blocks.values():
+        block.statements = [each for each in block.statements if not is_handler(each)]
 
 
 class Host:
@@ -116,6 +129,7 @@ class Host:
             reachable(labels, lambda each: self._block(each, mark).successors), key=self._order.__getitem__
         ):
             blocks[label] = self._block(label, mark)
+        _drop_handlers(blocks)
         entered = {each for block in blocks.values() for each in block.successors}
         blocks[_ENTRY].successors = [label for label in blocks if label in labels and label not in entered] or labels[
             :1

@@ -27,7 +27,7 @@ Lines = dict[str, dict[int, str]]
 _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
 _SWITCH = re.compile(r"DEBUG|DBG|ASSERT")
 _LONGEST_STATEMENT = 12
-_MOST_UNITS = 6
+_MOST_UNITS = 12
 
 
 def _running_at(function: Function, file: str, lines: range) -> Iterator[Statement]:
@@ -108,12 +108,21 @@ class Release:
         found = set(self._uses(unit, name))
         if len(found) > 1 or is_private:
             return len(found) > 1
-        others = [each for each in self._units.all if each != unit and name in source_file(each.file).identifiers]
-        for other in others[:_MOST_UNITS]:
+        read = {str(unit.file), *unit.includes}
+        for tries, other in enumerate(self._readers(name, read)):
             found.update(self._uses(other, name))
-            if len(found) > 1:
+            if len(found) > 1 or tries >= _MOST_UNITS:  # a name in so many files is not the asserts' alone
                 return True
         return False
+
+    def _readers(self, name: str, read: set[str]) -> Iterator[Unit]:
+        """Yields units that together read the project's further files with this name."""
+        sources = self._units.sources
+        due = {path for path in self._units.functions.files_with(name) if path not in read and sources.name(path).own}
+        for unit in self._units.all:
+            if reached := due.intersection([str(unit.file), *unit.includes]):
+                due -= reached
+                yield unit
 
     def _has_other_branch(self, unit: Unit, file: str, line: int) -> bool:
         """Tells whether the line is dropped by an `#if` that has other code for release builds."""

@@ -125,7 +125,7 @@ def test_a_lone_tree_is_compared_with_itself_without_the_switches(project):
 
 
 def test_a_release_that_does_not_configure_is_a_gap(project):
-    source = '#include "checks.h"\nvoid poke(struct shelf *shelf) { TRACED_ASSERT(++shelf->count); }\n'
+    source = '#include "checks.h"\nint poke(struct shelf *s) { TRACED_ASSERT(++s->count); return s->count; }\n'
     cmake = CMAKE + "if(NOT TRACED)\nmessage(FATAL_ERROR no)\nendif()\n"
     project.write(FILES | {"shelf.c": source, "debug_only.c": "int unused;\n"}).cmake(cmake)
     run = project("run", "--cell", "Debug")
