@@ -125,13 +125,14 @@ class AssertIndex:
     def _ask_for_marks(self, unit: Unit, has_own_macros: bool) -> list[Mark]:
         def compute(unit: Unit) -> list[Mark]:
             marking = marking_flags(self.view.workspace.scratch, marks.LIVE, marks.DROPPED)
-            reader = MarkReader(unit.preprocess(*marking, keep_macros=has_own_macros), self.sources)
-            is_cxx = unit.language != "c"
-            found = dict.fromkeys(reader.marks(is_cxx))
+            reader = MarkReader(
+                unit.preprocess(*marking, keep_macros=has_own_macros), self.sources, unit.language != "c"
+            )
+            found = dict.fromkeys(reader.marks())
             if has_own_macros:
                 # A macro may check by itself, and then call `assert(0)`.
                 marked = {self.sources.at(*mark[:3]) for mark in found if not is_marker(mark.expression)}
-                own = reader.own_marks(is_cxx)
+                own = reader.own_marks()
                 found |= dict.fromkeys(mark for mark in own if self.sources.at(*mark[:3]) not in marked)
             return list(found)
 

@@ -47,7 +47,8 @@ class Mark(NamedTuple):
 class MarkReader:
     """Finds the project's asserts in one unit's preprocessed text."""
 
-    def __init__(self, output: Preprocessed, sources: SourceAsserts) -> None:
+    def __init__(self, output: Preprocessed, sources: SourceAsserts, is_cxx: bool) -> None:
+        self._is_cxx = is_cxx
         self._output, self.text, self._sources = output, output.text, sources
 
     def _own_name(self, path: str | None) -> str | None:
@@ -58,13 +59,23 @@ class MarkReader:
         """Returns the project's file that the text at this offset comes from."""
         return self._own_name(self._output.path_at(offset))
 
-    def marks(self, is_cxx: bool) -> Iterator[Mark]:
+    @cached_property
+    def _writing_operators(self) -> frozenset[str]:
+        if not self._is_cxx:
+            return frozenset()
+        own = (text for path, text in self._output.text_by_path().items() if self._own_name(path))
+        return frozenset[str]().union(*(conditions.writing_operators(text) for text in own if "operator" in text))
+
+    def _only_reads(self, condition: str) -> bool:
+        return conditions.only_reads(condition, self._is_cxx, self._writing_operators)
+
+    def marks(self) -> Iterator[Mark]:
         """Yields the uses of the C library's `assert` in the project's files."""
         for found in _MARK.finditer(self.text):
             if file := self.own_file_at(found.start()):
                 is_live = found[1] == "1"
                 condition = self.text[found.end() : self.text.find(_END, found.end())] if is_live else ""
-                only_reads = is_live and conditions.only_reads(without_line_markers(condition), is_cxx)
+                only_reads = is_live and self._only_reads(without_line_markers(condition))
                 yield Mark(file, int(found[2]), one_line(unescaped(found[3])), is_live, only_reads)
 
     @cached_property
@@ -100,12 +111,12 @@ class MarkReader:
                 offset += len(line) + 1
         return lines
 
-    def own_marks(self, is_cxx: bool) -> Iterator[Mark]:
+    def own_marks(self) -> Iterator[Mark]:
         """Yields the uses of the assert macros that do not end in the C library's. It takes `-dD`."""
         for file, offsets in self._lines_with_code().items():
             lines = sorted(offsets)
             for (before, after), uses in groupby(self._sources.uses[file], key=lambda use: use.block):
                 first = bisect(lines, before)
                 if first < len(lines) and lines[first] < after:
-                    macros = OwnMacros(self._lookup_at(offsets[lines[first]]), self._sources.roots, is_cxx)
+                    macros = OwnMacros(self._lookup_at(offsets[lines[first]]), self._sources.roots, self._only_reads)
                     yield from (Mark(file, use.line, *check) for use in uses for check in macros.checks_in(use.call))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from orchestrator.audits.asserts.behavior import behavior_of, probe
-from orchestrator.audits.asserts.conditions import only_reads
 from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.audits.asserts.expansion import Arguments, Expander, Lookup, TooLongError, spelled, tokens
 from orchestrator.audits.asserts.text import condition
@@ -24,8 +23,8 @@ class Check(NamedTuple):
 class OwnMacros:
     """The assert macros at one place of a compilation."""
 
-    def __init__(self, lookup: Lookup, roots: Mapping[str, AssertMacro], is_cxx: bool) -> None:
-        self._lookup, self._roots, self._is_cxx = cache(lookup), roots, is_cxx
+    def __init__(self, lookup: Lookup, roots: Mapping[str, AssertMacro], only_reads: Callable[[str], bool]) -> None:
+        self._lookup, self._roots, self._only_reads = cache(lookup), roots, only_reads
         self._names = {name for name, macro in roots.items() if macro.checks_itself and lookup(name)}
         self._checks = cache(self._find_whether_it_checks)
 
@@ -42,7 +41,7 @@ class OwnMacros:
             live = self._checks(name, len(arguments))
             expanded = (Expander(self._lookup).expand(each) for each in checked)
             code = (" ".join(token.text for token in each) for each in expanded)
-            return Check(expression, live, live and all(only_reads(each, self._is_cxx) for each in code))
+            return Check(expression, live, live and all(map(self._only_reads, code)))
         except TooLongError:
             return Check(expression, live=True)  # so that its code is looked at
 

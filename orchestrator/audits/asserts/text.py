@@ -60,6 +60,8 @@ class Use(NamedTuple):
     """The condition. Empty if the macro brings its own."""
     is_foreign: bool = False
     root: str = "assert"
+    arguments: str = ""
+    """The condition with all other arguments that are no plain message. It names the assert in a finding's id."""
     block: tuple[int, int] = (0, 0)
     """The lines of the directives before and after it. A compiler takes all the code between them, or none."""
 
@@ -196,6 +198,7 @@ def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]
     line, counted, directives = 1, 0, _directive_lines(file.code)
     for found in re.finditer(rf"\b(?:{'|'.join(sorted(names))})\b", code):
         wrapper, start, end, expression = table[found[0]], found.start(), found.end(), ""
+        arguments: list[str] = []
         if wrapper.takes_arguments:
             opening = _OPENING.match(code, end)
             if not opening or _NO_CALL.search(code, max(start - 8, 0), start):
@@ -204,9 +207,11 @@ def uses(file: SourceFile, macros: Mapping[str, Wrapper], roots: Collection[str]
             if found[0] == "assert":
                 expression = one_line(shown[opening.end() : end - 1])
             elif wrapper.forwards:
-                expression = condition(shown[span] for span in wrapper.checked(argument_spans(code, opening.end() - 1)))
+                arguments = [shown[span] for span in argument_spans(code, opening.end() - 1)]
+                expression = condition(wrapper.checked(arguments))
         line, counted = line + code.count("\n", counted, start), start
         last_line = line + code.count("\n", start, end)
         after = bisect(directives, line)
         block = directives[after - 1], directives[after]
-        yield Use(line, last_line, found[0], shown[start:end], expression, wrapper.is_foreign, wrapper.root, block)
+        call = found[0], shown[start:end], expression
+        yield Use(line, last_line, *call, wrapper.is_foreign, wrapper.root, condition(arguments), block)

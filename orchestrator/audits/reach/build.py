@@ -59,7 +59,7 @@ def _probes_of(sources: SourceAsserts, unit: Unit) -> list[tuple[str, Mark]]:
     """Lists each probe in the project's files, with the value that `__FILE__` has there."""
 
     def compute(unit: Unit) -> list[tuple[str, Mark]]:
-        reader = MarkReader(unit.preprocess(), sources)
+        reader = MarkReader(unit.preprocess(), sources, unit.language != "c")
         probes: dict[tuple[str, Mark], None] = {}
         for found in _PROBE.finditer(reader.text):
             if file := reader.own_file_at(found.start()):

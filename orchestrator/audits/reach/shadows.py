@@ -27,7 +27,7 @@ from orchestrator.sources.files import size_of
 from orchestrator.sources.lexing import closing, without_comments
 
 _STATEMENT = re.compile(r"\{|(?:do|if|for|while|switch|try)\b")
-_UNEVALUATED = re.compile(r"\bsizeof[\s!]*\(+[^()]*\)")
+_UNEVALUATED = re.compile(r"\bsizeof[\s!]*\(+[^()]*\)|#\s*\w+")
 _DEEPEST_MACRO = 8
 # The probes draw these warnings, which the project may have made errors.
 _QUIET = "\n".join(
@@ -39,8 +39,9 @@ _QUIET = "\n".join(
 def _needs_probe(definition: Definition, macro: AssertMacro, roots: Mapping[str, Wrapper]) -> bool:
     """Tells whether a definition neither drops its condition nor hands it to another assert macro."""
     names = set(macro.checked(definition.parameters or []))
-    words = set(WORD.findall(_UNEVALUATED.sub("", definition.body)))
-    handed = (each for name in words & roots.keys() for each in conditions_in(definition.body, name, roots[name]))
+    body = _UNEVALUATED.sub("", definition.body)
+    words = set(WORD.findall(body))
+    handed = (each for name in words & roots.keys() for each in conditions_in(body, name, roots[name]))
     return not names.isdisjoint(words) and names.isdisjoint(WORD.findall(" ".join(handed)))
 
 

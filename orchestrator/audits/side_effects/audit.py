@@ -40,6 +40,8 @@ class Change(Record):
     location: Location
     excerpt: Excerpt | None = None
     expression: str
+    arguments: str = ""
+    """Those of its macro, where the source gives it the condition."""
     witness: str
     is_lost: bool
     """A release build of its file does not do its work."""
@@ -161,12 +163,14 @@ class _Cell:
             if witness.is_possible != possible:
                 continue
             place = self._view.workspace.locator.place(self._sources.path(file), line)
+            use = self._sources.at(file, line, rows[file, line].expression)
             is_real = self.second.is_real and (file, line) in self.second.effects
             changes.append(
                 Change(
                     location=Location(file=file, line=line),
                     excerpt=place.excerpt,
                     expression=rows[file, line].expression,
+                    arguments=use.arguments if use else "",
                     witness=witness.text,
                     is_lost=witness.is_lost and (is_real or not self._keeps_asserts(witness.unit)),
                     is_from_real_build=is_real,
@@ -232,7 +236,7 @@ def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft |
     remover = "a release build" if change.has_own_switch else "NDEBUG"
     return Draft(
         kind=KIND,
-        key=(change.location.file, "".join(change.expression.split())),
+        key=(change.location.file, "".join((change.arguments or change.expression).split())),
         title=f"The assert `{change.expression}` changes state, and {remover} removes it",
         affected={cell: [] for cell in lost},
         passing=[cell for cell in seen if cell not in lost],

@@ -70,7 +70,7 @@ def is_live(body):
     table = {each.name: each for each in text.definitions(SourceFile(source))} | {
         "CHECK": Definition("CHECK", ["c"], body)
     }
-    (check,) = OwnMacros(table.get, ROOTS, is_cxx=False).checks_in("WRAP(n > 1)")
+    (check,) = OwnMacros(table.get, ROOTS, lambda _: False).checks_in("WRAP(n > 1)")
     assert check.expression == "n > 1"
     return check.live
 
@@ -121,7 +121,7 @@ def test_macros_that_do_not_check(body):
         ("(c) ? Null() : Log()", 'BUILDPARITY_REACH(""), (c) ? Null() : Log()'),
         ("((void)sizeof(c))", "((void)sizeof(c))"),
         ("assert(c)", "assert(c)"),
-        ("(c) ? 0 : assert(0)", 'BUILDPARITY_REACH(""), (c) ? 0 : assert(0)'),
+        ("(c) ? 0 : assert(!#c)", 'BUILDPARITY_REACH(""), (c) ? 0 : assert(!#c)'),
     ],
 )
 def test_a_probe_suits_the_form_of_its_macro(body, expected):

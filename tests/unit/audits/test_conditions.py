@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.audits.asserts import conditions
 from orchestrator.audits.asserts.conditions import only_reads
 
 
@@ -36,3 +37,27 @@ def test_what_may_be_a_call_in_cxx_is_left_to_the_compiler(condition):
 
 def test_c_has_no_operators_that_call():
     assert only_reads("(bits[i] >> 2) > (n)", is_cxx=False)
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("explicit operator bool() { checked = true; return ok; }", {conditions.CONVERSION}),
+        ("bool operator==(int n); T &operator*() { return next(); }", {"==", "*"}),
+        ("friend bool operator<(Tape &a, int b) { return a.take() < b; }", {"<"}),
+        ("explicit operator bool() const { return f(); } T *operator->() { return p; }", set()),
+        ("bool operator==(const Pair<A, B> &a, Ref b); bool operator!=(const T &o) const;", set()),
+        (
+            "T &operator=(T &o); T &operator+=(int); T &operator++(); void *operator new(size_t); int operator()();",
+            set(),
+        ),
+    ],
+)
+def test_the_operators_that_may_write(code, expected):
+    assert conditions.writing_operators(code) == expected
+
+
+def test_a_condition_with_such_an_operator_is_not_cleared():
+    assert conditions.only_reads("t < 1", True, {"=="})
+    assert not conditions.only_reads("t == 1", True, {"=="})
+    assert not conditions.only_reads("t", True, {conditions.CONVERSION})
