@@ -57,7 +57,9 @@ PROJECTS = {
         "C++", ["src/lib_json/*.cpp"], _off("JSONCPP_WITH_TESTS", "BUILD_SHARED_LIBS", "BUILD_OBJECT_LIBS")
     ),
     "pugixml": Project("C++", ["src/*.cpp"], {}),
-    "snappy": Project("C++", ["*.cc"], _off("SNAPPY_BUILD_TESTS", "SNAPPY_BUILD_BENCHMARKS")),
+    "snappy": Project(
+        "C++", ["*.cc"], _off("SNAPPY_BUILD_TESTS", "SNAPPY_BUILD_BENCHMARKS") | {"BUILD_SHARED_LIBS": "ON"}, "snappy"
+    ),
     "tinyxml2": Project("C++", ["tinyxml2.cpp"], _off("tinyxml2_BUILD_TESTING")),
 }
 _OURS = "buildparity"
@@ -136,6 +138,8 @@ def _measure(source: Path, project: Project, lists_missed: bool) -> Counts:
         counts[_OURS, column] += 1
         if lists_missed and column not in ("found", ""):
             print(f"    {column:<13}{row['file']}:{row['line']}  {row['expression'][:100]}")
+    if not lines["wrapped"]:
+        sys.exit(f"No wrapped call in {source} is live.")
     counts.update({(_OURS, column): len(each) for column, each in lines.items()})
     for tool, output in _linter_outputs(source.parent):
         reported = {(os.path.relpath(file, source), int(number)) for file, number in linters.WARNING.findall(output)}

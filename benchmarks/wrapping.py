@@ -29,15 +29,14 @@ def _call_in(line: str, before: str) -> re.Match[str] | None:
 
 
 def _after_first_include(lines: Sequence[str]) -> int | None:
-    """Returns where `<assert.h>` can go: after the macros that choose features, and in no `#if`."""
-    depth = 0
+    """Returns where `<assert.h>` can go: after the macros that choose features, and in as few `#if`s as can be."""
+    depth, includes = 0, []
     for number, line in enumerate(lines, 1):
-        directive = re.match(r"\s*#\s*(if|endif|include)", line)
-        if directive and directive[1] == "include" and depth == 0:
-            return number
-        if directive:
+        if directive := re.match(r"\s*#\s*(if|endif|include)", line):
             depth += {"if": 1, "endif": -1, "include": 0}[directive[1]]
-    return None
+            if directive[1] == "include":
+                includes.append((depth, number))
+    return min(includes)[1] if includes else None
 
 
 def macros_in(folder: Path) -> set[str]:
