@@ -27,6 +27,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_is_whole_and_runs_the_example_outside_the_checkout(wheel, project, tmp_path):
     ours = {f"orchestrator/templates/{path.name}" for path in (ROOT / "templates").iterdir() if path.is_file()}
     ours |= {path.relative_to(ROOT).as_posix() for path in (ROOT / "orchestrator").rglob("*.py")}
+    ours |= {path.relative_to(ROOT).as_posix() for path in (ROOT / "orchestrator").rglob("tables/*.txt")}
     with zipfile.ZipFile(wheel) as archive:
         assert ours <= set(archive.namelist())
         archive.extractall(tmp_path / "installed")
