@@ -97,7 +97,7 @@ def _hides_kind(gap: Gap, kind: str) -> bool:
     if gap.check == "build":
         # Once the gap is accepted, a build that succeeds and a test that passes speak for themselves.
         return gap.prevents_pass or kind_named(kind).origin == "audit"
-    return gap.check == kind
+    return gap.check in (kind, kind_named(kind).comes_with)
 
 
 def covers(gap: Gap, finding: Finding, cell: str, test: str = "", part: str = "") -> bool:

@@ -44,7 +44,7 @@ def constant(operand: Operand, known: Known) -> Constant | None:
 
 
 def folded(operation: str, values: list[Constant | None]) -> Constant | None:
-    if operation == "copy":
+    if operation in ("copy", "pointer"):
         return values[0]
     numbers = [value for value in values if isinstance(value, int)]
     if len(numbers) < len(values):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -14,6 +15,8 @@ POINTEE = "*"
 """The step from a pointer to what it points to."""
 FORWARD, BACK = "+", "-"
 """The step to another element, or from a number to one that is made from it."""
+VARARGS = "+"
+"""Follows the number of a parameter, to stand for the list of the arguments from there on."""
 _NO_FIELDS = (POINTEE, FORWARD, BACK, ANY_FIELD)
 _DEEPEST = 4
 _LONGEST = 16
@@ -87,8 +90,10 @@ def parameter(number: int, *path: str) -> Place:
     return Place("parameter", str(number), path)
 
 
-Change = Literal["other", "up", "down", "set", "clear", "restore", "lock", "unlock", "handle", "output"]
-"""How a write changes its place. A `handle` is a file, or memory that is freed. `output` is text for a stream."""
+Change = Literal["other", "up", "down", "set", "clear", "restore", "lock", "unlock", "handle", "output", "result"]
+"""How a write changes its place. A `handle` is a file, or memory that is freed. `output` is text for a stream. A
+`result` is written only where the caller hands over the address of a variable or a field.
+"""
 
 
 class Step(NamedTuple):
@@ -115,6 +120,10 @@ class Write(NamedTuple):
     is_doubtful: bool = False
     """It may well change no state, as when it fills a cache."""
     chain: tuple[Step, ...] = ()
+    is_possible: bool = False
+    """It is not known to happen, as its code or the origin of its pointer cannot be seen."""
+    amount: int | None = None
+    """By how much it goes up or down."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,29 @@ class Summary:
     returned: Places = frozenset({CONSTANT})
     is_partial: bool = False
     """It may do more, through code that could not be seen."""
+
+
+class Pointer(NamedTuple):
+    """The callee of a call through a variable or a field of this name."""
+
+    name: str
+    is_parameter: bool = False
+
+
+class Virtual(NamedTuple):
+    """The callee of a virtual call, which the code does not name."""
+
+    site: Site
+    direct: frozenset[str]
+    """The names of the functions that the same line calls directly."""
+
+
+Callee = str | Pointer | Virtual
+
+
+def through(symbol: str, writes: Iterable[Write]) -> tuple[Write, ...]:
+    """Returns a function's writes for an indirect call, whose caller does not know the first step of their way."""
+    return tuple(each._replace(chain=(Step(Site(), symbol), *each.chain)) for each in writes)
 
 
 def counter(place: Place) -> str:

@@ -1,14 +1,13 @@
-"""Works out where one function's pointers can point, and so what it writes.
+"""Works out where one function's pointers can point.
 
-The order of statements is ignored, which can only add places to a pointer. A write counts where all of them outlive
-the function. Where only some do, the answer is unknown.
+The order of statements is ignored, which can only add places to a pointer.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.budget import Budget
@@ -20,19 +19,20 @@ from orchestrator.audits.side_effects.effects import (
     NEW,
     POINTEE,
     UNKNOWN,
-    Change,
+    VARARGS,
+    Callee,
     Place,
     Places,
-    Step,
+    Pointer,
     Summary,
+    Virtual,
     Write,
-    counter,
     parameter,
-    spelled,
+    through,
 )
 from orchestrator.audits.side_effects.library import NOTHING, UNSEEN
 from orchestrator.graphs import reachable
-from orchestrator.toolchain.demangling import LAMBDA, demangled
+from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import (
     ANY_FIELD,
     SLOT,
@@ -48,7 +48,7 @@ from orchestrator.toolchain.ir.code import (
     Variable,
 )
 
-Callees = Callable[[str, Sequence[Constant | None]], Summary]
+Callees = Callable[[Callee, Sequence[Constant | None]], Summary]
 """Gives the summary of a function for a call with these constant arguments."""
 
 _MOST_PLACES = 24
@@ -57,17 +57,22 @@ _MOST_ROUNDS = 12
 _MOST_BLOCKS = 120
 """In a longer function, it takes too long to follow the constants from each write."""
 _NO_PLACE = frozenset({CONSTANT})
+_LOWEST_ADDRESS = 16
+"""A smaller number in a pointer is a mark, such as `SIG_IGN`."""
+_LEAVES = re.compile(r"\w*longjmp\w*|(?:__builtin_|_|quick_|pthread_|thrd_)?[eE]xit")
+NOT_YET = Summary(returned=frozenset())
 
 
-def _may_outlive(place: Place) -> bool:
-    return not place.is_own and place != CONSTANT
-
-
-class Placed(NamedTuple):
-    """A write, with the statement that makes it."""
-
-    position: Position
-    write: Write
+def _any_of(summaries: Mapping[str, Summary]) -> Summary:
+    """Sums up a call that goes to one of these functions."""
+    if any(each is UNSEEN for each in summaries.values()):
+        return UNSEEN
+    return Summary(
+        tuple(write for symbol, each in summaries.items() for write in through(symbol, each.writes)),
+        tuple(flow for each in summaries.values() for flow in each.flows),
+        frozenset().union(*(each.returned for each in summaries.values())),
+        any(each.is_partial for each in summaries.values()),
+    )
 
 
 class Evaluation:
@@ -86,15 +91,14 @@ class Evaluation:
         `outer` has the local variables that outlive the code, which is then an assert within a function.
         """
         self.function, self._outer, self._budget = function, outer, budget
-        self.is_partial = False
         self.names: dict[tuple[str, str], str] = {}
         """What the source calls each root."""
         self._registers: dict[str, set[Place]] = {}
         self._contents: dict[Place, dict[str | None, set[Place]]] = {}
         self._escaped: dict[Place, set[Place]] = {}
+        self._published: set[Place] = set()
         self._changed = False
         self._results: dict[tuple[Position, int | None], Results] = {}
-        self._later: dict[str, set[str]] = {}
         known: Known = {}
         for register, number in function.parameters.items():
             self._registers[register] = {parameter(number)}
@@ -104,49 +108,79 @@ class Evaluation:
         budget.spend(self._size)
         self.whole = constants.flow(function, function.entry, known)
         self.known = constants.known_before(function, self.whole)
-        self._statements = [(at, each) for at, each in function.statements() if self._counts(at, each)]
-        self.summaries = {
-            at: self._summary(at, each, callees) for at, each in self._statements if isinstance(each, Call)
-        }
+        self.is_partial = self._has_other_ends()
+        self.statements = [(at, each) for at, each in function.statements() if self._counts(at, each)]
+        calls = [(at, each) for at, each in self.statements if isinstance(each, Call)]
+        self.summaries = {at: self._summary(at, each, callees) for at, each in calls}
+        self._settle()
+        # Where an indirect call leads is known only now.
+        if indirect := [
+            (at, each) for at, each in calls if self.summaries[at] is NOT_YET and not self.symbol(at, each)
+        ]:
+            before = [set(self.values(each.callee)) for _, each in indirect]
+            self.summaries |= {at: self._indirect(at, each, callees) for at, each in indirect}
+            self._settle()
+            self.is_partial |= before != [set(self.values(each.callee)) for _, each in indirect]
+
+    def _has_other_ends(self) -> bool:
+        """Tells whether the program may go on, or end well, by a way that is not followed."""
+        for position, statement in self.function.statements():
+            if isinstance(statement, Call) and isinstance(statement.callee, Variable):
+                if statement.callee.key == "__cxa_begin_catch" and position.block in self.function.returning:
+                    return True
+                if position in self.known and _LEAVES.fullmatch(statement.callee.key):
+                    return True
+        return False
+
+    def _settle(self) -> None:
         for _ in range(_MOST_ROUNDS):
-            budget.spend(len(self._statements))
+            self._budget.spend(len(self.statements))
             self._changed = False
-            for position, statement in self._statements:
+            for position, statement in self.statements:
                 self._apply(position, statement)
             if not self._changed:
-                break
-        else:
-            self.is_partial = True
-
-    @cached_property
-    def _returning(self) -> set[str]:
-        """The blocks from which the function can return. What the others do is lost with the program, or thrown."""
-        before: dict[str, list[str]] = {}
-        for label, block in self.function.blocks.items():
-            for successor in block.successors:
-                before.setdefault(successor, []).append(label)
-        ends = [label for label, block in self.function.blocks.items() if block.returns]
-        return reachable(ends, lambda label: before.get(label, []))
+                return
+        self.is_partial = True
 
     def _counts(self, position: Position, statement: Statement) -> bool:
         """Tells whether a statement can run and matters to a caller.
 
-        An assert in a callee is judged by itself. A lambda that is written inside an assert is a part of it.
+        What is done on the way to an exception or to the end of the program does not. Of an assert in a callee, only
+        the condition does.
         """
-        if position not in self.known or position.block not in self._returning:
+        if position not in self.known or position.block not in self.function.returning:
             return False
-        if statement.site.mark is None or not self.function.name:
-            return True
-        return self.function.marks == {statement.site.mark} and demangled(self.function.name) == LAMBDA
+        return statement.site.mark is None or statement.site.in_condition or not self.function.name
+
+    def symbol(self, position: Position, call: Call) -> str:
+        """Returns the callee of a direct call."""
+        callee = constants.constant(call.callee, self.known[position])
+        return callee.key if isinstance(callee, Variable) else ""
+
+    def arguments(self, position: Position, call: Call) -> list[Constant | None]:
+        return [constants.constant(argument, self.known[position]) for argument in call.arguments]
 
     def _summary(self, position: Position, call: Call, callees: Callees) -> Summary:
-        known = self.known[position]
         if constants.passes_on_its_argument(call):
             return NOTHING
-        callee = constants.constant(call.callee, known)
-        if not isinstance(callee, Variable):
-            return UNSEEN
-        return callees(callee.key, [constants.constant(argument, known) for argument in call.arguments])
+        symbol = self.symbol(position, call)
+        return callees(symbol, self.arguments(position, call)) if symbol else NOT_YET
+
+    def _indirect(self, position: Position, call: Call, callees: Callees) -> Summary:
+        arguments = self.arguments(position, call)
+        if call.is_virtual:
+            others = (each for _, each in self.function.statements() if each.site == call.site)
+            direct = (each.callee for each in others if isinstance(each, Call))
+            names = frozenset(each.name for each in direct if isinstance(each, Variable))
+            return callees(Virtual(call.site, names), arguments)
+        places = sorted(set(self.values(call.callee)) - _NO_PLACE)
+        if places and all(place.root == "global" and not place.path for place in places):
+            return _any_of({place.key: callees(place.key, arguments) for place in places})
+        pointers = {
+            Pointer([self.name_of(each), *each.fields][-1], not each.fields and each.root != "global")
+            for each in places
+        }
+        return callees(pointers.pop(), arguments) if len(pointers) == 1 else UNSEEN
 
     def _place_of(self, variable: Variable) -> Place:
         if variable.scope == "local":
@@ -187,8 +221,29 @@ class Evaluation:
             if address.is_own:
                 fields = self._contents.setdefault(address._replace(path=()), {})
                 self._add(fields.setdefault(address.field, set()), values)
-            elif address.root == "parameter":
-                self._add(self._escaped.setdefault(address, set()), values)
+            elif address.root not in ("constant", "unknown"):
+                self._published.update(each._replace(path=()) for each in values if each.root == "heap")
+                if address.root == "parameter":
+                    self._add(self._escaped.setdefault(address, set()), values)
+
+    def _held_by(self, places: Iterable[Place]) -> set[Place]:
+        """Returns these objects of the function's own, and those that they lead to."""
+        starts = [place._replace(path=()) for place in places if place.is_own]
+        return reachable(
+            starts, lambda place: [each._replace(path=()) for each in self._loaded([place]) if each.is_own]
+        )
+
+    @cached_property
+    def published(self) -> set[Place]:
+        """The new memory that becomes a part of what outlives the function, such as a node that a map is given."""
+        return {place for place in self._held_by(self._published) if place.root == "heap"}
+
+    def at_address(self, number: Constant | None) -> Place:
+        """Returns where a number leads that is used as a pointer."""
+        if not isinstance(number, int) or number < _LOWEST_ADDRESS:
+            return CONSTANT if number == 0 else UNKNOWN
+        self.names["world", hex(number)] = f"*{number:#x}"
+        return Place("world", hex(number))
 
     def _addresses(self, access: Load | Store) -> list[Place]:
         return [place.then(ANY_FIELD) if access.whole else place for place in self.values(access.address)]
@@ -197,6 +252,11 @@ class Evaluation:
         operation, operands = statement.operation, statement.operands
         if operation in ("copy", "either"):
             return [place for operand in operands for place in self.values(operand)]
+        if operation == "pointer":
+            made = self.at_address(constants.constant(operands[0], self.known[position]))
+            return [made if place == CONSTANT else place for place in self.values(operands[0])]
+        if operation in ("varargs", "unknown"):
+            return [Place("parameter", f"{operands[0]}{VARARGS}") if operands else UNKNOWN]
         if operation not in ("add", "sub", "and", "or", "xor", "other") or not operands:
             return _NO_PLACE
         first, second = operands[0], operands[-1]
@@ -215,6 +275,11 @@ class Evaluation:
             return [Place("heap", f"{position.block} {position.offset}", place.path)]
         if place.root != "parameter":
             return [place]
+        if place.key.endswith(VARARGS):
+            if POINTEE not in place.path:  # a list of arguments that is handed on
+                return [UNKNOWN]
+            rest = {each for argument in call.arguments[int(place.key[:-1]) :] for each in self.values(argument)}
+            return self.followed(rest, place.path[place.path.index(POINTEE) + 1 :])
         number = int(place.key)
         if number >= len(call.arguments) or (number == SLOT and call.slot is None):
             return []
@@ -227,7 +292,7 @@ class Evaluation:
             places = self._loaded(places) if step == POINTEE else {each.then(step) for each in places}
         return places
 
-    def _all_resolved(self, places: Iterable[Place], position: Position, call: Call) -> set[Place]:
+    def all_resolved(self, places: Iterable[Place], position: Position, call: Call) -> set[Place]:
         return {each for place in places for each in self.resolved(place, position, call)}
 
     def _call(self, position: Position, call: Call) -> Iterable[Place]:
@@ -236,8 +301,8 @@ class Evaluation:
             for argument in (*call.arguments, call.slot):
                 self._store([place.then(ANY_FIELD) for place in self.values(argument)], [UNKNOWN])
         for target, values in summary.flows:
-            self._store(self.resolved(target, position, call), self._all_resolved(values, position, call))
-        return self._all_resolved(summary.returned, position, call)
+            self._store(self.resolved(target, position, call), self.all_resolved(values, position, call))
+        return self.all_resolved(summary.returned, position, call)
 
     def _apply(self, position: Position, statement: Statement) -> None:
         if isinstance(statement, Store):
@@ -272,32 +337,6 @@ class Evaluation:
             self._results[start, result] = constants.flow(function, start, known).results
         return self._results[start, result]
 
-    def can_follow(self, first: Position, second: Position) -> bool:
-        if first.block == second.block:
-            return first.offset < second.offset
-        if first.block not in self._later:
-            self._later[first.block] = reachable([first.block], lambda label: self.function.blocks[label].successors)
-        return second.block in self._later[first.block]
-
-    def _outliving(self, places: Iterable[Place]) -> Places:
-        """Returns the places of a write, if it surely goes to one that outlives the function."""
-        real = frozenset(places) - _NO_PLACE
-        outliving = frozenset(place for place in real if not place.is_own)
-        if outliving and (outliving != real or UNKNOWN in real):
-            self.is_partial = True
-            return frozenset()
-        return outliving
-
-    def _change(self, position: Position, store: Store, targets: Places) -> Change:
-        values = set(self.values(store.value))
-        for step, change in ((FORWARD, "up"), (BACK, "down")):
-            if values == {target.then(POINTEE).then(step) for target in targets}:
-                return "up" if change == "up" else "down"
-        value = constants.constant(store.value, self.known[position])
-        if isinstance(value, int):
-            return "set" if value else "clear"
-        return "other"
-
     @cached_property
     def _parameter_names(self) -> dict[str, str]:
         parameters = self.function.parameters
@@ -317,47 +356,6 @@ class Evaluation:
             return self._parameter_names.get(place.key, "")
         return self.names.get(place[:2]) or demangled(place.key).name.rpartition(".")[2]
 
-    def _text(self, targets: Places) -> str:
-        place = min(targets, key=lambda each: (len(each.path), each))
-        if place[:2] == ("parameter", "0") and demangled(self.function.name) == LAMBDA:
-            return ""  # the source has no name for a closure
-        name, path = self.name_of(place), (POINTEE, *place.path) if place.root == "parameter" else place.path
-        if name in self.function.references and path[:1] == (POINTEE,):
-            path = path[1:]
-        return spelled(name, path) if name else ""
-
-    def _stored(self, position: Position, store: Store) -> Iterator[Write]:
-        if targets := self._outliving(self.values(store.address)):
-            change, results = self._change(position, store, targets), self.results_after(position)
-            values = frozenset(self.values(store.value) if change == "other" else ())
-            yield Write(targets, change, values, results, chain=(Step(store.site, text=self._text(targets)),))
-
-    def _called(self, position: Position, call: Call) -> Iterator[Write]:
-        self.is_partial |= self.summaries[position].is_partial
-        callee = constants.constant(call.callee, self.known[position])
-        for write in self.summaries[position].writes:
-            places = self._all_resolved(write.targets, position, call)
-            targets = self._outliving(places)
-            if not targets and write.change in ("up", "down") and any(map(_may_outlive, places)):
-                # It may still undo the opposite change, as the destructor of a copy that shares its data does.
-                targets = frozenset(UNKNOWN._replace(path=(counter(each),)) for each in write.targets)
-                write = write._replace(is_doubtful=True)
-            if targets and isinstance(callee, Variable):
-                results: Results = frozenset().union(*(self.results_after(position, each) for each in write.results))
-                values = frozenset(self._all_resolved(write.values, position, call))
-                chain = (Step(call.site, callee.key, self._text(targets)), *write.chain)
-                yield write._replace(targets=targets, values=values, results=results, chain=chain)
-
-    def writes(self) -> list[Placed]:
-        """Lists the writes in the order of the code, without those after which the function cannot return."""
-        found = []
-        for position, statement in self._statements:
-            if isinstance(statement, Store):
-                found += [Placed(position, write) for write in self._stored(position, statement)]
-            elif isinstance(statement, Call):
-                found += [Placed(position, write) for write in self._called(position, statement)]
-        return [each for each in found if each.write.results]
-
     @cached_property
     def returned(self) -> Places:
         blocks = [self.function.blocks[label] for label in self.whole.entered]
@@ -374,10 +372,7 @@ class Evaluation:
 
         returned = self.returned
         flows = {target: outside(values) for target, values in self._escaped.items()}
-        seen = [place._replace(path=()) for place in returned.union(*self._escaped.values()) if place.is_own]
-        for holder in reachable(
-            seen, lambda place: [each._replace(path=()) for each in self._loaded([place]) if each.is_own]
-        ):
+        for holder in self._held_by(returned.union(*self._escaped.values())):
             for field, values in self._contents.get(holder, {}).items():
                 target = NEW.then(field or ANY_FIELD)
                 flows[target] = flows.get(target, frozenset()) | outside(values)

@@ -1,21 +1,35 @@
-"""The writes that change no state, or may not: those that are undone, fill a cache or print a diagnostic."""
+"""The writes that change no state, or may not: those that fill a cache or print a diagnostic."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from orchestrator.audits.side_effects import constants
-from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Place, Write, counter
-from orchestrator.audits.side_effects.evaluation import Evaluation, Placed
+from orchestrator.audits.side_effects.effects import POINTEE, Place, Write
+from orchestrator.audits.side_effects.evaluation import Evaluation
+from orchestrator.audits.side_effects.undoing import without_undone
+from orchestrator.audits.side_effects.writes import Placed, writes_of
 from orchestrator.graphs import reachable
-from orchestrator.toolchain.demangling import LAMBDA, demangled
-from orchestrator.toolchain.ir.code import Block, Call, Compute, Function, Load, Operand, Position, Statement, Variable
+from orchestrator.toolchain.demangling import LAMBDA, Name, demangled
+from orchestrator.toolchain.ir.code import (
+    Block,
+    Call,
+    Compute,
+    Function,
+    Load,
+    Operand,
+    Position,
+    Statement,
+    Store,
+    Variable,
+)
 
 _MOST_WRITES = 48
 _DEEPEST_TEST = 8
 _STANDARD_STREAMS = re.compile(r"_*std(?:out|err)p?|_ZN?St(?:3__1)?\dw?c(?:out|err|log)E?")
 _ERROR_STREAMS = re.compile(r"_*stderrp?")
+_WRITES_DATA = re.compile(r"write|put|flush")
 _DIAGNOSTIC = re.compile(
     r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:v?log(?:f|v|ger|ging|msg|file)?|trace|debug|dbgs?|warn(?:ing)?|errs|outs|dump"
     r"|diag\w*)(?:$|_|(?=[A-Z]))"
@@ -25,38 +39,13 @@ _CACHE = re.compile(r"(?i)cache|memo(?!ry)|lazy|scratch")
 _GIVES_TEXT = re.compile(r"(?:^|_)(?:to|as|get|c)(?:_\w*(?:str|text)|\w*(?:Str|Text))")
 _UNSHARES = re.compile(r"Q\w+::detach(?:_helper)?")
 """Qt's containers copy their data before they hand out a reference, which leaves their value as it is."""
+_TAKES_AWAY = re.compile(r"(?i)erase|remove|pop")
+_IS_A_COMMAND = re.compile(r"(?:^|_|(?=[A-Z]))(?i:add|insert|emplace|set|push|put|append|register)(?:$|_|(?=[A-Z]))")
+_LOOKS_UP = re.compile(r"(?:^|_|(?=[A-Z]))(?i:get|find|lookup|intern)(?:$|_|(?=[A-Z]))")
+_INSERTS = re.compile(r"(?i)insert|(?:try_)?emplace")
 _IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
 _ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
 _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
-
-
-def _is_restoring(write: Write) -> bool:
-    """Tells whether a write puts back the value that the place had."""
-    is_exact = all({FORWARD, BACK}.isdisjoint(target.path) for target in write.targets)
-    return is_exact and write.values == {target.then(POINTEE) for target in write.targets}
-
-
-def _with_restores(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
-    """Marks the writes that put back an earlier value, or take down a flag that the function has set."""
-    flags = [each for each in placed if each.write.change == "set"]
-    for position, write in placed:
-        takes_down = write.change == "clear" and any(
-            flag.write.targets == write.targets and evaluation.can_follow(flag.position, position) for flag in flags
-        )
-        yield Placed(position, write._replace(change="restore") if takes_down or _is_restoring(write) else write)
-
-
-def _with_counters(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
-    """Notes on each write the counters that the function has lowered before it."""
-    lowered = {
-        (each.position, counter(target))
-        for each in placed
-        if each.write.change == "down"
-        for target in each.write.targets
-    }
-    for position, write in placed:
-        names = {name for start, name in lowered if evaluation.can_follow(start, position)}
-        yield Placed(position, write._replace(after=write.after | names))
 
 
 def _tested(function: Function, operand: Operand, depth: int = _DEEPEST_TEST) -> Load | Call | None:
@@ -112,6 +101,7 @@ def _filling_blocks(placed: Sequence[Placed], subjects: set[Place]) -> list[str]
         position.block
         for position, write in placed
         if write.change not in ("up", "down")
+        and not any(_TAKES_AWAY.match(demangled(step.callee).name) for step in write.chain[:1])
         and any(subject.contains(target) for subject in subjects for target in write.targets)
     ]
 
@@ -136,6 +126,29 @@ def _goes_on(evaluation: Evaluation, label: str) -> bool:
     return None in constants.flow(evaluation.function, Position(label, 0), known).results
 
 
+def _waits(function: Function, label: str, other: list[str], fills: Sequence[str]) -> bool:
+    """Tells whether a test ends a loop, after which its subject is written in any case."""
+
+    def leads_back(starts: Sequence[str]) -> bool:
+        return label in reachable(starts, lambda each: function.blocks[each].successors)
+
+    return leads_back(other) and not leads_back(fills)
+
+
+def _keeps_an_argument(evaluation: Evaluation, labels: set[str], subjects: set[Place]) -> bool:
+    """Tells whether a function without a result stores what it is handed, as one does that keeps the first error."""
+    if any(block.value is not None for block in evaluation.function.blocks.values()):
+        return False
+    starts = {each[:2] for each in subjects}
+    return any(
+        place.root == "parameter" and not place.path and place[:2] not in starts
+        for position, statement in evaluation.statements
+        if position.block in labels and isinstance(statement, Store)
+        if any(each[:2] in starts for each in evaluation.values(statement.address))
+        for place in evaluation.values(statement.value)
+    )
+
+
 def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -> set[str]:
     """Returns the blocks behind this one's condition, if they are a lazy initialization."""
     function, block = evaluation.function, evaluation.function.blocks[label]
@@ -150,7 +163,9 @@ def _lazy_blocks(evaluation: Evaluation, label: str, placed: Sequence[Placed]) -
     for value in _not_yet(test, subjects, evaluation):
         other = _other_branch(function, block, test, value)
         guarded = _guarded_by(function, label, other) if other else set()
-        if not guarded.isdisjoint(fills) and (is_guard_variable or _goes_on(evaluation, other[0])):
+        if guarded.isdisjoint(fills) or _keeps_an_argument(evaluation, guarded, subjects):
+            continue
+        if is_guard_variable or (_goes_on(evaluation, other[0]) and not _waits(function, label, other, fills)):
             return guarded
     return set()
 
@@ -178,6 +193,12 @@ def _variables_of(write: Write) -> list[str]:
     return [target.key for target in write.targets if target.root in ("global", "static")]
 
 
+def _enters_what_it_looks_up(name: Name, write: Write) -> bool:
+    """Tells whether a function such as `get_type` adds to its own table what that lacks."""
+    is_own_table = all(each.root != "parameter" or (each.key == "0" and each.fields) for each in write.targets)
+    return bool(is_own_table and _LOOKS_UP.search(name.name) and _INSERTS.match(demangled(write.chain[0].callee).name))
+
+
 def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     name = demangled(evaluation.function.name)
     # Nearly every `map[key]` in an assert finds its key.
@@ -186,6 +207,7 @@ def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
         or _UNSHARES.fullmatch(str(name))
         or _is_scratch(evaluation, write)
         or _is_own_text(evaluation, write)
+        or _enters_what_it_looks_up(name, write)
     ):
         return True
     of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]
@@ -195,30 +217,40 @@ def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     return is_named_function and not _CACHE.search(name.name) and any(map(_CACHE.search, _variables_of(write)))
 
 
-def _is_for_a_console(write: Write) -> bool:
+def is_for_a_console(write: Write) -> bool:
     """Tells whether a write prints a diagnostic.
 
     Data for `stdout` is no diagnostic, but only the assert itself can tell that.
     """
+    if write.change == "handle" and not _WRITES_DATA.search(
+        next(each.callee for each in reversed(write.chain) if each.callee)
+    ):
+        return False
     streams = _STANDARD_STREAMS if write.change != "handle" or len(write.chain) > 2 else _ERROR_STREAMS
     return any(target.root == "global" and streams.fullmatch(target.key) for target in write.targets)
 
 
+def _is_part_of_the_assert(evaluation: Evaluation) -> bool:
+    return not evaluation.function.name or demangled(evaluation.function.name) == LAMBDA
+
+
 def judged_writes(evaluation: Evaluation) -> list[Write]:
     """Returns a function's writes, with what can be told about them in that function."""
-    placed = [each for each in evaluation.writes() if not _is_for_a_console(each.write)]
+    placed = [each for each in writes_of(evaluation) if not is_for_a_console(each.write)]
     if not placed:
         return []
     lazy: set[str] = set()
-    if evaluation.function.name and not demangled(evaluation.function.name).is_standard:
+    name = demangled(evaluation.function.name)
+    if name.name and not name.is_standard and not _IS_A_COMMAND.search(name.name):
         lazy = lazy.union(*(_lazy_blocks(evaluation, label, placed) for label in evaluation.whole.entered))
-        placed = list(_with_counters(evaluation, placed))
     writes: dict[Write, Write] = {}
-    for position, write in _with_restores(evaluation, placed):
+    for position, write in without_undone(evaluation, placed):
         is_doubtful = write.is_doubtful or position.block in lazy or _is_doubtful_here(evaluation, write)
         values = (
             write.values if len(write.values) == 1 and not any(each.is_own for each in write.values) else frozenset()
         )
+        # An assert in a callee gets a note of its own.
+        is_doubtful |= write.is_possible and write.chain[0].site.in_condition and not _is_part_of_the_assert(evaluation)
         judged = write._replace(is_doubtful=is_doubtful, values=values)
         writes.setdefault(judged._replace(chain=()), judged)
     return _limited(evaluation, list(writes.values()))
@@ -227,26 +259,12 @@ def judged_writes(evaluation: Evaluation) -> list[Write]:
 def _limited(evaluation: Evaluation, writes: Sequence[Write]) -> list[Write]:
     """Drops writes past the limit, the doubtful ones first. Those that undo others stay, however many there are."""
     undoing = {write for write in writes if write.change in ("down", "unlock", "restore")}
-    rest = sorted((write for write in writes if write not in undoing), key=lambda write: write.is_doubtful)
+    rest = sorted(
+        (write for write in writes if write not in undoing), key=lambda write: (write.is_doubtful, write.is_possible)
+    )
     evaluation.is_partial |= len(rest) > _MOST_WRITES
     kept = {*undoing, *rest[:_MOST_WRITES]}
     return [write for write in writes if write in kept]
-
-
-def not_undone(writes: Sequence[Write]) -> Iterator[Write]:
-    """Yields the writes without released locks, counts that go up and down again, and values that are put back."""
-
-    def counters(change: str) -> set[str]:
-        return {counter(target) for write in writes if write.change == change for target in write.targets}
-
-    balanced = counters("up") & counters("down")
-    restored = {target for write in writes if write.change == "restore" for target in write.targets}
-    releases = bool(counters("lock") and counters("unlock"))
-    for write in writes:
-        is_count = write.change in ("up", "down") and not balanced.isdisjoint(map(counter, write.targets))
-        is_lock = write.change in ("lock", "unlock") and releases
-        if not (is_count or is_lock or balanced & write.after or restored & write.targets):
-            yield write
 
 
 def _names_in_targets(write: Write) -> list[str]:

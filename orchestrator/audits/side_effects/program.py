@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from orchestrator.audits.side_effects import library
 from orchestrator.audits.side_effects.budget import Budget, OverBudgetError
 from orchestrator.audits.side_effects.constants import Constant
-from orchestrator.audits.side_effects.effects import Summary
-from orchestrator.audits.side_effects.evaluation import Callees, Evaluation
+from orchestrator.audits.side_effects.effects import Callee, Pointer, Summary, Virtual
+from orchestrator.audits.side_effects.evaluation import NOT_YET, Callees, Evaluation
 from orchestrator.audits.side_effects.harmless_writes import judged_writes
+from orchestrator.audits.side_effects.indirect import Indirect
+from orchestrator.audits.side_effects.targets import Targets
+from orchestrator.audits.side_effects.units import Units
 from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Function
 from orchestrator.toolchain.unit import Unit
@@ -24,20 +28,6 @@ _MOST_UNITS = 8
 _MOST_CONTEXTS = 8
 # A library's template may be instantiated for a type that only one file has.
 _HAS_LOCAL_TYPE = re.compile(r"_GLOBAL__N|\$_|.Z")
-_NOT_YET = Summary(returned=frozenset())
-
-
-class Code(Protocol):
-    """Where the functions come from."""
-
-    def function(self, unit: Unit, symbol: str) -> Function | None:
-        """Returns the function, if the unit has its code."""
-
-    def candidates(self, caller: Unit, symbol: str) -> Sequence[Unit]:
-        """Returns the other units whose text seems to define a function. Nothing is compiled for this."""
-
-    def exports(self, unit: Unit, symbol: str) -> bool:
-        """Tells whether the unit defines a function for others to call."""
 
 
 class _Key(NamedTuple):
@@ -49,8 +39,9 @@ class _Key(NamedTuple):
 class Program:
     """The project's functions, each summarized once for the constants that it is called with."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Units) -> None:
         self._code = code
+        self._indirect = Indirect(Targets(code), self._summary, lambda unit: self._may_compile([unit]))
         self._summaries: dict[_Key, Summary] = {}
         self._contexts: Counter[_Key] = Counter()
         self._open: dict[_Key, Summary] = {}
@@ -67,11 +58,13 @@ class Program:
         self._provisional, self._units = {}, set()
         self._budget.start_assert()
 
-        def within_budget(symbol: str, arguments: Sequence[Constant | None]) -> Summary:
+        def within_budget(callee: Callee, arguments: Sequence[Constant | None]) -> Summary:
             try:
-                return self._summary(unit, symbol, arguments)
+                return self._summary(unit, callee, arguments)
             except OverBudgetError:
-                return library.UNSEEN
+                return (
+                    self._indirect.declared(unit, callee, len(arguments)) if isinstance(callee, str) else library.UNSEEN
+                )
 
         return within_budget
 
@@ -79,7 +72,23 @@ class Program:
         self._cuts += 1
         return summary
 
-    def _summary(self, unit: Unit, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
+    def _may_compile(self, units: Sequence[Unit]) -> bool:
+        """Counts these units against the assert's limit, if they fit."""
+        if len(self._units.union(units)) > _MOST_UNITS:
+            self._cut()
+            return False
+        self._units.update(units)
+        return True
+
+    def _summary(self, unit: Unit, callee: Callee, arguments: Sequence[Constant | None]) -> Summary:
+        if isinstance(callee, Virtual):
+            return self._indirect.virtual(unit, callee, arguments)
+        if isinstance(callee, Pointer):
+            return self._indirect.pointer(unit, callee, arguments)
+        summary = self._direct(unit, callee, arguments)
+        return self._indirect.declared(unit, callee, len(arguments)) if summary is library.UNSEEN else summary
+
+    def _direct(self, unit: Unit, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
         if known := library.override(symbol, arguments):
             return known
         if function := self._code.function(unit, symbol):
@@ -89,9 +98,8 @@ class Program:
             return known
         # A project may have its own function of a name that POSIX has too, such as `accept` or `link`.
         candidates = self._code.candidates(unit, symbol)
-        if len(self._units.union(candidates)) > _MOST_UNITS:
-            return self._cut()
-        self._units.update(candidates)
+        if not self._may_compile(candidates):
+            return library.UNSEEN
         definers = [each for each in candidates if self._code.exports(each, symbol)]
         if known and not definers:
             return known
@@ -131,11 +139,12 @@ class Program:
             return evaluation.summary(judged_writes(evaluation))
 
         plain = key._replace(arguments=())
-        self._open[plain] = _NOT_YET
+        self._open[plain] = NOT_YET
         try:
             summary = once(key.arguments)
             if plain in self._reentered:
-                self._open[plain] = summary
+                # The first round knew nothing of what the function returns to itself.
+                self._open[plain] = replace(summary, is_partial=False)
                 summary = once(key.arguments)
         finally:
             del self._open[plain]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
-from orchestrator.toolchain.demangling import demangled
+from orchestrator.toolchain.demangling import Name, demangled
 from orchestrator.toolchain.ir.code import (
     Block,
     Call,
@@ -36,6 +36,11 @@ class Mention(NamedTuple):
     site: Site
     kind: Literal["use", "alias"]
     """With `alias` its address is kept, so that later code can read it without naming it."""
+
+
+def _callee(statement: Statement) -> Name:
+    callee = statement.callee if isinstance(statement, Call) else None
+    return demangled(callee.key if isinstance(callee, Variable) else "")
 
 
 def _marks(block: Block) -> list[int | None]:
@@ -121,6 +126,19 @@ class Host:
             elif isinstance(statement, Load) or not _only_makes_or_ends(statement, address):
                 yield Mention(position, statement.site, "use")
 
+    @cached_property
+    def without_asserts(self) -> Function:
+        blocks = {
+            label: replace(block, statements=[each for each in block.statements if each.site.mark is None])
+            for label, block in self.function.blocks.items()
+        }
+        return replace(self.function, blocks=blocks)
+
+    def has_own_destructor(self, variable: Variable) -> bool:
+        """Tells whether code that is not the standard library's gets to read a variable at its end."""
+        callees = (_callee(statement) for _, statement in self._users.get(variable, []))
+        return any(name.is_destructor and not name.is_standard for name in callees)
+
     def region(self, mark: int) -> Region:
         labels = [label for label, marks in self._marks.items() if mark in marks]
         labels += [label for label, block in self.function.blocks.items() if block.site.mark == mark]
@@ -148,8 +166,15 @@ class Host:
             for variable in operands
             if isinstance(variable, Variable)
             and any(self.mark_at(position) != mark for position, _ in self._users[variable])
-            and (variable.name or self.is_parameter(variable))
+            and (variable.name or self._is_set_outside(variable, mark))
         }
+
+    def _is_set_outside(self, variable: Variable, mark: int) -> bool:
+        """Tells whether a variable without a name is no temporary of the assert, but such as the function's result."""
+        outside = (each for position, each in self._users[variable] if self.mark_at(position) != mark)
+        return any(not _callee(each).is_destructor and each.site.line for each in outside) or self.is_parameter(
+            variable
+        )
 
     @cached_property
     def _order(self) -> dict[str, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from orchestrator.audits.side_effects import harmless_writes
@@ -15,7 +15,9 @@ from orchestrator.audits.side_effects.library import UNSEEN, source_name
 from orchestrator.audits.side_effects.program import Program
 from orchestrator.audits.side_effects.regions import Mention, Region
 from orchestrator.audits.side_effects.release import Release
+from orchestrator.audits.side_effects.undoing import with_doubts
 from orchestrator.audits.side_effects.units import Units
+from orchestrator.audits.side_effects.unseen import UNSEEN_VERB
 from orchestrator.graphs import reachable
 from orchestrator.results.asserts import Effect
 from orchestrator.toolchain.demangling import LAMBDA, demangled
@@ -32,15 +34,11 @@ class Verdict:
 
     effect: Effect
     chain: tuple[Step, ...] = ()
+    """The way to its write. If the effect is unknown, that write is a possible one."""
 
 
 def strongest(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=_ORDER.index)
-
-
-def _weakest(effects: Sequence[Effect]) -> Effect:
-    """Returns the effect of a write that goes to one of several places."""
-    return effects[0] if len(set(effects)) == 1 else "unknown"
 
 
 class Judge:
@@ -61,22 +59,24 @@ class Judge:
         # Its own code has a budget apart from its callees', so that its own writes are found in any case.
         self._budget.start_assert()
         evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), self._budget, region.outer)
+        judged = harmless_writes.judged_writes(evaluation)
         writes = [
-            each
-            for each in harmless_writes.not_undone(harmless_writes.judged_writes(evaluation))
-            if each.chain[0].site.in_condition
+            each for each in with_doubts(judged) if each.chain[0].site.in_condition or not each.chain[0].site.line
         ]
-        effect: Effect = "unknown" if evaluation.is_partial else "none"
-        for write in sorted(writes, key=lambda write: len(_shown(write.chain))):
-            found: Effect = "unknown"
+        verdict = Verdict("unknown" if evaluation.is_partial or not evaluation.whole.results else "none")
+        for write in sorted(writes, key=lambda write: (write.is_possible, len(_shown(write.chain)))):
+            effects: list[Effect] = ["unknown"]
             if not (write.is_doubtful or harmless_writes.is_diagnostic(write)):
-                found = _weakest(
-                    [self._of_place(unit, region, evaluation, write, each) for each in sorted(write.targets)]
-                )
-            if found == "changes-state":
-                return Verdict(found, write.chain)
-            effect = strongest([effect, found])
-        return Verdict(effect)
+                effects = [self._of_place(unit, region, evaluation, write, each) for each in sorted(write.targets)]
+            if set(effects) == {"changes-state"} and not write.is_possible:
+                return Verdict("changes-state", write.chain)
+            if "changes-state" in effects and not verdict.chain:
+                verdict = Verdict("unknown", write.chain)
+            elif "unknown" in effects:
+                verdict = replace(verdict, effect="unknown")
+            if verdict.chain and write.is_possible:
+                break
+        return verdict
 
     def _of_place(self, unit: Unit, region: Region, evaluation: Evaluation, write: Write, place: Place) -> Effect:
         if place.root == "outer":
@@ -88,6 +88,8 @@ class Judge:
         fields = [name for name in place.fields if not name.startswith(("_M_", "__"))]
         if self._may_be_mutable(writer, write, fields):
             return "unknown"
+        if write.change in ("lock", "unlock") or (write.chain[-1].text == "changes" and write.change == "handle"):
+            return "changes-state"  # another thread or another program sees it, whoever mentions its name
         is_variable = place.root in ("global", "static") and not (is_handle and POINTEE in place.path)
         if is_variable and (effect := self._of_global(writer, place, evaluation.name_of(place))) != "changes-state":
             return effect
@@ -121,8 +123,12 @@ class Judge:
         is_own_memory = write.chain[-1].text == "frees" and not mentions
         if write.change in _HANDLES and is_behind_pointer and not is_own_memory:
             return "changes-state"
+        if not mentions and is_behind_pointer:
+            return self._of_captured(unit, region, place)
         if not mentions:
-            return self._of_captured(unit, region, place) if is_behind_pointer else "none"
+            return "unknown" if region.host.has_own_destructor(variable) or write.change in _HANDLES else "none"
+        if not (variable.name or write.chain[0].callee or region.host.is_parameter(variable)):
+            return "unknown"  # it may be the compiler's own note that a temporary has been made
         is_read = any(each.kind == "alias" or region.comes_before(each.position) for each in mentions)
         return "changes-state" if is_read or write.change == "output" else "unknown"
 
@@ -131,12 +137,13 @@ class Judge:
         return [
             each
             for each in region.host.mentions(variable)
-            if not each.site.line or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
+            if not (each.site.line and variable.name)
+            or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
         ]
 
     def _of_captured(self, unit: Unit, region: Region, place: Place) -> Effect:
         """Judges a write through a variable that only asserts use, such as the captures of a named lambda."""
-        host = Evaluation(region.host.function, [], lambda symbol, arguments: UNSEEN, self._budget)
+        host = Evaluation(region.host.without_asserts, [], lambda callee, arguments: UNSEEN, self._budget)
         targets = set(host.followed([Place("own", place.key)], place.path)) - {CONSTANT}
 
         def outlives(target: Place) -> bool:
@@ -212,10 +219,19 @@ def witness(verdict: Verdict) -> str:
     verb = chain[-1].text if not chain[-1].site.line else "changes"
     if verb == "frees" and demangled(last.callee).is_standard:  # a container frees a part of itself
         verb = "changes"
+    if verdict.effect != "changes-state":
+        verb = (
+            "may change"
+            if verb != UNSEEN_VERB
+            else f"{verb} and may change"
+            if last.text
+            else f"{verb} and may change state"
+        )
+        subject = subject if last.text or UNSEEN_VERB not in verb else ""
     if not last.callee:
-        clauses.append(f"writes {subject}{place}")
+        clauses.append(f"{'writes' if verdict.effect == 'changes-state' else 'may write'} {subject}{place}")
     elif not verb:
         clauses.append(f"calls {_called(last)}{place}, which acts outside the function")
     else:
-        clauses.append(f"calls {_called(last)}{place}, which {verb} {subject.replace('`*', '`', 1)}")
+        clauses.append(f"calls {_called(last)}{place}, which {verb} {subject.replace('`*', '`', 1)}".rstrip())
     return ", which ".join(clauses)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
+
+from orchestrator.graphs import reachable
 
 SLOT = -1
 """The number of the hidden parameter that points to where a returned object goes."""
@@ -68,7 +70,11 @@ class Compute:
     site: Site
     result: str
     operation: str
-    """`copy`, `either`, `add`, `sub`, `and`, `or`, `xor`, `not`, a comparison such as `lt`, or `other`."""
+    """`copy`, `either`, `add`, `sub`, `and`, `or`, `xor`, `not`, a comparison such as `lt`, or `other`.
+
+    `pointer` makes one from a number. `varargs` points to the arguments from the given number on. `unknown` stands for
+    an operand that the reader does not understand.
+    """
     operands: tuple[Operand, ...]
 
 
@@ -105,13 +111,14 @@ class Store:
 
 @dataclass(slots=True)
 class Call:
-    """A call, direct if the callee is a `Variable`."""
+    """A call, direct if the callee is a `Variable`. With none, it is code that the reader does not understand."""
 
     site: Site
     result: str
     callee: Operand
     arguments: tuple[Operand, ...]
     slot: Operand = None
+    is_virtual: bool = False
 
 
 Statement = Compute | Member | Load | Store | Call
@@ -136,6 +143,12 @@ def atomic_update(site: Site, result: str, operation: str, address: Operand, val
     changed = f"{result}.new"
     known = operation if operation in ("add", "sub", "and", "or", "xor") else "other"
     return [Load(site, result, address), Compute(site, changed, known, (result, value)), Store(site, address, changed)]
+
+
+def start_of_varargs(site: Site, result: str, cursor: Operand, parameters: Mapping[str, int]) -> list[Statement]:
+    """Returns `va_start` as plain statements."""
+    first = max(parameters.values(), default=-1) + 1
+    return [Compute(site, result, "varargs", (first,)), Store(site, cursor, result, whole=True)]
 
 
 @dataclass(slots=True)
@@ -204,6 +217,16 @@ class Function:
                 elif not isinstance(statement, Load):
                     found.update(operands_of(statement))
         return {operand for operand in found if isinstance(operand, Variable)}
+
+    @cached_property
+    def returning(self) -> set[str]:
+        """The blocks from which it can return."""
+        before: dict[str, list[str]] = {}
+        for label, block in self.blocks.items():
+            for successor in block.successors:
+                before.setdefault(successor, []).append(label)
+        ends = [label for label, block in self.blocks.items() if block.returns]
+        return reachable(ends, lambda label: before.get(label, []))
 
     @cached_property
     def marks(self) -> set[int | None]:

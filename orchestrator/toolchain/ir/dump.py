@@ -70,5 +70,5 @@ class Dump:
         """Returns a function, if the unit has its code."""
         if symbol not in self._functions:
             name = next((each for each in spellings(symbol) if each in self.texts), None)
-            self._functions[symbol] = _reader(self.family).read(name, self.texts[name]) if name else None
+            self._functions[symbol] = _reader(self.family).read(name, self.texts[name], self.texts) if name else None
         return self._functions[symbol]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import count
 from pathlib import Path
 from typing import TextIO
@@ -27,6 +27,7 @@ from orchestrator.toolchain.ir.code import (
     Variable,
     atomic_update,
     site_of,
+    start_of_varargs,
 )
 
 _HEAD = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no=.*\n", re.MULTILINE)
@@ -34,6 +35,7 @@ _LOCATION = re.compile(r"\[(?:([^\[\]\n]*):)?(\d+):\d+(?: discrim \d+)?\] ")
 _STRING = re.compile(r'"((?:\\.|[^"\\])*)"')
 _NAME = r"(?:<retval>|_\d+(?![\w$]|\.\d)|[\w$][\w$.]*?(?:(?<=D)\.\d+|_\d+(?![\w$]|\.\d)))"
 _DECLARED = re.compile(rf"({_NAME})(?:\[[^;]*\])?(?: = .*)?;$")
+_MEMBERS = re.compile(r"\{.*\}", re.DOTALL)
 _START = re.compile(rf"(?:{_NAME}|\"\d+\")")
 _ACCESS = re.compile(r"(->|\.)([\w$.]*?)D\.\d+|\[[^\[\]]*\](?:\{[^{}]*\})?")
 _INTEGER = re.compile(r"(-?\d+)B?(?:\(OVF\))?")
@@ -43,6 +45,11 @@ _ATOMIC = re.compile(r"__(?:atomic|sync)_(?:fetch_(?:and_)?|lock_)?([a-z_]+?)(?:
 _OPERATIONS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor", "==": "eq", "!=": "ne"}
 _OPERATIONS |= {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _WIDEST_CASE = 64
+_NO_POINTER = re.compile(r"-?\d[\d.]*e[-+]\d+| ?[-+]?(?:Inf|Nan)|__complex__ .*|\{[-+\d.e, ]*\}|-\S+|")
+"""A number that is no integer, a vector of numbers, or a negated one."""
+_ARITHMETIC = re.compile(r"\.(?:\w+_OVERFLOW|DEFERRED_INIT|FALLTHROUGH|ASSUME|VEC_CONVERT|[UA]B?SAN_\w+)")
+"""The functions of gcc's own that touch no memory."""
+_WITHOUT_EFFECT = ("resx", "eh_dispatch", "else", "//", "# DEBUG", "GIMPLE_NOP", "}")
 
 
 def flags(dump: Path) -> list[str]:
@@ -110,7 +117,8 @@ def _signed(number: int) -> int:
 class _Reader:
     """Reads one function."""
 
-    def __init__(self, symbol: str, text: str) -> None:
+    def __init__(self, symbol: str, text: str, defined: Container[str]) -> None:
+        self._defined = defined
         head, _, self._body = text.partition("\n{\n")
         self._function = Function(symbol, {"slot": SLOT}, {"entry": Block()})
         self._block, self._site = self._function.blocks["entry"], Site()
@@ -121,15 +129,17 @@ class _Reader:
         self._labels: dict[str, str] = {}
         self._numbers = count()
         self._has_slot_pointer = bool(re.search(r"\*<retval>|<retval>->|[( ]<retval>[,)]|\)<retval>", self._body))
-        signature = head.rstrip().rpartition("\n")[2]
+        signature = head.rstrip()
         for number, declaration in enumerate(_split_at_commas(signature[_opening(signature) + 1 : -1])):
-            if name := self._declare(f"{declaration};", is_parameter=True):
+            if name := self._declare(f"{_MEMBERS.sub('', declaration)};", is_parameter=True):
                 self._function.parameters[f"parameter{number}"] = number
                 if " & " in declaration:
                     self._function.references.add(self._variables[name].name)
                 self._add(Store(Site(), self._variables[name], f"parameter{number}", name in self._structures))
 
     def _declare(self, declaration: str, is_parameter: bool = False) -> str | None:
+        if declaration.startswith("} "):  # the end of a structure that has no name
+            declaration = f"struct {declaration[2:]}"
         found = _DECLARED.search(declaration.partition(" [value-expr")[0].rstrip(";") + ";")
         if not found or declaration.startswith(("extern ", "typedef ")):
             return None
@@ -161,6 +171,11 @@ class _Reader:
     def _is_register(self, text: str) -> bool:
         return text in self._registers or bool(_REGISTER.fullmatch(text))
 
+    def _is_function(self, text: str) -> bool:
+        """Tells whether an operand is a function, whose address gcc writes without `&`."""
+        symbol, _, number = text.rpartition("D.")
+        return number.isdigit() and text not in self._variables and symbol in self._defined
+
     def _variable(self, key: str) -> Operand:
         if key == "<retval>":
             return "slot"
@@ -186,7 +201,7 @@ class _Reader:
         if inner := re.match(r"[A-Z_]+(?:<.*>\(| <)([^,]*).*[)>]", text):  # such as BIT_FIELD_REF <x, 8, 0>
             return self._address(inner[1]), inner.end()
         if not (start_of := _START.match(text)):
-            return None, len(text)
+            return self._computed("unknown"), len(text)
         is_pointer = text.startswith("->", start_of.end())
         return (self._value(start_of[0]) if is_pointer else self._variable(start_of[0])), start_of.end()
 
@@ -202,19 +217,24 @@ class _Reader:
                 address = result
             else:
                 address = self._computed("add", address, None)
+        if position < len(text):  # a field whose name is not plain
+            result = self._new()
+            self._add(Member(self._site, result, address, ANY_FIELD))
+            return result
         return address
 
     def _value(self, text: str, whole: bool = False) -> Operand:
         if self._is_register(text):
             return text
         if number := _INTEGER.fullmatch(text):
-            return _signed(int(number[1]))
+            value = _signed(int(number[1]))
+            return self._computed("pointer", value) if value and "B" in text else value
         if text == "<retval>" and self._has_slot_pointer:
             return "slot"
-        if text.startswith(("&", '"')):
+        if text.startswith(("&", '"')) or self._is_function(text):
             return self._address(text.removeprefix("&"))
         if not re.match(r"[*(<]|[\w$.]*D\.\d|MEM|_\d|[\w.]+_\d+->|[A-Z_]+ ?<", text):
-            return None
+            return None if _NO_POINTER.fullmatch(text) else self._computed("unknown")
         result = self._new()
         self._add(Load(self._site, result, self._address(text), whole or text in self._structures))
         return result
@@ -222,11 +242,13 @@ class _Reader:
     def _is_memory(self, text: str) -> bool:
         """Tells whether an operand cannot be a plain number or pointer in a variable."""
         is_scalar = text in self._variables and text not in self._structures
+        is_scalar |= self._is_function(text)
         return not (is_scalar or self._is_register(text) or _INTEGER.fullmatch(text) or text.startswith(("&", '"')))
 
     def _expression(self, text: str) -> Operand:
         if text.startswith("(") and text[(end := _closing(text, 0)) : end + 1] == " ":
-            return self._value(text[end + 1 :])
+            value = self._value(text[end + 1 :])
+            return self._computed("pointer", value) if re.search(r"[*&]", text[:end]) else value
         if text.startswith("~"):
             return self._computed("not", self._value(text[1:]))
         if choice := re.fullmatch(r"(?:M(?:IN|AX)_EXPR <|\S+ \? )(\S+)(?:,| :) (\S+?)>?", text):
@@ -241,7 +263,12 @@ class _Reader:
         else:
             self._add(Store(self._site, self._address(target), value, whole or target in self._structures))
 
-    def _atomic(self, operation: str, arguments: list[Operand], result: str) -> None:
+    def _atomic(self, name: str, arguments: list[Operand], result: str) -> bool:
+        """Reads the call if it is an atomic operation on a number or a pointer."""
+        found = _ATOMIC.fullmatch(name)
+        if not found or name in ("__atomic_load", "__atomic_store", "__atomic_exchange", "__atomic_compare_exchange"):
+            return False
+        operation = found[1]
         address, value = [*arguments, None, None][:2]
         if operation == "load":
             self._add(Load(self._site, result, address))
@@ -249,27 +276,47 @@ class _Reader:
             self._add(Store(self._site, address, value if operation == "store" else 0))
         elif "compare" in operation:
             self._add(Store(self._site, address, arguments[2]))
-            self._add(Compute(self._site, result, "other", ()))
+            self._add(Load(self._site, result, address))
+            if operation == "compare_exchange":
+                self._add(Store(self._site, value, result))
         elif operation == "test_and_set":
             self._block.statements += atomic_update(self._site, result, "exchange", address, 1)
         elif operation in ("exchange", "add", "sub", "and", "or", "xor", "nand"):
             self._block.statements += atomic_update(self._site, result, operation, address, value)
+        else:
+            return False
+        return True
+
+    def _built_in(self, name: str, arguments: list[Operand], result: str) -> bool:
+        """Reads the call if it stands for plain statements."""
+        site = self._site
+        if name == "__builtin_va_start":
+            self._block.statements += start_of_varargs(site, result, arguments[0], self._function.parameters)
+        elif name == ".VA_ARG":
+            self._add(Load(site, f"{result}.at", arguments[0], whole=True))
+            self._add(Store(site, arguments[0], self._computed("add", f"{result}.at", None), whole=True))
+            self._add(Load(site, result, f"{result}.at"))
+        elif name in (".LAUNDER", ".BUILTIN_EXPECT"):
+            self._add(Compute(site, result, "copy", (arguments[0],)))
+        elif _ARITHMETIC.fullmatch(name):
+            self._add(Compute(site, result, "other", ()))
+        else:
+            return self._atomic(name, arguments, result)
+        return True
 
     def _call(self, target: str, text: str, has_slot: bool) -> None:
         opening = _opening(text)
         name, result = text[:opening].strip().removeprefix("*"), self._new()
         arguments = [self._value(each, self._is_memory(each)) for each in _split_at_commas(text[opening + 1 : -1])]
-        if atomic := _ATOMIC.fullmatch(name.rpartition("D.")[0]):
-            self._atomic(atomic[1], arguments, result)
-        elif not name.startswith("."):  # those are gcc's own, such as .VA_ARG
+        if not self._built_in(name.rpartition("D.")[0] or name, arguments, result):
             callee: Operand = None
             if name in self._variables or self._is_register(name):
                 callee = self._value(name)
-            elif not name.startswith("OBJ_TYPE_REF"):
+            elif not name.startswith(("OBJ_TYPE_REF", ".")):
                 callee = self._variable(name)
             has_slot |= bool(target) and self._is_memory(target)
             slot = self._address(target) if has_slot else None
-            self._add(Call(self._site, result, callee, tuple(arguments), slot))
+            self._add(Call(self._site, result, callee, tuple(arguments), slot, name.startswith("OBJ_TYPE_REF")))
         if target:
             self._assign(target, result, self._is_memory(target))
 
@@ -298,24 +345,25 @@ class _Reader:
             block.returns = True
             block.value = self._value(value, self._is_memory(value)) if value else None
         else:
-            return text.startswith(("resx", "eh_dispatch", "else", "//", "goto", "#"))
+            return text.startswith(_WITHOUT_EFFECT)
         block.site = self._site if self._site.line else block.site
         return True
 
     def _statement(self, text: str) -> None:
         if "{CLOBBER" in text or self._jump(text):
             return
-        if text.startswith("__asm__"):
-            self._add(Call(self._site, self._new(), None, ()))
-            return
         statement, _, notes = text.rpartition(";")
         target, _, source = re.sub(r" =\{\w+\} ", " = ", statement).rpartition(" = ")
-        if source.endswith(")") and source[_opening(source) - 1 :].startswith(" ("):
+        if text.startswith(("__asm__", "goto", "#")):
+            self._add(Call(self._site, self._new(), None, ()))
+        elif source.endswith(")") and source[_opening(source) - 1 :].startswith(" ("):
             self._call(target, source, "return slot" in notes)
         elif target and self._is_memory(target) and self._is_memory(source):
             self._assign(target, 0 if source == "{}" else self._value(source, whole=True), whole=True)
         elif target:
             self._assign(target, self._expression(source))
+        else:
+            self._add(Call(self._site, self._new(), None, ()))
 
     def _hide_string(self, found: re.Match[str]) -> str:
         self._strings.append(found[1])
@@ -342,7 +390,9 @@ class _Reader:
             for line in map(str.strip, code.split("\n")):
                 if line and not line.startswith(";;"):
                     self._line(line, label)
-            if not block.successors and following in edges.split():
+            if re.search(r"\bgoto [^<]|__asm__ (?:\w+ )*goto", code):  # to a label that is worked out
+                block.successors = [each for each in edges.split() if each in labels]
+            elif not block.successors and following in edges.split():
                 block.successors = [following]
         for block in self._function.blocks.values():
             block.successors = [self._labels.get(label, label) for label in block.successors]
@@ -350,6 +400,6 @@ class _Reader:
         return self._function
 
 
-def read(symbol: str, text: str) -> Function:
-    """Reads one function from the text that `split` gave."""
-    return _Reader(symbol, text).read()
+def read(symbol: str, text: str, defined: Container[str]) -> Function:
+    """Reads one function from the text that `split` gave. `defined` has the symbols of the unit's functions."""
+    return _Reader(symbol, text, defined).read()

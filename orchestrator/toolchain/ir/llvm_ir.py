@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -26,6 +26,7 @@ from orchestrator.toolchain.ir.code import (
     Variable,
     atomic_update,
     site_of,
+    start_of_varargs,
 )
 
 _NAME = r'(?:[-\w$.]+|"[^"]*")'
@@ -38,7 +39,12 @@ _INSTRUCTION = re.compile(rf"(?:(%{_NAME}) = )?(?:(?:must|no)?tail )?(\w+) ?(.*?
 _LABEL = re.compile(rf"label %({_NAME})")
 _BRACKET = re.compile(r'"[^"]*"|[()\[\]{}<>,]')
 _TEMPORARY = re.compile(r"(?:retval|(?:ref|agg|indirect-arg|coerce)\.\w+|tmp|coerce|\..*|\d+|cleanup\..*|.*-.*)\d*")
-_CASTS = {"zext", "sext", "trunc", "bitcast", "ptrtoint", "inttoptr", "addrspacecast", "freeze", "extractvalue"}
+_CASTS = {"zext", "sext", "trunc", "bitcast", "ptrtoint", "addrspacecast", "freeze", "extractvalue"}
+_ARITHMETIC = re.compile(
+    r"f?(?:add|sub|mul|neg|cmp)|[usf](?:div|rem)|shl|[la]shr|and|or|xor|icmp|select|inttoptr|fp(?:ext|trunc|to.i)|.itofp"
+    r"|(?:insert|extract)(?:value|element)|shufflevector|landingpad"
+)
+_WITHOUT_EFFECT = ("fence", "resume", "cleanup", "catch", "filter", "#dbg_")
 _CONSTANTS = {"null": 0, "false": 0, "true": 1, "zeroinitializer": 0}
 
 
@@ -127,6 +133,8 @@ class _Reader:
         self._choices: list[tuple[str, Statement]] = []
         self._taken = set(re.findall(r"(?:%|^)([\w.]+)(?: =|:|[,)])", text, re.MULTILINE))
         self._fields: dict[tuple[str, str], str] = {}
+        self._virtual = set(re.findall(r"(%\w+) = load [^\n]* %vfn\d*,", text))
+        """The registers that hold an entry of a table of virtual functions."""
         self._count = 0
         number = 0
         for parameter in _pieces(head[1:]):
@@ -171,6 +179,12 @@ class _Reader:
             self._count += 1
             self._add(Member(self._site, f"constant{self._count}", self._global(inner[0]), ANY_FIELD))
             return f"constant{self._count}"
+        if text.endswith(")"):
+            self._count += 1
+            number = re.search(r"inttoptr \(i\d+ (-?\d+) to", text)
+            operation, operands = ("pointer", (int(number[1]),)) if number else ("unknown", ())
+            self._add(Compute(self._site, f"constant{self._count}", operation, operands))
+            return f"constant{self._count}"
         if not (found := _VALUE.search(text, max(text.rfind(" "), 0) if text[-1:] != '"' else 0)):
             return None
         if found[0].startswith("%"):
@@ -197,7 +211,12 @@ class _Reader:
         pieces = _pieces(text[found.end() :]) if found else []
         slot = next((self._value(piece) for piece in pieces if " sret(" in piece), None)
         arguments = tuple(self._value(piece) for piece in pieces if " sret(" not in piece)
-        self._add(Call(self._site, result, self._value(found[1]) if found else None, arguments, slot))
+        callee = found[1] if found else ""
+        if callee.startswith("@llvm.va_start"):
+            self._block.statements += start_of_varargs(self._site, result, arguments[0], self._function.parameters)
+        else:
+            is_virtual = callee in self._virtual
+            self._add(Call(self._site, result, self._value(callee) if found else None, arguments, slot, is_virtual))
 
     def _jump(self, operation: str, text: str) -> None:
         block, labels = self._block, [_plain(label) for label in _LABEL.findall(text)]
@@ -225,7 +244,7 @@ class _Reader:
             self._add(Store(site, self._value(pieces[1]), self._value(pieces[0]), _is_structure(pieces[0])))
         elif operation == "cmpxchg":
             self._add(Store(site, self._value(pieces[0]), self._value(pieces[2])))
-            self._add(Compute(site, result, "other", ()))
+            self._add(Load(site, result, self._value(pieces[0])))
         else:
             change = pieces[0].removeprefix("volatile ").partition(" ")[0]
             address, value = map(self._value, pieces[:2])
@@ -234,6 +253,8 @@ class _Reader:
     def _compute(self, result: str, operation: str, pieces: list[str]) -> None:
         if operation in _CASTS:
             operation, pieces = "copy", [pieces[0].partition(" to ")[0]]
+        elif operation == "inttoptr":
+            operation, pieces = "pointer", [pieces[0].partition(" to ")[0]]
         elif operation in ("select", "insertvalue"):
             operation, pieces = "either", pieces[1:] if operation == "select" else pieces[:2]
         elif operation == "icmp":
@@ -246,10 +267,12 @@ class _Reader:
     def _instruction(self, line: str) -> None:
         code, *location = line.split("\t")
         self._site = site_of(location[1], int(location[0])) if location and location[0] != "0" else Site()
-        if not (found := _INSTRUCTION.fullmatch(code.strip())):
+        if code.lstrip().startswith(_WITHOUT_EFFECT):
             return
         self._count += 1
-        result, operation, text = found[1] or f"unused{self._count}", found[2], found[3]
+        found = _INSTRUCTION.fullmatch(code.strip())
+        register, operation, text = found.groups() if found else ("", "", "")
+        result = register or f"unused{self._count}"
         if operation in ("call", "invoke", "callbr"):
             self._call(result, text)
         if operation in ("br", "switch", "ret", "invoke", "indirectbr", "callbr", "unreachable"):
@@ -261,8 +284,10 @@ class _Reader:
         elif operation == "phi":
             for value, label in re.findall(rf"\[ (.*?), %({_NAME}) \]", text):
                 self._choices.append((_plain(label), Compute(Site(), result, "copy", (self._value(value),))))
-        elif found[1] and operation != "call":
+        elif operation in _CASTS or _ARITHMETIC.fullmatch(operation):
             self._compute(result, operation, _pieces(text))
+        elif operation != "call":
+            self._add(Call(self._site, result, None, ()))
 
     def read(self) -> Function:
         blocks = self._function.blocks
@@ -277,6 +302,6 @@ class _Reader:
         return self._function
 
 
-def read(symbol: str, text: str) -> Function:
-    """Reads one function from the text that `split` gave."""
+def read(symbol: str, text: str, _defined: Container[str]) -> Function:
+    """Reads one function, as `gimple.read` does."""
     return _Reader(symbol, text).read()

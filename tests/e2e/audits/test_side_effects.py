@@ -1,6 +1,7 @@
 """Asserts that change state, with the real compilers."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -39,8 +40,8 @@ COMPILER = """
 """
 
 
-def places(run):
-    return {(each["location"]["file"], each["location"]["line"]) for each in run.findings("side-effect")}
+def places(run, kind="side-effect"):
+    return {(each["location"]["file"], each["location"]["line"]) for each in run.findings(kind)}
 
 
 def effects(run):
@@ -54,15 +55,84 @@ def effects(run):
 def test_the_labelled_asserts_are_judged_as_labelled(project, c, cxx):
     shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
     run = project.write({"matrix.yaml": DEBUG})("check", env={"CC": c, "CXX": cxx})
-    assert places(run) <= labelled("changes")
-    (missed,) = [
-        row for row in run.report["asserts"] if (row["file"], row["line"]) in labelled("changes") - places(run)
-    ]
-    assert (missed["expression"], missed["effect"]) == ("source.take() > 0", "unknown")
+    assert places(run) == labelled("changes")
+    assert not run.findings("possible-side-effect")
     details = {each["title"].split("`")[1]: each["details"][0] for each in run.findings("side-effect")}
     assert details["count() > 0"].startswith("It calls a lambda, which writes what it captures at classes.cpp:")
     assert details["ids.erase(2) == 1"] == "It calls `std::set::erase`, which changes `ids`."
     assert "which writes `store->stats->hits` at store.c:" in details["store_probe(store, 3)"]
+
+
+def assert_judged_as_its_comments_say(project, run):
+    wanted = {
+        (path.name, number): found[1]
+        for path in project.folder.glob("*.c*")
+        for number, text in enumerate(path.read_text().splitlines(), 1)
+        if (found := re.search(r"// (changes|possible|unknown|none)$", text))
+    }
+    assert wanted
+    verdicts = effects(run) | dict.fromkeys(places(run), "changes")
+    for place in places(run, "possible-side-effect"):
+        assert verdicts[place] == "unknown"
+        verdicts[place] = "possible"
+    assert verdicts == wanted
+
+
+@pytest.mark.parametrize(
+    ("c", "cxx"),
+    [("gcc", "g++"), pytest.param("clang-16", "clang++-16", marks=[pytest.mark.needs("clang-16"), pytest.mark.slow])],
+)
+def test_none_needs_proof_and_calls_are_followed_as_far_as_they_can_be_seen(project, c, cxx):
+    shutil.copytree(LABELLED.with_name("judged_asserts"), project.folder, dirs_exist_ok=True)
+    run = project.write({"matrix.yaml": DEBUG})("check", env={"CC": c, "CXX": cxx})
+    assert_judged_as_its_comments_say(project, run)
+    details = {each["title"].split("`")[1]: each["details"][0] for each in run.report["findings"]}
+    assert details["lamp_on()"].startswith("It calls `lamp_on`, which writes `*0x50001000` at proof.c:")
+    assert details["sink->put(text)"].startswith("It calls `Counting::put`, which writes `size` at sinks.cpp:")
+    assert details["press_restart(press) == 0"] == (
+        "It calls `press_restart`, which cannot be followed and may change `press`."
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.needs("llvm-config-16")
+def test_the_containers_of_llvm_are_followed(project):
+    source = """
+        #include <cassert>
+        #include <llvm/ADT/DenseSet.h>
+        #include <llvm/ADT/SmallPtrSet.h>
+        #include <llvm/ADT/SmallVector.h>
+        #include <llvm/ADT/StringMap.h>
+        using namespace llvm;
+        static bool are_distinct(SmallVectorImpl<int *> &all) {
+          SmallPtrSet<int *, 4> seen;
+          for (int *each : all) if (!seen.insert(each).second) return false;
+          return true;
+        }
+        void use(DenseSet<int *> &dense, SmallPtrSetImpl<int *> &small, SmallVectorImpl<int *> &list,
+                 StringMap<int> &named) {
+          assert(dense.insert(list[0]).second);  // changes
+          assert(small.insert(list[0]).second);  // changes
+          assert(list.pop_back_val());  // changes
+          assert(named.erase("a"));  // changes
+          assert(named["a"] == 1);  // unknown
+          assert(dense.contains(list[0]) && small.count(list[0]) && named.count("a"));  // none
+          assert(are_distinct(list));  // none
+        }
+    """
+    headers = project.call("llvm-config-16", "--includedir").output.strip()
+    cmake = f"set(CMAKE_CXX_STANDARD 17)\ninclude_directories(SYSTEM {headers})\nadd_library(use use.cpp)"
+    assert_judged_as_its_comments_say(project, project.write({"use.cpp": source}).cmake(cmake, "CXX", DEBUG)("check"))
+
+
+def test_a_possible_side_effect_is_a_warning_on_a_changed_line(project):
+    source = "#include <assert.h>\nint reset(int *state);\nvoid old(int *state) { assert(reset(state)); }\n"
+    base = project.write({"use.c": source}).cmake("add_library(use use.c)", matrix=DEBUG).commit()
+    project.write({"use.c": source + "void fresh(int *other) { assert(reset(other)); }\n"})
+    run = project("check", "--since", base)
+    severities = {each["location"]["line"]: each["severity"] for each in run.findings("possible-side-effect")}
+    assert (run.code, severities) == (0, {3: "note", 4: "warning"})
+    assert "use.c:3" in run.output
 
 
 def test_a_test_that_fails_without_asserts_is_led_to_the_chain(project):

@@ -65,6 +65,8 @@ LIBRARY = {
         int ring_is_valid(void) { return 1; }
         #endif
         int ring_take(struct pool *pool, struct cursor *cursor) {
+          extern int pool_grow(struct pool *) __attribute__((weak));
+          assert(pool_grow(pool));
           assert(++taken);
           return taken;
         }
