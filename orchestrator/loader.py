@@ -38,7 +38,7 @@ _PLAIN_WORDS = {
 }
 _FOR_MAKE = "For Make or Autotools, write `builder: {build: make}`, or run `buildparity init`."
 _KEYS_OF_BUILDERS = {"options": ["meson", "pip"], "pip": ["pip"], "preset": ["cmake"], "targets": ["cmake", "meson"]}
-_KEYS_OF_BUILDERS |= {"configure_args": [COMMANDS], "build_args": [COMMANDS]}
+_KEYS_OF_BUILDERS |= {"configure_args": [COMMANDS], "after_configure": [COMMANDS], "build_args": [COMMANDS]}
 
 
 class _NoProjectError(MatrixError):
@@ -203,6 +203,7 @@ def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
     used = {
         "options": any(cell.options for cell in cells),
         "configure_args": any(cell.configure_args for cell in cells),
+        "after_configure": any(cell.after_configure for cell in cells),
         "build_args": any(cell.build_args for cell in cells),
         "pip": "pip" in spec.model_fields_set,
         "preset": bool(spec.preset),

@@ -143,6 +143,6 @@ class Project:
         overlay = [cell.cmake, cell.defines, cell.flags, cell.link_flags, cell.env]
         if cell.options:
             overlay.append(cell.options)
-        if cell.configure_args or cell.build_args:
-            overlay += [cell.configure_args, cell.build_args]
+        if any(commands := [cell.configure_args, cell.after_configure, cell.build_args]):
+            overlay += commands
         return digest([shared, tests, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

@@ -1,4 +1,4 @@
-"""What the trials of CMake and Meson projects have in common. A trial configures a project as a cell would."""
+"""What the trials of all builders have in common. A trial configures a project as a cell would, and may build it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from orchestrator import git
 from orchestrator.building.tree import BuildTree
@@ -21,6 +21,7 @@ from orchestrator.errors import NoVerdictError
 from orchestrator.init import shortcuts
 from orchestrator.jobs import JobPool
 from orchestrator.matrix.cells import Cell, variable_name
+from orchestrator.matrix.config import Overlay
 from orchestrator.pipeline.source_writes import record_build_writes
 from orchestrator.project import Project
 from orchestrator.sources.files import CODE, read_text, suffix
@@ -38,6 +39,18 @@ def _error(stages: Stages) -> str:
     place = f"{first.location.file}:{first.location.line}: " if first.location and first.location.line else ""
     error = " ".join(" ".join([place, first.message, *first.details]).split())
     return error or "configuring failed"
+
+
+def words_of(overlay: Overlay | Cell) -> list[str]:
+    """Lists what an overlay or a cell sets, for a line of progress."""
+    variables = map("=".join, (overlay.cmake | overlay.options | overlay.env).items())
+    commands = [*overlay.configure_args, *overlay.after_configure, *overlay.build_args]
+    defines = (f"-D{define}" for define in overlay.defines)
+    return [*variables, *commands, *defines, *overlay.flags]
+
+
+def described(cell: Cell) -> str:
+    return " ".join([cell.id, *words_of(cell)])
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,9 @@ class BaseTrials(ABC, Generic[T]):
 
     section: ClassVar[str]
     """The key of an overlay that holds this build system's variables."""
+    type_with_asserts: ClassVar[str] = "RelWithAsserts"
+    """The build type in which the switches of asserts are tried."""
+    builds_every_trial: ClassVar[bool] = False
     adopted: T
 
     def __init__(
@@ -134,16 +150,28 @@ class BaseTrials(ABC, Generic[T]):
             if stages.copy or not record_build_writes(project, stages.workspace.build, self._before):
                 return stages, _error(stages)
 
+    def build(self, trial: T, plan: Plan) -> None:
+        """Takes a trial further than configuring."""
+        self._announce(f"a build of {described(trial.project.cells[0])}")
+        trial.stages.run(plan)
+        if not trial.stages.copy:
+            record_build_writes(trial.project, trial.workspace.build, self._before)
+
     @abstractmethod
-    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release") -> T:
-        """Configures the project with these variables. Nothing is downloaded, unless the project does so unasked."""
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any) -> T:
+        """Configures the project with these variables, and further keys of the matrix.
+
+        Nothing is downloaded, unless the project does so unasked.
+        """
 
     @abstractmethod
     def value_for(self, name: str, wanted: bool) -> str:
         """Returns the value that turns a switch's feature on or off."""
 
     def of_cell(self, cell: Cell) -> T:
-        return self.attempt(getattr(cell, self.section), cell.settings["build_type"])
+        values = {key: getattr(cell, key) for key in Overlay.model_fields if key != self.section}
+        keys = {key: list(value) if isinstance(value, tuple) else value for key, value in values.items() if value}
+        return self.attempt(getattr(cell, self.section), cell.settings["build_type"], **keys)
 
     def why_rejected(self, trial: T) -> str:
         """Returns why a trial's settings cannot be adopted, or an empty string."""

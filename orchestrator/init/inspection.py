@@ -8,15 +8,19 @@ from pathlib import Path
 
 from orchestrator import git, owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
-from orchestrator.init import assert_macros, given, remedies, switches
+from orchestrator.errors import NoVerdictError, UserError
+from orchestrator.init import assert_macros, given, remedies, shortcuts, switches
+from orchestrator.init.assert_hints import Hints
+from orchestrator.init.assert_switches import turn_asserts_on, untried
 from orchestrator.init.commands import inspect_makefiles
 from orchestrator.init.installed import installed_by_cmake, public_headers
 from orchestrator.init.meson import inspect_meson
 from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
-from orchestrator.init.reach import propose_reach
+from orchestrator.init.reach import propose_reach, source_file_count
 from orchestrator.init.suites import find_suites
 from orchestrator.init.trials import Trials
+from orchestrator.init.wrapped_trials import WrappedTrials, with_build_arguments
 from orchestrator.matrix.cells import variable_name
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
@@ -49,13 +53,13 @@ def _review_given(trials: Trials, proposal: Proposal) -> None:
             proposal.cmake[key] = Entry(entry.value, remark, verified=variable_name(key) != given.PREFIX_PATH)
 
 
-def _find_suites_and_audits(trials: Trials, proposal: Proposal) -> None:
+def _find_suites_and_audits(trials: Trials, proposal: Proposal, hints: Hints) -> None:
     """Adds the project's suites and audits to the proposal, once its switches are set."""
     cells, trial = proposal.cells(), trials.adopted
     proposal.suites = find_suites(trials, cells)
     proposal.compilations = len(trial.tree.units)
     proposal.public_headers = public_headers(installed_by_cmake(trial), trial, trials.any_of(cells[-1]))
-    if wanted := assert_macros.candidates(trial):
+    if wanted := assert_macros.candidates(trials.project, hints):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 
 
@@ -68,7 +72,29 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
         _review_given(trials, proposal)
         switches.find_assertions_option(trials, proposal)
         switches.find_abi_option(trials, proposal)
-        _find_suites_and_audits(trials, proposal)
+        hints = Hints(project)
+        turn_asserts_on(trials, proposal, hints)
+        _find_suites_and_audits(trials, proposal, hints)
+
+
+def _try_wrapped(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:
+    """Builds a pip, Make or Autotools project, but only if its asserts seem to have a switch of their own."""
+    hints = Hints(project)
+    if proposal.error or not hints.may_have_switch:
+        return
+    if source_file_count(project) >= shortcuts.LARGE:
+        proposal.overrides.append(untried("each trial would be a whole build of this large project."))
+        return
+    try:
+        trials = WrappedTrials(project, folder, proposal, announce)
+    except (NoVerdictError, UserError) as error:
+        proposal.overrides.append(untried(f"a trial broke down: {error}"))
+        return
+    if not trials.adopted.tree.units:
+        proposal.overrides.append(untried(f"a trial compiled nothing. {trials.adopted.error}"))
+    turn_asserts_on(trials, proposal, hints)
+    if any(cell.build_args for cell in proposal.cells()):
+        proposal.suites = [Entry(with_build_arguments(suite.value), suite.remark) for suite in proposal.suites]
 
 
 def inspect(
@@ -90,8 +116,10 @@ def inspect(
         try:
             if builder == "pip":
                 inspect_package(project, proposal)
+                _try_wrapped(project, proposal, folder, announce)
             elif builder == COMMANDS:
                 inspect_makefiles(project, proposal)
+                _try_wrapped(project, proposal, folder, announce)
             elif builder == "meson":
                 inspect_meson(project, proposal, folder, announce)
             else:

@@ -10,6 +10,8 @@ from pathlib import Path
 from orchestrator.building.meson import introspection
 from orchestrator.building.meson.options import subprojects_folder, without_comments
 from orchestrator.init import assert_macros, names, switches
+from orchestrator.init.assert_hints import Hints
+from orchestrator.init.assert_switches import turn_asserts_on
 from orchestrator.init.installed import headers_below, public_headers
 from orchestrator.init.meson_trials import MesonTrial, MesonTrials
 from orchestrator.init.proposal import Entry, Proposal
@@ -155,9 +157,11 @@ def inspect_meson(project: Project, proposal: Proposal, folder: Path, announce: 
     _review_given(trials, proposal)
     switches.find_assertions_option(trials, proposal)
     _find_abi_option(trials, proposal)
+    hints = Hints(project)
+    turn_asserts_on(trials, proposal, hints)
     cells, trial = proposal.cells(), trials.adopted
     proposal.suites = _suites(trials, cells)
     proposal.compilations = len(trial.tree.units)
     proposal.public_headers = public_headers(_installed_headers(trial), trial, trials.of_cell(cells[-1]))
-    if wanted := assert_macros.candidates(trial):
+    if wanted := assert_macros.candidates(project, hints):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)

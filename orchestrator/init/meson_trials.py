@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from orchestrator.building.meson import introspection
 from orchestrator.building.meson.options import DeclaredOption, declared_options, subprojects_folder
 from orchestrator.init import names
-from orchestrator.init.base_trials import BaseTrial, BaseTrials
+from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
 from orchestrator.project import Project
@@ -66,13 +67,15 @@ class MesonTrials(BaseTrials[MesonTrial]):
             self._is_offline, self._done = False, {}
             self.adopted = self.attempt()
 
-    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release") -> MesonTrial:
+    def attempt(
+        self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any
+    ) -> MesonTrial:
         options = self._options | dict(variables or {})
         settings = {"options": (_OFFLINE if self._is_offline else {}) | options, "build_types": [build_type]}
-        spec = Spec.model_validate(settings)
+        spec = Spec.model_validate(keys | settings)
         if (key := spec.model_dump_json()) not in self._done:
             project = replace(self.project, spec=spec, cells=expand(spec))
-            self._announce(" ".join([build_type, *map("=".join, options.items())]))
+            self._announce(" ".join([build_type, *words_of(spec.model_copy(update={"options": options}))]))
             self._done[key] = MesonTrial(*self._configured(project, project.cells[0]), self.declared)
         return self._done[key]
 

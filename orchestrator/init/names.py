@@ -1,4 +1,4 @@
-"""What the name of a CMake or Meson option suggests. A name only earns a trial; it proves nothing."""
+"""What the name of an option or a macro suggests. A name only earns a trial; it proves nothing."""
 
 from __future__ import annotations
 
@@ -7,12 +7,20 @@ from collections.abc import Collection, Mapping
 
 _TESTS = re.compile(r"(UNIT|SELF|C)?TEST(S|ING|SUITE)?|CHECKS?")
 _NEGATIONS = {"NO", "DISABLE", "DISABLED", "SKIP", "WITHOUT", "OMIT", "EXCLUDE"}
+_OPPOSITES = {"NDEBUG", "NODEBUG", "NOASSERT", "NOASSERTS", "NASSERT", *_NEGATIONS}
 _VERBS = {"BUILD", "ENABLE", "ENABLED", "WITH", "USE", "INCLUDE", "UNIT", *_NEGATIONS}
 _NO_SUITE = re.compile(
     r"FUZZ\w*|BENCH\w*|PERF\w*|COV(ERAGE)?|VALGRIND|MEMCHECK|INSTALL|DOWNLOAD\w*|FETCH|NETWORK|ONLINE|INTERNET|REMOTE"
     r"|LONG|SLOW|STRESS|EXPENSIVE|SYSTEM|EXTERNAL|SANITIZE\w*|TIMEOUT|DIR|FOUND|ABI|HAVE"
 )
 _ASSERTS = re.compile(r"ASSERT(S|IONS?)?|DCHECKS?")
+_NEAR_ASSERTS = (
+    re.compile(r"(N|NO|C)?ASSERT\w*|DCHECKS?"),
+    re.compile(r"(N|NO)?DEBUG(GING|LEVEL)?|DBG"),
+    re.compile(r"CHECK(S|ED|ING)|INVARIANTS?|CONTRACTS?|DEVEL(OPER)?"),
+)
+UNRELATED = len(_NEAR_ASSERTS)
+_SLOW = re.compile(r"EXPENSIVE|SLOW|PARANOID|HEAVY|COSTLY|EXHAUSTIVE")
 _EXTRAS = re.compile(r"DOCS?|DOCUMENTATION|DOXYGEN|MAN(PAGES)?|EXAMPLES?|SAMPLES?|DEMOS?|BENCH\w*|TOOLS|UTILS|PROGRAMS")
 
 
@@ -26,7 +34,7 @@ def _has(name: str, pattern: re.Pattern[str]) -> bool:
 
 def value_for(name: str, wanted: bool) -> str:
     """Returns the value that turns an option's feature on or off: `DISABLE_TESTS` works the other way round."""
-    return "ON" if wanted == _NEGATIONS.isdisjoint(_words(name)) else "OFF"
+    return "ON" if wanted == _OPPOSITES.isdisjoint(_words(name)) else "OFF"
 
 
 def is_active(name: str, value: bool) -> bool:
@@ -65,6 +73,15 @@ def assertion_switches(switches: Collection[str]) -> list[str]:
         return bool(words and _ASSERTS.fullmatch(words[-1])) and special.isdisjoint(words)
 
     return sorted(filter(fits, switches), key=lambda name: (len(name), name))
+
+
+def distance_from_asserts(name: str) -> int:
+    """Returns 0 for a name that speaks of asserts, more for one that speaks of debugging or checks, or `UNRELATED`."""
+    return next((rank for rank, pattern in enumerate(_NEAR_ASSERTS) if _has(name, pattern)), UNRELATED)
+
+
+def sounds_slow(name: str) -> bool:
+    return _has(name, _SLOW)
 
 
 def abi_switches(options: Collection[str]) -> list[str]:

@@ -13,7 +13,7 @@ from orchestrator import owned
 from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.init import names, shortcuts
-from orchestrator.init.base_trials import BaseTrial, BaseTrials
+from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
 from orchestrator.init.custom_targets import CustomTargets
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.matrix.cells import Cell, variable_name
@@ -111,7 +111,7 @@ class Trials(BaseTrials[Trial]):
         kept = {key: value for key, value in self._settings["cmake"].items() if variable_name(key) not in variables}
         settings = self._settings | keys | {"cmake": kept | dict(variables)}
         # A preset or another CMake may give feature checks other results.
-        arguments = self._shortcuts if keys else [*self._shortcuts, *self._known_feature_checks()]
+        arguments = [*self._shortcuts, *(self._known_feature_checks() if keys.keys() <= {"defines", "flags"} else [])]
         return self._configure(build_type, settings, arguments, bool(self.adopted.trace.downloads), traced)
 
     def of_core(self, variables: Mapping[str, str], build_type: str = "Release") -> Trial:
@@ -160,7 +160,7 @@ class Trials(BaseTrials[Trial]):
         spec = Spec.model_validate(settings | {"build_types": [build_type]})
         if (key := spec.model_dump_json()) not in self._done:
             project = replace(self.project, spec=spec, cells=expand(spec))
-            words = [build_type, spec.preset, spec.cmake_program, *map("=".join, spec.cmake.items())]
+            words = [build_type, spec.preset, spec.cmake_program, *words_of(spec)]
             self._announce(" ".join(filter(None, words)))
             cell = project.cells[0] if online else project.cells[0].overlaid(Overlay(env=_OFFLINE))
             trial = self._run(project, cell, shortcut, traced)

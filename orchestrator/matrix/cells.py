@@ -34,6 +34,7 @@ class Cell:
     link_flags: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     configure_args: tuple[str, ...] = ()
+    after_configure: tuple[str, ...] = ()
     build_args: tuple[str, ...] = ()
     compilers: dict[str, str] = field(default_factory=dict)
     """By CMake's name for the language. Empty where the matrix names no compiler."""
@@ -97,6 +98,7 @@ class Cell:
                 link_flags=(*cell.link_flags, *overlay.link_flags),
                 env=cell.env | overlay.env,
                 configure_args=(*cell.configure_args, *overlay.configure_args),
+                after_configure=(*cell.after_configure, *overlay.after_configure),
                 build_args=(*cell.build_args, *overlay.build_args),
             )
         return cell

@@ -49,7 +49,7 @@ BACKENDS = ("cpu", "cuda", "hip", "sycl")
 class Overlay(Section):
     """Changes to a cell. Later overlays win, and lists add up.
 
-    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options`, `env` and the two `_args` keys.
+    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options`, `env`, and the keys for commands.
     """
 
     cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
@@ -61,6 +61,7 @@ class Overlay(Section):
     link_flags: Texts = Field([], description="Linker flags.")
     env: dict[Variable, Text] = Field({}, description="Environment variables for configuring, building and testing.")
     configure_args: Texts = Field([], description="More arguments for the builder's `configure` command, a word each.")
+    after_configure: Texts = Field([], description="Lines for `sh`, which run between the builder's two commands.")
     build_args: Texts = Field([], description="More arguments for the builder's `build` command, a word each.")
 
 

@@ -88,7 +88,7 @@ class CommandsBuilder(WrappedBuilder):
 
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
-        commands = (_of_cell(project, cell, step) for step in ("configure", "build"))
+        commands = [_of_cell(project, cell, "configure"), *cell.after_configure, _of_cell(project, cell, "build")]
         return [" && ".join(each if isinstance(each, str) else " ".join(each) for each in commands if each)]
 
     def _tool_identity(self) -> object:
@@ -100,8 +100,11 @@ class CommandsBuilder(WrappedBuilder):
 
     def _run_configure(self) -> Configured:
         workspace = self.workspace
-        if not (line := _shell_line(self.project, workspace, "configure")):
+        later = (workspace.fill(line, shlex.quote) for line in workspace.cell.after_configure)
+        if not (lines := list(filter(None, [_shell_line(self.project, workspace, "configure"), *later]))):
             return Configured()
+        # Each has a shell of its own, so that a `cd` or a comment ends with it.
+        line = " && ".join(f"( {each}\n)" for each in lines) if lines[1:] else lines[0]
         ran = self._run("configuring", line, workspace.env, "configure.log", workspace.timeouts.configure)
         if error := blame.command_error(workspace, ran, []):
             return Configured(gaps=[machine_gap("configuring", error)])

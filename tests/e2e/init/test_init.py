@@ -46,7 +46,7 @@ def test_a_library_is_adopted_and_then_passes(project):
     """
     files = {
         "include/tiny.h": "#include <assert.h>\n#define TINY_ASSERT(x) assert(x)\nint tiny(int);\n",
-        "src/broken.h": "#define TINY_DCHECK(x) tiny_fail(x, no_such_variable)\n",
+        "src/broken.h": "#define TINY_ASSERT_OK(x) if (!(x)) tiny_fail(no_such_variable)\n",
         "src/tiny.c": '#include "tiny.h"\nint tiny(int x) { TINY_ASSERT(x); return x; }\n',
         "one.c": '#include "tiny.h"\nint main(void) { return tiny(1) != 1; }\n',
     }
@@ -54,7 +54,7 @@ def test_a_library_is_adopted_and_then_passes(project):
     assert spec.cmake == {"TINY_BUILD_TESTS": "ON"}
     assert spec.audits.public_headers == ["include"]
     assert [(macro.name, macro.checks_when) for macro in spec.audits.macros] == [("TINY_ASSERT", [{"asserts": ["on"]}])]
-    assert "# - {name: TINY_DCHECK" in text(project)
+    assert "# - {name: TINY_ASSERT_OK" in text(project)
     assert not list(project.out.rglob("CMakeCache.txt"))
 
     run = project("run", "--cell", "RelWithAsserts")
@@ -301,7 +301,7 @@ def test_the_defines_that_a_projects_own_asserts_need_are_written(project):
     spec, _ = init(project, body, languages="C", files={"tiny.h": header, "parser.c": source})
     with_asserts = [{"asserts": ["on"]}]
     overrides = [(override.when, override.defines) for override in spec.overrides]
-    assert overrides == [(with_asserts, ["DEBUG=2"]), (with_asserts, ["PARSER_CHECKS"])]
+    assert overrides == [(with_asserts, ["PARSER_CHECKS"]), (with_asserts, ["DEBUG=2"])]
     assert [(macro.name, macro.checks_when) for macro in spec.audits.macros] == [("TINY_ASSERT", with_asserts)]
     run = project("run", "--cell", "RelWithAsserts")
     assert (run.code, [row["behavior"] for row in run.report["macros"]]) == (0, ["check"]), run

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from orchestrator.errors import UserError
 from orchestrator.init import names
-from orchestrator.init.assert_macros import conditions_around, definitions
 from orchestrator.init.choice import find_source
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.writing import matrix_text, noxfile_text
@@ -52,37 +51,6 @@ def test_assertion_and_abi_switches():
     assert names.assertion_switches(options) == ["X_NO_ASSERTS", "LLVM_ENABLE_ASSERTIONS"]
     assert names.abi_switches([*options, "STABILITY_CHECKS"]) == ["X_ABI_CHECKS"]
     assert names.value_for("X_NO_ASSERTS", True) == "OFF"
-
-
-def test_only_run_time_assert_macros_are_candidates():
-    header = """
-        #define X_ASSERT(c) assert(c)
-        #  define X_ASSERT(c)
-        #define TIXMLASSERT assert
-        #define X_STATIC_ASSERT(c) _Static_assert(c, "")
-        #define X_ASSERT_EQ(a, b) X_ASSERT(a == b)
-        #define X_USE_ASSERT 1
-        /*
-        #define OLD_ASSERT(c)
-        */
-    """
-    assert definitions(header) == ["X_ASSERT", "TIXMLASSERT"]
-
-
-def test_the_conditions_around_a_macro_lead_to_its_switch():
-    header = """
-        #ifdef UNRELATED
-        #endif
-        #if defined(X_DEBUG) || \\
-            X_LEVEL > 1
-        #define X_CHECKING
-        #endif
-        #ifdef _MSC_VER
-        #elif defined X_CHECKING
-        #  define X_ASSERT(c) assert(c)
-        #endif
-    """
-    assert conditions_around(header, "X_ASSERT") == ["_MSC_VER", "X_CHECKING", "X_DEBUG", "X_LEVEL"]
 
 
 def test_several_projects_below_a_folder_are_named(tmp_path):
