@@ -1,16 +1,17 @@
 """The only module that deletes, renames or replaces files. It refuses every path that buildparity did not make.
 
 A path is ours if it lies in a folder that `claim` has marked. A single file elsewhere, such as a report, is ours if it
-starts as only our files of that kind do.
+starts as only our files of that kind do. `replace_for_user` is the one exception.
 """
 
 from __future__ import annotations
 
 import os
 import re
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.errors import UserError
@@ -125,3 +126,29 @@ def create(path: Path, text: str) -> None:
     except BaseException:
         path.unlink()
         raise
+
+
+def replace_for_user(changes: Sequence[tuple[Path, bytes, bytes]]) -> None:
+    """Replaces the user's files, as `fix --apply` was asked to. Each change is a path, its content and the new one.
+
+    No file is touched before all new ones are on disk, and each is then replaced in one step.
+    """
+    partials = [path.with_name(f".{uuid.uuid4().hex[:8]}.partial") for path, _, _ in changes]
+    try:
+        for (path, _, new), partial in zip(changes, partials, strict=True):
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+                stream.write(new)
+                stream.flush()
+                os.fsync(stream.fileno())
+            status = path.stat()
+            with suppress(PermissionError):  # only root can give a file away
+                os.chown(partial, status.st_uid, status.st_gid)
+            shutil.copystat(path, partial)
+            os.utime(partial)  # or no build would notice
+        if changed := [path for path, old, _ in changes if path.is_symlink() or path.read_bytes() != old]:
+            raise UserError(f"{changed[0]} has just changed, so no file was written.")
+        for (path, _, _), partial in zip(changes, partials, strict=True):
+            partial.replace(path)
+    finally:
+        for partial in partials:
+            partial.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from orchestrator.results.asserts import AssertCounts, AssertRow
+from orchestrator.results.fixes import Edit, Fix
 from orchestrator.results.model import Compiled, Excerpt, Location, ReportSection, Table
 from orchestrator.results.report import CellSummary, Finding, Flags, MacroRow, PastRun, Report, Sighting
 
@@ -153,6 +154,13 @@ def hostile() -> Report:
             when=[{"backend": text}],
             flags=Flags(failing=[text]),
             tables=[Table(title=text, columns=[text], rows=[[text], [text]], marked=[1])],
+            fix=Fix(
+                file=text,
+                summary=text,
+                preview=text,
+                skipped=text,
+                edits=[Edit(line=1, column=1, end_line=1, end_column=1, text=text)] * (number % 2),
+            ),
             **dict.fromkeys(["output", "remedy", "reproduce"], text),
             **{name: [text] for name in ("details", "reasons", "next_steps")},
         )

@@ -18,6 +18,7 @@ from orchestrator.loader import load
 from orchestrator.pipeline.changes import changed_since
 from orchestrator.pipeline.check import check_cells, check_tree
 from orchestrator.pipeline.conclude import Past, add_project, add_selection, judge, publish
+from orchestrator.pipeline.fixing import add_fixes
 from orchestrator.pipeline.preflight import preflight, prepared
 from orchestrator.pipeline.request import Request
 
@@ -83,4 +84,5 @@ def command(
         report.make_missing = invocation.line("check")
     report.commit = before.state.commit
     report.narrowed = f"changed since {since}" if since else None
+    add_fixes(report, project, request.pool, existing)
     return screen.finish(publish(report, project.out, past, project.root), project.out)

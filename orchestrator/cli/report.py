@@ -11,6 +11,7 @@ import click
 from orchestrator.cli import options, screen
 from orchestrator.loader import load
 from orchestrator.pipeline.conclude import Past, judge_project, publish
+from orchestrator.pipeline.fixing import add_fixes
 from orchestrator.pipeline.stored import stored_results
 from orchestrator.project import Project
 
@@ -28,6 +29,7 @@ def work(
     report = judge_project(project, stored.results, "report", past, set_name, tests)
     report.notes = [*report.notes, *stored.notes]
     project.out.prepare()
+    add_fixes(report, project)
     report = publish(report, project.out, past, project.root)
     return screen.finish(report, project.out)
 

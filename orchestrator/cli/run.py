@@ -14,6 +14,7 @@ from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.reach import measuring_cell
 from orchestrator.pipeline.conclude import Past, judge_project, publish
+from orchestrator.pipeline.fixing import add_fixes
 from orchestrator.pipeline.preflight import preflight, prepared
 from orchestrator.pipeline.request import Request
 from orchestrator.pipeline.run import run_cells
@@ -69,4 +70,5 @@ def command(
     report = judge_project(project, results, "run", past, set_name, tests)
     if since and not measuring_cell(project.spec, cells, reach_if_small):
         report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
+    add_fixes(report, project, pool)
     return screen.finish(publish(report, project.out, past, project.root), project.out)

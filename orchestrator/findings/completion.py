@@ -138,6 +138,7 @@ class _Completer:
             cause=_cause(draft, twins),
             affected={cell: sorted(set(names)) for cell, names in draft.affected.items() if names},
             outers=sorted({outer for test in tests for outer in self._outers_by_test.get(test, ())}),
+            only_tests=draft.only_tests,
             needs_company=draft.needs_company,
             parts=nested(draft.parts),
             excerpt=draft.excerpt,

@@ -99,6 +99,7 @@ def _slim(finding: Finding) -> Finding:
     slim.flags = Flags()
     slim.also_fits = []
     slim.remedy = ""
+    slim.fix = None
     slim.next_steps = []
     return slim
 

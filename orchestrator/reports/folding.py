@@ -60,7 +60,7 @@ def fold(findings: Sequence[Finding]) -> list[Block]:
         if len(alike[key]) < FEWEST_SITES:
             blocks.append(Block(finding))
         elif finding is alike[key][0]:
-            blocks.append(Block(_lead(alike[key]), alike[key]))
+            blocks.append(Block(lead_of(alike[key]), alike[key]))
     return blocks
 
 
@@ -84,11 +84,13 @@ def _shared_title(sites: list[Finding]) -> str:
     return shapes.pop() if len(shapes) == 1 else _diagnostic(sites[0].title)
 
 
-def _lead(sites: list[Finding]) -> Finding:
+def lead_of(sites: list[Finding]) -> Finding:
+    """Returns a finding that speaks for all the sites."""
     lead = sites[0].model_copy()
     lead.title = _shared_title(sites)
     lead.location = None
     lead.excerpt = None
+    lead.fix = None
     lead.everywhere = all(site.everywhere for site in sites)
     lead.tests = _joined(site.tests for site in sites)
     lead.failing = _joined(site.failing for site in sites)

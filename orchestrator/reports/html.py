@@ -64,7 +64,7 @@ def render(report: Report) -> str:
     script = "\n".join(map(_resource, _SCRIPTS))
     grid = tables.cell_grid(report.cells)
     runs = report.history[-MOST_RUNS_PLOTTED:]
-    groups = _card_groups(folding.groups(report.findings))
+    groups = _card_groups(folding.groups(report.findings), report.fix_command)
     sections = {f"audit-{number}": each for number, each in enumerate(tables.audit_sections(report), 1)}
     tests = outcomes.outcome_table(report)
     slowest = max([0, *(cell.seconds for cell in report.cells)])
@@ -143,14 +143,15 @@ def _highlights(report: Report) -> list[Finding]:
     return wording.new_findings(report) if len(report.history) > 1 else report.findings
 
 
-def _card_groups(groups: list[folding.Group]) -> list[_CardGroup]:
+def _card_groups(groups: list[folding.Group], fix_command: str) -> list[_CardGroup]:
     """Makes as many cards as fit. New findings get theirs first."""
     laid_out = []
     for heading, blocks in groups:
         cards = {}
         room = BYTES_FOR_CARDS // len(groups)
         for index in sorted(range(len(blocks)), key=lambda index: blocks[index].lead.status != "new"):
-            markup = Markup(_environment().get_template("report-card.html.j2").render(block=blocks[index]))
+            template = _environment().get_template("report-card.html.j2")
+            markup = Markup(template.render(block=blocks[index], fix_command=fix_command))
             room -= len(markup.encode())
             if room < 0:
                 break

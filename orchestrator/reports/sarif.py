@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from orchestrator.reports import verdict, wording
+from orchestrator.results.fixes import Fix
 from orchestrator.results.model import Location
 from orchestrator.results.report import Finding, Report
 from orchestrator.text import printable
@@ -36,6 +37,7 @@ def render(report: Report) -> str:
     ]
     run = {
         "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
         "properties": {"verdict": printable(verdict.line(report))},
         "invocations": [
             {"executionSuccessful": report.verdict != "incomplete", "toolExecutionNotifications": notifications}
@@ -60,7 +62,30 @@ def _result(finding: Finding, rule: int, report: Report) -> Json:
         result["baselineState"] = _BASELINE_STATES[finding.status]
     if finding.known:
         result["suppressions"] = [{"kind": "external", "justification": printable("; ".join(finding.reasons))}]
+    if finding.fix and finding.fix.edits:
+        result["fixes"] = [_fix(finding.fix, report)]
     return result
+
+
+def _fix(fix: Fix, report: Report) -> Json:
+    replacements: list[Json] = []
+    for edit in fix.edits:
+        region = {
+            "startLine": edit.line,
+            "startColumn": edit.column,
+            "endLine": edit.end_line,
+            "endColumn": edit.end_column,
+        }
+        # Tools differ in how they order two insertions at one place.
+        if replacements and replacements[-1]["deletedRegion"] == region:
+            replacements[-1]["insertedContent"]["text"] += edit.text
+        else:
+            replacements.append({"deletedRegion": region, "insertedContent": {"text": edit.text}})
+    artifact = _location(Location(file=fix.file).below(report.root))["physicalLocation"]["artifactLocation"]
+    return {
+        "description": _message(fix.summary),
+        "artifactChanges": [{"artifactLocation": artifact, "replacements": replacements}],
+    }
 
 
 def _message(text: str) -> Json:

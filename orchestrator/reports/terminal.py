@@ -11,9 +11,10 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from orchestrator.reports import assert_list, folding, tables, verdict, wording
+from orchestrator.reports.lost_tests import LostTest, lost_tests
 from orchestrator.results.model import Table
 from orchestrator.results.report import Finding, Report
-from orchestrator.text import clipped, count, defused, ends, one_line, printable
+from orchestrator.text import clipped, count, defused, ends, one_line, printable, some
 
 # Pieces of text, each with its style.
 Line = list[tuple[str, str]]
@@ -22,6 +23,7 @@ BLOCKS_IN_FULL = 50
 MOST_ROWS = 40
 MOST_NAMES = 8
 MOST_OUTPUT_LINES = 8
+MOST_SITES_OF_A_TEST = 3
 _LABEL_WIDTH = 13
 _NARROWEST_COLUMN = 24
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
@@ -64,6 +66,9 @@ def _report(report: Report, width: int) -> Iterator[Line]:
     if summary := assert_list.summary(report):
         yield [(summary, "")]
     yield from _findings(report.findings, width)
+    if offer := wording.fix_offer(report):
+        yield []
+        yield [(f"{offer}: ", ""), (report.fix_command, "green")]
     yield from _brief_list("Fixed", report.fixed, width)
     yield from _brief_list("Still open: not seen, but not shown to be fixed", wording.still_open(report), width)
     for section in tables.audit_sections(report):
@@ -135,16 +140,55 @@ def _aligned(rows: list[Line]) -> list[Line]:
 
 
 def _findings(findings: Sequence[Finding], width: int) -> Iterator[Line]:
-    for heading, blocks in folding.groups(findings):
+    # Each test's entry stands where its first side effect stood.
+    tests = {test.block.lead.id: test for test in lost_tests(findings)}
+    possible = [each for each in findings if each.kind == "possible-side-effect" and each.severity == "note"]
+    apart = {each.id for each in possible} | {each.id for test in tests.values() for each in test.findings}
+    shown = [
+        tests[each.id].block.lead if each.id in tests else each
+        for each in findings
+        if each.id not in apart - tests.keys()
+    ]
+    for heading, blocks in folding.groups(shown):
         yield from _heading(heading)
         for block in blocks[:BLOCKS_IN_FULL]:
             yield []
-            yield from _block(block, width)
+            yield from _lost_test(tests[block.lead.id], width) if block.lead.id in tests else _block(block, width)
         rest = [finding for block in blocks[BLOCKS_IN_FULL:] for finding in block.findings]
         yield from _brief_list(count(len(rest), "more finding"), rest, width)
+    yield from _possible_side_effects(possible)
 
 
-def _block(block: folding.Block, width: int) -> Iterator[Line]:
+def _possible_side_effects(findings: Sequence[Finding]) -> Iterator[Line]:
+    if findings:
+        yield from _heading("Possible side effects: these asserts hand something writable to code that cannot be seen")
+    for finding in findings[:MOST_ROWS]:
+        text = clipped(wording.source_line(finding) or finding.title, 120)
+        known = ("  known", "bold magenta") if finding.known else ("", "")
+        yield [
+            (f"  {finding.id}", "dim"),
+            (f"  {finding.location}", "cyan"),
+            (f"  {text}", ""),
+            known,
+            _new_mark(finding),
+        ]
+    yield from _left_out(len(findings), "finding")
+
+
+def _lost_test(test: LostTest, width: int) -> Iterator[Line]:
+    finding, sites = test.block.lead, test.block.sites
+    yield from _head(test.block, width)
+    for site in sites[:MOST_SITES_OF_A_TEST]:
+        yield from _site(site, named=True)
+    if rest := [str(site.location.line) for site in sites[MOST_SITES_OF_A_TEST:] if site.location]:
+        yield from _wrapped(_label("also lines"), some(rest, MOST_ROWS), width)
+    if note := test.vacuous:
+        yield [_label("includes"), (f"{wording.label(note)} {note.kind}  {note.id}", "dim"), _new_mark(note)]
+    yield from _facts(finding, width)
+    yield from _advice(finding, width)
+
+
+def _head(block: folding.Block, width: int) -> Iterator[Line]:
     finding = block.lead
     yield [
         (wording.label(finding), "bold magenta" if finding.known else _SEVERITY_STYLES[finding.severity]),
@@ -153,11 +197,20 @@ def _block(block: folding.Block, width: int) -> Iterator[Line]:
         _new_mark(finding),
     ]
     yield from _wrapped(("  ", ""), clipped(finding.title, 1000), width, "bold")
+
+
+def _facts(finding: Finding, width: int) -> Iterator[Line]:
+    for name, value in wording.facts(finding, MOST_NAMES):
+        yield from _wrapped(_label(name), value, width, "bold" if name == "when" else "")
+
+
+def _block(block: folding.Block, width: int) -> Iterator[Line]:
+    finding = block.lead
+    yield from _head(block, width)
     for site in block.findings[:MOST_ROWS]:
         yield from _site(site, named=bool(block.sites))
     yield from _left_out(len(block.sites), "site")
-    for name, value in wording.facts(finding, MOST_NAMES):
-        yield from _wrapped(_label(name), value, width, "bold" if name == "when" else "")
+    yield from _facts(finding, width)
     for index, detail in enumerate(finding.details[:MOST_ROWS]):
         yield from _wrapped(_label("" if index else "details"), clipped(detail, 2000), width)
     yield from _left_out(len(finding.details), "line")
@@ -165,6 +218,10 @@ def _block(block: folding.Block, width: int) -> Iterator[Line]:
         yield from _first_output(finding, width)
     for table in finding.tables:
         yield from _table(table, width)
+    yield from _advice(finding, width)
+
+
+def _advice(finding: Finding, width: int) -> Iterator[Line]:
     if finding.remedy:
         yield from _wrapped(_label("remedy"), finding.remedy, width)
     for name, command in wording.commands(finding):

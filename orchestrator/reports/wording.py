@@ -196,6 +196,16 @@ def commands(finding: Finding) -> list[Fact]:
     return [*first, *(Fact("next", step) for step in finding.next_steps)]
 
 
+def fix_offer(report: Report) -> str:
+    """Says how many findings `buildparity fix` mends, and how many it has yet to try."""
+    fixes = [finding.fix for finding in report.findings if finding.fix]
+    ready, untried = sum(bool(fix.edits) for fix in fixes), sum(fix.is_untried for fix in fixes)
+    if ready:
+        more = f", and may mend {untried:,} more" if untried else ""
+        return f"This prints a patch that mends {count(ready, 'finding')}{more}"
+    return f"This prints a patch that may mend {count(untried, 'finding')}" if untried else ""
+
+
 def fill_in(finding: Finding) -> str:
     """Explains what to put in place of the placeholders in a finding's commands."""
     words = {word for step in finding.next_steps for word in step.split()}

@@ -10,6 +10,7 @@ from orchestrator.kinds import Severity
 from orchestrator.results.asserts import AssertCounts, AssertRow
 from orchestrator.results.base import MutableRecord, Record
 from orchestrator.results.extent import Extent
+from orchestrator.results.fixes import Fix
 from orchestrator.results.model import (
     FORMAT,
     Behavior,
@@ -80,6 +81,8 @@ class Finding(MutableRecord):
     """The tests that it affects in each failing cell."""
     outers: list[str] = []
     """The outer tests that hold some of its tests. Their names stand in front of those."""
+    only_tests: list[str] = []
+    """For a side effect: the tests that alone can run its code. Empty where any may."""
     needs_company: bool = False
     """Its tests pass alone, and fail only after other tests."""
     parts: dict[str, dict[str, list[str]]] = {}
@@ -97,6 +100,8 @@ class Finding(MutableRecord):
     details: list[str] = []
     tables: list[Table] = []
     remedy: str = ""
+    fix: Fix | None = None
+    """None unless it is of a kind that may have a mechanical fix."""
     next_steps: list[str] = []
     """Commands that narrow it down."""
     first_seen: Sighting | None = None
@@ -198,6 +203,8 @@ class Report(MutableRecord):
     """Why there is no verdict."""
     make_missing: str = ""
     """The command that makes the results of the cells that are `missing`."""
+    fix_command: str = ""
+    """The command that prints the patch for the findings that have a `fix`."""
     history: list[PastRun] = []
     cheapest_cells: list[str] = []
     """The cheapest cells that, together, would have caught every finding on record."""

@@ -1,0 +1,13 @@
+#include <assert.h>
+#include <stdlib.h>
+int put(int n);
+
+int newest(int n) {
+  [[maybe_unused]] int status = put(n);
+  assert(status == 0);
+  [[maybe_unused]] int put_ok = put(2) == 0;
+  assert(put_ok);
+  if (n < 3) return n;
+  assert(0);
+  abort();
+}
