@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.diagnostics.locator import BUILD
-from orchestrator.fixes import no_return, unused
+from orchestrator.fixes.compile_errors import has_usual_fix
 from orchestrator.fixes.source import NoFixError, Source
 from orchestrator.results.report import Finding
 
@@ -28,7 +28,7 @@ def is_candidate(finding: Finding) -> bool:
         return False
     if finding.kind != "compile":
         return finding.kind == "side-effect"
-    return bool(unused.WARNING.search(finding.title) or no_return.WARNING.search(finding.title))
+    return has_usual_fix(finding.title)
 
 
 def line_of(finding: Finding) -> int:

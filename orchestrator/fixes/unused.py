@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 
 from orchestrator.fixes.companions import assert_span
 from orchestrator.fixes.proposal import Proposal, Subject
 from orchestrator.fixes.source import NoFixError, Source
 from orchestrator.fixes.statements import ATTRIBUTE, statement_end, statement_start, statements_on
 from orchestrator.results.fixes import Edit
-from orchestrator.results.report import Finding
 
 WARNING = re.compile(
     r"unused-(?:but-set-|const-)?(?:variable|parameter)|unused-(?:function|lambda-capture|private-field)"
@@ -23,18 +21,10 @@ _INNERMOST = re.compile(r"<[^<>]*>|\([^()]*\)")
 _SPECIFIERS = re.compile(r"(?!template\b|case\b|default\b|else\b)[A-Za-z_](?:\w|::|[\s*&]|<[\w\s:,*&<>]*>)*")
 
 
-def _messages(finding: Finding, line: int) -> Iterator[str]:
-    """Yields the errors of a line. The title has only the first."""
-    yield finding.title
-    name = re.escape(PurePosixPath(finding.location.file if finding.location else "").name)
-    for output in finding.outputs:
-        yield from filter(WARNING.search, re.findall(rf"(?<![\w.-]){name}:{line}:\d+: error: (.*)", output.text))
-
-
-def _names(source: Source, finding: Finding, line: int) -> list[str]:
+def _names(source: Source, messages: Sequence[str], line: int) -> list[str]:
     span = source.line_span(line)
     names: list[str] = []
-    for message in _messages(finding, line):
+    for message in messages:
         quoted = _QUOTED.search(message)
         binding = _BINDING.search(source.code, span.start, span.stop)
         if binding and (not quoted or quoted[1].startswith("[")):
@@ -101,7 +91,7 @@ def _cast(subject: Subject, name: str, declared: int, readers: Sequence[int]) ->
     return [_cast_after_declaration(source, name, declared)]
 
 
-def _mended(subject: Subject, finding: Finding, name: str, declared: int, others: Sequence[Proposal]) -> list[Edit]:
+def _mended(subject: Subject, is_capture: bool, name: str, declared: int, others: Sequence[Proposal]) -> list[Edit]:
     source = subject.source
     scope = next((each for each in source.around(declared) if source.code[each] == "{"), None)
     end = len(source.code) if scope is None else source.partners[scope]
@@ -110,18 +100,19 @@ def _mended(subject: Subject, finding: Finding, name: str, declared: int, others
         return []
     if other := next((each for each in others if any(at.start <= readers[0] < at.stop for at in each.moved)), None):
         return list(other.edits)
-    if subject.language.has_maybe_unused and "lambda-capture" not in finding.title:
+    if subject.language.has_maybe_unused and not is_capture:
         return [_attribute(source, name, declared)]
     return _cast(subject, name, declared, readers)
 
 
-def propose(subject: Subject, finding: Finding, line: int, others: Sequence[Proposal]) -> Proposal:
+def propose(subject: Subject, messages: Sequence[str], line: int, others: Sequence[Proposal]) -> Proposal:
     """`others` are the file's fixes of side effects. One that takes the name out of its assert mends this too."""
     source, span = subject.source, subject.source.line_span(line)
+    is_capture = any("lambda-capture" in message for message in messages)
     edits: list[Edit] = []
-    for name in _names(source, finding, line):
+    for name in _names(source, messages, line):
         if declaration := re.compile(rf"\b{name}\b(?!\s*(?:\w|::|[*&<]))").search(source.code, span.start, span.stop):
-            edits += _mended(subject, finding, name, declaration.start(), others)
+            edits += _mended(subject, is_capture, name, declaration.start(), others)
     if not edits:
         raise NoFixError("no assert of the file reads what is unused")
     return Proposal("Keep the compiler from calling it unused", edits)

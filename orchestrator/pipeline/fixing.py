@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from orchestrator import owned
 from orchestrator.audits.view import view_of
 from orchestrator.building.builder import ExistingTree
+from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.fixes.candidates import is_candidate, read_source
 from orchestrator.fixes.compilations import OpenCell
 from orchestrator.fixes.offers import find_fixes
@@ -19,6 +20,7 @@ from orchestrator.project import Project
 from orchestrator.results.fixes import Fix
 from orchestrator.results.report import Finding, Report
 from orchestrator.stages import stages_for
+from orchestrator.store.locks import is_locked
 
 MOST_FILES_IN_A_RUN = 25
 """`buildparity fix` tries the others."""
@@ -32,6 +34,15 @@ def _cells_with_trees(project: Project, report: Report, existing: ExistingTree |
     return [cell for cell in project.cells if cell.id in configured and (project.out.cell(cell.id) / "build").is_dir()]
 
 
+def _lock_name(project: Project, cell: Cell) -> str:
+    return f"cell-{project.out.cell(cell.id).name}"
+
+
+def _is_busy(project: Project, cell: Cell) -> bool:
+    """Tells whether another run is at work in a cell, which may take hours."""
+    return is_locked(project.out.path / "locks" / _lock_name(project, cell))
+
+
 @contextmanager
 def _opened(
     project: Project, cells: Sequence[Cell], pool: JobPool, existing: ExistingTree | None
@@ -42,7 +53,7 @@ def _opened(
         opened = []
         for cell in sorted(cells, key=lambda cell: cell.id):
             folder = project.out.cell(cell.id)
-            locks.enter_context(project.out.lock(f"cell-{folder.name}"))
+            locks.enter_context(project.out.lock(_lock_name(project, cell)))
             owned.claim(project.out.claim_cell(cell.id) / "scratch")
             stages = stages_for(project, cell, folder, pool, files, existing=existing)
             usual = stages.builder.existing_units()
@@ -81,11 +92,18 @@ def add_fixes(
         return
     report.fix_command = shlex.join(["buildparity", "fix", *project.options])
     work = _by_file(project, findings)[:most_files]
-    cells = _cells_with_trees(project, report, existing)
+    cells = [cell for cell in _cells_with_trees(project, report, existing) if not _is_busy(project, cell)]
     if not (work and cells):
         return
-    with _opened(project, cells, pool or JobPool(None), existing) as opened:
-        fixes = find_fixes(work, opened, report.asserts)
+    try:
+        with _opened(project, cells, pool or JobPool(None), existing) as opened:
+            fixes = find_fixes(work, opened, report.asserts)
+    except (NotCheckedError, UserError) as error:  # the findings stand without their fixes
+        fixes = {
+            finding.id: Fix(file=source.name, content=source.content, skipped=f"it could not be compiled: {error}")
+            for source, found in work
+            for finding in found
+        }
     for finding in findings:
         if fix := fixes.get(finding.id):
             has_secret = project.secrets.in_data(fix.preview) != fix.preview

@@ -32,7 +32,7 @@ def test_the_lost_calls_of_a_test_are_one_entry():
 
 
 def test_a_test_with_other_checks_is_not_said_to_check_nothing_and_product_code_is_not_gathered():
-    files = ("tests/io.c", "tests/pool.c", "src/latest.c")
+    files = ("tests/io.c", "tests/pool.c", "source/latest.c")
     text = screen(*(at(file, line, title=f"The assert `f({line})`") for file in files for line in (1, 2, 3)))
     assert "The asserts of tests/io.c check nothing in a release build" in text
     assert "The asserts of tests/pool.c check nothing in a release build" in text
