@@ -23,7 +23,7 @@ from orchestrator.pipeline.conclude import write_reports
 from orchestrator.pipeline.fixing import add_fixes
 from orchestrator.project import Project
 from orchestrator.results.files import read_record
-from orchestrator.results.out import DEFAULT_NAME
+from orchestrator.results.out import DEFAULT_NAME, Out
 from orchestrator.results.report import Finding, Report
 from orchestrator.store.stamps import stamp
 from orchestrator.text import count, for_log, one_line
@@ -33,6 +33,13 @@ _UNTRIED = "it could not be compiled, as the report's build trees are not here. 
 
 def _say(text: str) -> None:
     click.echo(for_log(text), err=True)
+
+
+def _last_report(out: Out) -> Path:
+    for file in (out.path / "report.json", out.fix_record):
+        if file.is_file():
+            return file
+    raise UserError(f"there is no report in {out.path}. Run `buildparity check` or `buildparity run` first.")
 
 
 def _chosen(report: Report, ids: Sequence[str]) -> list[Finding]:
@@ -67,9 +74,8 @@ def command(ids: tuple[str, ...], applies: bool, jobs: int | None, **where: Any)
     It moves work out of asserts, and mends the errors that an unused variable or `assert(0)` gives without asserts.
     Each fix was compiled with and without asserts.
     """
-    file = (where["out"] or (where["matrix"] or Path(DEFAULT_FILE)).parent / DEFAULT_NAME) / "report.json"
-    if not (written := stamp(file)):
-        raise UserError(f"there is no {file}. Run `buildparity check` or `buildparity run` first.")
+    file = _last_report(Out(where["out"] or (where["matrix"] or Path(DEFAULT_FILE)).parent / DEFAULT_NAME))
+    written = stamp(file)
     report = read_record(file, Report)
     tree = Path(report.extent.tree).resolve() if report.extent.tree else None
     existing = next(filter(None, (each.recognize(tree) for each in BUILDERS.values())), None) if tree else None
@@ -80,7 +86,7 @@ def command(ids: tuple[str, ...], applies: bool, jobs: int | None, **where: Any)
     if any(is_candidate(each) and (not each.fix or each.fix.is_untried) for each in findings):
         project.out.prepare()
         add_fixes(report, project, JobPool(jobs), existing, most_files=None)
-        if stamp(file) == written:  # no run has ended meanwhile
+        if file.name == "report.json" and stamp(file) == written:  # it is whole, and no run has ended meanwhile
             write_reports(report, project.out)
 
     for finding in findings:

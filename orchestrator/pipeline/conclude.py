@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator import __version__, audits
+from orchestrator import __version__, audits, owned
 from orchestrator.audits.reach import audit as reach
 from orchestrator.digests import digest
 from orchestrator.errors import UserError
@@ -23,6 +23,7 @@ from orchestrator.history.scope import scope_of
 from orchestrator.matrix.config import Spec
 from orchestrator.project import Project
 from orchestrator.reports import FORMATS
+from orchestrator.reports.record import render_for_fix
 from orchestrator.results import files
 from orchestrator.results.model import CellResult
 from orchestrator.results.out import Out
@@ -136,6 +137,7 @@ def write_reports(report: Report, out: Out) -> None:
     with out.lock("reports"):
         for name, render in FORMATS.items():
             out.write(name, render(report))
+        owned.write_atomically(out.fix_record, render_for_fix(report))
 
 
 def publish(report: Report, out: Out, past: Past, checkout: Path | None = None) -> Report:

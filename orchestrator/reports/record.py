@@ -23,6 +23,17 @@ def render(report: Report) -> str:
     return "".join([*pieces, "]}\n"])
 
 
+def render_for_fix(report: Report) -> str:
+    """Returns the report without what `buildparity fix` does not read."""
+    files = {finding.location.file for finding in report.findings if finding.fix and finding.location}
+    brief = {"id", "kind", "severity", "title", "location"}
+    data = report.model_dump(include={"format", "verdict", "extent"})
+    data["cells"] = [cell.model_dump(include={"id", "settings", "status"}) for cell in report.cells]
+    data["findings"] = [finding.model_dump(include=None if finding.fix else brief) for finding in report.findings]
+    data["asserts"] = [row.model_dump() for row in report.asserts if row.file in files]
+    return json.dumps(data, ensure_ascii=False)
+
+
 def _ascii_json(record: BaseModel) -> str:
     """Returns a record as ASCII JSON, as one emoji would make Python keep the report in four bytes a character."""
     with suppress(ValueError):

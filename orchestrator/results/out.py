@@ -92,6 +92,11 @@ class Out:
         """Removes one of the reports."""
         owned.remove(self.path / name, _SIGNATURES[name])
 
+    @property
+    def fix_record(self) -> Path:
+        """What `fix` needs of the last report. It stays when report.json is moved away, as to make a baseline."""
+        return self.path / "locks" / "fixes.json"
+
     def cell(self, cell_id: str) -> Path:
         return self.path / "cells" / folder_name(cell_id)
 

@@ -104,12 +104,13 @@ def test_files_keep_their_bytes_and_those_that_are_not_ours_to_change_are_left(p
     assert project("fix", "0badf00d").code == 2
 
 
-def test_make_in_a_folder_of_a_checkout(project):
+def test_make_in_a_folder_of_a_checkout_with_its_trees_and_its_report_gone(project):
     matrix = f"builder: {{build: make}}\n{BUILD_ONLY}"
     project.write({"sub/prog.c": LOST, "sub/Makefile": "prog: prog.c\n", "sub/matrix.yaml": matrix}).commit()
     assert project("fix", "--matrix", "sub/matrix.yaml").code == 2
     assert project("run", "--matrix", "sub/matrix.yaml").code == 1
     assert project("clean", "--matrix", "sub/matrix.yaml").code == 0
+    (project.folder / "sub/.buildparity/report.json").rename(project.folder / "baseline.json")
     apply_patch(project, folder="sub")
     assert (project.folder / "sub/prog.c").read_text() == MENDED
 
