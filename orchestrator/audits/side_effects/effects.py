@@ -139,9 +139,11 @@ class Summary:
 
 
 class Pointer(NamedTuple):
-    """The callee of a call through a variable or a field of this name."""
+    """The callee of a call through a variable or a field."""
 
-    name: str
+    site: Site
+    name: str = ""
+    """Empty where the code does not say it."""
     is_parameter: bool = False
 
 

@@ -57,8 +57,8 @@ _MOST_ROUNDS = 12
 _MOST_BLOCKS = 120
 """In a longer function, it takes too long to follow the constants from each write."""
 _NO_PLACE = frozenset({CONSTANT})
-_LOWEST_ADDRESS = 16
-"""A smaller number in a pointer is a mark, such as `SIG_IGN`."""
+_MARKS = range(-0x10000, 0x10)
+"""The numbers that a pointer holds as a mark, such as `SIG_IGN` and `MAP_FAILED`."""
 _LEAVES = re.compile(r"\w*longjmp\w*|(?:__builtin_|_|quick_|pthread_|thrd_)?[eE]xit")
 NOT_YET = Summary(returned=frozenset())
 
@@ -108,7 +108,7 @@ class Evaluation:
         budget.spend(self._size)
         self.whole = constants.flow(function, function.entry, known)
         self.known = constants.known_before(function, self.whole)
-        self.is_partial = self._has_other_ends()
+        self.is_partial = not self.whole.results or self._has_other_ends()
         self.statements = [(at, each) for at, each in function.statements() if self._counts(at, each)]
         calls = [(at, each) for at, each in self.statements if isinstance(each, Call)]
         self.summaries = {at: self._summary(at, each, callees) for at, each in calls}
@@ -171,16 +171,16 @@ class Evaluation:
         if call.is_virtual:
             others = (each for _, each in self.function.statements() if each.site == call.site)
             direct = (each.callee for each in others if isinstance(each, Call))
-            names = frozenset(each.name for each in direct if isinstance(each, Variable))
-            return callees(Virtual(call.site, names), arguments)
+            named = frozenset(each.name for each in direct if isinstance(each, Variable))
+            return callees(Virtual(call.site, named), arguments)
         places = sorted(set(self.values(call.callee)) - _NO_PLACE)
         if places and all(place.root == "global" and not place.path for place in places):
             return _any_of({place.key: callees(place.key, arguments) for place in places})
-        pointers = {
-            Pointer([self.name_of(each), *each.fields][-1], not each.fields and each.root != "global")
-            for each in places
-        }
-        return callees(pointers.pop(), arguments) if len(pointers) == 1 else UNSEEN
+        if call.callee is None:
+            return UNSEEN
+        names = {[self.name_of(each), *each.fields][-1] for each in places}
+        is_parameter = any(each.root == "parameter" and not each.path for each in places)
+        return callees(Pointer(call.site, names.pop() if len(names) == 1 else "", is_parameter), arguments)
 
     def _place_of(self, variable: Variable) -> Place:
         if variable.scope == "local":
@@ -240,8 +240,10 @@ class Evaluation:
 
     def at_address(self, number: Constant | None) -> Place:
         """Returns where a number leads that is used as a pointer."""
-        if not isinstance(number, int) or number < _LOWEST_ADDRESS:
+        if not isinstance(number, int) or number in _MARKS or number - 2**64 in _MARKS:
             return CONSTANT if number == 0 else UNKNOWN
+        if number < 0:
+            number += 2**32 if number >= -(2**31) else 2**64
         self.names["world", hex(number)] = f"*{number:#x}"
         return Place("world", hex(number))
 

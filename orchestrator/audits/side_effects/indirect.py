@@ -9,11 +9,12 @@ from functools import cache
 from orchestrator.audits.side_effects import library
 from orchestrator.audits.side_effects.constants import Constant
 from orchestrator.audits.side_effects.declarations import Declaration, is_one_value
-from orchestrator.audits.side_effects.effects import Pointer, Summary, Virtual, Write, through
+from orchestrator.audits.side_effects.effects import Pointer, Summary, Virtual, Write, parameter, through
 from orchestrator.audits.side_effects.harmless_writes import is_diagnostic, is_for_a_console
 from orchestrator.audits.side_effects.targets import DELETE, Target, Targets
 from orchestrator.audits.side_effects.unseen import from_declaration, only_asks
 from orchestrator.toolchain.demangling import demangled
+from orchestrator.toolchain.ir.code import SLOT
 from orchestrator.toolchain.unit import Unit
 
 Arguments = Sequence[Constant | None]
@@ -22,6 +23,10 @@ _OPERATOR_DELETE = "_ZdlPv"
 
 def _is_certain(write: Write) -> bool:
     return not (write.is_possible or write.is_doubtful or is_diagnostic(write))
+
+
+def _is_the_result(write: Write) -> bool:
+    return all(parameter(SLOT).contains(target) for target in write.targets)
 
 
 class Indirect:
@@ -33,7 +38,7 @@ class Indirect:
         self._targets, self._summary, self._may_compile = targets, summary, may_compile
         self.declared = cache(self._declared)
         self._virtual = cache(targets.virtual)
-        self._pointers = cache(lambda unit, name: targets.declarations(unit).pointers(name))
+        self._pointers = cache(targets.pointer)
 
     def _declared(self, unit: Unit, symbol: str, count: int) -> Summary:
         """Sums up a function of which only the declaration can be seen."""
@@ -54,7 +59,7 @@ class Indirect:
                 continue
             for symbol in self._targets.symbols(target, len(arguments)):
                 writes = through(symbol, self._summary(target.unit, symbol, arguments).writes)
-                yield tuple(each for each in writes if not is_for_a_console(each))
+                yield tuple(each for each in writes if not (is_for_a_console(each) or _is_the_result(each)))
 
     def _followed(
         self, declaration: Declaration, declared: Summary, targets: Sequence[Target], arguments: Arguments
@@ -93,12 +98,12 @@ class Indirect:
 
     def pointer(self, unit: Unit, call: Pointer, arguments: Arguments) -> Summary:
         """Sums up a call through a pointer. Its targets count only if no other pointer has that name."""
-        found = self._pointers(unit, call.name) if call.name.isidentifier() else []
+        found = self._pointers(unit, call)
         fitting = [each for each in found if len(each.parameters) == len(arguments) or "..." in each.parameters]
         if not fitting:
             return library.UNSEEN
         declared = min((from_declaration(each, len(arguments)) for each in fitting), key=lambda each: len(each.writes))
         is_unique = len({each.parameters for each in found}) == 1 and not call.is_parameter
         return self._followed(
-            fitting[0], declared, self._targets.assigned(unit, call.name) if is_unique else [], arguments
+            fitting[0], declared, self._targets.assigned(unit, found[0].name) if is_unique else [], arguments
         )

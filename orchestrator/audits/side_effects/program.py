@@ -91,6 +91,8 @@ class Program:
     def _direct(self, unit: Unit, symbol: str, arguments: Sequence[Constant | None]) -> Summary:
         if known := library.override(symbol, arguments):
             return known
+        if str(demangled(symbol)) == "std::function::operator()":  # its symbol says more than its code
+            return library.UNSEEN
         if function := self._code.function(unit, symbol):
             return self._of(unit, function, arguments)
         known = library.without_code(symbol, arguments)

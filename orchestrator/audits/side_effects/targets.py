@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from orchestrator.audits.side_effects.declarations import Declaration, Declarations, classes_in, is_one_value
-from orchestrator.audits.side_effects.effects import Virtual
+from orchestrator.audits.side_effects.effects import Pointer, Virtual
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.graphs import reachable
 from orchestrator.sources.file import source_file
@@ -104,6 +104,18 @@ class Targets:
                 other.name == each.name and each.owner in self._family(other.owner) - {other.owner} for other in found
             )
         ]
+
+    def pointer(self, unit: Unit, call: Pointer) -> list[Declaration]:
+        """Returns the declarations of the pointers that have the name of a call's pointer."""
+        declarations = self.declarations(unit)
+        if call.name.isidentifier() and (found := declarations.pointers(call.name)):
+            return found
+        # clang does not name the fields of a global variable, but the source does.
+        for line in self._statement(call.site):
+            named = [declarations.pointers(each) for each in dict.fromkeys(re.findall(r"(\w+)\s*\)?\s*\(", line))]
+            if any(named):
+                return max(named) if sum(map(bool, named)) == 1 else []
+        return []
 
     def _find_family(self, base: str) -> frozenset[str]:
         """Names a class, and the project's classes that derive from it."""

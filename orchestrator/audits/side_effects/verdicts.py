@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import accumulate
 
 from orchestrator.audits.side_effects import harmless_writes
 from orchestrator.audits.side_effects.budget import Budget, OverBudgetError
@@ -20,6 +21,7 @@ from orchestrator.audits.side_effects.units import Units
 from orchestrator.audits.side_effects.unseen import UNSEEN_VERB
 from orchestrator.graphs import reachable
 from orchestrator.results.asserts import Effect
+from orchestrator.sources.file import source_file
 from orchestrator.toolchain.demangling import LAMBDA, demangled
 from orchestrator.toolchain.ir.code import Variable, operands_of
 from orchestrator.toolchain.unit import Unit
@@ -47,7 +49,7 @@ class Judge:
     def __init__(self, units: Units, release: Release) -> None:
         self._units, self._release, self._program = units, release, Program(units)
         self._budget = Budget()
-        self._is_mutable = cache(self._find_mutable)
+        self._is_declared_as = cache(self._find_declared_as)
 
     def verdict(self, unit: Unit, region: Region) -> Verdict:
         try:
@@ -63,7 +65,7 @@ class Judge:
         writes = [
             each for each in with_doubts(judged) if each.chain[0].site.in_condition or not each.chain[0].site.line
         ]
-        verdict = Verdict("unknown" if evaluation.is_partial or not evaluation.whole.results else "none")
+        verdict = Verdict("unknown" if evaluation.is_partial else "none")
         for write in sorted(writes, key=lambda write: (write.is_possible, len(_shown(write.chain)))):
             effects: list[Effect] = ["unknown"]
             if not (write.is_doubtful or harmless_writes.is_diagnostic(write)):
@@ -88,17 +90,22 @@ class Judge:
         fields = [name for name in place.fields if not name.startswith(("_M_", "__"))]
         if self._may_be_mutable(writer, write, fields):
             return "unknown"
-        if write.change in ("lock", "unlock") or (write.chain[-1].text == "changes" and write.change == "handle"):
-            return "changes-state"  # another thread or another program sees it, whoever mentions its name
+        if self._is_seen_elsewhere(writer, write, [evaluation.name_of(place), *fields][-1]):
+            return "changes-state"
         is_variable = place.root in ("global", "static") and not (is_handle and POINTEE in place.path)
         if is_variable and (effect := self._of_global(writer, place, evaluation.name_of(place))) != "changes-state":
             return effect
         return "changes-state" if self._release_uses(writer, fields) else "none"
 
+    def _is_seen_elsewhere(self, unit: Unit, write: Write, name: str) -> bool:
+        """Tells whether another thread, another program or a device sees a write, though no code mentions its place."""
+        is_file = write.change == "handle" and write.chain[-1].text != "frees"
+        return is_file or write.change in ("lock", "unlock") or self._is_declared_as(unit, "volatile", name)
+
     def _may_be_mutable(self, unit: Unit, write: Write, fields: Sequence[str]) -> bool:
         """Tells whether a write goes through a const member function to a `mutable` field."""
         is_const = any(demangled(step.callee).is_const for step in write.chain)
-        return is_const and any(self._is_mutable(unit, name) for name in fields)
+        return is_const and any(self._is_declared_as(unit, "mutable", name) for name in fields)
 
     def _release_uses(self, unit: Unit, fields: Sequence[str]) -> bool:
         """Tells whether a release build uses all of these fields that are the project's own."""
@@ -134,11 +141,12 @@ class Judge:
 
     def _mentions(self, unit: Unit, region: Region, variable: Variable) -> list[Mention]:
         """Returns the uses of a variable that a release build has too."""
+        names = _spellings(variable)
         return [
             each
             for each in region.host.mentions(variable)
             if not (each.site.line and variable.name)
-            or self._release.mentions(unit, each.site.file, each.site.line, variable.name)
+            or any(self._release.mentions(unit, each.site.file, each.site.line, name) for name in names)
         ]
 
     def _of_captured(self, unit: Unit, region: Region, place: Place) -> Effect:
@@ -158,7 +166,7 @@ class Judge:
     def _of_global(self, unit: Unit, place: Place, name: str) -> Effect:
         is_private = place.root == "static" or _is_private(self._units, unit, place.key)
         if self._is_declared(unit, name) and not self._release.is_used(unit, name, is_private):
-            return "none"
+            return "none" if is_private or self._is_defined(name) else "unknown"
         return "unknown" if is_private and self._only_asserts_use(unit, place.key) else "changes-state"
 
     def _only_asserts_use(self, unit: Unit, symbol: str) -> bool:
@@ -186,9 +194,22 @@ class Judge:
         """Tells whether a name is the project's, and not that of a library's field or variable."""
         return self._units.is_own_name(unit, name)
 
-    def _find_mutable(self, unit: Unit, name: str) -> bool:
-        pattern = re.compile(rf"\bmutable\b[^;{{}}]*\b{re.escape(name)}\b")
+    def _is_defined(self, name: str) -> bool:
+        """Tells whether the project defines a variable, and does not leave that to the linker or another library."""
+        pattern = re.compile(
+            rf"^(?!.*\b(?:extern|return)\b).*[\w*&>,}}][\s*&:]+{re.escape(name)}\s*[;=,\[{{(]", re.MULTILINE
+        )
+        return any(pattern.search(source_file(path).code) for path in self._units.functions.files_with(name))
+
+    def _find_declared_as(self, unit: Unit, keyword: str, name: str) -> bool:
+        pattern = re.compile(rf"\b{keyword}\b[^;{{}}]*\b{re.escape(name)}\b")
         return any(pattern.search(file.text) for file in self._units.own_files(unit, name))
+
+
+def _spellings(variable: Variable) -> list[str]:
+    """Lists what the source may call a variable. clang's `x12` may be `x`, `x1` or `x12`."""
+    digits = re.match(r"\d*", variable.key.removeprefix(f"%{variable.name}"))
+    return list(accumulate(digits[0] if digits else "", initial=variable.name))
 
 
 def _is_private(units: Units, unit: Unit, symbol: str) -> bool:

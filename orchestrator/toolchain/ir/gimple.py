@@ -227,8 +227,8 @@ class _Reader:
         if self._is_register(text):
             return text
         if number := _INTEGER.fullmatch(text):
-            value = _signed(int(number[1]))
-            return self._computed("pointer", value) if value and "B" in text else value
+            value = int(number[1])
+            return self._computed("pointer", value) if value and "B" in text else _signed(value)
         if text == "<retval>" and self._has_slot_pointer:
             return "slot"
         if text.startswith(("&", '"')) or self._is_function(text):

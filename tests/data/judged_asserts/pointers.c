@@ -6,8 +6,9 @@
 
 typedef void (*release_function)(void *);
 static release_function release = free;
+static struct { void *(*take)(size_t); void (*give_back)(void *); } hooks = {.give_back = free};
 
-void use_allocator(release_function other) { release = other; }
+void use_allocator(release_function other) { release = other; hooks.give_back = other; }
 static int doubled(int *number) { return *number * 2; }
 static int halved(int *number) { return *number / 2; }
 static int raised(int *number) { return ++*number; }
@@ -24,4 +25,5 @@ void drive(const struct driver *driver, struct device *device, int *number, int 
   assert(visit(number));  // possible
   assert(judge(number));  // unknown
   assert((release(device), 1));  // changes
+  assert((hooks.give_back(device), 1));  // changes
 }

@@ -11,7 +11,10 @@
 struct port { volatile unsigned mode, data; };
 #define PORT ((struct port *)0x40020000u)
 
-static int lamp_on(void) { *(volatile unsigned *)0x50001000u = 1; return 1; }
+extern volatile unsigned watchdog;
+extern char linker_made[];
+
+static int lamp_on(void) { *(volatile unsigned *)0xE000E100u = 1; return 1; }
 static int port_on(void) { PORT->data |= 1; return 1; }
 static int port_set(struct port *port) { port->mode = 2; return 1; }
 static int poke(unsigned long base) { *(volatile unsigned *)(base + 4) = 1; return 1; }
@@ -23,6 +26,8 @@ void hardware(void) {
   assert(port_on());  // changes
   assert(port_set(PORT));  // changes
   assert(poke(0x40000000));  // changes
+  assert((watchdog = 1));  // changes
+  assert((linker_made[0] = 1));  // unknown
   assert(port_is_on());  // none
   assert(halt());  // unknown
 }
@@ -55,6 +60,12 @@ int variadic(va_list rest) {
   assert(sum(2, width, height) > 0);  // none
   assert(fills_its_own());  // none
   return width * height;
+}
+
+int numbered(int size) {
+  int size32 = 0;
+  assert((size32 = size));  // changes
+  return size32;
 }
 
 static int shut(int descriptor) { return close(descriptor) == 0; }

@@ -1,4 +1,5 @@
 #include <cassert>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -12,6 +13,11 @@ struct Graph {
 static bool are_distinct(const int *keys) {
   std::map<int, int> seen;
   return ++seen[keys[0]] == 1 && ++seen[keys[1]] == 1;
+}
+
+void callbacks(Graph &graph, std::function<bool(Graph &)> edit, std::function<bool(const Graph &)> look) {
+  assert(edit(graph));  // possible
+  assert(look(graph));  // unknown
 }
 
 void subscripts(Graph &graph, std::map<int, int> &counts, const int *keys) {

@@ -87,7 +87,7 @@ def test_none_needs_proof_and_calls_are_followed_as_far_as_they_can_be_seen(proj
     run = project.write({"matrix.yaml": DEBUG})("check", env={"CC": c, "CXX": cxx})
     assert_judged_as_its_comments_say(project, run)
     details = {each["title"].split("`")[1]: each["details"][0] for each in run.report["findings"]}
-    assert details["lamp_on()"].startswith("It calls `lamp_on`, which writes `*0x50001000` at proof.c:")
+    assert details["lamp_on()"].startswith("It calls `lamp_on`, which writes `*0xe000e100` at proof.c:")
     assert details["sink->put(text)"].startswith("It calls `Counting::put`, which writes `size` at sinks.cpp:")
     assert details["press_restart(press) == 0"] == (
         "It calls `press_restart`, which cannot be followed and may change `press`."
