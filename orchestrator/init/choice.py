@@ -11,7 +11,9 @@ from orchestrator.errors import UserError
 from orchestrator.sources.files import read_text
 from orchestrator.text import some
 
-_CLIENT = re.compile(r"(^|/)(contrib|examples?|samples?|tests?|docs?|third.?party|vendor|extern(al)?|deps)(/|$)")
+_CLIENT = re.compile(
+    r"(^|/)(contrib|examples?|samples?|tests?|docs?|(third|3rd).?party|vendor|extern(al)?|deps|compat|bundled)(/|$)"
+)
 # Folders whose Makefile packages the project, documents it or builds it for another system.
 _OTHER_MAKEFILES = re.compile(r"(?i)(^|/)(debian|rpm|packag\w+|man|po|bench\w*|win(32|64|dows)?|msvc|mac(osx?)?)(/|$)")
 _COMPILING_BACKEND = re.compile(r"""(?m)^\s*build-backend\s*=\s*["'](scikit_build_core|mesonpy|py_build_cmake)""")

@@ -30,13 +30,13 @@ def test_the_builder_is_the_one_that_maintainers_use(tmp_path, files, builder):
 @pytest.mark.parametrize(
     ("files", "source"),
     [
-        (["libraries/store/Makefile", "libraries/store/tools/Makefile", "doc/Makefile"], "libraries/store"),
-        (["unix/configure", "win/configure", "macosx/GNUmakefile", "debian/Makefile"], "unix"),
+        (["libraries/store/Makefile", "libraries/store/tools/Makefile", "debian/Makefile"], "libraries/store"),
+        (["unix/configure", "win/configure", "macosx/GNUmakefile", "compat/zlib/CMakeLists.txt"], "unix"),
         (["Makefile", "src/Makefile"], "."),
     ],
 )
 def test_a_makefile_further_down_is_found(tmp_path, files, source):
     for name in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
+        (tmp_path / name).write_text("project(one)")
     assert find_source(tmp_path, None) == tmp_path / source
