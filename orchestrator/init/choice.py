@@ -15,7 +15,9 @@ _CLIENT = re.compile(
     r"(^|/)(contrib|examples?|samples?|tests?|docs?|(third|3rd).?party|vendor|extern(al)?|deps|compat|bundled)(/|$)"
 )
 # Folders whose Makefile packages the project, documents it or builds it for another system.
-_OTHER_MAKEFILES = re.compile(r"(?i)(^|/)(debian|rpm|packag\w+|man|po|bench\w*|win(32|64|dows)?|msvc|mac(osx?)?)(/|$)")
+_OTHER_MAKEFILES = re.compile(
+    r"(?i)(^|/)(debian|rpm|packag\w+|man|po|tools|scripts|bench\w*|win(32|64|dows)?|msvc|mac(osx?)?)(/|$)"
+)
 _COMPILING_BACKEND = re.compile(r"""(?m)^\s*build-backend\s*=\s*["'](scikit_build_core|mesonpy|py_build_cmake)""")
 _RUNS_BUILD_SYSTEM = re.compile(r"""["']cmake["']|["']meson["']|\bskbuild\b|\bCMakeExtension\b""")
 _HAS_EXTENSION = re.compile(r"Extension\b|ext[-_]modules|cffi_modules|cythonize")

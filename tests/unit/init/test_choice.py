@@ -31,7 +31,7 @@ def test_the_builder_is_the_one_that_maintainers_use(tmp_path, files, builder):
     ("files", "source"),
     [
         (["libraries/store/Makefile", "libraries/store/tools/Makefile", "debian/Makefile"], "libraries/store"),
-        (["unix/configure", "win/configure", "macosx/GNUmakefile", "compat/zlib/CMakeLists.txt"], "unix"),
+        (["unix/configure", "win/configure", "tools/Makefile", "compat/zlib/CMakeLists.txt"], "unix"),
         (["Makefile", "src/Makefile"], "."),
     ],
 )
