@@ -14,10 +14,15 @@ _DECORATION = re.compile(r"\[abi:\w+\]|\(anonymous namespace\)::")
 _QUALIFIERS = re.compile(r"(?: const| volatile| restrict| &&?)*$")
 _TOKEN = re.compile(r"(?<!\w)operator\b|::|[<({\[\]})>]")
 _OPERATOR = re.compile(r"operator(?: [^<]+|<=>|<<?=?|[^\w\s<]+)?")
-_INLINE_NAMESPACE = re.compile(r"__cxx\d+|__\d|__ndk1|__fs|_V2|__debug")
+_INLINE_NAMESPACE = re.compile(r"__cxx\d+|__\d|__ndk1|__fs|_V2|__debug|__v1|(?:THRUST|CUB)_\d\w+")
 _CLOSURE = re.compile(r"(?:\{lambda\(.*#\d+\}|\$_\d+)::operator\(\)(?:<.*>)?$")
 _ABBREVIATION = re.compile(r"^std::(string|[io]stream|iostream)::")
-_LIBRARIES = ("std", "__gnu_cxx", "__gnu_debug", "__cxxabiv1")
+_LIBRARIES = ("std", "__gnu_cxx", "__gnu_debug", "__cxxabiv1", "thrust", "cub", "cooperative_groups")
+# CUDA's and HIP's headers define these, in assembly or through the compiler's own functions.
+_OF_GPU = re.compile(
+    r"__(?:sync(?:threads|warp)|threadfence|shfl|activemask|(?:all|any|ballot|uni|match_any|reduce_\w+)_sync)\w*"
+    r"|__(?:ld(?:g|ca|cg|cs|cv|lu)|st(?:wb|cg|cs|wt)|(?:half|bfloat16)2\w+|\w+2(?:half|bfloat16)\w*|his(?:nan|inf))"
+)
 
 
 class Name(NamedTuple):
@@ -35,7 +40,10 @@ class Name(NamedTuple):
 
     @property
     def is_standard(self) -> bool:
-        return bool(self.scopes) and self.scopes[0] in _LIBRARIES
+        """Whether it belongs to the C++ library, or to those that come with a GPU's compiler."""
+        if not self.scopes:
+            return self.name.startswith("__") and bool(_OF_GPU.fullmatch(self.name))
+        return self.scopes[0] in _LIBRARIES or self.scopes[:2] == ("cuda", "std")
 
     @property
     def is_constructor(self) -> bool:

@@ -22,8 +22,6 @@ _CHOOSES_PASSES = re.compile(
     r"|--cuda-compile-host-device|--offload-host-device|--genco|--gpu-bundle-output"
 )
 _CLANG_JOB = re.compile(r'^ ".*" "-cc1" .*"-x" "(cuda|hip)" .*', re.MULTILINE)
-_LOCAL_CAST = re.compile(r"^  (%\S+)\.ascast\d* = addrspacecast .*\n", re.MULTILINE)
-_GLOBAL_CAST = re.compile(r'addrspacecast \([^@()]*\(\d+\)\*? (@(?:[-\w$.]+|"[^"]*")) to [^()]*\)')
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class Pass:
     """The architecture, or empty for the host."""
     dialect: Literal["nvcc", "cuda", "hip", "plain"]
     """With `nvcc` the program is the host compiler, which can only preprocess. `cuda` and `hip` are clang's."""
+    toolkit: tuple[str, ...] = ()
+    """The folder of nvcc's installation, whose headers are the compiler's own."""
 
     @property
     def is_clangs(self) -> bool:
@@ -49,7 +49,7 @@ def may_have_passes(command: CompileCommand) -> bool:
 
 def _of_nvcc(plan: str, command: CompileCommand) -> Iterator[Pass]:
     """Reads what `nvcc --dryrun` prints. A file that is not CUDA goes straight to the host compiler."""
-    source = str(command.file)
+    source, toolkit = str(command.file), tuple(re.findall(r"^#\$ TOP=(/.*)", plan, re.MULTILINE))
     for line in re.findall(r"^#\$ (?!\w+=)(.* -x c.*)", plan, re.MULTILINE):
         try:
             words = shlex.split(line.replace("\\$", "$").replace("\\`", "`"))
@@ -60,7 +60,7 @@ def _of_nvcc(plan: str, command: CompileCommand) -> Iterator[Pass]:
             # With several architectures the output's name has the whole of each, such as `compute_90a`.
             device = re.search(r"\.compute_(\w+)\.cpp1\.ii", line) or re.search(r" -D__CUDA_ARCH__=(\d+)0", line)
             name = f"compute_{device[1]}" if device else ""
-            yield Pass(words[0], flags, name, "nvcc" if "-D__CUDACC__" in flags else "plain")
+            yield Pass(words[0], flags, name, "nvcc" if "-D__CUDACC__" in flags else "plain", toolkit)
 
 
 def _flags_for(flags: Sequence[str], side: str) -> Iterator[str]:
@@ -105,9 +105,3 @@ def ask_driver(command: CompileCommand, is_nvcc: bool, tools: Tools) -> list[Pas
     if not (passes and output.name in plan):
         raise incomplete_output(command.program)
     return sorted(passes.values(), key=lambda each: bool(each.device))
-
-
-def without_address_spaces(llvm_ir: str) -> str:
-    """Returns device code in which variables are used as they are in host code, and not through a cast."""
-    text = re.sub(r"\.ascast\d*\b", "", _LOCAL_CAST.sub("", llvm_ir))
-    return re.sub(r" addrspace\(\d+\)", "", _GLOBAL_CAST.sub(r"\1", text))

@@ -9,8 +9,12 @@ _SHORT = {"--define-macro": "-D", "--undefine-macro": "-U", "--include-path": "-
 _SHORT |= {"--system-include": "-isystem", "--pre-include": "-include", "--output-file": "-o"}
 _SHORT |= {"--dependency-output": "-MF", "--dependency-target-name": "-MT"}
 _OWN_WORD = ("-isystem", "-include", "-o", "-MF", "-MT")
-# Each has a value that reads like a flag, or is itself one of gcc's, which has no value.
-_JOINED = re.compile(r"-X[a-z]+|--[a-z]+-options|--?Werror|-gencode|--generate-code|-std|--std|--?keep-dir|--?time")
+# Written as one word, none of these can lose its value, or have it taken for a flag or a file.
+_JOINED = re.compile(
+    r"-X[a-z]+|--[a-z]+-options|--?(?:Werror|std|keep-dir|time|maxrregcount|default-stream|cudart|cudadevrt|dopt|fmad"
+    r"|ftz|prec-div|prec-sqrt|diag-(?:error|suppress|warn)|split-compile|ftemplate-depth|ccbin|compiler-bindir"
+    r"|gencode|generate-code|arch|gpu-architecture|code|gpu-code|rdc|relocatable-device-code|t|threads|machine|optimize)"
+)
 _WRITES_FILES = re.compile(r"--?(?:keep|save-temps|keep-dir=.*|time=.*)|--compile|--generate-\w+-with-compile")
 _NDEBUG = re.compile(r"-[DU]NDEBUG(?:=\w*)?")
 
@@ -23,14 +27,9 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         if word.startswith(("-D", "-U", "-I")):
             yield word[:2], word[2:].removeprefix("=") or next(rest, "")
         elif name in _SHORT or name in _OWN_WORD or _JOINED.fullmatch(name):
-            is_gccs = name == "-Werror" and not equals and not _names_warnings(words, word)
-            yield _SHORT.get(name, name), None if is_gccs else value if equals else next(rest, "")
+            yield _SHORT.get(name, name), value if equals else next(rest, "")
         else:
             yield word, None
-
-
-def _names_warnings(words: Sequence[str], flag: str) -> bool:
-    return bool(re.fullmatch(r"[a-z][a-z,-]*", [*words, ""][words.index(flag) + 1]))
 
 
 def _spelled(flag: str, value: str) -> list[str]:

@@ -23,12 +23,14 @@ _ATTRIBUTE = re.compile(rf"__attribute__{SPACE}\({SPACE}\({SPACE}(?P<name>{_OF_C
 # Some versions define `__noinline__` as an attribute, also inside one. To the others it is a keyword.
 _NO_INLINE = re.compile(rf"__attribute__{SPACE}\({SPACE}\({SPACE}noinline{SPACE}\){SPACE}\)|__noinline__\b")
 _ASSEMBLY = re.compile(rf"asm(?:(?<!\wasm)|(?<=\W__asm)(?:__)?)\b(?:{SPACE}\w+\b)*{SPACE}\(")
+# nvcc also takes one that a macro has expanded to. None of them changes what the code does.
+_PRAGMA = re.compile(r"#[ \t]*pragma[ \t]+(?:unroll|nv_|hd_warning)[^\n]*")
 _LAUNCH = re.compile(r"<\s*<\s*<")
 _LAMBDA_TRAIT = re.compile(r"__nv_is_extended_\w+")
 _BUILT_IN = re.compile(r"__(?:[hidb]?mma_|match(?:32|64)_|nv_tex_surf_|nv_atomic_|nvvm_)\w+(?=\s*\()")
 _PUNCTUATION = re.compile(rf"{_SKIPPED}|(?P<sign>>\s*>\s*>(?={SPACE}\()|[(\[{{}}\]):])")
-_STRUCTURE = re.compile(rf"{_LITERAL}|\(\((?P<space>host|device|global)\)\)|(?P<sign>[{{}};])")
-_GOES_ON = re.compile(rf"{SPACE}[,(){{>.]")
+_STRUCTURE = re.compile(rf"{_LITERAL}|\(\((?P<space>host|device|global)\)\)|(?P<sign>[{{}}();])")
+_GOES_ON = re.compile(rf"{SPACE}[,{{>]")
 
 
 def lenient_flags(family: str) -> list[str]:
@@ -84,7 +86,7 @@ def _launch(found: re.Match[str]) -> Edit | None:
     if not closing or text[max(found.start() - 20, 0) : found.start()].rstrip().endswith("operator"):
         return None
     end = _after_list(text, closing.end())
-    settings = " ".join(without_line_markers(text[found.end() : closing.start()]).splitlines())
+    settings = " ".join(without_line_markers(text[found.end() : closing.start()]).splitlines()).strip()
     launch = f"(void)::__cudaPushCallConfiguration({settings}), ::buildparity_launch()"
     return f"{_lines_of(text[found.start() : closing.end()])}{text[closing.end() : end]}, {launch}", end
 
@@ -122,22 +124,26 @@ def _attribute(found: re.Match[str]) -> Edit:
 
 def _of_other_side(output: Preprocessed, sections: Iterable[Section], side: str) -> Iterator[Section]:
     """Yields the sections that start in a function which does not run on this side, `host` or `device`."""
-    enclosing: list[tuple[set[str], set[str]]] = []
+    # For each open bracket: the bracket, the sides of the code around it, and those of the declaration that has it.
+    enclosing: list[tuple[str, set[str], set[str]]] = []
     current, declared = {"host"}, set[str]()
     for section in sections:
         if side not in (declared or current):
             yield section
         for found in _STRUCTURE.finditer(output.text, section.start, section.end):
+            sign = found["sign"]
             if found["space"]:
                 declared = declared | {found["space"].replace("global", "device")}
-            elif found["sign"] == "{":
-                enclosing.append((current, declared))
+            elif sign in ("{", "("):
+                enclosing.append((sign, current, declared))
                 current, declared = declared or current, set()
-            elif found["sign"] == "}" and enclosing:
-                current, declared = enclosing.pop()
+            elif sign in ("}", ")") and enclosing:
+                _, current, declared = enclosing.pop()
                 # Braces also stand before a body, as in a constructor's initializers.
-                declared = declared if _GOES_ON.match(output.text, found.end()) else set()
-            elif found["sign"]:
+                is_argument = bool(enclosing) and enclosing[-1][0] == "("
+                if sign == "}" and (is_argument or not _GOES_ON.match(output.text, found.end())):
+                    declared = set()
+            elif sign:
                 declared = set()
 
 
@@ -181,6 +187,7 @@ def as_plain_cxx(preprocessed: str, side: str, family: str) -> str:
     text = _edited_by_file(_edited(preprocessed, _RAW_STRING, _plain_string), side)
     text = _edited(text, _ATTRIBUTE, _attribute)
     text = _edited(text, _NO_INLINE, lambda found: (_lines_of(found[0]), found.end()))
+    text = _edited(text, _PRAGMA, lambda found: ("", found.end()))
     text = _edited(text, _ASSEMBLY, _assembly)
     text = _edited(text, _LAUNCH, _launch)
     # These ask whether a type is a lambda of nvcc's own making, and here none is.

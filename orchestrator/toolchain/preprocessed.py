@@ -31,6 +31,12 @@ def without_line_markers(text: str) -> str:
     return re.sub(LINE_MARKER, "", text)
 
 
+def _may_quote_a_marker(text: str) -> bool:
+    """Tells whether a line of a raw string could pass for a marker. It is much quicker than reading all tokens."""
+    openings = re.finditer(r'R"(?=([^\s()\\]{0,16})\()', text)
+    return any(text.find("\n# ", each.end(), text.find(f'){each[1]}"', each.end())) >= 0 for each in openings)
+
+
 class Section(NamedTuple):
     """The text between two line markers."""
 
@@ -46,8 +52,8 @@ class Preprocessed:
 
     def __init__(self, output: str, directory: Path) -> None:
         self.text = f"\n{output}"
-        # A line of a raw string could pass for a marker.
-        markers = list(re.finditer(LINE_MARKER, without_raw_strings(self.text)))
+        code = without_raw_strings(self.text) if _may_quote_a_marker(self.text) else self.text
+        markers = list(re.finditer(LINE_MARKER, code))
         ends = [*(marker.start() + 1 for marker in markers[1:]), len(self.text)]
         self.sections = [
             Section(marker[2], int(marker["line"]), marker.end() + 1, end)

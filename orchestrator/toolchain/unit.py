@@ -24,6 +24,7 @@ from orchestrator.toolchain import commands, dwarf, elf, gpu_passes, nvcc_flags
 from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.compiler import Compiler, compiler_of
+from orchestrator.toolchain.device_ir import as_host_code
 from orchestrator.toolchain.gpu_passes import DEVICE_ONLY, HOST_ONLY, Pass
 from orchestrator.toolchain.ir import dump
 from orchestrator.toolchain.layouts import Layout
@@ -140,7 +141,9 @@ class Unit(CompileCommand):
     def system_folders(self) -> tuple[str, ...]:
         """The compiler's own include folders outside the project, each with a slash. Empty if it did not say."""
         try:
-            folders = {f"{os.path.normpath(folder)}/" for folder in self.passes[0].compiler.include_folders}
+            first = self.passes[0]
+            named = [*first.compiler.include_folders, *(first.gpu_pass.toolkit if first.gpu_pass else ())]
+            folders = {f"{os.path.normpath(folder)}/" for folder in named}
         except NotCheckedError:
             return ()
         own = (f"{self.tools.locator.root}/", f"{self.tools.locator.build}/")
@@ -289,7 +292,9 @@ class Unit(CompileCommand):
         found = self.gpu_pass
         if found and found.is_clangs:
             # hipcc knows no suffix for such text. Without macros, a second run of the preprocessor leaves it as it is.
-            suffix, more = ".cpp", ["-x", found.dialect, "-nogpuinc", "-nogpulib", "-undef"]
+            suffix, more = ".cpp", ["-x", found.dialect, "-nogpuinc", "-undef"]
+            # Without CUDA's library, clang would not know the version of CUDA.
+            more += ["-nogpulib"] if found.dialect == "hip" else []
             unit = self.variant([flag for flag in self.flags if not flag.startswith("-D")])
         else:
             unit, suffix, more = self, ".i" if self.language == "c" else ".ii", []
@@ -316,7 +321,7 @@ class Unit(CompileCommand):
             with self.tools.temporary(".dump") as made:
                 self._compile_text(preprocessed + last, *dump.dump_flags(family, made))
                 if is_device_code and made.exists():
-                    made.write_text(gpu_passes.without_address_spaces(read_text(made)), encoding="utf-8")
+                    made.write_text(as_host_code(read_text(made)), encoding="utf-8")
                 try:
                     return dump.Dump.read(family, made, statics)
                 except EOFError:
