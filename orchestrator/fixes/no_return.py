@@ -7,11 +7,19 @@ import re
 from orchestrator.audits.asserts.text import is_marker
 from orchestrator.fixes.proposal import Proposal, Subject
 from orchestrator.fixes.source import DIRECTIVE, NoFixError, Source
-from orchestrator.fixes.statements import Statement, head_of, statements_on
+from orchestrator.fixes.statements import Statement, head_of, statement_end, statements_on
 from orchestrator.results.fixes import Edit
 
 WARNING = re.compile(r"return-type|invalid-noreturn|noreturn.? function does return")
 _FREESTANDING = ("-ffreestanding", "-nostdlib")
+
+
+def _after_branch(source: Source, position: int) -> int | None:
+    """Returns the end of what follows an `else`, up to any next `else`."""
+    offset, token = source.token_after(position)
+    if token == "if" and (opening := source.code.find("(", offset)) in source.partners:
+        return _after_branch(source, source.partners[opening] + 1)
+    return source.partners.get(offset, len(source.code)) + 1 if token == "{" else statement_end(source, offset)
 
 
 def _ends_function(statement: Statement, end: int) -> bool:
@@ -23,6 +31,8 @@ def _ends_function(statement: Statement, end: int) -> bool:
             return True
         if token in ("}", ";"):
             position = offset + 1
+        elif token == "else" and (after := _after_branch(source, offset + len(token))):
+            position = after
         elif token == "break":
             switch = next((each for each in source.around(offset) if head_of(source, each) == "switch"), None)
             if switch is None:

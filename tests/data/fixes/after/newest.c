@@ -11,3 +11,9 @@ int newest(int n) {
   assert(0);
   abort();
 }
+
+int branches(int n) {
+  if (n < 0) { assert(0); abort(); }
+  else if (n < 3) { return n; }
+  else return 1;
+}

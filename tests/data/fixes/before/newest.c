@@ -8,3 +8,9 @@ int newest(int n) {
   if (n < 3) return n;
   assert(0);
 }
+
+int branches(int n) {
+  if (n < 0) assert(0);
+  else if (n < 3) { return n; }
+  else return 1;
+}
