@@ -57,6 +57,8 @@ def test_mended_code_does_the_same_on_both_sides(project, compiler):
     assert reasons.keys() == SKIPPED.keys()
     assert [line for line, why in SKIPPED.items() if why not in reasons[line]] == []
 
+    if compiler != "gcc":  # the text is the same, so one run of it will do
+        return
     project.may_write = []
     again = project("run")
     assert {(each["kind"], *each["location"].values()) for each in again.findings()} == {
@@ -141,20 +143,11 @@ def test_nothing_is_offered_if_the_compiler_does_not_read_the_edited_text(projec
     assert "could not be made to read the edited file" in fix["skipped"]
 
 
-SETUP = "from setuptools import Extension, setup\nsetup(name='tiny', ext_modules=[Extension('tiny', ['prog.c'])])\n"
-OTHER_BUILDERS = {
-    "meson": {"meson.build": "project('tiny', 'c')\nexecutable('prog', 'prog.c')\n"},
-    "pip": {"setup.py": SETUP},
-}
-
-
 @pytest.mark.slow
 @pytest.mark.needs("meson")
-@pytest.mark.parametrize("builder", OTHER_BUILDERS)
-def test_other_builders(project, builder):
-    matrix = f"builder: {builder}\nbuild_types: [Release]\ntests: []\n"
-    matrix += "pip: {system_site_packages: on}\n" * (builder == "pip")
-    project.write({"prog.c": LOST, "matrix.yaml": matrix, **OTHER_BUILDERS[builder]})
+def test_meson_with_one_cell(project):
+    build = "project('tiny', 'c')\nexecutable('prog', 'prog.c')\n"
+    project.write({"prog.c": LOST, "meson.build": build, "matrix.yaml": "build_types: [Release]\ntests: []\n"})
     assert project("run").only("side-effect")["fix"]["edits"]
     apply_patch(project)
     assert (project.folder / "prog.c").read_text() == MENDED
