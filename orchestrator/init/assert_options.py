@@ -70,7 +70,8 @@ def _configure_options(script: str, numbers: Sequence[str]) -> Iterator[Option]:
             spelled[name] = [f"--{on}-{name}", f"--{off}-{name}"]
         else:
             spelled[name] = [f"--{on if names.is_active(name, True) else off}-{name}"]
-    spelled = {word[2:]: [word] for word in _PLAIN_OPTION.findall(script)} | spelled
+    if "ac_option" not in script:  # Autoconf's plain options are its own
+        spelled = {word[2:]: [word] for word in _PLAIN_OPTION.findall(script)} | spelled
     for name, words in spelled.items():
         yield Option(name, [Overlay(configure_args=[word]) for word in words])
 

@@ -156,5 +156,5 @@ class Survey:
     @cached_property
     def defines(self) -> dict[str, str]:
         """The macros that the commands define, each as it stands behind its `-D`."""
-        flags = (flag[2:] for unit in self.units for flag in unit.flags if re.match(r"-D[A-Za-z_]", flag))
+        flags = (flag[2:] for unit in self.units for flag in unit.flags if re.fullmatch(r"-D[A-Za-z_]\w*(=.*)?", flag))
         return {define.partition("=")[0]: define for define in flags}

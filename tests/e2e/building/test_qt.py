@@ -46,10 +46,8 @@ class Knob : public QObject {
     ("files", "builder"),
     [
         ({"CMakeLists.txt": CMAKE}, "cmake"),
-        pytest.param(
-            {"meson.build": MESON}, "meson", marks=[pytest.mark.slow, pytest.mark.needs("meson", "pkg-config")]
-        ),
-        pytest.param({"Makefile": MAKE}, "{build: make}", marks=[pytest.mark.slow, pytest.mark.needs("pkg-config")]),
+        pytest.param({"meson.build": MESON}, "meson", marks=pytest.mark.needs("meson", "pkg-config")),
+        pytest.param({"Makefile": MAKE}, "{build: make}", marks=pytest.mark.needs("pkg-config")),
     ],
 )
 def test_a_build_type_whose_asserts_are_turned_on_has_those_of_qt(project, files, builder):
