@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from orchestrator.audits.asserts.discovery import AssertMacro, Defined, Discovery, guards_in
+from orchestrator.audits.asserts.text import definitions
 from orchestrator.init import shortcuts
 from orchestrator.project import Project
 from orchestrator.sources.file import source_file
@@ -61,7 +62,7 @@ class Hints:
         """The assert macros, and the other names for `assert`. Their `files` are absolute paths."""
         table: dict[str, list[Defined]] = {}
         for path in self._code:
-            for definition in source_file(path).macros:
+            for definition in definitions(source_file(path)):
                 table.setdefault(definition.name, []).append(Defined(str(path), definition))
         aliases = [name for name, found in table.items() if any(map(_only_calls_assert, found))]
         discovery = Discovery(table, cache(lambda path: guards_in(source_file(path))), lambda _: True, aliases)

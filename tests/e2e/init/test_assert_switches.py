@@ -100,6 +100,13 @@ def test_a_line_that_no_option_changes_is_changed_in_the_cells_copy(project):
     assert live_cells(project) == [["RelWithAsserts"]] * 2
 
 
+def test_a_level_that_the_macro_itself_tests_is_raised(project):
+    top = "#include <stdlib.h>\n#ifndef LEVEL\n#define LEVEL 0\n#endif\n"
+    top += "#define TINY_ASSERT(held) do { if (LEVEL >= 2 && !(held)) abort(); } while (0)"
+    files = {"Makefile": "tiny: tiny.o\n", "tiny.c": program(top, "TINY_ASSERT")}
+    assert overrides(project, files)[0] == [(ON, {"defines": ["LEVEL=2"]})]
+
+
 def test_a_project_whose_asserts_follow_ndebug_is_not_built(project):
     files = {"Makefile": "tiny: tiny.o\n", "tiny.c": program(macro("CHECKED", "!defined NDEBUG"), "CHECKED")}
     found, run = overrides(project, files)
