@@ -33,9 +33,14 @@ _STRUCTURE = re.compile(rf"{_LITERAL}|\(\((?P<space>host|device|global)\)\)|(?P<
 _GOES_ON = re.compile(rf"{SPACE}[,{{>]")
 
 
-def lenient_flags(family: str) -> list[str]:
-    """Returns the flags with which a host compiler lets pass what nvcc's own front end does."""
-    return ["-Wno-everything"] if family == "clang" else ["-fpermissive"]
+def lenient_flags(family: str) -> list[list[str]]:
+    """Returns the flags to try in turn, with which a host compiler lets pass what nvcc's own front end does.
+
+    nvcc lets `typename` be missing where gcc does so only since C++20.
+    """
+    if family == "clang":
+        return [["-Wno-everything"]]
+    return [["-fpermissive"], ["-fpermissive", "-std=gnu++2a", "-fno-char8_t"]]
 
 
 def _lines_of(text: str) -> str:

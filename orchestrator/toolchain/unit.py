@@ -99,10 +99,6 @@ class Unit(CompileCommand):
         output = f"{found.device}/{self.output}" if found.device else self.output
         return replace(self.variant(found.flags, program=found.program), output=output, gpu_pass=found, whole=self)
 
-    @property
-    def _is_nvccs_pass(self) -> bool:
-        return bool(self.gpu_pass and self.gpu_pass.dialect == "nvcc")
-
     def _as_whole(self) -> Unit:
         """Returns the whole compilation for a variant of a pass, with the macros that the variant has changed."""
         if not (self.whole and self.gpu_pass):
@@ -287,28 +283,34 @@ class Unit(CompileCommand):
         )
         return self.variant(commands.words(kept), file=file)
 
-    def _compile_text(self, preprocessed: str, *arguments: str | Path) -> None:
+    def _run_on_text(self, text: str, suffix: str, *arguments: str) -> None:
+        with self.tools.temporary(suffix) as source:
+            source.write_text(text, encoding="utf-8")
+            self.for_text(source).run("-w", "-O0", *arguments)
+
+    def _compile_text(self, preprocessed: str, *arguments: str) -> None:
         """Compiles preprocessed text without warnings and without optimization."""
         found = self.gpu_pass
-        if found and found.is_clangs:
-            # hipcc knows no suffix for such text. Without macros, a second run of the preprocessor leaves it as it is.
-            suffix, more = ".cpp", ["-x", found.dialect, "-nogpuinc", "-undef"]
-            # Without CUDA's library, clang would not know the version of CUDA.
-            more += ["-nogpulib"] if found.dialect == "hip" else []
-            unit = self.variant([flag for flag in self.flags if not flag.startswith("-D")])
-        else:
-            unit, suffix, more = self, ".i" if self.language == "c" else ".ii", []
         if found and found.dialect == "nvcc":
-            preprocessed = as_plain_cxx(preprocessed, "device" if found.device else "host", self.compiler.family)
-            more = lenient_flags(self.compiler.family)
-        with self.tools.temporary(suffix) as source:
-            source.write_text(preprocessed, encoding="utf-8")
+            self._compile_nvccs_text(preprocessed, "device" if found.device else "host", arguments)
+        elif found and found.is_clangs:
+            # hipcc knows no suffix for such text. Without macros, a second run of the preprocessor leaves it as it is.
+            unit = self.variant([flag for flag in self.flags if not flag.startswith("-D")])
+            # Without CUDA's library, clang would not know the version of CUDA.
+            bare = ["-nogpuinc", "-undef", *(["-nogpulib"] if found.dialect == "hip" else [])]
+            unit._run_on_text(preprocessed, ".cpp", "-x", found.dialect, *bare, *arguments)
+        else:
+            self._run_on_text(preprocessed, ".i" if self.language == "c" else ".ii", *arguments)
+
+    def _compile_nvccs_text(self, preprocessed: str, side: str, arguments: Sequence[str]) -> None:
+        text, errors = as_plain_cxx(preprocessed, side, self.compiler.family), []
+        for flags in lenient_flags(self.compiler.family):
             try:
-                unit.for_text(source).run("-w", "-O0", *more, *arguments)
+                return self._run_on_text(text, ".ii", *flags, *arguments)
             except CompileError as error:
-                if not self._is_nvccs_pass:
-                    raise
-                raise NotCheckedError(f"the host compiler cannot read it as C++: {error}", "", blocks=False) from None
+                errors.append(error)
+        reason = f"the host compiler cannot read it as C++: {errors[0]}"
+        raise NotCheckedError(reason, "Make that line valid C++, as it is only nvcc that accepts it.", blocks=False)
 
     def ir(self, preprocessed: str) -> dump.Dump:
         """Compiles preprocessed text to unoptimized intermediate code. The text is the key, so cells can share that."""

@@ -1,2 +1,11 @@
 #include "tally.cuh"
 __device__ int claim(int *next) { return atomicAdd(next, 1); }
+
+#ifdef __NVCC__
+// Before C++20, only nvcc does without `typename` here.
+template <class T> struct Slot {
+  using Value = int;
+  __device__ Value get();
+};
+template <class T> __device__ Slot<T>::Value Slot<T>::get() { return 0; }
+#endif
