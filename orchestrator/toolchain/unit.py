@@ -309,8 +309,7 @@ class Unit(CompileCommand):
                 return self._run_on_text(text, ".ii", *flags, *arguments)
             except CompileError as error:
                 errors.append(error)
-        reason = f"the host compiler cannot read it as C++: {errors[0]}"
-        raise NotCheckedError(reason, "Make that line valid C++, as it is only nvcc that accepts it.", blocks=False)
+        raise NotCheckedError(f"the host compiler cannot read it as C++: {errors[0]}", "", blocks=False)
 
     def ir(self, preprocessed: str) -> dump.Dump:
         """Compiles preprocessed text to unoptimized intermediate code. The text is the key, so cells can share that."""

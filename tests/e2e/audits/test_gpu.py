@@ -8,7 +8,12 @@ import pytest
 
 LABELLED = Path(__file__).parents[2] / "data/gpu_asserts"
 MATRIX = "build_types: [RelWithAsserts]\ntests: []\naudits: {public_headers: [include]}\n"
-LIBRARY = "add_library(tiny kernels.cu claim.cu)\ntarget_include_directories(tiny PUBLIC include)\n"
+MAKE = "build_types: [Debug]\ntests: []\nbuilder: {build: make}\n"
+LIBRARY = """
+    add_library(tiny kernels.cu claim.cu)
+    target_include_directories(tiny PUBLIC include)
+    set_target_properties(tiny PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES "80-virtual;90-virtual")
+"""
 # As much of ROCm's runtime header as the labelled files need.
 HIP_RUNTIME = """
     #pragma once
@@ -31,7 +36,9 @@ HIP_RUNTIME = """
     __device__ inline int atomicAdd(int *at, int step) { return __atomic_fetch_add(at, step, __ATOMIC_RELAXED); }
     __device__ inline int __syncthreads_or(int vote) { return __builtin_amdgcn_s_barrier(), vote; }
 """
-KERNEL = "#include <cassert>\n__global__ void step(int *at) { assert(++*at); }\n"
+KERNEL = "#include <cassert>\n__global__ void step(int *at) {\n  assert(++*at);\n}\n"
+# Only nvcc accepts this.
+INTO_BIT_FIELD = 'struct A { int bits : 5; };\n__device__ void set(A &a) { asm("mov.u32 %0, 1;" : "=r"(a.bits)); }\n'
 
 
 def labels(folder):
@@ -58,14 +65,10 @@ def check_as_labelled(project, run):
 
 
 @pytest.mark.needs("nvcc")
-@pytest.mark.parametrize(
-    "host", ["g++", pytest.param("clang++-16", marks=[pytest.mark.slow, pytest.mark.needs("clang++-16")])]
-)
-def test_cuda_is_judged_on_the_host_and_for_each_architecture(project, host):
+def test_cuda_is_judged_on_the_host_and_for_each_architecture(project):
     shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
-    separable = "set_target_properties(tiny PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES '80;90')"
-    project.cmake(LIBRARY + separable.replace("'", '"'), "CUDA", MATRIX)
-    check_as_labelled(project, project("run", env={"CUDAHOSTCXX": host}))
+    project.cmake(LIBRARY, "CUDA", MATRIX)
+    check_as_labelled(project, project("run"))
 
 
 @pytest.mark.needs("clang++-16")
@@ -79,39 +82,31 @@ def test_hip_is_judged_on_the_host_and_for_each_architecture(project):
     check_as_labelled(project, project("check", env={"CC": "clang-16", "CXX": "clang++-16"}))
 
 
-@pytest.mark.needs("nvcc")
+@pytest.mark.slow
+@pytest.mark.needs("nvcc", "clang++-16")
 def test_a_makefile_that_calls_nvcc_is_checked_on_both_sides(project):
+    recipe = "all:\n\tnvcc -ccbin=clang++-16 -Xptxas -O3 -dc step.cu -o step.o\n\tnvcc -c plain.cpp ptx.cu\n"
     files = {
+        "ptx.cu": KERNEL + INTO_BIT_FIELD,
         "step.cu": KERNEL + "#ifndef NDEBUG\nint limit;\n#endif\nint read() { return limit; }\n",
         "plain.cpp": "#include <cassert>\nvoid next(int &count) { assert(++count); }\n",
-        "Makefile": "all:\n\tnvcc -Xptxas -O3 -dc step.cu -o step.o\n\tnvcc -c plain.cpp\n",
-        "matrix.yaml": "build_types: [Debug]\ntests: []\nbuilder: {build: make}\n",
     }
-    run = project.write(files)("check")
-    assert places(run, "side-effect") == {("step.cu", 2), ("plain.cpp", 2)}, run
-    assert places(run, "compile") == {("step.cu", 6)}
+    run = project.write(files | {"Makefile": recipe, "matrix.yaml": MAKE})("check")
+    assert places(run, "side-effect") == {("step.cu", 3), ("plain.cpp", 2)}, run
+    assert places(run, "compile") == {("step.cu", 8)}
+    (gap,) = [gap for gap in run.report["gaps"] if gap["check"] == "side-effect"]
+    assert "ptx.cu could not be analyzed: the host compiler cannot read it as C++: ptx.cu:6" in gap["reason"]
+    assert not gap["blocks"]
+    assert [row["effect"] for row in run.report["asserts"] if row["file"] == "ptx.cu"] == ["unknown"]
 
 
 @pytest.mark.slow
 @pytest.mark.needs("nvcc")
-def test_code_that_only_nvcc_reads_gives_a_gap_that_does_not_block(project):
-    lacks_a_keyword = "template <class T> __device__ int first(T row) { return row.get<int>(); }\n"
-    project.write({"step.cu": KERNEL + lacks_a_keyword})
-    run = project.cmake("add_library(tiny step.cu)", "CUDA", "build_types: [Debug]\ntests: []\n")("run")
-    (gap,) = [gap for gap in run.report["gaps"] if gap["check"] == "side-effect"]
-    assert (run.code, gap["blocks"], run.report["asserts"][0]["effect"]) == (0, False, "unknown")
-    assert "step.cu could not be analyzed: the host compiler cannot read it" in gap["reason"]
-
-
-@pytest.mark.needs("nvcc")
 def test_a_driver_that_gives_half_of_its_plan_gives_a_blocking_gap(project):
-    driver = f'#!/bin/sh\ncase "$*" in *--dryrun*) {shutil.which("nvcc")} "$@" 2>&1 | head -n 18 >&2; exit;; esac\n'
-    files = {
-        "step.cu": KERNEL,
-        "tools/nvcc": driver + f'exec {shutil.which("nvcc")} "$@"\n',
-        "Makefile": "all:\n\tnvcc -c step.cu\n",
-        "matrix.yaml": "build_types: [Debug]\ntests: []\nbuilder: {build: make}\n",
-    }
-    run = project.write(files)("run", env={"PATH": f"{project.folder}/tools:{project.env['PATH']}"})
+    nvcc = shutil.which("nvcc")
+    driver = f'#!/bin/sh\ncase "$*" in *--dryrun*) {nvcc} "$@" 2>&1 | head -c -20 >&2;; *) exec {nvcc} "$@";; esac\n'
+    files = {"plain.c": "#include <assert.h>\nvoid next(int *at) { assert(++*at); }\n", "tools/nvcc": driver}
+    project.write(files | {"Makefile": "all:\n\tnvcc -c plain.c\n", "matrix.yaml": MAKE})
+    run = project("run", env={"PATH": f"{project.folder}/tools:{project.env['PATH']}"})
     assert any(gap["check"] == "side-effect" and gap["blocks"] for gap in run.report["gaps"]), run
     assert run.code == 3
