@@ -16,10 +16,16 @@ class Budget:
     """The steps that are left."""
 
     def __init__(self) -> None:
-        self._left = MOST_STEPS
+        self._left, self._reserve = MOST_STEPS, 0
 
     def start_assert(self) -> None:
         self._left = min(max(self._left, 0) + STEPS_PER_ASSERT, MOST_STEPS)
+        self._reserve = self._left // 3
+
+    @property
+    def is_low(self) -> bool:
+        """Whether the rest is needed to finish the functions that have been begun."""
+        return self._left < self._reserve
 
     def spend(self, steps: int) -> None:
         """Takes some steps, and raises `OverBudgetError` if there were too few."""

@@ -18,6 +18,8 @@ FORWARD, BACK = "+", "-"
 VARARGS = "+"
 """Follows the number of a parameter, to stand for the list of the arguments from there on."""
 _NO_FIELDS = (POINTEE, FORWARD, BACK, ANY_FIELD)
+ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
+"""Those in which the C++ libraries keep the value of an atomic number."""
 _DEEPEST = 4
 _LONGEST = 16
 
@@ -125,6 +127,10 @@ class Write(NamedTuple):
     amount: int | None = None
     """By how much it goes up or down."""
 
+    @property
+    def is_certain(self) -> bool:
+        return not (self.is_possible or self.is_doubtful)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -163,8 +169,11 @@ def through(symbol: str, writes: Iterable[Write]) -> tuple[Write, ...]:
     return tuple(each._replace(chain=(Step(Site(), symbol), *each.chain)) for each in writes)
 
 
+@lru_cache(maxsize=1 << 13)
 def counter(place: Place) -> str:
     """Returns a name that the raising and the lowering of one counter share, also where their ways to it differ."""
+    if (place.field or "").startswith(("_M_", "__")) and place.field not in ATOMIC_FIELDS:
+        return " ".join(place.fields)  # the end of a container is no count of references
     return next((name for name in reversed(place.fields) if not name.startswith("_")), f"{place.root} {place.key}")
 
 

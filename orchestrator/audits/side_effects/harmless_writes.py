@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from orchestrator.audits.side_effects import constants
-from orchestrator.audits.side_effects.effects import POINTEE, Place, Write
+from orchestrator.audits.side_effects.effects import ATOMIC_FIELDS, POINTEE, Place, Write, counter
 from orchestrator.audits.side_effects.evaluation import Evaluation
 from orchestrator.audits.side_effects.undoing import without_undone
 from orchestrator.audits.side_effects.writes import Placed, writes_of
@@ -43,8 +43,8 @@ _TAKES_AWAY = re.compile(r"(?i)erase|remove|pop")
 _IS_A_COMMAND = re.compile(r"(?:^|_|(?=[A-Z]))(?i:add|insert|emplace|set|push|put|append|register)(?:$|_|(?=[A-Z]))")
 _LOOKS_UP = re.compile(r"(?:^|_|(?=[A-Z]))(?i:get|find|lookup|intern)(?:$|_|(?=[A-Z]))")
 _INSERTS = re.compile(r"(?i)insert|(?:try_)?emplace")
+_PREPARES = re.compile(r"(?i)init|ensure|lazy|cache|once|setup|prepare|load|build|comput|calc|update|refresh|get")
 _IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
-_ATOMIC_FIELDS = {"_M_i", "_M_base", "__a_", "__a_value"}
 _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
 
 
@@ -135,9 +135,19 @@ def _waits(function: Function, label: str, other: list[str], fills: Sequence[str
     return leads_back(other) and not leads_back(fills)
 
 
+def _has_result(function: Function) -> bool:
+    return any(block.value is not None for block in function.blocks.values())
+
+
+def _serves_a_query(evaluation: Evaluation) -> bool:
+    """Tells whether what looks like a lazy initialization is likely to be one, and no step of a state machine."""
+    name = demangled(evaluation.function.name)
+    return _has_result(evaluation.function) or name.is_const or bool(_PREPARES.search(name.name))
+
+
 def _keeps_an_argument(evaluation: Evaluation, labels: set[str], subjects: set[Place]) -> bool:
     """Tells whether a function without a result stores what it is handed, as one does that keeps the first error."""
-    if any(block.value is not None for block in evaluation.function.blocks.values()):
+    if _has_result(evaluation.function):
         return False
     starts = {each[:2] for each in subjects}
     return any(
@@ -176,7 +186,7 @@ def _is_scratch(evaluation: Evaluation, write: Write) -> bool:
     """
     if not all(target.root == "static" and target[:2] in evaluation.names for target in write.targets):
         return False
-    is_number = all(_ATOMIC_FIELDS.issuperset(target.fields) and POINTEE not in target.path for target in write.targets)
+    is_number = all(ATOMIC_FIELDS.issuperset(target.fields) and POINTEE not in target.path for target in write.targets)
     return not (is_number and write.change in ("up", "down"))
 
 
@@ -245,25 +255,33 @@ def judged_writes(evaluation: Evaluation) -> list[Write]:
         lazy = lazy.union(*(_lazy_blocks(evaluation, label, placed) for label in evaluation.whole.entered))
     writes: dict[Write, Write] = {}
     for position, write in without_undone(evaluation, placed):
-        is_doubtful = write.is_doubtful or position.block in lazy or _is_doubtful_here(evaluation, write)
+        is_lazy = position.block in lazy
+        is_doubtful = (
+            write.is_doubtful or (is_lazy and _serves_a_query(evaluation)) or _is_doubtful_here(evaluation, write)
+        )
         values = (
             write.values if len(write.values) == 1 and not any(each.is_own for each in write.values) else frozenset()
         )
         # An assert in a callee gets a note of its own.
         is_doubtful |= write.is_possible and write.chain[0].site.in_condition and not _is_part_of_the_assert(evaluation)
-        judged = write._replace(is_doubtful=is_doubtful, values=values)
+        judged = write._replace(is_doubtful=is_doubtful, is_possible=write.is_possible or is_lazy, values=values)
         writes.setdefault(judged._replace(chain=()), judged)
     return _limited(evaluation, list(writes.values()))
 
 
 def _limited(evaluation: Evaluation, writes: Sequence[Write]) -> list[Write]:
-    """Drops writes past the limit, the doubtful ones first. Those that undo others stay, however many there are."""
-    undoing = {write for write in writes if write.change in ("down", "unlock", "restore")}
-    rest = sorted(
-        (write for write in writes if write not in undoing), key=lambda write: (write.is_doubtful, write.is_possible)
-    )
-    evaluation.is_partial |= len(rest) > _MOST_WRITES
-    kept = {*undoing, *rest[:_MOST_WRITES]}
+    """Drops writes past the limit, the doubtful ones first. For each place, one that may undo another stays."""
+    if len(writes) <= _MOST_WRITES:
+        return list(writes)
+    evaluation.is_partial = True
+    ordered = sorted(writes, key=lambda write: (write.is_doubtful, write.is_possible))
+    undoing = {
+        (write.change, target if write.change == "restore" else counter(target)): write
+        for write in reversed(ordered)
+        if write.change in ("up", "down", "lock", "unlock", "restore")
+        for target in write.targets
+    }
+    kept = {*undoing.values(), *ordered[:_MOST_WRITES]}
     return [write for write in writes if write in kept]
 
 

@@ -22,7 +22,7 @@ _OPERATOR_DELETE = "_ZdlPv"
 
 
 def _is_certain(write: Write) -> bool:
-    return not (write.is_possible or write.is_doubtful or is_diagnostic(write))
+    return write.is_certain and not is_diagnostic(write)
 
 
 def _is_the_result(write: Write) -> bool:

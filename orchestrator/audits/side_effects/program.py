@@ -127,12 +127,17 @@ class Program:
             return self._open[plain] if plain == next(reversed(self._open)) else self._cut(self._open[plain])
         if key in self._provisional:
             return self._cut(self._provisional[key])
-        if len(self._open) >= _DEEPEST_CALL:
+        if len(self._open) >= _DEEPEST_CALL or (self._open and self._budget.is_low):
             return self._cut()
         cuts = self._cuts
         self._contexts[plain] += 1
         summary = self._summarize(unit, function, key)
-        (self._summaries if cuts == self._cuts else self._provisional)[key] = summary
+        if cuts == self._cuts:
+            self._summaries[key] = summary
+        elif any(write.is_certain and write.change in ("other", "set", "clear") for write in summary.writes):
+            self._summaries[key] = replace(summary, is_partial=True)  # to get further would not change a verdict
+        else:
+            self._provisional[key] = summary
         return summary
 
     def _summarize(self, unit: Unit, function: Function, key: _Key) -> Summary:

@@ -5,8 +5,9 @@ Those that every path undoes are dropped. Those that only seem to be undone are 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.effects import BACK, FORWARD, POINTEE, Places, Write, counter
@@ -20,12 +21,20 @@ _RETURN = Position("", 0)
 _OPPOSITES = (("up", "down"), ("lock", "unlock"))
 
 
+class _Lowered(NamedTuple):
+    """The counters that one statement lowers."""
+
+    for_good: set[str]
+    raised_before: set[str]
+
+
 class _Paths:
     """The ways through one function."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation, self._blocks = evaluation, evaluation.function.blocks
         self._later = cache(lambda label: reachable(self._blocks[label].successors, self._successors))
+        self._can_avoid = cache(self._find_can_avoid)
 
     def _successors(self, label: str) -> list[str]:
         return self._blocks[label].successors
@@ -34,6 +43,14 @@ class _Paths:
         if first.block == second.block:
             return first.offset < second.offset
         return second.block in self._later(first.block)
+
+    def _find_can_avoid(self, start: str, avoided: str) -> bool:
+        onward = reachable([start], lambda label: [each for each in self._successors(label) if each != avoided])
+        return any(self._blocks[label].returns for label in onward)
+
+    def may_or_may_not_follow(self, first: Position, second: Position) -> bool:
+        is_later = first.block != second.block and self.can_follow(first, second)
+        return is_later and self._can_avoid(first.block, second.block)
 
     def repeats(self, position: Position) -> bool:
         return position.block in self._later(position.block)
@@ -122,19 +139,20 @@ def _without_pairs(paths: _Paths, same: Sequence[Placed]) -> Sequence[Placed]:
     return same
 
 
-def _after_counts(paths: _Paths, lowered: Sequence[Placed], kept: Collection[Placed], placed: Placed) -> Write | None:
+def _after_counts(paths: _Paths, lowered: Mapping[Position, _Lowered], placed: Placed) -> Write | None:
     """Returns a write with the counters that are lowered before it, as before a reference count frees its object.
 
     Where that count was raised before, it never falls to 0. So a callee's write that waits for that is dropped.
     """
     position, write = placed
-    for down in lowered:
-        names = set(map(counter, down.write.targets))
-        if down not in kept and down.position == position and names & write.after:
-            return None
-        if paths.can_follow(down.position, position) and _RETURN in paths.next_among(down.position, [position]):
-            write = write._replace(after=write.after | names) if down in kept else write._replace(is_doubtful=True)
-    return write._replace(amount=None) if write.amount and paths.repeats(position) else write
+    if position in lowered and lowered[position].raised_before & write.after:
+        return None
+    before = [each for start, each in lowered.items() if paths.may_or_may_not_follow(start, position)]
+    return write._replace(
+        after=write.after.union(*(each.for_good for each in before)),
+        is_doubtful=write.is_doubtful or any(each.raised_before for each in before),
+        amount=None if write.amount and paths.repeats(position) else write.amount,
+    )
 
 
 def without_undone(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator[Placed]:
@@ -146,11 +164,14 @@ def without_undone(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator
     kept = dict.fromkeys(
         each for same in groups.values() for each in _without_pairs(paths, list(_without_restored(paths, same)))
     )
-    is_standard = demangled(evaluation.function.name).is_standard
-    lowered = [each for each in placed if each.write.change == "down" and each.write.amount == 1 and not is_standard]
+    lowered: dict[Position, _Lowered] = {}
+    for each in placed if not demangled(evaluation.function.name).is_standard else ():
+        if each.write.change == "down" and each.write.amount in (1, None):
+            names = lowered.setdefault(each.position, _Lowered(set(), set()))
+            (names.for_good if each in kept else names.raised_before).update(map(counter, each.write.targets))
     order = {each.position: number for number, each in enumerate(placed)}
     for each in sorted(kept, key=lambda each: order[each.position]):
-        if write := _after_counts(paths, lowered, kept, each):
+        if write := _after_counts(paths, lowered, each):
             yield Placed(each.position, write)
 
 
