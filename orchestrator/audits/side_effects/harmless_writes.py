@@ -9,6 +9,7 @@ from orchestrator.audits.side_effects import constants
 from orchestrator.audits.side_effects.effects import ATOMIC_FIELDS, POINTEE, Place, Write, counter
 from orchestrator.audits.side_effects.evaluation import Evaluation
 from orchestrator.audits.side_effects.undoing import without_undone
+from orchestrator.audits.side_effects.unseen import only_asks
 from orchestrator.audits.side_effects.writes import Placed, writes_of
 from orchestrator.graphs import reachable
 from orchestrator.toolchain.demangling import LAMBDA, Name, demangled
@@ -44,6 +45,7 @@ _IS_A_COMMAND = re.compile(r"(?:^|_|(?=[A-Z]))(?i:add|insert|emplace|set|push|pu
 _LOOKS_UP = re.compile(r"(?:^|_|(?=[A-Z]))(?i:get|find|lookup|intern)(?:$|_|(?=[A-Z]))")
 _INSERTS = re.compile(r"(?i)insert|(?:try_)?emplace")
 _PREPARES = re.compile(r"(?i)init|ensure|lazy|cache|once|setup|prepare|load|build|comput|calc|update|refresh|get")
+_IF_NEEDED = re.compile(r"(?i)ensure|lazy|lazily|maybe|if_?(?:needed|necessary|dirty)")
 _IS_STALE = re.compile(r"(?i)dirty|stale|needs?_?[a-z]")
 _RESERVED = re.compile(r"_ZN?St|_ZN?9__gnu_cxx|_ZGV|__")
 
@@ -209,6 +211,11 @@ def _enters_what_it_looks_up(name: Name, write: Write) -> bool:
     return bool(is_own_table and _LOOKS_UP.search(name.name) and _INSERTS.match(demangled(write.chain[0].callee).name))
 
 
+def _catches_up(name: Name, write: Write) -> bool:
+    """Tells whether a question such as `empty` first does work that was put off, and that the next one would do too."""
+    return bool(_IF_NEEDED.search(demangled(write.chain[0].callee).name)) and only_asks(name.name)
+
+
 def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
     name = demangled(evaluation.function.name)
     # Nearly every `map[key]` in an assert finds its key.
@@ -218,6 +225,7 @@ def _is_doubtful_here(evaluation: Evaluation, write: Write) -> bool:
         or _is_scratch(evaluation, write)
         or _is_own_text(evaluation, write)
         or _enters_what_it_looks_up(name, write)
+        or _catches_up(name, write)
     ):
         return True
     of_this = [target for target in write.targets if target[:2] == ("parameter", "0")]

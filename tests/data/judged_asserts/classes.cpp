@@ -28,6 +28,18 @@ long libraries(vendor::Archive &archive, Span text) {
   return size;
 }
 
+struct Scanner {
+  int read = 0, taken = 0;
+  void ensureToken() { while (read <= taken) ++read; }
+  bool empty() { ensureToken(); return read == taken; }
+  bool skip() { ensureToken(); return true; }
+};
+
+void put_off(Scanner &scanner) {
+  assert(!scanner.empty());  // unknown
+  assert(scanner.skip());  // changes
+}
+
 struct Change {
   int *undone;
   bool is_kept = false;
