@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import struct
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.digests import digest
 from orchestrator.errors import NotCheckedError
 from orchestrator.owned import write_atomically
+from orchestrator.toolchain.shadows import c_string
 
 PROBE = "BUILDPARITY_REACH"
 """A macro that takes the expression as a string, and records its own place."""
@@ -34,11 +34,6 @@ _HOLDS = """\
 #else
 #define BUILDPARITY_HOLDS(...) (__VA_ARGS__)
 #endif"""
-
-
-def c_string(path: Path) -> str:
-    """Returns a literal that holds any path."""
-    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,27 @@
 """Puts probes into the assert macros that a project defines by itself, without touching its files.
 
 No flag can redefine such a macro. So the compiler is made to read a changed copy, a shadow, of each file that defines
-one: clang through its virtual file system, and gcc through a small library that is preloaded into it.
+one.
 """
 
 from __future__ import annotations
 
-import json
-import os
 import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from orchestrator import owned
 from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.asserts.text import Wrapper, as_wrappers, conditions_in
-from orchestrator.audits.reach.record import PROBE, ReachRecord, c_string
+from orchestrator.audits.reach.record import PROBE, ReachRecord
 from orchestrator.audits.view import CellView
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
-from orchestrator.results.files import plain_path
 from orchestrator.sources.file import DEFINITION, WORD, Definition
 from orchestrator.sources.files import size_of
 from orchestrator.sources.lexing import closing, without_comments
+from orchestrator.toolchain.shadows import clang_flags, preloaded_library, shadow_of
 
 _STATEMENT = re.compile(r"\{|(?:do|if|for|while|switch|try)\b")
 _UNEVALUATED = re.compile(r"\bsizeof[\s!]*\(+[^()]*\)|#\s*\w+")
@@ -99,23 +96,8 @@ def _shadows(index: AssertIndex, record: ReachRecord, build: Path) -> dict[str, 
     return shadows
 
 
-def _clang_flags(folder: Path, copies: Mapping[str, Path]) -> list[str]:
-    roots = [{"type": "file", "name": path, "external-contents": str(copy)} for path, copy in copies.items()]
-    overlay = {"version": 0, "use-external-names": False, "roots": roots}
-    write_atomically(folder / "overlay.json", json.dumps(overlay, ensure_ascii=False))
-    return ["-ivfsoverlay", str(folder / "overlay.json")]
-
-
 def _gcc_flags(view: CellView, folder: Path) -> list[str]:
-    source, library, script = folder / "shadow_files.c", folder / "shadow_files.so", folder / "wrapper"
-    write_atomically(source, Path(__file__).with_name(source.name).read_text(encoding="utf-8"))
-    if not library.exists():
-        made = view.tools.scratch_file(".so")
-        step = view.tools.run(["cc", "-shared", "-fPIC", "-w", f"-DSHADOWS={c_string(folder)}", source, "-o", made])
-        if not (step.ok and made.exists()):
-            raise view.tools.failure("cc", step.err)
-        owned.rename(made, library)
-    preload = shlex.quote(f"{plain_path(folder)}/{library.name}")
+    script, preload = folder / "wrapper", shlex.quote(preloaded_library(view.tools, folder, folder))
     write_atomically(script, f'#!/bin/sh\nLD_PRELOAD={preload}" $LD_PRELOAD" exec "$@"\n')
     script.chmod(0o755)
     return ["-wrapper", str(script)]
@@ -130,10 +112,10 @@ def shadow_flags(index: AssertIndex, record: ReachRecord, build: Path) -> list[s
     if not shadows or (families := {unit.compiler.family for unit in view.units}) not in ({"gcc"}, {"clang"}):
         return []
     folder = record.headers / f"shadows-{digest(shadows, 12)}"
-    copies = {path: Path(f"{folder}{os.path.realpath(path)}.shadow") for path in shadows}
+    copies = {path: shadow_of(path, folder) for path in shadows}
     for path, copy in copies.items():
         # Its time stays, so that the next build has nothing to do.
         if size_of(copy) != len(content := shadows[path].encode(errors="surrogateescape")):
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
-    return _clang_flags(folder, copies) if families == {"clang"} else _gcc_flags(view, folder)
+    return clang_flags(folder / "overlay.json", copies) if families == {"clang"} else _gcc_flags(view, folder)

@@ -16,6 +16,7 @@ from urllib.parse import quote
 from orchestrator.audits.asserts.discovery import AssertMacro
 from orchestrator.audits.asserts.marking import marking_flags
 from orchestrator.audits.asserts.sources import SourceAsserts
+from orchestrator.audits.asserts.text import argument_spans
 from orchestrator.sources.file import DEFINITION, Definition
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain import commands
@@ -24,12 +25,16 @@ from orchestrator.toolchain.preprocessed import (
     LINE_MARKER,
     SPACE,
     unescaped,
+    without_line_markers,
 )
 from orchestrator.toolchain.unit import Unit
 
 _ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_condition", "buildparity_end"
 _LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"
-_OPENS_AN_EXPRESSION = re.compile(r"(?:\bif|[^\w\s)]|^)\s*\(\s*\Z")
+_ARGUMENT = re.compile(rf"(?<={_CONDITION})(?:(?!buildparity_).)*(?={_END})", re.DOTALL)
+_CALLS_OR_WRITES = re.compile(r"[\w>)\]]\s*[(\[]|\+\+|--|(?<![=!<>])=(?!=)|<<|>>")
+_NO_WORK = "({ char buildparity = 0; })"
+"""An operand that gcc does not fold away, and that a constant expression may have."""
 _EVENT = re.compile(rf"{LINE_MARKER}|buildparity_(?:assert{SPACE}(?P<at>\d+)|(?P<word>condition|end)\b)")
 
 
@@ -66,12 +71,7 @@ def _marked_definition(found: re.Match[str], roots: Mapping[str, AssertMacro]) -
         names = [name for name in names if name != "__VA_ARGS__"]
 
     def marked(use: re.Match[str]) -> str:
-        if use[0] not in names:
-            return use[0]
-        # gcc gives a call the place of a `!!` or a cast around it, unless a comma stands between them.
-        is_one_value = use[0] != "__VA_ARGS__" or _OPENS_AN_EXPRESSION.search(use.string, 0, use.start())
-        value = f"((void)0, ({use[0]}))" if len(names) == 1 and is_one_value else use[0]
-        return f"{_CONDITION} {value} {_END}"
+        return f"{_CONDITION} {use[0]} {_END}" if use[0] in names else use[0]
 
     # Strings, and the parameters that are pasted, quoted or called, stay as they are.
     skipped = r'"(?:\\.|[^"\\])*"|#+\s*\w+|\w+(?=\s*(?:##|\())\s*(?:##\s*\w+\s*)*'
@@ -79,6 +79,13 @@ def _marked_definition(found: re.Match[str], roots: Mapping[str, AssertMacro]) -
     if _CONDITION not in body:
         return found[0]
     return f"#define {found['name']}({found['parameters'] or macro.parameter_list}) {_ASSERT} {body} {_END}"
+
+
+def _behind_a_comma(found: re.Match[str]) -> str:
+    """Shields an argument. Otherwise gcc gives its outermost call the place of a `!!`, a cast or a call around it."""
+    code = without_comments(without_line_markers(found[0]), strings=False)
+    is_one_value = argument_spans(f"({code})", 0) == [slice(1, len(code) + 1)] and code.count("(") == code.count(")")
+    return f" ({_NO_WORK}, ({found[0]})) " if is_one_value and _CALLS_OR_WRITES.search(code) else found[0]
 
 
 def _with_own_macros(unit: Unit, roots: Mapping[str, AssertMacro]) -> str:
@@ -89,7 +96,8 @@ def _with_own_macros(unit: Unit, roots: Mapping[str, AssertMacro]) -> str:
     with unit.tools.temporary(unit.file.suffix) as source:
         source.write_text(text, encoding="utf-8")
         again = [] if is_clang else ["-fpreprocessed", mode]
-        return "\n" + unit.for_text(source).text("-E", *again, "-x", str(unit.language))
+        expanded = unit.for_text(source).text("-E", *again, "-x", str(unit.language))
+    return "\n" + (expanded if is_clang else _ARGUMENT.sub(_behind_a_comma, expanded))
 
 
 @lru_cache(maxsize=4096)

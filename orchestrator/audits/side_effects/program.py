@@ -96,7 +96,7 @@ class Program:
         if function := self._code.function(unit, symbol):
             return self._of(unit, function, arguments)
         known = library.without_code(symbol, arguments)
-        if known and (not known.writes or symbol.startswith(("_", "llvm."))):
+        if known and symbol.startswith(("_", "llvm.")):
             return known
         # A project may have its own function of a name that POSIX has too, such as `accept` or `link`.
         candidates = self._code.candidates(unit, symbol)

@@ -23,7 +23,7 @@ void calls(int *cells, int *host, void **memory, unsigned long long *address, vo
   assert(hipMemcpyHtoD(cells, host, 4) == 0);  // changes-state
   assert(cudaMemsetAsync_ptsz(cells, 0, 4, stream) == 0);  // changes-state
   assert(cudaDeviceSynchronize() == 0);  // changes-state
-  assert(cudaGetLastError() == 0);  // changes-state
+  assert(cudaGetLastError() == 0);  // none
   assert(cudaPeekAtLastError() == 0 && hipPeekAtLastError() == 0 && cudaStreamQuery(stream) == 0);  // none
   assert(first(cells) == device());  // none
   assert(has_room(64));  // none

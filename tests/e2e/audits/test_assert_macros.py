@@ -140,6 +140,7 @@ FORMS = [
     "do { bool ok = static_cast<bool>(c); if (!ok) ++failures; } while (0)",
     "(void)((c) || (fail(), 0))",
     "run_check((bool)(c), #c)",
+    "while (compare(same(c), 1, #c)) fail()",
     "(c) ? (void)0 : Voidify() & Message() << #c",
 ]
 WORK = ["take()", "++count", "count--", "flag = true", "--pointer->count"]
@@ -148,7 +149,7 @@ WORK = ["take()", "++count", "count--", "flag = true", "--pointer->count"]
 @pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++-16", marks=pytest.mark.needs("clang++-16"))])
 def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
     head = """
-        void fail(); void run_check(bool, const char *);
+        void fail(); void run_check(bool, const char *); int same(int); bool compare(int, int, const char *);
         int count, failures; bool flag; struct Box { int count; } *pointer;
         struct Message { Message &operator<<(const char *) { ++failures; return *this; } };
         struct Voidify { void operator&(Message &) {} };
@@ -156,11 +157,12 @@ def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
         bool peek() { return count + failures + flag + pointer->count; }
     """
     for number, form in enumerate(FORMS):
-        head += f"#ifdef NDEBUG\n#define M{number}(c)\n#else\n#define M{number}(c) {form}\n#endif\n"
+        head += f"#ifdef NDEBUG\n#define CHECK{number}(c)\n#else\n#define CHECK{number}(c) {form}\n#endif\n"
     uses = [(number, each) for number in range(len(FORMS)) for each in [*WORK, "peek()"]]
-    source = "".join(f"void f{line}() {{ M{number}({each}); }}\n" for line, (number, each) in enumerate(uses))
-    project.write({"m.h": head, "m.cpp": f'#include "m.h"\n{source}'})
+    source = "".join(f"void f{line}() {{ CHECK{number}({each}); }}\n" for line, (number, each) in enumerate(uses))
+    head += "constexpr int id(int n) { return n; }\nconstexpr int half(int n) { CHECK1(id(n)); return n / 2; }\n"
+    project.write({"m.h": head + 'static_assert(half(2) == 1, "");\n', "m.cpp": f'#include "m.h"\n{source}'})
     run = project.cmake("add_library(m m.cpp)", "CXX", "build_types: [Debug]")("check", env={"CXX": compiler})
-    effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"]]
+    effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"] if row["file"] == "m.cpp"]
     assert effects == [(*use, "changes-state" if use[1] in WORK else "none") for use in uses], run
     assert len(run.findings("side-effect")) == len(FORMS) * len(WORK)
