@@ -112,7 +112,7 @@ def command(
     """Inspect a project, and write its matrix.yaml and noxfile.py.
 
     It chooses the builder. It configures a CMake or Meson project a few times, under --out, to try its guesses.
-    It builds nothing and overwrites nothing.
+    It builds only to try a switch for the project's asserts, and overwrites nothing.
     The matrix records each -D, and CMAKE_PREFIX_PATH from the environment.
     """
     folder = folder or (matrix.parent if matrix else Path())

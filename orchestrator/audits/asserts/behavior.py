@@ -57,9 +57,9 @@ def _nested(words: Iterator[str], closing: str = "") -> list[_Item]:
 
 
 def _parsed(words: Iterable[str]) -> list[_Item]:
-    """Nests the words by their brackets, without attributes and the types of casts."""
+    """Nests the words by their brackets, without attributes, scopes and the types of casts."""
     text = re.sub(r"\w+_cast\0<\0.*?\0>+\0\(", "cast\0(", "\0".join(words))
-    text = re.sub(r"\[\0\[\0.*?\]\0\]|\b(?:__extension__|constexpr)\b", "", text)
+    text = re.sub(r"\[\0\[\0.*?\]\0\]|\b(?:__extension__|constexpr)\b|(?:\b(?!else|return)\w+\0)?::", "", text)
     return _nested(filter(None, text.split("\0")))
 
 
@@ -272,6 +272,7 @@ class Behavior:
     """Those of them whose evaluation depends on a name whose value is not known, such as a level of checks."""
     quoted: frozenset[int]
     pasted: frozenset[int]
+    assigned: frozenset[int]
     actions: Sequence[Action]
     acts_only_on_false: bool
     """It does nothing if its arguments are true, and something if they are false."""
@@ -300,6 +301,7 @@ def behavior_of(words: Sequence[str]) -> Behavior:
         gated=frozenset(position for position, is_gated in run.evaluated.items() if is_gated),
         quoted=_positions(word for word in words if word.startswith('"')),
         pasted=_positions(word for word in words if word.isidentifier() and not _PROBE.fullmatch(word)),
+        assigned=_positions(word for word, after in pairwise(words) if after == "="),
         actions=run.actions,
         acts_only_on_false=bool(run.actions and _Run(items, 0).actions and not _Run(items, 1).actions),
     )

@@ -18,7 +18,9 @@ from orchestrator.sources.file import WORD, Definition, SourceFile
 
 T = TypeVar("T")
 
-_STOPS = re.compile(r"abort|exit|trap|break|terminate|throw|assert|fatal|panic|fail|crash|die$|bug(?<!debug)", re.I)
+_STOPS = re.compile(
+    r"abort|exit$|trap|break(point)?$|terminate|throw|assert|fatal|panic|fail|crash|die$|bug(?<!debug)", re.IGNORECASE
+)
 _SAYS_ASSERT = re.compile(r"assert|dcheck", re.IGNORECASE)
 _SAYS_CHECK = re.compile(r"assert|check|verify|ensure|expect|require|invariant|condition|insist|must|bug_on", re.I)
 _AT_COMPILE_TIME = re.compile(r"static|compile|build_|(^|_)ct?_?assert", re.IGNORECASE)
@@ -39,6 +41,8 @@ class AssertMacro(NamedTuple):
     can_be_off: bool = True
     files: tuple[str, ...] = ()
     """Those that define it, by their names in reports."""
+    is_gated: bool = False
+    """Its own code asks a constant or a variable whether to check."""
     switches: tuple[str, ...] = ()
     """The macros that choose its definition, and then those that choose theirs."""
     parameters: tuple[str, ...] = ()
@@ -251,8 +255,8 @@ class Discovery:
         signature, is_declared = self._signature(name), name in self._declared
         variants = list(self._variants(name, signature)) if signature and signature.parameters else []
         behaviors = [behavior for behavior, _ in variants]
-        pasted = frozenset[int]().union(*(each.pasted for each in behaviors))
-        own = [found for each in behaviors if (found := _checked_itself(name, each) - pasted - _passed_on(each))]
+        no_values = frozenset[int]().union(*(each.pasted | each.assigned for each in behaviors))
+        own = [found for each in behaviors if (found := _checked_itself(name, each) - no_values - _passed_on(each))]
         conditions = min(own or list(filter(None, map(_passed_on, behaviors))), key=len, default=frozenset[int]())
         can_be_off = bool(conditions) and any(_is_off(each, conditions if own else frozenset()) for each in behaviors)
         if not (is_declared or can_be_off or (own and self._is_own_assert(name, behaviors))):
@@ -262,6 +266,7 @@ class Discovery:
             checks_itself=bool(own) or not conditions,
             can_be_off=can_be_off or is_declared,
             files=tuple(sorted({each.file for each in self._table[name]})),
+            is_gated=any(conditions & each.gated for each in behaviors),
             switches=self._switches(name, (word for _, varied in variants for word in varied)),
             parameters=_parameters(signature) if signature else (),
         )

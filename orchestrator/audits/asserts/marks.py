@@ -28,6 +28,7 @@ _END = "buildparity_end"
 LIVE = f"buildparity_mark(1, __LINE__, #__VA_ARGS__) (__VA_ARGS__) {_END}"
 DROPPED = "buildparity_mark(0, __LINE__, #__VA_ARGS__)"
 _MARK = re.compile(rf"buildparity_mark{SPACE}\({SPACE}([01]){SPACE},{SPACE}(\d+){SPACE},{SPACE}{STRING}{SPACE}\)")
+_CONSTANT = re.compile(rf"const(?:expr)? (?:\w+ )*(\w+) ?={SPACE}(true|false|\d+){SPACE};")
 _MACRO_EVENT = re.compile(r"\n#(?:define|undef) (\w+)")
 
 
@@ -97,6 +98,17 @@ class MarkReader:
 
         return lookup
 
+    @cached_property
+    def _constants(self) -> dict[str, Definition]:
+        """The variables that have one constant value wherever they are defined, such as a `kIsDebug`."""
+        values: dict[str, set[str]] = {}
+        for name, value in _CONSTANT.findall(self.text):
+            values.setdefault(name, set()).add(value)
+        return {name: Definition(name, None, min(found)) for name, found in values.items() if len(found) == 1}
+
+    def _constant(self, name: str) -> Definition | None:
+        return self._constants.get(name)
+
     def _lines_with_code(self) -> dict[str, dict[int, int]]:
         """Returns the offset of each line that gave any output, for the files that use an assert macro."""
         lines: dict[str, dict[int, int]] = {}
@@ -118,5 +130,7 @@ class MarkReader:
             for (before, after), uses in groupby(self._sources.uses[file], key=lambda use: use.block):
                 first = bisect(lines, before)
                 if first < len(lines) and lines[first] < after:
-                    macros = OwnMacros(self._lookup_at(offsets[lines[first]]), self._sources.roots, self._only_reads)
+                    macros = OwnMacros(
+                        self._lookup_at(offsets[lines[first]]), self._constant, self._sources.roots, self._only_reads
+                    )
                     yield from (Mark(file, use.line, *check) for use in uses for check in macros.checks_in(use.call))

@@ -23,15 +23,21 @@ class Check(NamedTuple):
 class OwnMacros:
     """The assert macros at one place of a compilation."""
 
-    def __init__(self, lookup: Lookup, roots: Mapping[str, AssertMacro], only_reads: Callable[[str], bool]) -> None:
-        self._lookup, self._roots, self._only_reads = cache(lookup), roots, only_reads
+    def __init__(
+        self, lookup: Lookup, constant: Lookup, roots: Mapping[str, AssertMacro], only_reads: Callable[[str], bool]
+    ) -> None:
+        """Prepares the macros. `constant` gives a variable of constant value as if it were a macro."""
+        self._lookup, self._constant, self._roots, self._only_reads = cache(lookup), constant, roots, only_reads
         self._names = {name for name, macro in roots.items() if macro.checks_itself and lookup(name)}
         self._checks = cache(self._find_whether_it_checks)
 
     def _find_whether_it_checks(self, name: str, count: int) -> bool:
         """Tells whether a macro evaluates its condition and can act on it, rather than drop, ignore or assume it."""
         call = tokens(f"{name}({', '.join(map(probe, range(count)))})")
-        behavior = behavior_of([each.text for each in Expander(self._lookup).expand(call)])
+        expansion = Expander(self._lookup).expand(call)
+        behavior = behavior_of([each.text for each in expansion])
+        if behavior.gated:
+            behavior = behavior_of([each.text for each in Expander(self._constant).expand(expansion)])
         return not (behavior.tested | behavior.handed).isdisjoint(self._roots[name].conditions or range(count))
 
     def _check(self, name: str, arguments: Arguments) -> Check:

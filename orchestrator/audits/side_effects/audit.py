@@ -41,7 +41,7 @@ class Change(Record):
     excerpt: Excerpt | None = None
     expression: str
     arguments: str = ""
-    """Those of its macro, where the source gives it the condition."""
+    """What names it in the id of its finding."""
     witness: str
     is_lost: bool
     """A release build of its file does not do its work."""
@@ -158,6 +158,10 @@ class _Cell:
 
     def changes(self, possible: bool = False) -> list[Change]:
         rows = {(each.file, each.line): each for found in self.asserts.values() for each in found}
+        # Of several asserts on one line, the title names one that may have work in it.
+        suspects = {
+            (each.file, each.line): each for found in self.asserts.values() for each in found if not each.only_reads
+        }
         changes, changed = [], self._view.changed_lines
         for (file, line), witness in sorted(self._witnesses.items()):
             if witness.is_possible != possible:
@@ -169,8 +173,8 @@ class _Cell:
                 Change(
                     location=Location(file=file, line=line),
                     excerpt=place.excerpt,
-                    expression=rows[file, line].expression,
-                    arguments=use.arguments if use else "",
+                    expression=suspects[file, line].expression,
+                    arguments=(use and use.arguments) or rows[file, line].expression,
                     witness=witness.text,
                     is_lost=witness.is_lost and (is_real or not self._keeps_asserts(witness.unit)),
                     is_from_real_build=is_real,

@@ -54,15 +54,13 @@ def _marks(block: Block) -> list[int | None]:
     return marks
 
 
-def _with_increments(statements: list[Statement]) -> list[Statement]:
-    """Gives the store of a `++` in a condition that place. gcc gives it the place of the macro's code around it."""
-    sums: dict[Operand, Site] = {
-        each.result: each.site for each in statements if isinstance(each, Compute) and each.site.in_condition
-    }
-    return [
-        replace(each, site=sums[each.value]) if isinstance(each, Store) and each.value in sums else each
-        for each in statements
-    ]
+def _claim_stores(blocks: Mapping[str, Block]) -> None:
+    """Counts all stores as the condition's. gcc gives that of a `++` the place of the macro's code around it."""
+    for block in blocks.values():
+        block.statements = [
+            replace(each, site=each.site._replace(in_condition=True)) if isinstance(each, Store) else each
+            for each in block.statements
+        ]
 
 
 def _drop_handlers(blocks: Mapping[str, Block]) -> None:
@@ -139,7 +137,8 @@ class Host:
         callees = (_callee(statement) for _, statement in self._users.get(variable, []))
         return any(name.is_destructor and not name.is_standard for name in callees)
 
-    def region(self, mark: int) -> Region:
+    def region(self, mark: int, condition: str) -> Region:
+        """Returns the code of one assert. `condition` is the text of what it checks."""
         labels = [label for label, marks in self._marks.items() if mark in marks]
         labels += [label for label, block in self.function.blocks.items() if block.site.mark == mark]
         blocks: dict[str, Block] = {_ENTRY: Block()}
@@ -147,6 +146,8 @@ class Host:
             reachable(labels, lambda each: self._block(each, mark).successors), key=self._order.__getitem__
         ):
             blocks[label] = self._block(label, mark)
+        if "++" in condition or "--" in condition:
+            _claim_stores(blocks)
         _drop_handlers(blocks)
         entered = {each for block in blocks.values() for each in block.successors}
         blocks[_ENTRY].successors = [label for label in blocks if label in labels and label not in entered] or labels[
@@ -183,9 +184,7 @@ class Host:
     def _block(self, label: str, mark: int) -> Block:
         """Returns a block with only the assert's statements. The block returns where the code leaves the assert."""
         block, marks = self.function.blocks[label], self._marks[label]
-        statements = _with_increments(
-            [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
-        )
+        statements = [each for each, owner in zip(block.statements, marks, strict=True) if owner == mark]
         sites = [site for site in (*(each.site for each in block.statements), block.site) if site.line]
         if sites and sites[-1].mark != mark:
             # gcc gives the jump of an `if` around the assert, or of its end, the place of that.

@@ -36,7 +36,8 @@ def with_ndebug(units: Units) -> ReleaseBuild:
 
 
 def has_own_switch(macro: AssertMacro) -> bool:
-    return macro.can_be_off and any(name != "NDEBUG" and not name.startswith("__") for name in macro.switches)
+    others = [name for name in macro.switches if name != "NDEBUG" and not name.startswith("__")]
+    return macro.can_be_off and (macro.is_gated or bool(others))
 
 
 def needs_real_build(unit: Unit, macro: AssertMacro) -> bool:

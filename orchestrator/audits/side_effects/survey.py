@@ -78,7 +78,7 @@ class Survey:
         return suspects
 
     def _regions(self, unit: Unit) -> Iterator[tuple[Line, Region]]:
-        dump = self.units.dump(unit)
+        dump, conditions = self.units.dump(unit), self.units.compiled(unit).conditions
         rows = {}
         for mark, place in enumerate(self.units.compiled(unit).asserts):
             use = self.units.sources.at(*place) if place.file in self._files else None
@@ -90,7 +90,9 @@ class Survey:
             function = dump.function(symbol) if marks else None
             if function and not _is_part_of_an_assert(function):
                 host = Host(function)
-                yield from ((rows[mark], host.region(mark)) for mark in marks if self._is_due(rows[mark]))
+                yield from (
+                    (rows[mark], host.region(mark, conditions[mark])) for mark in marks if self._is_due(rows[mark])
+                )
 
     def _is_due(self, row: Line) -> bool:
         seen = self._instances.setdefault(row, set())

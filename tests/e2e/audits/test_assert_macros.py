@@ -31,6 +31,14 @@ FILES = {
         #define SLOW_ASSERT(c)
         #endif
         #define TWICE(code) code code
+        static const int is_debug =
+        #ifdef SHELF_DEBUG
+          1
+        #else
+          0
+        #endif
+          ;
+        #define FLAG_ASSERT(c) do { if (is_debug && !(c)) abort(); } while (0)
     """,
     "shelf.c": """
         #include "checks.h"
@@ -54,6 +62,7 @@ FILES = {
           TWICE(
             DCHECK(shelf);
           )
+          FLAG_ASSERT(take(shelf) > 8);
           return shelf->count;
         }
     """,
@@ -107,10 +116,11 @@ def test_macros_are_found_and_judged_against_a_real_release(project, compiler, t
         16: ("SLOW_ASSERT", "take(shelf) > 6", False),
         18: ("shelf_assert", "++checks", True),
         20: ("DCHECK", "shelf", True),
+        22: ("FLAG_ASSERT", "take(shelf) > 8", True),
     }, run
     assert [line for line, row in rows.items() if "Release" in row["live"]] == ([15] if "Release" in types else [])
-    assert [line for line, row in rows.items() if row["effect"] == "changes-state"] == [10, 11, 12, 13, 14, 15]
-    assert lost_lines(run) == [10, 11, 12, 13], run
+    assert [line for line, row in rows.items() if row["effect"] == "changes-state"] == [10, 11, 12, 13, 14, 15, 22]
+    assert lost_lines(run) == [10, 11, 12, 13, 22], run
     assert "SLOW_ASSERT was off in every cell" in run.output
     assert [gap["check"] for gap in run.report["gaps"]] == ["tests"]
 
@@ -119,7 +129,7 @@ def test_a_lone_tree_is_compared_with_itself_without_the_switches(project):
     project.write(FILES).cmake(CMAKE)
     assert project.call("cmake", "-G", "Ninja", "-B", "../tree", "-DCMAKE_BUILD_TYPE=Debug").code == 0
     run = project("check", "--build-dir", "../tree")
-    assert lost_lines(run) == [2, 10, 11, 13], run
+    assert lost_lines(run) == [2, 10, 11, 13, 22], run
     (gap,) = run.report["gaps"]
     assert ("keeps shelf.c:12, shelf.c:14" in gap["reason"], gap["blocks"]) == (True, False), gap
 

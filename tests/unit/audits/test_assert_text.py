@@ -70,7 +70,9 @@ def is_live(body):
     table = {each.name: each for each in text.definitions(SourceFile(source))} | {
         "CHECK": Definition("CHECK", ["c"], body)
     }
-    (check,) = OwnMacros(table.get, ROOTS, lambda _: False).checks_in("WRAP(n > 1)")
+    (check,) = OwnMacros(table.get, {"kOff": Definition("kOff", None, "false")}.get, ROOTS, lambda _: False).checks_in(
+        "WRAP(n > 1)"
+    )
     assert check.expression == "n > 1"
     return check.live
 
@@ -106,6 +108,7 @@ def test_macros_that_check(body):
         "do { if (1 >= 2 && !(c)) fail(); } while (0)",
         "false ? static_cast<void>(c) : static_cast<void>(0)",
         "if (1) {} else check(c)",
+        "if (::base::kOff && !(c)) fail()",
         "do { break; check(c); } while (0)",
     ],
 )
