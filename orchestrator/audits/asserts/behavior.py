@@ -20,6 +20,7 @@ _UNEVALUATED = re.compile(
 )
 _TYPES = {"void", "bool", "_Bool", "int", "long", "unsigned"}
 _PASSES_ITS_VALUE = {*_TYPES, "__builtin_expect", "__builtin_expect_with_probability", "cast"}
+_BARE = {*_TYPES, *"(){}<>!;,0", "static_cast", "do", "while", "if", "false"}
 _ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return", "++", "+="}
 _LEAVES = {"break", "continue", "return", "goto"}
 _CONSTANTS = {"true": 1, "false": 0, "nullptr": 0, "NULL": 0}
@@ -235,7 +236,8 @@ class _Run:
         if isinstance(item, _Group):
             return self._block(item.items, runs) if item.bracket == "{" else self._expression(item.items, runs)
         if found := _PROBE.fullmatch(item):
-            self.evaluated.setdefault(int(found[1]), not (runs.number or runs.probes or self.actions))
+            is_gated = self.evaluated.get(int(found[1]), not (runs.probes or self.actions))
+            self.evaluated[int(found[1])] = is_gated and not runs.number
             return _Value(self._argument, frozenset([int(found[1])]))
         if item in _ACTIONS:
             self._act(item, runs)
@@ -274,6 +276,8 @@ class Behavior:
     pasted: frozenset[int]
     assigned: frozenset[int]
     actions: Sequence[Action]
+    is_bare: bool
+    """It has nothing but its arguments, and what it takes to make a statement of them."""
     acts_only_on_false: bool
     """It does nothing if its arguments are true, and something if they are false."""
 
@@ -303,5 +307,6 @@ def behavior_of(words: Sequence[str]) -> Behavior:
         pasted=_positions(word for word in words if word.isidentifier() and not _PROBE.fullmatch(word)),
         assigned=_positions(word for word, after in pairwise(words) if after == "="),
         actions=run.actions,
+        is_bare=all(word in _BARE or _PROBE.fullmatch(word) for word in words),
         acts_only_on_false=bool(run.actions and _Run(items, 0).actions and not _Run(items, 1).actions),
     )

@@ -97,8 +97,10 @@ def guards_in(file: SourceFile) -> dict[str, list[str]]:
 
 def _checked_itself(name: str, behavior: Behavior) -> frozenset[int]:
     """Returns the arguments that an expansion checks by its own code."""
-    if tested := behavior.tested:
-        stops = any(_STOPS.search(action.name) for action in behavior.actions if action.after)
+    # An assert that has a condition of its own is no way to fail, as `assert(0)` is.
+    failures = [each for each in behavior.actions if each.after and not (each.name == "assert" and each.given)]
+    if tested := frozenset[int]().union(*(each.after for each in failures)):
+        stops = any(_STOPS.search(each.name) for each in failures)
         return tested if behavior.acts_only_on_false or stops or _SAYS_CHECK.search(name) else frozenset()
     if not (calls := [action.name for action in behavior.actions if action.given and action.name != "assert"]):
         return frozenset()
@@ -116,9 +118,8 @@ def _passed_on(behavior: Behavior) -> frozenset[int]:
 
 
 def _is_off(behavior: Behavior, conditions: frozenset[int]) -> bool:
-    """Tells whether an expansion may evaluate no argument, or does no more than evaluate these conditions."""
-    evaluated = behavior.evaluated - behavior.gated
-    return not evaluated or (evaluated <= conditions and not behavior.actions)
+    """Tells whether an expansion evaluates no argument, or does no more than evaluate these conditions."""
+    return not behavior.evaluated or (behavior.evaluated <= conditions and behavior.is_bare)
 
 
 class _Choice:
@@ -258,7 +259,9 @@ class Discovery:
         no_values = frozenset[int]().union(*(each.pasted | each.assigned for each in behaviors))
         own = [found for each in behaviors if (found := _checked_itself(name, each) - no_values - _passed_on(each))]
         conditions = min(own or list(filter(None, map(_passed_on, behaviors))), key=len, default=frozenset[int]())
-        can_be_off = bool(conditions) and any(_is_off(each, conditions if own else frozenset()) for each in behaviors)
+        is_gated = any(conditions & each.gated & (_checked_itself(name, each) | _passed_on(each)) for each in behaviors)
+        is_off = any(_is_off(each, conditions if own else frozenset()) for each in behaviors)
+        can_be_off = bool(conditions) and (is_gated or is_off)
         if not (is_declared or can_be_off or (own and self._is_own_assert(name, behaviors))):
             return None
         return AssertMacro(
@@ -266,7 +269,7 @@ class Discovery:
             checks_itself=bool(own) or not conditions,
             can_be_off=can_be_off or is_declared,
             files=tuple(sorted({each.file for each in self._table[name]})),
-            is_gated=any(conditions & each.gated for each in behaviors),
+            is_gated=is_gated,
             switches=self._switches(name, (word for _, varied in variants for word in varied)),
             parameters=_parameters(signature) if signature else (),
         )

@@ -69,6 +69,7 @@ def test_a_macro_that_checks_under_one_switch(head, body, conditions):
         ("M(level, text)", "if (level < verbosity) puts(text)", ""),
         ("M(x)", 'printf(#x " is %d", x)', ""),
         ("M(p)", "if (p) free(p)", ""),
+        ("M(p)", "((p)->a && (assert((p)->b), (p)->c))", "((p)->a && (p)->c)"),
         ("M(status)", "if (IFEXITED(status)) status = EXITSTATUS(status)", ""),
         ("M(list)", "check_list(list)", ""),
         ("M(c)", "static_assert(c, #c)", ""),
