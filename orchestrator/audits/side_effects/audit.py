@@ -198,7 +198,9 @@ def _gaps(view: BuildView, cell: _Cell, asserts: AssertIndex) -> list[Gap]:
     failed = [unit for unit in cell.failures if not cell.is_uncompiled(unit) and unit.output not in listed]
     if not (names := cell.names(failed)):
         return []
-    unit = next(unit for unit in failed if not view.is_explained(unit))
+    unexplained = [unit for unit in failed if not view.is_explained(unit)]
+    # A limit that does not block must not stand for a failure that does.
+    unit = max(unexplained, key=lambda unit: getattr(cell.failures[unit], "blocks", True))
     error = cell.failures[unit]
     if isinstance(error, CompileError):
         error = view.tools.failure(unit.program, error.output)

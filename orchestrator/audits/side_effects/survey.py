@@ -153,6 +153,16 @@ class Survey:
             wanted = {unit: rest for unit, rows in wanted.items() if (rest := rows - wanted[best])}
         return chosen
 
+    def _with_other_sides(self, chosen: Sequence[Unit], suspects: Mapping[Line, Sequence[Unit]]) -> list[Unit]:
+        """Adds a pass for the other side of each CUDA or HIP file, as an assert may call other code there."""
+        wholes = {unit.whole for unit in chosen if unit.whole}
+        found = dict.fromkeys(chosen)
+        for units in suspects.values() if wholes else ():
+            passes = [unit for unit in reversed(units) if unit.whole in wholes and unit.gpu_pass]
+            firsts = {(unit.whole, bool(unit.gpu_pass and unit.gpu_pass.device)): unit for unit in passes}
+            found |= dict.fromkeys(unit for unit in firsts.values() if unit not in self._visited)
+        return list(found)
+
     def run(self) -> None:
         suspects = self._suspects()
         name = self.units.sources.name
@@ -160,13 +170,13 @@ class Survey:
             next((unit for unit in units if len(units) == 1 or name(str(unit.file)).name == row.file), None)
             for row, units in suspects.items()
         )
-        first = list(dict.fromkeys(filter(None, own)))
+        first = self._with_other_sides(list(filter(None, own)), suspects)
         callees = (name for row in suspects for name in CALLED.findall(self._rows[row].expression))
         # These would otherwise be compiled one by one, each when a call led there.
         self.units.prepare([*first, *filter(None, map(self.units.sole_definer, dict.fromkeys(callees)))])
         self._visit(first)
         for _ in range(_MOST_TRIES):
-            further = self._next_units(suspects)
+            further = self._with_other_sides(self._next_units(suspects), suspects)
             self.units.prepare(further)
             self._visit(further)
         self.effects |= dict.fromkeys(self._harmless, "none")

@@ -14,7 +14,8 @@ from orchestrator import owned
 from orchestrator.errors import NoVerdictError
 from orchestrator.sources.file import source_file
 from orchestrator.sources.files import COMPILED, read_text, suffix
-from orchestrator.toolchain.commands import CompileCommand, prerequisites, takes_value
+from orchestrator.toolchain import nvcc_flags
+from orchestrator.toolchain.commands import CompileCommand, is_nvcc, prerequisites, takes_value
 
 _MAIN = re.compile(r"\bmain\s*\(")
 _LINKER_FLAG = re.compile(r"-[lL].*|-Wl,.*|-shared|-static(-.*)?|-rdynamic|-s|-(no-)?pie|-fuse-ld=.*|-nostdlib|-r")
@@ -35,7 +36,7 @@ class Call:
 
     @cached_property
     def _options(self) -> list[tuple[str, ...]]:
-        rest = iter(self.argv[1:])
+        rest = iter((nvcc_flags.plain(self.argv) if is_nvcc(self.argv[0]) else self.argv)[1:])
         return [(word, next(rest, "")) if takes_value(word) or word in _LINKER_OPTIONS else (word,) for word in rest]
 
     def _path(self, name: str) -> Path:

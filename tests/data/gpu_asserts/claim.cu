@@ -9,3 +9,14 @@ template <class T> struct Slot {
 };
 template <class T> __device__ Slot<T>::Value Slot<T>::get() { return 0; }
 #endif
+
+__host__ __device__ static int take(int *count) {
+#ifdef ON_DEVICE
+  ++*count;
+#endif
+  return 1;
+}
+
+__host__ __device__ void on_both_sides(int *count) {
+  assert(take(count));  // changes-state
+}

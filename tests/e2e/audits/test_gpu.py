@@ -85,7 +85,9 @@ def test_hip_is_judged_on_the_host_and_for_each_architecture(project):
 @pytest.mark.slow
 @pytest.mark.needs("nvcc", "clang++-16")
 def test_a_makefile_that_calls_nvcc_is_checked_on_both_sides(project):
-    recipe = "all:\n\tnvcc -ccbin=clang++-16 -Xptxas -O3 -dc step.cu -o step.o\n\tnvcc -c plain.cpp ptx.cu\n"
+    recipe = (
+        "all:\n\tnvcc -ccbin clang++-16 --std c++17 -Xptxas -O3 -dc step.cu -o step.o\n\tnvcc -c plain.cpp ptx.cu\n"
+    )
     files = {
         "ptx.cu": KERNEL + INTO_BIT_FIELD,
         "step.cu": KERNEL + "#ifndef NDEBUG\nint limit;\n#endif\nint read() { return limit; }\n",
