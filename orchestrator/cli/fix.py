@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from orchestrator import owned
+from orchestrator.building.builder import ExistingTree
 from orchestrator.building.registry import BUILDERS
 from orchestrator.cli import options
 from orchestrator.errors import UserError, nearest
@@ -23,6 +24,7 @@ from orchestrator.pipeline.conclude import write_reports
 from orchestrator.pipeline.fixing import add_fixes
 from orchestrator.project import Project
 from orchestrator.results.files import read_record
+from orchestrator.results.fixes import Fix
 from orchestrator.results.out import DEFAULT_NAME, Out
 from orchestrator.results.report import Finding, Report
 from orchestrator.store.stamps import stamp
@@ -64,6 +66,40 @@ def _name_in_patch(project: Project, change: Change) -> str:
     return os.path.relpath(change.path, top)
 
 
+def _users_tree(report: Report) -> ExistingTree | None:
+    if not report.extent.tree:
+        return None
+    tree = Path(report.extent.tree).resolve()
+    return next(filter(None, (each.recognize(tree) for each in BUILDERS.values())), None)
+
+
+def _with_fixes(
+    file: Path, ids: Sequence[str], jobs: int | None, where: dict[str, Any]
+) -> tuple[Project, list[Finding]]:
+    """Reads a report, tries the fixes that its run left untried, and returns the project and the chosen findings."""
+    written = stamp(file)
+    report = read_record(file, Report)
+    if existing := _users_tree(report):
+        where["source"] = where["source"] or existing.source
+    project = load(**where)
+    findings = _chosen(report, ids)
+    if any(is_candidate(each) and (not each.fix or each.fix.is_untried) for each in findings):
+        project.out.prepare()
+        add_fixes(report, project, JobPool(jobs), existing, most_files=None)
+        if file.name == "report.json" and stamp(file) == written:  # it is whole, and no run has ended meanwhile
+            write_reports(report, project.out)
+    return project, findings
+
+
+def _edits_of(findings: Sequence[Finding]) -> Iterator[Fix]:
+    """Yields the fixes that have edits, and says why each other finding has none."""
+    for finding in findings:
+        if finding.fix and finding.fix.edits:
+            yield finding.fix
+        else:
+            _say(one_line(f"{finding.location or finding.kind}: no fix for {finding.id}, because {_why_not(finding)}."))
+
+
 @click.command("fix")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--apply", "applies", is_flag=True, help="Change the files, and print no patch.")
@@ -75,24 +111,8 @@ def command(ids: tuple[str, ...], applies: bool, jobs: int | None, **where: Any)
     Each fix was compiled with and without asserts.
     """
     file = _last_report(Out(where["out"] or (where["matrix"] or Path(DEFAULT_FILE)).parent / DEFAULT_NAME))
-    written = stamp(file)
-    report = read_record(file, Report)
-    tree = Path(report.extent.tree).resolve() if report.extent.tree else None
-    existing = next(filter(None, (each.recognize(tree) for each in BUILDERS.values())), None) if tree else None
-    if existing:
-        where["source"] = where["source"] or existing.source
-    project = load(**where)
-    findings = _chosen(report, ids)
-    if any(is_candidate(each) and (not each.fix or each.fix.is_untried) for each in findings):
-        project.out.prepare()
-        add_fixes(report, project, JobPool(jobs), existing, most_files=None)
-        if file.name == "report.json" and stamp(file) == written:  # it is whole, and no run has ended meanwhile
-            write_reports(report, project.out)
-
-    for finding in findings:
-        if not (finding.fix and finding.fix.edits):
-            _say(one_line(f"{finding.location or finding.kind}: no fix for {finding.id}, because {_why_not(finding)}."))
-    changes, refused = changes_for(project.root, [each.fix for each in findings if each.fix and each.fix.edits])
+    project, findings = _with_fixes(file, ids, jobs, where)
+    changes, refused = changes_for(project.root, list(_edits_of(findings)))
     if applies:
         owned.replace_for_user([(change.path, change.old, change.new) for change in changes])
     else:

@@ -84,14 +84,18 @@ def _first_rejection(file: FileFixes, answers: Sequence[Rejection | None]) -> tu
     return None
 
 
+def _rejected(files: Sequence[FileFixes], workshop: Workshop) -> list[tuple[FileFixes, str, Rejection]]:
+    """Compiles the edited files, and returns each that a side rejects."""
+    texts = {file.source.name: file.edited for file in files}
+    answers = iter(workshop.rejections(texts, [each for file in files for each in file.compilations]))
+    first = [(file, _first_rejection(file, [next(answers) for _ in file.compilations])) for file in files]
+    return [(file, *found) for file, found in first if found]
+
+
 def verify(files: Sequence[FileFixes], workshop: Workshop) -> None:
     """Compiles all proposals together, as a file may need the fix of a header, until those that are left succeed."""
     while files := [file for file in files if file.proposals]:
-        texts = {file.source.name: file.edited for file in files}
-        answers = iter(workshop.rejections(texts, [each for file in files for each in file.compilations]))
-        first = [(file, _first_rejection(file, [next(answers) for _ in file.compilations])) for file in files]
-        rejected = [(file, *found) for file, found in first if found]
-        if not rejected:
+        if not (rejected := _rejected(files, workshop)):
             return
         if [file for file, _, rejection in rejected if _mend_hidden_errors(file, rejection)]:
             continue

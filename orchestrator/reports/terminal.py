@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -144,11 +144,13 @@ def _findings(findings: Sequence[Finding], width: int) -> Iterator[Line]:
     tests = {test.block.lead.id: test for test in lost_tests(findings)}
     possible = [each for each in findings if each.kind == "possible-side-effect" and each.severity == "note"]
     apart = {each.id for each in possible} | {each.id for test in tests.values() for each in test.findings}
-    shown = [
-        tests[each.id].block.lead if each.id in tests else each
-        for each in findings
-        if each.id not in apart - tests.keys()
-    ]
+    hidden = apart - tests.keys()
+    shown = [tests[each.id].block.lead if each.id in tests else each for each in findings if each.id not in hidden]
+    yield from _blocks(shown, tests, width)
+    yield from _possible_side_effects(possible)
+
+
+def _blocks(shown: Sequence[Finding], tests: Mapping[str, LostTest], width: int) -> Iterator[Line]:
     for heading, blocks in folding.groups(shown):
         yield from _heading(heading)
         for block in blocks[:BLOCKS_IN_FULL]:
@@ -156,7 +158,6 @@ def _findings(findings: Sequence[Finding], width: int) -> Iterator[Line]:
             yield from _lost_test(tests[block.lead.id], width) if block.lead.id in tests else _block(block, width)
         rest = [finding for block in blocks[BLOCKS_IN_FULL:] for finding in block.findings]
         yield from _brief_list(count(len(rest), "more finding"), rest, width)
-    yield from _possible_side_effects(possible)
 
 
 def _possible_side_effects(findings: Sequence[Finding]) -> Iterator[Line]:

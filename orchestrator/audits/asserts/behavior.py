@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -82,6 +82,10 @@ class _Value(NamedTuple):
 
     def negated(self) -> _Value:
         return _Value(None if self.number is None else int(not self.number), self.probes)
+
+    def compared(self, compare: Callable[[int, int], bool], other: _Value) -> _Value:
+        number = None if self.number is None or other.number is None else int(compare(self.number, other.number))
+        return _Value(number, self.probes | other.probes)
 
     def both(self, other: _Value) -> _Value:
         if self.number == 0:
@@ -217,11 +221,7 @@ class _Run:
         """Runs an expression without short circuits."""
         for symbol, compare in _COMPARISONS.items():
             if symbol in items and len(sides := _split(items, symbol)) == 2:
-                left, right = (self._expression(side, runs) for side in sides)
-                number = (
-                    None if left.number is None or right.number is None else int(compare(left.number, right.number))
-                )
-                return _Value(number, left.probes | right.probes)
+                return self._expression(sides[0], runs).compared(compare, self._expression(sides[1], runs))
         if len(items) == 1:
             return self._single(items[0], runs)
         if items and items[0] in ("!", "not"):

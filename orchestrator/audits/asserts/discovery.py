@@ -102,6 +102,10 @@ def _checked_itself(name: str, behavior: Behavior) -> frozenset[int]:
     if tested := frozenset[int]().union(*(each.after for each in failures)):
         stops = any(_STOPS.search(each.name) for each in failures)
         return tested if behavior.acts_only_on_false or stops or _SAYS_CHECK.search(name) else frozenset()
+    return _checked_by_a_function(name, behavior)
+
+
+def _checked_by_a_function(name: str, behavior: Behavior) -> frozenset[int]:
     if not (calls := [action.name for action in behavior.actions if action.given and action.name != "assert"]):
         return frozenset()
     # What a function does with a value is not in the expansion, so only names can tell.
@@ -120,6 +124,31 @@ def _passed_on(behavior: Behavior) -> frozenset[int]:
 def _is_off(behavior: Behavior, conditions: frozenset[int]) -> bool:
     """Tells whether an expansion evaluates no argument, or does no more than evaluate these conditions."""
     return not behavior.evaluated or (behavior.evaluated <= conditions and behavior.is_bare)
+
+
+def _names_in(definitions: Iterable[Definition]) -> list[str]:
+    return sorted(
+        {word for each in definitions for word in WORD.findall(each.body) if word not in (each.parameters or ())}
+    )
+
+
+class _Checking(NamedTuple):
+    """What all expansions of a macro show together."""
+
+    conditions: frozenset[int]
+    is_own: bool
+    """One checks without another assert macro."""
+    is_gated: bool
+    can_be_off: bool
+
+
+def _checking(name: str, behaviors: Sequence[Behavior]) -> _Checking:
+    no_values = frozenset[int]().union(*(each.pasted | each.assigned for each in behaviors))
+    own = [found for each in behaviors if (found := _checked_itself(name, each) - no_values - _passed_on(each))]
+    conditions = min(own or list(filter(None, map(_passed_on, behaviors))), key=len, default=frozenset[int]())
+    is_gated = any(conditions & each.gated & (_checked_itself(name, each) | _passed_on(each)) for each in behaviors)
+    is_off = any(_is_off(each, conditions if own else frozenset()) for each in behaviors)
+    return _Checking(conditions, bool(own), is_gated, bool(conditions) and (is_gated or is_off))
 
 
 class _Choice:
@@ -190,10 +219,7 @@ class Discovery:
             return self._may_branch.get(name, False)
         self._may_branch[name] = False
         definitions = self._definitions(name)
-        inner = {
-            word for each in definitions for word in WORD.findall(each.body) if word not in (each.parameters or ())
-        }
-        branches = [self.visit(word, level + 1) for word in sorted(inner)]
+        branches = [self.visit(word, level + 1) for word in _names_in(definitions)]
         self._may_branch[name] = any(branches) or any(_MAY_BRANCH.search(name + " " + e.body) for e in definitions)
         is_due = name in self._declared or (self._may_branch[name] and not _AT_COMPILE_TIME.search(name))
         if is_due and name != "assert" and (macro := self._judged(name)):
@@ -256,17 +282,12 @@ class Discovery:
         signature, is_declared = self._signature(name), name in self._declared
         variants = list(self._variants(name, signature)) if signature and signature.parameters else []
         behaviors = [behavior for behavior, _ in variants]
-        no_values = frozenset[int]().union(*(each.pasted | each.assigned for each in behaviors))
-        own = [found for each in behaviors if (found := _checked_itself(name, each) - no_values - _passed_on(each))]
-        conditions = min(own or list(filter(None, map(_passed_on, behaviors))), key=len, default=frozenset[int]())
-        is_gated = any(conditions & each.gated & (_checked_itself(name, each) | _passed_on(each)) for each in behaviors)
-        is_off = any(_is_off(each, conditions if own else frozenset()) for each in behaviors)
-        can_be_off = bool(conditions) and (is_gated or is_off)
-        if not (is_declared or can_be_off or (own and self._is_own_assert(name, behaviors))):
+        conditions, is_own, is_gated, can_be_off = _checking(name, behaviors)
+        if not (is_declared or can_be_off or (is_own and self._is_own_assert(name, behaviors))):
             return None
         return AssertMacro(
             conditions=tuple(sorted(conditions)),
-            checks_itself=bool(own) or not conditions,
+            checks_itself=is_own or not conditions,
             can_be_off=can_be_off or is_declared,
             files=tuple(sorted({each.file for each in self._table[name]})),
             is_gated=is_gated,

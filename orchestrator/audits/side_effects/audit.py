@@ -227,16 +227,20 @@ def collect(view: BuildView, asserts: AssertIndex) -> Collected:
     return Collected(facts.model_dump(mode="json", exclude_defaults=True), gaps)
 
 
-def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft | None:
-    """Returns the draft for an assert whose work a release build loses.
+def _lost(seen: Mapping[str, Change], results: Sequence[CellResult]) -> dict[str, Change]:
+    """Returns the cells that show a release build to lose an assert's work.
 
-    A cell without asserts knows best whether they are lost, as a project may keep them by a flag of its own.
+    A cell without asserts knows best, as a project may keep them by a flag of its own.
     """
     with_asserts = [result.id for result in results if result.settings.get("asserts") == "on"]
     released = {cell: change for cell, change in seen.items() if cell not in with_asserts}
     lost = {cell: change for cell, change in (released or seen).items() if change.is_lost}
-    lost = lost or {cell: change for cell, change in seen.items() if change.is_lost and change.is_from_real_build}
-    if not lost:
+    return lost or {cell: change for cell, change in seen.items() if change.is_lost and change.is_from_real_build}
+
+
+def _draft(seen: Mapping[str, Change], results: Sequence[CellResult]) -> Draft | None:
+    """Returns the draft for an assert whose work a release build loses."""
+    if not (lost := _lost(seen, results)):
         return None
     change = next(iter(lost.values()))
     remover = "a release build" if change.has_own_switch else "NDEBUG"

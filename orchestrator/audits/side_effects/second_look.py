@@ -62,6 +62,30 @@ def _against_real_build(
     return look
 
 
+def _against_stand_in(view: BuildView, units: Units, asserts: Mapping[Unit, Sequence[Assert]]) -> SecondLook:
+    macros = (units.sources.roots[each.root] for found in asserts.values() for each in found)
+    try:
+        survey = _survey(
+            view, units, asserts, without_switches(units, {name for each in macros for name in each.switches})
+        )
+    except NotCheckedError:
+        return SecondLook()
+    return SecondLook(survey.effects, survey.witnesses)
+
+
+def _undecided(
+    sources: SourceAsserts, asserts: Mapping[Unit, Sequence[Assert]], first: Mapping[Line, Witness], look: SecondLook
+) -> list[str]:
+    """Returns the places of the side effects that the stand-in keeps, though a real release build may not."""
+    switched = (each for found in asserts.values() for each in found if has_own_switch(sources.roots[each.root]))
+    places = []
+    for row in sorted({Line(each.file, each.line) for each in switched}):
+        witness = look.witnesses.get(row, first[row])
+        if not (witness.is_lost or witness.is_possible or look.effects.get(row) == "none"):
+            places.append(f"{row.file}:{row.line}")
+    return places
+
+
 def second_look(
     view: BuildView, sources: SourceAsserts, asserts: Mapping[Unit, Sequence[Assert]], first: Mapping[Line, Witness]
 ) -> SecondLook:
@@ -77,18 +101,7 @@ def second_look(
     try:
         return _against_real_build(view, Units(view, sources, Inputs()), due, first)
     except NotCheckedError as error:
-        why_not = error
-    macros = {Line(each.file, each.line): sources.roots[each.root] for found in due.values() for each in found}
-    units, switches = Units(view, sources, Inputs()), {name for macro in macros.values() for name in macro.switches}
-    try:
-        survey = _survey(view, units, due, without_switches(units, switches))
-        look = SecondLook(survey.effects, survey.witnesses)
-    except NotCheckedError:
-        look = SecondLook()
-    kept = (
-        row for row, witness in ({row: first[row] for row in macros} | look.witnesses).items() if not witness.is_lost
-    )
-    doubtful = [row for row in kept if has_own_switch(macros[row]) and look.effects.get(row) != "none"]
-    if places := [f"{file}:{line}" for file, line in sorted(doubtful) if not first[Line(file, line)].is_possible]:
-        look.error = why_not.within(f"it is not known whether a release build keeps {some(places, _NAMED)}: ")
-    return look
+        look = _against_stand_in(view, Units(view, sources, Inputs()), due)
+        if places := _undecided(sources, due, first, look):
+            look.error = error.within(f"it is not known whether a release build keeps {some(places, _NAMED)}: ")
+        return look
