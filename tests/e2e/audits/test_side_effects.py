@@ -233,7 +233,7 @@ def test_bisect_finds_the_commit_that_gave_a_callee_its_write(project):
 WITHOUT_THE_FILTER = """
 from orchestrator.__main__ import main
 from orchestrator.audits.asserts import conditions
-conditions.only_reads = lambda condition, is_cxx: False
+conditions.only_reads = lambda *arguments, **named: False
 main()
 """
 
