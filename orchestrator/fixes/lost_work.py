@@ -16,7 +16,7 @@ from orchestrator.fixes.statements import IN_EXPRESSION, Statement, calls_on, fu
 from orchestrator.results.fixes import Edit
 from orchestrator.sources.lexing import without_comments
 
-_IN_MACRO = "the work is in the macro's definition, or in an argument that the macro does not always evaluate"
+_IN_MACRO = "the work is in the macro's definition, or the macro does not always evaluate that argument first"
 
 
 class Value(NamedTuple):
@@ -136,10 +136,10 @@ class Names:
 def _declaration(subject: Subject, value: Value, name: str, types: Mapping[int, str]) -> str:
     text, code, language = subject.source.text[value.span], subject.source.code[value.span], subject.language
     if not value.is_truth:
-        kind = "const auto" if language.has_auto else types.get(value.span.start)
+        kind = "auto &&" if language.has_auto else types.get(value.span.start)
         if not kind:
             raise NoFixError("the value has a type that is not simple to name")
-        return f"{kind}{'' if kind.endswith('*') else ' '}{name} = {text};"
+        return f"{kind}{'' if kind.endswith(('*', '&')) else ' '}{name} = {text};"
     if expressions.is_truth_value(code):
         return f"{'const bool' if language.is_cxx else 'int'} {name} = {text};"
     if language.is_cxx:

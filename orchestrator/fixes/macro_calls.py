@@ -18,6 +18,9 @@ from orchestrator.sources.lexing import without_comments
 _VERSIONS = re.compile(r"buildparity_file_(\w+)\s+(\w+)\s+(\w+)")
 _CALL = re.compile(r"buildparity_call_(\w+)\b(.*?)buildparity_end_\1\b", re.DOTALL)
 _NEW_NAME = re.compile(r"(?:\b|_)(?:ok|result)(?:_\d+)?\b")
+_PLAIN_DECLARATION = re.compile(
+    r"(?:(?:bool|_Bool|int) \w+)?|\w.*[\w*&)>] \w+ = [( ]*(?:argument|\d\w*|true|false|\" *\")[) ]*"
+)
 _C89 = 198900
 _TESTS_ITS_OPERAND = ("if", "while", "bool", "_Bool")
 
@@ -115,6 +118,12 @@ def _argument_pattern(span: slice) -> re.Pattern[str]:
     return re.compile(rf"\bbuildparity_open_{span.start}\b(.*?)\bbuildparity_close_{span.start}\b")
 
 
+def _prepares(before: Sequence[str]) -> bool:
+    """Tells whether a macro does something before an argument, such as take a lock, reset `errno` or open a `try`."""
+    statements = (each.rpartition("{")[2].strip() for each in " ".join(before).split(";")[:-1])
+    return "try" in before or not all(map(_PLAIN_DECLARATION.fullmatch, statements))
+
+
 def _argument(statement: Statement, expansion: str, span: slice) -> Argument | None:
     places = _argument_pattern(span).findall(expansion)
     words = _with_probes(statement, expansion, span)
@@ -123,6 +132,8 @@ def _argument(statement: Statement, expansion: str, span: slice) -> Argument | N
     if first is None or first in behavior.gated:
         return None
     index = words.index(probe(first))
+    if _prepares(words[:index]):
+        return None
     return Argument(
         span=span,
         code=places[first].strip(),

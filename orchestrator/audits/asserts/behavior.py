@@ -117,6 +117,9 @@ class _Run:
         """Whether no `break` or `return` has skipped the rest."""
         self.evaluated: dict[int, bool] = {}
         """For each argument that can be evaluated, whether a variable or a constant of unknown value decides that."""
+        self.apart: set[int] = set()
+        """Those of them that can be evaluated outside an `assert`."""
+        self._asserts_open = 0
         self.actions: list[Action] = []
         self._block(items, _ALWAYS)
 
@@ -238,6 +241,7 @@ class _Run:
         if found := _PROBE.fullmatch(item):
             is_gated = self.evaluated.get(int(found[1]), not (runs.probes or self.actions))
             self.evaluated[int(found[1])] = is_gated and not runs.number
+            self.apart.update([] if self._asserts_open else [int(found[1])])
             return _Value(self._argument, frozenset([int(found[1])]))
         if item in _ACTIONS:
             self._act(item, runs)
@@ -254,7 +258,9 @@ class _Run:
                 continue
             arguments = _inside(item)
             parts = [[item]] if arguments is None else _split(arguments, ",")
+            self._asserts_open += name == "assert"
             given = frozenset[int]().union(*(self._expression(part, runs).probes for part in parts))
+            self._asserts_open -= name == "assert"
             is_callee = (name.isidentifier() and name not in _PASSES_ITS_VALUE) or name == ">"
             if is_callee and (arguments is not None or _inside(item, "{") is not None):
                 self._act(name, runs, given)
@@ -272,6 +278,8 @@ class Behavior:
     evaluated: frozenset[int]
     gated: frozenset[int]
     """Those of them whose evaluation depends on a name whose value is not known, such as a level of checks."""
+    apart: frozenset[int]
+    """Those of them that it evaluates outside an `assert`."""
     quoted: frozenset[int]
     pasted: frozenset[int]
     assigned: frozenset[int]
@@ -285,6 +293,11 @@ class Behavior:
     def tested(self) -> frozenset[int]:
         """The arguments that decide whether an action runs."""
         return frozenset[int]().union(*(action.after for action in self.actions))
+
+    @property
+    def prepared(self) -> frozenset[int]:
+        """The arguments that it evaluates for an `assert` of its own, as in `int code = (call); assert(!code)`."""
+        return self.apart if any(action.name == "assert" for action in self.actions) else frozenset()
 
     @property
     def handed(self) -> frozenset[int]:
@@ -303,6 +316,7 @@ def behavior_of(words: Sequence[str]) -> Behavior:
     return Behavior(
         evaluated=frozenset(run.evaluated),
         gated=frozenset(position for position, is_gated in run.evaluated.items() if is_gated),
+        apart=frozenset(run.apart),
         quoted=_positions(word for word in words if word.startswith('"')),
         pasted=_positions(word for word in words if word.isidentifier() and not _PROBE.fullmatch(word)),
         assigned=_positions(word for word, after in pairwise(words) if after == "="),

@@ -145,6 +145,8 @@ class _Checking(NamedTuple):
 def _checking(name: str, behaviors: Sequence[Behavior]) -> _Checking:
     no_values = frozenset[int]().union(*(each.pasted | each.assigned for each in behaviors))
     own = [found for each in behaviors if (found := _checked_itself(name, each) - no_values - _passed_on(each))]
+    if not own and any(not each.evaluated for each in behaviors):
+        own = [found for each in behaviors if (found := each.prepared - no_values)]
     conditions = min(own or list(filter(None, map(_passed_on, behaviors))), key=len, default=frozenset[int]())
     is_gated = any(conditions & each.gated & (_checked_itself(name, each) | _passed_on(each)) for each in behaviors)
     is_off = any(_is_off(each, conditions if own else frozenset()) for each in behaviors)

@@ -130,10 +130,9 @@ class AssertIndex:
             )
             found = dict.fromkeys(reader.marks())
             if has_own_macros:
-                # A macro may check by itself, and then call `assert(0)`.
-                marked = {self.sources.at(*mark[:3]) for mark in found if not is_marker(mark.expression)}
+                marked = {self.sources.at(*mark[:3]) for mark in found}
                 own = reader.own_marks()
-                found |= dict.fromkeys(mark for mark in own if self.sources.at(*mark[:3]) not in marked)
+                found |= dict.fromkeys(mark for mark in own if mark.live or self.sources.at(*mark[:3]) not in marked)
             return list(found)
 
         macros = [sorted(self.sources.roots.items()), sorted(self.sources.macros)] if has_own_macros else []

@@ -92,8 +92,8 @@ class MarkReader:
             events = self._macro_events.get(name, [])
             count = bisect(events, offset)
             found = DEFINITION.match(self.text, events[count - 1]) if count else None
-            if found and found["body"].strip().startswith("buildparity_mark(0"):
-                return Definition.of(found)._replace(body="0")
+            if found and (mark := re.match(r"\s*buildparity_mark\(([01])", found["body"])):
+                return Definition.of(found)._replace(body="assert(__VA_ARGS__)" if mark[1] == "1" else "0")
             return Definition.of(found) if found else None
 
         return lookup

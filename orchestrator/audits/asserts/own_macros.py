@@ -32,13 +32,17 @@ class OwnMacros:
         self._checks = cache(self._find_whether_it_checks)
 
     def _find_whether_it_checks(self, name: str, count: int) -> bool:
-        """Tells whether a macro evaluates its condition and can act on it, rather than drop, ignore or assume it."""
+        """Tells whether a macro evaluates its condition and can act on it.
+
+        It may instead drop, ignore or assume it, or leave it to the C library's `assert`.
+        """
         call = tokens(f"{name}({', '.join(map(probe, range(count)))})")
         expansion = Expander(self._lookup).expand(call)
         behavior = behavior_of([each.text for each in expansion])
         if behavior.gated:
             behavior = behavior_of([each.text for each in Expander(self._constant).expand(expansion)])
-        return not (behavior.tested | behavior.handed).isdisjoint(self._roots[name].conditions or range(count))
+        checked = (behavior.tested | behavior.handed | behavior.prepared) & behavior.apart
+        return not checked.isdisjoint(self._roots[name].conditions or range(count))
 
     def _check(self, name: str, arguments: Arguments) -> Check:
         checked = self._roots[name].checked(arguments)

@@ -185,6 +185,27 @@ class _Cell:
             )
         return changes
 
+    def never_dropped(self) -> list[Gap]:
+        """Returns the gap for work in the project's own switchable macros, where this cell without asserts has them."""
+        if self._view.workspace.cell.settings["asserts"] == "on":
+            return []
+        kept = {row for row, each in self._witnesses.items() if not (each.is_lost or each.is_possible)}
+        found = (each for found in self._index.listing.found.values() for each in found if each.live)
+        roots = {Line(each.file, each.line): each.root for each in found if (each.file, each.line) in kept}
+        rows = sorted(row for row, root in roots.items() if self._is_switched_by_project(root))
+        if not rows:
+            return []
+        places = some([f"{file}:{line}" for file, line in rows], _FILES_NAMED)
+        reason = (
+            f"{roots[rows[0]]} stays on without asserts, and a build that switches it off loses the work at {places}"
+        )
+        remedy = "If you have such a build, give its define to the cells without asserts, under `overrides`."
+        return [Gap(check=KIND, reason=reason, remedy=remedy, blocks=False)]
+
+    def _is_switched_by_project(self, root: str) -> bool:
+        macro, sources = self._sources.roots[root], self._sources
+        return has_own_switch(macro) and all(sources.name(sources.path(file)).own for file in macro.files)
+
     def is_uncompiled(self, unit: Unit) -> bool:
         return isinstance(self.failures[unit], CompileError) and commands.defines_ndebug(unit.flags)
 
@@ -220,7 +241,7 @@ def collect(view: BuildView, asserts: AssertIndex) -> Collected:
         possible=cell.changes(possible=True),
         uncompiled=uncompiled,
     )
-    gaps = _gaps(view, cell, asserts)
+    gaps = [*_gaps(view, cell, asserts), *cell.never_dropped()]
     if cell.second.error:
         # That one tree shows no release build is a stated limit.
         gaps.append(Gap.of(KIND, cell.second.error).model_copy(update={"blocks": view.release_cell is not None}))

@@ -33,6 +33,7 @@ _ASSERT, _CONDITION, _END = "buildparity_assert __LINE__", "buildparity_conditio
 _LIVE = f"{_ASSERT} {_CONDITION} ((__VA_ARGS__) ? (void)0 : __builtin_abort()) {_END} {_END}"
 _ARGUMENT = re.compile(rf"(?<={_CONDITION})(?:(?!buildparity_).)*(?={_END})", re.DOTALL)
 _CALLS_OR_WRITES = re.compile(r"[\w>)\]]\s*[(\[]|\+\+|--|(?<![=!<>])=(?!=)|<<|>>")
+_STATEMENT = re.compile(r";|^\s*[\w:<>]+[*&]*\s[\s*&]*\w+\s*[=({]")
 _NO_WORK = "({ char buildparity = 0; })"
 """An operand that gcc does not fold away, and that a constant expression may have."""
 _EVENT = re.compile(rf"{LINE_MARKER}|buildparity_(?:assert{SPACE}(?P<at>\d+)|(?P<word>condition|end)\b)")
@@ -85,7 +86,8 @@ def _behind_a_comma(found: re.Match[str]) -> str:
     """Shields an argument. Otherwise gcc gives its outermost call the place of a `!!`, a cast or a call around it."""
     code = without_comments(without_line_markers(found[0]), strings=False)
     is_one_value = argument_spans(f"({code})", 0) == [slice(1, len(code) + 1)] and code.count("(") == code.count(")")
-    return f" ({_NO_WORK}, ({found[0]})) " if is_one_value and _CALLS_OR_WRITES.search(code) else found[0]
+    is_due = is_one_value and _CALLS_OR_WRITES.search(code) and not _STATEMENT.search(code)
+    return f" ({_NO_WORK}, ({found[0]})) " if is_due else found[0]
 
 
 def _with_own_macros(unit: Unit, roots: Mapping[str, AssertMacro]) -> str:

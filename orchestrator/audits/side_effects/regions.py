@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
+from orchestrator.sources.functions import CALLED
 from orchestrator.toolchain.demangling import Name, demangled
 from orchestrator.toolchain.ir.code import (
     Block,
@@ -54,11 +55,22 @@ def _marks(block: Block) -> list[int | None]:
     return marks
 
 
-def _claim_stores(blocks: Mapping[str, Block]) -> None:
-    """Counts all stores as the condition's. gcc gives that of a `++` the place of the macro's code around it."""
+def _claim_for_condition(blocks: Mapping[str, Block], condition: str) -> None:
+    """Counts as the condition's what its text shows to be so.
+
+    gcc gives the place of the macro's code to the store of a `++`, and to a call whose result initializes an object.
+    """
+    callees, has_write = set(CALLED.findall(condition)), "++" in condition or "--" in condition
+
+    def is_written_there(each: Statement) -> bool:
+        if isinstance(each, Call) and isinstance(each.callee, Variable):
+            name = demangled(each.callee.key).name
+            return name in callees or (name in ("operator++", "operator--") and has_write)
+        return has_write and isinstance(each, Store)
+
     for block in blocks.values():
         block.statements = [
-            replace(each, site=each.site._replace(in_condition=True)) if isinstance(each, Store) else each
+            replace(each, site=each.site._replace(in_condition=True)) if is_written_there(each) else each
             for each in block.statements
         ]
 
@@ -146,8 +158,7 @@ class Host:
             reachable(labels, lambda each: self._block(each, mark).successors), key=self._order.__getitem__
         ):
             blocks[label] = self._block(label, mark)
-        if "++" in condition or "--" in condition:
-            _claim_stores(blocks)
+        _claim_for_condition(blocks, condition)
         _drop_handlers(blocks)
         entered = {each for block in blocks.values() for each in block.successors}
         blocks[_ENTRY].successors = [label for label in blocks if label in labels and label not in entered] or labels[

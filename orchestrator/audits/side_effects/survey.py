@@ -28,7 +28,7 @@ _MOST_CHOICES = 8
 _MOST_CALLERS = 4
 """Through how many functions of headers such a unit may reach the assert."""
 _MOST_INSTANCES = 12
-_MARK = re.compile(r"buildparity-condition-(\d+)-")
+_MARK = re.compile(r"buildparity-(?:condition|assert)-(\d+)-")
 
 
 class Witness(Record):

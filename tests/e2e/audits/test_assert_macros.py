@@ -151,6 +151,7 @@ FORMS = [
     "(void)((c) || (fail(), 0))",
     "run_check((bool)(c), #c)",
     "while (compare(same(c), 1, #c)) fail()",
+    "do { int code = (c); assert(code); } while (0)",
     "(c) ? (void)0 : Voidify() & Message() << #c",
 ]
 WORK = ["take()", "++count", "count--", "flag = true", "--pointer->count"]
@@ -159,6 +160,8 @@ WORK = ["take()", "++count", "count--", "flag = true", "--pointer->count"]
 @pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++-16", marks=pytest.mark.needs("clang++-16"))])
 def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
     head = """
+        #include <assert.h>
+        struct Status { int code; ~Status(); };
         void fail(); void run_check(bool, const char *); int same(int); bool compare(int, int, const char *);
         int count, failures; bool flag; struct Box { int count; } *pointer;
         struct Message { Message &operator<<(const char *) { ++failures; return *this; } };
@@ -170,9 +173,33 @@ def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
         head += f"#ifdef NDEBUG\n#define CHECK{number}(c)\n#else\n#define CHECK{number}(c) {form}\n#endif\n"
     uses = [(number, each) for number in range(len(FORMS)) for each in [*WORK, "peek()"]]
     source = "".join(f"void f{line}() {{ CHECK{number}({each}); }}\n" for line, (number, each) in enumerate(uses))
+    head += """
+        #ifdef NDEBUG
+        #define CHECK_OK(s)
+        #else
+        #define CHECK_OK(s) do { const auto &kept = (s); if (kept.code) fail(); } while (0)
+        #endif
+        Status put() { return {++count}; }
+        void stores() { CHECK_OK(put()); }
+    """
     head += "constexpr int id(int n) { return n; }\nconstexpr int half(int n) { CHECK1(id(n)); return n / 2; }\n"
     project.write({"m.h": head + 'static_assert(half(2) == 1, "");\n', "m.cpp": f'#include "m.h"\n{source}'})
     run = project.cmake("add_library(m m.cpp)", "CXX", "build_types: [Debug]")("check", env={"CXX": compiler})
     effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"] if row["file"] == "m.cpp"]
     assert effects == [(*use, "changes-state" if use[1] in WORK else "none") for use in uses], run
-    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK)
+    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK) + 1
+
+
+def test_work_in_a_macro_that_no_cell_switches_off_is_named(project):
+    source = """
+        #ifndef RELEASE
+        #define MY_ASSERT(c) if (!(c)) __builtin_abort()
+        #else
+        #define MY_ASSERT(c)
+        #endif
+        int next(int *n) { MY_ASSERT(++*n); return *n; }
+    """
+    run = project.write({"a.c": source}).cmake("add_library(a a.c)", matrix="build_types: [Release]")("check")
+    (gap,) = run.report["gaps"]
+    assert (run.code, gap["blocks"]) == (0, False), run
+    assert gap["reason"].startswith("MY_ASSERT stays on") and gap["reason"].endswith("a.c:6")
