@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from orchestrator.cli import options, screen
+from orchestrator.errors import UserError
 from orchestrator.jobs import JobPool
 from orchestrator.loader import load
 from orchestrator.matrix.cells import Cell
@@ -39,7 +41,10 @@ def work(
     project = prepared(project, fresh)
     before = project.snapshot()
     measuring = measuring_cell(project.spec, selected or cells, reach_if_small)
-    changes = changed_lines(project.root, before.files, since) if since and measuring in cells else None
+    changes = None
+    # Without reach, the changed lines only turn notes into warnings, so a clone that lacks the commit can do without.
+    with nullcontext() if measuring in cells else suppress(UserError):
+        changes = changed_lines(project.root, before.files, since) if since else None
     preflight(project, cells, before.files)
     with screen.progress(cells) as progress:
         request = Request(project, pool, progress, before, tests, needs_match, measuring, changes)
@@ -47,7 +52,11 @@ def work(
 
 
 @click.command("run")
-@click.option("--since", metavar="REF", help="Warn of asserts changed since this commit that no test reaches.")
+@click.option(
+    "--since",
+    metavar="REF",
+    help="Warn of asserts changed since this commit that no test reaches, or that may change state.",
+)
 @click.option("--reach-if-small", is_flag=True, help="Measure reach in a small build, unless the matrix decides it.")
 @options.together(options.cells, options.tests, options.jobs, options.fresh, options.past, options.project)
 def command(
@@ -69,6 +78,6 @@ def command(
     results = work(project, cells, tests, pool, fresh, needs_match=True, since=since, reach_if_small=reach_if_small)
     report = judge_project(project, results, "run", past, set_name, tests)
     if since and not measuring_cell(project.spec, cells, reach_if_small):
-        report.notes = [*report.notes, "`run --since` changes nothing without `audits: {reach: on}`."]
+        report.notes = [*report.notes, "`run --since` names no unreached assert without `audits: {reach: on}`."]
     add_fixes(report, project, pool)
     return screen.finish(publish(report, project.out, past, project.root), project.out)

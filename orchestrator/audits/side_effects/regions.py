@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from orchestrator.graphs import reachable
 from orchestrator.sources.functions import CALLED
-from orchestrator.toolchain.demangling import Name, demangled
+from orchestrator.toolchain.demangling import LAMBDA, Name, demangled
 from orchestrator.toolchain.ir.code import (
     Block,
     Call,
@@ -59,11 +59,15 @@ def _claim_for_condition(blocks: Mapping[str, Block], condition: str) -> None:
     """Counts as the condition's what its text shows to be so.
 
     gcc gives the place of the macro's code to the store of a `++`, and to a call whose result initializes an object.
+    A macro may also have its condition in a lambda.
     """
     callees, has_write = set(CALLED.findall(condition)), "++" in condition or "--" in condition
+    is_elsewhere = not any(each.site.in_condition for block in blocks.values() for each in block.statements)
 
     def is_written_there(each: Statement) -> bool:
         if isinstance(each, Call) and isinstance(each.callee, Variable):
+            if demangled(each.callee.key) == LAMBDA:
+                return is_elsewhere
             name = demangled(each.callee.key).name
             return name in callees or (name in ("operator++", "operator--") and has_write)
         return has_write and isinstance(each, Store)

@@ -15,7 +15,7 @@ from orchestrator.audits.side_effects.evaluation import Evaluation
 from orchestrator.audits.side_effects.writes import Placed
 from orchestrator.graphs import reachable
 from orchestrator.toolchain.demangling import demangled
-from orchestrator.toolchain.ir.code import Call, Position
+from orchestrator.toolchain.ir.code import Call, Position, Variable
 
 _RETURN = Position("", 0)
 _OPPOSITES = (("up", "down"), ("lock", "unlock"))
@@ -111,6 +111,18 @@ def _without_restored(paths: _Paths, same: Sequence[Placed]) -> Iterator[Placed]
         yield Placed(position, write._replace(change="restore") if takes_down or _is_restoring(write) else write)
 
 
+def _with_rewinds(same: Sequence[Placed], called: Collection[str]) -> Sequence[Placed]:
+    """Takes the writes to one place, and doubts those to a file in which the function seems to go back."""
+    names = [each.write.chain[0].callee for each in same if each.write.change == "handle"]
+    seeks = [name for name in names if "seek" in name or "fsetpos" in name]
+    knows_place = (
+        any("ftell" in name or "fgetpos" in name for name in called) or sum("lseek" in name for name in called) > 2
+    )
+    if "ungetc" in names[1:] or (len(seeks) > 1 and seeks == names and knows_place):
+        return [Placed(position, write._replace(is_doubtful=True)) for position, write in same]
+    return same
+
+
 def _drifts(paths: _Paths, same: Sequence[Placed]) -> bool:
     """Tells whether a count goes both ways here, and plainly does not end where it began."""
     ups, downs = _positions(same, "up"), _positions(same, "down")
@@ -126,10 +138,13 @@ def _drifts(paths: _Paths, same: Sequence[Placed]) -> bool:
 
 def _without_pairs(paths: _Paths, same: Sequence[Placed]) -> Sequence[Placed]:
     """Takes the writes to one place, and drops those that answer each other."""
+    targets = same[0].write.targets if same else frozenset()
+    # One name may stand for several cells, as `a[i]` and `a[j]` do.
+    is_one_cell = len(targets) == 1 and all({FORWARD, BACK}.isdisjoint(target.path) for target in targets)
     for there, back in _OPPOSITES:
         amounts = {each.write.amount for each in same if each.write.change in (there, back)}
         first, second = _positions(same, there), _positions(same, back)
-        is_even = there == "lock" or (len(amounts) == 1 and None not in amounts)
+        is_even = there == "lock" or (is_one_cell and len(amounts) == 1 and None not in amounts)
         if is_even and (paths.alternate(first, second) or paths.alternate(second, first)):
             same = [each for each in same if each.write.change not in (there, back)]
     if _drifts(paths, same):
@@ -161,6 +176,9 @@ def without_undone(evaluation: Evaluation, placed: Sequence[Placed]) -> Iterator
     groups: dict[Places, list[Placed]] = {}
     for each in placed:
         groups.setdefault(each.write.targets, []).append(each)
+    calls = (each.callee for _, each in evaluation.statements if isinstance(each, Call))
+    called = [callee.key for callee in calls if isinstance(callee, Variable)]
+    groups = {targets: list(_with_rewinds(same, called)) for targets, same in groups.items()}
     kept = dict.fromkeys(
         each for same in groups.values() for each in _without_pairs(paths, list(_without_restored(paths, same)))
     )

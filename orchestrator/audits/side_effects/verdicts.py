@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
@@ -43,6 +43,15 @@ def strongest(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=_ORDER.index)
 
 
+def _of_condition(writes: Iterable[Write], mark: int) -> Iterator[Write]:
+    """Yields the writes that come from what an assert checks. Those in a lambda of its macro may be the macro's."""
+    for write in writes:
+        first, *inner = (step.site for step in write.chain)
+        if first.in_condition or not first.line:
+            is_doubtful = write.is_doubtful or any(site.mark == mark and not site.in_condition for site in inner[:1])
+            yield write._replace(is_doubtful=is_doubtful)
+
+
 class Judge:
     """Judges the asserts of one cell."""
 
@@ -62,9 +71,7 @@ class Judge:
         self._budget.start_assert()
         evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), self._budget, region.outer)
         judged = harmless_writes.judged_writes(evaluation)
-        writes = [
-            each for each in with_doubts(judged) if each.chain[0].site.in_condition or not each.chain[0].site.line
-        ]
+        writes = _of_condition(with_doubts(judged), region.mark)
         verdict = Verdict("unknown" if evaluation.is_partial else "none")
         for write in sorted(writes, key=lambda write: (write.is_possible, len(_shown(write.chain)))):
             effects: list[Effect] = ["unknown"]

@@ -153,3 +153,8 @@ void further(struct error *error, int *numbers, int line) {
   assert(gives_up(line));  // unknown
   assert(by_label(numbers));  // changes
 }
+
+static int move_one(int *cells, int from, int to) { cells[from]--; cells[to]++; return 1; }
+void moves(int *cells) {
+  assert(move_one(cells, 0, 1));  // unknown
+}

@@ -2,6 +2,9 @@
 #include <condition_variable>
 #include <filesystem>
 #include <fstream>
+#include <future>
+#include <mutex>
+#include <regex>
 #include <sstream>
 #include <string>
 #include <thread>
@@ -62,4 +65,12 @@ void threads(std::thread& worker, std::condition_variable& changed) {
   assert(pause_briefly());  // changes-state
   assert((changed.notify_all(), true));  // changes-state
   assert((worker.join(), true));  // changes-state
+}
+
+static bool keep(std::mutex& mutex) { return std::unique_lock<std::mutex>(mutex).release(); }
+
+void questions(std::future<int>& result, const std::string& text, const std::regex& pattern, std::mutex& mutex) {
+  assert(result.wait_for(std::chrono::seconds(0)) == std::future_status::ready);  // unknown
+  assert(std::regex_match(text, pattern));  // none
+  assert(keep(mutex));  // unknown
 }

@@ -118,3 +118,18 @@ void numbers(int *number, const char *text, double ratio, int *exponent) {
   assert(__atomic_load_n(number, __ATOMIC_ACQUIRE));  // none
   assert(__sync_fetch_and_or(number, 1));  // changes-state
 }
+
+static int peek(FILE *file) { int next = getc(file); ungetc(next, file); return next; }
+static long size_of(FILE *file) {
+  long at = ftell(file), size;
+  fseek(file, 0, SEEK_END);
+  size = ftell(file);
+  fseek(file, at, SEEK_SET);
+  return size;
+}
+
+void going_back(FILE *file) {
+  assert(peek(file) != EOF);  // unknown
+  assert(size_of(file) > 0);  // unknown
+  assert(ungetc('a', file) == 'a');  // changes-state
+}

@@ -176,18 +176,22 @@ def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
     head += """
         #ifdef NDEBUG
         #define CHECK_OK(s)
+        #define CHECK_IN_LAMBDA(c)
         #else
         #define CHECK_OK(s) do { const auto &kept = (s); if (kept.code) fail(); } while (0)
+        #define CHECK_IN_LAMBDA(c) [&] { if (!(c)) ++failures; }()
         #endif
         Status put() { return {++count}; }
         void stores() { CHECK_OK(put()); }
+        void takes() { CHECK_IN_LAMBDA(take()); }
+        void peeks() { CHECK_IN_LAMBDA(peek()); }
     """
     head += "constexpr int id(int n) { return n; }\nconstexpr int half(int n) { CHECK1(id(n)); return n / 2; }\n"
     project.write({"m.h": head + 'static_assert(half(2) == 1, "");\n', "m.cpp": f'#include "m.h"\n{source}'})
     run = project.cmake("add_library(m m.cpp)", "CXX", "build_types: [Debug]")("check", env={"CXX": compiler})
     effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"] if row["file"] == "m.cpp"]
     assert effects == [(*use, "changes-state" if use[1] in WORK else "none") for use in uses], run
-    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK) + 1
+    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK) + 2
 
 
 def test_work_in_a_macro_that_no_cell_switches_off_is_named(project):

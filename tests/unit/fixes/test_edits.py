@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator import owned
 from orchestrator.errors import UserError
-from orchestrator.fixes import expressions
+from orchestrator.fixes import expressions, macro_calls
 from orchestrator.fixes.companions import Companions
 from orchestrator.fixes.source import NoFixError, Source
 from orchestrator.fixes.statements import calls_on
@@ -120,3 +120,17 @@ def test_no_file_is_replaced_unless_all_can_be(tmp_path, monkeypatch, trouble):
     with pytest.raises((OSError, UserError)):
         owned.replace_for_user([(paths[0], b"old", b"new"), (paths[1], expected, b"new")])
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a.c": b"old", "b.c": b"old"}
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        ("do { errno = 0 ; if (", True),
+        ("do { Guard guard ; if ( ! (", True),
+        ("do { try { if ( ! (", True),
+        ("do { const auto & a = ( argument ) ; auto && b = (", False),
+        ("( { int is_true ; if (", False),
+    ],
+)
+def test_work_stays_behind_what_its_macro_does_first(before, expected):
+    assert macro_calls._prepares(before.split()) == expected

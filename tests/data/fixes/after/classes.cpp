@@ -30,7 +30,7 @@ extern "C" int classes(int n) {
     assert(take_ok);
   }
   {
-    [[maybe_unused]] const auto wide_result = wide();
+    [[maybe_unused]] auto &&wide_result = wide();
     ASSERT_EQ(wide_result, 1L << 40);
   }
   if (n == 1) goto done;
