@@ -8,13 +8,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from orchestrator.fixes import expressions
 from orchestrator.fixes.source import Source
 from orchestrator.fixes.statements import function_around, statement_start
+from orchestrator.graphs import reachable
 from orchestrator.results.asserts import AssertRow
+from orchestrator.sources.file import WORD
+from orchestrator.sources.functions import find_functions
 
 _VARIABLE = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*\b(?!\s*(?:\(|::))")
+_STATIC = re.compile(r"\bstatic\b(?!\s+const(?:expr)?\b[^*;]*[=;])[^;(){]*[;{]")
+_DECLARED = re.compile(r"(\w+)\s*[=;,\[]")
 _NUMBER_TYPE = r"\b(?:_Bool|bool|char|short|int|long|unsigned|float|double|s?size_t|u?int\w+_t)"
 
 
@@ -75,11 +81,36 @@ class Companions:
             if written and (row.effect == "none" or other < line):
                 yield other
 
+    @cached_property
+    def _functions(self) -> dict[str, set[str]]:
+        """The words of each function that the file defines."""
+        words: dict[str, set[str]] = {}
+        for function in find_functions(self._source.name, self._source.code):
+            words.setdefault(function.name, set()).update(WORD.findall(function.body))
+        return words
+
+    @cached_property
+    def _statics(self) -> set[str]:
+        """The names of the file's own variables."""
+        return {name for found in _STATIC.findall(self._source.code) for name in _DECLARED.findall(found)}
+
+    def _statics_of(self, line: int) -> set[str]:
+        """Returns the file's variables that an assert names, or a function of the file that it calls."""
+        named = WORD.findall(self._source.code[self._spans.get(line, slice(0, 0))])
+        return reachable(named, lambda word: self._functions.get(word, ())) & self._statics
+
+    def _through_statics(self, line: int) -> Iterator[int]:
+        """Yields the asserts of any function that may set a variable of the file which only asserts use."""
+        used = self._statics_of(line)
+        unknown = (other for other, row in self._rows.items() if row.effect == "unknown" and row.live)
+        return (other for other in unknown if used & self._statics_of(other))
+
     def of(self, line: int) -> list[int]:
         """Lists the lines of the asserts that this one relies on. One that changes state has companions of its own."""
         found, due = {line}, [line]
         while due:
-            further = set(self._direct(due.pop())) - found
+            current = due.pop()
+            further = {*self._direct(current), *self._through_statics(current)} - found
             found |= further
             due += [each for each in further if self._rows[each].effect != "changes-state"]
         return sorted(found - {line})

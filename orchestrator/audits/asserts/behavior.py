@@ -21,7 +21,7 @@ _UNEVALUATED = re.compile(
 _TYPES = {"void", "bool", "_Bool", "int", "long", "unsigned"}
 _PASSES_ITS_VALUE = {*_TYPES, "__builtin_expect", "__builtin_expect_with_probability", "cast"}
 _BARE = {*_TYPES, *"(){}<>!;,0", "static_cast", "do", "while", "if", "false"}
-_ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return", "++", "+="}
+_ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return", "++", "+=", "cerr", "clog"}
 _LEAVES = {"break", "continue", "return", "goto"}
 _CONSTANTS = {"true": 1, "false": 0, "nullptr": 0, "NULL": 0}
 _COMPARISONS = {
@@ -71,6 +71,11 @@ def _split(items: Sequence[_Item], separator: str) -> list[Sequence[_Item]]:
 
 def _inside(item: _Item, bracket: str = "(") -> Sequence[_Item] | None:
     return item.items if isinstance(item, _Group) and item.bracket == bracket else None
+
+
+def _is_declared_with_braces(items: Sequence[_Item]) -> bool:
+    is_named = len(items) > 2 and all(isinstance(item, str) and item.isidentifier() for item in items[:-1])
+    return is_named and items[0] not in _ACTIONS and _inside(items[-1], "{") is not None
 
 
 class _Value(NamedTuple):
@@ -183,6 +188,8 @@ class _Run:
         if "," in items[:question]:
             self._expression(items[: items.index(",")], runs)
             return self._expression(items[items.index(",") + 1 :], runs)
+        if _is_declared_with_braces(items):
+            return self._assignment(items[:-1], items[-1:], runs)  # as in `bool ok{condition}`
         if "=" in items[:question]:
             return self._assignment(items[: items.index("=")], items[items.index("=") + 1 :], runs)
         if question < len(items):
@@ -193,9 +200,10 @@ class _Run:
 
     def _assignment(self, target: Sequence[_Item], source: Sequence[_Item], runs: _Value) -> _Value:
         value = self._expression(source, runs)
-        if target and isinstance(target[-1], str) and all(isinstance(item, str) for item in target):
+        name = target[-1] if target else ""
+        if isinstance(name, str) and name.isidentifier() and "." not in target and "->" not in target:
             number = value.number if runs.number else None
-            self._variables[target[-1]] = _Value(number, value.probes | runs.probes)
+            self._variables[name] = _Value(number, value.probes | runs.probes)
         else:
             self._operand(target, runs)
             self._act("store", runs)

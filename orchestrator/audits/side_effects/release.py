@@ -150,7 +150,13 @@ class Release:
             return False
         counterpart = self._build.counterpart(unit)
         function = counterpart and self._build.units.dump(counterpart, self._build.side).function(host)
-        return bool(function and any(_is_like(statement, step) for statement in _running_at(function, file, lines)))
+        released = sum(_is_like(each, step) for each in _running_at(function, file, lines)) if function else 0
+        # A macro may evaluate its argument once for an assert, and once more on both sides.
+        with_asserts = self._units.function(unit, host)
+        beside = (
+            [each for each in _running_at(with_asserts, file, lines) if each.site.mark is None] if with_asserts else []
+        )
+        return released > sum(_is_like(each, step) for each in beside)
 
     def keeps_asserts(self, unit: Unit, file: str, lines: range) -> bool:
         """Tells whether the C library's `assert` is live there in spite of NDEBUG, as after `#undef NDEBUG`."""

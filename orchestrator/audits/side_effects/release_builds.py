@@ -17,6 +17,7 @@ from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.unit import Unit
 
+_NO_OWN_SWITCH = re.compile(r"NDEBUG$|__(?!OPTIMIZE|NO_INLINE)")
 _DEBUG_DEFINE = re.compile(r"-D(?!NDEBUG\b|QT_NO_DEBUG\b)\w*(DEBUG|DBG)", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ def with_ndebug(units: Units) -> ReleaseBuild:
 
 
 def has_own_switch(macro: AssertMacro) -> bool:
-    others = [name for name in macro.switches if name != "NDEBUG" and not name.startswith("__")]
+    others = [name for name in macro.switches if not _NO_OWN_SWITCH.match(name)]
     return macro.can_be_off and (macro.is_gated or bool(others))
 
 

@@ -30,6 +30,12 @@ FILES = {
         #else
         #define SLOW_ASSERT(c)
         #endif
+        #ifdef __OPTIMIZE__
+        #define PLAIN_ASSERT(c)
+        #else
+        #define PLAIN_ASSERT(c) CHECK(c)
+        #endif
+        #define AT(i) (assert((i) < 99), "text"[i])
         #define TWICE(code) code code
         static const int is_debug =
         #ifdef SHELF_DEBUG
@@ -63,7 +69,8 @@ FILES = {
             DCHECK(shelf);
           )
           FLAG_ASSERT(take(shelf) > 8);
-          return shelf->count;
+          PLAIN_ASSERT(take(shelf) > 9);
+          return shelf->count + AT(take(shelf));
         }
     """,
     "debug_only.c": '#include "checks.h"\nvoid poke(struct shelf *shelf) { DCHECK(++shelf->count); }\n',
@@ -117,10 +124,22 @@ def test_macros_are_found_and_judged_against_a_real_release(project, compiler, t
         18: ("shelf_assert", "++checks", True),
         20: ("DCHECK", "shelf", True),
         22: ("FLAG_ASSERT", "take(shelf) > 8", True),
+        23: ("PLAIN_ASSERT", "take(shelf) > 9", True),
+        24: ("assert", "(take(shelf)) < 99", True),
     }, run
     assert [line for line, row in rows.items() if "Release" in row["live"]] == ([15] if "Release" in types else [])
-    assert [line for line, row in rows.items() if row["effect"] == "changes-state"] == [10, 11, 12, 13, 14, 15, 22]
-    assert lost_lines(run) == [10, 11, 12, 13, 22], run
+    assert [line for line, row in rows.items() if row["effect"] == "changes-state"] == [
+        10,
+        11,
+        12,
+        13,
+        14,
+        15,
+        22,
+        23,
+        24,
+    ]
+    assert lost_lines(run) == [10, 11, 12, 13, 22, 23, 24], run
     assert "SLOW_ASSERT was off in every cell" in run.output
     assert [gap["check"] for gap in run.report["gaps"]] == ["tests"]
 
@@ -129,7 +148,7 @@ def test_a_lone_tree_is_compared_with_itself_without_the_switches(project):
     project.write(FILES).cmake(CMAKE)
     assert project.call("cmake", "-G", "Ninja", "-B", "../tree", "-DCMAKE_BUILD_TYPE=Debug").code == 0
     run = project("check", "--build-dir", "../tree")
-    assert lost_lines(run) == [2, 10, 11, 13, 22], run
+    assert lost_lines(run) == [2, 10, 11, 13, 22, 24], run
     (gap,) = run.report["gaps"]
     assert ("keeps shelf.c:12, shelf.c:14" in gap["reason"], gap["blocks"]) == (True, False), gap
 

@@ -134,3 +134,18 @@ def test_no_file_is_replaced_unless_all_can_be(tmp_path, monkeypatch, trouble):
 )
 def test_work_stays_behind_what_its_macro_does_first(before, expected):
     assert macro_calls._prepares(before.split()) == expected
+
+
+def test_work_relies_on_an_assert_that_sets_a_variable_of_the_file():
+    text = """static int *table; static const int size = 4;
+        static int step(void) { return ++table[size - 1]; }
+        void start(void) { assert(make(&table)); }
+        void other(void) { assert(probe(size)); }
+        void run(void) { assert(step()); }"""
+    source = Source("a.c", text.replace("{ assert", "{\nassert").encode())
+    effects = {4: "unknown", 6: "unknown", 8: "changes-state"}
+    rows = {
+        line: AssertRow(file="a.c", line=line, expression="", live=["Debug"], effect=each)
+        for line, each in effects.items()
+    }
+    assert Companions(source, rows, is_cxx=False).of(8) == [4]
