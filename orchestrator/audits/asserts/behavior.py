@@ -20,7 +20,8 @@ _UNEVALUATED = re.compile(
 )
 _TYPES = {"void", "bool", "_Bool", "int", "long", "unsigned"}
 _PASSES_ITS_VALUE = {*_TYPES, "__builtin_expect", "__builtin_expect_with_probability", "cast"}
-_BARE = {*_TYPES, *"(){}<>!;,0", "static_cast", "do", "while", "if", "false"}
+_BARE = {*_TYPES, *"(){}<>!;,?:01", "static_cast", "do", "while", "if", "else", "false", "__builtin_expect"}
+_BARE |= {"__builtin_unreachable", "std", "::", "unreachable"}
 _ACTIONS = {"throw", "asm", "__asm", "__asm__", "return", "goto", "co_return", "++", "+=", "cerr", "clog"}
 _LEAVES = {"break", "continue", "return", "goto"}
 _CONSTANTS = {"true": 1, "false": 0, "nullptr": 0, "NULL": 0}
@@ -293,7 +294,7 @@ class Behavior:
     assigned: frozenset[int]
     actions: Sequence[Action]
     is_bare: bool
-    """It has nothing but its arguments, and what it takes to make a statement of them."""
+    """It has nothing but its arguments, and what it takes to make a statement or an assumption of them."""
     acts_only_on_false: bool
     """It does nothing if its arguments are true, and something if they are false."""
 

@@ -163,7 +163,7 @@ def is_marker(expression: str) -> bool:
     # Parentheses are gone, so only a plain message may stand beside the constant.
     operands = re.split("&&|,", bare)
     never = [each for each in operands if _NEVER.fullmatch(each)]
-    starts_false = bool(re.match(r"[\s(]*(?:0|false|FALSE)[\s)]*(?:&&|,)", expression))
+    starts_false = bool(re.match(r"[\s(]*(?:0|false|FALSE)[\s)]*&&", expression))
     return starts_false or (bool(never) and all(each in never or each == "@" for each in operands))
 
 

@@ -246,6 +246,12 @@ class Region:
     later: set[str]
     """The host's blocks that can run after its start."""
 
+    @property
+    def has_condition(self) -> bool:
+        """Whether the code of what it checks is here. A macro may hand that to another function, in a lambda."""
+        blocks = self.function.blocks.values()
+        return any(each.site.in_condition for block in blocks for each in (block, *block.statements))
+
     def comes_before(self, position: Position) -> bool:
         """Tells whether a statement of the host can run after the assert."""
         blocks = self.host.function.blocks

@@ -72,7 +72,7 @@ class Judge:
         evaluation = Evaluation(region.function, [], self._program.callees_for_assert(unit), self._budget, region.outer)
         judged = harmless_writes.judged_writes(evaluation)
         writes = _of_condition(with_doubts(judged), region.mark)
-        verdict = Verdict("unknown" if evaluation.is_partial else "none")
+        verdict = Verdict("unknown" if evaluation.is_partial or not region.has_condition else "none")
         for write in sorted(writes, key=lambda write: (write.is_possible, len(_shown(write.chain)))):
             effects: list[Effect] = ["unknown"]
             if not (write.is_doubtful or harmless_writes.is_diagnostic(write)):

@@ -196,13 +196,20 @@ def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
         #ifdef NDEBUG
         #define CHECK_OK(s)
         #define CHECK_IN_LAMBDA(c)
+        #define CHECK_LATER(c)
+        #define CHECK_EQ(a, b)
         #else
         #define CHECK_OK(s) do { const auto &kept = (s); if (kept.code) fail(); } while (0)
         #define CHECK_IN_LAMBDA(c) [&] { if (!(c)) ++failures; }()
+        #define CHECK_LATER(c) check_later([&] { return (c); }, #c)
+        #define CHECK_EQ(a, b) if ((a) != (b)) fail()
         #endif
         Status put() { return {++count}; }
         void stores() { CHECK_OK(put()); }
         void takes() { CHECK_IN_LAMBDA(take()); }
+        template <class F> void check_later(F holds, const char *) { holds(); }
+        void later() { CHECK_LATER(take() > 0); }
+        void equal() { CHECK_EQ(0, take()); }
         void peeks() { CHECK_IN_LAMBDA(peek()); }
     """
     head += "constexpr int id(int n) { return n; }\nconstexpr int half(int n) { CHECK1(id(n)); return n / 2; }\n"
@@ -210,7 +217,8 @@ def test_the_condition_is_told_from_the_macro_around_it(project, compiler):
     run = project.cmake("add_library(m m.cpp)", "CXX", "build_types: [Debug]")("check", env={"CXX": compiler})
     effects = [(*uses[row["line"] - 2], row["effect"]) for row in run.report["asserts"] if row["file"] == "m.cpp"]
     assert effects == [(*use, "changes-state" if use[1] in WORK else "none") for use in uses], run
-    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK) + 2
+    assert len(run.findings("side-effect")) == len(FORMS) * len(WORK) + 3
+    assert [row["effect"] for row in run.report["asserts"] if row["macro"] == "CHECK_LATER"] == ["unknown"]
 
 
 def test_work_in_a_macro_that_no_cell_switches_off_is_named(project):

@@ -60,7 +60,9 @@ def test_markers(expression):
     assert text.is_marker(expression)
 
 
-@pytest.mark.parametrize("expression", ["!0", "n == 0", "f(0)", "f(a, 0)", "0 || a", "0 == n", '!f("s")', "S", "!S"])
+@pytest.mark.parametrize(
+    "expression", ["!0", "n == 0", "f(0)", "f(a, 0)", "0, close(fd)", "0 || a", "0 == n", '!f("s")', "S", "!S"]
+)
 def test_conditions_that_are_no_markers(expression):
     assert not text.is_marker(expression)
 
