@@ -109,7 +109,9 @@ def _blind_spots(report: Report) -> list[str]:
         parts.append("no cell had asserts")
     elif sides == {"on"} and extent.left_out:
         parts.append("no cell had NDEBUG")
-    if "on" in sides and not report.asserts_partial:
+    # The extra cell of `check` is compiled, but lists no asserts.
+    listing = [cell for cell in report.cells if cell.status != "missing" and not cell.id.endswith("+asserts")]
+    if any(cell.settings.get("asserts") == "on" for cell in listing) and not report.asserts_partial:
         parts += _idle_asserts(report)
     if report.command == "check":
         parts.append("nothing was linked or tested")

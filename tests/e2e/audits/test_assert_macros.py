@@ -234,3 +234,10 @@ def test_work_in_a_macro_that_no_cell_switches_off_is_named(project):
     (gap,) = run.report["gaps"]
     assert (run.code, gap["blocks"]) == (0, False), run
     assert gap["reason"].startswith("MY_ASSERT stays on") and gap["reason"].endswith("a.c:6")
+
+
+def test_a_release_alone_does_not_show_that_a_macro_is_always_off(project):
+    source = "#include <dep.h>\nvoid f(int n) { DEP_DCHECK(n); }\n"
+    project.write({"a.c": source, "_deps/dep.h": FILES["_deps/dep.h"]})
+    run = project.cmake("include_directories(_deps)\nadd_library(a a.c)", matrix="build_types: [Release]")("check")
+    assert run.output.count("PASS: no findings in 2 cells; nothing was linked or tested") == 1, run
