@@ -152,7 +152,7 @@ BUILD_FILES = {
 OWN_BUILDS = {
     "cmake": "cmake -B build && cmake --build build",
     "cmake in copies": "true",
-    "meson": "meson setup build && ninja -C build",
+    "meson": "CC=cc CXX=c++ meson setup build && ninja -C build",
     "make": "make",
     "pip": "make",
 }

@@ -13,7 +13,8 @@ int main(int argc, char **argv) {
 }
 """
 CTEST = "cmake -S . -B $S -G Ninja -DCMAKE_C_FLAGS=$F && cmake --build $S && cd $S && ctest -T Test"
-MESON = "meson setup $S -Dc_args=$F && ninja -C $S && meson test --no-rebuild -C $S; cp $S/meson-logs"
+# With CC set, Meson starts no sccache server.
+MESON = "CC=cc meson setup $S -Dc_args=$F && ninja -C $S && meson test --no-rebuild -C $S; cp $S/meson-logs"
 AUTOMAKE = "autoreconf -i && mkdir $S && cd $S && ../configure CFLAGS=$F && make check"
 WAYS = {
     "ctest-xml": ("ctest", f"{CTEST}; cp Testing/*/Test.xml ../$S.out"),
