@@ -13,6 +13,7 @@ from orchestrator.audits.side_effects.marking import Line
 from orchestrator.audits.side_effects.release_builds import ReleaseBuild
 from orchestrator.audits.side_effects.units import Units
 from orchestrator.sources.file import source_file
+from orchestrator.sources.files import HEADERS, suffix
 from orchestrator.sources.lexing import without_comments
 from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import Call, Function, Statement, Store, Variable, site_of
@@ -102,6 +103,9 @@ class Release:
             for line, code in lines.items():
                 if name in code and not code.lstrip().startswith("extern "):
                     yield from ((file, line, number) for number, _ in enumerate(word.finditer(code)))
+
+    def is_in_a_header(self, unit: Unit, name: str) -> bool:
+        return any(suffix(file) in HEADERS for file, _, _ in self._uses(unit, name))
 
     def _is_used(self, unit: Unit, name: str, is_private: bool) -> bool:
         """Tells whether a release build has more of a field or a global variable than its declaration."""

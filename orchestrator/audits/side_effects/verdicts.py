@@ -102,7 +102,7 @@ class Judge:
         is_variable = place.root in ("global", "static") and not (is_handle and POINTEE in place.path)
         if is_variable and (effect := self._of_global(writer, place, evaluation.name_of(place))) != "changes-state":
             return effect
-        return "changes-state" if self._release_uses(writer, fields) else "none"
+        return self._of_fields(writer, fields)
 
     def _is_seen_elsewhere(self, unit: Unit, write: Write, name: str) -> bool:
         """Tells whether another thread, another program or a device sees a write, though no code mentions its place."""
@@ -114,9 +114,14 @@ class Judge:
         is_const = any(demangled(step.callee).is_const for step in write.chain)
         return is_const and any(self._is_declared_as(unit, "mutable", name) for name in fields)
 
-    def _release_uses(self, unit: Unit, fields: Sequence[str]) -> bool:
-        """Tells whether a release build uses all of these fields that are the project's own."""
-        return all(self._release.is_used(unit, name, False) for name in fields if self._is_declared(unit, name))
+    def _of_fields(self, unit: Unit, fields: Sequence[str]) -> Effect:
+        """Judges a write by whether a release build uses all of these fields that are the project's own."""
+        own = (name for name in fields if self._is_declared(unit, name))
+        if not (unused := [name for name in own if not self._release.is_used(unit, name, False)]):
+            return "changes-state"
+        # A client may read what a C header declares, though the project itself never does.
+        is_public = unit.language == "c" and all(self._release.is_in_a_header(unit, name) for name in unused)
+        return "unknown" if is_public else "none"
 
     def _writer(self, unit: Unit, write: Write) -> Unit:
         """Returns the unit whose own code comes last on the way to a write."""

@@ -315,3 +315,10 @@ def test_flags_that_write_files_leave_the_users_tree_alone(project):
     run = project("check", "--build-dir", "build")
     assert places(run) == {("main.c", 5)}
     assert [gap for gap in run.report["gaps"] if gap["check"] != "tests"] == []
+
+
+def test_a_field_that_only_clients_read_is_not_cleared(project):
+    source = '#include <assert.h>\n#include "api.h"\nvoid fill(struct info *info) { assert((info->mask = 1)); }\n'
+    project.write({"api.h": "struct info { int mask; };\n", "a.c": source})
+    run = project.cmake("add_library(a a.c)", matrix="build_types: [Debug]")("check")
+    assert [row["effect"] for row in run.report["asserts"]] == ["unknown"], run
