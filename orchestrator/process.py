@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -349,6 +349,13 @@ def time_limit(seconds: float) -> Iterator[None]:
             _stopping.clear()
 
 
+def _result(future: Future[R]) -> R:
+    # Python does not notice a signal that comes just before an endless wait, and busy threads widen that moment.
+    while not wait([future], _WATCH_SECONDS).done:
+        pass
+    return future.result()
+
+
 def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:
     """Maps `work` over `items`, in order. After an exception no further item starts.
 
@@ -364,7 +371,7 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R
     with _registered(_spawning):
         executor = ThreadPoolExecutor(width)
         try:
-            return list(executor.map(as_worker, items))
+            return [_result(future) for future in [executor.submit(as_worker, item) for item in items]]
         finally:
             executor.shutdown(cancel_futures=True)
 

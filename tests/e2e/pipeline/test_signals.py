@@ -121,3 +121,27 @@ def test_an_interrupt_spares_a_thread_that_is_being_started(project):
     project.write({"starts.py": STARTS_THREADS})
     done = subprocess.run([sys.executable, "starts.py"], cwd=project.folder, capture_output=True, text=True, timeout=60)
     assert (done.stdout.count("stopped"), done.stderr) == (60, "")
+
+
+UNNOTICED_SIGNAL = """
+    import signal, threading, time
+    from orchestrator import process
+
+    def spin(number):
+        time.sleep(0.2)
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        while True:
+            pass
+
+    try:
+        with process.interruptible(print):
+            process.in_threads(spin, range(2), 2)
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+def test_a_signal_that_does_not_wake_the_main_thread_is_noticed(project):
+    project.write({"waits.py": UNNOTICED_SIGNAL})
+    done = subprocess.run([sys.executable, "waits.py"], cwd=project.folder, capture_output=True, text=True, timeout=20)
+    assert done.stdout.split() == ["stopped"], done
