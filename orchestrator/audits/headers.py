@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from orchestrator.audits.layout.comparison import Origin
 from orchestrator.audits.view import CellView
-from orchestrator.building.registry import BUILDERS
+from orchestrator.building.registry import existing_tree
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.errors import UserError
 from orchestrator.graphs import reachable
@@ -283,10 +283,6 @@ def _files_in(top: Path) -> list[str]:
     """Lists the files below a folder, without those in hidden folders and build trees."""
     files = []
     for parent, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if name[0] != "." and not _is_build_tree(Path(parent, name))]
+        folders[:] = [name for name in folders if name[0] != "." and not existing_tree(Path(parent, name))]
         files += [f"{parent}/{name}" for name in names]
     return files
-
-
-def _is_build_tree(folder: Path) -> bool:
-    return any(builder.recognize(folder) for builder in BUILDERS.values())

@@ -144,6 +144,13 @@ class BuildView(CellView):
     lone_programs: Mapping[str, Sequence[str]]
     """For each test, the programs that are judged by their exit status alone."""
 
+    def second_tree(self, name: str, cell: Cell) -> Stages:
+        """Starts a build of the same sources with other settings, unless that would harm this cell's."""
+        if self.tree.written_among_sources:
+            reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
+            raise NotCheckedError(reason, "Have it write below its build folder.")
+        return self.derive(name, cell, None)
+
 
 def _current_includes(tree: BuildTree, commands: Iterable[CompileCommand]) -> dict[str, list[str]]:
     """Returns the build's record of what each object read, for the objects that are newer than all of that."""

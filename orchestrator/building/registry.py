@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator.building.builder import Builder
+from orchestrator.building.builder import Builder, ExistingTree
 from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.meson.builder import MesonBuilder
 from orchestrator.building.pip.builder import PipBuilder
@@ -24,3 +24,8 @@ BUILDERS: dict[str, type[Builder]] = {
 def builder_of(source: Path) -> str | None:
     """Returns the name of the builder whose file a folder has."""
     return next((name for name, builder in BUILDERS.items() if name != COMMANDS and builder.top_file(source)), None)
+
+
+def existing_tree(folder: Path) -> ExistingTree | None:
+    """Returns the build tree in a folder, if a builder recognizes one."""
+    return next(filter(None, (builder.recognize(folder) for builder in BUILDERS.values())), None)

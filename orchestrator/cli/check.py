@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from orchestrator.building.builder import ExistingTree
-from orchestrator.building.registry import BUILDERS
+from orchestrator.building.registry import existing_tree
 from orchestrator.cli import options, screen
 from orchestrator.errors import UserError
 from orchestrator.findings.reproduce import Invocation
@@ -25,9 +25,8 @@ from orchestrator.pipeline.request import Request
 
 def _existing_tree(folder: Path) -> ExistingTree:
     """Returns the user's build tree in a folder, or raises `UserError` if no builder recognizes it."""
-    for builder in BUILDERS.values():
-        if existing := builder.recognize(folder.resolve()):
-            return existing
+    if existing := existing_tree(folder.resolve()):
+        return existing
     raise UserError(
         f"--build-dir needs a tree that CMake or Meson has configured, and {folder} is none. "
         "pip and make record no compile commands, so with those leave it out."

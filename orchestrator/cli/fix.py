@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 from orchestrator import owned
-from orchestrator.building.builder import ExistingTree
-from orchestrator.building.registry import BUILDERS
+from orchestrator.building.registry import existing_tree
 from orchestrator.cli import options
 from orchestrator.errors import UserError, nearest
 from orchestrator.fixes.candidates import is_candidate
@@ -66,20 +65,14 @@ def _name_in_patch(project: Project, change: Change) -> str:
     return os.path.relpath(change.path, top)
 
 
-def _users_tree(report: Report) -> ExistingTree | None:
-    if not report.extent.tree:
-        return None
-    tree = Path(report.extent.tree).resolve()
-    return next(filter(None, (each.recognize(tree) for each in BUILDERS.values())), None)
-
-
 def _with_fixes(
     file: Path, ids: Sequence[str], jobs: int | None, where: dict[str, Any]
 ) -> tuple[Project, list[Finding]]:
     """Reads a report, tries the fixes that its run left untried, and returns the project and the chosen findings."""
     written = stamp(file)
     report = read_record(file, Report)
-    if existing := _users_tree(report):
+    existing = existing_tree(Path(report.extent.tree).resolve()) if report.extent.tree else None
+    if existing:
         where["source"] = where["source"] or existing.source
     project = load(**where)
     findings = _chosen(report, ids)

@@ -20,7 +20,6 @@ from orchestrator.project import Project
 from orchestrator.results.fixes import Fix
 from orchestrator.results.report import Finding, Report
 from orchestrator.stages import stages_for
-from orchestrator.store.locks import is_locked
 
 MOST_FILES_IN_A_RUN = 25
 """`buildparity fix` tries the others."""
@@ -34,13 +33,9 @@ def _cells_with_trees(project: Project, report: Report, existing: ExistingTree |
     return [cell for cell in project.cells if cell.id in configured and (project.out.cell(cell.id) / "build").is_dir()]
 
 
-def _lock_name(project: Project, cell: Cell) -> str:
-    return f"cell-{project.out.cell(cell.id).name}"
-
-
 def _is_busy(project: Project, cell: Cell) -> bool:
     """Tells whether another run is at work in a cell, which may take hours."""
-    return is_locked(project.out.path / "locks" / _lock_name(project, cell))
+    return project.out.is_cell_locked(project.out.cell(cell.id))
 
 
 @contextmanager
@@ -53,7 +48,7 @@ def _opened(
         opened = []
         for cell in sorted(cells, key=lambda cell: cell.id):
             folder = project.out.cell(cell.id)
-            locks.enter_context(project.out.lock(_lock_name(project, cell)))
+            locks.enter_context(project.out.lock_cell(folder))
             owned.claim(project.out.claim_cell(cell.id) / "scratch")
             stages = stages_for(project, cell, folder, pool, files, existing=existing)
             usual = stages.builder.existing_units()

@@ -52,7 +52,7 @@ def lock_cell(request: Request, cell: Cell) -> Iterator[Path]:
     def waiting(pid: str) -> None:
         request.progress.enter(cell.id, f"waiting for process {pid}")
 
-    with out.lock(f"cell-{folder.name}", waiting):
+    with out.lock_cell(folder, waiting):
         busy = owned.claim(out.claim_cell(cell.id) / "scratch") / "busy"
         if busy.exists():  # a run was killed here, and its compilers or tests may live on
             process.end_owned(str(folder))

@@ -16,7 +16,7 @@ from orchestrator.digests import digest
 from orchestrator.results import files, recovery
 from orchestrator.results.model import CellResult
 from orchestrator.store.cache import Store
-from orchestrator.store.locks import locked
+from orchestrator.store.locks import is_locked, locked
 
 DEFAULT_NAME = ".buildparity"
 _LONGEST_NAME = 250  # of 255, as the name of a cell's lock starts with `cell-`
@@ -124,6 +124,15 @@ class Out:
     ) -> AbstractContextManager[None]:
         return locked(self.path / "locks" / name, waiting, shared)
 
+    def lock_cell(self, folder: Path, waiting: Callable[[str], None] | None = None) -> AbstractContextManager[None]:
+        return locked(self._cell_lock(folder), waiting)
+
+    def is_cell_locked(self, folder: Path) -> bool:
+        return is_locked(self._cell_lock(folder))
+
+    def _cell_lock(self, folder: Path) -> Path:
+        return self.path / "locks" / f"cell-{folder.name}"
+
     @cached_property
     def generation(self) -> str:
         """Part of the key of all that is cached, in the compiler cache too."""
@@ -145,7 +154,7 @@ class Out:
         removed = 0
         for cell in sorted(filter(Path.is_dir, self.path.glob("cells/*"))):
             if trees := list(filter(owned.is_marked, cell.iterdir())):
-                with self.lock(f"cell-{cell.name}", waiting):
+                with self.lock_cell(cell, waiting):
                     for tree in trees:
                         owned.remove(tree)
                 removed += cell / "build" in trees

@@ -70,10 +70,7 @@ def _other_cell(view: BuildView) -> Cell:
 
 def _configure_other_side(view: BuildView, option: str) -> Stages:
     workspace = view.workspace
-    if view.tree.written_among_sources:
-        reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
-        raise NotCheckedError(reason, "Have it write below its build folder.")
-    stages = view.derive("abi-other-side", _other_cell(view), None)
+    stages = view.second_tree("abi-other-side", _other_cell(view))
     stages.run(Plan("configure"))
     configured = stages.configured
     if configured.gaps:

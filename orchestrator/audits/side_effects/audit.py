@@ -15,7 +15,7 @@ from orchestrator.audits.side_effects.release_builds import has_own_switch, with
 from orchestrator.audits.side_effects.second_look import second_look
 from orchestrator.audits.side_effects.selection import analyzed, flags_of
 from orchestrator.audits.side_effects.survey import Survey, Witness
-from orchestrator.audits.side_effects.units import Units, explain
+from orchestrator.audits.side_effects.units import Units, explain, not_checked
 from orchestrator.audits.side_effects.verdicts import strongest
 from orchestrator.audits.view import BuildView, Collected
 from orchestrator.errors import CompileError, NotCheckedError
@@ -222,9 +222,7 @@ def _gaps(view: BuildView, cell: _Cell, asserts: AssertIndex) -> list[Gap]:
     unexplained = [unit for unit in failed if not view.is_explained(unit)]
     # A limit that does not block must not stand for a failure that does.
     unit = max(unexplained, key=lambda unit: getattr(cell.failures[unit], "blocks", True))
-    error = cell.failures[unit]
-    if isinstance(error, CompileError):
-        error = view.tools.failure(unit.program, error.output)
+    error = not_checked(unit, cell.failures[unit])
     return [Gap.of(KIND, error.within(f"{some(names, _FILES_NAMED)} could not be analyzed: "))]
 
 

@@ -7,17 +7,16 @@ from dataclasses import replace
 from functools import cache
 
 from orchestrator.audits.side_effects import library
-from orchestrator.audits.side_effects.constants import Constant
 from orchestrator.audits.side_effects.declarations import Declaration, is_one_value
 from orchestrator.audits.side_effects.effects import Pointer, Summary, Virtual, Write, parameter, through
 from orchestrator.audits.side_effects.harmless_writes import is_diagnostic, is_for_a_console
+from orchestrator.audits.side_effects.library_tables import Arguments
 from orchestrator.audits.side_effects.targets import DELETE, Target, Targets
 from orchestrator.audits.side_effects.unseen import from_declaration, only_asks
 from orchestrator.toolchain.demangling import demangled
 from orchestrator.toolchain.ir.code import SLOT
 from orchestrator.toolchain.unit import Unit
 
-Arguments = Sequence[Constant | None]
 _OPERATOR_DELETE = "_ZdlPv"
 
 

@@ -67,10 +67,7 @@ def real_build(view: BuildView, units: Units) -> ReleaseBuild:
         return ReleaseBuild(units, "as built", lambda unit: unit)
     if not view.release_cell:
         raise NotCheckedError("there is only this build tree", "Check the cells of a matrix, without --build-dir.")
-    if view.tree.written_among_sources:
-        reason = "the project writes among its sources, so a second tree would overwrite this cell's files"
-        raise NotCheckedError(reason, "Have it write below its build folder.")
-    stages = view.derive("release-side", view.release_cell, None)
+    stages = view.second_tree("release-side", view.release_cell)
     stages.run(Plan("headers"))
     if gaps := stages.configured.gaps or stages.built.gaps:
         raise NotCheckedError(gaps[0].reason, gaps[0].remedy)

@@ -16,9 +16,9 @@ from orchestrator.audits.side_effects.release_builds import (
     without_switches,
 )
 from orchestrator.audits.side_effects.survey import Survey, Witness
-from orchestrator.audits.side_effects.units import Units
+from orchestrator.audits.side_effects.units import Units, not_checked
 from orchestrator.audits.view import BuildView
-from orchestrator.errors import CompileError, NotCheckedError
+from orchestrator.errors import NotCheckedError
 from orchestrator.results.asserts import Effect
 from orchestrator.store.cache import Inputs
 from orchestrator.text import some
@@ -43,8 +43,7 @@ def _survey(view: BuildView, units: Units, asserts: Mapping[Unit, Sequence[Asser
     survey = Survey(view, units, asserts, release)
     survey.run()
     for unit, error in (units.failures | release.units.failures).items():
-        failure = view.tools.failure(unit.program, error.output) if isinstance(error, CompileError) else error
-        raise failure.within(f"{unit.file.name} could not be read: ")
+        raise not_checked(unit, error).within(f"{unit.file.name} could not be read: ")
     return survey
 
 

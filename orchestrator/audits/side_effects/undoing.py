@@ -89,10 +89,14 @@ class _Paths:
         return is_answered and all(second.isdisjoint(self.next_among(each, both)) for each in (None, *second))
 
 
+def _are_exact(targets: Places) -> bool:
+    """Tells whether each place is one cell. A name may stand for several, as `a[i]` and `a[j]` do."""
+    return all({FORWARD, BACK}.isdisjoint(target.path) for target in targets)
+
+
 def _is_restoring(write: Write) -> bool:
     """Tells whether a write puts back the value that the place had."""
-    is_exact = all({FORWARD, BACK}.isdisjoint(target.path) for target in write.targets)
-    return is_exact and write.values == {target.then(POINTEE) for target in write.targets}
+    return _are_exact(write.targets) and write.values == {target.then(POINTEE) for target in write.targets}
 
 
 def _positions(placed: Iterable[Placed], change: str) -> set[Position]:
@@ -139,8 +143,7 @@ def _drifts(paths: _Paths, same: Sequence[Placed]) -> bool:
 def _without_pairs(paths: _Paths, same: Sequence[Placed]) -> Sequence[Placed]:
     """Takes the writes to one place, and drops those that answer each other."""
     targets = same[0].write.targets if same else frozenset()
-    # One name may stand for several cells, as `a[i]` and `a[j]` do.
-    is_one_cell = len(targets) == 1 and all({FORWARD, BACK}.isdisjoint(target.path) for target in targets)
+    is_one_cell = len(targets) == 1 and _are_exact(targets)
     for there, back in _OPPOSITES:
         amounts = {each.write.amount for each in same if each.write.change in (there, back)}
         first, second = _positions(same, there), _positions(same, back)

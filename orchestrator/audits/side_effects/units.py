@@ -32,6 +32,11 @@ _MOST_CANDIDATES = 3
 _PLAIN_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh")
 
 
+def not_checked(unit: Unit, error: CompileError | NotCheckedError) -> NotCheckedError:
+    """Returns an error of a unit in the form that becomes a gap."""
+    return unit.tools.failure(unit.program, error.output) if isinstance(error, CompileError) else error
+
+
 def explain(unit: Unit, error: CompileError | NotCheckedError) -> CompileError | NotCheckedError:
     """Returns the error in the project's code if the unit has one. Otherwise the fault is ours or the compiler's."""
     try:
@@ -40,7 +45,7 @@ def explain(unit: Unit, error: CompileError | NotCheckedError) -> CompileError |
         return own
     except NotCheckedError:
         pass
-    return unit.tools.failure(unit.program, error.output) if isinstance(error, CompileError) else error
+    return not_checked(unit, error)
 
 
 @dataclass
