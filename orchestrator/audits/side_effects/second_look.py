@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.audits.asserts.index import Assert
@@ -47,15 +47,38 @@ def _survey(view: BuildView, units: Units, asserts: Mapping[Unit, Sequence[Asser
     return survey
 
 
+def _rows(asserts: Iterable[Assert]) -> set[Line]:
+    return {Line(each.file, each.line) for each in asserts}
+
+
+def _in_released_units(
+    release: ReleaseBuild, due: Mapping[Unit, Sequence[Assert]], asserts: Mapping[Unit, Sequence[Assert]]
+) -> dict[Unit, list[Assert]]:
+    """Returns the due asserts by the units that a release build has too.
+
+    A header's assert that was seen in a unit which the release leaves out is looked for in the other units.
+    """
+    left_out = _rows(each for unit, found in due.items() if not release.counterpart(unit) for each in found)
+    released = {}
+    for unit in filter(release.counterpart, asserts):
+        others = [each for each in asserts[unit] if Line(each.file, each.line) in left_out]
+        if found := [*due.get(unit, []), *others]:
+            released[unit] = found
+    return released
+
+
 def _against_real_build(
-    view: BuildView, units: Units, asserts: Mapping[Unit, Sequence[Assert]], first: Mapping[Line, Witness]
+    view: BuildView,
+    units: Units,
+    due: Mapping[Unit, Sequence[Assert]],
+    asserts: Mapping[Unit, Sequence[Assert]],
+    first: Mapping[Line, Witness],
 ) -> SecondLook:
     release = real_build(view, units)
-    built = {unit: found for unit, found in asserts.items() if release.counterpart(unit)}
-    survey = _survey(view, units, built, release)
+    survey = _survey(view, units, _in_released_units(release, due, asserts), release)
     look = SecondLook(survey.effects, survey.witnesses, is_real=True)
-    # A file that a release build leaves out loses nothing there.
-    for row in {Line(each.file, each.line) for found in asserts.values() for each in found} - look.effects.keys():
+    # Code that a release build leaves out loses nothing there.
+    for row in _rows(each for found in due.values() for each in found) - look.effects.keys():
         look.effects[row] = "unknown" if first[row].is_possible else "changes-state"
         look.witnesses[row] = first[row].model_copy(update={"is_lost": False})
     return look
@@ -78,7 +101,7 @@ def _undecided(
     """Returns the places of the side effects that the stand-in keeps, though a real release build may not."""
     switched = (each for found in asserts.values() for each in found if has_own_switch(sources.roots[each.root]))
     places = []
-    for row in sorted({Line(each.file, each.line) for each in switched}):
+    for row in sorted(_rows(switched)):
         witness = look.witnesses.get(row, first[row])
         if not (witness.is_lost or witness.is_possible or look.effects.get(row) == "none"):
             places.append(f"{row.file}:{row.line}")
@@ -98,7 +121,7 @@ def second_look(
     if not due:
         return SecondLook()
     try:
-        return _against_real_build(view, Units(view, sources, Inputs()), due, first)
+        return _against_real_build(view, Units(view, sources, Inputs()), due, asserts, first)
     except NotCheckedError as error:
         look = _against_stand_in(view, Units(view, sources, Inputs()), due)
         if places := _undecided(sources, due, first, look):

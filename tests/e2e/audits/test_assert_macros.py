@@ -241,3 +241,23 @@ def test_a_release_alone_does_not_show_that_a_macro_is_always_off(project):
     project.write({"a.c": source, "_deps/dep.h": FILES["_deps/dep.h"]})
     run = project.cmake("include_directories(_deps)\nadd_library(a a.c)", matrix="build_types: [Release]")("check")
     assert run.output.count("PASS: no findings in 2 cells; nothing was linked or tested") == 1, run
+
+
+@pytest.mark.parametrize(("release_side", "lost"), [("((void)0)", [8]), ("((void)(c))", [])])
+def test_a_header_is_judged_in_a_file_that_the_release_builds_too(project, release_side, lost):
+    header = f"""\
+        #include <stdlib.h>
+        #ifdef APP_DEBUG
+        #define APP_ASSERT(c) do {{ if (!(c)) abort(); }} while (0)
+        #else
+        #define APP_ASSERT(c) {release_side}
+        #endif
+        static inline int pop(int *n) {{ return (*n)--; }}
+        static inline void drop(int *n) {{ APP_ASSERT(pop(n) > 0); }}
+    """
+    sources = {f"{name}.c": f'#include "queue.h"\nvoid {name}(int *n) {{ drop(n); }}\n' for name in ("dump", "work")}
+    cmake = "add_library(a $<$<CONFIG:Debug>:dump.c> work.c)\nadd_compile_definitions($<$<CONFIG:Debug>:APP_DEBUG>)"
+    project.write(sources | {"queue.h": header}).cmake(cmake, matrix="build_types: [Release, Debug]\ntests: []\n")
+    run = project("run")
+    assert [row["effect"] for row in run.report["asserts"]] == ["changes-state"], run
+    assert lost_lines(run) == lost, run
