@@ -27,6 +27,7 @@ LANGUAGES = ("c", "c++", "cuda", "hip")
 """Those in which a header can be measured."""
 _GPU_WORDS = {"__device__", "__global__", "__host__", "__CUDACC__", "__CUDA_ARCH__", "__NVCC__", "__CUDA__"}
 _GPU_WORDS |= {"__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "cuda_runtime", "hip_runtime", "thrust", "cub"}
+_STANDARD = re.compile(r"/c\+\+/|/bits/|/assert\.h$")
 _TEST_PATH = re.compile(r"test|bench|example|sample", re.IGNORECASE)
 
 
@@ -120,6 +121,10 @@ class Headers:
         if not (path.startswith((self._root, self._build)) and self.workspace.locator.name(Path(path)).own):
             return "foreign"
         return "source" if suffix(path) in COMPILED else "header"
+
+    def is_standard(self, path: str) -> bool:
+        """Tells whether a header is the C++ library's, or one of the C library's that follow NDEBUG or -O."""
+        return path.startswith(self.view.system_folders) and bool(_STANDARD.search(path))
 
     def is_public(self, path: str) -> bool:
         if self.declared_public is not None:

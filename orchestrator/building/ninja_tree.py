@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,12 +13,15 @@ from typing import TypeVar
 
 from orchestrator.building import ninja
 from orchestrator.building.tree import BuildTree
-from orchestrator.sources.files import CODE, modified_at, suffix
+from orchestrator.sources.files import CODE, modified_at, read_text, suffix
 from orchestrator.store.cache import Inputs, Store
 from orchestrator.store.stamps import stamp
-from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.commands import CompileCommand, split_command
+from orchestrator.toolchain.elf import library_names
 
 T = TypeVar("T")
+
+_LINK_VARIABLE = re.compile(r"^ +LINK_(?:FLAGS|PATH|LIBRARIES|ARGS) = (.*)", re.MULTILINE)
 
 
 @lru_cache(maxsize=8)
@@ -77,6 +81,25 @@ class NinjaTree(BuildTree):
             return any(suffix(name) in CODE for edge in self.graph.edges if edge.generates for name in edge.outputs)
 
         return self._cached("generates code", bool, compute)
+
+    @property
+    def linked_libraries(self) -> list[str]:
+        def compute() -> list[list[str]]:
+            manifest = read_text(self.build / "build.ninja")
+            lines = dict.fromkeys(" ".join(_LINK_VARIABLE.findall(edge)) for edge in manifest.split("\nbuild "))
+            return [split_command(re.sub(r"\$([ :$])", r"\1", line)) for line in lines]
+
+        found = (self._libraries_in(words) for words in self._cached("link words", list[list[str]], compute))
+        return list(dict.fromkeys(library for libraries in found for library in libraries))
+
+    def _libraries_in(self, words: Sequence[str]) -> Iterator[str]:
+        folders = [self.build / word[2:] for word in words if word.startswith("-L")]
+        for word in words:
+            if word.startswith("-l"):
+                paths = (folder / name for folder in folders for name in library_names(word))
+                yield next((self.absolute(str(path)) for path in paths if path.is_file()), word)
+            elif not word.startswith("-"):
+                yield self.absolute(word)
 
     def outputs_of(self, targets: Iterable[str]) -> list[str]:
         """Returns ninja's names for the targets."""

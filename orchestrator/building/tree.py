@@ -108,6 +108,11 @@ class BuildTree(ABC):
         """The objects and libraries that links name, where the build system may take another build's for its own."""
         return set()
 
+    @property
+    def linked_libraries(self) -> list[str]:
+        """What the links may take code from: absolute paths, and `-lNAME` for what the compiler finds by itself."""
+        return sorted(self.linked_files)
+
     def has_target(self, name: str) -> bool:
         """Returns whether a target or a file of this name can be built."""
         return any(target.name == name for target in self.targets)

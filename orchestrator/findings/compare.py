@@ -15,6 +15,7 @@ from orchestrator.findings.gaps import accept_gaps, accepted_cells, blocking_gap
 from orchestrator.findings.kept_from_running import blocked_test_gaps
 from orchestrator.findings.known import apply_known
 from orchestrator.findings.lost_work import point_to_side_effects
+from orchestrator.findings.mixed_sides import point_to_prebuilt_types
 from orchestrator.findings.reproduce import Invocation
 from orchestrator.findings.undefined_at_load import without_failures_to_load
 from orchestrator.findings.unlisted_tests import fill_in
@@ -136,6 +137,7 @@ def compare(
     drafts = [*built, *failed, *absent_drafts(present), *outputs.drafts, *audited.drafts]
     settings = {result.id: result.settings for result in results}
     point_to_side_effects(drafts, settings)
+    point_to_prebuilt_types(drafts)
     findings = complete(drafts, present, spec.severity, invocation, len(results))
     acceptance = apply_known(findings, spec.known, baseline, settings, today)
     problems = list(_problems(results))

@@ -30,6 +30,20 @@ def nested(parts: Iterable[Part]) -> dict[str, dict[str, list[str]]]:
     return names
 
 
+@dataclass(frozen=True)
+class Mix:
+    """A cell's code and a prebuilt library, which may disagree about a type."""
+
+    text: str
+    """Says so in whole sentences."""
+    library: str
+    """The same for two cells that link the same library."""
+    sides: frozenset[str]
+    """The values of `asserts` with which the cell compiles the code that uses the type."""
+    other_tests: frozenset[str]
+    """The tests whose programs have none of that code."""
+
+
 @dataclass
 class Draft:
     """What a comparison or an audit says of one cause. `complete` makes a finding of it."""
@@ -64,6 +78,8 @@ class Draft:
     remedy: str = ""
     only_tests: list[str] = field(default_factory=list)
     """For a side effect: the tests that alone can run its code. Empty where any may."""
+    mixes: dict[str, Mix] = field(default_factory=dict)
+    """For a prebuilt library's type: the cells that are not shown to be on the library's side."""
 
 
 @dataclass

@@ -321,6 +321,32 @@ def read_layouts(stream: TextIO, file_name: Callable[[str], str]) -> dict[str, L
     return layouts
 
 
+def records_command(readelf: str, library: Path) -> list[str]:
+    """Returns the command that prints what `read_records` reads."""
+    return [readelf, "--debug-dump=info", "--debug-dump=no-follow-links", str(library)]
+
+
+def read_records(stream: TextIO, name: str) -> set[tuple[int, frozenset[str]]]:
+    """Returns the size and the data members' names of each class that has this name, or none, in any DWARF."""
+    records: list[tuple[int, set[str]]] = []
+    members_at: dict[int, set[str]] = {}
+    for piece in _pieces(stream):
+        parts = _ENTRY.split(piece)
+        for depth, tag, text in zip(map(int, parts[1::4]), parts[3::4], parts[4::4], strict=True):
+            members_at.pop(depth + 1, None)
+            if tag in _RECORDS or (tag == "member" and depth in members_at):
+                entry = _Entry(tag, text, None)
+                own_name = entry.name.rpartition("): ")[2]
+                if "declaration" in entry.attributes or "artificial" in entry.attributes:
+                    continue
+                if tag == "member":
+                    members_at[depth].add(own_name)
+                elif own_name in (name, ""):
+                    members_at[depth + 1] = set()
+                    records.append((entry.number("byte_size") or 0, members_at[depth + 1]))
+    return {(size, frozenset(members - {""})) for size, members in records if members}
+
+
 def _layouts(types: _Types, files: dict[int, str]) -> dict[str, Layout]:
     layouts = {}
     for entry in types.entries.values():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import mmap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from orchestrator.errors import NotCheckedError
@@ -25,6 +26,17 @@ def require_elf(made: Path) -> None:
         raise tool_error("the compiler", "wrote no object file")
     if not is_elf(made):
         raise NotCheckedError("the compiler does not make ELF objects", "", blocks=False)
+
+
+def library_names(option: str) -> list[str]:
+    """Lists the files that `-lNAME` may stand for, in the order in which a linker tries them."""
+    return [option[3:]] if option.startswith("-l:") else [f"lib{option[2:]}.so", f"lib{option[2:]}.a"]
+
+
+def spelled_in(path: Path, names: Iterable[str]) -> set[str]:
+    """Returns the names that a binary may have as symbols or sections. It is much quicker than nm."""
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return {name for name in names if data.find(name.encode() + b"\0") >= 0}
 
 
 def symbols_command(nm: str, paths: Sequence[Path]) -> list[str]:

@@ -6,13 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import Field
+
 from orchestrator.audits.asserts.index import AssertIndex
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout.comparison import Sides
-from orchestrator.audits.layout.drafts import type_drafts, type_gaps
+from orchestrator.audits.layout.drafts import SIDE_NAMES, prebuilt_drafts, type_drafts, type_gaps
+from orchestrator.audits.layout.prebuilt import PrebuiltType, prebuilt_types
 from orchestrator.audits.layout.probe import BothSides, Switch
 from orchestrator.audits.layout.scan import LayoutFacts, LayoutScan
 from orchestrator.audits.view import CellView, Collected
+from orchestrator.errors import NotCheckedError
 from orchestrator.findings.drafts import Judgement
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult
@@ -32,9 +35,26 @@ def _options(unit: Unit, asserts: str) -> list[Option]:
     return kept + [(flag,) for flag in with_asserts([], asserts)]
 
 
+NDEBUG = Switch("NDEBUG", ["NDEBUG"], _options)
+
+
+class Facts(LayoutFacts):
+    """The types that follow NDEBUG in one cell."""
+
+    prebuilt: list[PrebuiltType] = Field([])
+
+
 def collect(view: CellView, asserts: AssertIndex) -> Collected:
-    sides = BothSides(Headers(view), Switch("NDEBUG", ["NDEBUG"], _options))
-    return Collected(LayoutScan(sides, "layout").run().model_dump(mode="json"), view.unscanned("layout"))
+    scan = LayoutScan(BothSides(Headers(view), NDEBUG), "layout")
+    try:
+        own = scan.run()
+    except NotCheckedError as error:
+        # Without headers of its own, a project can have only notes.
+        error.blocks &= bool(scan.headers.project_headers)
+        raise
+    prebuilt, gaps = prebuilt_types(scan.sides, scan.differences)
+    facts = Facts(types=own.types, renamed=own.renamed, unchecked=own.unchecked, prebuilt=prebuilt)
+    return Collected(facts.model_dump(mode="json"), [*view.unscanned("layout"), *gaps])
 
 
 def differing_types(facts: Any) -> list[str]:
@@ -42,14 +62,15 @@ def differing_types(facts: Any) -> list[str]:
 
     Objects from the two sides must not be mixed then.
     """
-    return LayoutFacts.model_validate(facts).names()
+    return Facts.model_validate(facts).names()
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
-    found = {cell: LayoutFacts.model_validate(entry) for cell, entry in facts.items()}
-    drafts = type_drafts("layout", found, "changes its layout with NDEBUG", Sides("with asserts", "with NDEBUG"))
+    found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
+    drafts = type_drafts("layout", found, "changes its layout with NDEBUG", SIDE_NAMES)
     if spec.audits.public_headers is None:
         worded = [replace(draft, severity="warning", remedy=_REMEDY + _IF_PRIVATE) for draft in drafts]
     else:
         worded = [replace(draft, remedy=_REMEDY) for draft in drafts]
+    worded += prebuilt_drafts({cell: entry.prebuilt for cell, entry in found.items()})
     return Judgement(worded, gaps=type_gaps("layout", found, results))

@@ -104,6 +104,45 @@ def _pieces(text: str) -> Iterator[_Piece]:
     yield _Piece(text[start:], True)
 
 
+class Statement(NamedTuple):
+    """A declaration at any depth, the head of a scope, or the end of one."""
+
+    text: str
+    plain: str
+    """With `@` for each pair of parentheses, and without attributes and template arguments."""
+    end: str
+    """`;`, `{`, `}`, or the whole body of a function."""
+    start: int
+
+    @property
+    def has_body(self) -> bool:
+        return len(self.end) > 1
+
+    @property
+    def record(self) -> str:
+        """The name of the class that it opens, if any."""
+        found = _RECORD.search(self.plain + "{") if self.end == "{" else None
+        return found[1] if found else ""
+
+
+def statements(code: str) -> Iterator[Statement]:
+    """Splits code that has no comments. It does not enter functions."""
+    start = position = 0
+    while found := _STRUCTURE.search(code, position):
+        end, position = found[0], found.end()
+        if end == "(":
+            position = _after_group(code, found.start())
+            continue
+        head = code[start : found.start()]
+        plain = _simplified(head)
+        if end == "{" and (_FUNCTION.search(plain) or (not plain and code[start - 1 : start] == "}")):
+            position = _after_group(code, found.start())
+            yield Statement(head, plain, code[found.start() : position], start)
+        elif end in (";", "{", "}"):
+            yield Statement(head, plain, end, start)
+        start = position
+
+
 class Declaration(NamedTuple):
     """A declaration at namespace level."""
 

@@ -10,14 +10,16 @@ from typing import TypeVar
 
 from orchestrator import process
 from orchestrator.audits.headers import Headers
-from orchestrator.audits.layout.comparison import Change, Comparison, family
+from orchestrator.audits.layout.comparison import Change, Comparison, Origin, family
 from orchestrator.audits.layout.declarations import Difference, difference
+from orchestrator.audits.layout.outline import Signature, only_in
 from orchestrator.audits.layout.templates import TemplateDifference, compare_templates
 from orchestrator.digests import digest
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.owned import write_atomically
 from orchestrator.results.model import Record
 from orchestrator.sources.file import source_file
+from orchestrator.sources.files import COMPILED, suffix
 from orchestrator.toolchain.commands import Option, essential
 from orchestrator.toolchain.gpu_passes import may_have_passes
 from orchestrator.toolchain.layouts import Layouts
@@ -208,6 +210,29 @@ class BothSides:
             return Measurement.model_validate_json(self.view.tools.portable(found.model_dump_json()))
 
         return self.cached("layouts", probe, Measurement, compute)
+
+    def measure_all(self, probe: Probe) -> list[Change]:
+        """Finds the layouts that differ on the host, in whoever's headers."""
+
+        def origin(name: str) -> Origin:
+            return "source" if not name or suffix(name) in COMPILED else "header"
+
+        def compute(unit_on: Ask) -> Measurement:
+            on, off = _on_both_sides(lambda side: unit_on(side, self._without_asserts)[0].layouts(self._name))
+            found = Measurement(changes=Comparison(on, off, origin).changes(), renamed=[], instantiated=[])
+            return Measurement.model_validate_json(self.view.tools.portable(found.model_dump_json()))
+
+        return self.cached("all layouts", probe, Measurement, compute).changes
+
+    def one_sided_functions(self, probe: Probe, header: str) -> dict[str, set[Signature]]:
+        """Returns for each side the functions that a header has there, and that the other side has nowhere."""
+
+        def compute(unit_on: Ask) -> dict[str, set[Signature]]:
+            texts = _on_both_sides(lambda side: unit_on(side, self._without_asserts)[0].preprocess().text_by_path())
+            on, off = ({self._name(path): text for path, text in each.items()} for each in texts)
+            return {"on": only_in(on.get(header, ""), off.values()), "off": only_in(off.get(header, ""), on.values())}
+
+        return self.cached(["one-sided functions", header], probe, dict[str, set[Signature]], compute)
 
     def _compare(self, on: Layouts, off: Layouts) -> Measurement:
         origins = {file: self.headers.origin(self.headers.path(file)) for file in {type_.file for type_ in on.values()}}

@@ -17,12 +17,13 @@ from orchestrator.audits.headers import LANGUAGES
 from orchestrator.audits.layout import declarations, macro_dependents
 from orchestrator.audits.layout.comparison import Change, family, short_name
 from orchestrator.audits.layout.declarations import Difference, Users
+from orchestrator.audits.layout.macro_dependents import mentions
 from orchestrator.audits.layout.probe import BothSides, Measurement, OneSideError, Probe
 from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.errors import CompileError
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.file import source_file
-from orchestrator.sources.files import size_of
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.text import some
 from orchestrator.toolchain.gpu_passes import may_have_passes
 from orchestrator.toolchain.modules import is_module_unit
@@ -80,12 +81,15 @@ class LayoutScan:
         self._doubtful_templates: dict[str, str] = {}
         self._gaps: list[Gap] = []
         self._follows_switch = cache(self._find_if_it_follows)
+        self.differences: list[Difference] = []
+        """After `run`, the declarations that differ, also in a dependency's headers."""
 
     def run(self) -> LayoutFacts:
         if not (candidates := self._candidates()):
             return LayoutFacts()
         compared = self._for_headers(candidates, self.sides.compare_declarations)
         differences = {probe: found.declarations for probe, found in compared.items()}
+        self.differences = list(differences.values())
         for found in compared.values():
             self._changed_templates |= {(change.on.name, change.on.file): change for change in found.templates.changes}
             self._doubtful_templates |= found.templates.doubtful
@@ -121,11 +125,15 @@ class LayoutScan:
         files = sorted(map(self.headers.name, paths))
         self._gaps.append(Gap(check=self._check, reason=reason, remedy=remedy, files=files, blocks=blocks))
 
+    def _a_dependency_mentions_switch(self) -> bool:
+        paths = (path for path in self.headers.included if not self.headers.is_standard(path))
+        return any(mentions(read_text(path), self.switch.macros) for path in paths)
+
     def _candidates(self) -> set[str]:
         """Returns the headers whose text the switch can affect."""
         headers = self.headers
         within = headers.affected_by_change()
-        if not headers.project_headers or within == set():
+        if within == set() or not (headers.project_headers or self._a_dependency_mentions_switch()):
             return set()
         # A dependency's headers count too, as the project's types may hold theirs.
         files = headers.in_use | {
