@@ -1,10 +1,14 @@
-"""`consumer`: installs the library, and builds and runs the user's client against it with the opposite NDEBUG."""
+"""`consumer`: does a client with the opposite NDEBUG work with the library?
+
+`header_needs.py` tells that from the public headers. This file also installs the library, and builds and runs the
+user's own client against it.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +17,8 @@ from pydantic import Field
 
 from orchestrator import process
 from orchestrator.audits.asserts.index import AssertIndex
+from orchestrator.audits.header_needs import HeaderFacts, Need, header_needs
+from orchestrator.audits.headers import IF_PRIVATE
 from orchestrator.audits.view import BuildView, Collected
 from orchestrator.building.builder import Installed
 from orchestrator.building.workspace import CellWorkspace
@@ -21,7 +27,7 @@ from orchestrator.errors import NotCheckedError, UserError
 from orchestrator.findings.drafts import Draft, Judgement
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec, Suite
-from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Location, Record
+from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Gap, Location, Record
 from orchestrator.results.outputs import Output
 from orchestrator.stages import Plan, Stages
 from orchestrator.testing.failures import read_failures
@@ -30,6 +36,7 @@ from orchestrator.toolchain.breakdowns import machine_error
 Step = Literal["install", "configure", "compile", "link", "run"]
 
 _MOST_FAULTS = 10
+_OF_BUILD_TYPE = ("build_type", "asserts", "optimized")
 _SETTING = {"on": "with asserts", "off": "with NDEBUG"}
 _REMEDY = (
     "Whatever the headers use must be in the library, and look the same, whichever NDEBUG each side has. Define "
@@ -57,6 +64,7 @@ class Facts(Record):
     faults: list[Fault] = Field([])
     regardless: bool = False
     """The faults show with the library's own setting too."""
+    headers: HeaderFacts = Field(default_factory=HeaderFacts)
 
 
 def _client_cell(workspace: CellWorkspace, installed: Installed, stage: Path, asserts: str) -> Cell:
@@ -157,17 +165,9 @@ def _portable(view: BuildView, fault: Fault) -> Fault:
     )
 
 
-def collect(view: BuildView, asserts: AssertIndex) -> Collected:
-    workspace = view.workspace
-    if (named := view.spec.audits.consumer) is None:
-        return Collected()
-    source = (workspace.matrix_folder / named).resolve()
-    if not (source / "CMakeLists.txt").is_file():
-        raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
-    if not view.built:
-        return Collected()  # a build finding explains it
-    stage = workspace.scratch / "consumer" / "installed"
-    own: Literal["on", "off"] = "on" if workspace.cell.settings["asserts"] == "on" else "off"
+def _client_faults(view: BuildView, source: Path, own: str) -> tuple[list[Fault], bool]:
+    """Returns how the user's client fails, and whether it does so with the library's own setting too."""
+    stage = view.workspace.scratch / "consumer" / "installed"
     installed = view.install(stage)
     if installed.gap:
         raise NotCheckedError(installed.gap.reason, installed.gap.remedy)
@@ -177,8 +177,29 @@ def collect(view: BuildView, asserts: AssertIndex) -> Collected:
         faults = _try_client(view, source, installed, stage, _opposite(own))
         matched = _try_client(view, source, installed, stage, own) if faults else []
         faults, regardless = matched or faults, bool(matched)
-    portable = [_portable(view, fault) for fault in faults]
-    return Collected(Facts(asserts=own, faults=portable, regardless=regardless).model_dump(mode="json"))
+    return [_portable(view, fault) for fault in faults], regardless
+
+
+def collect(view: BuildView, asserts: AssertIndex) -> Collected:
+    workspace, named = view.workspace, view.spec.audits.consumer
+    source = None if named is None else (workspace.matrix_folder / named).resolve()
+    if source and not (source / "CMakeLists.txt").is_file():
+        raise UserError(f"`audits.consumer`: there is no CMakeLists.txt in {source}")
+    if not view.built:
+        return Collected()  # a build finding explains it
+    own: Literal["on", "off"] = "on" if workspace.cell.settings["asserts"] == "on" else "off"
+    headers, gaps = header_needs(view, own)
+    faults: list[Fault] = []
+    regardless = False
+    try:
+        if source:
+            faults, regardless = _client_faults(view, source, own)
+    except NotCheckedError as error:
+        gaps.append(Gap.of("consumer", error))
+    if not (source or headers):
+        return Collected(gaps=gaps)
+    facts = Facts(asserts=own, faults=faults, regardless=regardless, headers=headers or HeaderFacts())
+    return Collected(facts.model_dump(mode="json"), gaps)
 
 
 def _opposite(asserts: str) -> str:
@@ -193,6 +214,39 @@ def _title(facts: Facts, fault: Fault) -> str:
         return f"The client {fails}, even with the same NDEBUG setting as the library: {fault.message}"
     client, library = _SETTING[_opposite(facts.asserts)], _SETTING[facts.asserts]
     return f"A client built {client} {fails} against the library built {library}: {fault.message}"
+
+
+def _build_of(result: CellResult) -> dict[str, str]:
+    """Returns the settings of a cell apart from its build type."""
+    return {name: value for name, value in result.settings.items() if name not in _OF_BUILD_TYPE}
+
+
+def _header_drafts(found: Mapping[str, Facts], results: Sequence[CellResult], spec: Spec) -> Iterator[Draft]:
+    """Yields a draft for each symbol that the headers need, and that the library has on the other side alone."""
+    builds = {result.id: _build_of(result) for result in results}
+    lacking: dict[tuple[str, str], dict[str, Need]] = {}
+    for cell, entry in found.items():
+        opposite = (other for name, other in found.items() if builds[name] == builds[cell])
+        elsewhere = {mark for other in opposite if other.asserts != entry.asserts for mark in other.headers.defined}
+        for need in entry.headers.needs:
+            if need.follows_ndebug or need.mark in elsewhere:
+                lacking.setdefault((entry.asserts, need.symbol), {})[cell] = need
+    is_public = spec.audits.public_headers is not None
+    for (side, symbol), by_cell in sorted(lacking.items()):
+        need, other = next(iter(by_cell.values())), _SETTING[_opposite(side)]
+        having = [cell for cell, entry in found.items() if need.mark in entry.headers.defined]
+        yield Draft(
+            kind="consumer",
+            key=(side, "link", symbol),
+            title=f"A header needs `{symbol}`, which the library defines only {other}",
+            affected={cell: [] for cell in by_cell},
+            passing=sorted(having, key=lambda cell: builds[cell] != builds[next(iter(by_cell))]),
+            severity=None if is_public else "warning",
+            location=need.location,
+            excerpt=need.excerpt,
+            details=[f"A client built {other} that uses this code cannot link the library built {_SETTING[side]}."],
+            remedy=_REMEDY if is_public else _REMEDY + IF_PRIVATE,
+        )
 
 
 def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -> Judgement:
@@ -214,6 +268,10 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
                 remedy=_SETUP_REMEDY if entry.regardless else _REMEDY,
             )
             drafts.setdefault(key, draft).affected[cell] = []
+    unchecked = {result.id for result in results if any(gap.check == "consumer" and gap.blocks for gap in result.gaps)}
+    sound = [cell for cell, entry in found.items() if not (entry.regardless or cell in unchecked)]
     for draft in drafts.values():
-        draft.passing = [cell for cell, entry in found.items() if cell not in draft.affected and not entry.regardless]
-    return Judgement(list(drafts.values()))
+        draft.passing = [cell for cell in sound if cell not in draft.affected]
+    # A symbol that stops the user's client too is one finding.
+    from_headers = [draft for draft in _header_drafts(found, results, spec) if draft.key not in drafts]
+    return Judgement([*drafts.values(), *from_headers])

@@ -25,6 +25,7 @@ from orchestrator.toolchain.unit import Unit
 
 LANGUAGES = ("c", "c++", "cuda", "hip")
 """Those in which a header can be measured."""
+IF_PRIVATE = " If no client sees this header, list those that clients do see under `audits.public_headers`."
 _GPU_WORDS = {"__device__", "__global__", "__host__", "__CUDACC__", "__CUDA_ARCH__", "__NVCC__", "__CUDA__"}
 _GPU_WORDS |= {"__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "cuda_runtime", "hip_runtime", "thrust", "cub"}
 _STANDARD = re.compile(r"/c\+\+/|/bits/|/assert\.h$")

@@ -84,6 +84,17 @@ class BuildTree(ABC):
         return []
 
     @property
+    def libraries(self) -> list[Target]:
+        """The targets that a client may link."""
+        return [target for target in self.targets if target.kind in ("STATIC_LIBRARY", "SHARED_LIBRARY")]
+
+    @property
+    def library_objects(self) -> set[str]:
+        """The `output` of each unit that may go into one of the `libraries`."""
+        parts = [target for target in self.targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
+        return {unit.output for unit in self.units_of([*self.libraries, *parts])}
+
+    @property
     def inputs(self) -> list[Path]:
         """The project's files that configuring read."""
         return []

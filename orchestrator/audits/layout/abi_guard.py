@@ -28,7 +28,6 @@ from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import elf
 from orchestrator.toolchain.unit import Unit
 
-_LIBRARIES = ("STATIC_LIBRARY", "SHARED_LIBRARY")
 _MOST_UNITS = 3
 _UNDEFINED = re.compile(r"undefined (reference|symbol)|TLS definition", re.IGNORECASE)
 _REMEDY = (
@@ -58,13 +57,11 @@ class _Linkage:
         self.sides, self.headers, self.view = sides, sides.headers, sides.view
         cell = self.view.workspace.cell
         self.own, self.other = cell.settings["abi_checks"], other_side(cell)
-        self.libraries = [target for target in self.view.tree.targets if target.kind in _LIBRARIES]
+        self.libraries = self.view.tree.libraries
 
     @cached_property
     def _library_units(self) -> set[Unit]:
-        targets = self.view.tree.targets
-        linked = [target for target in targets if target.kind == "OBJECT_LIBRARY"] if self.libraries else []
-        outputs = {command.output for command in self.view.tree.units_of([*self.libraries, *linked])}
+        outputs = self.view.tree.library_objects
         return {unit for unit in self.view.units if unit.output in outputs}
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.audits.asserts.index import AssertIndex
-from orchestrator.audits.headers import Headers
+from orchestrator.audits.headers import IF_PRIVATE, Headers
 from orchestrator.audits.layout.drafts import SIDE_NAMES, prebuilt_drafts, type_drafts, type_gaps
 from orchestrator.audits.layout.prebuilt import PrebuiltType, prebuilt_types
 from orchestrator.audits.layout.probe import BothSides, Switch
@@ -27,7 +27,6 @@ _REMEDY = (
     "both cases, or put them behind a configure-time switch that is recorded in a generated header "
     "(`#cmakedefine01 MYLIB_ABI_CHECKS`), and name that switch under `abi_checks`."
 )
-_IF_PRIVATE = " If no client sees this header, list those that clients do see under `audits.public_headers`."
 
 
 def _options(unit: Unit, asserts: str) -> list[Option]:
@@ -69,7 +68,7 @@ def judge(facts: Mapping[str, Any], results: Sequence[CellResult], spec: Spec) -
     found = {cell: Facts.model_validate(entry) for cell, entry in facts.items()}
     drafts = type_drafts("layout", found, "changes its layout with NDEBUG", SIDE_NAMES)
     if spec.audits.public_headers is None:
-        worded = [replace(draft, severity="warning", remedy=_REMEDY + _IF_PRIVATE) for draft in drafts]
+        worded = [replace(draft, severity="warning", remedy=_REMEDY + IF_PRIVATE) for draft in drafts]
     else:
         worded = [replace(draft, remedy=_REMEDY) for draft in drafts]
     worded += prebuilt_drafts({cell: entry.prebuilt for cell, entry in found.items()})

@@ -111,12 +111,11 @@ class Statement(NamedTuple):
     plain: str
     """With `@` for each pair of parentheses, and without attributes and template arguments."""
     end: str
-    """`;`, `{`, `}`, or the whole body of a function."""
-    start: int
+    """`;`, `{`, `}`, a label such as `private:`, or the whole body of a function."""
 
     @property
     def has_body(self) -> bool:
-        return len(self.end) > 1
+        return self.end[0] == "{" and len(self.end) > 1
 
     @property
     def record(self) -> str:
@@ -137,9 +136,9 @@ def statements(code: str) -> Iterator[Statement]:
         plain = _simplified(head)
         if end == "{" and (_FUNCTION.search(plain) or (not plain and code[start - 1 : start] == "}")):
             position = _after_group(code, found.start())
-            yield Statement(head, plain, code[found.start() : position], start)
-        elif end in (";", "{", "}"):
-            yield Statement(head, plain, end, start)
+            yield Statement(head, plain, code[found.start() : position])
+        elif "#" not in end:
+            yield Statement(head, plain, end)
         start = position
 
 

@@ -112,7 +112,7 @@ def _prebuilt_details(by_cell: Mapping[str, PrebuiltType]) -> Iterator[str]:
 
 
 def _mix(entry: PrebuiltType) -> Mix:
-    sides = " and ".join(map(_side_name, entry.used_on))
+    sides = " and ".join(map(_side_name, entry.used_on)) or "where the project sets NDEBUG itself"
     text = (
         f"{entry.name}, at {entry.defined_at}, changes its layout with NDEBUG, and {entry.location} uses it {sides}. "
         f"{_about_library(entry)}"

@@ -85,11 +85,11 @@ class Libraries:
         return self._view.tools.store.get(key, list[str], compute) if words else []
 
     def defining(self, symbols: Collection[str]) -> tuple[Path, str] | None:
-        """Returns the first library that defines one of the symbols, with that symbol."""
-        for library in self.paths:
-            defined = self._defined(library, elf.spelled_in(library, symbols))
-            if found := [symbol for symbol in symbols if symbol in defined]:
-                return library, found[0]
+        """Returns the first of the symbols that a library defines, with that library."""
+        for symbol in symbols:
+            for library in self.paths:
+                if elf.spelled_in(library, [symbol]) and symbol in self._defined(library, [symbol]):
+                    return library, symbol
         return None
 
     def _by_debug_info(self, library: Path, change: Change) -> Iterator[tuple[Side, str]]:

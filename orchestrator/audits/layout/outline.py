@@ -20,6 +20,7 @@ _BY_VALUE = re.compile(r"\b([^\W\d]\w*)\b(?!\s*(?:const\s*)?[*&]|\s*::)")
 _ALIAS = re.compile(r"\busing (\w+) ?=|\btypedef\b.*?(\w+) ?(?:@|\[.*)?$")
 _FUNCTION_POINTER = re.compile(r"\(\s*\*\s*(\w+)\s*\)")
 _VARIABLE = re.compile(r"\b(?:extern|static)\b[^@=]*?(\w+) ?(?:\[[^=]*)?$")
+_RUNS_UNNAMED = re.compile(r"\b(?:virtual|override|final|operator|friend)\b")
 _MACRO_NAME = re.compile(r"[A-Z\d_]+")
 
 Signature = tuple[str, int]
@@ -47,6 +48,38 @@ def entity(statement: Statement) -> Entity | None:
     names = re.findall(r"(\w+) ?@", plain.partition("=")[0]) or _VARIABLE.findall(plain)
     name = next((name for name in names if not _MACRO_NAME.fullmatch(name)), names[-1] if names else "")
     return Entity(name, statement) if name else None
+
+
+class Body(NamedTuple):
+    """A function that a header defines."""
+
+    name: str
+    code: str
+    """With its head, which has the initializers and the default arguments."""
+    is_private: bool
+    """Only code that names it can run it, and no client may."""
+    is_template: bool
+
+
+def bodies(found: Iterable[Statement]) -> Iterator[Body]:
+    scopes: list[tuple[Statement, bool]] = []
+    for statement in found:
+        if statement.end == "{":
+            scopes.append((statement, bool(statement.record and re.search(r"\bclass\b", statement.plain))))
+        elif statement.end == "}":
+            del scopes[-1:]
+        elif statement.end.endswith(":") and scopes:
+            scopes[-1] = scopes[-1][0], statement.end.startswith("private")
+        elif statement.has_body:
+            name = declared.name if (declared := entity(statement)) else ""
+            runs_unnamed = not name or _RUNS_UNNAMED.search(statement.plain) or any(name == s.record for s, _ in scopes)
+            heads = [statement, *(head for head, _ in scopes)]
+            yield Body(
+                name=name,
+                code=statement.text.replace(name, "", 1) + statement.end,
+                is_private=bool(scopes and scopes[-1][1] and not runs_unnamed),
+                is_template=any(re.search(r"\btemplate\b", head.plain) for head in heads),
+            )
 
 
 class _Holding(NamedTuple):

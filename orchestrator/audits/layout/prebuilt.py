@@ -56,7 +56,7 @@ class PrebuiltType(Record):
     library: Library | None
     """None where no link names it, as for a plug-in, whose host has the code."""
     used_on: list[Side]
-    """The values of `asserts` in the units that use it."""
+    """The values of `asserts` in the units that use it. Empty where that is not known."""
     other_tests: list[str] = Field([])
     """The tests whose programs have none of those units."""
 
@@ -66,7 +66,7 @@ class PrebuiltType(Record):
 
     @property
     def is_mixed(self) -> bool:
-        return bool(self.library and self.library.side and not self.is_matched)
+        return bool(self.library and self.library.side and self.used_on and not self.is_matched)
 
 
 class _Use(NamedTuple):
@@ -156,13 +156,13 @@ class _Search:
         for unit in self._readers:
             if not (words := {word for path in self._own_files(unit) for word in self._words_of(path) & names}):
                 continue
-            is_named = bool(words & related.types)
-            plain = related.takers | (related.indirect_takers.union(beside) if is_named else set())
-            near = related.pointing if is_named else set()
             symbols = sorted(self._needed(unit))
-            direct = [each for each in symbols if _is_about(each, types, plain, words & related.givers)]
-            indirect = [each for each in symbols if near and each[:2] == "_Z" and demangled(each).owner in near]
-            if outside := [each for each in dict.fromkeys(direct + indirect) if each not in self._defined_by_cell]:
+            about = [each for each in symbols if _is_about(each, types, related.takers, words & related.givers)]
+            if words & related.types:
+                # The library may get at it through a pointer, even one to `void`.
+                about += sorted(related.indirect_takers.union(beside).intersection(symbols))
+                about += [each for each in symbols if related.pointing and demangled(each).owner in related.pointing]
+            if outside := [each for each in dict.fromkeys(about) if each not in self._defined_by_cell]:
                 yield _Use(unit, words, outside)
 
     def _functions_in(self, paths: Collection[str]) -> set[str]:
@@ -231,11 +231,11 @@ class _Search:
         artifacts = {artifact for target in holders for artifact in target.artifacts}
         return sorted(test for test, used in self._view.programs.items() if used and artifacts.isdisjoint(used))
 
-    def _side_of(self, unit: Unit) -> set[Side]:
-        """Returns the sides on which a unit may read the header."""
-        if any(source_file(path).sets_macro(["NDEBUG"]) for path in self._own_files(unit)):
-            return {"on", "off"}
-        return {"off" if defines_ndebug(unit.flags) else "on"}
+    def _sides_of(self, units: Sequence[Unit]) -> list[Side]:
+        """Lists the sides on which the units read the header. It is empty if one of their files sets NDEBUG."""
+        if any(source_file(path).sets_macro(["NDEBUG"]) for unit in units for path in self._own_files(unit)):
+            return []
+        return sorted({"off" if defines_ndebug(unit.flags) else "on" for unit in units})
 
     def _shared(self, name: str, change: Change, probe: Probe) -> PrebuiltType | None:
         """Returns the type, if the project uses it and its code is in a prebuilt library."""
@@ -265,7 +265,7 @@ class _Search:
             excerpt=place.excerpt,
             symbol=demangle(found[1] if found else symbols[0]),
             library=library,
-            used_on=sorted({side for use in reading for side in self._side_of(use.unit)}),
+            used_on=self._sides_of([use.unit for use in reading]),
             other_tests=self._other_tests(reading),
         )
 

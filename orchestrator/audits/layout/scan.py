@@ -6,7 +6,8 @@ The text of the headers says which may differ, the preprocessor says which do, a
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -89,7 +90,7 @@ class LayoutScan:
             return LayoutFacts()
         compared = self._for_headers(candidates, self.sides.compare_declarations)
         differences = {probe: found.declarations for probe, found in compared.items()}
-        self.differences = list(differences.values())
+        self.differences = [*differences.values(), *self._of_dependencies(candidates - self._reads(compared))]
         for found in compared.values():
             self._changed_templates |= {(change.on.name, change.on.file): change for change in found.templates.changes}
             self._doubtful_templates |= found.templates.doubtful
@@ -98,6 +99,15 @@ class LayoutScan:
         if names := self._names_to_follow(differences.values()):
             self._follow(names, differences.values())
         return self._facts()
+
+    def _of_dependencies(self, unread: set[str]) -> Iterator[Difference]:
+        """Compares a dependency's headers alone where no unit could, as when each of them sets NDEBUG itself."""
+        headers = self.headers
+        foreign = (path for path in sorted(unread) if headers.origin(path) == "foreign" and path in headers.included)
+        naming = [path for path in foreign if not headers.is_standard(path) and "NDEBUG" in read_text(path)]
+        for path in naming[:MOST_FURTHER_UNITS] if "NDEBUG" in self.switch.macros else ():
+            with suppress(CompileError):
+                yield self.sides.compare_declarations(Probe(headers.unit_for(path), path)).declarations
 
     def _files(self, differences: Iterable[Difference]) -> set[str]:
         return {self.headers.path(name) for difference in differences for name in difference.files}

@@ -1,0 +1,104 @@
+"""Compiles a header as a client would that uses all of its inline functions and macros."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from orchestrator.audits.layout.declarations import statements
+from orchestrator.audits.layout.macro_dependents import mentions
+from orchestrator.audits.layout.outline import bodies
+from orchestrator.audits.layout.probe import Ask, BothSides, Probe
+from orchestrator.errors import CompileError
+from orchestrator.results.model import Record
+from orchestrator.sources.file import WORD, Definition, source_file
+from orchestrator.sources.lexing import closing, without_comments
+from orchestrator.toolchain.unit import Unit
+
+_MOST_MACROS = 16
+_USER = "buildparity_user"
+_VALUE = "buildparity_value"
+# Nothing is known of a macro's parameters, so its arguments are a value that converts to most types, or a string.
+_ARGUMENTS = (_VALUE, '""')
+_PRELUDE = f"""
+#ifdef __cplusplus
+extern struct buildparity_any {{ template <class T> operator T &() const; }} {_VALUE};
+#else
+extern long {_VALUE};
+#endif
+"""
+_UNEVALUATED = re.compile(r"\b(?:sizeof|decltype|noexcept|_*typeof_*|requires)\s*\(")
+_MEMBER_OF_ANOTHER = re.compile(r"(?:\.|(?<!this)->)\s*\w+")
+
+
+class ClientNeeds(Record):
+    """What a client of one header needs, on one side of NDEBUG."""
+
+    symbols: set[str]
+    """Those that its object leaves undefined."""
+    names: set[str]
+    """What is named, and has no body, in the templates and the macros that could not be compiled."""
+
+
+def _flags_that_emit_all(unit: Unit) -> list[str]:
+    """Returns the flags with which a compiler emits the inline and static functions that nothing calls."""
+    is_clang = unit.compiler.family == "clang"
+    keep = ["-femit-all-decls"] if is_clang else ["-fkeep-inline-functions", "-fkeep-static-functions"]
+    for_c = ["-fgnu89-inline", "-Wno-int-conversion"] if unit.language == "c" else []
+    return ["-O0", *keep, *for_c, "-Dalways_inline=used"]
+
+
+def _call(macro: Definition, argument: str) -> str:
+    arguments = "" if macro.parameters is None else f"({', '.join(argument for _ in macro.parameters)})"
+    return f"#ifdef {macro.name}\nvoid {_USER}(void) {{ {macro.name}{arguments}; }}\n#endif\n"
+
+
+@contextmanager
+def _followed_by(unit: Unit, text: str) -> Iterator[Unit]:
+    with unit.tools.temporary(unit.file.suffix) as source:
+        source.write_text(unit.file.read_text(encoding="utf-8") + _PRELUDE + text, encoding="utf-8")
+        yield unit.variant(unit.flags, file=source)
+
+
+def _needs_of_macro(unit: Unit, macro: Definition) -> set[str] | None:
+    """Returns None if no guess at its arguments compiles."""
+    for argument in _ARGUMENTS:
+        with suppress(CompileError), _followed_by(unit, _call(macro, argument)) as user:
+            return user.symbols(*_flags_that_emit_all(unit)).needed
+    return None
+
+
+def _evaluated(code: str) -> str:
+    while found := _UNEVALUATED.search(code):
+        code = code[: found.start()] + code[closing(code, found.end() - 1) :]
+    return code
+
+
+def _names_in_text(unit: Unit, macros: Sequence[Definition], names: Collection[str]) -> set[str]:
+    """Returns those of the names that the preprocessor leaves in templates, and in the calls of these macros."""
+    with _followed_by(unit, "".join(_call(macro, _VALUE) for macro in macros)) as user:
+        texts = [text for text in user.preprocess().text_by_path().values() if mentions(text, names)]
+    found = [body for text in texts for body in bodies(statements(without_comments(text, strings=False)))]
+    # In a template, `x.f()` may mean any class's `f`.
+    code = [_MEMBER_OF_ANOTHER.sub("", body.code) for body in found if body.is_template]
+    code += [body.code for body in found if body.name == _USER]
+    named = set(WORD.findall(_evaluated(" ".join(code)))).intersection(names)
+    return named - {body.name for body in found}
+
+
+def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: Collection[str]) -> ClientNeeds:
+    """Compiles a probe that reads a header. Of that header's macros it calls those that mention one of the names."""
+    defined = {macro.name: macro for macro in source_file(header).macros if mentions(macro.body, names)}
+    macros = list(defined.values())[:_MOST_MACROS]
+
+    def compute(unit_on: Ask) -> ClientNeeds:
+        unit = unit_on(side, [])[0]
+        symbols, uncompiled = set(unit.symbols(*_flags_that_emit_all(unit)).needed), []
+        for macro in macros:
+            if (needed := _needs_of_macro(unit, macro)) is None:
+                uncompiled.append(macro)
+            symbols |= needed or set()
+        return ClientNeeds(symbols=symbols, names=_names_in_text(unit, uncompiled, names))
+
+    return sides.cached(["client", side, sorted(names), macros], probe, ClientNeeds, compute)
