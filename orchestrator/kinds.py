@@ -37,6 +37,8 @@ class Kind:
     """A cell whose build failed cannot show that it is fixed."""
     needs_both_sides: bool = False
     """Only a run of all its failing and passing cells can show that it is fixed."""
+    needs_both_built: bool = False
+    """Its passing cells must also have built everything, and have no gap that could hide it."""
     can_bisect: bool = False
     """`bisect` takes it."""
     suggest_bisect_commits: bool = False
@@ -177,6 +179,17 @@ KINDS: dict[str, Kind] = {
         origin="tests",
         in_diff=True,
         can_bisect=True,
+    ),
+    "compiler-warning": Kind(
+        meaning="A compiler warns of the project's own code in some of its cells and not in others.",
+        fix="With asserts off: `[[maybe_unused]]`, or `abort()` after `assert(0)`. "
+        "With optimization: look for undefined behavior.",
+        severity="warning",
+        audit="warnings.audit",
+        needs="build",
+        needs_whole_build=True,
+        needs_both_sides=True,
+        needs_both_built=True,
     ),
     "abi-guard": Kind(
         meaning="Layouts change with `abi_checks`, but a mismatched client would still link.",

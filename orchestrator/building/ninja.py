@@ -17,6 +17,7 @@ from orchestrator.sources.files import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _STATUS = re.compile(r"\[\d+/\d+\] |ninja: ")
+_STEP = re.compile(r"\[(\d+)/(\d+)\] (.*)")
 _FAILED = re.compile(r"FAILED: (?:\[code=(-?\d+)\] )?(.*)")
 _EDGE = re.compile(r"^build ((?:[^$:\n]|\$.)*): (.*)((?:\n  .*)*)", re.MULTILINE)
 _LINK_COMMAND = re.compile(r"\n  (?:POST_BUILD|PRE_LINK) = (?!:$)", re.MULTILINE)
@@ -149,6 +150,35 @@ def failed_steps(lines: Iterable[str]) -> Iterator[FailedStep]:
         elif heading and size < _LONGEST_OUTPUT:
             size += len(line) if body else 0
             body.append(line)
+
+
+@dataclass(frozen=True)
+class FinishedStep:
+    """A build step that ninja names in its console output, with what it printed."""
+
+    number: int
+    description: str
+    output: str
+
+    @property
+    def failed(self) -> bool:
+        return bool(_FAILED.match(self.output))
+
+
+def finished_steps(lines: Iterable[str]) -> Iterator[FinishedStep]:
+    """Yields the steps in ninja's console output. It prints a step's line and its output together, at its end."""
+    heading: re.Match[str] | None = None
+    body: list[str] = []
+    for line in lines:
+        if _STATUS.match(line):
+            if heading:
+                yield FinishedStep(int(heading[1]), heading[3], "".join(body))
+            heading, body = _STEP.match(line), []
+        elif heading:
+            body.append(line)
+    # A log that ends anywhere else was cut short.
+    if heading and heading[1] == heading[2]:
+        yield FinishedStep(int(heading[1]), heading[3], "".join(body))
 
 
 def _terminated(lines: Iterable[str]) -> Iterator[str]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building import ccache, dependencies, inventory, ninja, reuse
+from orchestrator.building import ccache, compiler_output, dependencies, inventory, ninja, reuse
 from orchestrator.building.builder import Built
 from orchestrator.building.failures import (
     disk_is_full,
@@ -47,14 +48,21 @@ class _Attempt:
         return next(filter(None, reasons), None)
 
 
-def _ninja(workspace: CellWorkspace, out: Out, arguments: Sequence[str], cache: Mapping[str, str]) -> _Attempt:
+def _ninja(
+    workspace: CellWorkspace,
+    out: Out,
+    read_tree: Callable[[], NinjaTree],
+    arguments: Sequence[str],
+    cache: Mapping[str, str],
+) -> _Attempt:
     pool, log = workspace.pool, workspace.logs / _LOG
     argv = [ninja.program(), "-k", "0", *arguments]
     env = dependencies.logged_environment(workspace, out, {**workspace.env, **cache, **pool.env})
+    run = partial(
+        process.run, argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
+    )
     with pool.slots():
-        step = process.run(
-            argv, cwd=workspace.build, env=env, log=log, timeout=workspace.timeouts.build, pass_fds=pool.fds
-        )
+        step = compiler_output.recorded(run, workspace.build, log, read_tree)
     if step.ok:
         return _Attempt(step, [])
     with log.open(encoding="utf-8", errors="replace") as lines:
@@ -112,10 +120,10 @@ def _build(
     inventory.discard(workspace.build)
     ccache.pop_counts(workspace)  # those that an interrupted build left
     arguments = ["-f", manifest, "--", *targets]
-    attempt = _ninja(workspace, out, arguments, _cache_environment(workspace, out, read_tree()))
+    attempt = _ninja(workspace, out, read_tree, arguments, _cache_environment(workspace, out, read_tree()))
     # ccache fails without a word when it cannot write.
     if attempt.error or not all(step.output.strip() for step in attempt.failed):
-        attempt = _ninja(workspace, out, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})
+        attempt = _ninja(workspace, out, read_tree, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})
     counts = ccache.pop_counts(workspace)
     built = Built() if attempt.step.ok else _failed_build(workspace, read_tree(), attempt)
     if not built.gaps:

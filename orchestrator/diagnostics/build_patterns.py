@@ -74,9 +74,10 @@ BUILD_SHAPES = (
 
 # The lines around a compiler's error that say how it got there.
 CONTEXT_START = r"^(?:(?:[^:\n]|:[\\/])+: )?(?:In (?!file included)|At (?:global scope|top level))"
+INLINED_FROM = rf"^ +inlined from .* at (?P<file>(?:[A-Za-z]:)?[^:\n]{{1,300}}):{LINE}(?::\d+)?[,:]$"
 CONTEXT_BEFORE = (
     rf"^{PLACE} +(?:recursively )?required (?:from|by) ",
-    rf"^ +inlined from .* at (?P<file>(?:[A-Za-z]:)?[^:\n]{{1,300}}):{LINE}(?::\d+)?[,:]$",
+    INLINED_FROM,
     rf"^{PLACE} +\[ skipping \d+ instantiation contexts",
 )
 # gcc prints these anew for each error, outermost first.
@@ -89,6 +90,16 @@ CONTEXT_AFTER = (
 )
 # clang blames the line that uses a macro, and names the macro's own line in a note.
 MACRO_BODY = rf"^{PLACE} note: expanded from macro "
+
+# gcc and clang; nvcc. A folder's name may have colons and brackets.
+_ANY_PLACE = rf"^(?P<file>\S.{{0,1000}}?)[:(]{LINE}(?::(?P<column>\d{{1,9}}))?\)?:"
+COMPILER_WARNING = rf"{_ANY_PLACE} warning(?: (?P<number>#[\w-]+))?: {TEXT}"
+WARNING_OPTION = r" \[(-W[^\],= ]+)[^\][]*\]$"
+MACRO_USE = rf"{_ANY_PLACE} note: in expansion of macro "
+# The lines that belong to the next warning, and clang's count at the end.
+WARNING_LEAD = (
+    rf"^In file included from |^ +from .*:\d+[,:]$|{_ANY_PLACE} +(?:recursively )?required |^\d+ warnings? gen"
+)
 
 CMAKE_ERROR = (
     rf"^CMake Error(?: \([\w-]+\))?(?: at (?P<file>.+?)(?::{LINE})?(?: \(\w+\))?:$| in (?P<folder>.+):$|:)"

@@ -40,9 +40,15 @@ class Evidence:
             return found_by_check
         if command == "diff" and not kind.in_diff:
             return False
+        if kind.needs_both_built and not all(self._saw_all(finding, cell) for cell in finding.passing):
+            return False
         if kind.needs_both_sides:
             return all(cell in self.cells for cell in (*finding.failing, *finding.passing))
         return bool(self.cells)
+
+    def _saw_all(self, finding: Finding, cell: str) -> bool:
+        is_built = cell in self.cells and self.cells[cell].status != "build-failed"
+        return is_built and not self.has_gap(finding, Part(cell, ""))
 
     def looks_for(self, finding: Finding, part: Part) -> bool:
         """Returns false where the matrix has changed so that the cell would not show the finding if it were there."""

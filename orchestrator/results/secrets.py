@@ -21,6 +21,7 @@ _NAMES_A_SECRET = re.compile(r"\bsecrets\b|\bgithub\.token\b", re.IGNORECASE)
 _SHORTEST_IN_NAMES = 6
 _PIECE_IN_NAMES = 16
 _LOG_CHUNK_BYTES = 1 << 16
+_PRINTED = ("output", "message")
 _STRUCTURE = {"id", "settings", "status", "definition", "source", "finished", "tests"}
 
 
@@ -68,6 +69,15 @@ class Secrets:
             return {self.in_data(key): self.in_data(entry) for key, entry in value.items()}
         return list(map(self.in_data, value)) if isinstance(value, list) else value
 
+    def _in_facts(self, value: Any) -> Any:
+        """Masks what programs printed among an audit's facts, which keep that under `output` and `message`."""
+        if isinstance(value, dict):
+            return {
+                key: self.in_excerpt(entry) if key in _PRINTED and isinstance(entry, str) else self._in_facts(entry)
+                for key, entry in value.items()
+            }
+        return list(map(self._in_facts, value)) if isinstance(value, list) else value
+
     def in_result(self, result: CellResult) -> CellResult:
         if not self:
             return result
@@ -79,6 +89,7 @@ class Secrets:
             failure["details"] = list(map(self.in_excerpt, failure["details"]))
         for produced in data["produced"]:
             produced["text"] = self.in_excerpt(produced["text"])
+        data["audits"] = self._in_facts(data["audits"])
         for gap in data["gaps"]:
             gap["reason"] = self.in_excerpt(gap["reason"])
         data |= {key: list(map(self.in_excerpt, data[key])) for key in ("notes", "problems")}

@@ -1,0 +1,1 @@
+"""Which warnings does a compiler give in some of its cells, and not in others?"""

@@ -1,0 +1,163 @@
+"""Collects the warnings that one cell's build gave of the project's own code."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.audits.view import CellView, Collected
+from orchestrator.audits.warnings.facts import KIND, Facts, Group, Identity, OwnWarning
+from orchestrator.audits.warnings.options import warning_options
+from orchestrator.building.compiler_output import Compilations
+from orchestrator.diagnostics.build_warnings import read_warnings
+from orchestrator.diagnostics.locator import BUILD
+from orchestrator.results.model import Gap
+from orchestrator.text import clipped
+from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
+from orchestrator.toolchain.commands import without_dots
+from orchestrator.toolchain.unit import Unit
+
+MOST_DESCRIBED = 1000
+"""So many of a cell's warnings keep their text, unless they count as errors."""
+_SOURCES_KEPT = 10
+_SHOWN_CHARACTERS = 2000
+# A compiler cache does not see comments and spacing, so it repeats these after an edit that has mended them.
+_OF_COMMENTS_OR_SPACING = ("-Wimplicit-fallthrough", "-Wmisleading-indentation", "-Wdocumentation", "-Wempty-body")
+
+
+class _Key(NamedTuple):
+    """What the compilations of a group share."""
+
+    family: str
+    release: str
+    options: tuple[str, ...]
+
+
+def _version(unit: Unit) -> str:
+    def compute(_: object) -> str:
+        step = unit.tools.run([unit.program, "--version"], unit.directory)
+        if not (found := re.search(r"(?<![\d.])(\d+\.\d+\.\d+).*\n", step.out)):
+            raise incomplete_output(unit.program)
+        return found[1]
+
+    return unit.tools.store.get(["compiler version", unit.compiler.identity], str, compute)
+
+
+class _Reader:
+    """Reads the warnings of a cell's units."""
+
+    def __init__(self, view: CellView, compilations: Compilations) -> None:
+        self._locator, self._compilations = view.workspace.locator, compilations
+        self.own_name = cache(self._own_name)
+        self._releases: dict[str, str] = {}
+
+    def _own_name(self, path: str) -> str | None:
+        """Returns the name of a file that the user can edit. Generated files may differ between cells."""
+        name, own = self._locator.name(Path(path))
+        return name if own and not name.startswith(f"{BUILD}/") and Path(path).is_file() else None
+
+    def key(self, unit: Unit) -> _Key:
+        compiler = unit.compiler
+        if compiler.identity not in self._releases:
+            self._releases[compiler.identity] = f"{_version(unit)} for {compiler.target}"
+        return _Key(compiler.family, self._releases[compiler.identity], tuple(warning_options(unit.options)))
+
+    def _parsed(self, unit: Unit, output: str) -> Iterator[OwnWarning]:
+        for printed in read_warnings(output):
+            for depth, (path, line) in enumerate(printed.places):
+                if name := self.own_name(without_dots(str(unit.directory / path))):
+                    yield OwnWarning(
+                        file=name,
+                        line=line,
+                        option=printed.option,
+                        column=printed.column if not depth and printed.option.startswith("-Wunused") else 0,
+                        message=printed.text,
+                        output="\n".join(printed.lines),
+                    )
+                    break
+
+    def _compiled_again(self, unit: Unit) -> list[OwnWarning]:
+        def compute(unit: Unit) -> list[OwnWarning]:
+            with unit.tools.temporary(".o") as made:
+                step = unit.run("-c", "-o", made)
+                if not made.exists():
+                    raise tool_error(unit.program, "wrote no output")
+            return [self.portable(each) for each in self._parsed(unit, step.err)]
+
+        return unit.cached("warnings", list[OwnWarning], compute)
+
+    def portable(self, warning: OwnWarning) -> OwnWarning:
+        texts = {"message": warning.message, "output": warning.output.rstrip()}
+        update = {name: clipped(self._locator.portable(text), _SHOWN_CHARACTERS) for name, text in texts.items()}
+        return warning.model_copy(update=update)
+
+    def warnings(self, unit: Unit) -> list[OwnWarning]:
+        """Lists a unit's warnings. The compiler is asked only where the build's own output does not settle them."""
+        if (output := self._compilations.printed(unit.output)) is None:
+            return self._compiled_again(unit)
+        found = list(self._parsed(unit, output))
+        if doubtful := {each.identity for each in found if each.option.startswith(_OF_COMMENTS_OR_SPACING)}:
+            doubtful -= {each.identity for each in self._compiled_again(unit)}
+        return [each for each in found if each.identity not in doubtful]
+
+
+class _Gathered:
+    """One group, while its units are read. It holds each warning once, however many units give it."""
+
+    def __init__(self) -> None:
+        self.sources: set[str] = set()
+        self.warnings: dict[Identity, OwnWarning] = {}
+        self.givers: dict[Identity, set[str]] = defaultdict(set)
+
+    def add(self, source: str, warnings: Sequence[OwnWarning]) -> None:
+        self.sources.add(source)
+        for warning in warnings:
+            self.warnings.setdefault(warning.identity, warning)
+            self.givers[warning.identity].add(source)
+
+
+def _described(view: CellView, gathered: Mapping[_Key, _Gathered]) -> set[Identity]:
+    """Chooses the warnings that keep their text. A flood is mostly of one option, so the rare options come first."""
+    identities = {identity for each in gathered.values() for identity in each.warnings}
+    if view.spec.severity.get(KIND) == "error":
+        return identities
+    counts = Counter(option for _, _, option, _ in identities)
+    return set(sorted(identities, key=lambda identity: (counts[identity[2]], identity))[:MOST_DESCRIBED])
+
+
+def _groups(view: CellView, reader: _Reader, gathered: Mapping[_Key, _Gathered], unsure: set[str]) -> Iterator[Group]:
+    described, locator = _described(view, gathered), view.workspace.locator
+    for key, group in sorted(gathered.items()):
+        warnings = []
+        for identity, warning in sorted(group.warnings.items()):
+            update: dict[str, object] = {"sources": sorted(group.givers[identity])[:_SOURCES_KEPT]}
+            if identity in described:
+                warning = reader.portable(warning)
+                update["excerpt"] = locator.place(locator.root / warning.file, warning.line).excerpt
+            else:
+                update |= {"message": "", "output": ""}
+            warnings.append(warning.model_copy(update=update))
+        sources = sorted(group.sources - unsure)
+        yield Group(
+            family=key.family, release=key.release, options=list(key.options), sources=sources, warnings=warnings
+        )
+
+
+def collect(view: CellView) -> Collected:
+    compilations, locator = Compilations(view.tree, view.stopped), view.workspace.locator
+    reader = _Reader(view, compilations)
+    units = sorted((unit for unit in view.units if compilations.succeeded(unit.output)), key=lambda unit: unit.output)
+    answers = view.ask_each(units, lambda unit: (reader.key(unit), reader.warnings(unit)))
+    gathered: dict[_Key, _Gathered] = defaultdict(_Gathered)
+    for unit, (key, warnings) in answers.found.items():
+        gathered[key].add(locator.name(unit.file).name, warnings)
+    # A file that is compiled twice is quiet only if both compilations are known.
+    unsure = {locator.name(unit.file).name for unit in view.units if unit not in answers.found}
+    read = (reader.own_name(path) for path in view.files_read if not path.startswith(view.system_folders))
+    facts = Facts(groups=list(_groups(view, reader, gathered, unsure)), read=sorted(set(filter(None, read))))
+    gaps = [Gap.of(KIND, answers.first_error)] if answers.first_error else []
+    return Collected(facts.model_dump(mode="json", exclude_defaults=True), gaps)

@@ -1,0 +1,48 @@
+"""What one cell's result holds of its compilers' warnings."""
+
+from __future__ import annotations
+
+from orchestrator.results.model import Excerpt, Record
+
+KIND = "compiler-warning"
+Identity = tuple[str, int, str, int]
+
+
+class OwnWarning(Record):
+    """A warning at a line of the project's own."""
+
+    file: str
+    line: int
+    option: str
+    column: int = 0
+    """Only for an unused name, as one line often declares several."""
+    sources: list[str] = []
+    """Some of the files whose compilation gave it."""
+    message: str = ""
+    output: str = ""
+    excerpt: Excerpt | None = None
+    """These three are left out where a cell has too many warnings."""
+
+    @property
+    def identity(self) -> Identity:
+        """What is equal for the same warning in two cells. Its words may change with the optimization level."""
+        return self.file, self.line, self.option, self.column
+
+
+class Group(Record):
+    """The compilations of a cell that have one compiler and the same warning options, and that succeeded."""
+
+    family: str
+    release: str
+    """The compiler's version and target. Unlike its path, they are the same on all machines."""
+    options: list[str]
+    sources: list[str]
+    warnings: list[OwnWarning]
+
+
+class Facts(Record):
+    """All groups of a cell."""
+
+    groups: list[Group]
+    read: list[str]
+    """The project's own files that the cell's compilations read."""
