@@ -50,7 +50,7 @@ def gaps(run):
 def test_warnings_follow_the_objects_of_a_reused_tree(project):
     body = "add_library(dial dial.c other.c step.c)\ntarget_compile_options(dial PRIVATE -Wall -Wextra)\n"
     project.cmake(body, matrix=TWO + "flags: [-fdiagnostics-color=always]\n").write(FILES | {"step.c": FALLS_THROUGH})
-    first = project("run", "--history", ".buildparity/history")
+    first = project("run", "--history", "../history")
     assert (first.code, sites(first), gaps(first)) == (0, SITES | {"step.c:4": ["Release"]}, [])
     found = first.findings(KIND)[0]
     assert (found["when"], found["passing"]) == ([{"asserts": "off"}], ["RelWithAsserts"])
@@ -59,7 +59,7 @@ def test_warnings_follow_the_objects_of_a_reused_tree(project):
 
     # ccache takes the file with the comment for the one without.
     project.write({"dial.c": "    // moved" + DIAL, "step.c": FALLS_THROUGH.replace("(0);", "(0); // fall through")})
-    edited = project("run", "--history", ".buildparity/history")
+    edited = project("run", "--history", "../history")
     assert "other.c" not in (project.out / "cells/Release/logs/build.log").read_text()
     assert sites(edited) == {"dial.c:8": ["Release"], "dial.h:2": ["Release"]}
     assert [each["status"] for each in edited.findings(KIND)] == ["persisting"] * 2
