@@ -22,6 +22,8 @@ _CONTEXT_LINES = 2
 _LONGEST_STATEMENT = 12
 _LONGEST_PATH = 1024
 _FOREIGN_FOLDERS = {"_deps", "site-packages", "dist-packages", "vcpkg_installed"}
+_FETCHED = ".buildparity-tree/fetched"
+"""The file in which a CMake tree lists the folders that it has downloaded dependencies into."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,22 @@ class Locator:
         return path.relative_to(self.build).parts if apart else ()
 
     def name(self, path: Path) -> FileName:
+        name, own = self._name(path)
+        return FileName(name, own and not name.startswith(self._fetched()))
+
+    @cached_property
+    def _fetched_by_stamp(self) -> dict[str | None, tuple[str, ...]]:
+        return {None: ()}
+
+    def _fetched(self) -> tuple[str, ...]:
+        """Returns how the names of downloaded files start. The tree may be configured after this locator was made."""
+        known, listing = self._fetched_by_stamp, f"{self.build}/{_FETCHED}"
+        if (now := stamp(listing)) not in known:
+            folders = set(filter(None, read_text(listing).split("\n")))
+            known[now] = tuple(f"{self._name(Path(folder)).name}/" for folder in folders)
+        return known[now]
+
+    def _name(self, path: Path) -> FileName:
         plain = Path(os.path.normpath(path))
         for resolves in (False, True):
             candidate = path.resolve() if resolves else plain

@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator import process
 from orchestrator.building import ccache, dependencies, ninja, reuse, tree_record
 from orchestrator.building.builder import Configured
-from orchestrator.building.cmake import llvm
+from orchestrator.building.cmake import downloads, llvm
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.checks.server import sharing_checks
 from orchestrator.building.cmake.presets import preset_variables
@@ -109,6 +109,7 @@ def _configured(
         notes.append("The project asks for a CMake older than 3.5, so it ran with CMAKE_POLICY_VERSION_MINIMUM=3.5.")
     notes += ignored_notes(cell)
     limits = llvm.abi_limits(CMakeTree(workspace.build), cell, project.spec.abi_checks)
+    limits += downloads.unconfirmed(workspace.build)
     return Configured(
         unused=configuration.unused, generated=configuration.generated, notes=notes, limits=limits, reused=reused
     )
@@ -146,14 +147,16 @@ class Setup:
     def reuse(self) -> Configured | None:
         project, workspace = self._project, self._workspace
         configuration = reuse.reuse_tree(CMakeTree(workspace.build), self._recipe, workspace.env, project.list_files())
-        return _configured(project, workspace, configuration, reused=True) if configuration else None
+        if not (configuration and downloads.are_unchanged(project.out, workspace)):
+            return None
+        return _configured(project, workspace, configuration, reused=True)
 
     def run(self) -> Configured:
         project, workspace = self._project, self._workspace
         reuse.start_new_tree(project, workspace, self._recipe, workspace.env)
-        (workspace.build / SCRIPT).write_text(self._script, encoding="utf-8")
+        (workspace.build / SCRIPT).write_text(self._script + downloads.script(project.out), encoding="utf-8")
         step = _run_cmake(project, workspace, self._argv, self._env)
-        output = read_text(workspace.logs / "configure.log")
+        output = downloads.without_logins(read_text(workspace.logs / "configure.log"))
         if error := _machine_error(workspace, output, step):
             return Configured(gaps=[machine_gap("configuring", error)])
         if not step.ok:
