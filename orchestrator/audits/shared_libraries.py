@@ -16,13 +16,18 @@ from orchestrator.errors import NotCheckedError
 from orchestrator.findings.completion import cause_of
 from orchestrator.findings.drafts import Judgement
 from orchestrator.findings.from_builds import CellFailure, drafts_of
+from orchestrator.graphs import reachable
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import CellResult, Failure, Gap, Record
 from orchestrator.toolchain import elf
 from orchestrator.toolchain.breakdowns import incomplete_output
 from orchestrator.toolchain.demangling import demangle
+from orchestrator.toolchain.machines import machine_of
+from orchestrator.toolchain.unit import Unit
 
 _UNDEFINED = re.compile(r"^(?:symbol lookup error: .*: )?undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
+_NEEDED = re.compile(r"\(NEEDED\).*\[(.*)\]")
+_RUN_PATH = re.compile(r"\((?:RUNPATH|RPATH)\).*?\[(.*)\]")
 # A sanitizer's runtime is in the program, and projects often declare its functions themselves.
 _OF_RUNTIME = re.compile(r"__|Annotate[A-Z]|RunningOnValgrind")
 _OBJECTS_A_CALL = 200
@@ -59,17 +64,51 @@ def _platform(path: Path) -> bytes:
     return header[:6] + header[18:]
 
 
-def _unresolved(view: CellView, library: Path) -> set[str]:
+def _unresolved(view: CellView, target: Target, library: Path) -> set[str]:
     """Returns the mangled names that the loader finds neither in the library nor in those that it depends on."""
-    if not elf.is_elf(library) or _platform(library) != _platform(Path(sys.executable)):
+    if not elf.is_elf(library):
         raise NotCheckedError("this machine's loader cannot read the cell's shared libraries", "", blocks=False)
+    is_native = _platform(library) == _platform(Path(sys.executable))
+    symbols = _unresolved_by_loader(view, library) if is_native else _unresolved_by_tools(view, target, library)
+    return {symbol for symbol in symbols if not _OF_RUNTIME.match(symbol)}
+
+
+def _unresolved_by_loader(view: CellView, library: Path) -> set[str]:
     step = view.tools.run(["ldd", "-r", library])
     if not step.ok:
         raise view.tools.failure("ldd", step.err)
     if not (output := step.out + step.err).endswith("\n"):
         raise incomplete_output("ldd")
-    symbols = (symbol for symbol, user in _UNDEFINED.findall(output) if user == str(library))
-    return {symbol for symbol in symbols if not _OF_RUNTIME.match(symbol)}
+    return {symbol for symbol, user in _UNDEFINED.findall(output) if user == str(library)}
+
+
+def _unresolved_by_tools(view: CellView, target: Target, library: Path) -> set[str]:
+    """Does the loader's work for a library of another machine, with the binutils for that machine."""
+    own = {command.output for command in view.tree.units_for(target.artifacts[:1])}
+    if not (unit := next((unit for unit in view.units if unit.output in own), None)):
+        return set()
+    loaded = reachable([library], lambda path: _dependencies(view, unit, path))
+    return unit.symbols_in([library]).needed.difference(*(unit.symbols_in([path]).defined for path in loaded))
+
+
+def _dependencies(view: CellView, unit: Unit, library: Path) -> Iterator[Path]:
+    """Yields the libraries that one names. Each lies on its run path, in the cell, or where the compiler looks."""
+    with view.tools.listing([unit.compiler.tool("readelf"), "--dynamic", "--wide", library]) as listing:
+        text = listing.read()
+    if "(NULL)" not in text:
+        raise incomplete_output("readelf")
+    folders = [each for path in _RUN_PATH.findall(text) for each in path.split(":") if each]
+    built = (view.workspace.build / name for target in view.tree.targets for name in target.artifacts)
+    places = [
+        *(Path(each.replace("$ORIGIN", str(library.parent))) for each in folders),
+        *{path.parent: None for path in built},
+    ]
+    for name in _NEEDED.findall(text):
+        fitting = (path for place in places if machine_of(path := place / name) == machine_of(library))
+        if not (found := next(fitting, None) or unit.compiler.library([name])):
+            reason = f"{name}, which {library.name} needs on its machine, was not found on this one"
+            raise NotCheckedError(reason, "Put it into the compiler's sysroot.", blocks=False)
+        yield found
 
 
 def _defined(view: CellView) -> set[str]:
@@ -114,7 +153,7 @@ def _facts(view: CellView) -> Facts | None:
     built = [target for target in shared if (build / target.artifacts[0]).exists()]
     if not built:
         return None
-    unresolved = {target: _unresolved(view, build / target.artifacts[0]) for target in built}
+    unresolved = {target: _unresolved(view, target, build / target.artifacts[0]) for target in built}
     defined = _defined(view) if any(unresolved.values()) else set()
     all_compiled = view.built or all((build / unit.output).exists() for unit in view.units)
     libraries = {

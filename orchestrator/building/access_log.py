@@ -54,7 +54,7 @@ def logging_to(log: Path, preloaded: Path, env: Mapping[str, str]) -> dict[str, 
         SWITCH: str(log),
         "BUILDPARITY_STEP": "",
         _USERS_PRELOAD: env.get("LD_PRELOAD", ""),
-        "LD_PRELOAD": preloads.preload_list(preloaded, env),
+        **preloads.variables(preloaded, env),
         "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", env.get("ASAN_OPTIONS")])),
     }
 
@@ -85,8 +85,10 @@ def _entries(log: Path) -> Iterator[bytes]:
             yield from filter(None, whole)
 
 
-def _is_go(program: str) -> bool:
-    """Returns whether a program is written in Go, which makes its own system calls past the library."""
+def _bypasses_library(program: str) -> bool:
+    """Returns whether a program makes its own system calls, as those in Go do, and qemu for the program in it."""
+    if Path(program).name.startswith("qemu-"):
+        return True
     with suppress(OSError), Path(program).open("rb") as stream:
         return bool(_GO_PROGRAM.search(stream.read(4096)))
     return False
@@ -129,5 +131,5 @@ def read(log: Path) -> Accesses:
             reads, writes = (each.setdefault(step, set()) for each in (found.read_by_step, found.written_by_step))
             (writes if text[0] == "w" else reads).add(slash + rest)
     found.read |= programs | found.compiled
-    found.unseen = next(chain(_untraced(events), filter(_is_go, sorted(programs))), "")
+    found.unseen = next(chain(_untraced(events), filter(_bypasses_library, sorted(programs))), "")
     return found

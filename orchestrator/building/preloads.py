@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -16,6 +16,7 @@ from orchestrator.results.out import Out
 from orchestrator.store.locks import locked
 
 CACHE_VARIABLE = "BUILDPARITY_CACHE_DIR"
+_UNSAFE = r"[\s:$,]"
 
 
 def machine_cache(out: Out, name: str) -> Path:
@@ -24,21 +25,23 @@ def machine_cache(out: Out, name: str) -> Path:
     return owned.claim(Path(common).absolute() / name) if common else out.cache(name)
 
 
-def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
+def compiled(out: Out, file: Path, env: Mapping[str, str], for_target: Sequence[str] = ()) -> Path | None:
     """Returns the library of a C file, compiled once, or None if this machine cannot make or preload it.
 
+    `for_target` is a cross compiler and its flags, for a library that an emulated program loads.
     It is not in the store, which could evict it while programs still load it.
     """
     compiler = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in ("cc", "gcc", "clang"))), None)
-    if sys.platform != "linux" or not compiler:
+    command = list(for_target) or ([compiler] if compiler else [])
+    if sys.platform != "linux" or not command:
         return None
     source = file.read_bytes()
-    made = machine_cache(out, "preloads") / f"{digest(source)}.so"
+    made = machine_cache(out, "preloads") / f"{digest([digest(source), *for_target])}.so"
     with locked(made.with_suffix(".lock")):
         if not made.exists():
             partial = made.with_suffix(f".{uuid.uuid4().hex[:8]}")
             made.with_suffix(".c").write_bytes(source)
-            argv = [compiler, "-shared", "-fPIC", "-w", f"{made.stem}.c", "-o", partial.name, "-ldl"]
+            argv = [*command, "-x", "c", "-shared", "-fPIC", "-w", f"{made.stem}.c", "-o", partial.name, "-ldl"]
             step = process.capture(argv, cwd=made.parent, env={"PATH": env.get("PATH", ""), "CCACHE_DISABLE": "1"})
             if not (step.ok and partial.exists()):
                 return None
@@ -46,6 +49,16 @@ def compiled(out: Out, file: Path, env: Mapping[str, str]) -> Path | None:
     return made
 
 
-def preload_list(library: Path, env: Mapping[str, str]) -> str:
-    """Returns LD_PRELOAD with one more library."""
-    return f"{env.get('LD_PRELOAD', '')} {files.plain_path(library.parent)}/{library.name}".strip()
+def variables(library: Path, env: Mapping[str, str], for_guests: Path | None = None) -> dict[str, str]:
+    """Returns the variables that preload one more library into this machine's programs.
+
+    A program that runs in qemu would refuse it with a message. It gets `for_guests` instead, or nothing more.
+    """
+
+    def preload_list(more: Path | None) -> str:
+        path = f"{files.plain_path(more.parent, _UNSAFE)}/{more.name}" if more else ""
+        return f"{env.get('LD_PRELOAD', '')} {path}".strip()
+
+    # qemu splits this at commas, and the last entry of a name wins.
+    in_guests = [f"LD_PRELOAD={preload_list(for_guests).partition(',')[0]}", env.get("QEMU_SET_ENV")]
+    return {"LD_PRELOAD": preload_list(library), "QEMU_SET_ENV": ",".join(filter(None, in_guests))}

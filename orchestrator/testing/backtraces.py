@@ -16,11 +16,15 @@ from orchestrator.diagnostics.messages import clean
 from orchestrator.diagnostics.stacks import Frame, read_llvm_stack, site_in
 from orchestrator.errors import NotCheckedError
 from orchestrator.results.model import Gap
+from orchestrator.testing.emulation import Emulation
 from orchestrator.testing.failures import moved_to
+from orchestrator.testing.guest_debugger import GuestDebugger, OutOfReachError
 from orchestrator.testing.preload import Debugger
-from orchestrator.testing.reruns import FailedTest, follow_up_gaps, in_turns
+from orchestrator.testing.reruns import MAX_RERUN_TIMEOUTS, FailedTest, follow_up_gaps, in_turns
+from orchestrator.toolchain.compiler import compiler_of
 
 MAX_BACKTRACES_PER_CELL = 30
+_SECONDS_FOR_A_STACK = 20
 _DIED_BEHIND_A_WRAPPER = re.compile(r"Aborted|Segmentation fault|Subprocess aborted|Illegal instruction|Bus error")
 
 
@@ -41,14 +45,18 @@ def _calls_up_to_site(test: FailedTest) -> tuple[Frame, ...]:
 class Backtraces:
     """Takes the backtraces of one cell's failed tests, within a budget."""
 
-    def __init__(self, workspace: CellWorkspace, tree: BuildTree) -> None:
-        self._workspace, self._tree = workspace, tree
+    def __init__(self, workspace: CellWorkspace, tree: BuildTree, emulation: Emulation) -> None:
+        self._workspace, self._tree, self._emulation = workspace, tree, emulation
         self._taken = 0
         self.gaps: list[Gap] = []
 
     @cached_property
-    def _debugger(self) -> Debugger:
-        return Debugger(self._workspace.scratch / "gdb", self._tree.units[0].program, self._workspace.env)
+    def _debugger(self) -> Debugger | GuestDebugger:
+        workspace, tree = self._workspace, self._tree
+        if not (unit := self._emulation.foreign_unit):
+            return Debugger(workspace.scratch / "gdb", tree.units[0].program, workspace.env)
+        linked = (tree.build / target.artifacts[0] for target in tree.targets if target.is_linked)
+        return GuestDebugger(compiler_of(unit, workspace.env), linked, workspace.env, workspace.timeouts.test + 60)
 
     def find_sites(self, tests: Sequence[FailedTest]) -> None:
         lacking = list(filter(_lacks_site, tests))
@@ -58,19 +66,43 @@ class Backtraces:
             # These have a site already, so they leave no gap.
             with suppress(NotCheckedError):
                 self._correct(approximate)
+        hung = [test for test in tests if test.outcome == "timeout"]
+        if hung and self._emulation.foreign_unit:
+            with suppress(NotCheckedError):
+                self._locate_hangs(hung)
+
+    def _locate_hangs(self, tests: Sequence[FailedTest]) -> None:
+        """Says where emulated tests hang. gdb cannot attach to one that is running, so they run again for a while."""
+        debugger = self._debugger
+        assert isinstance(debugger, GuestDebugger)
+        for test in tests[:MAX_RERUN_TIMEOUTS]:
+            watch, seconds = test.suite.run.watch, test.brief_limit
+            with watch.capped(seconds + _SECONDS_FOR_A_STACK):
+                found = debugger.calls_after(seconds, test.env, test.run_again)
+            said = (watch.described(f"In another run, after {seconds:.3g} s, {test.name}", calls) for calls in found)
+            watch.stacks[test.suite.run.full_name(test.result.name)] = list(filter(None, said))
 
     def _find_missing(self, tests: Sequence[FailedTest]) -> None:
         waiting = list(in_turns(tests))
         try:
             while waiting and self._taken < MAX_BACKTRACES_PER_CELL:
-                if place := self._site_of(waiting[0]):
-                    waiting[0].failures = [moved_to(place, waiting[0].failures[0])]
+                self._find_site(waiting[0])
                 del waiting[0]
         except NotCheckedError as error:
-            self.gaps += follow_up_gaps(waiting, f"some crashes got no backtrace, as {error}", error.remedy)
+            self._add_gap(waiting, error)
         else:
             reason = f"some crashes got no backtrace, as a cell takes at most {MAX_BACKTRACES_PER_CELL}"
             self.gaps += follow_up_gaps(waiting, reason, "Select them with --tests.")
+
+    def _find_site(self, test: FailedTest) -> None:
+        try:
+            if place := self._site_of(test):
+                test.failures = [moved_to(place, test.failures[0])]
+        except OutOfReachError as error:
+            self._add_gap([test], error)
+
+    def _add_gap(self, tests: Sequence[FailedTest], error: NotCheckedError) -> None:
+        self.gaps += follow_up_gaps(tests, f"some crashes got no backtrace, as {error}", error.remedy)
 
     def _correct(self, tests: Sequence[FailedTest]) -> None:
         """Checks the sites from LLVM's stack dumps, with one backtrace for all tests that crashed alike."""

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from orchestrator import process
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.stacks import Frame
-from orchestrator.testing.gdb_frames import read_frames
+from orchestrator.testing.emulation import is_emulator
+from orchestrator.testing.gdb_frames import BATCH, PLAIN_FRAMES, read_frames
 from orchestrator.text import some
 
 SLOW_SECONDS = 60
 _MOST_PROCESSES, _MOST_FRAMES = 3, 8
-_GDB = ("-batch", "-nx", "-iex", "set auto-load off", "-iex", "set width 0", "-iex", "set debuginfod enabled off")
-_BACKTRACE = ("-ex", "set filename-display absolute", "-ex", "set print frame-arguments none", "-ex", "bt 60")
+_BACKTRACE = (*PLAIN_FRAMES, "-ex", "bt 60")
 
 
 class Running(NamedTuple):
@@ -123,17 +123,23 @@ class Watch:
             self.stacks[test.name] = list(dict.fromkeys(filter(None, said)))
 
     def _where(self, name: str, pid: int) -> str:
+        if is_emulator(pid):  # its own stack says nothing about the test
+            return ""
         env = {"PATH": self.workspace.env.get("PATH", ""), "LC_ALL": "C.UTF-8"}
         if not (gdb := shutil.which("gdb", path=env["PATH"])):
             return "With gdb on PATH, the finding would show where it hung."
         try:
-            step = process.capture([gdb, *_GDB, "-p", str(pid), *_BACKTRACE], cwd=Path("/"), env=env, timeout=60)
+            step = process.capture([gdb, *BATCH, "-p", str(pid), *_BACKTRACE], cwd=Path("/"), env=env, timeout=60)
         except KeyboardInterrupt:  # the thread that started the test gets one too
             return ""
         if "ptrace: Operation not permitted" in step.err:
             return "gdb may not attach to a test here. `sysctl kernel.yama.ptrace_scope=0` allows it."
-        calls = self._calls(read_frames(step.out))
-        return f"Before it was stopped, {name} was in {', called by '.join(calls)}" if calls else ""
+        return self.described(f"Before it was stopped, {name}", read_frames(step.out))
+
+    def described(self, subject: str, frames: Sequence[Frame]) -> str:
+        """Returns the sentence that says where a test was, or an empty one."""
+        calls = self._calls(frames)
+        return f"{subject} was in {', called by '.join(calls)}" if calls else ""
 
     def _calls(self, frames: Sequence[Frame]) -> list[str]:
         """Describes the innermost calls. Of the library calls inside the project's own, it keeps the outermost."""

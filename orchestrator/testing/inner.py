@@ -43,7 +43,7 @@ class InnerTests:
         self.passed_whole = self.runner.passed_whole(outers)
         # These first, while their transcripts last.
         found = [result for outer in outers if not outer.is_deferred for result in self._splitter.split(outer, env)]
-        found += self._search([outer for outer in outers if outer.is_deferred], env)
+        found += self._search([self.run.as_emulated(outer) for outer in outers if outer.is_deferred], env)
         return found
 
     def run_alone(self, names: Sequence[str], env: Env) -> list[TestResult]:
@@ -87,7 +87,7 @@ class InnerTests:
     def _search_in(self, outer: TestResult, env: Env, has_few_entries: bool) -> list[TestResult]:
         """Runs the wanted tests of one outer test: alone if its program can select them, or else with the others."""
         is_mentioned, pattern = self.run.mentions(outer.name), self.run.pattern or ""
-        if outer.outcome == "not-built":
+        if outer.outcome == "not-built" or outer.gap_reason:
             return [as_placeholder(outer)] if is_mentioned else []
         if (is_mentioned or has_few_entries) and (selected := self._run_selected(outer, env)) is not None:
             return selected

@@ -6,12 +6,16 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from orchestrator.building import preloads
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.results.out import Out
 from orchestrator.testing.launches import Launch
+from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.compiler import target_flags
+from orchestrator.toolchain.machines import is_foreign
 
 IS_IN_THE_WAY = re.compile(r"from LD_PRELOAD cannot be preloaded|runtime does not come first")
 """What a program prints that cannot have the library, such as one for another machine."""
@@ -35,13 +39,19 @@ class Launched:
     """The condition of the `assert` at which it stopped."""
 
 
-def variables(workspace: CellWorkspace, out: Out, env: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Returns the variables that have programs leave records in the folder. Empty if this machine cannot do that."""
-    library = preloads.compiled(out, Path(__file__).with_name("launch_log.c"), workspace.env)
-    if not library:
+def variables(
+    workspace: CellWorkspace, out: Out, env: Mapping[str, str], folder: Path, foreign: CompileCommand | None
+) -> dict[str, str]:
+    """Returns the variables that have programs leave records in the folder. Empty if this machine cannot do that.
+
+    `foreign` is a compilation of a cross build, whose programs need a library for their own machine.
+    """
+    build = partial(preloads.compiled, out, Path(__file__).with_name("launch_log.c"), workspace.env)
+    if not (library := build()):
         return {}
+    for_guests = build([foreign.program, *target_flags(foreign)]) if foreign else None
     return {
-        "LD_PRELOAD": preloads.preload_list(library, env),
+        **preloads.variables(library, env, for_guests),
         "BUILDPARITY_LAUNCHES": str(folder),
         "BUILDPARITY_TREE": f"{workspace.build.resolve()}/",
     }
@@ -55,6 +65,8 @@ def _launched(record: bytes, given: Mapping[str, str]) -> Launched | None:
     argv, rest = fields[_FIXED_FIELDS:][: int(argc)], fields[_FIXED_FIELDS + int(argc) :]
     env = {name: value for name, _, value in (entry.partition("=") for entry in rest[: int(count)])}
     changed = {name: env.get(name) for name in {*env, *given} if env.get(name) != given.get(name)}
+    if is_foreign(Path(program)):  # qemu gave it the library, and cannot load that one itself
+        changed.pop("LD_PRELOAD", None)
     ending = rest[-1] if len(rest) > int(count) else ""
     status, assertion = int(ending) if ending.isdigit() else None, ending[1:] if ending.startswith("!") else None
     launch = Launch([program, *argv[1:]], Path(cwd), changed)

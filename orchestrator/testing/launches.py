@@ -25,6 +25,12 @@ class Launch:
     setup: Sequence[Launch] = ()
     cleanup: Sequence[Launch] = ()
     """The commands of its fixtures."""
+    emulator: Sequence[str] = ()
+    """The words that go before `argv`, where its program is one for another machine."""
+
+    @property
+    def command(self) -> list[str]:
+        return [*self.emulator, *self.argv]
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         return {name: value for name, value in {**base, **self.env}.items() if value is not None}

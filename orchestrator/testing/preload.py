@@ -13,14 +13,13 @@ from orchestrator import owned, process
 from orchestrator.diagnostics.stacks import Stack
 from orchestrator.errors import NotCheckedError
 from orchestrator.sources.files import read_text
-from orchestrator.testing.gdb_frames import read_frames
+from orchestrator.testing.gdb_frames import SIGNAL_FRAME, stack_below_signal
 from orchestrator.toolchain.compiler import detect
 
 Env = Mapping[str, str]
 
 NEEDS_RUNTIME_FIRST = re.compile(r"runtime does not come first|tsan\S*: cannot allocate memory in static TLS")
 _HOOK = "libbuildparity-crash-hook.so"
-_SIGNAL_FRAME = "<signal handler called>"
 
 
 def _add(env: Env, name: str, value: str, *, first: bool = False) -> dict[str, str]:
@@ -45,12 +44,8 @@ def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
 
 def read_backtrace(text: str) -> Stack:
     """Returns the stack of the thread that got the signal, from what the crash hook wrote."""
-    thread = next((part for part in text.split("\nThread ") if _SIGNAL_FRAME in part), "")
-    # The frames above the signal are those of its handlers.
-    calls = read_frames(thread.rpartition(_SIGNAL_FRAME)[2])
-    # Relative paths are those of system libraries, whose sources are not here.
-    frames = [frame for frame in calls if frame.file.startswith("/")]
-    return Stack(frames, aborted=text.startswith("aborted\n"))
+    thread = next((part for part in text.split("\nThread ") if SIGNAL_FRAME in part), "")
+    return stack_below_signal(thread, aborted=text.startswith("aborted\n"))
 
 
 class Debugger:

@@ -147,7 +147,7 @@ class TestProgram:
 
     def _ask(self, args: Sequence[str], env: Env, folder: Path) -> str:
         """Returns what the program prints for these arguments. Empty if it dies, or ignores them and runs its tests."""
-        argv = [str(self.launch.cwd / self.launch.argv[0]), *args]
+        argv = [*self.launch.emulator, str(self.launch.cwd / self.launch.argv[0]), *args]
         with self._run.workspace.pool.slots():
             limit = min(self._run.timeout, _LONGEST_LISTING_SECONDS)
             step = process.capture(argv, cwd=folder, env=self.launch.environment(env), timeout=limit)
@@ -290,7 +290,8 @@ class TestProgram:
         label = "/".join(filter(None, [self._name, names[0] if len(names) == 1 else ""]))
         with run.workspace.pool.slots(), run.fixtures(launch, env) as is_ready:
             own, limit = launch.environment(env), launch.limit or run.timeout
-            step = run.start(launch.argv, label, cwd=launch.cwd, env=own, log=log, timeout=limit) if is_ready else None
+            argv = launch.command
+            step = run.start(argv, label, cwd=launch.cwd, env=own, log=log, timeout=limit) if is_ready else None
         if not step or (step.exit_code == process.CANNOT_START and not launch.cwd.is_dir()):
             return None
         reading = self.protocol.read(Transcript(log).lines())

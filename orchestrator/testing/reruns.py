@@ -67,9 +67,19 @@ class FailedTest:
         """Whether it stopped at an assertion of the project's. One steady failure there confirms the finding."""
         return self.stopped_at_assertion and self.failures[0].exact
 
+    @property
+    def brief_limit(self) -> float:
+        """The seconds that it gets a second time, after it ran out of its limit."""
+        limit = self.result.limit or self.suite.run.timeout
+        return max(limit * SHARE_OF_THE_LIMIT, min(2, limit / 2))
+
     def run_again(self, env: Env) -> None:
+        """Runs it for a debugger. That may end it with any status, so the run is no evidence about other tests."""
+        unnamed = dict(self.suite.unnamed)
         run = self.suite.run_in_company if self.needs_company and self.result.outers else self.suite.run_alone
         run([self.result.name], env)
+        self.suite.unnamed.clear()
+        self.suite.unnamed.update(unnamed)
 
 
 def in_turns(tests: Sequence[FailedTest]) -> Iterator[FailedTest]:
@@ -136,9 +146,7 @@ class Reruns:
 
     def _run_briefly(self, test: FailedTest) -> None:
         """Reruns a test that hung, with a fraction of its limit. If it hung by chance, it ends quickly now."""
-        run = test.suite.run
-        limit = test.result.limit or run.timeout
-        with run.watch.capped(max(limit * SHARE_OF_THE_LIMIT, min(2, limit / 2))):
+        with test.suite.run.watch.capped(test.brief_limit):
             self._run_alone([test])
 
     def _run_wave(self, wave: Sequence[FailedTest]) -> None:

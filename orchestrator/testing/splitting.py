@@ -108,6 +108,7 @@ class Splitter:
 
     def split(self, outer: TestResult, env: Env) -> list[TestResult]:
         """Returns the inner tests of a result, or the result itself if it stays whole."""
+        outer = self._run.as_emulated(outer)
         if outer.gap_reason or outer.outcome in ("skipped", "not-built", "not-run"):
             return [outer]
         if outer.may_stop_early and outer.outcome in FAILING:

@@ -18,6 +18,7 @@ from orchestrator.testing import preload
 from orchestrator.testing.artifacts import Artifacts
 from orchestrator.testing.backtraces import Backtraces
 from orchestrator.testing.comparison import Comparison
+from orchestrator.testing.emulation import Emulation
 from orchestrator.testing.failures import merged
 from orchestrator.testing.foreign_code import Libraries
 from orchestrator.testing.hangs import Watch
@@ -25,6 +26,7 @@ from orchestrator.testing.inner import InnerTests
 from orchestrator.testing.reruns import Reruns
 from orchestrator.testing.runners import RUNNERS
 from orchestrator.testing.runners.base import Env, Runner, SuiteRun, TestResult
+from orchestrator.testing.runners.ctest.emulators import declared_emulators
 from orchestrator.testing.tally import Attempt, Tally, Tested
 
 _KILLED = "a process was killed, probably for lack of memory"
@@ -45,13 +47,14 @@ class Suites:
         # The suites of all cells, so that each has one label in all.
         everywhere = project.spec.tests
         self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
-        self._pattern = pattern
+        self._pattern, self._emulation = pattern, Emulation(workspace, tree, declared_emulators)
         labels = [suite.name or suite.runner for suite in everywhere]
         self._runners: list[Runner] = []
         for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True)):
             if suite in workspace.cell.suites:
                 unique = label if labels.count(label) == 1 else f"{label}{index + 1}"
-                run = SuiteRun(workspace, suite, unique, self._artifacts, project.out, Watch(workspace, say), pattern)
+                watch = Watch(workspace, say)
+                run = SuiteRun(workspace, suite, unique, self._artifacts, project.out, watch, self._emulation, pattern)
                 self._runners.append(RUNNERS[suite.runner](run))
 
     def targets(self) -> list[str]:
@@ -66,7 +69,8 @@ class Suites:
             owned.remove(self._workspace.logs / "produced")
         tally = Tally(built, self._artifacts)
         tested = tally.tested
-        rerunner, tracer = Reruns(self._workspace.locator, reruns), Backtraces(self._workspace, self._tree)
+        rerunner = Reruns(self._workspace.locator, reruns)
+        tracer = Backtraces(self._workspace, self._tree, self._emulation)
         if not self._runners:
             tested.gaps.append(Gap(check="tests", blocks=False, reason="the matrix gives this cell no test suite"))
         for runner in self._runners:
@@ -128,7 +132,8 @@ class Suites:
         if not sanitizer:
             return env
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}
-        units = self._tree.units
+        # This machine's interpreter can load neither the target's runtime nor its libraries.
+        units = [] if self._emulation.foreign_unit else self._tree.units
         try:
             return preload.with_runtime(env, sanitizer, units[0].program) if preloaded and units else env
         except NotCheckedError as reason:

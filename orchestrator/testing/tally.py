@@ -70,14 +70,14 @@ class Tally:
     def add_suite(self, suite: InnerTests, attempts: Sequence[Attempt]) -> list[FailedTest]:
         """Records a suite's results, and returns the tests that failed by themselves."""
         run, tested = suite.run, self.tested
-        unresolved: dict[str, list[str]] = defaultdict(list)
+        unresolved: dict[tuple[str, str], list[str]] = defaultdict(list)
         failed = []
         tested.suites[run.label] = 0
         for attempt in attempts:
             result = attempt.result
             name = _free_name(run, result, tested)
             if result.gap_reason:
-                unresolved[result.gap_reason].append(name)
+                unresolved[result.gap_reason, result.gap_remedy].append(name)
             elif self._blame_build(run, name, result):
                 result = replace(result, outcome="not-built")
             else:
@@ -88,9 +88,9 @@ class Tally:
             _record(tested, run, name, result)
             if result.is_expected_failure and (note := hidden_assertion(name, result.output, run.workspace.locator)):
                 tested.notes.append(note)
-        for reason, names in unresolved.items():
+        for (reason, remedy), names in unresolved.items():
             # A placeholder does not know the names of its tests.
-            run.add_gap(reason, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
+            run.add_gap(reason, remedy, tests=names if tested.stand_ins.keys().isdisjoint(names) else ())
         return failed
 
     def _blame_build(self, run: SuiteRun, name: str, result: TestResult) -> bool:

@@ -28,6 +28,7 @@ _NONEXISTENT = re.compile(r'^ignoring nonexistent directory "(/.*)"', re.MULTILI
 _COMPILER_PROPER = re.compile(r'^ "?(/[^\s"]+)"? -(?:E|cc1) ', re.MULTILINE)
 _TARGET = re.compile(r"^Target: (\S+)", re.MULTILINE)
 _CHOOSES_TARGET = re.compile(r"--sysroot|-isysroot|-stdlib=|-?-target|--gcc-|-mx?32$|-B.|-specs=")
+_CHOOSES_ABI = re.compile(r"--specs=|-m(?:cpu=|arch=|abi=|fpu=|float-abi=|thumb$|arm$|big-endian|little-endian)")
 _READ_VARIABLE = re.compile(r"\w*PATH|GCC_\w+|CCC_\w+|OMPI_\w+|MPICH_\w+|NIX_\w+|SDKROOT")
 _RUNTIMES = {"address": "asan", "thread": "tsan"}
 _CLANG_MACHINES = (("i.86", "i386"), ("arm.*", "armhf"), ("arm.*", "arm"))
@@ -67,6 +68,8 @@ class Compiler:
     """A hash that changes when the compiler is replaced."""
     _env: Mapping[str, str] = field(compare=False, repr=False)
     _description: process.Step = field(compare=False, repr=False)
+    _flags: Sequence[str] = field(default=(), compare=False, repr=False)
+    """Those that choose its target."""
 
     def _described(self) -> str:
         step = self._description
@@ -108,7 +111,8 @@ class Compiler:
     def library(self, names: Sequence[str]) -> Path | None:
         """Finds the first of these shared libraries that the compiler has. A linker script does not count."""
         for name in names:
-            step = process.capture([self.program, f"-print-file-name={name}"], cwd=Path("/"), env=self._env)
+            argv = [self.program, *self._flags, f"-print-file-name={name}"]
+            step = process.capture(argv, cwd=Path("/"), env=self._env)
             if not (step.ok and step.out.strip() and step.out.endswith("\n")):
                 raise breakdown(self.program, step) or incomplete_output(self.program)
             path = Path(step.out.strip())
@@ -133,6 +137,7 @@ _lock = threading.Lock()
 
 def detect(program: str, env: Mapping[str, str], language: str = "c", flags: Iterable[str] = ()) -> Compiler:
     """Asks a compiler about itself, once in a process. `flags` are those that choose its target."""
+    flags = tuple(flags)
     argv = [program, *flags, "-E", "-dM", "-v", "-x", language, "/dev/null"]
     key = (*argv, *sorted(entry for entry in env.items() if _READ_VARIABLE.fullmatch(entry[0])))
     with _lock:
@@ -140,8 +145,14 @@ def detect(program: str, env: Mapping[str, str], language: str = "c", flags: Ite
             step = process.capture(argv, cwd=Path("/"), env={**env, "LC_ALL": "C"})
             parts = [_version_stamp(path) for path in _COMPILER_PROPER.findall(step.err)]
             answer = [program_identity(program, env), step.exit_code, sorted(step.out.split("\n")), step.err, parts]
-            _detected[key] = Compiler(program, digest(answer), env, step)
+            _detected[key] = Compiler(program, digest(answer), env, step, flags)
         return _detected[key]
+
+
+def target_flags(command: CompileCommand) -> list[str]:
+    """Returns the flags with which other code is built for the same machine as a command's."""
+    chosen = (option for option in command.options if _CHOOSES_TARGET.match(option[0]) or _CHOOSES_ABI.match(option[0]))
+    return list(commands.words(chosen))
 
 
 def compiler_of(command: CompileCommand, env: Mapping[str, str]) -> Compiler:

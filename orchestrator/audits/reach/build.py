@@ -50,6 +50,10 @@ class Measured:
 
 def probed_cell(index: AssertIndex, cell: Cell, record: ReachRecord, build: Path) -> Cell:
     """Returns the cell with the flags that add the probes. `index` is of its own build; `build` is the new tree."""
+    targets = {unit.compiler.target for unit in index.view.units if unit.language in ("c", "c++")}
+    if targets and not any("linux" in target for target in targets):
+        reason = f"the probes need Linux, and the cell is built for {min(targets)}"
+        raise NotCheckedError(reason, "Set `audits: {reach: off}`.", blocks=False)
     shadows = shadow_flags(index, record, build)
     env = cell.env | {"CCACHE_DISABLE": "1"} if shadows else cell.env
     return replace(cell, flags=(*cell.flags, shlex.join([*record.flags(), *shadows])), env=env)

@@ -9,7 +9,7 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -17,12 +17,14 @@ from typing import ClassVar
 from orchestrator import process
 from orchestrator.building.environment import find_program
 from orchestrator.building.workspace import CellWorkspace
+from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
-from orchestrator.results.model import Gap, Outcome
+from orchestrator.results.model import FAILING, Gap, Outcome
 from orchestrator.results.out import Out
 from orchestrator.testing import signals
 from orchestrator.testing.artifacts import Artifacts
+from orchestrator.testing.emulation import Emulation
 from orchestrator.testing.hangs import Finder, Running, Watch
 from orchestrator.testing.launches import Launch
 from orchestrator.testing.transcripts import Transcript
@@ -58,6 +60,7 @@ class TestResult:
     """It passed by failing, and `output` says how."""
     gap_reason: str = ""
     """Why there is no outcome to trust. Completes "not checked, because ..."."""
+    gap_remedy: str = ""
     limit: float = 0
     """Its own time limit, if it has one."""
     transcript: Transcript | None = None
@@ -83,6 +86,11 @@ class TestResult:
 def unresolved_suite(name: str, gap_reason: str) -> TestResult:
     """The placeholder for a suite whose runner gave no answer."""
     return TestResult(name, "not-run", is_placeholder=True, gap_reason=gap_reason)
+
+
+def never_started(result: TestResult, obstacle: NotCheckedError) -> TestResult:
+    """The result of a test whose program this machine cannot start. What its runner made of that is no outcome."""
+    return replace(result, outcome="not-run", output="", gap_reason=str(obstacle), gap_remedy=obstacle.remedy)
 
 
 def was_killed(step: Step) -> bool:
@@ -128,6 +136,7 @@ class SuiteRun:
     artifacts: Artifacts
     out: Out
     watch: Watch
+    emulation: Emulation
     pattern: str | None = None
     """The `--tests` expression."""
     gaps: list[Gap] = field(default_factory=list)
@@ -147,6 +156,19 @@ class SuiteRun:
         remedy = remedy or "Run again. The runner's output is in the cell's logs/tests folder."
         reason = f"in the suite `{self.label}`, {reason}"
         self.gaps.append(Gap(check=check, blocks=blocks, reason=reason, remedy=remedy, tests=list(tests)))
+
+    def as_emulated(self, result: TestResult) -> TestResult:
+        """Returns a result with its emulator told apart from its program, or as a gap if the program did not start."""
+        emulation = self.emulation
+        if not emulation.foreign_unit or result.gap_reason or result.outcome in ("skipped", "not-built"):
+            return result
+        launch = emulation.divided(result.launch) if result.launch else None
+        obstacle = emulation.obstacle(launch, self.env) if launch else None
+        if not (obstacle or launch) and result.outcome in FAILING:
+            obstacle = emulation.missing_emulator(result.programs, self.env)
+        obstacle = obstacle or emulation.refusal_in(result.output, result.transcript)
+        result = replace(result, launch=launch)
+        return never_started(result, obstacle) if obstacle else result
 
     def wants(self, name: str) -> bool:
         return self.matches(self.full_name(name))
@@ -295,7 +317,9 @@ class Runner(ABC):
             with run.workspace.pool.slots(), run.fixtures(launch, env) as ready:
                 own = launch.environment(env)
                 step = (
-                    process.capture(launch.argv, cwd=launch.cwd, env=own, timeout=limit, into=file) if ready else None
+                    process.capture(launch.command, cwd=launch.cwd, env=own, timeout=limit, into=file)
+                    if ready
+                    else None
                 )
             if step and (step.ok or (self.judges_output(name) and not step.timed_out)):
                 found[name] = file

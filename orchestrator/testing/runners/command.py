@@ -106,12 +106,20 @@ class Command(Runner):
         return [self._name] if is_good and not any(result.outcome in FAILING for result in results) else []
 
     def launch_of(self, name: str) -> Launch | None:
-        return Launch(self._command, self._cwd).unwrapped()
+        return self._launch
+
+    @property
+    def _launch(self) -> Launch:
+        return self.run.emulation.completed(Launch(self._command, self._cwd).unwrapped())
+
+    @property
+    def _whole_command(self) -> list[str]:
+        return self.run.emulation.completed(Launch(self._command, self._cwd)).command
 
     def _own_launch(self) -> Launch | None:
         """Returns the launch, if the command is itself a program of the build tree."""
-        launch = self.launch_of(self._name)
-        return launch if launch and launch.program_in(self.run.workspace.build) else None
+        launch = self._launch
+        return launch if launch.program_in(self.run.workspace.build) else None
 
     def _whole(self, outcome: Outcome, output: str = "") -> TestResult:
         """Returns the result of the command itself."""
@@ -174,14 +182,17 @@ class Command(Runner):
         with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as name_of_folder:
             folder = Path(name_of_folder)
             if logs_launches and not self._own_launch():
-                own |= launch_log.variables(run.workspace, run.out, env, folder)
+                own |= launch_log.variables(run.workspace, run.out, env, folder, run.emulation.foreign_unit)
             with pool.slots():
                 # The limit is for one test, so it starts anew with each program.
                 fds = pool.fds if has_jobs else ()
                 step = run.start(
                     argv, name, cwd=cwd, env=own, log=log, timeout=run.timeout, pass_fds=fds, heartbeat=folder
                 )
-            launches = launch_log.read_launches(folder, own)
+            launches = [
+                replace(each, launch=run.emulation.completed(each.launch))
+                for each in launch_log.read_launches(folder, own)
+            ]
         if "BUILDPARITY_LAUNCHES" in own and launch_log.IS_IN_THE_WAY.search(condense(log)):
             return self._call(argv, cwd, name, env, logs_launches=False)
         return _Ran(step, log, launches, tap)
@@ -189,7 +200,7 @@ class Command(Runner):
     def _start(self, env: Env) -> TestResult:
         build, launch = self.run.workspace.build, self._own_launch()
         before = {} if launch else command_parts.automake_results(build)
-        ran = self._call(self._command, self._cwd, self._name, env)
+        ran = self._call(self._whole_command, self._cwd, self._name, env)
         outcome, output = outcome_of(ran.step), condense(ran.log)
         whole = replace(self._whole(outcome, kept_output(outcome, output)), reason=signal_of(ran.step))
         whole = replace(whole, killed=was_killed(ran.step), transcript=Transcript(ran.log), launch=launch)
@@ -273,7 +284,7 @@ class Command(Runner):
 
     def _goes_on_after_a_failure(self, output: str, env: Env) -> bool:
         """Returns whether the command is known to run all its tests. A script of any kind may not."""
-        launch = Launch(self._command, self._cwd).unwrapped()
+        launch = self._launch
         first, *args = launch.argv
         if not (program := launch.program_in(self.run.workspace.build)):
             tool = args[1] if args[:1] == ["-m"] and args[1:] else Path(first).name
@@ -283,7 +294,8 @@ class Command(Runner):
 
         def ask(words: list[str]) -> str:
             with self.run.workspace.pool.slots():
-                step = process.capture([program, *words], cwd=self._cwd, env=own, timeout=self.run.timeout)
+                argv = [*launch.emulator, str(program), *words]
+                step = process.capture(argv, cwd=self._cwd, env=own, timeout=self.run.timeout)
             return step.out + step.err
 
         protocol = protocols.protocol_of(program)
@@ -292,7 +304,7 @@ class Command(Runner):
     def _with_junit(self, env: Env) -> list[TestResult]:
         """Runs the command, and returns the tests in the JUnit files that it wrote."""
         run, before = self.run, self._reports()
-        ran = self._call(self._command, self._cwd, self._name, env)
+        ran = self._call(self._whole_command, self._cwd, self._name, env)
         step, outcome, output = ran.step, outcome_of(ran.step), condense(ran.log)
         # A file that this start did not write is left from an earlier one.
         written = [path for path, now in self._reports().items() if now != before.get(path)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator import owned, process
@@ -20,6 +21,7 @@ from orchestrator.testing.runners.base import (
     SuiteRun,
     TestResult,
     how_it_ended,
+    never_started,
     outcome_of,
     signal_of,
     unresolved_suite,
@@ -50,19 +52,32 @@ class GoogleTest(Runner):
 
     def __init__(self, run: SuiteRun) -> None:
         super().__init__(run)
-        self._command = [run.program(""), *run.args] if run.suite.program else [run.program(run.args[0]), *run.args[1:]]
+        self._words = [run.program(""), *run.args] if run.suite.program else [run.program(run.args[0]), *run.args[1:]]
         self._cwd = run.cwd(run.workspace.work)
-        self._name = Path(self._command[0]).name
+
+    @cached_property
+    def _launch(self) -> Launch:
+        return self.run.emulation.completed(Launch(self._words, self._cwd))
+
+    @property
+    def _command(self) -> list[str]:
+        return self._launch.command
+
+    @property
+    def _name(self) -> str:
+        return Path(self._launch.argv[0]).name
 
     def start_folders(self) -> set[Path]:
         return {self._cwd}
 
     def needs(self) -> set[str]:
-        return self.run.artifacts.in_words(self._command)
+        return self.run.artifacts.in_words(self._words)
 
     def run_all(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         if self.needs() & unbuilt:
             return [TestResult(self._name, "not-built", is_placeholder=True, programs=frozenset(self.needs()))]
+        if obstacle := self.run.emulation.obstacle(self._launch, env):
+            return [never_started(unresolved_suite(self._name, ""), obstacle)]
         report = self.run.new_log().with_suffix(".json")
         with self.run.workspace.pool.slots():
             argv = [*self._command, "--gtest_list_tests", f"--gtest_output=json:{report}"]

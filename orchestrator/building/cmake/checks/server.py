@@ -105,7 +105,7 @@ def sharing_checks(project: Project, workspace: CellWorkspace, env: Mapping[str,
         thread = threading.Thread(target=server.serve, args=[listener], daemon=True)
         thread.start()
         try:
-            yield {**env, "BUILDPARITY_CHECK_SERVER": name, "LD_PRELOAD": preloads.preload_list(hook, env)}
+            yield {**env, "BUILDPARITY_CHECK_SERVER": name, **preloads.variables(hook, env)}
         finally:
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,136 @@
+"""Starts the programs of a cross build through their emulator, and tells which of them cannot start at all."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator import process
+from orchestrator.building.tree import BuildTree
+from orchestrator.building.workspace import CellWorkspace
+from orchestrator.errors import NotCheckedError
+from orchestrator.testing.launches import Launch
+from orchestrator.testing.transcripts import Transcript
+from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.machines import is_foreign, machine_of
+
+_USER_QEMU = re.compile(r"qemu-(?!system)[\w-]+")
+"""The name of a qemu that runs one program, and not a whole machine."""
+
+_REFUSED = "Exec format error"
+_NO_LOADER = re.compile(r"^(?:qemu-[\w-]+|[\w-]+-binfmt-P): Could not open '(/\S*/ld[^/']*)'", re.MULTILINE)
+
+
+def is_emulator(pid: int) -> bool:
+    """Returns whether a process is qemu, also where the kernel has started it under the name of its guest."""
+    return Path(os.path.realpath(f"/proc/{pid}/exe")).name.startswith("qemu-")
+
+
+def _without_emulator() -> NotCheckedError:
+    return NotCheckedError(
+        "some tests start a program for another machine, with no emulator in front of it",
+        "Name one in CMAKE_CROSSCOMPILING_EMULATOR, which CMake uses for `add_test(NAME name COMMAND target)`, or in "
+        "the suite's own command. With `tests: []`, the cells are only built and audited.",
+    )
+
+
+class Emulation:
+    """How the programs of one cell are started. In a native build it changes nothing."""
+
+    def __init__(
+        self, workspace: CellWorkspace, tree: BuildTree, declared: Callable[[BuildTree], Mapping[str, list[str]]]
+    ) -> None:
+        """`declared` gives the emulators that the build system names, by artifact."""
+        self._workspace, self._tree, self._read_declared = workspace, tree, declared
+        self._starts: dict[bytes, bool] = {}
+
+    @cached_property
+    def _declared(self) -> dict[Path, list[str]]:
+        return {(self._tree.build / name).resolve(): words for name, words in self._read_declared(self._tree).items()}
+
+    @cached_property
+    def foreign_unit(self) -> CompileCommand | None:
+        """A compilation for another machine, if the cell is a cross build. Ask only once it is built."""
+        by_compiler: dict[str, CompileCommand] = {}
+        for unit in self._tree.units:
+            if unit.program not in by_compiler and (unit.directory / unit.output).exists():
+                by_compiler[unit.program] = unit
+        units = list(by_compiler.values())
+        if found := next((unit for unit in units if is_foreign(unit.directory / unit.output)), None):
+            return found
+        # Objects for link-time optimization may name no machine.
+        linked = (self._tree.build / target.artifacts[0] for target in self._tree.targets if target.is_linked)
+        return units[0] if units and any(map(is_foreign, linked)) else None
+
+    def _emulator_of(self, word: str, cwd: Path) -> list[str]:
+        return self._declared.get(Path(os.path.realpath(cwd / word)), []) if self._declared and "/" in word else []
+
+    def completed(self, launch: Launch) -> Launch:
+        """Returns a launch that the matrix gave, with the emulator that its program needs."""
+        emulator = self._emulator_of(launch.argv[0], launch.cwd)
+        return replace(launch, emulator=emulator) if emulator and not launch.emulator else self.divided(launch)
+
+    def divided(self, launch: Launch) -> Launch:
+        """Returns the same launch, with an emulator at its start told apart from the program."""
+        words = list(launch.argv)
+        if launch.emulator or len(words) == 1 or not self.foreign_unit:
+            return launch
+        for index, word in enumerate(words[1:], 1):
+            if is_foreign(launch.cwd / word):
+                declared, before = self._emulator_of(word, launch.cwd), words[:index]
+                is_emulator = _USER_QEMU.fullmatch(Path(words[0]).name) or _ends_with(before, declared)
+                return replace(launch, emulator=before, argv=words[index:]) if is_emulator else launch
+        return launch
+
+    def obstacle(self, launch: Launch, env: Mapping[str, str]) -> NotCheckedError | None:
+        """Returns why a launch cannot start on this machine, if it cannot."""
+        program = launch.cwd / launch.argv[0]
+        if launch.emulator:
+            return self._missing(launch.emulator[0], launch.cwd, launch.environment(env))
+        is_stuck = "/" in launch.argv[0] and is_foreign(program) and not self._kernel_starts(program)
+        return _without_emulator() if is_stuck else None
+
+    def missing_emulator(self, artifacts: frozenset[str], env: Mapping[str, str]) -> NotCheckedError | None:
+        """Returns the error for an emulator of these programs that is not installed."""
+        build = self._tree.build
+        emulators = filter(None, (self._emulator_of(f"./{name}", build) for name in sorted(artifacts)))
+        return next(filter(None, (self._missing(words[0], build, env) for words in emulators)), None)
+
+    def _missing(self, emulator: str, cwd: Path, env: Mapping[str, str]) -> NotCheckedError | None:
+        if shutil.which(cwd / emulator if "/" in emulator else emulator, path=env.get("PATH")):
+            return None
+        name = self._workspace.locator.portable(emulator)
+        return NotCheckedError(f"the emulator {name} was not found", "Install it.")
+
+    def refusal_in(self, output: str, transcript: Transcript | None) -> NotCheckedError | None:
+        """Returns why a program of the cell did not start, if a test's output shows that one did not."""
+        if not self.foreign_unit:
+            return None
+        if loader := _NO_LOADER.search(output):
+            remedy = "Give qemu the folder of the target's libraries, with `-L` or in QEMU_LD_PREFIX."
+            return NotCheckedError(f"the emulator does not find the target's {loader[1]}", remedy)
+        # A script may go on after it, and pass.
+        is_refused = _REFUSED in output or (transcript and transcript.markers([f": {_REFUSED}".encode()]))
+        return _without_emulator() if is_refused else None
+
+    def _kernel_starts(self, program: Path) -> bool:
+        """Returns whether the kernel runs such a program, as through binfmt_misc, which a container does not show."""
+        if (machine := machine_of(program)) not in self._starts:
+            # These make qemu, or else the loader, end before the program's own code.
+            env = {"QEMU_VERSION": "1", "LD_TRACE_LOADED_OBJECTS": "1"}
+            with tempfile.TemporaryDirectory(dir=self._workspace.scratch) as folder:
+                step = process.capture([program], cwd=Path(folder), env=env, timeout=1)
+            self._starts[machine] = not step.err.startswith(f"cannot start {program}: ")
+        return self._starts[machine]
+
+
+def _ends_with(words: Sequence[str], emulator: Sequence[str]) -> bool:
+    """Returns whether the words end in the emulator's. ctest gives a program its whole path."""
+    own = words[-len(emulator) :] if emulator else []
+    return bool(own) and Path(own[0]).name == Path(emulator[0]).name and own[1:] == emulator[1:]
