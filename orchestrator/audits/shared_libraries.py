@@ -22,7 +22,7 @@ from orchestrator.results.model import CellResult, Failure, Gap, Record
 from orchestrator.toolchain import elf
 from orchestrator.toolchain.breakdowns import incomplete_output
 from orchestrator.toolchain.demangling import demangle
-from orchestrator.toolchain.machines import machine_of
+from orchestrator.toolchain.machines import is_foreign, machine_of
 from orchestrator.toolchain.unit import Unit
 
 _UNDEFINED = re.compile(r"^(?:symbol lookup error: .*: )?undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
@@ -122,6 +122,7 @@ def _own(view: CellView, target: Target, symbols: set[str], all_compiled: bool) 
     if not symbols:
         return
     library = view.workspace.locator.portable(target.artifacts[0])
+    finder = "the target's `nm`" if is_foreign(view.workspace.build / target.artifacts[0]) else "`ldd -r`"
     tracer = SymbolTracer(view.workspace, view.tree, view.tree.units_for(target.artifacts[:1]))
     # As the linker prints them, so that a symbol is the same finding whether or not a test links the library.
     for symbol in dict.fromkeys(map(demangle, sorted(symbols))):
@@ -140,7 +141,7 @@ def _own(view: CellView, target: Target, symbols: set[str], all_compiled: bool) 
             location=place.location if place else None,
             exact=place is not None,
             excerpt=place.excerpt if place else None,
-            details=[f"{library} is built, but no client can link it: `ldd -r` finds no definition."],
+            details=[f"{library} is built, but no client can link it: {finder} finds no definition."],
             outputs=[library],
         )
         has_body = tracer.source_with_body(symbol) is not None

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from orchestrator.audits.asserts import marks
 from orchestrator.audits.asserts.liveness import Liveness
-from orchestrator.audits.asserts.marking import marking_flags
+from orchestrator.audits.asserts.marking import marking_flags, with_marking
 from orchestrator.audits.asserts.marks import Mark, MarkReader
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import is_marker
@@ -125,9 +125,8 @@ class AssertIndex:
     def _ask_for_marks(self, unit: Unit, has_own_macros: bool) -> list[Mark]:
         def compute(unit: Unit) -> list[Mark]:
             marking = marking_flags(self.view.workspace.scratch, marks.LIVE, marks.DROPPED)
-            reader = MarkReader(
-                unit.preprocess(*marking, keep_macros=has_own_macros), self.sources, unit.language != "c"
-            )
+            output = with_marking(unit, marking).preprocess(keep_macros=has_own_macros)
+            reader = MarkReader(output, self.sources, unit.language != "c")
             found = dict.fromkeys(reader.marks())
             if has_own_macros:
                 marked = {self.sources.at(*mark[:3]) for mark in found}

@@ -16,6 +16,8 @@ from orchestrator.toolchain.unit import Unit
 
 SWITCHES = ("NDEBUG", "assert")
 """The macros by which a file can override the flags."""
+# On bare metal, a compiler may know of no C library. NDEBUG decides then.
+_PROBE = "#ifndef __has_include\n#include <assert.h>\n#elif __has_include(<assert.h>)\n#include <assert.h>\n#endif\n"
 _HARMLESS = re.compile(r"-W(?!p,)|-[DU](?!NDEBUG|assert)|-[Ogfm]|-i(nclude|macros)|-pedantic|-std=|-pthread")
 
 
@@ -56,7 +58,7 @@ class Liveness:
 
         def compute(_: Inputs) -> bool:
             with tools.temporary(unit.file.suffix) as file:
-                owned.write_atomically(file, "#include <assert.h>\n")
+                owned.write_atomically(file, _PROBE)
                 return is_live(unit.variant(flags, file=file).macros())
 
         key = ["live", unit.compiler.identity, unit.file.suffix, tools.portable(" ".join(flags))]

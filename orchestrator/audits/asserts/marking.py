@@ -6,10 +6,14 @@ looks at NDEBUG each time that it is included.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from orchestrator.digests import digest
 from orchestrator.owned import write_atomically
+from orchestrator.toolchain import commands
+from orchestrator.toolchain.unit import Unit
 
 _HEADER = """\
 #pragma GCC system_header
@@ -47,3 +51,20 @@ def marking_flags(
     if not header.exists():
         write_atomically(header, text)
     return ["-isystem", str(header.parent)]
+
+
+@cache
+def _is_c_library(cwd: str, name: str, root: Path) -> bool:
+    folder = Path(cwd, name)
+    has_headers = (folder / "assert.h").is_file() and (folder / "stdlib.h").is_file()
+    return has_headers and not folder.resolve().is_relative_to(root)
+
+
+def with_marking(unit: Unit, marking: Sequence[str]) -> Unit:
+    """Returns the unit with the `marking_flags`. They go before a flag that names the C library, as on bare metal."""
+    for index, option in enumerate(unit.options):
+        kind = next(filter(option[0].startswith, ("-I", "-isystem")), "")
+        if kind and _is_c_library(str(unit.directory), option[-1].removeprefix(kind), unit.tools.locator.root):
+            before, after = commands.words(unit.options[:index]), commands.words(unit.options[index:])
+            return unit.variant([*before, kind, marking[-1], *after])
+    return unit.variant([*unit.flags, *marking])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from orchestrator.audits.asserts.discovery import AssertMacro
-from orchestrator.audits.asserts.marking import marking_flags
+from orchestrator.audits.asserts.marking import marking_flags, with_marking
 from orchestrator.audits.asserts.sources import SourceAsserts
 from orchestrator.audits.asserts.text import argument_spans
 from orchestrator.sources.file import DEFINITION, Definition
@@ -172,7 +172,7 @@ def _is_in_string(text: str, offset: int) -> bool:
 def marked(sources: SourceAsserts, unit: Unit) -> Marked:
     """Returns the unit's text with its asserts marked."""
     scratch = unit.tools.scratch
-    unit = unit.variant([*unit.flags, *marking_flags(scratch, _LIVE)])
+    unit = with_marking(unit, marking_flags(scratch, _LIVE))
     plain = unit.preprocess()
     has_own_macros = any(sources.name(path).name in sources.definers for path in plain.paths.values())
     text = _with_own_macros(unit, sources.roots) if has_own_macros else plain.text

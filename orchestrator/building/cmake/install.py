@@ -47,6 +47,8 @@ def _client_variables(workspace: CellWorkspace, stage: Path) -> dict[str, str]:
     given = {variable_name(key): value for key, value in workspace.cell.cmake.items()}
     variables = {name: value for name, value in given.items() if _FOR_CLIENT.fullmatch(name)}
     variables |= {name: value for name, value in cache.items() if _FROM_CACHE.fullmatch(name) and "/" in value}
-    prefix = f"{stage}{cache.get('CMAKE_INSTALL_PREFIX', '')}"
+    prefix = f"{stage}{cache.get('CMAKE_STAGING_PREFIX') or cache.get('CMAKE_INSTALL_PREFIX', '')}"
+    if "CMAKE_TOOLCHAIN_FILE" in variables:  # which may confine the search to its sysroot, and to this folder
+        variables["CMAKE_STAGING_PREFIX"] = prefix
     variables["CMAKE_PREFIX_PATH"] = ";".join(filter(None, [prefix, variables.get("CMAKE_PREFIX_PATH")]))
     return variables
