@@ -51,7 +51,9 @@ def _walk(folder: Path | str, known: Collection[str] | None = None) -> Iterator[
 
 def save(build: Path) -> None:
     """Records a tree as its build left it, so that what tests do to it can be undone."""
-    owned.write_atomically(build / _FILE, _Inventory(entries=dict(_walk(build))).model_dump_json())
+    # ctest writes its log also when it lists tests before the build, and again when it runs them.
+    entries = {name: stamp for name, stamp in _walk(build) if not name.endswith("/Testing/Temporary/LastTest.log")}
+    owned.write_atomically(build / _FILE, _Inventory(entries=entries).model_dump_json())
 
 
 def exists(build: Path) -> bool:

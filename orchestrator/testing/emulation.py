@@ -23,7 +23,9 @@ from orchestrator.toolchain.machines import is_foreign, machine_of
 _USER_QEMU = re.compile(r"qemu-(?!system)[\w-]+")
 """The name of a qemu that runs one program, and not a whole machine."""
 
-_REFUSED = "Exec format error"
+_REFUSALS = (b": Exec format error", b"] Exec format error", b": cannot execute binary file")
+# make, `env` and ctest hand a file that the kernel refuses to the shell, which stumbles over its first bytes.
+_READ_AS_SCRIPT = re.compile(r"^(?:.*/)?([^/\n]+): \d+: (?:Syntax error|\x7f?ELF)", re.MULTILINE)
 _NO_LOADER = re.compile(r"^(?:qemu-[\w-]+|[\w-]+-binfmt-P): Could not open '(/\S*/ld[^/']*)'", re.MULTILINE)
 
 
@@ -91,7 +93,7 @@ class Emulation:
     def obstacle(self, launch: Launch, env: Mapping[str, str]) -> NotCheckedError | None:
         """Returns why a launch cannot start on this machine, if it cannot."""
         program = launch.cwd / launch.argv[0]
-        if launch.emulator:
+        if launch.emulator and program.exists():
             return self._missing(launch.emulator[0], launch.cwd, launch.environment(env))
         is_stuck = "/" in launch.argv[0] and is_foreign(program) and not self._kernel_starts(program)
         return _without_emulator() if is_stuck else None
@@ -99,7 +101,8 @@ class Emulation:
     def missing_emulator(self, artifacts: frozenset[str], env: Mapping[str, str]) -> NotCheckedError | None:
         """Returns the error for an emulator of these programs that is not installed."""
         build = self._tree.build
-        emulators = filter(None, (self._emulator_of(f"./{name}", build) for name in sorted(artifacts)))
+        built = (name for name in sorted(artifacts) if (build / name).exists())
+        emulators = filter(None, (self._emulator_of(f"./{name}", build) for name in built))
         return next(filter(None, (self._missing(words[0], build, env) for words in emulators)), None)
 
     def _missing(self, emulator: str, cwd: Path, env: Mapping[str, str]) -> NotCheckedError | None:
@@ -116,8 +119,10 @@ class Emulation:
             remedy = "Give qemu the folder of the target's libraries, with `-L` or in QEMU_LD_PREFIX."
             return NotCheckedError(f"the emulator does not find the target's {loader[1]}", remedy)
         # A script may go on after it, and pass.
-        is_refused = _REFUSED in output or (transcript and transcript.markers([f": {_REFUSED}".encode()]))
-        return _without_emulator() if is_refused else None
+        is_refused = (transcript or Transcript(output.encode(errors="replace"))).markers(_REFUSALS)
+        misread = _READ_AS_SCRIPT.findall(output)
+        programs = (Path(target.artifacts[0]).name for target in self._tree.targets if target.is_linked)
+        return _without_emulator() if is_refused or (misread and not set(misread).isdisjoint(programs)) else None
 
     def _kernel_starts(self, program: Path) -> bool:
         """Returns whether the kernel runs such a program, as through binfmt_misc, which a container does not show."""

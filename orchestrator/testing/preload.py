@@ -42,6 +42,11 @@ def with_runtime(env: Env, sanitizer: str | None, compiler: str) -> Env:
     return _add(env, "LD_PRELOAD", ":".join(map(str, libraries)), first=True)
 
 
+def for_guests(env: Env) -> Env:
+    """Turns off the search for leaks, which needs ptrace, and so fails every test that runs in qemu."""
+    return _add(env, "ASAN_OPTIONS", "detect_leaks=0", first=True)
+
+
 def read_backtrace(text: str) -> Stack:
     """Returns the stack of the thread that got the signal, from what the crash hook wrote."""
     thread = next((part for part in text.split("\nThread ") if SIGNAL_FRAME in part), "")

@@ -73,6 +73,8 @@ class Suites:
         tracer = Backtraces(self._workspace, self._tree, self._emulation)
         if not self._runners:
             tested.gaps.append(Gap(check="tests", blocks=False, reason="the matrix gives this cell no test suite"))
+        elif self._workspace.cell.sanitizer == "address" and self._emulation.foreign_unit:
+            tested.notes.append("Leaks are not looked for in a cross build, as LeakSanitizer does not work in qemu.")
         for runner in self._runners:
             run, suite = runner.run, InnerTests(runner)
             try:
@@ -132,8 +134,9 @@ class Suites:
         if not sanitizer:
             return env
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}
-        # This machine's interpreter can load neither the target's runtime nor its libraries.
-        units = [] if self._emulation.foreign_unit else self._tree.units
+        if self._emulation.foreign_unit:
+            return preload.for_guests(env) if sanitizer == "address" else env
+        units = self._tree.units
         try:
             return preload.with_runtime(env, sanitizer, units[0].program) if preloaded and units else env
         except NotCheckedError as reason:

@@ -20,7 +20,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.errors import NotCheckedError
 from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE, Step
-from orchestrator.results.model import FAILING, Gap, Outcome
+from orchestrator.results.model import Gap, Outcome
 from orchestrator.results.out import Out
 from orchestrator.testing import signals
 from orchestrator.testing.artifacts import Artifacts
@@ -160,11 +160,12 @@ class SuiteRun:
     def as_emulated(self, result: TestResult) -> TestResult:
         """Returns a result with its emulator told apart from its program, or as a gap if the program did not start."""
         emulation = self.emulation
-        if not emulation.foreign_unit or result.gap_reason or result.outcome in ("skipped", "not-built"):
+        if not emulation.foreign_unit or result.gap_reason or result.outcome == "skipped":
             return result
         launch = emulation.divided(result.launch) if result.launch else None
         obstacle = emulation.obstacle(launch, self.env) if launch else None
-        if not (obstacle or launch) and result.outcome in FAILING:
+        # ctest says the same of a missing emulator as of a missing program.
+        if not launch and result.outcome == "not-built":
             obstacle = emulation.missing_emulator(result.programs, self.env)
         obstacle = obstacle or emulation.refusal_in(result.output, result.transcript)
         result = replace(result, launch=launch)
