@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.diagnostics.locator import BUILD
-from orchestrator.fixes.compile_errors import has_usual_fix
+from orchestrator.fixes.compile_errors import KINDS, has_usual_fix
 from orchestrator.fixes.source import NoFixError, Source
 from orchestrator.results.report import Finding
 
@@ -26,7 +26,7 @@ def is_candidate(finding: Finding) -> bool:
     """Tells whether a finding is of a kind that has a fix."""
     if not (finding.location and finding.location.line):
         return False
-    if finding.kind != "compile":
+    if finding.kind not in KINDS:
         return finding.kind == "side-effect"
     return has_usual_fix(finding.title)
 

@@ -9,7 +9,10 @@ from pathlib import PurePosixPath
 from orchestrator.fixes import no_return, unused
 from orchestrator.fixes.proposal import Proposal, Subject
 from orchestrator.fixes.source import NoFixError
+from orchestrator.results.report import Finding
 
+KINDS = ("compile", "compiler-warning")
+"""The kinds of finding that have these fixes."""
 _MESSAGE = re.compile(r"^(.*?):(\d+):\d+: (error|warning|note): (.*)", re.MULTILINE)
 
 
@@ -28,6 +31,14 @@ def errors_by_line(outputs: Iterable[str], file: str, with_notes: bool = False) 
             if error and PurePosixPath(place).name == name:
                 errors.setdefault(int(line), []).append(error)
     return errors
+
+
+def messages_of(finding: Finding, file: str, line: int) -> list[str]:
+    """Lists what the compilers said of a finding's line."""
+    texts = [each.text for each in finding.outputs]
+    if finding.kind == "compiler-warning":
+        texts = [text.replace(": warning: ", ": error: ") for text in texts]
+    return [finding.title, *errors_by_line(texts, file).get(line, ())]
 
 
 def propose(subject: Subject, messages: Sequence[str], line: int, moves: Sequence[Proposal]) -> Proposal:

@@ -32,8 +32,8 @@ class FileFixes:
     relies_on: dict[str, list[int]] = field(default_factory=dict)
     """For a side effect: the lines of the others without whose fixes it gets none."""
 
-    def open(self, kind: str | None = None) -> list[Finding]:
-        return [each for each in self.findings if each.id not in self.skipped and kind in (None, each.kind)]
+    def open(self, *kinds: str) -> list[Finding]:
+        return [each for each in self.findings if each.id not in self.skipped and (each.kind in kinds or not kinds)]
 
     def skip(self, findings: Sequence[Finding], reason: str) -> None:
         for finding in findings:

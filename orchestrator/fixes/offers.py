@@ -95,10 +95,9 @@ def _propose(file: FileFixes, workshop: Workshop, cells: Sequence[OpenCell], row
     file.subject = subject = _subject(file, workshop, rows)
     _propose_moves(file, workshop, subject)
     moves = list(file.proposals.values())
-    for finding in file.open("compile"):
+    for finding in file.open(*compile_errors.KINDS):
         with file.skipping([finding]):
-            errors = compile_errors.errors_by_line((each.text for each in finding.outputs), file.source.name)
-            messages = [finding.title, *errors.get(line_of(finding), ())]
+            messages = compile_errors.messages_of(finding, file.source.name, line_of(finding))
             file.add(finding, compile_errors.propose(subject, messages, line_of(finding), moves))
 
 

@@ -34,7 +34,7 @@ def _mend_hidden_errors(file: FileFixes, rejection: Rejection) -> bool:
 
     clang, for one, looks for unused functions only in a file that has no error.
     """
-    finding = (file.open("compile") or file.open())[0]
+    finding = (file.open(*compile_errors.KINDS) or file.open())[0]
     before = file.edited
     for line, messages in _errors(file, rejection, with_notes=False).items():
         with suppress(NoFixError):
@@ -62,7 +62,7 @@ def _give_up_some(file: FileFixes, side: str, rejection: Rejection) -> None:
     blamed = _blamed(file, rejection)
     # The fix for an unused variable may be that of a side effect.
     lost = {edit: error for finding, error in blamed.items() for edit in file.proposals[finding].edits}
-    for finding in file.open("compile"):
+    for finding in file.open(*compile_errors.KINDS):
         if shared := [edit for edit in file.proposals[finding.id].edits if edit in lost]:
             blamed[finding.id] = lost[shared[0]]
     for finding in file.open():

@@ -69,6 +69,10 @@ def test_warnings_follow_the_objects_of_a_reused_tree(project):
     shutil.rmtree(project.out / "cells/Release/build/.buildparity-tree/warnings")
     assert sites(project("run")) == sites(edited)
 
+    project.may_write = ["dial.*"]
+    assert project("fix", "--apply").code == 0
+    assert sites(project("run")) == {}
+
 
 def test_only_a_cell_that_would_have_warned_passes(project):
     body = """
