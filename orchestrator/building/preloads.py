@@ -54,11 +54,13 @@ def variables(library: Path, env: Mapping[str, str], for_guests: Path | None = N
 
     A program that runs in qemu would refuse it with a message. It gets `for_guests` instead, or nothing more.
     """
+    own = env.get("LD_PRELOAD", "")
+    # qemu splits this variable at commas, and the last entry of a name wins.
+    settings = list(filter(None, env.get("QEMU_SET_ENV", "").split(",")))
+    in_guests = dict(each.partition("=")[::2] for each in settings).get("LD_PRELOAD", own.partition(",")[0])
+    settings.append(f"LD_PRELOAD={_with_library(in_guests, for_guests) if for_guests else in_guests}")
+    return {"LD_PRELOAD": _with_library(own, library), "QEMU_SET_ENV": ",".join(settings)}
 
-    def preload_list(more: Path | None) -> str:
-        path = f"{files.plain_path(more.parent, _UNSAFE)}/{more.name}" if more else ""
-        return f"{env.get('LD_PRELOAD', '')} {path}".strip()
 
-    # qemu splits this at commas, and the last entry of a name wins.
-    in_guests = [f"LD_PRELOAD={preload_list(for_guests).partition(',')[0]}", env.get("QEMU_SET_ENV")]
-    return {"LD_PRELOAD": preload_list(library), "QEMU_SET_ENV": ",".join(filter(None, in_guests))}
+def _with_library(others: str, library: Path) -> str:
+    return f"{others} {files.plain_path(library.parent, _UNSAFE)}/{library.name}".strip()

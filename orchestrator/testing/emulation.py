@@ -10,15 +10,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import process
+from orchestrator.building import preloads
 from orchestrator.building.tree import BuildTree
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.errors import NotCheckedError
+from orchestrator.results.out import Out
 from orchestrator.testing.launches import Launch
 from orchestrator.testing.transcripts import Transcript
 from orchestrator.toolchain.commands import CompileCommand
+from orchestrator.toolchain.elf import is_elf
 from orchestrator.toolchain.machines import is_foreign, machine_of
+
+_Reader = Callable[[BuildTree], Mapping[str, list[str]]]
 
 _USER_QEMU = re.compile(r"qemu-(?!system)[\w-]+")
 """The name of a qemu that runs one program, and not a whole machine."""
@@ -37,19 +43,25 @@ def is_emulator(pid: int) -> bool:
 def _without_emulator() -> NotCheckedError:
     return NotCheckedError(
         "some tests start a program for another machine, with no emulator in front of it",
-        "Name one in CMAKE_CROSSCOMPILING_EMULATOR, which CMake uses for `add_test(NAME name COMMAND target)`, or in "
-        "the suite's own command. With `tests: []`, the cells are only built and audited.",
+        "Name an installed one in CMAKE_CROSSCOMPILING_EMULATOR, or in the suite's own command. "
+        "With `tests: []`, the cells are only built and audited.",
     )
+
+
+class _Hook(NamedTuple):
+    """The preloaded library that starts the emulator, and what it is told."""
+
+    library: Path
+    machine: bytes
+    emulator: list[str]
 
 
 class Emulation:
     """How the programs of one cell are started. In a native build it changes nothing."""
 
-    def __init__(
-        self, workspace: CellWorkspace, tree: BuildTree, declared: Callable[[BuildTree], Mapping[str, list[str]]]
-    ) -> None:
+    def __init__(self, workspace: CellWorkspace, tree: BuildTree, out: Out, declared: _Reader) -> None:
         """`declared` gives the emulators that the build system names, by artifact."""
-        self._workspace, self._tree, self._read_declared = workspace, tree, declared
+        self._workspace, self._tree, self._out, self._read_declared = workspace, tree, out, declared
         self._starts: dict[bytes, bool] = {}
 
     @cached_property
@@ -71,10 +83,40 @@ class Emulation:
         return units[0] if units and any(map(is_foreign, linked)) else None
 
     def _emulator_of(self, word: str, cwd: Path) -> list[str]:
-        return self._declared.get(Path(os.path.realpath(cwd / word)), []) if self._declared and "/" in word else []
+        if not (self._declared and "/" in word):
+            return []
+        path, hook = Path(os.path.realpath(cwd / word)), self._hook
+        is_like_them = hook and machine_of(path) == hook.machine  # as a copy is
+        return self._declared.get(path) or (hook.emulator if hook and is_like_them else [])
+
+    def environment(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        """Returns a suite's environment, in which any process starts the target's programs through the emulator."""
+        if not (hook := self._hook):
+            return env
+        setting = "\n".join([str(int.from_bytes(hook.machine, "little")), *hook.emulator])
+        return {**env, **preloads.variables(hook.library, env), "BUILDPARITY_EMULATOR": setting}
+
+    @cached_property
+    def _hook(self) -> _Hook | None:
+        """None unless the programs have one emulator, which is installed, and the kernel cannot start them."""
+        if not self.foreign_unit:
+            return None
+        workspace = self._workspace
+        programs = [path for path in self._declared if is_foreign(path) and is_elf(path)]
+        kinds = {(machine_of(path), *self._declared[path]) for path in programs}
+        if len(kinds) != 1 or self._kernel_starts(programs[0]):
+            return None
+        name, *arguments = self._declared[programs[0]]
+        emulator = shutil.which(name, path=workspace.env.get("PATH"))
+        library = preloads.compiled(self._out, Path(__file__).with_name("emulator_hook.c"), workspace.env)
+        return _Hook(library, machine_of(programs[0]), [emulator, *arguments]) if emulator and library else None
+
+    def as_started(self, launch: Launch) -> Launch:
+        """Returns a runner's launch with the emulator that its program got in the `environment`."""
+        return self.completed(launch) if self._hook else self.divided(launch)
 
     def completed(self, launch: Launch) -> Launch:
-        """Returns a launch that the matrix gave, with the emulator that its program needs."""
+        """Returns a launch with the emulator that its program needs."""
         emulator = self._emulator_of(launch.argv[0], launch.cwd)
         return replace(launch, emulator=emulator) if emulator and not launch.emulator else self.divided(launch)
 

@@ -47,7 +47,7 @@ class Suites:
         # The suites of all cells, so that each has one label in all.
         everywhere = project.spec.tests
         self._workspace, self._tree, self._artifacts = workspace, tree, Artifacts(tree)
-        self._pattern, self._emulation = pattern, Emulation(workspace, tree, declared_emulators)
+        self._pattern, self._emulation = pattern, Emulation(workspace, tree, project.out, declared_emulators)
         labels = [suite.name or suite.runner for suite in everywhere]
         self._runners: list[Runner] = []
         for index, (suite, label) in enumerate(zip(everywhere, labels, strict=True)):
@@ -130,7 +130,7 @@ class Suites:
         return attempts
 
     def _sanitizer_env(self, run: SuiteRun, preloaded: bool) -> Env:
-        env, sanitizer = run.env, self._workspace.cell.sanitizer
+        env, sanitizer = self._emulation.environment(run.env), self._workspace.cell.sanitizer
         if not sanitizer:
             return env
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **env}

@@ -162,7 +162,7 @@ class SuiteRun:
         emulation = self.emulation
         if not emulation.foreign_unit or result.gap_reason or result.outcome == "skipped":
             return result
-        launch = emulation.divided(result.launch) if result.launch else None
+        launch = emulation.as_started(result.launch) if result.launch else None
         obstacle = emulation.obstacle(launch, self.env) if launch else None
         # ctest says the same of a missing emulator as of a missing program.
         if not launch and result.outcome == "not-built":
@@ -253,7 +253,8 @@ class SuiteRun:
 
         def succeeds(fixture: Launch) -> bool:
             limit = fixture.limit or self.timeout
-            return process.capture(fixture.argv, cwd=fixture.cwd, env=fixture.environment(env), timeout=limit).ok
+            argv = self.emulation.completed(fixture).command
+            return process.capture(argv, cwd=fixture.cwd, env=fixture.environment(env), timeout=limit).ok
 
         yield all(map(succeeds, launch.setup))
         for fixture in launch.cleanup:
@@ -314,6 +315,7 @@ class Runner(ABC):
         for index, name in enumerate(names):
             if not (launch := self.launch_of(name)):
                 continue
+            launch = run.emulation.completed(launch)
             file, limit = folder / str(index), launch.limit or run.timeout
             with run.workspace.pool.slots(), run.fixtures(launch, env) as ready:
                 own = launch.environment(env)

@@ -70,10 +70,10 @@ def reasons(run, blocks):
 
 @needs_aarch64
 def test_emulated_tests_are_split_rerun_and_get_their_sites(project):
-    suites = f"""tests:
-      - {{runner: ctest}}
-      - {{runner: gtest, name: alone, args: ["{{build}}/cases"]}}
-      - {{runner: command, name: script, args: [sh, -c, "{QEMU} {{build}}/push 2>/dev/null; true"]}}
+    suites = """tests:
+      - {runner: ctest}
+      - {runner: gtest, name: alone, args: ["{build}/cases"]}
+      - {runner: command, name: script, args: [sh, -c, "{build}/push 2>/dev/null; true"]}
     """
     project.cmake(
         """
@@ -84,8 +84,10 @@ def test_emulated_tests_are_split_rerun_and_get_their_sites(project):
           file(GLOB source ${name}.c*)
           add_executable(${name} ${source})
           target_link_libraries(${name} ring)
-          add_test(NAME ${name} COMMAND ${name})
         endforeach()
+        add_test(NAME cases COMMAND ./cases)
+        add_test(NAME push COMMAND push)
+        add_test(NAME vector COMMAND sh -c "env ./vector && true")
         target_compile_definitions(vector PRIVATE $<$<CONFIG:Debug>:_GLIBCXX_ASSERTIONS>)
         """,
         "C CXX",
