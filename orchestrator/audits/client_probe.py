@@ -75,10 +75,14 @@ def _evaluated(code: str) -> str:
     return code
 
 
-def _names_in_text(unit: Unit, macros: Sequence[Definition], names: Collection[str]) -> set[str]:
-    """Returns those of the names that the preprocessor leaves in templates, and in the calls of these macros."""
+def _texts_with(names: Collection[str], unit: Unit, macros: Sequence[Definition]) -> list[str]:
+    """Preprocesses the unit and calls of these macros, and returns the text of each file that has one of the names."""
     with _followed_by(unit, "".join(_call(macro, _VALUE) for macro in macros)) as user:
-        texts = [text for text in user.preprocess().text_by_path().values() if mentions(text, names)]
+        return [text for text in user.preprocess().text_by_path().values() if mentions(text, names)]
+
+
+def _left_to_link(names: Collection[str], texts: Sequence[str]) -> set[str]:
+    """Returns those of the names that are in templates or in the calls of macros, and that have no body."""
     found = [body for text in texts for body in bodies(statements(without_comments(text, strings=False)))]
     # In a template, `x.f()` may mean any class's `f`.
     code = [_MEMBER_OF_ANOTHER.sub("", body.code) for body in found if body.is_template]
@@ -94,11 +98,15 @@ def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: 
 
     def compute(unit_on: Ask) -> ClientNeeds:
         unit = unit_on(side, [])[0]
+        if not (texts := _texts_with(names, unit, macros)):
+            return ClientNeeds(symbols=set(), names=set())  # as with code for another platform
         symbols, uncompiled = set(unit.symbols(*_flags_that_emit_all(unit)).needed), []
         for macro in macros:
             if (needed := _needs_of_macro(unit, macro)) is None:
                 uncompiled.append(macro)
             symbols |= needed or set()
-        return ClientNeeds(symbols=symbols, names=_names_in_text(unit, uncompiled, names))
+        if uncompiled != macros:
+            texts = _texts_with(names, unit, uncompiled)
+        return ClientNeeds(symbols=symbols, names=_left_to_link(names, texts))
 
     return sides.cached(["client", side, sorted(names), macros], probe, ClientNeeds, compute)

@@ -25,7 +25,7 @@ from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.graphs import reachable
 from orchestrator.results.model import Excerpt, Gap, Location, MutableRecord, Record
 from orchestrator.sources.file import DEFINITION, WORD, SourceFile, source_file
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.sources.functions import find_functions
 from orchestrator.sources.lexing import line_at
 from orchestrator.text import some
@@ -36,6 +36,7 @@ MOST_COMPILED = 24
 _MOST_INCLUDERS = 3
 _MOST_NAMED = 3
 _MAY_FOLLOW_NDEBUG = re.compile(r"debug|assert|check", re.IGNORECASE)
+_GLOBAL_VARIABLE = re.compile(r"^\w[^\n;=(]*?(\w+) *(?:\[[^\n;=]*)?[=;{]", re.MULTILINE)
 _NEEDS_NO_DEFINITION = re.compile(r"= ?(?:0|default|delete)$")
 
 
@@ -111,6 +112,10 @@ def _read_interface(texts: dict[str, str]) -> _Interface:
     return _Interface(used=used, with_body=declared & calls.keys())
 
 
+def _defined_in(file: SourceFile) -> list[str]:
+    return [function.name.lstrip("~") for function in file.functions] + _GLOBAL_VARIABLE.findall(file.code)
+
+
 def _conditional_functions(file: SourceFile) -> Iterator[tuple[str, bool]]:
     """Yields the functions that a file defines under a condition, each with whether that may follow NDEBUG."""
     conditions: list[str] = []
@@ -175,8 +180,21 @@ class _Search:
         """The names that the headers use, and that no symbol of the libraries has."""
         return self._used - set(map(_name, self._defined))
 
+    @cached_property
+    def _sources(self) -> dict[str, Unit]:
+        """The libraries' source files, also those that another includes, each with its unit."""
+        read = {unit: self._view.includes[unit.output] or [str(unit.file)] for unit in self._units}
+        return {path: unit for unit, paths in read.items() for path in paths if suffix(path) in COMPILED}
+
+    def _in_any_source(self, names: set[str]) -> set[str]:
+        """Returns the names that some source file seems to define, even one that this cell does not compile."""
+        listed = (self._headers.path(name) for name in self._view.workspace.files if suffix(name) in COMPILED)
+        paths = {*self._sources, *listed} if names else set()
+        files = (source_file(path) for path in paths if mentions(read_text(path), names))
+        return names & {name for file in files for name in _defined_in(file)}
+
     def _suspects(self) -> set[str]:
-        sources = {str(unit.file) for unit in self._units}
+        sources = self._sources
 
         def compute() -> set[tuple[str, bool]]:
             return {each for path in sources for each in _conditional_functions(source_file(path))}
@@ -184,7 +202,7 @@ class _Search:
         conditional = self._view.tools.about_files("conditional functions", sources, set[tuple[str, bool]], compute)
         # A name that a symbol or a body has may still lack one of its overloads, or its body on the other side.
         doubtful = {name for name, may_follow in conditional if may_follow or name in self._lacking}
-        return (self._lacking - self._interface.with_body) | (doubtful & self._used)
+        return self._in_any_source(self._lacking - self._interface.with_body) | (doubtful & self._used)
 
     def _few(self, paths: list[str]) -> list[str]:
         if beyond := [self._headers.name(path) for path in paths[MOST_COMPILED:]]:
@@ -199,13 +217,13 @@ class _Search:
 
     def _only_on_other_side(self, names: Collection[str]) -> set[str]:
         """Returns the symbols with these names that the library's files define once NDEBUG is flipped."""
-        naming = {str(unit.file): unit for unit in self._units if mentions(read_text(unit.file), names)}
+        naming = [path for path in sorted(self._sources) if mentions(read_text(path), names)]
 
         def is_unlikely(path: str) -> bool:
             return all(name not in names for name, _ in _conditional_functions(source_file(path)))
 
         found = set()
-        for unit in map(naming.__getitem__, self._few(sorted(sorted(naming), key=is_unlikely))):
+        for unit in {self._sources[path] for path in self._few(sorted(naming, key=is_unlikely))}:
             # A file that does not compile on the other side is a finding of a cell that is on that side.
             with suppress(CompileError):
                 added = self._defined_by(unit, self._other) - self._defined

@@ -21,6 +21,7 @@ _ALIAS = re.compile(r"\busing (\w+) ?=|\btypedef\b.*?(\w+) ?(?:@|\[.*)?$")
 _FUNCTION_POINTER = re.compile(r"\(\s*\*\s*(\w+)\s*\)")
 _VARIABLE = re.compile(r"\b(?:extern|static)\b[^@=]*?(\w+) ?(?:\[[^=]*)?$")
 _RUNS_UNNAMED = re.compile(r"\b(?:virtual|override|final|operator|friend)\b")
+_HOLDS_NOTHING = re.compile(r"\b(?:friend|using|typedef|static|static_assert|operator)\b|\b(?:class|struct) \w+$")
 _MACRO_NAME = re.compile(r"[A-Z\d_]+")
 
 Signature = tuple[str, int]
@@ -41,9 +42,11 @@ class Entity(NamedTuple):
 
 
 def entity(statement: Statement) -> Entity | None:
-    """Returns the function or the outside variable that a statement declares."""
+    """Returns the function or the outside variable that a statement declares. Operators have no name."""
     plain = statement.plain
-    if statement.end in ("{", "}") or re.search(r"\b(?:typedef|using|static_assert)\b", plain):
+    if statement.end in ("{", "}") or re.search(r"\b(?:typedef|using|static_assert|operator)\b", plain):
+        return None
+    if _FUNCTION_POINTER.match(statement.text, max(statement.text.find("("), 0)):
         return None
     names = re.findall(r"(\w+) ?@", plain.partition("=")[0]) or _VARIABLE.findall(plain)
     name = next((name for name in names if not _MACRO_NAME.fullmatch(name)), names[-1] if names else "")
@@ -120,7 +123,7 @@ def _holdings(found: Iterable[Statement]) -> Iterator[_Holding]:
         elif (alias := _ALIAS.search(statement.plain)) and not (scopes and scopes[-1][0].record):
             words = set(WORD.findall(statement.text))
             yield _Holding(next(iter(_FUNCTION_POINTER.findall(statement.text)), alias[1] or alias[2]), words, words)
-        elif scopes and not entity(statement):
+        elif scopes and not (statement.has_body or _HOLDS_NOTHING.search(statement.plain) or entity(statement)):
             scopes[-1][1].append(statement.text)
 
 
