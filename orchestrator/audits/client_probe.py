@@ -14,6 +14,7 @@ from orchestrator.errors import CompileError
 from orchestrator.results.model import Record
 from orchestrator.sources.file import WORD, Definition, source_file
 from orchestrator.sources.lexing import closing, without_comments
+from orchestrator.toolchain.breakdowns import incomplete_output
 from orchestrator.toolchain.unit import Unit
 
 _MOST_MACROS = 16
@@ -28,6 +29,7 @@ extern struct buildparity_any {{ template <class T> operator T &() const; }} {_V
 extern long {_VALUE};
 #endif
 """
+_DECLARED_IN_IR = re.compile(r"^declare (?!extern_weak)[^@\n]*@([\w.$]+)|^@([\w.$]+) = external ", re.MULTILINE)
 _UNEVALUATED = re.compile(r"\b(?:sizeof|decltype|noexcept|_*typeof_*|requires)\s*\(")
 _MEMBER_OF_ANOTHER = re.compile(r"(?:\.|(?<!this)->)\s*\w+")
 
@@ -41,12 +43,16 @@ class ClientNeeds(Record):
     """What is named, and has no body, in the templates and the macros that could not be compiled."""
 
 
-def _flags_that_emit_all(unit: Unit) -> list[str]:
-    """Returns the flags with which a compiler emits the inline and static functions that nothing calls."""
-    is_clang = unit.compiler.family == "clang"
-    keep = ["-femit-all-decls"] if is_clang else ["-fkeep-inline-functions", "-fkeep-static-functions"]
-    for_c = ["-fgnu89-inline", "-Wno-int-conversion"] if unit.language == "c" else []
-    return ["-O0", *keep, *for_c, "-Dalways_inline=used"]
+def _needs_of_functions(unit: Unit) -> set[str]:
+    """Returns what the unit needs if it has all its inline and static functions, even those that nothing calls."""
+    flags = ["-O0", *(["-fgnu89-inline"] if unit.language == "c" else [])]
+    if unit.compiler.family != "clang":
+        return unit.symbols(*flags, "-fkeep-inline-functions", "-fkeep-static-functions", "-Dalways_inline=used").needed
+    # clang cannot make machine code of its own intrinsics by themselves.
+    code = unit.text(*flags, "-femit-all-decls", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+    if "\n!llvm." not in code:
+        raise incomplete_output(unit.program)
+    return {function or variable for function, variable in _DECLARED_IN_IR.findall(code)}
 
 
 def _call(macro: Definition, argument: str) -> str:
@@ -65,7 +71,7 @@ def _needs_of_macro(unit: Unit, macro: Definition) -> set[str] | None:
     """Returns None if no guess at its arguments compiles."""
     for argument in _ARGUMENTS:
         with suppress(CompileError), _followed_by(unit, _call(macro, argument)) as user:
-            return user.symbols(*_flags_that_emit_all(unit)).needed
+            return user.symbols("-O0", "-Wno-int-conversion").needed
     return None
 
 
@@ -100,7 +106,7 @@ def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: 
         unit = unit_on(side, [])[0]
         if not (texts := _texts_with(names, unit, macros)):
             return ClientNeeds(symbols=set(), names=set())  # as with code for another platform
-        symbols, uncompiled = set(unit.symbols(*_flags_that_emit_all(unit)).needed), []
+        symbols, uncompiled = _needs_of_functions(unit), []
         for macro in macros:
             if (needed := _needs_of_macro(unit, macro)) is None:
                 uncompiled.append(macro)

@@ -5,6 +5,9 @@ import pytest
 pytestmark = pytest.mark.needs("gcc")
 
 MATRIX = "build_types: [Release, RelWithAsserts]\ntests: []\nseverity: {side-effect: off, layout: off}\n"
+COMPILERS = pytest.mark.parametrize(
+    "compiler", ["gcc", pytest.param("clang-16", marks=[pytest.mark.needs("clang-16"), pytest.mark.slow])]
+)
 PUBLIC = "audits: {public_headers: [include]}\n"
 
 C_FILES = {
@@ -73,6 +76,9 @@ C_BUILD = """
 CXX_FILES = {
     "include/pool.h": """
         #include <cassert>
+        #if defined __clang__ && defined __x86_64__
+        #include <immintrin.h>
+        #endif
         namespace lib {
         #ifdef NDEBUG
         inline void stubbed() {}
@@ -122,8 +128,9 @@ def by_symbol(run):
     return {re.search(r"`(.*)`", finding["title"])[1]: finding for finding in run.findings("consumer")}
 
 
-def test_c_headers_need_what_only_one_side_defines(project):
-    run = project.cmake(C_BUILD, matrix=MATRIX + PUBLIC).write(C_FILES)("run")
+@COMPILERS
+def test_c_headers_need_what_only_one_side_defines(project, compiler):
+    run = project.cmake(C_BUILD, matrix=MATRIX + PUBLIC).write(C_FILES)("run", env={"CC": compiler})
     found = by_symbol(run)
     with_asserts = ["in_assert", "in_c99", "in_macro", "in_odd_macro", "in_own_file", "checks_run"]
     expected = dict.fromkeys(with_asserts, (["Release"], ["RelWithAsserts"]))
@@ -134,9 +141,7 @@ def test_c_headers_need_what_only_one_side_defines(project):
     assert found["fast_path"]["title"].endswith("only with NDEBUG")
 
 
-@pytest.mark.parametrize(
-    "compiler", ["gcc", pytest.param("clang-16", marks=[pytest.mark.needs("clang-16"), pytest.mark.slow])]
-)
+@COMPILERS
 def test_one_cell_shows_it_for_cxx_and_it_is_a_warning_without_public_headers(project, compiler):
     matrix = f"{MATRIX.replace(', RelWithAsserts', '')}compilers: [{compiler}]\n"
     run = project.cmake(CXX_BUILD, "CXX", matrix).write(CXX_FILES)("run")
