@@ -48,8 +48,9 @@ def _needs_of_functions(unit: Unit) -> set[str]:
     flags = ["-O0", *(["-fgnu89-inline"] if unit.language == "c" else [])]
     if unit.compiler.family != "clang":
         return unit.symbols(*flags, "-fkeep-inline-functions", "-fkeep-static-functions", "-Dalways_inline=used").needed
-    # clang cannot make machine code of its own intrinsics by themselves.
-    code = unit.text(*flags, "-femit-all-decls", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+    # clang cannot make machine code of its own intrinsics by themselves, nor inline all of them.
+    flags += ["-femit-all-decls", "-D__always_inline__=__unused__"]
+    code = unit.text(*flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
     if "\n!llvm." not in code:
         raise incomplete_output(unit.program)
     return {function or variable for function, variable in _DECLARED_IN_IR.findall(code)}
