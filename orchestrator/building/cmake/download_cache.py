@@ -38,6 +38,7 @@ class Entry:
     name: str = ""
     sha256: str = ""
     """Empty if the download failed."""
+    made_ns: int = 0
     asked_ns: int = 0
     is_confirmed: bool = True
     """False if the server gave no answer when it was last asked."""
@@ -96,19 +97,25 @@ class Cache:
         folder = self.folder / request.key
         with locked(folder / "lock"):
             entry = self._load(folder)
-            if not self.began_ns <= entry.asked_ns <= time.time_ns():
+            if not self._is_recent(entry.asked_ns):
                 entry = replace(self._renewed(request, folder, entry), asked_ns=time.time_ns())
-                owned.write_atomically(folder / "entry.json", json.dumps(asdict(entry)))
+            entry = replace(entry, generation=self.generation)
+            owned.write_atomically(folder / "entry.json", json.dumps(asdict(entry)))
             if into and entry.sha256:
                 # A patch may edit a file that is not unpacked.
                 _place(folder / "content", into / entry.name, may_link="NO_EXTRACT" not in request.settings)
         return entry
 
+    def _is_recent(self, time_ns: int) -> bool:
+        return self.began_ns <= time_ns <= time.time_ns()
+
     def _load(self, folder: Path) -> Entry:
         """Returns the stored entry, or an empty one if that is missing, damaged or from before `--fresh`."""
         with suppress(OSError, ValueError, TypeError):
             entry = Entry(**json.loads((folder / "entry.json").read_bytes()))
-            if entry.generation == self.generation and entry.sha256 in ("", _sha256(folder / "content")):
+            # Under `--fresh`, each nox session starts a generation of its own.
+            is_trusted = entry.generation == self.generation or self._is_recent(entry.made_ns)
+            if is_trusted and entry.sha256 in ("", _sha256(folder / "content")):
                 return entry
         return Entry()
 
@@ -124,13 +131,13 @@ class Cache:
         work.mkdir()
         try:
             if not (file := _download(request, work)):
-                return Entry(self.generation)
+                return Entry()
             owned.rename(file, folder / "content")
         finally:
             owned.remove(work)
         # Unpacking goes by the content, and the address may have a token in the name.
         name = file.name if "NO_EXTRACT" in request.settings else "download.tar"
-        return Entry(self.generation, version or UNKNOWN, name, _sha256(folder / "content"))
+        return Entry(version=version or UNKNOWN, name=name, sha256=_sha256(folder / "content"), made_ns=time.time_ns())
 
 
 def _place(file: Path, target: Path, may_link: bool) -> None:

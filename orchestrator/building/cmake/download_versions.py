@@ -62,7 +62,7 @@ def _of_address(request: Request) -> str | None:
         with opener.open(urllib.request.Request(public.geturl(), method="HEAD"), timeout=_SECONDS) as response:
             headers = response.headers
     except urllib.error.HTTPError as error:
-        return None if error.code in (429, 502, 503, 504) else UNKNOWN
+        return None if error.code in (429, 500, 502, 503, 504) else UNKNOWN
     except OSError as error:
         return UNKNOWN if isinstance(getattr(error, "reason", None), ssl.SSLError) else None
     except (HTTPException, ValueError):

@@ -62,7 +62,9 @@ variable_watch(ARG_SUBBUILD_DIR _buildparity_share_download)
 
 # get_cpm.cmake names this path before and after its download, which it skips if the file there has the right hash.
 function(_buildparity_share_cpm variable access path)
-  string(FIND "${path}" "${CMAKE_BINARY_DIR}/" position)
+  # That folder also holds the cell's copy of the sources.
+  get_filename_component(cell "${CMAKE_BINARY_DIR}" DIRECTORY)
+  string(FIND "${path}" "${cell}/" position)
   if(NOT position EQUAL 0 OR NOT CPM_HASH_SUM MATCHES "^[0-9a-fA-F]+$")
     return()
   endif()

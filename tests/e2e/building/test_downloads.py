@@ -180,7 +180,8 @@ def test_an_address_without_a_hash_through_failures_changes_and_fresh(project, u
     next(project.out.glob("cache/downloads/*/content")).write_bytes(b"damaged")
     project.write({"NEWS": "new"})
     assert debug() == ([], 0, 1)
-    assert (project("run", "--fresh").code, upstream.transfers()) == (0, ["dep.tar"])
+    project.write({"noxfile.py": "from orchestrator.sessions import register\nregister('matrix.yaml')\n"})
+    assert (project.call("nox", "--", "--fresh").code, upstream.transfers()) == (0, ["dep.tar"])
 
 
 @pytest.mark.slow
