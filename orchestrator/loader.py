@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from orchestrator.errors import UserError, nearest
 from orchestrator.git import top_level
 from orchestrator.matrix.builders import Commands
 from orchestrator.matrix.cells import Cell
-from orchestrator.matrix.config import Overlay, Spec
+from orchestrator.matrix.config import Overlay, Spec, Suite
 from orchestrator.matrix.expand import expand
 from orchestrator.matrix.fields import Blank, UnknownKeyError
+from orchestrator.matrix.presets import Preset, Presets
 from orchestrator.matrix.selectors import KeyPath, MatrixError
 from orchestrator.project import Project
 from orchestrator.results.out import DEFAULT_NAME, Out
@@ -206,7 +208,7 @@ def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
         "after_configure": any(cell.after_configure for cell in cells),
         "build_args": any(cell.build_args for cell in cells),
         "pip": "pip" in spec.model_fields_set,
-        "preset": bool(spec.preset),
+        "preset": any(cell.preset for cell in cells),
         "targets": spec.targets != ["all"] or any(suite.targets for suite in spec.tests),
     }
     for key, builders in _KEYS_OF_BUILDERS.items():
@@ -214,6 +216,14 @@ def _check_keys(spec: Spec, cells: Sequence[Cell], builder: str) -> None:
             raise MatrixError((key,), f"`{key}` works only with the builder {' or '.join(builders)}, not {builder}")
     if used["configure_args"] and isinstance(spec.builder, Commands) and not spec.builder.configure:
         raise MatrixError(("builder",), "`configure_args` needs a `configure` command under `builder`")
+
+
+def _presets(spec: Spec, top: Path) -> dict[str, Preset]:
+    """Returns the project's configure presets, if a build type is one. A command that only compares needs none."""
+    if any(entry.preset for entry in spec.build_types):
+        with suppress(UserError):
+            return Presets(top, os.environ).configure
+    return {}
 
 
 def _options(file: Path, source: Path | None, out: Path | None, variables: Mapping[str, str]) -> tuple[str, ...]:
@@ -232,8 +242,9 @@ def load(
     file, variables = matrix or Path(DEFAULT_FILE), dict(variables or {})
     folder = file.parent.resolve()
     with _opened(matrix) as spec:
-        cells = expand(spec, Overlay(cmake=variables))
         top = source.resolve() if source else _folder(folder, spec.source, "source")
+        presets = _presets(spec, top)
+        cells = expand(spec, Overlay(cmake=variables), presets)
         root = _folder(folder, spec.root, "root") if spec.root else top_level(top)
         try:
             builder = _builder(spec, top)
@@ -243,9 +254,11 @@ def load(
             raise
         _check_keys(spec, cells, builder)
         default_suites = list(BUILDERS[builder].default_suites)
+        if any(cell.from_preset for cell in cells):
+            default_suites = [Suite(runner="ctest", test_preset="on")]
         if "tests" not in spec.model_fields_set and spec.tests != default_suites:
             spec = Spec(**{**dict(spec), "tests": default_suites})
-            cells = expand(spec, Overlay(cmake=variables))
+            cells = expand(spec, Overlay(cmake=variables), presets)
 
     out_folder = Out((out or folder / DEFAULT_NAME).resolve())
     for path in (folder, top, root, out_folder.path):

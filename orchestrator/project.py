@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import iglob
@@ -14,7 +14,7 @@ from pathlib import Path
 from orchestrator.digests import digest
 from orchestrator.errors import UserError, nearest
 from orchestrator.matrix.builders import Commands
-from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.cells import DERIVED, Cell
 from orchestrator.matrix.config import Overlay, Spec, Suite
 from orchestrator.matrix.expand import as_release, members
 from orchestrator.results.model import CellResult
@@ -125,11 +125,11 @@ class Project:
 
         Defaults are left out, so that a key which a later release adds does not outdate stored results.
         """
-        return self._digest(cell, {"preset", "keep", "targets", "timeouts", "reruns", "audits"}, cell.suites)
+        return self._digest(cell, {"preset", "prepare", "keep", "targets", "timeouts", "reruns", "audits"}, cell.suites)
 
     def build_definition(self, cell: Cell) -> str:
         """Hashes the cell's definition without what is tested and audited there."""
-        return self._digest(cell, {"preset", "keep", "targets"}, ())
+        return self._digest(cell, {"preset", "prepare", "keep", "targets"}, ())
 
     def _digest(self, cell: Cell, keys: set[str], suites: Sequence[Suite]) -> str:
         shared = self.spec.model_dump(mode="json", include=keys, exclude_defaults=True)
@@ -145,4 +145,7 @@ class Project:
             overlay.append(cell.options)
         if any(commands := [cell.configure_args, cell.after_configure, cell.build_args]):
             overlay += commands
+        if cell.from_preset:  # What the preset decides may differ between machines.
+            axes = {name: value for name, value in cell.settings.items() if name not in DERIVED}
+            return digest([shared, tests, overlay, axes, cell.preset, asdict(cell.from_preset), cell.compilers])
         return digest([shared, tests, overlay, cell.settings, cell.base_type, cell.strips_ndebug, cell.compilers])

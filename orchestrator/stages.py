@@ -150,7 +150,7 @@ class Stages:
         """Returns the stages of a derived build, in this cell's scratch folder. `source` names another project."""
         project = self.builder.project
         if source:
-            project = _other_project(project, source, cell.suites)
+            project, cell = _other_project(project, source, cell.suites), replace(cell, preset="", from_preset=None)
         else:
             cell = cell.detached(self.workspace.work)
         workspace = self.workspace

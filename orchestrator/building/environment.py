@@ -41,9 +41,14 @@ def ignored_notes(cell: Cell) -> list[str]:
     return [f"Ignored from the environment: {ignored}. To use them, set them under `env`."] if ignored else []
 
 
+def without_disturbing(env: Mapping[str, str]) -> dict[str, str]:
+    """Drops the variables that change how many jobs a tool takes, or how it prints."""
+    return {name: value for name, value in env.items() if not _DROPPED.fullmatch(name)}
+
+
 def environment(cell: Cell) -> dict[str, str]:
     """Returns the environment of a cell's commands."""
-    env = {name: value for name, value in os.environ.items() if name not in STRAY and not _DROPPED.fullmatch(name)}
+    env = {name: value for name, value in without_disturbing(os.environ).items() if name not in STRAY}
     # Messages in English, and the rest of the locale as it was.
     if everything := os.environ.get("LC_ALL"):
         env = {name: value for name, value in env.items() if not name.startswith("LC_")} | {"LANG": everything}

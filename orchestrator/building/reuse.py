@@ -33,7 +33,7 @@ _CMAKE_TAKES_SIZE_OR_TIME = re.compile(r"\bfile\s*\(\s*(SIZE|TIMESTAMP)\b|\bIS_N
 
 def recipe_hash(project: Project, *parts: object) -> str:
     """Hashes how a tree is made. A change to buildparity's code, or `--fresh`, invalidates every tree."""
-    return digest([package_digest(), project.out.generation, *parts])
+    return digest([package_digest(), project.out.generation, project.spec.prepare, *parts])
 
 
 def start_new_tree(project: Project, workspace: CellWorkspace, recipe: str, env: Mapping[str, str]) -> TreeRecord:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,21 @@ class Originals:
 
     root: Path
     source: Path
+
+
+@dataclass(frozen=True)
+class CTestPreset:
+    """A test preset, as ctest's command line and environment."""
+
+    name: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    selection: Sequence[str] = ()
+    """The options that choose the tests."""
+    options: Sequence[str] = ()
+    for_programs: Sequence[str] = ()
+    """More arguments for each test's program."""
+    others: Sequence[str] = ()
+    """The cell's other test presets, which do not run."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,7 @@ class CellWorkspace:
     """Gives a suite's environment what the builder adds to it."""
     suites_build: bool = False
     """A suite may build what it runs, as `make check` does, so its `{source}` must lead into the copy."""
+    test_preset: CTestPreset = CTestPreset()
 
     @property
     def work(self) -> Path:

@@ -13,7 +13,7 @@ from orchestrator import owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.cli import options
 from orchestrator.errors import UserError
-from orchestrator.init.choice import find_source, has_extension, require_builder
+from orchestrator.init.choice import find_source, other_builders, require_builder
 from orchestrator.init.commands import find_test_target
 from orchestrator.init.inspection import inspect
 from orchestrator.init.proposal import Entry, Proposal
@@ -22,6 +22,8 @@ from orchestrator.loader import DEFAULT_FILE
 from orchestrator.results.out import DEFAULT_NAME, Out
 from orchestrator.sources.files import read_text
 from orchestrator.text import clipped, defused, one_line, some
+
+_MOST_LEFT_OUT = 12
 
 
 def _say(line: str, err: bool = False) -> None:
@@ -42,6 +44,12 @@ def _summary(found: Proposal) -> Iterator[str]:
     """Yields the lines that summarize the proposed matrix."""
     for name, entry in (found.keys | found.cmake | found.options).items():
         yield _summary_line(name, entry)
+    if found.build_types:
+        yield f"  build_types: {flow([entry.value for entry in found.build_types])}"
+    for entry in found.left_out[:_MOST_LEFT_OUT]:
+        yield f"  Left out: {flow(entry.value)}  ({clipped(entry.remark, 200)})"
+    if (more := len(found.left_out) - _MOST_LEFT_OUT) > 0:
+        yield f"  Left out: {more} more, which the matrix lists."
     for name, entries in {"overrides": found.overrides, "tests": found.suites, "macros": found.macros}.items():
         yield from (_summary_line(name, entry) for entry in entries)
     if found.public_headers:
@@ -56,6 +64,7 @@ def _summary(found: Proposal) -> Iterator[str]:
 
 def _advice(found: Proposal, matrix: Path, folder: Path, out: Out) -> Iterator[str]:
     """Yields what else the user should know about the proposed matrix."""
+    yield from found.remarks
     if found.written:
         yield f"Configuring wrote {some(found.written, 5)} among the sources, so each cell will work in a copy."
     if not found.has_tests and found.builder != COMMANDS and find_test_target(folder):
@@ -71,11 +80,11 @@ def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: d
         return inspect(matrix, top, builder, out, variables, lambda what: _say(f"Trying {what}", err=True))
 
     found = with_builder(require_builder(top, wanted))
-    # A library that is also a package may have its only tests in Python.
-    if not (wanted or found.has_tests or found.builder == "pip") and has_extension(top):
-        as_package = with_builder("pip")
-        return as_package if as_package.has_tests else found
-    return found
+    if wanted or found.has_tests:
+        return found
+    # The tests may be in one build system only, with the others there for clients.
+    others = (with_builder(builder) for builder in other_builders(top, found.builder))
+    return next((other for other in others if other.has_tests), found)
 
 
 def _offer_noxfile(noxfile: Path, matrix: Path) -> None:
@@ -121,6 +130,7 @@ def command(
         raise UserError(f"the folder {matrix.parent} does not exist")
     if source:
         require_builder(source, builder)
+    error = ""
     if os.path.lexists(matrix):
         _say(f"Kept {matrix}. To compare it with a new one, pass --matrix with another name.")
         if variables:
@@ -130,8 +140,12 @@ def command(
         top = source.resolve() if source else find_source(folder.resolve(), builder)
         found = _propose(matrix.parent.resolve() / matrix.name, top, builder, trees, variables)
         _create(matrix, matrix_text(found))
+        error = found.error
         for line in [*_summary(found), *_advice(found, matrix, source or folder, trees)]:
             _say(line)
     _offer_noxfile(matrix.parent / "noxfile.py", matrix)
+    if error:
+        _say(f"Next: mend that error, remove {matrix}, and run `buildparity init` again.")
+        return
     named = [] if matrix == Path(DEFAULT_FILE) else ["--matrix", str(matrix)]
     _say(f"Next: {shlex.join(['buildparity', 'run', *named, *(['--out', str(out)] if out else [])])}")

@@ -29,7 +29,6 @@ _RARE = 10  # live asserts, for each one of a macro that is off
 _MOST_OPTIONS = 5  # trials, for one family
 _MOST_EDITS = 3
 _WITH_ASSERTS = {"asserts": "on"}
-_OPTIMIZED_ONE = {"build_type": "RelWithAsserts"}
 # For a project that gives its asserts to the Debug type alone, as in a header that it generates.
 _AS_DEBUG = {
     "cmake": Overlay(cmake={"CMAKE_BUILD_TYPE": "Debug"}, flags=["-O2"]),
@@ -81,7 +80,7 @@ class _Search(Generic[T]):
 
     @property
     def _debug(self) -> Survey:
-        trial = self._trial(build_type="Debug")
+        trial = self._trial(build_type=self._trials.debug_type)
         return self._current if trial.error else self._survey(trial)
 
     def _working_defines(self, family: Family) -> Iterator[Overlay]:
@@ -145,9 +144,9 @@ class _Search(Generic[T]):
         debug = self._debug
         if overlay.defines and set(overlay.defines) <= set(debug.defines.values()):
             return _WITH_ASSERTS
-        if gained & debug.live:
-            return _OPTIMIZED_ONE
-        return _OPTIMIZED_ONE if self._trials.why_rejected(self._trial(overlay, build_type="Debug")) else _WITH_ASSERTS
+        if gained & debug.live or self._trials.why_rejected(self._trial(overlay, build_type=self._trials.debug_type)):
+            return {"build_type": self._trials.type_with_asserts if self._proposal.build_types else "RelWithAsserts"}
+        return _WITH_ASSERTS
 
     def _adopts(self, family: Family, overlay: Overlay) -> bool:
         """Tries a guess, and adds it to the proposal if it holds."""

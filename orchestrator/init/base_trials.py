@@ -122,8 +122,9 @@ class BaseTrials(ABC, Generic[T]):
 
     section: ClassVar[str]
     """The key of an overlay that holds this build system's variables."""
-    type_with_asserts: ClassVar[str] = "RelWithAsserts"
+    type_with_asserts = "RelWithAsserts"
     """The build type in which the switches of asserts are tried."""
+    debug_type = "Debug"
     builds_every_trial: ClassVar[bool] = False
     adopted: T
 
@@ -158,8 +159,8 @@ class BaseTrials(ABC, Generic[T]):
             record_build_writes(trial.project, trial.workspace.build, self._before)
 
     @abstractmethod
-    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any) -> T:
-        """Configures the project with these variables, and further keys of the matrix.
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "", **keys: Any) -> T:
+        """Configures the project with these variables, and further keys of the matrix. The default is a release.
 
         Nothing is downloaded, unless the project does so unasked.
         """
@@ -170,6 +171,8 @@ class BaseTrials(ABC, Generic[T]):
 
     def of_cell(self, cell: Cell) -> T:
         values = {key: getattr(cell, key) for key in Overlay.model_fields if key != self.section}
+        if cell.from_preset and cell.from_preset.asserts == "off":  # the build type adds it again
+            values["defines"] = tuple(define for define in cell.defines if define != "NDEBUG")
         keys = {key: list(value) if isinstance(value, tuple) else value for key, value in values.items() if value}
         return self.attempt(getattr(cell, self.section), cell.settings["build_type"], **keys)
 

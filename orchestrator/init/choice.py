@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
+from orchestrator.building.environment import find_program
 from orchestrator.building.registry import BUILDERS, COMMANDS, builder_of
 from orchestrator.building.wrapped.commands import TOP_FILES
 from orchestrator.errors import UserError
+from orchestrator.init.commands import find_test_target
 from orchestrator.sources.files import read_text
 from orchestrator.text import some
 
@@ -46,6 +49,21 @@ def choose_builder(folder: Path) -> str | None:
         # A C library may have a pyproject.toml for its scripts, and a package may have a Makefile for its chores.
         return "pip" if has_extension(folder) else COMMANDS
     return usual or (COMMANDS if has_commands else None)
+
+
+def other_builders(folder: Path, chosen: str) -> list[str]:
+    """Lists the other builders that a folder has the files of, as far as they can be used here."""
+    makefiles = "".join(read_text(folder / name) for name in TOP_FILES)
+    usable = {
+        "cmake": _has_files_of("cmake", folder) and not _drives_build_system(folder),
+        "meson": _has_files_of("meson", folder)
+        and not _drives_build_system(folder)
+        and find_program("meson", os.environ),
+        "pip": has_extension(folder),
+        # A Makefile that calls another build system has no tests of its own.
+        COMMANDS: chosen != "pip" and find_test_target(folder) and not re.search("(?i)cmake|meson|ninja", makefiles),
+    }
+    return [name for name, is_usable in usable.items() if is_usable and name != chosen]
 
 
 def _has_files_of(builder: str, folder: Path) -> bool:

@@ -12,7 +12,8 @@ from orchestrator.sources.files import read_text
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "Makefile.in")
 _GENERATORS = ("autogen.sh", "bootstrap", "bootstrap.sh", "buildconf")
-_CONFIGURE_FILES = ("configure", "configure.ac", "configure.in", *_GENERATORS)
+_SCRIPTS = ("configure", "configure.sh", "Configure")
+_CONFIGURE_FILES = (*_SCRIPTS, "configure.ac", "configure.in", *_GENERATORS)
 _TEST_TARGETS = ("check", "test", "tests")
 _AUTOMAKE_TESTS = re.compile(r"(?m)^\s*(TESTS|check_PROGRAMS)\s*\+?=|^check-local\s*:")
 
@@ -25,8 +26,8 @@ def _configure_command(project: Project) -> str | None:
     """Returns the configure command, if any. It first makes a `configure` that git ignores, as copies lack it."""
     source, names = project.source, project.snapshot().names
     present = {name for name in _CONFIGURE_FILES if os.path.relpath(source / name, project.root) in names}
-    if "configure" in present:
-        return _script(source, "configure")
+    if script := next((name for name in _SCRIPTS if name in present), None):
+        return _script(source, script)
     if present.isdisjoint(["configure.ac", "configure.in"]):
         return None
     if generator := next((name for name in _GENERATORS if name in present), None):

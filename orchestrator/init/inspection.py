@@ -9,15 +9,25 @@ from pathlib import Path
 from orchestrator import git, owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.init import assert_macros, given, remedies, shortcuts, switches
+from orchestrator.init import (
+    anywhere,
+    assert_macros,
+    build_types,
+    given,
+    package_managers,
+    remedies,
+    shortcuts,
+    switches,
+    team_presets,
+)
 from orchestrator.init.assert_hints import Hints
 from orchestrator.init.assert_switches import turn_asserts_on, untried
 from orchestrator.init.commands import inspect_makefiles
+from orchestrator.init.cost import propose_pull_request_set, propose_reach, source_file_count
 from orchestrator.init.installed import installed_by_cmake, public_headers
 from orchestrator.init.meson import inspect_meson
 from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
-from orchestrator.init.reach import propose_reach, source_file_count
 from orchestrator.init.suites import find_suites
 from orchestrator.init.trials import Trials
 from orchestrator.init.wrapped_trials import WrappedTrials, with_build_arguments
@@ -57,24 +67,40 @@ def _find_suites_and_audits(trials: Trials, proposal: Proposal, hints: Hints) ->
     """Adds the project's suites and audits to the proposal, once its switches are set."""
     cells, trial = proposal.cells(), trials.adopted
     proposal.suites = find_suites(trials, cells)
+    for suite in proposal.suites:
+        if proposal.has_test_presets and suite.value["runner"] == "ctest":
+            suite.value["test_preset"] = "on"
     proposal.compilations = len(trial.tree.units)
     proposal.public_headers = public_headers(installed_by_cmake(trial), trial, trials.any_of(cells[-1]))
     if wanted := assert_macros.candidates(trials.project, hints):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)
 
 
+def _mention_package_managers(trials: Trials, proposal: Proposal) -> None:
+    if "prepare" in proposal.keys or trials.adopted.tree.variables.get("VCPKG_INSTALLED_DIR"):
+        return
+    unused = package_managers.unused(trials, configures=not proposal.error)
+    proposal.keys, proposal.cmake = unused.keys | proposal.keys, unused.cmake | proposal.cmake
+
+
 def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:
     settings = {name: entry.value for name, entry in proposal.cmake.items() if entry.verified}
     trials = Trials(project, folder, settings, announce)
     remedies.make_it_configure(trials, proposal)
-    if not proposal.error:
-        switches.turn_tests_on(trials, proposal)
-        _review_given(trials, proposal)
-        switches.find_assertions_option(trials, proposal)
-        switches.find_abi_option(trials, proposal)
-        hints = Hints(project)
-        turn_asserts_on(trials, proposal, hints)
-        _find_suites_and_audits(trials, proposal, hints)
+    _mention_package_managers(trials, proposal)
+    if proposal.error:
+        return
+    if not proposal.presets:
+        build_types.leave_out_rejected(trials, proposal)
+    switches.turn_tests_on(trials, proposal)
+    _review_given(trials, proposal)
+    switches.find_assertions_option(trials, proposal)
+    switches.find_abi_option(trials, proposal)
+    if proposal.presets:
+        team_presets.drop_broken(trials, proposal)
+    hints = Hints(project)
+    turn_asserts_on(trials, proposal, hints)
+    _find_suites_and_audits(trials, proposal, hints)
 
 
 def _try_wrapped(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:
@@ -129,4 +155,7 @@ def inspect(
                 owned.remove(tree)
     proposal.written = sorted(os.path.relpath(path, project.root) for path in project.writes().files)
     propose_reach(project, proposal)
+    propose_pull_request_set(project, proposal)
+    anywhere.propose_ci(project, proposal)
+    anywhere.remove_paths_of_checkout(project, proposal)
     return proposal

@@ -88,6 +88,30 @@ def _make_it_configure(trials: MesonTrials, proposal: Proposal) -> None:
     proposal.error = trials.adopted.error
 
 
+def _guarding_tests(trials: MesonTrials) -> list[str]:
+    """Lists the inactive options, of any name, that the code reads on its way to a `test()`, nearest first."""
+    adopted, found = trials.adopted, list[str]()
+    for file in (path for path in adopted.sources if path.name == "meson.build"):
+        code = without_comments(read_text(file))
+        if call := re.search(r"(?m)^[ \t]*test\s*\(", code):
+            found += _options_before(adopted.project.source, file, code.count("\n", 0, call.start()) + 1)
+    idle = (name for name in dict.fromkeys(found) if name in adopted.switches)
+    return [name for name in idle if not names.is_active(name, adopted.switches[name])]
+
+
+def _find_other_switch(trials: MesonTrials, proposal: Proposal) -> None:
+    """Looks for the tests behind an option whose name does not speak of them."""
+    candidates = dict.fromkeys([*names.developer_switches(trials.adopted.switches), *_guarding_tests(trials)])
+    for name in [name for name in candidates if name not in proposal.options][:_MOST_TEST_SWITCHES]:
+        option = {name: trials.value_for(name, True)}
+        if reason := trials.why_rejected(trials.attempt(option)):
+            proposal.options[name] = Entry(option[name], f"This may turn tests on, but it {reason}", verified=False)
+        elif trials.attempt(option).tests:
+            proposal.options[name] = Entry(option[name], "Turns tests on.")
+            trials.adopt(option)
+            return
+
+
 def _turn_tests_on(trials: MesonTrials, proposal: Proposal) -> None:
     found = [name for name in names.test_switches(trials.adopted.switches, ()) if name not in proposal.options]
     for position, name in enumerate(found):
@@ -104,6 +128,8 @@ def _turn_tests_on(trials: MesonTrials, proposal: Proposal) -> None:
             entry = Entry(option[name], "Turns tests on.")
             trials.adopt(option)
         proposal.options[name] = entry
+    if not trials.adopted.tests:
+        _find_other_switch(trials, proposal)
 
 
 def _review_given(trials: MesonTrials, proposal: Proposal) -> None:

@@ -67,10 +67,8 @@ class MesonTrials(BaseTrials[MesonTrial]):
             self._is_offline, self._done = False, {}
             self.adopted = self.attempt()
 
-    def attempt(
-        self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any
-    ) -> MesonTrial:
-        options = self._options | dict(variables or {})
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "", **keys: Any) -> MesonTrial:
+        options, build_type = self._options | dict(variables or {}), build_type or "Release"
         settings = {"options": (_OFFLINE if self._is_offline else {}) | options, "build_types": [build_type]}
         spec = Spec.model_validate(keys | settings)
         if (key := spec.model_dump_json()) not in self._done:

@@ -21,6 +21,7 @@ _NEAR_ASSERTS = (
 )
 UNRELATED = len(_NEAR_ASSERTS)
 _SLOW = re.compile(r"EXPENSIVE|SLOW|PARANOID|HEAVY|COSTLY|EXHAUSTIVE")
+_FOR_DEVELOPERS = re.compile(r"DEV|DEVEL|DEVELOPERS?|DEVELOPMENT|MAINTAINERS?")
 _EXTRAS = re.compile(r"DOCS?|DOCUMENTATION|DOXYGEN|MAN(PAGES)?|EXAMPLES?|SAMPLES?|DEMOS?|BENCH\w*|TOOLS|UTILS|PROGRAMS")
 
 
@@ -57,6 +58,12 @@ def test_switches(switches: Mapping[str, bool], undeclared: Collection[str]) -> 
     found = [name for name in [*named, *filter(is_main_test_switch, bare)] if _has(name, _TESTS)]
     wanted = (name for name in found if not _has(name, _NO_SUITE))
     return sorted(wanted, key=lambda name: (not is_main_test_switch(name), name not in switches, len(name), name))
+
+
+def developer_switches(switches: Mapping[str, bool]) -> list[str]:
+    """Lists the inactive switches with a name like `FOO_DEVELOPER_MODE`, behind which a project may keep its tests."""
+    idle = (name for name, value in switches.items() if not is_active(name, value))
+    return sorted((name for name in idle if _has(name, _FOR_DEVELOPERS)), key=lambda name: (len(name), name))
 
 
 def optional_parts(switches: Mapping[str, bool]) -> list[str]:

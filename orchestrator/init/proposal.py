@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.matrix.cells import Cell
 from orchestrator.matrix.config import Spec
 from orchestrator.matrix.expand import expand
+from orchestrator.matrix.presets import Preset
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class Proposal:
     """Why the project does not configure."""
     keys: dict[str, Entry] = field(default_factory=dict)
     """Top-level keys with one value, such as `source` and `abi_checks`."""
+    build_types: list[Entry] = field(default_factory=list)
+    """From the release to the one for debugging. Empty for the default four."""
+    left_out: list[Entry] = field(default_factory=list)
+    """The build types and presets that are no cells, each with the reason."""
+    has_test_presets: bool = False
+    presets: Mapping[str, Preset] = field(default_factory=dict)
+    """The project's configure presets, if build types are made from them."""
     cmake: dict[str, Entry] = field(default_factory=dict)
     options: dict[str, Entry] = field(default_factory=dict)
     overrides: list[Entry] = field(default_factory=list)
@@ -37,6 +45,8 @@ class Proposal:
     public_headers: list[str] = field(default_factory=list)
     macros: list[Entry] = field(default_factory=list)
     reach: Entry | None = None
+    remarks: list[str] = field(default_factory=list)
+    """What the user should know, and no entry says."""
     written: list[str] = field(default_factory=list)
     """What configuring has written among the sources."""
     compilations: int = 0
@@ -48,4 +58,9 @@ class Proposal:
 
     def cells(self) -> Sequence[Cell]:
         """Returns a cell for each build type, from Release to Debug, with the overrides found so far."""
-        return expand(Spec.model_validate({"overrides": [entry.value for entry in self.overrides if entry.verified]}))
+        keys = {"build_types": _values(self.build_types), "overrides": _values(self.overrides)}
+        return expand(Spec.model_validate({key: value for key, value in keys.items() if value}), presets=self.presets)
+
+
+def _values(entries: Iterable[Entry]) -> list[Any]:
+    return [entry.value for entry in entries if entry.verified]

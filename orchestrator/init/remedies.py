@@ -5,41 +5,21 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator import process
-from orchestrator.building.cmake.presets import preset_names
+from orchestrator.building.cmake.arguments import cmake_program
+from orchestrator.building.cmake.presets import usable_presets
 from orchestrator.errors import UserError
-from orchestrator.init import names
+from orchestrator.init import build_types, names, package_managers, team_presets
 from orchestrator.init.proposal import Entry, Proposal
+from orchestrator.init.remedy import Remedy
 from orchestrator.init.trials import Trial, Trials
-from orchestrator.text import clipped, some
+from orchestrator.text import clipped
 
 _MOST_PRESETS = 4
 _MOST_PARTS = 8
 _LLVM_PACKAGES = ("LLVM", "MLIR", "Clang", "LLD")
-
-
-@dataclass(frozen=True)
-class _Remedy:
-    """Some entries of the matrix that are tried together."""
-
-    keys: dict[str, Entry] = field(default_factory=dict)
-    cmake: dict[str, Entry] = field(default_factory=dict)
-
-    def attempt(self, trials: Trials) -> Trial:
-        variables = {name: entry.value for name, entry in self.cmake.items()}
-        return trials.attempt(variables, **{key: entry.value for key, entry in self.keys.items()})
-
-    def with_key(self, key: str, entry: Entry) -> _Remedy:
-        return replace(self, keys=self.keys | {key: entry})
-
-    def with_variable(self, name: str, entry: Entry) -> _Remedy:
-        return replace(self, cmake=self.cmake | {name: entry})
-
-    def without_variable(self, name: str) -> _Remedy:
-        return replace(self, cmake={other: entry for other, entry in self.cmake.items() if other != name})
 
 
 def older_cmake(trial: Trial) -> str | None:
@@ -57,13 +37,13 @@ def _presets(trial: Trial) -> list[str]:
     if not (trial.workspace.source / "CMakePresets.json").exists():
         return []
     try:
-        found = preset_names(trial.project, trial.workspace.cell)
+        found = usable_presets(cmake_program(trial.project), trial.project.source, trial.workspace.env)
     except UserError:  # CMake cannot read the file, and configures without it
         return []
     return sorted(found, key=lambda name: not re.search(r"default|\bci\b|dev|test|linux", name, re.IGNORECASE))
 
 
-def _installed_llvms(trial: Trial) -> Iterator[_Remedy]:
+def _installed_llvms(trial: Trial) -> Iterator[Remedy]:
     """Distributions keep each LLVM in a folder that CMake does not search. The newest comes first."""
     missing = [name for name in _LLVM_PACKAGES if trial.tree.variables.get(f"{name}_DIR", "").endswith("-NOTFOUND")]
     for package in missing[:1]:
@@ -72,25 +52,25 @@ def _installed_llvms(trial: Trial) -> Iterator[_Remedy]:
         for folder in folders:
             if (folder / f"{package}Config.cmake").exists():
                 remark = f"CMake does not find {package} by itself. To use another, name its folder here."
-                yield _Remedy(cmake={f"{package}_DIR": Entry(str(folder), remark)})
+                yield Remedy(cmake={f"{package}_DIR": Entry(str(folder), remark)})
 
 
-def _starts(trials: Trials, presets: list[str]) -> list[_Remedy]:
+def _starts(trials: Trials, presets: list[str]) -> list[Remedy]:
     """Lists the remedies to start from: none, a preset or an installed LLVM, with either CMake.
 
     Fewest changes first.
     """
     others = list(_installed_llvms(trials.adopted))
     for preset in presets[:_MOST_PRESETS]:
-        others.append(_Remedy(keys={"preset": Entry(preset, "The project does not configure without a preset.")}))
+        others.append(Remedy(keys={"preset": Entry(preset, "The project does not configure without a preset.")}))
     if program := older_cmake(trials.adopted):
         entry = Entry(program, "The project does not configure with CMake 4.")
-        older = [remedy.with_key("cmake_program", entry) for remedy in [_Remedy(), *others]]
-        return [_Remedy(), older[0], *others, *older[1:]]
-    return [_Remedy(), *others]
+        older = [remedy.with_key("cmake_program", entry) for remedy in [Remedy(), *others]]
+        return [Remedy(), older[0], *others, *older[1:]]
+    return [Remedy(), *others]
 
 
-def _with_parts_off(trials: Trials, start: _Remedy) -> _Remedy | None:
+def _with_parts_off(trials: Trials, start: Remedy) -> Remedy | None:
     """Turns off optional parts until the project configures, and then keeps off only those that have to be."""
     remedy, dropped = start, list[str]()
     while (trial := remedy.attempt(trials)).error:
@@ -106,7 +86,7 @@ def _with_parts_off(trials: Trials, start: _Remedy) -> _Remedy | None:
     return remedy
 
 
-def _find_remedy(trials: Trials, starts: list[_Remedy]) -> _Remedy | None:
+def _find_remedy(trials: Trials, starts: list[Remedy]) -> Remedy | None:
     for start in starts:
         if not trials.why_rejected(start.attempt(trials)):
             return start
@@ -119,17 +99,31 @@ def _find_remedy(trials: Trials, starts: list[_Remedy]) -> _Remedy | None:
     return None
 
 
+def _package_manager(trials: Trials) -> Remedy | None:
+    """Returns the settings of the first package manager with which the project configures, or else of the first."""
+    conan, vcpkg = package_managers.conan(trials, trials.release_type), package_managers.vcpkg(trials)
+    found = list(filter(None, [conan, vcpkg]))
+    working = (remedy for remedy in found if not remedy.first(trials, trials.release_type).error)
+    return next(working, found[0] if found else None)
+
+
 def make_it_configure(trials: Trials, proposal: Proposal) -> None:
-    presets = _presets(trials.adopted)
-    if presets:
-        proposal.keys["preset"] = Entry(presets[0], f"The project's presets: {some(presets, 12)}.", verified=False)
-    if not trials.adopted.error:
+    """Adopts the settings with which the project configures, or else gives the proposal its error."""
+    if team_presets.adopt(trials, proposal, shared=True) or not trials.adopted.error:
         return
-    starts = _starts(trials, presets)
+    if build_types.adopt_accepted_release(trials):
+        return
+    if manager := _package_manager(trials):
+        trials.adopt(manager.first(trials, trials.release_type))
+        manager.add_to(proposal)
+        if not trials.adopted.error:
+            return
+    if team_presets.adopt(trials, proposal, shared=False):
+        return
+    starts = _starts(trials, _presets(trials.adopted))
     if remedy := _find_remedy(trials, starts):
         trials.adopt(remedy.attempt(trials))
-        proposal.keys |= remedy.keys
-        proposal.cmake |= remedy.cmake
+        remedy.add_to(proposal)
         return
     proposal.error = trials.adopted.error
     # A remedy that gets further may be half of the answer.

@@ -36,7 +36,8 @@ def _ctest(trial: Trial) -> Iterator[Entry]:
         yield Entry({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
         suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": trial.portable(str(folder))})
-        yield Entry(suite, f"CMake registers {count(number, 'test')}.")
+        more = f" ctest also runs {trial.tests_of_dependencies} of dependencies." if trial.tests_of_dependencies else ""
+        yield Entry(suite, f"CMake registers {count(number, 'test')}.{more}")
 
 
 def _python(trial: Trial) -> str:
@@ -126,14 +127,19 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
     if trials.is_large and trials.adopted.lit_folders and not trials.adopted.tests:
         yield from _ctest(trials.adopted)
         return
-    ends = [trials.of_cell(cell) for cell in (cells[0], cells[-1])]
-    if any(map(trials.why_rejected, ends)) or bool(ends[0].tests) == bool(ends[1].tests):
+    # Presets may differ in anything, and the built-in types hardly in more than the two ends do.
+    sample = list(map(trials.of_cell, cells if cells[0].from_preset else (cells[0], cells[-1])))
+    if any(trial.error for trial in sample) or len({_can_test(trial) for trial in sample}) == 1:
         yield from _ctest(trials.adopted)
         return
-    having = [trial for trial in map(trials.of_cell, cells) if trial.tests]
+    having = list(filter(_can_test, map(trials.of_cell, cells)))
     when = {"build_type": [trial.workspace.cell.id for trial in having]}
     for entry in _ctest(having[0]):
-        yield Entry(entry.value | {"when": when}, f"{entry.remark} The other build types have none.")
+        yield Entry(entry.value | {"when": when}, f"{entry.remark} The other build types have none that can run.")
+
+
+def _can_test(trial: Trial) -> bool:
+    return bool(trial.tests) and trial.runs_its_programs
 
 
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:

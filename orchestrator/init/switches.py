@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ from orchestrator.sources.files import read_text
 
 ABI_REMARK = "Each build type is built with the project's ABI checks on and off."
 _MOST_TRIALS = 4  # for one switch: a large project takes a minute to configure
+_IF_WITH_TESTS = re.compile(
+    r"(?ims)^\s*if\s*\(([^()]*)\)(?=(?:(?!^\s*(?:endif|else)\b).){0,2000}?"
+    r"^\s*(?:enable_testing|add_test|add_subdirectory\s*\([^()]*test))"
+)
 
 
 class _Amount(NamedTuple):
@@ -25,15 +30,25 @@ class _Amount(NamedTuple):
 
 def _tests(trial: Trial) -> _Amount:
     lit_suites = len(trial.lit_folders) or bool(trial.custom_targets.running_lit)
-    registered = sum(trial.tests.values()) + lit_suites + trial.registers_tests_later
+    registered = trial.test_count + lit_suites + trial.registers_tests_later
     return _Amount(registered, not registered and bool(trial.custom_targets.named_like_check))
+
+
+def _guarding_tests(trial: Trial) -> list[str]:
+    """Lists the inactive switches, of any name, whose `if` holds tests."""
+    files = (path for path in trial.tree.inputs if path.suffix in (".txt", ".cmake") and not trial.is_dependencys(path))
+    conditions = " ".join(condition for path in files for condition in _IF_WITH_TESTS.findall(read_text(path)))
+    return [name for name in dict.fromkeys(re.findall(r"\w+", conditions)) if trial.switches.get(name) is False]
 
 
 def _test_switches(trials: Trials, latest: Trial) -> list[str]:
     """Lists the switches that are worth a trial. Once there are tests, only a declared main switch is."""
     found = names.test_switches(latest.switches, latest.trace.conditions - latest.tree.variables.keys())
+    found = [name for name in found if not latest.is_dependencys_option(name)]
     if not _tests(trials.adopted).registered:
-        return found
+        others = [*names.developer_switches(latest.switches), *_guarding_tests(latest)]
+        others = [name for name in others if not latest.is_dependencys_option(name)]
+        return [*filter(names.is_main_test_switch, found), *others, *found]
     if trials.is_large and trials.adopted.lit_folders:
         return []  # lit suites build what they need, whatever the switches say
     return [name for name in found if name in latest.switches and names.is_main_test_switch(name)]
@@ -77,7 +92,25 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
                 trial, pending = alone, {}
             _adopt_tests(trials, trial, pending | own, proposal)
             pending, latest = {}, trial
+    _turn_off_tests_of_dependencies(trials, proposal)
     _mention_other_switches(trials, tried, proposal)
+
+
+def _turn_off_tests_of_dependencies(trials: Trials, proposal: Proposal) -> None:
+    adopted = trials.adopted
+    active = filter(adopted.is_dependencys_option, names.optional_parts(adopted.switches))
+    for name in [name for name in active if names.is_main_test_switch(name) and name not in trials.given][
+        :_MOST_TRIALS
+    ]:
+        if not trials.adopted.tests_of_dependencies:
+            return
+        trial = trials.attempt({name: names.value_for(name, False)})
+        has_fewer = (
+            not trials.why_rejected(trial) and trial.tests_of_dependencies < trials.adopted.tests_of_dependencies
+        )
+        if has_fewer and _tests(trial) >= _tests(trials.adopted):
+            proposal.cmake[name] = Entry(names.value_for(name, False), "These are a dependency's own tests.")
+            trials.adopt(trial)
 
 
 def _mention_other_switches(trials: Trials, tried: set[str], proposal: Proposal) -> None:
@@ -85,7 +118,7 @@ def _mention_other_switches(trials: Trials, tried: set[str], proposal: Proposal)
         remark = "This may add tests. It was not tried."
         if name in tried:
             remark = "This adds no test that ctest or lit knows."
-        if name not in trials.given:
+        if name not in trials.given and not trials.adopted.is_dependencys_option(name):
             proposal.cmake.setdefault(name, Entry(names.value_for(name, True), remark, verified=False))
 
 
@@ -94,10 +127,9 @@ def find_assertions_option(trials: BaseTrials[T], proposal: Proposal) -> None:
         on, off = trials.value_for(name, True), trials.value_for(name, False)
         reason = trials.why_unreliable(name, on, off)
         remark = reason or f"{name} switches the project's assertions, so it follows each cell's `asserts`."
-        proposal.overrides += [
-            Entry({"when": {"asserts": "on"}, trials.section: {name: on}}, remark, not reason),
-            Entry({"when": {"asserts": "off"}, trials.section: {name: off}}, "", not reason),
-        ]
+        proposal.overrides.append(Entry({"when": {"asserts": "on"}, trials.section: {name: on}}, remark, not reason))
+        if not proposal.presets:  # a team's release stays as the team ships it
+            proposal.overrides.append(Entry({"when": {"asserts": "off"}, trials.section: {name: off}}, "", not reason))
 
 
 def find_abi_option(trials: Trials, proposal: Proposal) -> None:
@@ -114,7 +146,9 @@ def find_abi_option(trials: Trials, proposal: Proposal) -> None:
             reason = f"{name} is set under `cmake`. To build with both values, name it here instead."
         else:
             # In Debug, these trials also show which generated headers that build type has.
-            reason = trials.why_unreliable(name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type="Debug")
+            reason = trials.why_unreliable(
+                name, entry.get("on", "ON"), entry.get("off", "OFF"), core_type=trials.debug_type
+            )
         remark = reason or ABI_REMARK
         proposal.keys["abi_checks"] = Entry(entry, remark, not reason)
         if not reason:

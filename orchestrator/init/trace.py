@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _WANTED = re.compile(
-    r'"cmd":"(if|elseif|file|execute_process|add_custom_\w+|externalproject_add|_*fetchcontent_\w+)"', re.IGNORECASE
+    r'"cmd":"(if|elseif|option|cmake_dependent_option|file|execute_process|add_custom_\w+|externalproject_add|_*fetchcontent_\w+)"',
+    re.IGNORECASE,
 )
 _REMOTE = re.compile(r"\b(?:https?|ftps?|git|ssh|svn)://\S|\bgit@[\w.-]+:")
 _FETCHER = re.compile(r"(^|[/;\s])(curl|wget|git)[;\s]")
@@ -26,6 +27,8 @@ class Trace:
     """The places that fetch something, while configuring or later in the build."""
     conditions: set[str] = field(default_factory=set)
     """The words in the project's own `if()` calls. Some switches are never declared as options."""
+    options: dict[str, Path] = field(default_factory=dict)
+    """The file that first declares each option."""
 
 
 def _downloads(command: str, arguments: list[str]) -> bool:
@@ -61,6 +64,8 @@ def read_trace(path: Path, root: Path) -> Trace:
             if command in ("if", "elseif"):
                 if call["file"].startswith(f"{root}/"):
                     trace.conditions.update(call["args"])
+            elif command.endswith("option"):
+                trace.options.setdefault(next(iter(call["args"]), ""), Path(call["file"]))
             elif _downloads(command, call["args"]):
                 address = next(
                     (word for word in re.split(r"[\s;]", " ".join(call["args"])) if _REMOTE.search(word)), ""

@@ -15,10 +15,12 @@ from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.init import names, shortcuts
 from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
 from orchestrator.init.custom_targets import CustomTargets
+from orchestrator.init.subprojects import Subproject, dependencies_in
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Overlay, Spec
 from orchestrator.matrix.expand import expand
+from orchestrator.matrix.presets import Preset
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
 from orchestrator.stages import Stages
@@ -44,7 +46,7 @@ class Trial(BaseTrial):
 
     @property
     def downloads(self) -> set[str]:
-        return set(self.trace.downloads)
+        return self.trace.downloads
 
     @cached_property
     def custom_targets(self) -> CustomTargets:
@@ -60,18 +62,49 @@ class Trial(BaseTrial):
         return {name: value.upper() in _TRUE for name, value in self.options.items() if value.upper() in _TRUE + _FALSE}
 
     @cached_property
+    def dependencies(self) -> list[Subproject]:
+        return dependencies_in(self.tree, self.workspace.locator)
+
+    def is_dependencys(self, path: Path) -> bool:
+        """Tells whether a source or a folder of the tree belongs to a dependency."""
+        return any(path.is_relative_to(folder) for dependency in self.dependencies for folder in dependency)
+
+    def is_dependencys_option(self, name: str) -> bool:
+        return name in self.trace.options and self.is_dependencys(self.trace.options[name])
+
+    @cached_property
     def tests(self) -> dict[Path, int]:
-        """Returns the number of tests below each folder that ctest can start from.
+        """Returns the number of the project's own tests below each folder that ctest can start from.
 
         Some enable testing in a subfolder only.
         """
         found: dict[Path, int] = {}
-        folders = sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake"))
-        for folder in folders:
-            covered = any(parent in found for parent in folder.parents) or "_deps" in folder.parts
-            if not covered and (number := len({(test.name, test.folder) for test in declared_tests(folder)})):
-                found[folder] = number
+        for folder in sorted(file.parent for file in self.workspace.build.rglob("CTestTestfile.cmake")):
+            if not any(parent in found for parent in folder.parents):
+                own = {
+                    (test.name, test.folder) for test in declared_tests(folder) if not self.is_dependencys(test.folder)
+                }
+                found |= {folder: len(own)} if own else {}
         return found
+
+    @property
+    def test_count(self) -> int:
+        return sum(self.tests.values())
+
+    @cached_property
+    def code_but_for_ndebug(self) -> list[str]:
+        """Lists the compile commands without the tree's path and without NDEBUG."""
+        commands = (re.sub(r" -[DU]NDEBUG\b", "", unit.command) for unit in self.tree.units)
+        return [" ".join(command.replace(str(self.workspace.folder), "").split()) for command in commands]
+
+    @cached_property
+    def runs_its_programs(self) -> bool:
+        return True
+
+    @cached_property
+    def tests_of_dependencies(self) -> int:
+        """Returns how many more tests ctest would run beside the project's own."""
+        return sum(self.is_dependencys(test.folder) for folder in self.tests for test in declared_tests(folder))
 
     @cached_property
     def registers_tests_later(self) -> bool:
@@ -84,7 +117,7 @@ class Trial(BaseTrial):
     @cached_property
     def lit_folders(self) -> list[Path]:
         folders = sorted({file.parent for file in self.workspace.build.rglob("lit.site.cfg*")})
-        return [folder for folder in folders if "_deps" not in folder.parts]
+        return [folder for folder in folders if not self.is_dependencys(folder)]
 
 
 class Trials(BaseTrials[Trial]):
@@ -98,23 +131,52 @@ class Trials(BaseTrials[Trial]):
         super().__init__(project, folder, variables, announce)
         self._settings: dict[str, Any] = {"cmake": dict(variables)}
         self._shortcuts = shortcuts.for_all_trials(project.source)
-        self.adopted = self._configure("Release", self._settings, self._shortcuts, online=True)
+        self.release_type = "Release"
+        self.build_types: dict[str, dict[str, str]] = {}
+        """The entries of `build_types` that are more than a name."""
+        self.presets: Mapping[str, Preset] = {}
+
+    @cached_property
+    def adopted(self) -> Trial:  # type: ignore[override]
+        return self.first(self.release_type)
+
+    def first(self, build_type: str, variables: Mapping[str, str] | None = None, **keys: Any) -> Trial:
+        """Configures the project as its maintainers do, with all that it downloads for that."""
+        return self._configure(build_type, self._with(variables or {}, keys), self._shortcuts, online=True)
+
+    def cell_of(self, entry: Mapping[str, str]) -> Cell:
+        return expand(Spec.model_validate({"build_types": [dict(entry)]}), presets=self.presets)[0]
+
+    def remember(self, build_type: str, trial: Trial) -> None:
+        """Lets a trial stand for a build type whose entry has since been spelled out."""
+        keys = trial.project.spec.model_dump(exclude_unset=True) | {"build_types": [self.build_types[build_type]]}
+        self._done[Spec.model_validate(keys).model_dump_json()] = trial
+
+    def portable(self, text: str) -> str:
+        return text.replace(f"{self.project.root}/", "").replace(str(self.project.root), ".")
+
+    def _with(self, variables: Mapping[str, str], keys: Mapping[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in self._settings["cmake"].items() if variable_name(key) not in variables}
+        return self._settings | dict(keys) | {"cmake": kept | dict(variables)}
 
     @property
     def is_large(self) -> bool:
         return len(self.adopted.tree.units) >= shortcuts.LARGE
 
     def attempt(
-        self, variables: Mapping[str, str] | None = None, build_type: str = "Release", traced: bool = True, **keys: Any
+        self, variables: Mapping[str, str] | None = None, build_type: str = "", traced: bool = True, **keys: Any
     ) -> Trial:
-        variables = variables or {}
-        kept = {key: value for key, value in self._settings["cmake"].items() if variable_name(key) not in variables}
-        settings = self._settings | keys | {"cmake": kept | dict(variables)}
-        # A preset or another CMake may give feature checks other results.
-        arguments = [*self._shortcuts, *(self._known_feature_checks() if keys.keys() <= {"defines", "flags"} else [])]
-        return self._configure(build_type, settings, arguments, bool(self.adopted.trace.downloads), traced)
+        build_type, adopted = build_type or self.release_type, self.adopted
+        preset = self.build_types.get(build_type, {}).get("preset") or self._settings.get("preset") or ""
+        # Another preset or another CMake may give feature checks other results, and need other downloads.
+        is_alike = preset == adopted.workspace.cell.preset
+        checks = self._known_feature_checks() if is_alike and keys.keys() <= {"defines", "flags"} else []
+        online = bool(adopted.downloads or self._settings.get("prepare")) or not is_alike
+        return self._configure(
+            build_type, self._with(variables or {}, keys), [*self._shortcuts, *checks], online, traced
+        )
 
-    def of_core(self, variables: Mapping[str, str], build_type: str = "Release") -> Trial:
+    def of_core(self, variables: Mapping[str, str], build_type: str = "") -> Trial:
         """Runs a quick trial of a large project, without its optional parts. Compare it only with another such."""
         core = shortcuts.core_only(self.adopted.options, self.adopted.switches)
         return self.attempt(core | dict(variables), build_type, traced=False)
@@ -132,7 +194,7 @@ class Trials(BaseTrials[Trial]):
     def value_for(self, name: str, wanted: bool) -> str:
         return names.value_for(name, wanted)
 
-    def why_unreliable(self, name: str, on: str, off: str, core_type: str = "Release") -> str:
+    def why_unreliable(self, name: str, on: str, off: str, core_type: str = "") -> str:
         """Returns why a switch cannot be relied on, or an empty string. `core_type` is for a large project."""
         if self.is_large:
             cores = [self.of_core({name: value}, core_type) for value in (on, off)]
@@ -142,7 +204,7 @@ class Trials(BaseTrials[Trial]):
 
     def adopt(self, trial: Trial) -> None:
         spec = trial.project.spec
-        self._settings = spec.model_dump(include={"cmake", "preset", "cmake_program"})
+        self._settings = spec.model_dump(include={"cmake", "preset", "prepare", "cmake_program"})
         self.adopted = trial
 
     def _known_feature_checks(self) -> list[str]:
@@ -157,10 +219,16 @@ class Trials(BaseTrials[Trial]):
     def _configure(
         self, build_type: str, settings: dict[str, Any], shortcut: Sequence[str], online: bool, traced: bool = True
     ) -> Trial:
-        spec = Spec.model_validate(settings | {"build_types": [build_type]})
+        spec = Spec.model_validate(settings | {"build_types": [self.build_types.get(build_type, build_type)]})
         if (key := spec.model_dump_json()) not in self._done:
-            project = replace(self.project, spec=spec, cells=expand(spec))
-            words = [build_type, spec.preset, spec.cmake_program, *words_of(spec)]
+            project = replace(self.project, spec=spec, cells=expand(spec, presets=self.presets))
+            words = [
+                build_type,
+                spec.preset,
+                "with `prepare`" * bool(spec.prepare),
+                spec.cmake_program,
+                *words_of(spec),
+            ]
             self._announce(" ".join(filter(None, words)))
             cell = project.cells[0] if online else project.cells[0].overlaid(Overlay(env=_OFFLINE))
             trial = self._run(project, cell, shortcut, traced)

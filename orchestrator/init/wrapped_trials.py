@@ -48,9 +48,8 @@ class WrappedTrials(BaseTrials[WrappedTrial]):
         self._settings["tests"] = [with_build_arguments(suite) for suite in suites]
         self.adopted = self.attempt(build_type=self.type_with_asserts)
 
-    def attempt(
-        self, variables: Mapping[str, str] | None = None, build_type: str = "Release", **keys: Any
-    ) -> WrappedTrial:
+    def attempt(self, variables: Mapping[str, str] | None = None, build_type: str = "", **keys: Any) -> WrappedTrial:
+        build_type = build_type or "Release"
         own = {"cmake": self._variables | dict(variables or {}), "build_types": [build_type], "timeouts": _TIMEOUTS}
         spec = Spec.model_validate(self._settings | keys | own)
         if (key := spec.model_dump_json()) not in self._done:

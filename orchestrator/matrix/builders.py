@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
 from orchestrator.matrix.fields import Section, Switch, Text, Texts
+
+_SHELLS_OWN = re.compile(r"cd|export|set|exec|if|for|case|while|source|eval|umask|ulimit|unset|exit|command|trap")
 
 
 def _form(value: Any) -> str:
@@ -18,6 +21,12 @@ Command = Annotated[
     Annotated[Text, Field(min_length=1), Tag("[text]")] | Annotated[list[Text], Field(min_length=1), Tag("[other]")],
     Discriminator(_form),
 ]
+
+
+def first_program(command: str | list[str]) -> str | None:
+    """Returns the program that a command starts with, if it is one to look for on PATH."""
+    first = next(iter(command.split() if isinstance(command, str) else command), "")
+    return first if re.fullmatch(r"\w[\w.+-]*", first) and not _SHELLS_OWN.fullmatch(first) else None
 
 
 class Commands(Section):

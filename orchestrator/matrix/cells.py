@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
@@ -12,10 +13,21 @@ from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, Compiler, Ove
 from orchestrator.results.model import Settings
 
 DERIVED = ("asserts", "optimized")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(source|build|cell|build_type)\}")
+_FROM_ENVIRONMENT = re.compile(r"\$env\{(\w+)\}")
 # C drivers, each with its C++ driver.
 _DRIVERS = {"clang": "clang++", "gcc": "g++", "cc": "c++", "icx": "icpx", "icc": "icpc", "nvc": "nvc++", "xlc": "xlc++"}
 _DRIVERS |= {"mpicc": "mpicxx", "mpigcc": "mpigxx", "mpiicc": "mpiicpc", "mpiicx": "mpiicpx"}
 _DRIVERS |= {"emcc": "em++", "craycc": "crayCC"}
+
+
+@dataclass(frozen=True)
+class FromPreset:
+    """What the matrix says of a build type that is a preset. Only configuring shows the rest."""
+
+    base: str | None = None
+    asserts: str | None = None
+    optimized: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,10 @@ class Cell:
     base_type: str
     """The build type as the build system is told it, such as RelWithDebInfo for RelWithAsserts."""
     strips_ndebug: bool = False
+    preset: str = ""
+    """The CMake configure preset that it starts from."""
+    from_preset: FromPreset | None = None
+    """Set if its build type is that preset."""
     cmake: dict[str, str] = field(default_factory=dict)
     options: dict[str, str] = field(default_factory=dict)
     defines: tuple[str, ...] = ()
@@ -59,9 +75,9 @@ class Cell:
         return _words(self.link_flags)
 
     def fill(self, text: str, source: Path, build: Path, quote: Callable[[str], str] = str) -> str:
-        """The text with `{source}`, `{build}` and `{cell}` filled in. `${build}` is a shell's or CMake's own."""
-        values = {"source": source, "build": build, "cell": self.id}
-        return re.sub(r"(?<!\$)\{(source|build|cell)\}", lambda match: quote(str(values[match[1]])), text)
+        """The text with its placeholders filled in. `${build}` is a shell's or CMake's own."""
+        values = {"source": source, "build": build, "cell": self.id, "build_type": self.base_type}
+        return _PLACEHOLDER.sub(lambda match: quote(str(values[match[1]])), text)
 
     def with_arguments(self, words: Iterable[str]) -> list[str]:
         """The words, with the cell's arguments in place of a `{configure_args}` or a `{build_args}`."""
@@ -70,7 +86,14 @@ class Cell:
 
     def filled(self, source: Path, build: Path) -> Cell:
         """The cell as it is built in these folders."""
-        return self._rewritten(lambda value: self.fill(value, source, build))
+        cell = self._rewritten(lambda value: self.fill(value, source, build))
+        return cell._rewritten(lambda value: _FROM_ENVIRONMENT.sub(lambda match: os.environ.get(match[1], ""), value))
+
+    @property
+    def variables_needed(self) -> list[str]:
+        """The variables of the environment that its values name."""
+        values = [*self.cmake.values(), *self.options.values(), *self.env.values()]
+        return _FROM_ENVIRONMENT.findall("\0".join([*values, *self.configure_args, *self.build_args]))
 
     def detached(self, build: Path) -> Cell:
         """A cell that was filled in for one build tree, ready for another."""

@@ -6,13 +6,14 @@ The loader hands over every scalar as the text that was typed, so `ON`, `3.10` a
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from orchestrator.kinds import KINDS
-from orchestrator.matrix.builders import BuilderChoice, Pip
+from orchestrator.matrix.builders import BuilderChoice, Command, Pip
 from orchestrator.matrix.ci import Ci
 from orchestrator.matrix.fields import (
     Define,
@@ -49,7 +50,8 @@ BACKENDS = ("cpu", "cuda", "hip", "sycl")
 class Overlay(Section):
     """Changes to a cell. Later overlays win, and lists add up.
 
-    `{source}`, `{build}` and `{cell}` are filled in under `cmake`, `options`, `env`, and the keys for commands.
+    `{source}`, `{build}`, `{cell}` and `{build_type}` are filled in under `cmake`, `options`, `env`, and the keys for
+    commands. So is `$env{NAME}`, with that variable of your environment.
     """
 
     cmake: dict[Variable, Text] = Field({}, description="CMake cache variables, passed as typed.")
@@ -65,21 +67,46 @@ class Overlay(Section):
     build_args: Texts = Field([], description="More arguments for the builder's `build` command, a word each.")
 
 
+def name_for_preset(preset: str) -> str:
+    """Returns a preset's name, with `_` for what a cell id cannot hold."""
+    return re.sub(r"^[.+-]|[^A-Za-z0-9_.+-]+", "_", preset)[:64]
+
+
+def _needs_name_or_preset(schema: dict[str, Any]) -> None:
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["preset"]}]
+
+
 class BuildType(Overlay):
     """A build type. A bare name stands for a built-in one."""
 
-    name: Name = Field(description="Starts the cell id.")
-    base: Annotated[str, one_of("build type", BUILT_IN_TYPES)] | None = Field(
-        None, description="The built-in type to start from. Without it, the project defines this type."
+    name: Name = Field(description="Starts the cell id. Default: the name of its `preset`.")
+    preset: Annotated[Text, Field(min_length=1)] | None = Field(
+        None, description="A CMake configure preset, which the cell builds and tests as it is."
     )
-    asserts: Switch | None = Field(None, description="Takes NDEBUG out of the base, or adds it. Needed without a base.")
-    optimized: Switch | None = Field(None, description="Whether this type optimizes. Needed without a base.")
+    base: Annotated[str, one_of("build type", BUILT_IN_TYPES)] | None = Field(
+        None, description="The built-in type to start from. Without it, the preset or the project defines this type."
+    )
+    asserts: Switch | None = Field(
+        None, description="Takes NDEBUG out of the base or the preset, or adds it. Needed without either."
+    )
+    optimized: Switch | None = Field(
+        None, description="Whether this type optimizes. Needed without a base or a preset."
+    )
+
+    model_config = ConfigDict(json_schema_extra=_needs_name_or_preset)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_preset(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "name" not in data and isinstance(data.get("preset"), str):
+            return data | {"name": name_for_preset(data["preset"])}
+        return data
 
     @model_validator(mode="after")
     def _complete(self) -> BuildType:
         built_in = self.name.lower() in map(str.lower, BUILT_IN_TYPES)
-        if not (built_in or self.base or (self.asserts and self.optimized)):
-            raise ValueError(f"build type '{self.name}' needs a `base`, or both `asserts` and `optimized`")
+        if not (built_in or self.base or self.preset or (self.asserts and self.optimized)):
+            raise ValueError(f"build type '{self.name}' needs a `base`, a `preset`, or both `asserts` and `optimized`")
         return self
 
 
@@ -121,7 +148,7 @@ class Timeouts(Section):
 
 
 class Suite(Section):
-    """A test suite. `{source}`, `{build}` and `{cell}` are filled in."""
+    """A test suite. `{source}`, `{build}`, `{cell}` and `{build_type}` are filled in."""
 
     runner: Annotated[str, one_of("runner", RUNNERS)] = Field(description="What runs the tests.")
     name: Name | None = Field(None, description="Goes in front of each test's name, as `name/`.")
@@ -139,6 +166,9 @@ class Suite(Section):
         description="Tests at a time. Default: the job budget, but 1 for `command`, and for pytest its own `-n` or 1.",
     )
     when: Selectors | None = Field(None, description="The cells that have this suite. Default: all.")
+    test_preset: Switch = Field(
+        "off", description="For `ctest`: in a cell whose build type is a preset, runs that preset's test preset."
+    )
     junit: str | None = Field(None, description="For `command`: a glob of the JUnit files that it writes.")
     compare: Texts = Field(
         [], description="What must be the same in all cells: `stdout`, and globs of files that the suite writes."
@@ -163,6 +193,8 @@ class Suite(Section):
             raise ValueError("a lit suite needs the test folder in `args`")
         if self.junit and self.runner != "command":
             raise ValueError("only a `command` suite takes `junit`")
+        if self.test_preset == "on" and self.runner != "ctest":
+            raise ValueError("only a `ctest` suite takes `test_preset`")
         if self.tolerance and not self.compare:
             raise ValueError("`tolerance` needs `compare`")
         if self.runner == "lit" and self.compares_stdout:
@@ -268,7 +300,10 @@ class Spec(Overlay):
     )
     pip: Pip = Field({}, validate_default=True, description="For the `pip` builder.")
     root: str | None = Field(None, description="The project's own code. Default: the git top level, else `source`.")
-    preset: str | None = Field(None, description="A CMake configure preset to start from.")
+    preset: str | None = Field(None, description="A CMake configure preset for all build types to start from.")
+    prepare: Command | None = Field(
+        None, description="A command that runs in each cell before it configures, such as a package manager's."
+    )
     cmake_program: str | None = Field(None, description="Default: the CMake installed with buildparity.")
     build_types: list[Annotated[BuildType, _named("build type", BUILT_IN_TYPES, BuildType)]] = Field(
         list(BUILT_IN_TYPES)[:4],

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from orchestrator.matrix.cells import DERIVED, Cell, cell_id, drivers
+from orchestrator.matrix.cells import DERIVED, Cell, FromPreset, cell_id, drivers, variable_name
 from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, BuildType, Compiler, Overlay, Spec
 from orchestrator.matrix.fields import Selector
 from orchestrator.matrix.pairwise import pairwise
+from orchestrator.matrix.presets import Preset
 from orchestrator.matrix.selectors import KeyPath, MatrixError, check_selectors, fold, selects
 from orchestrator.results.model import Settings
 
@@ -19,7 +21,8 @@ SWITCH = ["on", "off"]
 _RESERVED = ("build_type", "abi_checks", "abi", "compiler", "sanitizer", *DERIVED)
 
 
-def expand(spec: Spec, command_line: Overlay | None = None) -> list[Cell]:
+def expand(spec: Spec, command_line: Overlay | None = None, presets: Mapping[str, Preset] | None = None) -> list[Cell]:
+    """Returns the cells of a matrix. `presets` has the project's configure presets, as far as this machine has them."""
     types = _build_types(spec)
     axes = _axes(spec)
     # `include` and selectors may name a built-in value that its axis does not list.
@@ -35,7 +38,7 @@ def expand(spec: Spec, command_line: Overlay | None = None) -> list[Cell]:
     for choices in [axes, *extra]:
         for combination in itertools.product(*choices.values()):
             values = dict(zip(choices, combination, strict=True))
-            cell = _cell(spec, types[values["build_type"]], values, command_line or Overlay())
+            cell = _cell(spec, types[values["build_type"]], values, command_line or Overlay(), presets or {})
             if choices is axes and selects(spec.exclude, cell.settings):
                 continue
             if cells.setdefault(cell.id.lower(), cell).settings != cell.settings:
@@ -58,16 +61,22 @@ def members(definition: Sequence[Selector] | str, cells: Sequence[Cell]) -> list
 def as_release(spec: Spec, settings: Settings, command_line: Overlay) -> Cell:
     """Returns the cell that a matrix would have for these settings, with the build type Release."""
     values = {axis: settings[axis] for axis in _axes(spec)} | {"build_type": "Release"}
-    return _cell(spec, BuildType(name="Release"), values, command_line)
+    like = _build_types(spec).get(settings["build_type"])
+    release = BuildType(name="Release", base="Release", preset=like.preset if like else None)
+    return _cell(spec, release, values, command_line, {})
 
 
 def _canonical(name: str) -> str:
     return next((known for known in BUILT_IN_TYPES if known.lower() == name.lower()), name)
 
 
+def _name_of(entry: BuildType) -> str:
+    return entry.name if entry.preset else _canonical(entry.name)
+
+
 def _build_types(spec: Spec) -> dict[str, BuildType]:
-    listed = {_canonical(entry.name): entry for entry in spec.build_types}
-    return listed | {name: BuildType(name=name) for name in BUILT_IN_TYPES if name not in listed}
+    listed = {_name_of(entry): entry for entry in spec.build_types}
+    return listed | {name: BuildType(name=name) for name in BUILT_IN_TYPES if name not in map(_canonical, listed)}
 
 
 def _unique(names: Iterable[str], path: KeyPath) -> list[str]:
@@ -80,7 +89,7 @@ def _unique(names: Iterable[str], path: KeyPath) -> list[str]:
 
 
 def _axes(spec: Spec) -> dict[str, list[str]]:
-    axes = {"build_type": _unique((_canonical(entry.name) for entry in spec.build_types), ("build_types",))}
+    axes = {"build_type": _unique(map(_name_of, spec.build_types), ("build_types",))}
     if spec.abi_checks:
         axes["abi_checks"] = SWITCH
     if spec.compilers:
@@ -141,6 +150,40 @@ def _base_cell(build_type: BuildType, values: Settings) -> Cell:
     )
 
 
+def _expected_settings(base_type: str, variables: Mapping[str, str]) -> Settings:
+    """Returns the `asserts` and `optimized` that a build type and these variables usually give."""
+    asserts, optimized = BUILT_IN_TYPES.get(_canonical(base_type), BUILT_IN_TYPES["None"])
+    general = [variables.get(name, "") for name in ("CFLAGS", "CXXFLAGS", "CMAKE_C_FLAGS", "CMAKE_CXX_FLAGS")]
+    of_type = [variables.get(f"CMAKE_{language}_FLAGS_{base_type.upper()}") for language in ("C", "CXX")]
+    usual = ["-DNDEBUG" * (asserts == "off"), "-O2" * (optimized == "on")]
+    text = " ".join([*general, *(usual if of_type == [None, None] else filter(None, of_type))])
+    switches, levels = re.findall(r"-([DU]) ?NDEBUG\b", text), re.findall(r"(?<!\S)-O(\S*)", text)
+    return {
+        "asserts": "off" if switches[-1:] == ["D"] else "on",
+        "optimized": "on" if levels and levels[-1] not in ("0", "g") else "off",
+    }
+
+
+def _preset_cell(build_type: BuildType, values: Settings, preset: Preset | None) -> Cell:
+    """Returns the cell of a preset. Configuring may correct the settings that the matrix leaves open."""
+    base, asserts = build_type.base, build_type.asserts
+    if base == "RelWithAsserts":
+        base, asserts = "RelWithDebInfo", asserts or "on"
+    named = {variable_name(key): value for key, value in build_type.cmake.items()}
+    base_type = named.get("CMAKE_BUILD_TYPE") or base or (preset.build_type if preset else "") or "None"
+    expected = _expected_settings(base_type, preset.environment | preset.variables | named if preset else named)
+    stated = {"asserts": asserts, "optimized": build_type.optimized}
+    settings = {"build_type": values["build_type"]} | {name: stated[name] or expected[name] for name in DERIVED}
+    return Cell(
+        cell_id(values),
+        settings | values,
+        base_type,
+        strips_ndebug=asserts == "on",
+        defines=("NDEBUG",) if asserts == "off" else (),
+        from_preset=FromPreset(base, asserts, build_type.optimized),
+    )
+
+
 def abi_overlay(spec: Spec, value: str) -> Overlay:
     abi = spec.abi_checks
     if abi and abi.option:
@@ -148,11 +191,15 @@ def abi_overlay(spec: Spec, value: str) -> Overlay:
     return Overlay(defines=[abi.define] if abi and abi.define and value == "on" else [])
 
 
-def _cell(spec: Spec, build_type: BuildType, values: Settings, command_line: Overlay) -> Cell:
-    cell = _base_cell(build_type, values)
+def _cell(
+    spec: Spec, build_type: BuildType, values: Settings, command_line: Overlay, presets: Mapping[str, Preset]
+) -> Cell:
+    preset = build_type.preset
+    cell = _preset_cell(build_type, values, presets.get(preset)) if preset else _base_cell(build_type, values)
     compiler: Compiler | None = next((entry for entry in spec.compilers if entry.name == values.get("compiler")), None)
     cell = replace(
         cell,
+        preset=preset or spec.preset or "",
         compilers=drivers(compiler) if compiler else {},
         suites=tuple(suite for suite in spec.tests if suite.when is None or selects(suite.when, cell.settings)),
     )

@@ -91,7 +91,7 @@ def _check_cell(
     started = time.monotonic()
     stages = stages_for(request.project, cell, folder, request.pool, request.before.files, around)
     stages.run(Plan("headers"))
-    pieces = Pieces(cell.id, cell.settings, stages.configured, stages.built)
+    pieces = Pieces(cell.id, stages.workspace.cell.settings, stages.configured, stages.built)
     if pieces.stopped_early:
         return stages, [pieces]
     units = [unit for unit in stages.units if unit.output not in stages.built.unbuilt and not stages.built.stopped]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import owned, process
+from orchestrator.building import prepare
 from orchestrator.building.environment import environment, require_program
 from orchestrator.building.registry import BUILDERS
 from orchestrator.building.wrapped.builder import WrappedBuilder
@@ -89,8 +91,11 @@ def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], t
 
     for cell in cells:
         env = environment(cell.filled(project.source, project.out.cell(cell.id) / "build"))
-        if is_new("tools", env.get("PATH")):
+        if unset := [name for name in cell.variables_needed if name not in os.environ]:
+            raise UserError(f"{project.file.name} has `$env{{{unset[0]}}}`, and {unset[0]} is not set.")
+        if is_new("tools", env.get("PATH"), cell.preset):
             BUILDERS[project.builder].check_tools(project, cell)
+            prepare.check_program(project, env)
         compilers = _compilers(project, cell, languages)
         if not testing:
             continue

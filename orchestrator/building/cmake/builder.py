@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from orchestrator.building import ninja_build
 from orchestrator.building.builder import Builder, Built, Configured, ExistingTree, Installed, Nested
 from orchestrator.building.cmake import presets, trace
-from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program
+from orchestrator.building.cmake.arguments import cmake_arguments, cmake_program, type_variable
 from orchestrator.building.cmake.configure import Setup
 from orchestrator.building.cmake.install import install
 from orchestrator.building.cmake.nested import built_projects, unbuilt_projects
+from orchestrator.building.cmake.real_settings import as_configured, misled_selectors
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.building.environment import environment, require_program
+from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
 from orchestrator.sources.files import HEADERS, read_text, suffix
+from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import has_module_directive
 
@@ -32,21 +36,37 @@ class CMakeBuilder(Builder):
     extra_arguments: Sequence[str] = ()
     """More for CMake's command line."""
 
-    def environment(self) -> dict[str, str]:
-        env = super().environment()
-        if self.project.spec.preset and not self.existing:
-            return env | presets.preset_environment(self.project, self.cell) | self.cell.env
-        return env
+    @cached_property
+    def workspace(self) -> CellWorkspace:
+        plain = super().workspace
+        if not (preset := presets.tests_of_preset(self.project, self.cell, plain.build)):
+            return plain
+        return replace(plain, test_preset=preset, for_tests=lambda env: env | preset.env)
 
+    def environment(self) -> dict[str, str]:
+        return super().environment() | presets.preset_environment(self.project, self.cell, self._build) | self.cell.env
+
+    @cached_property
     def _setup(self) -> Setup:
         # CMake adds the preset's variables itself, and some of them extend what is there.
         return Setup(self.project, self.workspace, super().environment(), self.extra_arguments)
 
     def reuse(self) -> Configured | None:
-        return self._setup().reuse()
+        configured = self._setup.reuse()
+        return configured and self._settled(configured)
 
     def configure(self) -> Configured:
-        return self._setup().run()
+        return self._settled(self._setup.run())
+
+    def _settled(self, configured: Configured) -> Configured:
+        """Gives a preset's cell its real settings, and returns the outcome with what the user should know of that."""
+        if not (configured.ok and self.cell.from_preset):
+            return configured
+        real, preset = as_configured(self.workspace, self.tree()), self.workspace.test_preset
+        self.workspace = replace(self.workspace, cell=real)
+        notes = [f"It ran the test preset '{preset.name}', and not {some(preset.others, 4)}."] if preset.others else []
+        limits = misled_selectors(self.project.spec, self.cell, real)
+        return replace(configured, notes=[*configured.notes, *notes], limits=[*configured.limits, *limits])
 
     def build(self, targets: Sequence[str]) -> Built:
         return ninja_build.build(self.workspace, self.project.out, self.tree, targets)
@@ -89,15 +109,15 @@ class CMakeBuilder(Builder):
     @classmethod
     def check_tools(cls, project: Project, cell: Cell) -> None:
         require_program(cmake_program(project), environment(cell), "cmake_program")
-        if project.spec.preset:
-            presets.check_preset(project, cell)
+        if cell.preset:
+            presets.check_preset(project, cell, cmake_program(project))
 
     @classmethod
     def compiler(cls, project: Project, cell: Cell, language: str) -> str | None:
         variables = {variable_name(key): value for key, value in cell.cmake.items()}
         if named := variables.get(f"CMAKE_{language}_COMPILER"):
             return named.partition(";")[0]
-        has_toolchain = project.spec.preset or "CMAKE_TOOLCHAIN_FILE" in variables.keys() | environment(cell).keys()
+        has_toolchain = cell.preset or "CMAKE_TOOLCHAIN_FILE" in variables.keys() | environment(cell).keys()
         if has_toolchain and language not in cell.compilers:
             return None
         return super().compiler(project, cell, language)
@@ -109,14 +129,14 @@ class CMakeBuilder(Builder):
 
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
-        variables = {"CMAKE_BUILD_TYPE": cell.base_type}
+        variables = type_variable(project, cell)
         variables |= {f"CMAKE_{language}_COMPILER": name for language, name in cell.compilers.items()} | cell.cmake
-        return [f"-D{name}={value}" for name, value in variables.items()]
+        preset = ["--preset", cell.preset] if cell.preset else []
+        return [*preset, *(f"-D{name}={value}" for name, value in variables.items())]
 
     @classmethod
     def local_files(cls, project: Project) -> list[Path]:
-        presets = project.source / "CMakeUserPresets.json"
-        return [presets] if project.spec.preset and presets.exists() else []
+        return presets.local_files(project)
 
     @classmethod
     def recognize(cls, build: Path) -> ExistingTree | None:

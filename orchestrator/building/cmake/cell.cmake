@@ -59,8 +59,13 @@ function(_buildparity_keep_llvm_assertions variable access value file)
     set(LLVM_ENABLE_ASSERTIONS "${wanted}" PARENT_SCOPE)
   endif()
 endfunction()
-set_property(GLOBAL PROPERTY BUILDPARITY_LLVM_ASSERTIONS "${_buildparity_llvm_assertions}")
-variable_watch(LLVM_ENABLE_ASSERTIONS _buildparity_keep_llvm_assertions)
+if(NOT _buildparity_llvm_assertions STREQUAL "")
+  set_property(GLOBAL PROPERTY BUILDPARITY_LLVM_ASSERTIONS "${_buildparity_llvm_assertions}")
+  variable_watch(LLVM_ENABLE_ASSERTIONS _buildparity_keep_llvm_assertions)
+endif()
+
+# Reading it keeps a preset's `errors` from counting it as unused.
+set(_buildparity_unused "${CMAKE_EXPORT_NO_PACKAGE_REGISTRY}")
 
 if(_buildparity_defines)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,CUDA,HIP,OBJC,OBJCXX>:${_buildparity_defines}>")

@@ -23,6 +23,7 @@ from orchestrator.building.meson.arguments import (
 )
 from orchestrator.building.meson.setup_errors import download_gaps, failed_setup, unknown_options
 from orchestrator.building.meson.tree import MesonTree
+from orchestrator.building.prepare import prepare
 from orchestrator.building.toolchain_flags import shared_runtime_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.messages import clean
@@ -115,6 +116,8 @@ class Setup:
         record = reuse.start_new_tree(self._project, self._workspace, self._recipe(), self._env)
         unknown: set[str] = set()
         while True:
+            if stopped := prepare(self._project, self._workspace):
+                return stopped
             step = self._run_meson(without=unknown)
             output = clean(read_text(self._workspace.logs / "configure.log"))
             # Other cells, or later commits, may know such an option. The audit of settings reports it if none does.

@@ -2,8 +2,8 @@
 
 import pytest
 
+from orchestrator.init.cost import propose_reach
 from orchestrator.init.proposal import Entry, Proposal
-from orchestrator.init.reach import propose_reach
 from orchestrator.init.writing import matrix_text
 from orchestrator.loader import load_spec
 from orchestrator.matrix.reach import is_left_open

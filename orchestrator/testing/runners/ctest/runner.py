@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orchestrator import owned, process
 from orchestrator.building.cmake import tree as cmake
+from orchestrator.building.workspace import CTestPreset
 from orchestrator.diagnostics.messages import says_more
 from orchestrator.errors import UserError
 from orchestrator.results.model import Outcome
@@ -95,6 +96,12 @@ class CTest(Runner):
         # -C, as tests with CONFIGURATIONS are otherwise left out.
         return [run.program(cmake.program("ctest")), "--test-dir", self._folder, "-C", run.workspace.cell.base_type]
 
+    def _arguments(self, ours: Sequence[str | Path] = (), selects: bool = True) -> list[str | Path]:
+        """Returns the arguments of the cell's test preset and of the suite, with ours where they win."""
+        preset = self.run.workspace.test_preset if self.run.suite.test_preset == "on" else CTestPreset()
+        passed_on = ["--", *preset.for_programs] if preset.for_programs else []
+        return [*(preset.selection if selects else ()), *preset.options, *self.run.args, *ours, *passed_on]
+
     @property
     def _tree(self) -> Path:
         return self.run.cwd(self.run.workspace.build)
@@ -115,7 +122,7 @@ class CTest(Runner):
 
     def needs(self) -> set[str]:
         declared = list(declared_tests(self._tree))
-        if (self.run.args or self.run.pattern) and (entries := self._list(self.run.env).entries) is not None:
+        if (self._arguments() or self.run.pattern) and (entries := self._list(self.run.env).entries) is not None:
             listed = self._wanted_with_fixtures(entries)
             declared = [test for test in declared if test.name in listed or _UNDISCOVERED in test.name]
         needed = self.run.artifacts.in_words(word for command in discovery_commands(self._tree) for word in command)
@@ -129,7 +136,7 @@ class CTest(Runner):
         return {entries[index]["name"] for index in Fixtures(entries).with_theirs(wanted)}
 
     def _list(self, env: Env) -> _Listing:
-        argv = [*self._command, *self.run.args, "--show-only=json-v1"]
+        argv = [*self._command, *self._arguments(["--show-only=json-v1"])]
         with self.run.workspace.pool.slots():
             step = process.capture(argv, cwd=self.run.workspace.build, env=env, timeout=self.run.timeout + 600)
         if not step.ok:
@@ -266,12 +273,16 @@ class CTest(Runner):
 
     def _call_ctest(self, tests: list[_Test], env: Env, jobs: int, log: Path, junit: Path) -> process.Step:
         run, pool = self.run, self.run.workspace.pool
-        argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *run.args, "--output-junit", junit]
-        argv += ["--test-output-size-passed", "1", "--test-output-size-failed", "1000"]
-        if len(tests) < len(self._tests):
+        is_part = len(tests) < len(self._tests)
+        ours: list[str | Path] = ["--output-junit", junit]
+        ours += ["--test-output-size-passed", "1", "--test-output-size-failed", "1000"]
+        if is_part:
             printed = {test.printed for test in tests}
             log.with_suffix(".txt").write_text("".join(f"{name}\n" for name in printed), encoding="utf-8")
-            argv += ["--tests-from-file", log.with_suffix(".txt")]
+            ours += ["--tests-from-file", log.with_suffix(".txt")]
+        # A preset may choose tests by their numbers, which would count within the part.
+        arguments = self._arguments(ours, selects=not is_part)
+        argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *arguments]
         timeout = 600 + sum(test.timeout for test in tests)
         named = {test.command: (run.full_name(test.blank.name), test.timeout) for test in tests}
         with pool.slots():

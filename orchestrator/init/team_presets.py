@@ -1,0 +1,259 @@
+"""Makes the build types from a project's configure presets: those that work here, and one that adds asserts."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.building.cmake.arguments import cmake_program
+from orchestrator.building.cmake.presets import TOOLCHAIN, usable_presets
+from orchestrator.building.environment import environment, find_program
+from orchestrator.errors import UserError
+from orchestrator.init import package_managers
+from orchestrator.init.proposal import Entry, Proposal
+from orchestrator.init.remedy import Remedy
+from orchestrator.init.trials import Trial, Trials
+from orchestrator.matrix.cells import DERIVED
+from orchestrator.matrix.config import BUILT_IN_TYPES, name_for_preset
+from orchestrator.matrix.presets import Preset, Presets
+from orchestrator.text import clipped, some
+
+MOST_CELLS = 8
+_MOST_TRIALS = 24
+# Configuring does not try these programs, and every compilation would fail without them.
+_RUNS_WITH_COMPILER = re.compile(
+    r"CMAKE_(C|CXX|CUDA)_(CLANG_TIDY|CPPCHECK|CPPLINT|INCLUDE_WHAT_YOU_USE|(COMPILER|LINKER)_LAUNCHER)"
+)
+_BUILT_IN = {name.lower(): name for name in BUILT_IN_TYPES if name != "RelWithAsserts"}
+
+BuildType = dict[str, str]
+"""An entry of `build_types`."""
+
+
+def _name(entry: BuildType) -> str:
+    return entry.get("name") or name_for_preset(entry["preset"])
+
+
+def _entries(presets: Presets, preset: Preset) -> list[BuildType]:
+    """Returns a preset as it is or, for a multi-config one, each configuration that its build presets name."""
+    if not preset.is_multi_config:
+        return [{"preset": preset.name}]
+    listed = preset.variables.get("CMAKE_CONFIGURATION_TYPES", "Debug;Release").split(";")
+    named = [name for each in presets.of(preset, "build") if (name := each.get("configuration"))] or listed
+    bases = dict.fromkeys(_BUILT_IN[name.lower()] for name in named if name.lower() in _BUILT_IN)
+    return [_with_base(preset.name, base) for base in bases] or [{"preset": preset.name}]
+
+
+def _with_base(preset: str, base: str) -> BuildType:
+    return {"name": f"{name_for_preset(preset)[:48]}-{base}", "preset": preset, "base": base}
+
+
+def _by_turns(entries: Sequence[BuildType], presets: Presets) -> list[BuildType]:
+    """Sorts entries so that the build types take turns, and a limit on their number leaves some of each."""
+    seen: Counter[str] = Counter()
+    turns = {}
+    for entry in entries:
+        kind = (entry.get("base") or presets.configure[entry["preset"]].build_type).lower()
+        turns[_name(entry)] = seen[kind]
+        seen[kind] += 1
+    return sorted(entries, key=lambda entry: turns[_name(entry)])
+
+
+def _missing_programs(trial: Trial) -> Iterator[str]:
+    for name, value in trial.tree.variables.items():
+        program = value.partition(";")[0]
+        if _RUNS_WITH_COMPILER.fullmatch(name) and program and not find_program(program, trial.workspace.env):
+            yield program
+
+
+def _settings(trial: Trial) -> tuple[str, ...]:
+    return tuple(trial.workspace.cell.settings[name] for name in DERIVED)
+
+
+@dataclass
+class _Choice:
+    """The search among the presets of one project."""
+
+    trials: Trials
+    manager: Remedy = field(default_factory=Remedy)
+    """The settings of a package manager, which all cells get."""
+    taken: dict[str, Trial] = field(default_factory=dict)
+    left_out: list[Entry] = field(default_factory=list)
+
+    def _why_not(self, trial: Trial) -> str:
+        if trial.error:
+            return f"It does not configure here: {clipped(trial.error, 300)}"
+        if missing := sorted(set(_missing_programs(trial))):
+            return f"It needs {some(missing, 3)}, which is not on PATH."
+        same = (
+            name
+            for name, other in self.taken.items()
+            if (other.code, other.test_count) == (trial.code, trial.test_count)
+        )
+        if twin := next(same, None):
+            return f"It compiles the same as {twin}."
+        return ""
+
+    def _stated(self, entry: BuildType, trial: Trial) -> BuildType:
+        """Returns the entry with what only configuring has shown, so that `list` and `when` know it too."""
+        expected, real = trial.project.cells[0], trial.workspace.cell
+        if expected.base_type != real.base_type and real.base_type.lower() in _BUILT_IN:
+            entry = entry | {"base": _BUILT_IN[real.base_type.lower()]}
+            expected = self.trials.cell_of(entry | {"name": _name(entry)})
+        return entry | {name: real.settings[name] for name in DERIVED if real.settings[name] != expected.settings[name]}
+
+    def consider(self, entry: BuildType) -> bool:
+        """Tries an entry, and takes it or leaves it out. Returns whether it took it."""
+        name, types = _name(entry), self.trials.build_types
+        if name.lower() in map(str.lower, self.taken):
+            return False
+        types[name] = entry
+        trial = self.manager.first(self.trials, name)
+        if reason := self._why_not(trial):
+            self.left_out.append(Entry(entry, reason, verified=False))
+            return False
+        types[name], self.taken[name] = self._stated(entry, trial), trial
+        self.trials.remember(name, trial)
+        return True
+
+    def consider_all(self, entries: Sequence[BuildType]) -> None:
+        for number, entry in enumerate(entries):
+            if len(self.taken) < MOST_CELLS and number < _MOST_TRIALS:
+                self.consider(entry)
+            else:
+                self.left_out.append(Entry(entry, "It was not tried, as there are so many.", verified=False))
+
+    def best(self, asserts: str, optimized: str) -> str | None:
+        """Returns the plainest of the taken types with these settings: a native one, with tests, without sanitizers."""
+
+        def rank(name: str) -> tuple[bool, ...]:
+            trial = self.taken[name]
+            is_instrumented = any(re.search(r" (-fsanitize=|--coverage)", unit.command) for unit in trial.tree.units)
+            return not trial.runs_its_programs, is_instrumented, not trial.tests
+
+        fitting = (name for name, trial in self.taken.items() if _settings(trial) == (asserts, optimized))
+        return min(fitting, key=rank, default=None)
+
+    def _any(self) -> str:
+        sides = (("off", "on"), ("off", "off"), ("on", "off"), ("on", "on"))
+        return next(filter(None, (self.best(*side) for side in sides)))
+
+    def complete(self) -> tuple[str, str]:
+        """Adds what tells asserts from optimization. Returns the names of a release and of its twin with asserts."""
+        if self.taken[self._any()].workspace.cell.settings["asserts"] == "on":
+            self.consider(_with_base(self.trials.build_types[self._any()]["preset"], "Release"))
+        release = self._any()
+        if _settings(self.taken[release])[0] == "on":
+            return release, release
+        name = f"{release[:56]}-asserts"
+        twin = {"name": name} | self.trials.build_types[release] | {"name": name, "asserts": "on"}
+        plain = self.taken[release].code_but_for_ndebug
+        for other, trial in self.taken.items():
+            if _settings(trial)[0] == "on" and trial.code_but_for_ndebug == plain:
+                return release, other
+        self.trials.build_types[name] = twin
+        return release, name
+
+
+def _needs_conan(preset: Preset) -> bool:
+    return preset.variables.get(TOOLCHAIN, "").endswith(package_managers.CONAN_TOOLCHAIN)
+
+
+def _with_build_type(entry: BuildType, presets: Presets) -> list[BuildType]:
+    """Returns an entry, or two for one that has no build type, which Conan needs."""
+    if entry.get("base") or presets.configure[entry["preset"]].build_type:
+        return [entry]
+    return [_with_base(entry["preset"], base) for base in ("Release", "Debug")]
+
+
+def _choices(trials: Trials, presets: Presets, entries: Sequence[BuildType], shared: bool) -> Iterator[_Choice]:
+    """Yields the search without a package manager, and then with each that the project has."""
+    # A toolchain file that an earlier `conan install` has left on this machine is missing on others.
+    expects_conan = shared and any(_needs_conan(presets.configure[entry["preset"]]) for entry in entries)
+    for with_conan in (True, False) if expects_conan else (False, True):
+        choice, listed = _Choice(trials), entries
+        if with_conan:
+            listed = [each for entry in entries for each in _with_build_type(entry, presets)]
+            trials.build_types[_name(listed[0])] = listed[0]
+            if not (shared and (manager := package_managers.conan(trials, _name(listed[0])))):
+                continue
+            choice.manager = manager
+        choice.consider_all(listed)
+        yield choice
+    if shared and (manager := package_managers.vcpkg(trials)):
+        choice = _Choice(trials, manager)
+        choice.consider_all(
+            [entry for entry in entries if TOOLCHAIN not in presets.configure[entry["preset"]].variables]
+        )
+        yield choice
+
+
+def _adopt(choice: _Choice, proposal: Proposal) -> None:
+    trials = choice.trials
+    own = set(choice.taken)
+    release, twin = choice.complete()
+    debug = choice.best("on", "off") or twin
+    trials.release_type, trials.type_with_asserts, trials.debug_type = release, twin, debug
+    trials.adopt(choice.taken[release])
+    choice.manager.add_to(proposal)
+    remarks = dict.fromkeys(choice.taken.keys() - own, "No preset has NDEBUG, so this adds a release.")
+    if twin not in choice.taken:
+        remarks[twin] = f"{release} without NDEBUG. It tells what asserts change from what optimization does."
+    middle = (name for name in choice.taken if name != debug)
+    for name in dict.fromkeys([release, twin, *middle, debug]):
+        proposal.build_types.append(Entry(trials.build_types[name], remarks.get(name, "")))
+    proposal.presets = trials.presets
+
+
+def _first_that_works(choices: Iterator[_Choice]) -> _Choice | None:
+    """Returns the first search that took a preset, or else the very first, for its reasons."""
+    first = None
+    for choice in choices:
+        if choice.taken:
+            return choice
+        first = first or choice
+    return first
+
+
+def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
+    """Makes the build types from the `shared` presets, or else from the user's own. Returns whether any works here."""
+    project = trials.project
+    env = environment(project.cells[0])
+    try:
+        presets = Presets(project.source, env)
+        usable = usable_presets(cmake_program(project), project.source, env) if presets.files else []
+    except UserError as error:  # CMake configures without them
+        proposal.remarks += [f"The presets were not used. {clipped(trials.portable(str(error)), 300)}"] * shared
+        return False
+    visible = (preset for preset in presets.configure.values() if not preset.fields.get("hidden"))
+    wanted = [preset for preset in visible if (preset.file in presets.shared_files) == shared]
+    if others := [preset.name for preset in wanted if preset.name not in usable]:
+        proposal.remarks.append(f"Left out, as they are for other systems: the presets {some(others, 12)}.")
+    entries = [entry for preset in wanted if preset.name in usable for entry in _entries(presets, preset)]
+    trials.presets = presets.configure
+    if not (entries and (choice := _first_that_works(_choices(trials, presets, _by_turns(entries, presets), shared)))):
+        return False
+    if choice.taken:
+        _adopt(choice, proposal)
+        has_test_presets = any(presets.of(presets.configure[cell.preset], "test") for cell in proposal.cells())
+        proposal.has_test_presets = has_test_presets
+        if not shared:
+            proposal.remarks.append("The presets are those of CMakeUserPresets.json, which other machines may lack.")
+    else:
+        trials.build_types.clear()
+    proposal.left_out += choice.left_out
+    return bool(choice.taken)
+
+
+def drop_broken(trials: Trials, proposal: Proposal) -> None:
+    """Leaves out the presets that no longer configure, now that the matrix has variables of its own."""
+    needed = (trials.release_type, trials.type_with_asserts)
+    for cell, entry in zip(proposal.cells(), list(proposal.build_types), strict=True):
+        if cell.id not in needed and (error := trials.of_cell(cell).error):
+            reason = f"It does not configure with the variables below: {clipped(error, 300)}"
+            proposal.build_types.remove(entry)
+            proposal.left_out.append(Entry(entry.value, reason, verified=False))
+            if cell.id == trials.debug_type:
+                trials.debug_type = trials.type_with_asserts
