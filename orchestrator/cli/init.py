@@ -64,7 +64,7 @@ def _summary(found: Proposal) -> Iterator[str]:
 
 def _advice(found: Proposal, matrix: Path, folder: Path, out: Out) -> Iterator[str]:
     """Yields what else the user should know about the proposed matrix."""
-    yield from found.remarks
+    yield from dict.fromkeys(found.remarks)
     if found.written:
         yield f"Configuring wrote {some(found.written, 5)} among the sources, so each cell will work in a copy."
     if not found.has_tests and found.builder != COMMANDS and find_test_target(folder):

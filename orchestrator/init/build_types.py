@@ -7,6 +7,7 @@ import re
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.config import Spec
+from orchestrator.sources.files import read_text
 from orchestrator.text import clipped
 
 _NONSENSE = "NoSuchType"
@@ -39,7 +40,11 @@ def leave_out_rejected(trials: Trials, proposal: Proposal) -> None:
     """Gives the proposal build types of its own if the project rejects one of the default four."""
     cells = {cell.id: cell for cell in proposal.cells()}
     # To CMake, RelWithAsserts is RelWithDebInfo.
-    tried = {name: trials.any_of(cells[name]) for name in ("RelWithAsserts", "Debug")}
+    doubted = ["RelWithAsserts", "Debug"]
+    # A list of accepted types would name it, and a large project is slow to try.
+    if trials.is_large and any("relwithdebinfo" in read_text(path).lower() for path in trials.adopted.tree.inputs):
+        doubted.remove("RelWithAsserts")
+    tried = {name: trials.any_of(cells[name]) for name in doubted}
     errors = {cells[name].base_type: trial.error for name, trial in tried.items() if _is_rejected(trials, trial)}
     if trials.release_type != "Release":
         errors["Release"] = trials.first("Release").error

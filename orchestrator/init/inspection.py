@@ -90,14 +90,14 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
     _mention_package_managers(trials, proposal)
     if proposal.error:
         return
-    if not proposal.presets:
-        build_types.leave_out_rejected(trials, proposal)
     switches.turn_tests_on(trials, proposal)
     _review_given(trials, proposal)
     switches.find_assertions_option(trials, proposal)
     switches.find_abi_option(trials, proposal)
     if proposal.presets:
         team_presets.drop_broken(trials, proposal)
+    else:
+        build_types.leave_out_rejected(trials, proposal)
     hints = Hints(project)
     turn_asserts_on(trials, proposal, hints)
     _find_suites_and_audits(trials, proposal, hints)

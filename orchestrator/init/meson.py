@@ -91,10 +91,12 @@ def _make_it_configure(trials: MesonTrials, proposal: Proposal) -> None:
 def _guarding_tests(trials: MesonTrials) -> list[str]:
     """Lists the inactive options, of any name, that the code reads on its way to a `test()`, nearest first."""
     adopted, found = trials.adopted, list[str]()
-    for file in (path for path in adopted.sources if path.name == "meson.build"):
+    source = adopted.project.source
+    files = (Path(path) for path in adopted.project.list_files().files if path.endswith("/meson.build"))
+    for file in sorted(path for path in files if not path.is_relative_to(subprojects_folder(source))):
         code = without_comments(read_text(file))
         if call := re.search(r"(?m)^[ \t]*test\s*\(", code):
-            found += _options_before(adopted.project.source, file, code.count("\n", 0, call.start()) + 1)
+            found += _options_before(source, file, code.count("\n", 0, call.start()) + 1)
     idle = (name for name in dict.fromkeys(found) if name in adopted.switches)
     return [name for name in idle if not names.is_active(name, adopted.switches[name])]
 

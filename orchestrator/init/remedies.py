@@ -124,6 +124,9 @@ def make_it_configure(trials: Trials, proposal: Proposal) -> None:
     if remedy := _find_remedy(trials, starts):
         trials.adopt(remedy.attempt(trials))
         remedy.add_to(proposal)
+        # What kept the project from configuring may have been all that kept its presets from it.
+        if team_presets.adopt(trials, proposal, shared=True):
+            proposal.keys.pop("preset", None)
         return
     proposal.error = trials.adopted.error
     # A remedy that gets further may be half of the answer.

@@ -85,6 +85,8 @@ class _Choice:
     def _why_not(self, trial: Trial) -> str:
         if trial.error:
             return f"It does not configure here: {clipped(trial.error, 300)}"
+        if not trial.tree.units and any(other.tree.units for other in self.taken.values()):
+            return "It compiles nothing."
         if missing := sorted(set(_missing_programs(trial))):
             return f"It needs {some(missing, 3)}, which is not on PATH."
         same = (
@@ -148,12 +150,12 @@ class _Choice:
         if _settings(self.taken[release])[0] == "on":
             return release, release
         name = f"{release[:56]}-asserts"
-        twin = {"name": name} | self.trials.build_types[release] | {"name": name, "asserts": "on"}
         plain = self.taken[release].code_but_for_ndebug
         for other, trial in self.taken.items():
             if _settings(trial)[0] == "on" and trial.code_but_for_ndebug == plain:
                 return release, other
-        self.trials.build_types[name] = twin
+        like = {key: value for key, value in self.trials.build_types[release].items() if key != "name"}
+        self.trials.build_types[name] = {"name": name, **like, "asserts": "on"}
         return release, name
 
 
@@ -237,13 +239,12 @@ def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
         return False
     if choice.taken:
         _adopt(choice, proposal)
-        has_test_presets = any(presets.of(presets.configure[cell.preset], "test") for cell in proposal.cells())
-        proposal.has_test_presets = has_test_presets
+        proposal.has_test_presets = any(presets.of(presets.configure[cell.preset], "test") for cell in proposal.cells())
         if not shared:
             proposal.remarks.append("The presets are those of CMakeUserPresets.json, which other machines may lack.")
     else:
         trials.build_types.clear()
-    proposal.left_out += choice.left_out
+    proposal.left_out = choice.left_out
     return bool(choice.taken)
 
 

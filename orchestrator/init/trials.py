@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator import owned
 from orchestrator.building.cmake.builder import CMakeBuilder
+from orchestrator.building.cmake.trace import tracing
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.init import names, shortcuts
 from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
@@ -240,8 +241,7 @@ class Trials(BaseTrials[Trial]):
     def _run(self, project: Project, cell: Cell, arguments: Sequence[str], traced: bool) -> Trial:
         def prepare(stages: Stages) -> None:
             assert isinstance(stages.builder, CMakeBuilder), "these are the trials of a CMake project"
-            tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={_trace_file(stages)}"]
-            stages.builder.extra_arguments = [*arguments, *tracing] if traced else arguments
+            stages.builder.extra_arguments = [*arguments, *tracing(_trace_file(stages))] if traced else arguments
 
         stages, error = self._configured(project, cell, prepare)
         trace = read_trace(_trace_file(stages), stages.builder.project.root)

@@ -66,7 +66,8 @@ def cell_script(cell: Cell, launcher: str | None, of_preset: Mapping[str, str]) 
     # A preset's NDEBUG may come from its flags, its toolchain file or the project's idea of its build type.
     undefines = ["-UNDEBUG"] if cell.from_preset and cell.strips_ndebug else []
     values = {
-        "strips_ndebug_from": cell.base_type if cell.strips_ndebug else "",
+        "strips_ndebug_from": cell.base_type if cell.strips_ndebug and not undefines else "",
+        "keeps_qt_asserts": "ON" if cell.strips_ndebug else "",
         "defines": _in_expression([*(f"-D{define}" for define in cell.defines), *undefines]),
         "flags": _in_expression(cell.sanitizer_flags + flags),
         # As with CMAKE_C_FLAGS, the linker sees the compiler's flags too.

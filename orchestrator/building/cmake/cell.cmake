@@ -46,7 +46,7 @@ function(_buildparity_keep_qt_asserts variable access)
     set_property(TARGET ${core} PROPERTY INTERFACE_COMPILE_DEFINITIONS "${defines}")
   endif()
 endfunction()
-if(_buildparity_strips_ndebug_from)
+if(_buildparity_keeps_qt_asserts)
   variable_watch(Qt5Core_FOUND _buildparity_keep_qt_asserts)
   variable_watch(Qt6Core_FOUND _buildparity_keep_qt_asserts)
 endif()
@@ -67,18 +67,20 @@ endif()
 # Reading it keeps a preset's `errors` from counting it as unused.
 set(_buildparity_unused "${CMAKE_EXPORT_NO_PACKAGE_REGISTRY}")
 
+# Not add_compile_options(), of which CMake warns, and a preset may make that an error.
 if(_buildparity_defines)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,CUDA,HIP,OBJC,OBJCXX>:${_buildparity_defines}>")
+  set_property(DIRECTORY APPEND PROPERTY COMPILE_OPTIONS
+    "$<$<COMPILE_LANGUAGE:C,CXX,CUDA,HIP,OBJC,OBJCXX>:${_buildparity_defines}>")
 endif()
 if(_buildparity_flags)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${_buildparity_flags}>")
+  set_property(DIRECTORY APPEND PROPERTY COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX>:${_buildparity_flags}>")
 endif()
 if(_buildparity_link_flags)
-  add_link_options("$<1:${_buildparity_link_flags}>")
+  set_property(DIRECTORY APPEND PROPERTY LINK_OPTIONS "$<1:${_buildparity_link_flags}>")
 endif()
 
 # clang's default, a runtime inside each program, leaves a library unusable from Python.
-if(_buildparity_sanitizer AND "${CMAKE_C_COMPILER_ID};${CMAKE_CXX_COMPILER_ID}" MATCHES "(^|;)Clang")
+if(_buildparity_sanitizer AND (CMAKE_C_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
   set(_buildparity_compiler "${CMAKE_CXX_COMPILER}")
   if(CMAKE_C_COMPILER_ID)
     set(_buildparity_compiler "${CMAKE_C_COMPILER}")
@@ -93,7 +95,7 @@ if(_buildparity_sanitizer AND "${CMAKE_C_COMPILER_ID};${CMAKE_CXX_COMPILER_ID}" 
       get_filename_component(_buildparity_runtimes "${_buildparity_runtime}" DIRECTORY)
     endif()
   endforeach()
-  add_link_options(-shared-libsan "LINKER:-rpath,${_buildparity_runtimes}")
+  set_property(DIRECTORY APPEND PROPERTY LINK_OPTIONS -shared-libsan "LINKER:-rpath,${_buildparity_runtimes}")
 endif()
 
 get_property(_buildparity_rule GLOBAL PROPERTY RULE_LAUNCH_COMPILE)

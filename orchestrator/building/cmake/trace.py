@@ -17,13 +17,18 @@ from orchestrator.store.cache import Inputs
 from orchestrator.store.stamps import stamp
 
 
+def tracing(log: Path) -> list[str]:
+    """Returns the arguments with which CMake logs its calls."""
+    # A trace turns on more warnings about policies, which a preset may have made errors.
+    return ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={log}", "-Wno-error=dev"]
+
+
 def _run_traced(project: Project, workspace: CellWorkspace, env: dict[str, str], names: list[str], log: Path) -> bool:
     """Configures a scratch tree, and logs the calls in the files of these names. Returns whether that succeeded."""
     build, cell = owned.empty(workspace.scratch / "traced"), workspace.cell
     (build / SCRIPT).write_text(cell_script(cell, None, preset_variables(project, cell)), encoding="utf-8")
     argv = [cmake_program(project), *cmake_arguments(project, cell, build)]
-    argv += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={log}"]
-    argv += [f"--trace-source={name}" for name in names]
+    argv += [*tracing(log), *(f"--trace-source={name}" for name in names)]
     with workspace.pool.slots():
         step = process.run(
             argv, cwd=build, env=env, log=workspace.logs / "trace.log", timeout=workspace.timeouts.configure

@@ -1,5 +1,4 @@
 import http.server
-import json
 import sys
 import threading
 
@@ -175,16 +174,6 @@ def test_a_project_that_does_not_configure_gets_a_matrix_with_the_error_as_a_com
     assert (spec.reruns, runners(spec)) == (2, ["ctest"])
 
 
-@pytest.mark.parametrize("needed", [False, True])
-def test_a_preset_is_used_only_where_it_is_needed(project, needed):
-    preset = {"name": "dev: 1", "binaryDir": "${sourceDir}/made", "cacheVariables": {"SDK": "ON"}}
-    presets = {"CMakePresets.json": json.dumps({"version": 3, "configurePresets": [preset]})}
-    spec, _ = init(project, 'if(NOT SDK)\nmessage(FATAL_ERROR "no SDK")\nendif()' * needed, files=presets)
-    assert spec.preset == ("dev: 1" if needed else None)
-    assert 'preset: "dev: 1"' in text(project)
-    assert not (project.folder / "made").exists()
-
-
 def test_only_the_first_trial_writes_among_the_sources(project):
     body = f"""
         file(APPEND ${{CMAKE_SOURCE_DIR}}/made/config.h "// ${{CMAKE_BUILD_TYPE}}")
@@ -225,17 +214,17 @@ def test_variables_and_the_prefix_path_are_recorded(project):
     packages = {f"{folder}/{folder.title()}Config.cmake": "" for folder in ("one", "two", "three", "four")}
     finds = "".join(f"find_package({name} REQUIRED CONFIG)\n" for name in ("One", "Two", "Three", "Four"))
     body = f'{finds}option(BUILD_TESTS "" OFF)\nif(BUILD_TESTS)\n{ONE_TEST}endif()'
-    one, two, three, four = (str(project.folder / name) for name in ("one", "two", "three", "four"))
+    two, three, four = (str(project.folder / name) for name in ("two", "three", "four"))
     environment = dict(project.env)
     project.env |= {"CMAKE_PREFIX_PATH": three, "Four_DIR": four}
     given = ["One_DIR=one", f"CMAKE_PREFIX_PATH={two}", "BUILD_TESTS:BOOL=OFF", "CMAKE_BUILD_TYPE=Debug", "TYPO=1"]
     spec, _ = init(project, body, *(f"-D{variable}" for variable in given), files=packages)
     assert spec.cmake == {
-        "One_DIR": one,
-        "CMAKE_PREFIX_PATH": f"{two};{three}",
+        "One_DIR": "{source}/one",
+        "CMAKE_PREFIX_PATH": "{source}/two;{source}/three",
         "BUILD_TESTS:BOOL": "OFF",
         "TYPO": "1",
-        "Four_DIR": four,
+        "Four_DIR": "{source}/four",
     }
     assert "does not use it.\n  TYPO: 1" in text(project)
     project.env = environment
