@@ -18,7 +18,7 @@ def _is_rejected(trials: Trials, trial: Trial) -> bool:
     if not trial.error:
         return False
     failure, name = trial.stages.configured.failures[0], trial.workspace.cell.base_type
-    if not re.search(rf"(?i)\b{name}\b|build.?type|configuration", failure.message):
+    if not re.search(rf"(?i)\b{name}\b|build.?type|(unknown|invalid|unsupported) config", failure.message):
         return False
     trials.build_types[_NONSENSE] = {"name": _NONSENSE, "asserts": "on", "optimized": "off"}
     return any(other.location == failure.location for other in trials.attempt({}, _NONSENSE).stages.configured.failures)

@@ -77,7 +77,7 @@ def _find_suites_and_audits(trials: Trials, proposal: Proposal, hints: Hints) ->
 
 
 def _mention_package_managers(trials: Trials, proposal: Proposal) -> None:
-    if "prepare" in proposal.keys or trials.adopted.tree.variables.get("VCPKG_INSTALLED_DIR"):
+    if package_managers.is_used(trials.adopted):
         return
     unused = package_managers.unused(trials, configures=not proposal.error)
     proposal.keys, proposal.cmake = unused.keys | proposal.keys, unused.cmake | proposal.cmake
@@ -87,10 +87,11 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
     settings = {name: entry.value for name, entry in proposal.cmake.items() if entry.verified}
     trials = Trials(project, folder, settings, announce)
     remedies.make_it_configure(trials, proposal)
+    if not proposal.error:
+        switches.turn_tests_on(trials, proposal)
     _mention_package_managers(trials, proposal)
     if proposal.error:
         return
-    switches.turn_tests_on(trials, proposal)
     _review_given(trials, proposal)
     switches.find_assertions_option(trials, proposal)
     switches.find_abi_option(trials, proposal)

@@ -88,6 +88,15 @@ def vcpkg(trials: Trials) -> Remedy | None:
     return Remedy(cmake={TOOLCHAIN: Entry(found, "vcpkg installs what vcpkg.json lists, while CMake configures.")})
 
 
+def is_used(trial: Trial) -> bool:
+    return bool(trial.project.spec.prepare or trial.tree.variables.get("VCPKG_INSTALLED_DIR"))
+
+
+def available(trials: Trials) -> list[Remedy]:
+    """Lists the settings for each package manager that the project has a file for, and that is installed."""
+    return list(filter(None, [conan(trials, trials.release_type), vcpkg(trials)]))
+
+
 def unused(trials: Trials, configures: bool) -> Remedy:
     """Returns, as comments, the settings for the package managers that the project has and the matrix does not use."""
     keys, cmake = {}, {}

@@ -99,21 +99,15 @@ def _find_remedy(trials: Trials, starts: list[Remedy]) -> Remedy | None:
     return None
 
 
-def _package_manager(trials: Trials) -> Remedy | None:
-    """Returns the settings of the first package manager with which the project configures, or else of the first."""
-    conan, vcpkg = package_managers.conan(trials, trials.release_type), package_managers.vcpkg(trials)
-    found = list(filter(None, [conan, vcpkg]))
-    working = (remedy for remedy in found if not remedy.first(trials, trials.release_type).error)
-    return next(working, found[0] if found else None)
-
-
 def make_it_configure(trials: Trials, proposal: Proposal) -> None:
     """Adopts the settings with which the project configures, or else gives the proposal its error."""
     if team_presets.adopt(trials, proposal, shared=True) or not trials.adopted.error:
         return
     if build_types.adopt_accepted_release(trials):
         return
-    if manager := _package_manager(trials):
+    if managers := package_managers.available(trials):
+        working = (each for each in managers if not each.first(trials, trials.release_type).error)
+        manager = next(working, managers[0])
         trials.adopt(manager.first(trials, trials.release_type))
         manager.add_to(proposal)
         if not trials.adopted.error:

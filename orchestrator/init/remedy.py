@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,9 +28,9 @@ class Remedy:
     def attempt(self, trials: Trials) -> Trial:
         return trials.attempt(self._variables, **self._keys)
 
-    def first(self, trials: Trials, build_type: str) -> Trial:
+    def first(self, trials: Trials, build_type: str, more: Mapping[str, str] | None = None) -> Trial:
         """Tries it as the project's own way to configure, which may download."""
-        return trials.first(build_type, self._variables, **self._keys)
+        return trials.first(build_type, {**self._variables, **(more or {})}, **self._keys)
 
     def add_to(self, proposal: Proposal) -> None:
         proposal.keys |= self.keys

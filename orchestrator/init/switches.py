@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from orchestrator.init import names
+from orchestrator.init import names, package_managers
 from orchestrator.init.base_trials import BaseTrials, T
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.remedies import older_cmake
@@ -70,6 +70,19 @@ def _adopt_tests(trials: Trials, trial: Trial, variables: Mapping[str, str], pro
     trials.adopt(trial)
 
 
+def _adopts_with_package_manager(trials: Trials, variables: Mapping[str, str], proposal: Proposal) -> bool:
+    """Adopts the first tests of a project that needs its package manager for them alone."""
+    if _tests(trials.adopted).registered or package_managers.is_used(trials.adopted):
+        return False
+    for manager in package_managers.available(trials):
+        trial = manager.first(trials, trials.release_type, variables)
+        if not trial.error and _tests(trial).registered:
+            manager.add_to(proposal)
+            _adopt_tests(trials, trial, variables, proposal)
+            return True
+    return False
+
+
 def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
     settled = trials.given | proposal.cmake.keys()
     tried: set[str] = set()
@@ -82,7 +95,9 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
         tried.add(name)
         own = {name: names.value_for(name, True)}
         trial = _attempt_with_either_cmake(trials, pending | own)
-        if reason := trials.why_rejected(trial):
+        if trial.error and _adopts_with_package_manager(trials, pending | own, proposal):
+            pending, latest = {}, trials.adopted
+        elif reason := trials.why_rejected(trial):
             proposal.cmake[name] = Entry(own[name], f"This may turn tests on, but it {reason}", verified=False)
         elif _tests(trial) <= _tests(trials.adopted):
             pending, latest = pending | own, trial

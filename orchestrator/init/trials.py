@@ -31,7 +31,9 @@ from orchestrator.testing.runners.ctest.declarations import declared_tests
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 _OFFLINE = {name: "[offline" for proxy in _PROXIES for name in (proxy, proxy.upper())}
 _OFFLINE |= {"no_proxy": "", "NO_PROXY": "", "GIT_ALLOW_PROTOCOL": "file", "PIP_NO_INDEX": "1"}
-_OPTION = re.compile(r"^(?!CMAKE_|FETCHCONTENT_|CPACK_)([A-Za-z]\w*):(?:BOOL|STRING)=(.*)$", re.MULTILINE | re.ASCII)
+_OPTION = re.compile(
+    r"^(?!CMAKE_|FETCHCONTENT_|CPACK_)([A-Za-z][\w.+-]*):(?:BOOL|STRING)=(.*)$", re.MULTILINE | re.ASCII
+)
 _TRUE, _FALSE = ("ON", "TRUE", "YES", "Y", "1"), ("OFF", "FALSE", "NO", "N", "0")
 
 

@@ -153,14 +153,17 @@ def test_a_large_build_gets_two_cells_for_pull_requests(project, monkeypatch):
     assert "4 builds of about 2 files, or 8 compilations" in found.remarks[0]
 
 
-def test_vcpkgs_toolchain_is_named_through_the_environment(project, tmp_path):
+@pytest.mark.parametrize("default", ["ON", "OFF"])
+def test_vcpkgs_toolchain_is_named_through_the_environment(project, tmp_path, default):
     toolchain = tmp_path / "vcpkg/scripts/buildsystems/vcpkg.cmake"
     toolchain.parent.mkdir(parents=True)
     toolchain.write_text("set(Spool_DIR ${CMAKE_CURRENT_LIST_DIR})\n")
     toolchain.with_name("SpoolConfig.cmake").touch()
     project.env["VCPKG_ROOT"] = str(tmp_path / "vcpkg")
-    spec, _ = init(project, "find_package(Spool REQUIRED)", files={"vcpkg.json": "{}"})
-    assert spec.cmake == {"CMAKE_TOOLCHAIN_FILE": "$env{VCPKG_ROOT}/scripts/buildsystems/vcpkg.cmake"}
+    body = f'option(my-lib_TESTS "" {default})\nif(my-lib_TESTS)\nfind_package(Spool REQUIRED)\n{ONE_TEST}endif()'
+    spec, _ = init(project, body, files={"vcpkg.json": "{}"})
+    assert spec.cmake["CMAKE_TOOLCHAIN_FILE"] == "$env{VCPKG_ROOT}/scripts/buildsystems/vcpkg.cmake"
+    assert [suite.runner for suite in spec.tests] == ["ctest"]
 
 
 RECIPE = """
