@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,8 +54,8 @@ def _generated_by_conan(trial: Trial) -> dict[str, Entry]:
     return {}
 
 
-def conan_unless_tried(trials: Trials) -> Remedy | None:
-    """Returns the command for a project that has a Conan recipe, and runs nothing."""
+def _conan_command(trials: Trials) -> Remedy | None:
+    """Returns the command for a project that has a Conan recipe."""
     if not (recipe := _conanfile(trials)):
         return None
     way = os.path.relpath(recipe.parent, trials.project.source)
@@ -62,11 +63,12 @@ def conan_unless_tried(trials: Trials) -> Remedy | None:
     return Remedy(keys={"prepare": Entry(command, "Conan installs the dependencies for each cell's build type.")})
 
 
-def conan(trials: Trials, build_type: str) -> Remedy | None:
+def conan(trials: Trials, build_types: Iterable[str]) -> Remedy | None:
     """Returns the settings for a project that has a Conan recipe. It runs Conan, to see what that writes."""
-    if not ((remedy := conan_unless_tried(trials)) and shutil.which("conan")):
+    if not ((remedy := _conan_command(trials)) and shutil.which("conan")):
         return None
-    generated = _generated_by_conan(remedy.first(trials, build_type))
+    # Conan knows only the usual build types.
+    generated = next(filter(None, (_generated_by_conan(remedy.first(trials, name)) for name in build_types)), {})
     return replace(remedy, cmake={name: entry for name, entry in generated.items() if name not in trials.given})
 
 
@@ -94,13 +96,13 @@ def is_used(trial: Trial) -> bool:
 
 def available(trials: Trials) -> list[Remedy]:
     """Lists the settings for each package manager that the project has a file for, and that is installed."""
-    return list(filter(None, [conan(trials, trials.release_type), vcpkg(trials)]))
+    return list(filter(None, [conan(trials, [trials.release_type]), vcpkg(trials)]))
 
 
 def unused(trials: Trials, configures: bool) -> Remedy:
     """Returns, as comments, the settings for the package managers that the project has and the matrix does not use."""
     keys, cmake = {}, {}
-    if remedy := conan_unless_tried(trials):
+    if remedy := _conan_command(trials):
         why = "The project configures without Conan." if configures else "The project has a Conan recipe."
         missing = "" if shutil.which("conan") else " `conan` is not on PATH."
         remark = f"{why}{missing} To use it, set CMAKE_TOOLCHAIN_FILE too, to the {CONAN_TOOLCHAIN} that it writes."

@@ -178,8 +178,8 @@ def _choices(trials: Trials, presets: Presets, entries: Sequence[BuildType], sha
         choice, listed = _Choice(trials), entries
         if with_conan:
             listed = [each for entry in entries for each in _with_build_type(entry, presets)]
-            trials.build_types[_name(listed[0])] = listed[0]
-            if not (shared and (manager := package_managers.conan(trials, _name(listed[0])))):
+            trials.build_types |= {_name(entry): entry for entry in listed}
+            if not (shared and (manager := package_managers.conan(trials, map(_name, listed[:MOST_CELLS])))):
                 continue
             choice.manager = manager
         choice.consider_all(listed)

@@ -202,7 +202,9 @@ def test_conan_installs_the_dependencies_for_each_build_type(project, tmp_path, 
     }
     if with_presets:
         own = {"toolchainFile": "${sourceDir}/conan/conan_toolchain.cmake"}
-        files |= presets(preset("dev", "Debug", **own), preset("ship", "Release", **own))
+        files |= presets(
+            preset("odd", "Coverage", **own), preset("dev", "Debug", **own), preset("ship", "Release", **own)
+        )
     spec, _ = init(project, body, languages="C", files=files)
     assert spec.prepare.startswith("conan install")
     run = project("run", "--cell", "*asserts", "--cell", "de*")
