@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ import click
 from orchestrator import owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.cli import options
-from orchestrator.errors import UserError
+from orchestrator.errors import NoVerdictError, UserError
 from orchestrator.init.choice import find_source, other_builders, require_builder
 from orchestrator.init.commands import find_test_target
 from orchestrator.init.inspection import inspect
@@ -83,8 +84,17 @@ def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: d
     if wanted or found.has_tests:
         return found
     # The tests may be in one build system only, with the others there for clients.
-    others = (with_builder(builder) for builder in other_builders(top, found.builder))
-    return next((other for other in others if other.has_tests), found)
+    for builder in other_builders(top, found.builder):
+        if variables and builder != "pip":  # they were meant for the first
+            continue
+        with suppress(UserError, NoVerdictError):
+            if (other := with_builder(builder)).has_tests:
+                why = "does not configure" if found.error else "has no tests"
+                other.remarks.append(
+                    f"With the builder {found.builder}, the project {why}. `--builder` chooses that one."
+                )
+                return other
+    return found
 
 
 def _offer_noxfile(noxfile: Path, matrix: Path) -> None:

@@ -36,6 +36,9 @@ def _ctest(trial: Trial) -> Iterator[Entry]:
         yield Entry({"runner": "ctest"}, "The build registers the tests.")
     for folder, number in trial.tests.items():
         suite = {"runner": "ctest"} | ({} if folder == trial.workspace.build else {"cwd": trial.portable(str(folder))})
+        if reason := trial.why_tests_cannot_start:
+            yield Entry(suite, f"The tests are left off, as {reason}.", verified=False)
+            continue
         more = f" ctest also runs {trial.tests_of_dependencies} of dependencies." if trial.tests_of_dependencies else ""
         yield Entry(suite, f"CMake registers {count(number, 'test')}.{more}")
 
@@ -139,12 +142,14 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
 
 
 def _can_test(trial: Trial) -> bool:
-    return bool(trial.tests) and trial.runs_its_programs
+    return bool(trial.tests) and not trial.why_tests_cannot_start
 
 
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:
     """Lists the project's test suites. `cells` has one for each build type, from Release to Debug."""
     trial = trials.adopted
+    if trial.why_tests_cannot_start:
+        return list(_ctest_by_build_type(trials, cells))
     lit = [] if _ctest_runs(trial, LIT.pattern) else lit_suites(trial)
     found = [*_ctest_by_build_type(trials, cells), *lit, *_pytest(trial)]
     return found if any(suite.verified for suite in found) else [*found, *_check_targets(trial)]

@@ -99,6 +99,8 @@ def turn_tests_on(trials: Trials, proposal: Proposal) -> None:
             pending, latest = {}, trials.adopted
         elif reason := trials.why_rejected(trial):
             proposal.cmake[name] = Entry(own[name], f"This may turn tests on, but it {reason}", verified=False)
+        elif reason := trial.why_tests_cannot_start:
+            proposal.cmake[name] = Entry(own[name], f"This turns tests on, but {reason}.", verified=False)
         elif _tests(trial) <= _tests(trials.adopted):
             pending, latest = pending | own, trial
         else:

@@ -133,7 +133,7 @@ class _Choice:
         def rank(name: str) -> tuple[bool, ...]:
             trial = self.taken[name]
             is_instrumented = any(re.search(r" (-fsanitize=|--coverage)", unit.command) for unit in trial.tree.units)
-            return not trial.runs_its_programs, is_instrumented, not trial.tests
+            return bool(trial.why_tests_cannot_start), is_instrumented, not trial.tests
 
         fitting = (name for name, trial in self.taken.items() if _settings(trial) == (asserts, optimized))
         return min(fitting, key=rank, default=None)

@@ -13,7 +13,7 @@ from orchestrator import owned
 from orchestrator.building.cmake.builder import CMakeBuilder
 from orchestrator.building.cmake.trace import tracing
 from orchestrator.building.cmake.tree import CMakeTree
-from orchestrator.init import names, shortcuts
+from orchestrator.init import cross, names, shortcuts
 from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
 from orchestrator.init.custom_targets import CustomTargets
 from orchestrator.init.subprojects import Subproject, dependencies_in
@@ -101,8 +101,9 @@ class Trial(BaseTrial):
         return [" ".join(command.replace(str(self.workspace.folder), "").split()) for command in commands]
 
     @cached_property
-    def runs_its_programs(self) -> bool:
-        return True
+    def why_tests_cannot_start(self) -> str:
+        tests = (test for folder in self.tests for test in declared_tests(folder))
+        return cross.why_tests_cannot_start(self.tree, self.workspace, tests)
 
     @cached_property
     def tests_of_dependencies(self) -> int:

@@ -210,3 +210,18 @@ def test_conan_installs_the_dependencies_for_each_build_type(project, tmp_path, 
     run = project("run", "--cell", "*asserts", "--cell", "de*")
     assert (run.only()["location"], len(run.only()["passing"])) == ({"file": "reel.c", "line": 4}, 1)
     assert not run.report["gaps"]
+
+
+@pytest.mark.needs("aarch64-linux-gnu-gcc")
+@pytest.mark.parametrize(
+    ("emulator", "default", "says"),
+    [("", "ON", "names no emulator"), ("no-such-qemu", "OFF", "no-such-qemu is not installed"), ("env", "OFF", "")],
+)
+def test_the_tests_of_a_cross_build_need_an_emulator(project, emulator, default, says):
+    toolchain = "set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)\n"
+    files = {"arm.cmake": f"{toolchain}set(CMAKE_CROSSCOMPILING_EMULATOR {emulator})\n", "a.c": "int main(void) {}\n"}
+    tests = "enable_testing()\nadd_executable(a a.c)\nadd_test(NAME a COMMAND a)"
+    body = f'option(BUILD_TESTS "" {default})\nif(BUILD_TESTS)\n{tests}\nendif()\nadd_library(b a.c)\n'
+    spec, run = init(project, body, "-DCMAKE_TOOLCHAIN_FILE=arm.cmake", languages="C", files=files)
+    assert (bool(spec.tests), "BUILD_TESTS" in spec.cmake) == (not says, not says)
+    assert says in run.output
