@@ -19,6 +19,7 @@ from orchestrator.matrix.config import Suite
 from orchestrator.process import OWNER_VARIABLE
 from orchestrator.project import Project
 from orchestrator.results.model import Failure, Gap
+from orchestrator.sources.files import modified_at
 from orchestrator.toolchain.commands import CompileCommand
 
 
@@ -242,3 +243,8 @@ class Builder(ABC):
     def existing_units(self) -> list[CompileCommand]:
         """Lists the compilations that a build of the existing tree makes."""
         return self.tree().units
+
+    def newer_build_files(self) -> list[Path]:
+        """Lists the project's build files that have changed since the existing tree was configured."""
+        configured = modified_at(self._build / "build.ninja")
+        return [path for path in self.tree().inputs if modified_at(path) > configured]

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from orchestrator import git
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.view import BuildView
+from orchestrator.building.tree import BuildTree
 from orchestrator.project import Project
 from orchestrator.sources.changed_lines import ChangedLines, changed_lines, merge_base
+from orchestrator.sources.files import CODE, suffix
 
 _BUILD_CODE = (".cmake", ".in", "Presets.json")
 
@@ -47,6 +49,22 @@ def _changed_files(project: Project, files: Sequence[str], ref: str) -> frozense
     return frozenset([*names, *untracked])
 
 
+def _with_products(tree: BuildTree, changed: frozenset[str], read: set[str]) -> frozenset[str]:
+    """Returns the changed files with what the build makes from them. `read` is all that compilations read."""
+    generated = [path for path in read if path.startswith(f"{tree.build}/")]
+    if not tree.recorded_includes and any(suffix(path) not in CODE for path in changed):
+        return changed.union(generated, tree.made_from(changed))  # nothing says what a generator reads
+    # A copy need not be a step of the build.
+    names = {path.rpartition("/")[2] for path in changed}
+    reached = changed.union(path for path in generated if path.rpartition("/")[2] in names)
+    while True:
+        # A generator may name what it reads only in a depfile.
+        readers = [output for output, paths in tree.recorded_includes.items() if not reached.isdisjoint(paths)]
+        if (made := tree.made_from([*reached, *readers])) <= reached:
+            return reached
+        reached |= made
+
+
 def reached_by(change: Changed, view: BuildView) -> BuildView:
     """Returns the view with only the compilations that read a changed file, or may do so.
 
@@ -60,9 +78,11 @@ def reached_by(change: Changed, view: BuildView) -> BuildView:
     changed = frozenset(f"{view.workspace.root}/{name}" for name in change.files)
     if view.tree.may_configure_from(changed):
         return view
-    changed |= view.tree.made_from(changed)
-    view = replace(view, changed=changed)
     read = set().union(*view.includes.values())
+    changed = _with_products(view.tree, changed, read)
+    if str(view.tree.build / "build.ninja") in changed:  # configuring reads one of them
+        return view
+    view = replace(view, changed=changed)
     touched = {path for path in read if path in changed or os.path.realpath(path) in changed}
     elsewhere = Headers(view).may_read(set(changed))
     units = []

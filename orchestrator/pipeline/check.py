@@ -22,8 +22,9 @@ from orchestrator.pipeline.cell_results import Pieces, Remarks, audit, build_res
 from orchestrator.pipeline.changes import Changed, reached_by
 from orchestrator.pipeline.isolation import Isolation
 from orchestrator.pipeline.request import Request, lock_cell
-from orchestrator.results.model import CellResult
+from orchestrator.results.model import CellResult, Gap
 from orchestrator.stages import Plan, Stage, Stages, stages_for
+from orchestrator.text import some
 from orchestrator.toolchain import commands
 from orchestrator.toolchain.moc import fitting_moc
 from orchestrator.toolchain.unit import Unit
@@ -127,6 +128,13 @@ def _majority(holds: Sequence[bool]) -> str:
     return "on" if 2 * sum(holds) > len(holds) else "off"
 
 
+def _outdated_tree(stages: Stages) -> list[Gap]:
+    """Returns a gap if the user's tree may lack files or flags, as it is older than its build files."""
+    if not (names := sorted(stages.workspace.locator.name(path).name for path in stages.builder.newer_build_files())):
+        return []
+    return [Gap(check="build", reason=f"the tree is older than {some(names, 3)}", remedy="Build it again.")]
+
+
 def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> list[CellResult]:
     """Checks a tree that the user has built, on both sides of NDEBUG."""
     project, build_type = request.project, existing.build_type
@@ -145,7 +153,8 @@ def check_tree(request: Request, existing: ExistingTree, changed: Changed) -> li
 
         def own_side() -> Pieces:
             pieces = _compile_and_audit(view, audits.WITHOUT_BUILD, is_built=True)
-            return _finish(request, replace(pieces, build_gaps=stages.builder.nested(built=False).gaps), started)
+            gaps = [*stages.builder.nested(built=False).gaps, *_outdated_tree(stages)]
+            return _finish(request, replace(pieces, build_gaps=gaps), started)
 
         sides: list[Callable[[], Pieces]] = [own_side, partial(_check_other_side, request, view)]
         # For macros and for modules, the two sides write the same scratch files.

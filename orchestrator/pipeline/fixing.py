@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from orchestrator import owned
 from orchestrator.audits.view import view_of
@@ -30,7 +31,9 @@ def _cells_with_trees(project: Project, report: Report, existing: ExistingTree |
     if report.extent.tree:
         first = report.cells[0]
         return [Cell(first.id, first.settings, existing.build_type, env=project.spec.env)] if existing else []
-    return [cell for cell in project.cells if cell.id in configured and (project.out.cell(cell.id) / "build").is_dir()]
+    cells = (cell for cell in project.cells if cell.id in configured and (project.out.cell(cell.id) / "build").is_dir())
+    # A preset's cell has its real settings only in its result.
+    return [replace(cell, settings=configured[cell.id].settings) for cell in cells]
 
 
 def _is_busy(project: Project, cell: Cell) -> bool:

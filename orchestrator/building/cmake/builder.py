@@ -22,7 +22,7 @@ from orchestrator.building.workspace import CellWorkspace
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Suite
 from orchestrator.project import Project
-from orchestrator.sources.files import HEADERS, read_text, suffix
+from orchestrator.sources.files import HEADERS, modified_at, read_text, suffix
 from orchestrator.text import some
 from orchestrator.toolchain.commands import CompileCommand
 from orchestrator.toolchain.modules import has_module_directive
@@ -147,3 +147,16 @@ class CMakeBuilder(Builder):
 
     def existing_units(self) -> list[CompileCommand]:
         return self.tree().default_units()
+
+    def newer_build_files(self) -> list[Path]:
+        # The user's tree may lack the File API, but each generator lists the files for which it runs CMake again.
+        tree = self.tree()
+        edge = tree.graph.producer.get("build.ninja")
+        listed = re.search(
+            r"(?s)set\(CMAKE_MAKEFILE_DEPENDS\n(.*?)\n  \)", read_text(tree.build / "CMakeFiles/Makefile.cmake")
+        )
+        names = edge.inputs if edge else re.findall(r'"(.*)"', listed[1] if listed else "")
+        paths = (Path(tree.absolute(name)) for name in names)
+        own = (path for path in paths if path.is_relative_to(self.project.root) and not path.is_relative_to(tree.build))
+        configured = max(modified_at(tree.build / name) for name in ("CMakeFiles/cmake.check_cache", "build.ninja"))
+        return [path for path in own if modified_at(path) > configured]
