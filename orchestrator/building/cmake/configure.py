@@ -19,6 +19,7 @@ from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, silent_failure, unlocated_failure
+from orchestrator.building.prepare import prepare
 from orchestrator.building.toolchain_flags import toolchain_flags
 from orchestrator.building.workspace import CellWorkspace
 from orchestrator.diagnostics.build_messages import read_configure_output
@@ -154,6 +155,8 @@ class Setup:
     def run(self) -> Configured:
         project, workspace = self._project, self._workspace
         reuse.start_new_tree(project, workspace, self._recipe, workspace.env)
+        if stopped := prepare(project, workspace):
+            return stopped
         (workspace.build / SCRIPT).write_text(self._script + downloads.script(project.out), encoding="utf-8")
         step = _run_cmake(project, workspace, self._argv, self._env)
         output = downloads.without_logins(read_text(workspace.logs / "configure.log"))
