@@ -85,7 +85,7 @@ def public_headers(installed: Collection[Path], trial: BaseTrial, other: BaseTri
         inside = header.relative_to(build)
         if original := originals.get(content_hash(header)):
             own.add(original)
-        elif inside.parts[0] != "_deps" and (other.workspace.build / inside).is_file():
+        elif trial.workspace.locator.name(header).own and (other.workspace.build / inside).is_file():
             entries.append(f"{BUILD}/{inside}")
     tops = {project.root, project.source, project.folder}
     entries[:0] = [os.path.relpath(path, project.folder) for path in _shortened(own, tops)]

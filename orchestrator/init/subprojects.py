@@ -27,9 +27,9 @@ def dependencies_in(tree: CMakeTree, locator: Locator) -> list[Subproject]:
     folders, found = model["configurations"][0]["directories"], []
     for folder in folders[1:]:
         source, build = (Path(os.path.normpath(Path(model["paths"][key], folder[key]))) for key in Subproject._fields)
-        name, is_own = locator.name(source)
+        name, is_own = locator.name(source / "CMakeLists.txt")
         is_project = folder["projectIndex"] != folders[folder["parentIndex"]]["projectIndex"]
         is_vendored = is_project and (_OF_OTHERS.search(name) or (source / ".git").exists())
-        if is_vendored or not is_own or not locator.name(build).own:
+        if is_vendored or not is_own or not locator.name(build / "cmake_install.cmake").own:
             found.append(Subproject(source, build))
     return found

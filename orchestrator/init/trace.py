@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.building.cmake.downloads import without_logins
+
 _WANTED = re.compile(
     r'"cmd":"(if|elseif|option|cmake_dependent_option|file|execute_process|add_custom_\w+|externalproject_add|_*fetchcontent_\w+)"',
     re.IGNORECASE,
@@ -70,5 +72,5 @@ def read_trace(path: Path, root: Path) -> Trace:
                 address = next(
                     (word for word in re.split(r"[\s;]", " ".join(call["args"])) if _REMOTE.search(word)), ""
                 )
-                trace.downloads.add(address or f"{call['file']}:{call['line']}")
+                trace.downloads.add(without_logins(address) or f"{call['file']}:{call['line']}")
     return trace

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator import owned, process
+from orchestrator.building.cmake import downloads
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.ndebug_lines import Call
 from orchestrator.building.cmake.presets import preset_variables
@@ -26,7 +27,8 @@ def tracing(log: Path) -> list[str]:
 def _run_traced(project: Project, workspace: CellWorkspace, env: dict[str, str], names: list[str], log: Path) -> bool:
     """Configures a scratch tree, and logs the calls in the files of these names. Returns whether that succeeded."""
     build, cell = owned.empty(workspace.scratch / "traced"), workspace.cell
-    (build / SCRIPT).write_text(cell_script(cell, None, preset_variables(project, cell)), encoding="utf-8")
+    script = cell_script(cell, None, preset_variables(project, cell)) + downloads.script(project.out)
+    (build / SCRIPT).write_text(script, encoding="utf-8")
     argv = [cmake_program(project), *cmake_arguments(project, cell, build)]
     argv += [*tracing(log), *(f"--trace-source={name}" for name in names)]
     with workspace.pool.slots():
