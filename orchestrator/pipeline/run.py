@@ -78,7 +78,7 @@ class _CellRun:
             cell.id, f"testing, and {for_log(one_line(project.secrets.in_excerpt(news)))}"
         )
         stages.run(Plan("test", request.tests))
-        pieces = Pieces(cell.id, cell.settings, stages.configured, stages.built)
+        pieces = Pieces(cell.id, stages.workspace.cell.settings, stages.configured, stages.built)
         if pieces.stopped_early:
             return _Outcome(pieces)
         if request.needs_match and stages.built.ok and stages.tested.pattern_matched_nothing:
