@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from orchestrator.building.cmake.arguments import cmake_program
 from orchestrator.building.cmake.presets import TOOLCHAIN, usable_presets
@@ -28,12 +29,12 @@ _RUNS_WITH_COMPILER = re.compile(
 )
 _BUILT_IN = {name.lower(): name for name in BUILT_IN_TYPES if name != "RelWithAsserts"}
 
-BuildType = dict[str, str]
+BuildType = dict[str, Any]
 """An entry of `build_types`."""
 
 
 def _name(entry: BuildType) -> str:
-    return entry.get("name") or name_for_preset(entry["preset"])
+    return str(entry.get("name") or name_for_preset(entry["preset"]))
 
 
 def _entries(presets: Presets, preset: Preset) -> list[BuildType]:
@@ -61,11 +62,11 @@ def _by_turns(entries: Sequence[BuildType], presets: Presets) -> list[BuildType]
     return sorted(entries, key=lambda entry: turns[_name(entry)])
 
 
-def _missing_programs(trial: Trial) -> Iterator[str]:
-    for name, value in trial.tree.variables.items():
-        program = value.partition(";")[0]
-        if _RUNS_WITH_COMPILER.fullmatch(name) and program and not find_program(program, trial.workspace.env):
-            yield program
+def _missing_programs(trial: Trial) -> dict[str, str]:
+    """Returns the linters and launchers that are not installed, by the variables that name them."""
+    named = {name: value for name, value in trial.tree.variables.items() if _RUNS_WITH_COMPILER.fullmatch(name)}
+    programs = {name: value.partition(";")[0] for name, value in named.items() if value}
+    return {name: program for name, program in programs.items() if not find_program(program, trial.workspace.env)}
 
 
 def _settings(trial: Trial) -> tuple[str, ...]:
@@ -81,13 +82,15 @@ class _Choice:
     """The settings of a package manager, which all cells get."""
     taken: dict[str, Trial] = field(default_factory=dict)
     left_out: list[Entry] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)
+    _tried: dict[str, Trial] = field(default_factory=dict)
 
     def _why_not(self, trial: Trial) -> str:
         if trial.error:
             return f"It does not configure here: {clipped(trial.error, 300)}"
         if not trial.tree.units and any(other.tree.units for other in self.taken.values()):
             return "It compiles nothing."
-        if missing := sorted(set(_missing_programs(trial))):
+        if missing := sorted(set(_missing_programs(trial).values())):
             return f"It needs {some(missing, 3)}, which is not on PATH."
         same = (
             name
@@ -112,7 +115,7 @@ class _Choice:
         if name.lower() in map(str.lower, self.taken):
             return False
         types[name] = entry
-        trial = self.manager.first(self.trials, name)
+        trial = self._tried[name] = self.manager.first(self.trials, name)
         if reason := self._why_not(trial):
             self.left_out.append(Entry(entry, reason, verified=False))
             return False
@@ -126,6 +129,21 @@ class _Choice:
                 self.consider(entry)
             else:
                 self.left_out.append(Entry(entry, "It was not tried, as there are so many.", verified=False))
+        self._take_release_without_linter()
+
+    def _take_release_without_linter(self) -> None:
+        """Takes the team's own release where only a linter or a launcher kept it out, as those change no code."""
+        if any(_settings(trial)[0] == "off" for trial in self.taken.values()):
+            return
+        for left in self.left_out:
+            trial = self._tried.get(_name(left.value))
+            if trial and not trial.error and _settings(trial)[0] == "off" and (missing := _missing_programs(trial)):
+                self.left_out.remove(left)
+                self.remarks[_name(left.value)] = (
+                    f"Without {some(sorted(set(missing.values())), 3)}, which is not on PATH."
+                )
+                self.consider(left.value | {"cmake": dict.fromkeys(missing, "")})
+                return
 
     def best(self, asserts: str, optimized: str) -> str | None:
         """Returns the plainest of the taken types with these settings: a native one, with tests, without sanitizers."""
@@ -145,7 +163,9 @@ class _Choice:
     def complete(self) -> tuple[str, str]:
         """Adds what tells asserts from optimization. Returns the names of a release and of its twin with asserts."""
         if self.taken[self._any()].workspace.cell.settings["asserts"] == "on":
-            self.consider(_with_base(self.trials.build_types[self._any()]["preset"], "Release"))
+            added = _with_base(self.trials.build_types[self._any()]["preset"], "Release")
+            self.remarks[_name(added)] = "No preset has NDEBUG, so this adds a release."
+            self.consider(added)
         release = self._any()
         if _settings(self.taken[release])[0] == "on":
             return release, release
@@ -156,6 +176,7 @@ class _Choice:
                 return release, other
         like = {key: value for key, value in self.trials.build_types[release].items() if key != "name"}
         self.trials.build_types[name] = {"name": name, **like, "asserts": "on"}
+        self.remarks[name] = f"{release} without NDEBUG. It tells what asserts change from what optimization does."
         return release, name
 
 
@@ -194,7 +215,6 @@ def _choices(trials: Trials, presets: Presets, entries: Sequence[BuildType], sha
 
 def _adopt(choice: _Choice, proposal: Proposal) -> None:
     trials = choice.trials
-    own = set(choice.taken)
     release, twin = choice.complete()
     debug = choice.best("on", "off") or twin
     trials.release_type, trials.type_with_asserts, trials.debug_type = release, twin, debug
@@ -205,7 +225,7 @@ def _adopt(choice: _Choice, proposal: Proposal) -> None:
         remarks[twin] = f"{release} without NDEBUG. It tells what asserts change from what optimization does."
     middle = (name for name in choice.taken if name != debug)
     for name in dict.fromkeys([release, twin, *middle, debug]):
-        proposal.build_types.append(Entry(trials.build_types[name], remarks.get(name, "")))
+        proposal.build_types.append(Entry(trials.build_types[name], choice.remarks.get(name, "")))
     proposal.presets = trials.presets
 
 
@@ -244,6 +264,10 @@ def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
             proposal.remarks.append("The presets are those of CMakeUserPresets.json, which other machines may lack.")
     else:
         trials.build_types.clear()
+        # The presets show that this is where the team's dependencies come from.
+        if choice.manager.keys and not (trial := choice.manager.first(trials, trials.release_type)).error:
+            trials.adopt(trial)
+            choice.manager.add_to(proposal)
     proposal.left_out = choice.left_out
     return bool(choice.taken)
 

@@ -136,7 +136,7 @@ class Trials(BaseTrials[Trial]):
         self._settings: dict[str, Any] = {"cmake": dict(variables)}
         self._shortcuts = shortcuts.for_all_trials(project.source)
         self.release_type = "Release"
-        self.build_types: dict[str, dict[str, str]] = {}
+        self.build_types: dict[str, dict[str, Any]] = {}
         """The entries of `build_types` that are more than a name."""
         self.presets: Mapping[str, Preset] = {}
 
@@ -148,7 +148,7 @@ class Trials(BaseTrials[Trial]):
         """Configures the project as its maintainers do, with all that it downloads for that."""
         return self._configure(build_type, self._with(variables or {}, keys), self._shortcuts, online=True)
 
-    def cell_of(self, entry: Mapping[str, str]) -> Cell:
+    def cell_of(self, entry: Mapping[str, Any]) -> Cell:
         return expand(Spec.model_validate({"build_types": [dict(entry)]}), presets=self.presets)[0]
 
     def remember(self, build_type: str, trial: Trial) -> None:

@@ -16,6 +16,7 @@ from orchestrator import process
 from orchestrator.building import ccache, dependencies, inventory, reuse, source_copy, tree_record
 from orchestrator.building.builder import Builder, Built, Configured, Nested
 from orchestrator.building.environment import ignored_notes, variable_hashes
+from orchestrator.building.prepare import prepare
 from orchestrator.building.source_copy import Contents
 from orchestrator.building.workspace import CellWorkspace, Originals
 from orchestrator.building.wrapped import blame, cmake_shim, own_flags, provenance
@@ -146,6 +147,8 @@ class WrappedBuilder(Builder):
         reuse.start_new_tree(project, workspace, self._recipe(), workspace.env)
         source_copy.fill(self._contents, project.root, project.root, workspace.build)
         workspace.source.mkdir(parents=True, exist_ok=True)
+        if stopped := prepare(project, workspace):
+            return stopped
         self._wrapper.install()
         self._wrapper.configure(logs_compilations=True)
         cmake_shim.install(project, self.cell, self._wrapper)

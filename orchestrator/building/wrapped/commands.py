@@ -18,7 +18,7 @@ from orchestrator.building.wrapped.calls import Call
 from orchestrator.building.wrapped.record import load_record
 from orchestrator.building.wrapped.tree import RecordedTree
 from orchestrator.errors import NotCheckedError, UserError
-from orchestrator.matrix.builders import Commands
+from orchestrator.matrix.builders import Commands, first_program
 from orchestrator.matrix.cells import Cell
 from orchestrator.project import Project
 from orchestrator.results.model import Failure
@@ -26,7 +26,6 @@ from orchestrator.toolchain.compiler import program_identity
 
 TOP_FILES = ("configure.ac", "configure.in", "configure", "GNUmakefile", "makefile", "Makefile")
 _ARGUMENTS = re.compile(r"(?<!\$)\{(?:configure|build)_args\}")
-_SHELLS_OWN = re.compile(r"cd|export|set|exec|if|for|case|while|source|eval|umask|ulimit|unset|exit|command|trap")
 
 
 def _commands(project: Project) -> Commands:
@@ -56,12 +55,8 @@ def _shell_line(project: Project, workspace: CellWorkspace, step: str) -> str:
 
 def _programs(project: Project) -> list[str]:
     """Lists the programs that the commands start with, where they are ones to look for on PATH."""
-    found = []
-    for command in filter(None, [_commands(project).configure, _commands(project).build]):
-        first = next(iter(command.split() if isinstance(command, str) else command), "")
-        if re.fullmatch(r"\w[\w.+-]*", first) and not _SHELLS_OWN.fullmatch(first):
-            found.append(first)
-    return found
+    commands = filter(None, [_commands(project).configure, _commands(project).build])
+    return list(filter(None, map(first_program, commands)))
 
 
 class CommandsBuilder(WrappedBuilder):

@@ -57,6 +57,7 @@ def test_the_presets_that_work_here_become_cells_and_the_others_are_named(projec
     ("files", "expected"),
     [
         (presets(preset("dev: 1", "Debug")), ["dev_1-Release", "dev_1-Release-asserts", "dev_1"]),
+        (presets(preset("ci", "Release", {"CMAKE_C_CPPCHECK": "no-such-cppcheck"})), ["ci", "ci-asserts"]),
         (presets(preset("all", generator="Ninja Multi-Config")), ["all-Release", "all-Release-asserts", "all-Debug"]),
     ],
 )
