@@ -132,7 +132,8 @@ KINDS: dict[str, Kind] = {
         can_bisect=True,
     ),
     "layout": Kind(
-        meaning="A type in a header changes its layout with NDEBUG.",
+        meaning="A type in a header changes its layout with NDEBUG. "
+        "It is a note for a [prebuilt library's type](prebuilt.md) that the project uses.",
         fix="Put the members behind a configure-time switch in a generated header.",
         audit="layout.audit",
         needs="commands",
@@ -140,11 +141,11 @@ KINDS: dict[str, Kind] = {
         suggest_bisect_commits=True,
     ),
     "consumer": Kind(
-        meaning="A client with the opposite NDEBUG fails against the installed project.",
+        meaning="A public header needs a symbol that only one side of NDEBUG defines, "
+        "or a client with the opposite NDEBUG fails against the installed project.",
         fix="Define the function that exists only with asserts in both cases.",
         audit="consumer",
         needs="build",
-        opt_in=True,
         needs_whole_build=True,
         needs_both_sides=True,
     ),

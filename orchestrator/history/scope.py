@@ -14,9 +14,7 @@ _ALL_HEADERS = "(all headers)"
 
 def scope_of(spec: Spec, suites: Sequence[Suite], build: str) -> Scope:
     headers = [_ALL_HEADERS] if spec.audits.public_headers is None else spec.audits.public_headers
-    audits = {"layout": headers, "abi-guard": headers}
-    if spec.audits.consumer is not None:
-        audits["consumer"] = [spec.audits.consumer]
+    audits = {"layout": headers, "abi-guard": headers, "consumer": [*headers, *filter(None, [spec.audits.consumer])]}
     if spec.audits.reach == "on":
         audits["unreached-assert"] = []
     for macro in spec.audits.macros:

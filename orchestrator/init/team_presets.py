@@ -220,9 +220,6 @@ def _adopt(choice: _Choice, proposal: Proposal) -> None:
     trials.release_type, trials.type_with_asserts, trials.debug_type = release, twin, debug
     trials.adopt(choice.taken[release])
     choice.manager.add_to(proposal)
-    remarks = dict.fromkeys(choice.taken.keys() - own, "No preset has NDEBUG, so this adds a release.")
-    if twin not in choice.taken:
-        remarks[twin] = f"{release} without NDEBUG. It tells what asserts change from what optimization does."
     middle = (name for name in choice.taken if name != debug)
     for name in dict.fromkeys([release, twin, *middle, debug]):
         proposal.build_types.append(Entry(trials.build_types[name], choice.remarks.get(name, "")))
