@@ -30,7 +30,10 @@ from orchestrator.matrix.config import Spec, Suite
 from orchestrator.results.model import FAILING, CellResult, Excerpt, Failure, Gap, Location, Record
 from orchestrator.results.outputs import Output
 from orchestrator.stages import Plan, Stages
+from orchestrator.testing.emulation import Emulation
 from orchestrator.testing.failures import read_failures
+from orchestrator.testing.launches import Launch
+from orchestrator.testing.runners.ctest.emulators import declared_emulators
 from orchestrator.toolchain.breakdowns import machine_error
 
 Step = Literal["install", "configure", "compile", "link", "run"]
@@ -95,12 +98,17 @@ def _run_fault(message: str, failure: Failure) -> Fault:
 
 def _run_programs(client: Stages) -> list[Fault]:
     workspace, faults = client.workspace, []
+    emulation = Emulation(workspace, client.tree, client.builder.project.out, declared_emulators)
     for target in client.tree.targets:
         if target.kind != "EXECUTABLE" or not (path := workspace.build / target.artifacts[0]).exists():
             continue
         log = workspace.logs / f"{target.name}.log"
+        launch = emulation.completed(Launch([str(path)], workspace.build))
+        if obstacle := emulation.obstacle(launch, workspace.env):
+            raise obstacle.within("for the client, ")
         with workspace.pool.slots():
-            step = process.run([path], cwd=workspace.build, env=workspace.env, log=log, timeout=workspace.timeouts.test)
+            limit = workspace.timeouts.test
+            step = process.run(launch.command, cwd=workspace.build, env=workspace.env, log=log, timeout=limit)
         if step.ok:
             continue
         output = condense(log)

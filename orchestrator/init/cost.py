@@ -19,6 +19,8 @@ def propose_reach(project: Project, proposal: Proposal) -> None:
     size = proposal.compilations or source_file_count(project)
     if not proposal.has_tests:
         proposal.reach = Entry("on", f"{_PURPOSE} It needs tests.", verified=False)
+    elif proposal.target and "linux" not in proposal.target:
+        proposal.reach = Entry("on", f"{_PURPOSE} It does not work for {proposal.target}.", verified=False)
     elif size > SMALL_BUILD:
         proposal.reach = Entry("on", f"{_PURPOSE} Left off, as this build has about {size:,} files.", verified=False)
     else:

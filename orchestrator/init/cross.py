@@ -15,7 +15,7 @@ from orchestrator.testing.runners.ctest.emulators import declared_emulators
 from orchestrator.toolchain.compiler import compiler_of
 
 
-def _foreign_target(tree: CMakeTree, workspace: CellWorkspace) -> str:
+def foreign_target(tree: CMakeTree, workspace: CellWorkspace) -> str:
     """Returns the triple of the machine that the tree builds for, unless that is this one."""
     try:
         target = compiler_of(tree.units[0], workspace.env).target if tree.units else platform.machine()
@@ -28,7 +28,7 @@ def _foreign_target(tree: CMakeTree, workspace: CellWorkspace) -> str:
 
 def why_tests_cannot_start(tree: CMakeTree, workspace: CellWorkspace, tests: Iterable[DeclaredTest]) -> str:
     """Returns why, or an empty string if they can. A test that brings a launcher of its own is taken to work."""
-    if not (target := _foreign_target(tree, workspace)):
+    if not (target := foreign_target(tree, workspace)):
         return ""
     programs = {str(tree.build / each.artifacts[0]) for each in tree.targets if each.is_linked}
     emulators = [words[0] for words in declared_emulators(tree).values()]

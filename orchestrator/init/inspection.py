@@ -24,6 +24,7 @@ from orchestrator.init.assert_hints import Hints
 from orchestrator.init.assert_switches import turn_asserts_on, untried
 from orchestrator.init.commands import inspect_makefiles
 from orchestrator.init.cost import propose_pull_request_set, propose_reach, source_file_count
+from orchestrator.init.cross import foreign_target
 from orchestrator.init.installed import installed_by_cmake, public_headers
 from orchestrator.init.meson import inspect_meson
 from orchestrator.init.pip import inspect_package
@@ -70,7 +71,7 @@ def _find_suites_and_audits(trials: Trials, proposal: Proposal, hints: Hints) ->
     for suite in proposal.suites:
         if proposal.has_test_presets and suite.value["runner"] == "ctest":
             suite.value["test_preset"] = "on"
-    proposal.compilations = len(trial.tree.units)
+    proposal.compilations, proposal.target = len(trial.tree.units), foreign_target(trial.tree, trial.workspace)
     proposal.public_headers = public_headers(installed_by_cmake(trial), trial, trials.any_of(cells[-1]))
     if wanted := assert_macros.candidates(trials.project, hints):
         assert_macros.propose(wanted, list(map(trials.of_cell, cells)), proposal)

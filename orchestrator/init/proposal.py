@@ -49,6 +49,8 @@ class Proposal:
     """What the user should know, and no entry says."""
     written: list[str] = field(default_factory=list)
     """What configuring has written among the sources."""
+    target: str = ""
+    """The triple that a cross build is for."""
     compilations: int = 0
     """Those of one cell, where a trial has shown them."""
 

@@ -26,6 +26,7 @@ from orchestrator.results.model import CellResult, Gap
 from orchestrator.sources.file import source_file
 from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import elf
+from orchestrator.toolchain.compiler import target_flags
 from orchestrator.toolchain.unit import Unit
 
 _MOST_UNITS = 3
@@ -93,11 +94,15 @@ class _Linkage:
             source.write_text(elf.program_that_needs(symbol), encoding="utf-8")
             runtime = [flag for flag in unit.flags if flag.startswith(("-stdlib=", "-fopenmp", "-pthread"))]
             program = source.with_suffix("")
+            runtime += [*target_flags(unit), *([] if "linux" in unit.compiler.target else ["-Wl,--no-demangle"])]
             step = self.view.tools.run([unit.program, *runtime, source, "-lm", "-o", program])
             if step.ok and program.exists():
                 return True
             if _UNDEFINED.search(step.err):
-                return False
+                # On bare metal, no program links without the board's own code.
+                return "linux" not in unit.compiler.target and not re.search(
+                    rf"(to|symbol:) .?{re.escape(symbol)}\b", step.err
+                )
             raise self.view.tools.failure(unit.program, step.err)
 
         return self.view.tools.store.get(["system symbol", symbol, unit.compiler.identity], bool, compute)

@@ -226,7 +226,11 @@ class CTest(Runner):
 
     def _run_wanted(self, env: Env, unbuilt: frozenset[str]) -> list[TestResult]:
         wanted = [test for name, test in self._tests.items() if self.run.wants(name) or test.blank.is_placeholder]
-        found = self._start([test for test in wanted if not test.cannot_run(unbuilt)], env, self.run.jobs)
+        # ctest would hand a program that the kernel refuses to the shell, as a script.
+        blanks = (self.run.as_emulated(test.blank) for test in wanted if not test.disabled)
+        found = {blank.name: blank for blank in blanks if blank.gap_reason}
+        startable = [test for test in wanted if not (test.cannot_run(unbuilt) or test.blank.name in found)]
+        found |= self._start(startable, env, self.run.jobs)
         for test in wanted:
             if test.cannot_run(unbuilt):
                 found[test.blank.name] = replace(test.blank, outcome="not-built")
