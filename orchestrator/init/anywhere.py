@@ -21,15 +21,15 @@ _RELATIVE_KEYS = ("program", "cmake_program", "python")
 _CONAN_SETUP = ["python3 -m pip install conan", "conan profile detect --exist-ok"]
 
 
-def _needed_submodules(project: Project, paths: Iterable[str]) -> list[str]:
-    """Lists the submodules that have code or build files, that a build file names, or that are not there to look at."""
+def _needed_submodules(project: Project, paths: Iterable[str], configures: bool) -> list[str]:
+    """Lists the submodules that have code or build files, that a build file names, or that it may fail for want of."""
     names, needed = sorted(project.snapshot().names), []
     scripts = [name for name in names if _BUILD_FILE.fullmatch(name.rpartition("/")[2])]
     text = "\n".join(read_text(project.root / name) for name in scripts)
     for path in paths:
         inside = [name for name in names if name.startswith(f"{path}/")]
         has_code = any(suffix(name) in CODE for name in inside) or not set(inside).isdisjoint(scripts)
-        if has_code or not inside or path.rpartition("/")[2] in text:
+        if has_code or not (inside or configures) or path.rpartition("/")[2] in text:
             needed.append(path)
     return needed
 
@@ -39,7 +39,7 @@ def propose_ci(project: Project, proposal: Proposal) -> None:
     declared = re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)"?\s*$', read_text(project.root / ".gitmodules"))
     ci: dict[str, object] = {}
     remarks = []
-    if declared and (needed := _needed_submodules(project, declared)):
+    if declared and (needed := _needed_submodules(project, declared, configures=bool(proposal.compilations))):
         is_nested = any((project.root / path / ".gitmodules").exists() for path in needed)
         ci["submodules"] = "recursive" if is_nested else "true"
         remarks.append(f"Workflows check out the submodules, as the build needs {some(needed, 3)}.")

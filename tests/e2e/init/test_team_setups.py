@@ -126,7 +126,7 @@ def test_the_tests_of_dependencies_are_not_the_projects(project):
     assert init(project, body, files=files)[0].cmake == {"BACKEND_BUILD_TESTS": "ON", "ZIP_BUILD_TESTS": "OFF"}
 
 
-@pytest.mark.parametrize(("files", "expected"), [({"part.h": ""}, "true"), ({"theme.css": ""}, "false")])
+@pytest.mark.parametrize(("files", "expected"), [({"part.h": ""}, "true"), ({"theme.css": ""}, "false"), ({}, "true")])
 def test_workflows_check_out_the_submodules_that_the_build_needs(project, files, expected):
     modules = {".gitmodules": '[submodule "a"]\n\tpath = more/a1\n\turl = ../a\n'}
     spec, _ = init(project, "", files=modules | {f"more/a1/{name}": text for name, text in files.items()})
