@@ -142,7 +142,7 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
 
 
 def _can_test(trial: Trial) -> bool:
-    return bool(trial.tests) and not trial.why_tests_cannot_start
+    return bool(trial.tests or trial.registers_tests_later) and not trial.why_tests_cannot_start
 
 
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:

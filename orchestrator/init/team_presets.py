@@ -248,6 +248,7 @@ def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
         return False
     visible = (preset for preset in presets.configure.values() if not preset.fields.get("hidden"))
     wanted = [preset for preset in visible if (preset.file in presets.shared_files) == shared]
+    usable = [preset.name for preset in wanted if preset.name in usable and preset.can_use_ninja]
     if others := [preset.name for preset in wanted if preset.name not in usable]:
         proposal.remarks.append(f"Left out, as they are for other systems: the presets {some(others, 12)}.")
     entries = [entry for preset in wanted if preset.name in usable for entry in _entries(presets, preset)]

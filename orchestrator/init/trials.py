@@ -112,7 +112,11 @@ class Trial(BaseTrial):
 
     @cached_property
     def registers_tests_later(self) -> bool:
-        """Returns whether a script adds tests to ctest's files after a program is linked, as CppUTest's does."""
+        """Returns whether the build adds tests, to ctest's files or to one that they include."""
+        files = (path for path in self.workspace.build.rglob("CTestTestfile.cmake") if not self.is_dependencys(path))
+        included = (name for path in files for name in re.findall(r'(?m)^include\("(.*)"\)', read_text(path)))
+        if not self.tests and any(Path(name).is_relative_to(self.workspace.build) for name in included):
+            return (self.workspace.build / "CTestTestfile.cmake").exists()
         steps = re.findall(r"(?m)^ *POST_BUILD = .*", read_text(self.workspace.build / "build.ninja"))
         scripts = {quoted or bare for step in steps for quoted, bare in re.findall(r' -P (?:"(.*?)"|(\S+))', step)}
         enabled = (self.workspace.build / "CTestTestfile.cmake").exists()

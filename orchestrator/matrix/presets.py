@@ -100,6 +100,11 @@ class Preset:
         return self._from_source(named) if named else ""
 
     @property
+    def can_use_ninja(self) -> bool:
+        """Whether Ninja builds the same as its generator. One such as Watcom's also chooses the compiler."""
+        return bool(re.search("^$|Ninja|Unix Makefiles|FASTBuild", self.fields.get("generator", "")))
+
+    @property
     def is_multi_config(self) -> bool:
         return bool(re.search("Multi-Config|Visual Studio|Xcode", self.fields.get("generator", "")))
 

@@ -48,9 +48,9 @@ def usable_presets(tool: str, source: Path, env: Mapping[str, str]) -> list[str]
 def check_preset(project: Project, cell: Cell, cmake: str) -> None:
     """Raises `UserError` unless that CMake can use the cell's preset."""
     names = usable_presets(cmake, project.source, environment(cell))
-    if cell.preset in names:
-        return
     preset = Presets(project.source, environment(cell)).configure.get(cell.preset)
+    if preset and preset.name in names and preset.can_use_ninja:
+        return
     if not preset:
         raise UserError(f"{project.file.name}: unknown preset '{cell.preset}'. {nearest(cell.preset, names)}")
     if preset.fields.get("hidden"):

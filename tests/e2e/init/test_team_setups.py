@@ -41,6 +41,7 @@ def test_the_presets_that_work_here_become_cells_and_the_others_are_named(projec
         preset("arm", "Release", {"CMAKE_C_COMPILER": "no-such-gcc"}),
         preset("tidy", "Debug", {"CMAKE_C_CLANG_TIDY": "no-such-tidy;-p"}),
         preset("windows", condition=False),
+        preset("dos", generator="Watcom WMake"),
         testPresets=[{"name": "t", "configurePreset": "dev"}],
     )
     # With its trace on, CMake warns of this, and `dev` makes that an error.
@@ -49,7 +50,7 @@ def test_the_presets_that_work_here_become_cells_and_the_others_are_named(projec
     twin = {"name": "ship-asserts", "preset": "ship", "asserts": "on"}
     assert types(spec) == [{"name": "ship", "preset": "ship"}, twin, {"name": "dev", "preset": "dev"}]
     assert [suite.test_preset for suite in spec.tests] == ["on"]
-    for reason in ("the same as ship", "no-such-gcc", "needs no-such-tidy", "other systems: the presets windows"):
+    for reason in ("the same as ship", "no-such-gcc", "needs no-such-tidy", "other systems: the presets windows, dos"):
         assert reason in run.output
 
 
@@ -226,3 +227,8 @@ def test_the_tests_of_a_cross_build_need_an_emulator(project, emulator, default,
     spec, run = init(project, body, "-DCMAKE_TOOLCHAIN_FILE=arm.cmake", languages="C", files=files)
     assert (bool(spec.tests), "BUILD_TESTS" in spec.cmake) == (not says, not says)
     assert says in run.output
+
+
+def test_tests_that_the_build_writes_into_an_included_file_are_found(project):
+    body = "enable_testing()\nset_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_BINARY_DIR}/later.cmake)\n"
+    assert [suite.runner for suite in init(project, body)[0].tests] == ["ctest"]
