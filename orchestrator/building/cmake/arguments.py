@@ -16,6 +16,8 @@ from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.project import Project
 
 SCRIPT = "buildparity-cell.cmake"
+LENIENT = ("-Wno-error=dev", "-Wno-error=deprecated")
+"""A preset may make errors of CMake's own warnings, and our CMake has some that the team's has not."""
 _HOOK = "CMAKE_PROJECT_INCLUDE"
 
 
@@ -42,6 +44,8 @@ def cmake_arguments(project: Project, cell: Cell, build: Path) -> list[str]:
     variables |= {key: value for key, value in cell.cmake.items() if variable_name(key) != _HOOK}
     variables[_HOOK] = str(build / SCRIPT)
     preset = ["--preset", cell.preset] if cell.preset else []
+    if cell.preset and not project.spec.cmake_program:
+        preset += LENIENT
     arguments = [*preset, "-S", str(project.source), "-B", str(build), "-G", "Ninja"]
     return arguments + [f"-D{name}={value}" for name, value in variables.items()]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator import owned, process
 from orchestrator.building.cmake import downloads
-from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
+from orchestrator.building.cmake.arguments import LENIENT, SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.ndebug_lines import Call
 from orchestrator.building.cmake.presets import preset_variables
 from orchestrator.building.workspace import CellWorkspace
@@ -21,7 +21,7 @@ from orchestrator.store.stamps import stamp
 def tracing(log: Path) -> list[str]:
     """Returns the arguments with which CMake logs its calls."""
     # A trace turns on more warnings about policies, which a preset may have made errors.
-    return ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={log}", "-Wno-error=dev"]
+    return ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={log}", *LENIENT]
 
 
 def _run_traced(project: Project, workspace: CellWorkspace, env: dict[str, str], names: list[str], log: Path) -> bool:

@@ -54,11 +54,12 @@ def test_presets_are_read_as_cmake_reads_them(tmp_path, version):
 
 def test_presets_are_cells_with_their_tests_and_their_own_folders_are_left_alone(project):
     output = {"CMAKE_RUNTIME_OUTPUT_DIRECTORY": "${sourceDir}/out/${presetName}/bin"}
-    strict = {"warnings": {"uninitialized": True, "unusedCli": True}, "errors": {"dev": True}}
+    strict = {"warnings": {"uninitialized": True, "unusedCli": True}, "errors": {"dev": True, "deprecated": True}}
     ship = preset("ship", "Release", output | {"THREADS": "12"}, toolchainFile="board.cmake", **strict)
     dev = preset("dev", None, output | {"THREADS": "$env{FEW}"}, environment={"FEW": "4", "NINJA_STATUS": "% "})
     tests = {"environment": {"TOOL": "${sourceDir}/out/ship/bin/wide"}, "filter": {"exclude": {"label": "rig"}}}
     body = """
+        add_definitions(-DNEWER_CMAKES_WARN_OF_THIS)
         add_executable(wide wide.c)
         target_compile_definitions(wide PRIVATE THREADS=${THREADS})
         add_test(NAME wide COMMAND wide)
