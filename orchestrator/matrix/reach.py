@@ -22,7 +22,7 @@ def measuring_cell(spec: Spec, cells: Sequence[Cell], if_small: bool = False) ->
     It follows from the matrix alone, so that sessions on different machines agree on it.
     """
 
-    def fitness(cell: Cell) -> tuple[bool, int, bool, bool, bool]:
+    def fitness(cell: Cell) -> tuple[bool, int, bool, bool, bool, int]:
         settings = cell.settings
         return (
             settings["asserts"] == "on",
@@ -30,6 +30,8 @@ def measuring_cell(spec: Spec, cells: Sequence[Cell], if_small: bool = False) ->
             not cell.sanitizer,
             settings.get("abi_checks") == "on",
             settings.get("optimized") == "off",
+            # A preset may hide a sanitizer, and `init` puts the plainest one for debugging last.
+            cells.index(cell) if cell.from_preset else -1,
         )
 
     is_wanted = spec.audits.reach == "on" or (if_small and is_left_open(spec))
