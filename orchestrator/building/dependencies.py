@@ -120,6 +120,19 @@ def record_accesses(build: Path) -> TreeRecord | None:
     return record
 
 
+def record_own_state(build: Path) -> None:
+    """Makes a tree depend on the files elsewhere that its last command has written, such as a cache's index.
+
+    A file that a build writes is otherwise no input. But a package manager reads such files again in its next run.
+    """
+    log = tree_record.log_file(build)
+    written = access_log.read(log).written if log.exists() else set()
+    if record := record_accesses(build):
+        state = [path for path in written if os.path.isfile(path) and not _is_covered(record, path)]  # noqa: PTH113
+        record.outside.add_as_they_are(state)
+        tree_record.save(build, record)
+
+
 def record_headers(record: TreeRecord, includes: Mapping[str, list[str]]) -> None:
     """Adds the headers that compile steps read. The access log leaves those steps out."""
     real = _resolver()

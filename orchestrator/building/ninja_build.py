@@ -32,6 +32,7 @@ from orchestrator.toolchain.breakdowns import full_disk, machine_error
 
 _LOG = "build.log"
 _MOST_REBUILDS = 4
+_NO_RULE = re.compile(r"^ninja: error: '(.*?)', needed by .* missing and no known rule", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,18 @@ def build_with_objects(
     return _build(workspace, out, read_tree, targets, ninja.write_manifest_with_objects(workspace.build, objects))
 
 
+def _before_undeclared_file(workspace: CellWorkspace, graph: ninja.Graph) -> list[str]:
+    """Lists the other inputs of the steps that need a file which ninja has just missed.
+
+    make runs those first and then finds the file, so a project written for it need not say which of them makes it.
+    """
+    if not (missing := _NO_RULE.search(condense(workspace.logs / _LOG))):
+        return []
+    inputs = (name for edge in graph.edges if missing[1] in edge.inputs for name in edge.inputs)
+    made = sorted({name for name in inputs if name in graph.producer})
+    return [name for name in made if missing[1] not in graph.needed_for([name])]
+
+
 def _build(
     workspace: CellWorkspace,
     out: Out,
@@ -119,8 +132,12 @@ def _build(
     """Runs ninja, and records the tree. Another `manifest` must have the same graph."""
     inventory.discard(workspace.build)
     ccache.pop_counts(workspace)  # those that an interrupted build left
-    arguments = ["-f", manifest, "--", *targets]
-    attempt = _ninja(workspace, out, read_tree, arguments, _cache_environment(workspace, out, read_tree()))
+    arguments, cache = ["-f", manifest, "--", *targets], _cache_environment(workspace, out, read_tree())
+    attempt, tried = _ninja(workspace, out, read_tree, arguments, cache), list[list[str]]()
+    while not attempt.step.ok and (first := _before_undeclared_file(workspace, read_tree().graph)) not in ([], *tried):
+        tried.append(first)
+        if (attempt := _ninja(workspace, out, read_tree, ["-f", manifest, "--", *first], cache)).step.ok:
+            attempt = _ninja(workspace, out, read_tree, arguments, cache)
     # ccache fails without a word when it cannot write.
     if attempt.error or not all(step.output.strip() for step in attempt.failed):
         attempt = _ninja(workspace, out, read_tree, ["-j", "1", *arguments], {"CCACHE_DISABLE": "1"})

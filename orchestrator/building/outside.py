@@ -39,6 +39,10 @@ class Outside(BaseModel, defer_build=True):
                 stamp = dependency_stamp(path, listed)
                 stamps[path] = _INVALID if changed_since(stamp, since_ns) else stamp
 
+    def add_as_they_are(self, paths: Iterable[str]) -> None:
+        """Records files that a command has just written."""
+        self.paths |= {path: dependency_stamp(path) for path in paths if is_text(path)}
+
     def add_probed(self, paths: Iterable[str], since_ns: int) -> None:
         """Records paths of which only their presence counts."""
         new = [path for path in paths if path not in self.paths]

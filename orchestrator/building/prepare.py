@@ -48,6 +48,7 @@ def prepare(project: Project, workspace: CellWorkspace) -> Configured | None:
     with project.out.lock("prepare"), workspace.pool.slots():
         step = process.run(argv, cwd=workspace.in_copy(workspace.matrix_folder), env=env, log=log, timeout=limit)
     if step.ok:
+        dependencies.record_own_state(workspace.build)
         return None
     output = clean(condense(log))
     if error := machine_error(output, step):

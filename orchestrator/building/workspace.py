@@ -28,8 +28,8 @@ class CTestPreset:
 
     name: str = ""
     env: dict[str, str] = field(default_factory=dict)
-    selection: Sequence[str] = ()
-    """The options that choose the tests."""
+    selections: Sequence[Sequence[str]] = ()
+    """The options that choose the tests. A test runs if any of them takes it."""
     options: Sequence[str] = ()
     for_programs: Sequence[str] = ()
     """More arguments for each test's program."""

@@ -14,7 +14,7 @@ from orchestrator import owned
 from orchestrator.building.registry import BUILDERS, COMMANDS
 from orchestrator.cli import options
 from orchestrator.errors import NoVerdictError, UserError
-from orchestrator.init.choice import find_source, other_builders, require_builder
+from orchestrator.init.choice import find_source, other_builds, require_builder
 from orchestrator.init.commands import find_test_target
 from orchestrator.init.inspection import inspect
 from orchestrator.init.proposal import Entry, Proposal
@@ -77,22 +77,21 @@ def _advice(found: Proposal, matrix: Path, folder: Path, out: Out) -> Iterator[s
 def _propose(matrix: Path, top: Path, wanted: str | None, out: Out, variables: dict[str, str]) -> Proposal:
     """Inspects the project with the wanted or the likely builder, and returns a matrix for it."""
 
-    def with_builder(builder: str) -> Proposal:
-        return inspect(matrix, top, builder, out, variables, lambda what: _say(f"Trying {what}", err=True))
+    def with_builder(builder: str, source: Path = top) -> Proposal:
+        return inspect(matrix, source, builder, out, variables, lambda what: _say(f"Trying {what}", err=True))
 
     found = with_builder(require_builder(top, wanted))
     if wanted or found.has_tests:
         return found
     # The tests may be in one build system only, with the others there for clients.
-    for builder in other_builders(top, found.builder):
-        if variables and builder != "pip":  # they were meant for the first
+    for source, builder in other_builds(top, found.builder):
+        if variables and builder not in ("pip", found.builder):  # they were meant for the first
             continue
         with suppress(UserError, NoVerdictError):
-            if (other := with_builder(builder)).has_tests:
+            if (other := with_builder(builder, source)).has_tests:
                 why = "does not configure" if found.error else "has no tests"
-                other.remarks.append(
-                    f"With the builder {found.builder}, the project {why}. `--builder` chooses that one."
-                )
+                other.remarks.append(f"The project's {found.builder} build {why}, so this is another of its builds.")
+                other.remarks.append(f"To take that one, pass --builder {found.builder}.")
                 return other
     return found
 
@@ -131,7 +130,7 @@ def command(
     """Inspect a project, and write its matrix.yaml and noxfile.py.
 
     It chooses the builder. It configures a CMake or Meson project a few times, under --out, to try its guesses.
-    It builds only to try a switch for the project's asserts, and overwrites nothing.
+    It builds only to try a switch for the project's asserts or a toolchain file, and overwrites nothing.
     The matrix records each -D, and CMAKE_PREFIX_PATH from the environment.
     """
     folder = folder or (matrix.parent if matrix else Path())

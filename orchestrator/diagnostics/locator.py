@@ -18,6 +18,7 @@ from orchestrator.store.stamps import stamp
 
 BUILD = "{build}"
 _IN_BUILD = re.compile(r"\{build\}/([\w./+@-]+)")
+_CONAN_PACKAGE = re.compile(r"""(?<![\w.+/-])/[^\s'"`:]{1,400}/p/(?:b/)?[\w+.-]{1,5}[0-9a-f]{13}/[pbs]/""")
 _CONTEXT_LINES = 2
 _LONGEST_STATEMENT = 12
 _LONGEST_PATH = 1024
@@ -40,6 +41,11 @@ class FileName(NamedTuple):
 
     name: str
     own: bool
+
+
+def _without_conans_cache(text: str) -> str:
+    """Replaces the folders of Conan's packages, which have another name for each build type and on each machine."""
+    return _CONAN_PACKAGE.sub("{conan}/", text) if "/p/" in text else text
 
 
 @lru_cache(maxsize=64)
@@ -154,7 +160,7 @@ class Locator:
             if candidate.is_relative_to(self.root):
                 relative = candidate.relative_to(self.root)
                 return FileName(relative.as_posix(), _FOREIGN_FOLDERS.isdisjoint(relative.parts))
-        return FileName(str(plain), own=False)
+        return FileName(_without_conans_cache(str(plain)), own=False)
 
     def place(self, printed: str | Path, line: int | None, *, search: bool = True, call: bool = False) -> Place:
         """`search` also accepts the end of a path. `call` moves the line to where the macro call there starts."""
@@ -181,7 +187,7 @@ class Locator:
 
     def portable(self, text: str) -> str:
         """Text without this machine's and this cell's paths."""
-        text = text.replace(str(self.build), BUILD)
+        text = _without_conans_cache(text).replace(str(self.build), BUILD)
         if self.is_copy:
             text = _IN_BUILD.sub(lambda path: path[1] if self._is_copied(path[1]) else path[0], text)
         # Meson names the sources from its tree. A single `../` is too common in code to be taken for that.

@@ -35,7 +35,9 @@ def candidates(project: Project, hints: Hints) -> list[Macro]:
 
 def _nearest_units(trial: BaseTrial, macro: Macro) -> list[CompileCommand]:
     header = os.path.normpath(trial.project.folder / macro.header)
-    return sorted(trial.tree.units, key=lambda unit: -len(os.path.commonpath([header, unit.file])))[:_UNITS_A_HEADER]
+    # Ties go as in a run, since a macro may differ between targets.
+    units = sorted(trial.tree.units, key=lambda unit: (-len(os.path.commonpath([header, unit.file])), unit.output))
+    return units[:_UNITS_A_HEADER]
 
 
 def _behavior(trial: BaseTrial, macro: Macro) -> Behavior:

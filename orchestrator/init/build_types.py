@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.config import Spec
@@ -15,11 +13,9 @@ _NONSENSE = "NoSuchType"
 
 def _is_rejected(trials: Trials, trial: Trial) -> bool:
     """Tells whether a trial failed for the name of its build type. Any other error is for `run` to report."""
-    if not trial.error:
+    if trial.failed_command != "message":
         return False
-    failure, name = trial.stages.configured.failures[0], trial.workspace.cell.base_type
-    if not re.search(rf"(?i)\b{name}\b|build.?type|(unknown|invalid|unsupported) config", failure.message):
-        return False
+    failure = trial.stages.configured.failures[0]
     trials.build_types[_NONSENSE] = {"name": _NONSENSE, "asserts": "on", "optimized": "off"}
     return any(other.location == failure.location for other in trials.attempt({}, _NONSENSE).stages.configured.failures)
 

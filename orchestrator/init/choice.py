@@ -10,7 +10,7 @@ from orchestrator.building.environment import find_program
 from orchestrator.building.registry import BUILDERS, COMMANDS, builder_of
 from orchestrator.building.wrapped.commands import TOP_FILES
 from orchestrator.errors import UserError
-from orchestrator.init.commands import find_test_target
+from orchestrator.init.commands import find_test_target, tests_further_down
 from orchestrator.sources.files import read_text
 from orchestrator.text import some
 
@@ -51,19 +51,24 @@ def choose_builder(folder: Path) -> str | None:
     return usual or (COMMANDS if has_commands else None)
 
 
-def other_builders(folder: Path, chosen: str) -> list[str]:
-    """Lists the other builders that a folder has the files of, as far as they can be used here."""
+def other_builds(folder: Path, chosen: str) -> list[tuple[Path, str]]:
+    """Lists the project's other builds, which may have its tests, each with its top folder and its builder."""
     makefiles = "".join(read_text(folder / name) for name in TOP_FILES)
+    is_plain = not _drives_build_system(folder)
+    # A Makefile that calls another build system has no tests of its own.
+    has_own_makefile = chosen != "pip" and makefiles and not re.search("(?i)cmake|meson|ninja", makefiles)
     usable = {
-        "cmake": _has_files_of("cmake", folder) and not _drives_build_system(folder),
-        "meson": _has_files_of("meson", folder)
-        and not _drives_build_system(folder)
-        and find_program("meson", os.environ),
+        "cmake": is_plain and _has_files_of("cmake", folder),
+        "meson": is_plain and _has_files_of("meson", folder) and find_program("meson", os.environ),
         "pip": has_extension(folder),
-        # A Makefile that calls another build system has no tests of its own.
-        COMMANDS: chosen != "pip" and find_test_target(folder) and not re.search("(?i)cmake|meson|ninja", makefiles),
+        COMMANDS: has_own_makefile and (find_test_target(folder) or tests_further_down(folder)),
     }
-    return [name for name, is_usable in usable.items() if is_usable and name != chosen]
+    found = [(folder, name) for name, is_usable in usable.items() if is_usable and name != chosen]
+    of_tests = sorted(folder.glob("test*/CMakeLists.txt")) if chosen == "cmake" else []
+    found += [(file.parent, "cmake") for file in of_tests if re.search(r"(?im)^[ \t]*project *\(", read_text(file))]
+    if chosen in ("cmake", "meson") and len(below := tests_further_down(folder)) == 1:
+        found.append((folder / next(iter(below)), COMMANDS))
+    return found
 
 
 def _has_files_of(builder: str, folder: Path) -> bool:

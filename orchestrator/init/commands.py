@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 
 from orchestrator.init.proposal import Entry, Proposal
+from orchestrator.init.subprojects import OF_OTHERS
+from orchestrator.matrix.config import name_for
 from orchestrator.project import Project
 from orchestrator.sources.files import read_text
 
@@ -61,6 +63,20 @@ def find_test_target(source: Path) -> str | None:
     return next((target for target in _TEST_TARGETS if target in targets), None)
 
 
+def tests_further_down(source: Path) -> dict[str, str]:
+    """Returns the test target of each Makefile one or two folders down, by folder, unless a tool has written it."""
+    folders = {file.parent for depth in ("[!.]*", "[!.]*/[!.]*") for file in source.glob(f"{depth}/*akefile")}
+    own = (folder for folder in sorted(folders) if not re.search(r"(?i)generated (file|by)", _makefile(folder)[:400]))
+    targets = {str(folder.relative_to(source)): find_test_target(folder) for folder in own}
+    found = {name: target for name, target in targets.items() if target and not OF_OTHERS.search(name)}
+    return {name: target for name, target in found.items() if name.rpartition("/")[0] not in found}
+
+
+def _suite(name: str, *args: str) -> Entry:
+    suite: dict[str, object] = {"runner": "command", "name": name, "args": ["make", *args], "cwd": "{build}"}
+    return Entry(suite, f"The tests that `make {' '.join(args)}` reports on count one by one.")
+
+
 def inspect_makefiles(project: Project, proposal: Proposal) -> None:
     source = project.source
     configure, target = _configure_command(project), find_test_target(source)
@@ -69,5 +85,7 @@ def inspect_makefiles(project: Project, proposal: Proposal) -> None:
     remark = "They run in each cell's own copy of the sources, where its flags reach every compiler call."
     proposal.keys["builder"] = Entry(commands, remark)
     if target:
-        suite: dict[str, object] = {"runner": "command", "name": target, "args": ["make", target], "cwd": "{build}"}
-        proposal.suites = [Entry(suite, f"The tests that `make {target}` reports on count one by one.")]
+        proposal.suites = [_suite(target, target)]
+    else:
+        below = tests_further_down(source).items()
+        proposal.suites = [_suite(name_for(folder), "-C", folder, target) for folder, target in below]

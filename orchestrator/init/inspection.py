@@ -30,6 +30,7 @@ from orchestrator.init.meson import inspect_meson
 from orchestrator.init.pip import inspect_package
 from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.suites import find_suites
+from orchestrator.init.toolchain_files import find_toolchain_file
 from orchestrator.init.trials import Trials
 from orchestrator.init.wrapped_trials import WrappedTrials, with_build_arguments
 from orchestrator.matrix.cells import variable_name
@@ -89,7 +90,12 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
     trials = Trials(project, folder, settings, announce)
     remedies.make_it_configure(trials, proposal)
     if not proposal.error:
+        find_toolchain_file(trials, proposal)
+        needed = set(proposal.cmake)
         switches.turn_tests_on(trials, proposal)
+        if proposal.presets:
+            added = [name for name, entry in proposal.cmake.items() if entry.verified and name not in needed]
+            team_presets.spare_own_variables(trials, proposal, added)
     _mention_package_managers(trials, proposal)
     if proposal.error:
         return
@@ -103,6 +109,7 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
     hints = Hints(project)
     turn_asserts_on(trials, proposal, hints)
     _find_suites_and_audits(trials, proposal, hints)
+    proposal.build_types += proposal.broken
 
 
 def _try_wrapped(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:

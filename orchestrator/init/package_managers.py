@@ -6,16 +6,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.building.cmake.presets import TOOLCHAIN
-from orchestrator.errors import UserError
 from orchestrator.init.proposal import Entry
 from orchestrator.init.remedy import Remedy
 from orchestrator.init.trials import Trial, Trials
-from orchestrator.matrix.presets import Presets
 
 CONAN_TOOLCHAIN = "conan_toolchain.cmake"
 # Without the last setting, Conan writes a CMakeUserPresets.json among the sources.
@@ -23,13 +20,12 @@ _CONAN = (
     "conan install {source} -s build_type={build_type} -of {build}/deps --build=missing"
     " -c tools.cmake.cmaketoolchain:user_presets="
 )
-_SET_ELSEWHERE = re.compile(r"CMAKE_(BUILD_TYPE|TOOLCHAIN_FILE|MAKE_PROGRAM|POLICY_DEFAULT_CMP0091|SH)")
 _VCPKG_TOOLCHAIN = "scripts/buildsystems/vcpkg.cmake"
 
 
 def _conanfile(trials: Trials) -> Path | None:
-    """Returns the recipe beside the top CMakeLists.txt, or else at the top of the repository."""
-    folders = (trials.project.source, trials.project.root)
+    """Returns the recipe beside the top CMakeLists.txt, at the top of the repository, or in its `conan` folder."""
+    folders = (trials.project.source, trials.project.root, trials.project.root / "conan")
     files = (folder / name for folder in folders for name in ("conanfile.py", "conanfile.txt"))
     return next(filter(Path.is_file, files), None)
 
@@ -43,12 +39,7 @@ def _generated_by_conan(trial: Trial) -> dict[str, Entry]:
     """Returns the variables that lead CMake to what Conan wrote. The recipe's layout decides where that is."""
     deps = trial.workspace.build / "deps"
     if toolchain := min(deps.rglob(CONAN_TOOLCHAIN), default=None):
-        found = {TOOLCHAIN: Entry(_for_any_type(trial, toolchain), "Conan writes it, in `prepare`.")}
-        with suppress(UserError):
-            for preset in Presets(toolchain.parent, os.environ).configure.values():
-                own = {name: value for name, value in preset.variables.items() if not _SET_ELSEWHERE.fullmatch(name)}
-                found |= {name: Entry(trial.portable(own[name]), "The Conan recipe sets it.") for name in own}
-        return found
+        return {TOOLCHAIN: Entry(_for_any_type(trial, toolchain), "Conan writes it, in `prepare`.")}
     if package := min(deps.rglob("*onfig.cmake"), default=None):
         return {"CMAKE_PREFIX_PATH": Entry(_for_any_type(trial, package.parent), "Conan writes there, in `prepare`.")}
     return {}

@@ -35,6 +35,10 @@ class Proposal:
     """From the release to the one for debugging. Empty for the default four."""
     left_out: list[Entry] = field(default_factory=list)
     """The build types and presets that are no cells, each with the reason."""
+    added_types: set[str] = field(default_factory=set)
+    """The build types that are made from a preset, and that the team does not have."""
+    broken: list[Entry] = field(default_factory=list)
+    """The presets that the project's own fault keeps from configuring. They become cells, but no trial uses them."""
     has_test_presets: bool = False
     presets: Mapping[str, Preset] = field(default_factory=dict)
     """The project's configure presets, if build types are made from them."""

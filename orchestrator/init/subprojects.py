@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.diagnostics.locator import Locator
 
-_OF_OTHERS = re.compile(r"(?i)(^|/)((third|3rd).?party|vendor(ed)?|ext(ern(als?)?)?|deps|dependencies|bundled)(/|$)")
+OF_OTHERS = re.compile(r"(?i)(^|/)((third|3rd).?party|vendor(ed)?|ext(ern(als?)?)?|deps|dependencies|bundled)(/|$)")
 
 
 class Subproject(NamedTuple):
@@ -20,16 +21,26 @@ class Subproject(NamedTuple):
     build: Path
 
 
+def _folders(tree: CMakeTree) -> Iterator[tuple[Subproject, bool]]:
+    """Yields each folder that the project adds, with whether it starts a project of its own."""
+    model = tree.reply("codemodel")
+    folders = model["configurations"][0]["directories"] if model else []
+    for folder in folders[1:]:
+        paths = (Path(os.path.normpath(Path(model["paths"][key], folder[key]))) for key in Subproject._fields)
+        yield Subproject(*paths), folder["projectIndex"] != folders[folder["parentIndex"]]["projectIndex"]
+
+
+def added_as_content(tree: CMakeTree, locator: Locator) -> list[Path]:
+    """Lists the source folders that FetchContent has added."""
+    return [each.source for each, _ in _folders(tree) if not locator.name(each.build / "cmake_install.cmake").own]
+
+
 def dependencies_in(tree: CMakeTree, locator: Locator) -> list[Subproject]:
     """Lists what was fetched, what lies outside the project, and the projects that it keeps for others' code."""
-    if not (model := tree.reply("codemodel")):
-        return []
-    folders, found = model["configurations"][0]["directories"], []
-    for folder in folders[1:]:
-        source, build = (Path(os.path.normpath(Path(model["paths"][key], folder[key]))) for key in Subproject._fields)
-        name, is_own = locator.name(source / "CMakeLists.txt")
-        is_project = folder["projectIndex"] != folders[folder["parentIndex"]]["projectIndex"]
-        is_vendored = is_project and (_OF_OTHERS.search(name) or (source / ".git").exists())
-        if is_vendored or not is_own or not locator.name(build / "cmake_install.cmake").own:
-            found.append(Subproject(source, build))
+    content, found = added_as_content(tree, locator), []
+    for folder, is_project in _folders(tree):
+        name, is_own = locator.name(folder.source / "CMakeLists.txt")
+        is_kept_apart = OF_OTHERS.search(name) or (folder.source / ".git").exists()
+        if not is_own or (is_kept_apart and (is_project or folder.source in content)):
+            found.append(folder)
     return found

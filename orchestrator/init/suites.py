@@ -132,17 +132,13 @@ def _ctest_by_build_type(trials: Trials, cells: Sequence[Cell]) -> Iterator[Entr
         return
     # Presets may differ in anything, and the built-in types hardly in more than the two ends do.
     sample = list(map(trials.of_cell, cells if cells[0].from_preset else (cells[0], cells[-1])))
-    if any(trial.error for trial in sample) or len({_can_test(trial) for trial in sample}) == 1:
+    if any(trial.error for trial in sample) or len({trial.can_test for trial in sample}) == 1:
         yield from _ctest(trials.adopted)
         return
-    having = list(filter(_can_test, map(trials.of_cell, cells)))
+    having = [trial for trial in map(trials.of_cell, cells) if trial.can_test]
     when = {"build_type": [trial.workspace.cell.id for trial in having]}
     for entry in _ctest(having[0]):
         yield Entry(entry.value | {"when": when}, f"{entry.remark} The other build types have none that can run.")
-
-
-def _can_test(trial: Trial) -> bool:
-    return bool(trial.tests or trial.registers_tests_later) and not trial.why_tests_cannot_start
 
 
 def find_suites(trials: Trials, cells: Sequence[Cell]) -> list[Entry]:

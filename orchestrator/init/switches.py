@@ -38,7 +38,9 @@ def _guarding_tests(trial: Trial) -> list[str]:
     """Lists the inactive switches, of any name, whose `if` holds tests."""
     files = (path for path in trial.tree.inputs if path.suffix in (".txt", ".cmake") and not trial.is_dependencys(path))
     conditions = " ".join(condition for path in files for condition in _IF_WITH_TESTS.findall(read_text(path)))
-    return [name for name in dict.fromkeys(re.findall(r"\w+", conditions)) if trial.switches.get(name) is False]
+    words = list(dict.fromkeys(re.findall(r"\w+", conditions)))
+    undeclared = {name: False for name in words if name not in trial.tree.variables}
+    return [*(name for name in words if trial.switches.get(name) is False), *names.developer_switches(undeclared)]
 
 
 def _test_switches(trials: Trials, latest: Trial) -> list[str]:
@@ -51,7 +53,8 @@ def _test_switches(trials: Trials, latest: Trial) -> list[str]:
         return [*filter(names.is_main_test_switch, found), *others, *found]
     if trials.is_large and trials.adopted.lit_folders:
         return []  # lit suites build what they need, whatever the switches say
-    return [name for name in found if name in latest.switches and names.is_main_test_switch(name)]
+    main = (name for name in found if name in latest.switches and names.is_main_test_switch(name))
+    return [name for name in main if not latest.is_option_of_content(name)]
 
 
 def _attempt_with_either_cmake(trials: Trials, variables: Mapping[str, str]) -> Trial:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator.building.cmake.arguments import cmake_program
@@ -17,7 +17,7 @@ from orchestrator.init.proposal import Entry, Proposal
 from orchestrator.init.remedy import Remedy
 from orchestrator.init.trials import Trial, Trials
 from orchestrator.matrix.cells import DERIVED
-from orchestrator.matrix.config import BUILT_IN_TYPES, name_for_preset
+from orchestrator.matrix.config import BUILT_IN_TYPES, name_for
 from orchestrator.matrix.presets import Preset, Presets
 from orchestrator.text import clipped, some
 
@@ -27,6 +27,9 @@ _MOST_TRIALS = 24
 _RUNS_WITH_COMPILER = re.compile(
     r"CMAKE_(C|CXX|CUDA)_(CLANG_TIDY|CPPCHECK|CPPLINT|INCLUDE_WHAT_YOU_USE|(COMPILER|LINKER)_LAUNCHER)"
 )
+_ASKS_NOTHING = re.compile(
+    r"add_(?!subdirectory)\w+|(target|set)_\w+|install|export|configure_file|if|elseif|list|math"
+)
 _BUILT_IN = {name.lower(): name for name in BUILT_IN_TYPES if name != "RelWithAsserts"}
 
 BuildType = dict[str, Any]
@@ -34,21 +37,21 @@ BuildType = dict[str, Any]
 
 
 def _name(entry: BuildType) -> str:
-    return str(entry.get("name") or name_for_preset(entry["preset"]))
+    return str(entry.get("name") or name_for(entry["preset"]))
 
 
-def _entries(presets: Presets, preset: Preset) -> list[BuildType]:
+def _entries(preset: Preset) -> list[BuildType]:
     """Returns a preset as it is or, for a multi-config one, each configuration that its build presets name."""
     if not preset.is_multi_config:
         return [{"preset": preset.name}]
     listed = preset.variables.get("CMAKE_CONFIGURATION_TYPES", "Debug;Release").split(";")
-    named = [name for each in presets.of(preset, "build") if (name := each.get("configuration"))] or listed
+    named = preset.configurations or listed
     bases = dict.fromkeys(_BUILT_IN[name.lower()] for name in named if name.lower() in _BUILT_IN)
     return [_with_base(preset.name, base) for base in bases] or [{"preset": preset.name}]
 
 
 def _with_base(preset: str, base: str) -> BuildType:
-    return {"name": f"{name_for_preset(preset)[:48]}-{base}", "preset": preset, "base": base}
+    return {"name": f"{name_for(preset)[:48]}-{base}", "preset": preset, "base": base}
 
 
 def _by_turns(entries: Sequence[BuildType], presets: Presets) -> list[BuildType]:
@@ -69,6 +72,13 @@ def _missing_programs(trial: Trial) -> dict[str, str]:
     return {name: program for name, program in programs.items() if not find_program(program, trial.workspace.env)}
 
 
+def is_projects_fault(trial: Trial) -> bool:
+    """Tells whether a trial failed at a command that asks nothing of the machine, such as `add_library`."""
+    if not trial.error or re.search("NOTFOUND|IMPORTED|not found", trial.error):
+        return False
+    return bool(_ASKS_NOTHING.fullmatch(trial.failed_command) or re.search("Parse error|Unknown CMake", trial.error))
+
+
 def _settings(trial: Trial) -> tuple[str, ...]:
     return tuple(trial.workspace.cell.settings[name] for name in DERIVED)
 
@@ -78,10 +88,12 @@ class _Choice:
     """The search among the presets of one project."""
 
     trials: Trials
+    presets: Presets
     manager: Remedy = field(default_factory=Remedy)
     """The settings of a package manager, which all cells get."""
     taken: dict[str, Trial] = field(default_factory=dict)
     left_out: list[Entry] = field(default_factory=list)
+    broken: list[Entry] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
     _tried: dict[str, Trial] = field(default_factory=dict)
 
@@ -92,14 +104,17 @@ class _Choice:
             return "It compiles nothing."
         if missing := sorted(set(_missing_programs(trial).values())):
             return f"It needs {some(missing, 3)}, which is not on PATH."
-        same = (
-            name
-            for name, other in self.taken.items()
-            if (other.code, other.test_count) == (trial.code, trial.test_count)
-        )
-        if twin := next(same, None):
-            return f"It compiles the same as {twin}."
+        for name, other in self.taken.items():
+            if self._substance(other) == self._substance(trial):
+                but = ", unless `conan install` is given other arguments for it" if self.manager.keys else ""
+                return f"It builds and tests the same as {name}{but}."
         return ""
+
+    def _substance(self, trial: Trial) -> object:
+        """Returns all that a preset's cell builds and tests with."""
+        preset = self.presets.configure[trial.workspace.cell.preset]
+        tests = [[each.environment, each.get("filter")] for each in self.presets.of(preset, "test")]
+        return trial.stages.configured.generated, preset.environment, tests
 
     def _stated(self, entry: BuildType, trial: Trial) -> BuildType:
         """Returns the entry with what only configuring has shown, so that `list` and `when` know it too."""
@@ -109,13 +124,22 @@ class _Choice:
             expected = self.trials.cell_of(entry | {"name": _name(entry)})
         return entry | {name: real.settings[name] for name in DERIVED if real.settings[name] != expected.settings[name]}
 
-    def consider(self, entry: BuildType) -> bool:
+    def consider(self, entry: BuildType, is_added: bool = False) -> bool:
         """Tries an entry, and takes it or leaves it out. Returns whether it took it."""
         name, types = _name(entry), self.trials.build_types
         if name.lower() in map(str.lower, self.taken):
             return False
-        types[name] = entry
+        preset, types[name] = self.presets.configure[entry["preset"]], entry
+        if TOOLCHAIN in self.manager.cmake and TOOLCHAIN in preset.variables and not _needs_conan(preset):
+            reason = "Its toolchain file would give way to the package manager's."
+            self.left_out.append(Entry(entry, reason, verified=False))
+            return False
         trial = self._tried[name] = self.manager.first(self.trials, name)
+        if is_projects_fault(trial) and not is_added:
+            self.broken.append(
+                Entry(entry, f"It does not configure, which `run` will report: {clipped(trial.error, 300)}")
+            )
+            return False
         if reason := self._why_not(trial):
             self.left_out.append(Entry(entry, reason, verified=False))
             return False
@@ -151,28 +175,44 @@ class _Choice:
         def rank(name: str) -> tuple[bool, ...]:
             trial = self.taken[name]
             is_instrumented = any(re.search(r" (-fsanitize=|--coverage)", unit.command) for unit in trial.tree.units)
-            return bool(trial.why_tests_cannot_start), is_instrumented, not trial.tests
+            return not trial.can_test, bool(trial.why_tests_cannot_start), is_instrumented
 
         fitting = (name for name, trial in self.taken.items() if _settings(trial) == (asserts, optimized))
         return min(fitting, key=rank, default=None)
 
-    def _any(self) -> str:
-        sides = (("off", "on"), ("off", "off"), ("on", "off"), ("on", "on"))
-        return next(filter(None, (self.best(*side) for side in sides)))
+    def _first(self, *sides: tuple[str, str]) -> str | None:
+        """Returns the best type of the first side that has one. One that can test comes before all others."""
+        found = list(filter(None, (self.best(*side) for side in sides)))
+        return min(found, key=lambda name: not self.taken[name].can_test, default=None)
+
+    def _add(self, entry: BuildType, remark: str) -> bool:
+        self.remarks[_name(entry)] = remark
+        return self.consider(entry, is_added=True) and _settings(self.taken[_name(entry)])[0] == "off"
+
+    def _release(self) -> str | None:
+        """Returns the type with NDEBUG to compare with. It adds one if there is none, or none that has the tests."""
+        release, model = self._first(("off", "on"), ("off", "off")), self._first(("on", "off"), ("on", "on"))
+        if not model or (release and self.taken[release].can_test >= self.taken[model].can_test):
+            return release
+        remark = (
+            f"No preset {'with NDEBUG has tests that can run' if release else 'has NDEBUG'}, so this adds a release."
+        )
+        added = _with_base(self.trials.build_types[model]["preset"], "Release")
+        if self._add(added, remark):
+            return _name(added)
+        # The project keeps NDEBUG out of its release.
+        model = self._first(("on", "on"), ("on", "off")) or model
+        added = self.trials.build_types[model] | {"name": f"{model[:56]}-ndebug", "asserts": "off"}
+        return _name(added) if self._add(added, remark) else release
 
     def complete(self) -> tuple[str, str]:
         """Adds what tells asserts from optimization. Returns the names of a release and of its twin with asserts."""
-        if self.taken[self._any()].workspace.cell.settings["asserts"] == "on":
-            added = _with_base(self.trials.build_types[self._any()]["preset"], "Release")
-            self.remarks[_name(added)] = "No preset has NDEBUG, so this adds a release."
-            self.consider(added)
-        release = self._any()
-        if _settings(self.taken[release])[0] == "on":
-            return release, release
+        if not (release := self._release()):
+            return next(iter(self.taken)), next(iter(self.taken))
         name = f"{release[:56]}-asserts"
         plain = self.taken[release].code_but_for_ndebug
         for other, trial in self.taken.items():
-            if _settings(trial)[0] == "on" and trial.code_but_for_ndebug == plain:
+            if plain and _settings(trial)[0] == "on" and trial.code_but_for_ndebug == plain:
                 return release, other
         like = {key: value for key, value in self.trials.build_types[release].items() if key != "name"}
         self.trials.build_types[name] = {"name": name, **like, "asserts": "on"}
@@ -196,7 +236,7 @@ def _choices(trials: Trials, presets: Presets, entries: Sequence[BuildType], sha
     # A toolchain file that an earlier `conan install` has left on this machine is missing on others.
     expects_conan = shared and any(_needs_conan(presets.configure[entry["preset"]]) for entry in entries)
     for with_conan in (True, False) if expects_conan else (False, True):
-        choice, listed = _Choice(trials), entries
+        choice, listed = _Choice(trials, presets), entries
         if with_conan:
             listed = [each for entry in entries for each in _with_build_type(entry, presets)]
             trials.build_types |= {_name(entry): entry for entry in listed}
@@ -206,16 +246,16 @@ def _choices(trials: Trials, presets: Presets, entries: Sequence[BuildType], sha
         choice.consider_all(listed)
         yield choice
     if shared and (manager := package_managers.vcpkg(trials)):
-        choice = _Choice(trials, manager)
-        choice.consider_all(
-            [entry for entry in entries if TOOLCHAIN not in presets.configure[entry["preset"]].variables]
-        )
+        choice = _Choice(trials, presets, manager)
+        choice.consider_all(entries)
         yield choice
 
 
 def _adopt(choice: _Choice, proposal: Proposal) -> None:
     trials = choice.trials
+    own = set(choice.taken)
     release, twin = choice.complete()
+    proposal.added_types = {release, twin} - own
     debug = choice.best("on", "off") or twin
     trials.release_type, trials.type_with_asserts, trials.debug_type = release, twin, debug
     trials.adopt(choice.taken[release])
@@ -251,7 +291,7 @@ def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
     usable = [preset.name for preset in wanted if preset.name in usable and preset.can_use_ninja]
     if others := [preset.name for preset in wanted if preset.name not in usable]:
         proposal.remarks.append(f"Left out, as they are for other systems: the presets {some(others, 12)}.")
-    entries = [entry for preset in wanted if preset.name in usable for entry in _entries(presets, preset)]
+    entries = [entry for preset in wanted if preset.name in usable for entry in _entries(preset)]
     trials.presets = presets.configure
     if not (entries and (choice := _first_that_works(_choices(trials, presets, _by_turns(entries, presets), shared)))):
         return False
@@ -267,6 +307,10 @@ def adopt(trials: Trials, proposal: Proposal, shared: bool) -> bool:
             trials.adopt(trial)
             choice.manager.add_to(proposal)
     proposal.left_out = choice.left_out
+    if choice.taken:
+        proposal.broken = choice.broken
+    else:
+        proposal.left_out += [replace(entry, verified=False) for entry in choice.broken]
     return bool(choice.taken)
 
 
@@ -280,3 +324,16 @@ def drop_broken(trials: Trials, proposal: Proposal) -> None:
             proposal.left_out.append(Entry(entry.value, reason, verified=False))
             if cell.id == trials.debug_type:
                 trials.debug_type = trials.type_with_asserts
+
+
+def spare_own_variables(trials: Trials, proposal: Proposal, names: Iterable[str]) -> None:
+    """Keeps these variables of the matrix from the presets that set them, which stay as the team builds them."""
+    cells = proposal.cells()
+    for name in names:
+        as_they_are = (cell for cell in cells if cell.id not in proposal.added_types)
+        if spared := [cell.id for cell in as_they_are if name in proposal.presets[cell.preset].variables]:
+            entry = proposal.cmake.pop(name)
+            trials.forget(name)
+            if others := [cell.id for cell in cells if cell.id not in spared]:
+                override = {"when": {"build_type": others}, "cmake": {name: entry.value}}
+                proposal.overrides.append(Entry(override, f"{entry.remark} {some(spared, 4)} set it otherwise."))

@@ -16,7 +16,7 @@ from orchestrator.building.cmake.tree import CMakeTree
 from orchestrator.init import cross, names, shortcuts
 from orchestrator.init.base_trials import BaseTrial, BaseTrials, words_of
 from orchestrator.init.custom_targets import CustomTargets
-from orchestrator.init.subprojects import Subproject, dependencies_in
+from orchestrator.init.subprojects import Subproject, added_as_content, dependencies_in
 from orchestrator.init.trace import Trace, read_trace
 from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.config import Overlay, Spec
@@ -75,6 +75,11 @@ class Trial(BaseTrial):
     def is_dependencys_option(self, name: str) -> bool:
         return name in self.trace.options and self.is_dependencys(self.trace.options[name])
 
+    def is_option_of_content(self, name: str) -> bool:
+        """Tells whether an option comes from a folder of the project's that FetchContent adds, whoever wrote that."""
+        folders = added_as_content(self.tree, self.workspace.locator)
+        return name in self.trace.options and any(map(self.trace.options[name].is_relative_to, folders))
+
     @cached_property
     def tests(self) -> dict[Path, int]:
         """Returns the number of the project's own tests below each folder that ctest can start from.
@@ -89,6 +94,19 @@ class Trial(BaseTrial):
                 }
                 found |= {folder: len(own)} if own else {}
         return found
+
+    @property
+    def failed_command(self) -> str:
+        """The CMake command in the project's own files at which configuring failed, if it did."""
+        failure = next(iter(self.stages.configured.failures), None)
+        if not (failure and failure.location and failure.location.line and failure.excerpt):
+            return ""
+        line = failure.excerpt.lines[failure.location.line - failure.excerpt.first_line]
+        return line.partition("(")[0].strip().lower()
+
+    @property
+    def can_test(self) -> bool:
+        return bool(self.tests or self.registers_tests_later) and not self.why_tests_cannot_start
 
     @property
     def test_count(self) -> int:
@@ -159,6 +177,10 @@ class Trials(BaseTrials[Trial]):
         """Lets a trial stand for a build type whose entry has since been spelled out."""
         keys = trial.project.spec.model_dump(exclude_unset=True) | {"build_types": [self.build_types[build_type]]}
         self._done[Spec.model_validate(keys).model_dump_json()] = trial
+
+    def forget(self, name: str) -> None:
+        """Leaves an adopted variable out of later trials."""
+        self._settings["cmake"].pop(name, None)
 
     def portable(self, text: str) -> str:
         return text.replace(f"{self.project.root}/", "").replace(str(self.project.root), ".")

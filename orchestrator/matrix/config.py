@@ -67,9 +67,9 @@ class Overlay(Section):
     build_args: Texts = Field([], description="More arguments for the builder's `build` command, a word each.")
 
 
-def name_for_preset(preset: str) -> str:
-    """Returns a preset's name, with `_` for what a cell id cannot hold."""
-    return re.sub(r"^[.+-]|[^A-Za-z0-9_.+-]+", "_", preset)[:64]
+def name_for(text: str) -> str:
+    """Returns a name for a preset or a folder, with `_` for what a name cannot hold."""
+    return re.sub(r"^[.+-]|[^A-Za-z0-9_.+-]+", "_", text)[:64]
 
 
 def _needs_name_or_preset(schema: dict[str, Any]) -> None:
@@ -99,7 +99,7 @@ class BuildType(Overlay):
     @classmethod
     def _named_after_preset(cls, data: Any) -> Any:
         if isinstance(data, dict) and "name" not in data and isinstance(data.get("preset"), str):
-            return data | {"name": name_for_preset(data["preset"])}
+            return data | {"name": name_for(data["preset"])}
         return data
 
     @model_validator(mode="after")

@@ -9,8 +9,8 @@ import json
 import os
 import platform
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,8 @@ class Preset:
     fields: Fields
     macros: Mapping[str, str]
     outer_env: Mapping[str, str]
+    configurations: Sequence[str] = ()
+    """Those that the build and test presets of a configure preset name."""
 
     def expand(self, text: str) -> str:
         return _expanded(text, self.macros, self.fields.get("environment", {}), self.outer_env)
@@ -110,12 +112,13 @@ class Preset:
 
     @property
     def build_type(self) -> str:
-        """The type that a plain `cmake --build` makes. It is empty where the preset leaves that to the project."""
+        """The type that it is built in. It is empty where the preset leaves that to the project."""
         settings = self.environment | self.variables
         if not self.is_multi_config:
             return settings.get("CMAKE_BUILD_TYPE", "")
         first = settings.get("CMAKE_CONFIGURATION_TYPES", "").partition(";")[0]
-        return settings.get("CMAKE_DEFAULT_BUILD_TYPE") or first or "Debug"
+        plain = settings.get("CMAKE_DEFAULT_BUILD_TYPE") or first or "Debug"
+        return plain if plain in self.configurations else next(iter(self.configurations), plain)
 
 
 class Presets:
@@ -177,7 +180,10 @@ class Presets:
         declared, found = self._declared("configure"), {}
         for name, (file, _) in declared.items():
             fields = self._inherited(declared, name)
-            found[name] = self._preset(file, fields, fields)
+            found[name] = preset = self._preset(file, fields, fields)
+            if preset.is_multi_config:
+                named = (each.get("configuration") for kind in ("build", "test") for each in self.of(preset, kind))
+                found[name] = replace(preset, configurations=list(dict.fromkeys(map(str, filter(None, named)))))
         return found
 
     def of(self, configure: Preset, kind: str) -> list[Preset]:

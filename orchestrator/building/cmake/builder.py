@@ -59,7 +59,10 @@ class CMakeBuilder(Builder):
         return self._settled(self._setup.run())
 
     def _settled(self, configured: Configured) -> Configured:
-        """Gives a preset's cell its real settings, and returns the outcome with what the user should know of that."""
+        """Completes the workspace with what only configuring shows. Returns the outcome, with remarks on that."""
+        if configured.ok and (generated := presets.generated_by_prepare(self.cell, self._build)).test_env:
+            env = self.workspace.env | generated.env
+            self.workspace = replace(self.workspace, env=env, for_tests=lambda env: env | generated.test_env)
         if not (configured.ok and self.cell.from_preset):
             return configured
         real, preset = as_configured(self.workspace, self.tree()), self.workspace.test_preset

@@ -15,7 +15,7 @@ from orchestrator.building.builder import Configured
 from orchestrator.building.cmake import downloads, llvm
 from orchestrator.building.cmake.arguments import SCRIPT, cell_script, cmake_arguments, cmake_program
 from orchestrator.building.cmake.checks.server import sharing_checks
-from orchestrator.building.cmake.presets import preset_variables
+from orchestrator.building.cmake.presets import generated_by_prepare, preset_variables
 from orchestrator.building.cmake.tree import FOR_ANY_PROJECT, CMakeTree, request_facts, unused_variables
 from orchestrator.building.environment import ignored_notes
 from orchestrator.building.failures import disk_is_full, located_failure, machine_gap, silent_failure, unlocated_failure
@@ -71,6 +71,9 @@ def _configure_advice(output: str) -> list[str]:
     advice = []
     if _DROPPED_POLICY.search(" ".join(output.split())):
         advice.append("CMake 4 has dropped a policy that the project may need. Name a CMake 3 in `cmake_program`.")
+    if "bad $-escape" in output:
+        advice.append("A custom command has syntax that only make knows, such as `$(MAKE)`, and cells use Ninja.")
+        advice.append("Write `${CMAKE_COMMAND} --build` or `make` there, or build with commands under `builder`.")
     # feature_summary() lists them in a status message, and then fails without a name.
     summary = output.partition("REQUIRED packages have not been found:")[2].partition("CMake Error")[0]
     if packages := re.findall(r"^ \* ([^\s,]+)", summary.partition("\n-- ")[0], re.MULTILINE):
@@ -158,7 +161,9 @@ class Setup:
         if stopped := prepare(project, workspace):
             return stopped
         (workspace.build / SCRIPT).write_text(self._script + downloads.script(project.out), encoding="utf-8")
-        step = _run_cmake(project, workspace, self._argv, self._env)
+        generated = generated_by_prepare(workspace.cell, workspace.build)
+        argv = [*self._argv, *(f"-D{name}={value}" for name, value in generated.variables.items())]
+        step = _run_cmake(project, workspace, argv, {**self._env, **generated.env})
         output = downloads.without_logins(read_text(workspace.logs / "configure.log"))
         if error := _machine_error(workspace, output, step):
             return Configured(gaps=[machine_gap("configuring", error)])

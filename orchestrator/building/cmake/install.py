@@ -19,6 +19,7 @@ from orchestrator.toolchain.breakdowns import breakdown, tool_error
 # The library's own options mean nothing to a client, but the toolchain and the places of dependencies do.
 _FOR_CLIENT = re.compile(r"CMAKE_(?!INSTALL_|PROJECT_|BUILD_TYPE|\w+_OUTPUT_DIRECTORY)\w+|\w+_(ROOT|DIR)")
 _FROM_CACHE = re.compile(r"CMAKE_((C|CXX|CUDA|HIP)_COMPILER|TOOLCHAIN_FILE|PREFIX_PATH)")
+_FLAGS = re.compile(r"CMAKE_(C|CXX|CUDA|HIP|(EXE|SHARED|MODULE)_LINKER)_(FLAGS(_\w+)?|STANDARD)")
 
 
 def install(workspace: CellWorkspace, program: str, stage: Path) -> Installed:
@@ -47,6 +48,9 @@ def _client_variables(workspace: CellWorkspace, stage: Path) -> dict[str, str]:
     given = {variable_name(key): value for key, value in workspace.cell.cmake.items()}
     variables = {name: value for name, value in given.items() if _FOR_CLIENT.fullmatch(name)}
     variables |= {name: value for name, value in cache.items() if _FROM_CACHE.fullmatch(name) and "/" in value}
+    if workspace.cell.preset:
+        flags = {name: value for name, value in cache.items() if _FLAGS.fullmatch(name) and value}
+        variables |= {name: re.sub(r"-[DU] ?NDEBUG\b\S*", "", value) for name, value in flags.items()}
     prefix = f"{stage}{cache.get('CMAKE_STAGING_PREFIX') or cache.get('CMAKE_INSTALL_PREFIX', '')}"
     if "CMAKE_TOOLCHAIN_FILE" in variables:  # which may confine the search to its sysroot, and to this folder
         variables["CMAKE_STAGING_PREFIX"] = prefix

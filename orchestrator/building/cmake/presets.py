@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator import process
 from orchestrator.building.cmake.tree import program
 from orchestrator.building.environment import environment, without_disturbing
 from orchestrator.building.workspace import CTestPreset
 from orchestrator.errors import UserError, nearest
-from orchestrator.matrix.cells import Cell
+from orchestrator.matrix.cells import Cell, variable_name
 from orchestrator.matrix.presets import USERS_FILE, Preset, Presets
 from orchestrator.project import Project
 from orchestrator.toolchain.breakdowns import require_end
 
 TOOLCHAIN = "CMAKE_TOOLCHAIN_FILE"
 _NAME = re.compile(r'^  "(.*?)"(?: +- .*)?$', re.MULTILINE)
-# These name what a package manager has put into the preset's folder before CMake runs.
-_INPUTS = re.compile(
-    r"\w*TOOLCHAIN_FILE|CMAKE_(PREFIX|MODULE|FIND_ROOT)_PATH|CMAKE_PROJECT_\w+|PKG_CONFIG_\w+|\w+_ROOT"
-)
+# A package manager may have put what these name into the preset's folder, before CMake runs.
+_INPUT_FILE = re.compile(r"\w*TOOLCHAIN_FILE|CMAKE_PROJECT_\w*INCLUDE\w*")
+_SEARCH_PATH = re.compile(r"CMAKE_(PREFIX|MODULE|FIND_ROOT)_PATH|PKG_CONFIG_PATH")
+_SET_BY_CELL = re.compile(r"CMAKE_(BUILD_TYPE|MAKE_PROGRAM|\w+_COMPILER)")
 _SELECTION = {
     "-R": ("include", "name"),
     "-L": ("include", "label"),
@@ -75,19 +77,42 @@ def preset_variables(project: Project, cell: Cell) -> dict[str, str]:
     return preset.variables if preset else {}
 
 
+def _moved(text: str, preset: Preset, build: Path) -> str:
+    """Returns a text with the cell's tree in place of the preset's folder, however a path spells that."""
+    spellings = "|".join(
+        re.escape(each.rstrip("/")) for each in (preset.folder, preset.get("binaryDir")) if each[0] == "/"
+    )
+    parts = re.split("([;:])", re.sub(rf"(?:{spellings})(?![^/:;\s])", lambda _: str(build), text))
+    paths = (Path(os.path.normpath(part or ".")) for part in parts)
+    return "".join(
+        str(build / path.relative_to(preset.folder))
+        if path.is_relative_to(preset.folder) and not path.is_relative_to(build)
+        else part
+        for part, path in zip(parts, paths, strict=True)
+    )
+
+
+def _names_input(name: str, value: str) -> bool:
+    package = name.removesuffix("_DIR")
+    files = (Path(value, file) for file in (f"{package}Config.cmake", f"{package.lower()}-config.cmake"))
+    return bool(_INPUT_FILE.fullmatch(name)) or (package != name and any(map(os.path.isfile, files)))
+
+
 def _redirected(values: Mapping[str, str], preset: Preset, source: Path, build: Path) -> dict[str, str]:
-    """Returns the values with the cell's tree in place of the preset's folder, unless they name inputs there."""
+    """Returns the values with the cell's tree in place of the preset's folder. Packages are looked for in both."""
     if not preset.folder or source.is_relative_to(preset.folder):
         return dict(values)
-    folder = re.compile(rf"{re.escape(preset.folder)}(?![^/:;\s])")
-    return {
-        name: value if _is_input(name, value) else folder.sub(lambda _: str(build), value)
-        for name, value in values.items()
-    }
-
-
-def _is_input(name: str, value: str) -> bool:
-    return bool(_INPUTS.fullmatch(name) or (name.endswith("_DIR") and any(Path(value).glob("*onfig.cmake"))))
+    installed, found = os.path.normpath(preset.variables.get("CMAKE_INSTALL_PREFIX", "/nowhere")), {}
+    for name, value in values.items():
+        found[name] = value if _names_input(name, value) else _moved(value, preset, build)
+        if _SEARCH_PATH.fullmatch(name):
+            separator = ";" if name.startswith("CMAKE_") and name not in preset.environment else ":"
+            # What the user's own build has installed is out of date.
+            others = [
+                each for each in value.split(separator) if not Path(os.path.normpath(each)).is_relative_to(installed)
+            ]
+            found[name] = separator.join(dict.fromkeys([*found[name].split(separator), *others]))
+    return found
 
 
 def _toolchain_in_own_folder(preset: Preset) -> Path | None:
@@ -123,6 +148,8 @@ def local_files(project: Project) -> list[Path]:
             paths.update(Presets(project.source, environment(cell)).files)
             if toolchain := _toolchain_in_own_folder(preset):
                 paths.add(toolchain.parent)
+            elif named := preset.variables.get(TOOLCHAIN):
+                paths.add(Path(os.path.normpath(project.source / named)))
     return sorted(path for path in paths if path.exists() and path.is_relative_to(project.root))
 
 
@@ -146,7 +173,7 @@ def _options(preset: Preset) -> list[str]:
 
 
 def tests_of_preset(project: Project, cell: Cell, build: Path) -> CTestPreset | None:
-    """Returns the test preset that a cell runs: its preset's namesake, or else the first, best without a filter."""
+    """Returns the test preset that a cell runs: its preset's namesake, one without a filter, or else all."""
     is_wanted = cell.from_preset and any(suite.test_preset == "on" for suite in cell.suites)
     configure = preset_of(project, cell) if is_wanted else None
     env = environment(cell)
@@ -160,13 +187,38 @@ def tests_of_preset(project: Project, cell: Cell, build: Path) -> CTestPreset | 
 
     if not (usable := sorted((preset for preset in declared if preset.name in enabled), key=rank)):
         return None
-    chosen = usable[0]
-    passed_on = chosen.get("execution", "testPassthroughArguments") or []
+    fitting = [preset for preset in usable if rank(preset)[0] == rank(usable[0])[0]]
+    # Where each is a part, such as the unit tests or the integration tests, all run.
+    chosen = fitting if rank(usable[0])[1:] == (True, True) else fitting[:1]
+    variables = {name: value for preset in reversed(chosen) for name, value in preset.environment.items()}
     return CTestPreset(
-        name=chosen.name,
-        env=without_disturbing(_redirected(chosen.environment, configure, project.source, build)) | cell.env,
-        selection=_selection(chosen),
-        options=_options(chosen),
-        for_programs=list(map(chosen.expand, passed_on)),
-        others=[preset.name for preset in usable[1:] if rank(preset)[0] == rank(chosen)[0]],
+        name=chosen[0].name,
+        env=without_disturbing(_redirected(variables, configure, project.source, build)) | cell.env,
+        selections=list(filter(None, map(_selection, chosen))),
+        options=_options(chosen[0]),
+        for_programs=list(map(chosen[0].expand, chosen[0].get("execution", "testPassthroughArguments") or [])),
+        others=[preset.name for preset in fitting[len(chosen) :]],
+    )
+
+
+class Generated(NamedTuple):
+    """What a package manager wants CMake to have, beside its toolchain file."""
+
+    variables: dict[str, str]
+    env: dict[str, str]
+    test_env: dict[str, str]
+
+
+def generated_by_prepare(cell: Cell, build: Path) -> Generated:
+    """Reads the presets that Conan writes beside a toolchain file in the tree. A team's preset ignores them."""
+    given = {variable_name(key): value for key, value in cell.cmake.items()}
+    folder = Path(given.get(TOOLCHAIN, "")).parent
+    presets = Presets(folder, environment(cell)) if folder.is_relative_to(build) and not cell.preset else None
+    if not (presets and (configure := next(iter(presets.configure.values()), None))):
+        return Generated({}, {}, {})
+    tests = next(iter(presets.of(configure, "test")), configure)
+    variables = configure.variables.items()
+    return Generated(
+        {name: value for name, value in variables if name not in given and not _SET_BY_CELL.fullmatch(name)},
+        *(without_disturbing(preset.environment) | cell.env for preset in (configure, tests)),
     )

@@ -115,3 +115,37 @@ def test_a_preset_that_cannot_be_used_is_bad_input(project, name, says):
     run = project.cmake("", matrix=f"build_types: [{{preset: ship}}, {{preset: {name}}}]\n")("run")
     assert run.code == 2
     assert says in run.output
+
+
+def test_no_spelling_of_a_path_leads_into_the_presets_own_folder(project):
+    own = "${sourceDir}/sub/../out/p"
+    paths = {"STAGE_ROOT": f"{own}/stage", "CMAKE_PREFIX_PATH": "${sourceDir}/out/p/installed;${sourceDir}/out/p/deps"}
+    p = preset("p", "Debug", paths, installDir="out/p/installed") | {"binaryDir": own}
+    parts = [{"name": name, "configurePreset": "p", "filter": {"include": {"name": name}}} for name in ("one", "two")]
+    body = """
+        file(WRITE ${STAGE_ROOT}/made.txt "")
+        find_package(Dep REQUIRED)
+        find_package(Stale QUIET)
+        foreach(name one two three)
+          add_test(NAME ${name} COMMAND test ${Stale_FOUND} = 0)
+        endforeach()
+    """
+    files = {"out/p/deps/DepConfig.cmake": "", "out/p/installed/StaleConfig.cmake": ""}
+    project.write(files | {"CMakePresets.json": presets(p, testPresets=parts)})
+    run = project.cmake(body, "NONE", matrix="build_types: [{preset: p}]\n")("run")
+    assert run.tests("p") == {"one": "passed", "two": "passed"}
+    assert (project.out / "cells/p/build/stage/made.txt").exists()
+
+
+def test_a_file_that_only_makes_order_provides_is_built_first(project):
+    body = """
+        add_custom_target(outside COMMAND ar rc ${CMAKE_BINARY_DIR}/liboutside.a)
+        add_executable(wide wide.c)
+        target_compile_definitions(wide PRIVATE THREADS=1)
+        target_link_libraries(wide ${CMAKE_BINARY_DIR}/liboutside.a)
+        add_dependencies(wide outside)
+        add_test(NAME wide COMMAND wide)
+    """
+    project.write({"CMakePresets.json": presets(preset("p", "Debug", generator="Unix Makefiles")), "wide.c": WIDE})
+    run = project.cmake(body, matrix="build_types: [{preset: p}]\n")("run")
+    assert (run.code, run.tests("p")) == (0, {"wide": "passed"})

@@ -35,8 +35,10 @@ def preset(name, build_type=None, variables=None, **fields):
 
 def test_the_presets_that_work_here_become_cells_and_the_others_are_named(project):
     files = presets(
-        preset("dev", "Debug", warnings={"dev": True}, errors={"dev": True}),
         preset("ship", "Release"),
+        preset("leaks", "Release", {"CMAKE_EXE_LINKER_FLAGS": "-fsanitize=leak"}),
+        preset("broken", "Release", {"MORE": "renamed.c"}),
+        preset("dev", "Debug", warnings={"dev": True}, errors={"dev": True}),
         preset("again", "Release"),
         preset("arm", "Release", {"CMAKE_C_COMPILER": "no-such-gcc"}),
         preset("tidy", "Debug", {"CMAKE_C_CLANG_TIDY": "no-such-tidy;-p"}),
@@ -45,10 +47,11 @@ def test_the_presets_that_work_here_become_cells_and_the_others_are_named(projec
         testPresets=[{"name": "t", "configurePreset": "dev"}],
     )
     # With its trace on, CMake warns of this, and `dev` makes that an error.
-    body = f"cmake_policy(VERSION 3.16)\nmark_as_advanced(NO_SUCH)\nadd_library(a a.c)\n{ONE_TEST}"
+    body = f"cmake_policy(VERSION 3.16)\nmark_as_advanced(NO_SUCH)\nadd_executable(a a.c ${{MORE}})\n{ONE_TEST}"
     spec, run = init(project, body, languages="C", files=files | LIBRARY)
     twin = {"name": "ship-asserts", "preset": "ship", "asserts": "on"}
-    assert types(spec) == [{"name": "ship", "preset": "ship"}, twin, {"name": "dev", "preset": "dev"}]
+    assert [entry.name for entry in spec.build_types] == ["ship", "ship-asserts", "leaks", "dev", "broken"]
+    assert types(spec)[1] == twin
     assert [suite.test_preset for suite in spec.tests] == ["on"]
     for reason in ("the same as ship", "no-such-gcc", "needs no-such-tidy", "other systems: the presets windows, dos"):
         assert reason in run.output
@@ -69,6 +72,37 @@ def test_one_preset_is_completed_to_both_sides(project, files, expected):
     assert [(cell.settings["asserts"], cell.base_type) for cell in cells[:2]] == [("off", "Release"), ("on", "Release")]
 
 
+def test_a_release_preset_without_ndebug_gets_a_twin_with_it(project):
+    files = presets(preset("ship", "Release")) | LIBRARY
+    spec, _ = init(project, 'set(CMAKE_C_FLAGS_RELEASE "-Os")\nadd_library(a a.c)', languages="C", files=files)
+    assert [(entry.name, entry.asserts) for entry in spec.build_types] == [("ship-ndebug", "off"), ("ship", "on")]
+
+
+@pytest.mark.parametrize(
+    ("in_dev", "having"), [("ON", ["dev-Release", "dev-Release-asserts", "dev"]), (None, ["ship-asserts", "dev"])]
+)
+def test_a_release_preset_that_turns_its_tests_off_stays_as_it_is(project, in_dev, having):
+    files = presets(preset("ship", "Release", {"TESTS": "OFF"}), preset("dev", "Debug", {"TESTS": in_dev}))
+    spec, _ = init(project, f'option(TESTS "" OFF)\nif(TESTS)\n{ONE_TEST}endif()', files=files)
+    cells = {cell.id: cell for cell in load(project.folder / "matrix.yaml").cells}
+    assert (spec.cmake, cells["ship"].cmake) == ({}, {})
+    assert [name for name, cell in cells.items() if cell.suites] == having
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "args"),
+    [
+        ({"CMakeLists.txt": HEAD.format("NONE"), "test/CMakeLists.txt": HEAD.format("NONE") + ONE_TEST}, "test", []),
+        ({"CMakeLists.txt": HEAD.format("NONE"), "t/unit/Makefile": "test:\n"}, "t/unit", ["make", "test"]),
+        ({"Makefile": "all:\n", "src/t/Makefile": "check:\n"}, ".", ["make", "-C", "src/t", "check"]),
+    ],
+)
+def test_tests_are_found_in_a_build_of_their_own(project, files, source, args):
+    assert project.write(files)("init").code == 0
+    spec = load_spec(project.folder / "matrix.yaml")
+    assert (spec.source, [suite.args for suite in spec.tests]) == (source, [args])
+
+
 def test_a_part_that_does_not_configure_is_turned_off_for_the_presets_too(project):
     body = 'option(BUILD_DOCS "" ON)\nif(BUILD_DOCS)\nfind_package(Absent REQUIRED)\nendif()\n'
     spec, _ = init(project, body, files=presets(preset("ship", "Release")))
@@ -83,7 +117,7 @@ def test_a_part_that_does_not_configure_is_turned_off_for_the_presets_too(projec
     ],
 )
 def test_no_build_type_is_written_that_the_project_rejects(project, accepted, expected):
-    body = f'set(OK {accepted})\nif(NOT CMAKE_BUILD_TYPE IN_LIST OK)\nmessage(FATAL_ERROR "bad build type")\nendif()\n'
+    body = f'set(OK {accepted})\nif(NOT CMAKE_BUILD_TYPE IN_LIST OK)\nmessage(FATAL_ERROR "No, sorry")\nendif()\n'
     assert types(init(project, body)[0]) == [*expected, {"name": "Debug"}]
 
 
@@ -116,11 +150,14 @@ def test_the_tests_of_dependencies_are_not_the_projects(project):
         include(FetchContent)
         FetchContent_Declare(kit SOURCE_DIR ${{CMAKE_SOURCE_DIR}}/kit)
         FetchContent_MakeAvailable(kit)
+        FetchContent_Declare(core SOURCE_DIR ${{CMAKE_SOURCE_DIR}}/core)
+        FetchContent_MakeAvailable(core)
         add_subdirectory(third_party/zip)
         add_subdirectory(third_party/backend)
     """
     files = {
         "kit/CMakeLists.txt": dependency("KIT", "OFF"),
+        "core/CMakeLists.txt": dependency("CORE", "ON"),
         "third_party/zip/CMakeLists.txt": f"project(zip NONE)\n{dependency('ZIP', 'ON')}",
         "third_party/backend/CMakeLists.txt": dependency("BACKEND", "OFF"),
     }
@@ -179,6 +216,9 @@ class Spool(ConanFile):
     def package(self):
         turns = 3 if self.settings.build_type == "Debug" else 30
         save(self, f"{self.package_folder}/include/spool.h", f"#define TURNS {turns}\\n")
+
+    def package_info(self):
+        self.runenv_info.define("SPOOL", "wound")
 """
 
 
@@ -196,6 +236,9 @@ def test_conan_installs_the_dependencies_for_each_build_type(project, tmp_path, 
         target_link_libraries(reel spool::spool)
         enable_testing()
         add_test(NAME reel COMMAND reel)
+        if(NOT OWN_PRESET)
+          add_test(NAME environment COMMAND printenv SPOOL)
+        endif()
     """
     layout = "" if with_presets else "[layout]\ncmake_layout\n"
     files = {
@@ -203,7 +246,7 @@ def test_conan_installs_the_dependencies_for_each_build_type(project, tmp_path, 
         "reel.c": "#include <assert.h>\n#include <spool.h>\nint main(void) {\n  assert(TURNS < 20);\n}\n",
     }
     if with_presets:
-        own = {"toolchainFile": "${sourceDir}/conan/conan_toolchain.cmake"}
+        own = {"variables": {"OWN_PRESET": "ON"}, "toolchainFile": "${sourceDir}/conan/conan_toolchain.cmake"}
         files |= presets(
             preset("odd", "Coverage", **own), preset("dev", "Debug", **own), preset("ship", "Release", **own)
         )
@@ -212,6 +255,10 @@ def test_conan_installs_the_dependencies_for_each_build_type(project, tmp_path, 
     run = project("run", "--cell", "*asserts", "--cell", "de*")
     assert (run.only()["location"], len(run.only()["passing"])) == ({"file": "reel.c", "line": 4}, 1)
     assert not run.report["gaps"]
+    if not with_presets:
+        (tmp_path / "conanfile.py").write_text(RECIPE.replace("turns = 3 ", "turns = 40 "))
+        assert project.call("conan", "export", str(tmp_path)).code == 0
+        assert project("run", "--cell", "Debug").tests("Debug") == {"reel": "crashed", "environment": "passed"}
 
 
 @pytest.mark.needs("aarch64-linux-gnu-gcc")
@@ -232,3 +279,16 @@ def test_the_tests_of_a_cross_build_need_an_emulator(project, emulator, default,
 def test_tests_that_the_build_writes_into_an_included_file_are_found(project):
     body = "enable_testing()\nset_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_BINARY_DIR}/later.cmake)\n"
     assert [suite.runner for suite in init(project, body)[0].tests] == ["ctest"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("arm-none-eabi-gcc")
+def test_firmware_gets_the_toolchain_file_without_which_it_does_not_build(project):
+    toolchain = """
+        set(CMAKE_SYSTEM_NAME Generic)
+        set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+        set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    """
+    files = {"cmake/arm.cmake": toolchain, "a.c": 'void sleep(void) { __asm__("mcr p15, 0, r0, c7, c0, 4"); }\n'}
+    spec, _ = init(project, "add_library(a a.c)", languages="C", files=files)
+    assert spec.cmake == {"CMAKE_TOOLCHAIN_FILE": "{source}/cmake/arm.cmake"}

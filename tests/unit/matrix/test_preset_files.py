@@ -81,3 +81,9 @@ def test_a_damaged_file_is_named(tmp_path, text):
     (tmp_path / "CMakePresets.json").write_text(text, encoding="utf-8")
     with pytest.raises(UserError, match=r"\.json: "):
         Presets(tmp_path, {})
+
+
+def test_a_multi_config_preset_has_the_type_that_its_build_presets_name(tmp_path):
+    builds = [{"name": "b", "configurePreset": "p", "configuration": "Release"}]
+    presets = presets_of(tmp_path, {"name": "p", "generator": "Ninja Multi-Config"}, buildPresets=builds)
+    assert presets.configure["p"].build_type == "Release"

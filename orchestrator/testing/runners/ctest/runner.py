@@ -96,11 +96,14 @@ class CTest(Runner):
         # -C, as tests with CONFIGURATIONS are otherwise left out.
         return [run.program(cmake.program("ctest")), "--test-dir", self._folder, "-C", run.workspace.cell.base_type]
 
-    def _arguments(self, ours: Sequence[str | Path] = (), selects: bool = True) -> list[str | Path]:
+    @property
+    def _preset(self) -> CTestPreset:
+        return self.run.workspace.test_preset if self.run.suite.test_preset == "on" else CTestPreset()
+
+    def _arguments(self, ours: Sequence[str | Path]) -> list[str | Path]:
         """Returns the arguments of the cell's test preset and of the suite, with ours where they win."""
-        preset = self.run.workspace.test_preset if self.run.suite.test_preset == "on" else CTestPreset()
-        passed_on = ["--", *preset.for_programs] if preset.for_programs else []
-        return [*(preset.selection if selects else ()), *preset.options, *self.run.args, *ours, *passed_on]
+        passed_on = ["--", *self._preset.for_programs] if self._preset.for_programs else []
+        return [*self._preset.options, *self.run.args, *ours, *passed_on]
 
     @property
     def _tree(self) -> Path:
@@ -122,7 +125,8 @@ class CTest(Runner):
 
     def needs(self) -> set[str]:
         declared = list(declared_tests(self._tree))
-        if (self._arguments() or self.run.pattern) and (entries := self._list(self.run.env).entries) is not None:
+        is_narrowed = self.run.args or self._preset.selections or self.run.pattern
+        if is_narrowed and (entries := self._list(self.run.env).entries) is not None:
             listed = self._wanted_with_fixtures(entries)
             declared = [test for test in declared if test.name in listed or _UNDISCOVERED in test.name]
         needed = self.run.artifacts.in_words(word for command in discovery_commands(self._tree) for word in command)
@@ -136,7 +140,19 @@ class CTest(Runner):
         return {entries[index]["name"] for index in Fixtures(entries).with_theirs(wanted)}
 
     def _list(self, env: Env) -> _Listing:
-        argv = [*self._command, *self._arguments(["--show-only=json-v1"])]
+        """Lists the suite's tests, as far as the cell's test presets take them."""
+        whole, parts = self._list_with([], env), [self._list_with(each, env) for each in self._preset.selections]
+        if failed := next((listing for listing in [whole, *parts] if listing.entries is None), None):
+            return failed
+        names = {stable_name(entry["name"]) for part in parts for entry in part.entries or []}
+        return (
+            replace(whole, entries=[each for each in whole.entries or [] if stable_name(each["name"]) in names])
+            if parts
+            else whole
+        )
+
+    def _list_with(self, selection: Sequence[str], env: Env) -> _Listing:
+        argv = [*self._command, *self._arguments([*selection, "--show-only=json-v1"])]
         with self.run.workspace.pool.slots():
             step = process.capture(argv, cwd=self.run.workspace.build, env=env, timeout=self.run.timeout + 600)
         if not step.ok:
@@ -277,16 +293,13 @@ class CTest(Runner):
 
     def _call_ctest(self, tests: list[_Test], env: Env, jobs: int, log: Path, junit: Path) -> process.Step:
         run, pool = self.run, self.run.workspace.pool
-        is_part = len(tests) < len(self._tests)
         ours: list[str | Path] = ["--output-junit", junit]
         ours += ["--test-output-size-passed", "1", "--test-output-size-failed", "1000"]
-        if is_part:
+        if len(tests) < len(self._tests) or self._preset.selections:
             printed = {test.printed for test in tests}
             log.with_suffix(".txt").write_text("".join(f"{name}\n" for name in printed), encoding="utf-8")
             ours += ["--tests-from-file", log.with_suffix(".txt")]
-        # A preset may choose tests by their numbers, which would count within the part.
-        arguments = self._arguments(ours, selects=not is_part)
-        argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *arguments]
+        argv = [*self._command, "-j", str(jobs), "--timeout", f"{run.timeout:f}", *self._arguments(ours)]
         timeout = 600 + sum(test.timeout for test in tests)
         named = {test.command: (run.full_name(test.blank.name), test.timeout) for test in tests}
         with pool.slots():
