@@ -6,20 +6,20 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from orchestrator.audits.layout.declarations import statements
+from orchestrator.audits.layout.lookup import Function, Lookup
 from orchestrator.audits.layout.macro_dependents import mentions
-from orchestrator.audits.layout.outline import bodies
 from orchestrator.audits.layout.probe import Ask, BothSides, Probe
 from orchestrator.errors import CompileError
 from orchestrator.results.model import Record
-from orchestrator.sources.file import WORD, Definition, source_file
-from orchestrator.sources.lexing import closing, without_comments
+from orchestrator.sources.file import Definition, source_file
+from orchestrator.sources.lexing import closing
 from orchestrator.toolchain.breakdowns import incomplete_output
 from orchestrator.toolchain.unit import Unit
 
 _MOST_MACROS = 16
 _USER = "buildparity_user"
 _VALUE = "buildparity_value"
+_IS_MACRO = "buildparity_macro_"
 # Nothing is known of a macro's parameters, so its arguments are a value that converts to most types, or a string.
 _ARGUMENTS = (_VALUE, '""')
 _PRELUDE = f"""
@@ -32,15 +32,33 @@ extern long {_VALUE};
 _DECLARED_IN_IR = re.compile(r"^declare (?!extern_weak)[^@\n]*@([\w.$]+)|^@([\w.$]+) = external ", re.MULTILINE)
 _UNEVALUATED = re.compile(r"\b(?:sizeof|decltype|noexcept|_*typeof_*|requires)\s*\(")
 _MEMBER_OF_ANOTHER = re.compile(r"(?:\.|(?<!this)->)\s*\w+")
+_QUALIFIED = re.compile(r"(?:\b(\w+)\s*(?:<[^<>;]*>\s*)?::\s*)?\b(\w+)\b(?!\s*(?:<[^<>;]*>\s*)?::)")
+_MERE_NAME = re.compile(r"[\s(&]*[\w:]+[\s)]*")
 
 
 class ClientNeeds(Record):
     """What a client of one header needs, on one side of NDEBUG."""
 
-    symbols: set[str]
+    symbols: set[str] = set()
     """Those that its object leaves undefined."""
-    names: set[str]
-    """What is named, and has no body, in the templates and the macros that could not be compiled."""
+    named: set[tuple[str, str, str | None]] = set()
+    """What templates name, and the macros that could not be compiled: in which scope, which name, and whose it is.
+
+    The last is None where that is not known, and where it has a body.
+    """
+    declared: set[Function] = set()
+    """The functions that it may call, and that are declared without a body."""
+    bodies: list[Function] = []
+    macros: set[str] = set()
+    """The names that are macros."""
+
+    def stubbed_in(self, other: ClientNeeds) -> set[Function]:
+        """Returns the functions that this side leaves to the library, and that the other has in the header."""
+        return {
+            each
+            for each in self.declared
+            if other.bodies.count(each) > self.bodies.count(each) or each[1] in other.macros - self.macros
+        }
 
 
 def _needs_of_functions(unit: Unit) -> set[str]:
@@ -69,7 +87,9 @@ def _followed_by(unit: Unit, text: str) -> Iterator[Unit]:
 
 
 def _needs_of_macro(unit: Unit, macro: Definition) -> set[str] | None:
-    """Returns None if no guess at its arguments compiles."""
+    """Returns None if no guess at its arguments compiles, or if it is only another name for something."""
+    if macro.parameters is None and _MERE_NAME.fullmatch(macro.body):
+        return None
     for argument in _ARGUMENTS:
         with suppress(CompileError), _followed_by(unit, _call(macro, argument)) as user:
             return user.symbols("-O0", "-Wno-int-conversion").needed
@@ -84,18 +104,24 @@ def _evaluated(code: str) -> str:
 
 def _texts_with(names: Collection[str], unit: Unit, macros: Sequence[Definition]) -> list[str]:
     """Preprocesses the unit and calls of these macros, and returns the text of each file that has one of the names."""
-    with _followed_by(unit, "".join(_call(macro, _VALUE) for macro in macros)) as user:
-        return [text for text in user.preprocess().text_by_path().values() if mentions(text, names)]
+    marks = "".join(f"#ifdef {name}\nint {_IS_MACRO}{name};\n#endif\n" for name in sorted(names))
+    with _followed_by(unit, marks + "".join(_call(macro, _VALUE) for macro in macros)) as user:
+        texts = user.preprocess().text_by_path().values()
+        return [text for text in texts if mentions(text, names) or _IS_MACRO in text]
 
 
-def _left_to_link(names: Collection[str], texts: Sequence[str]) -> set[str]:
-    """Returns those of the names that are in templates or in the calls of macros, and that have no body."""
-    found = [body for text in texts for body in bodies(statements(without_comments(text, strings=False)))]
-    # In a template, `x.f()` may mean any class's `f`.
-    code = [_MEMBER_OF_ANOTHER.sub("", body.code) for body in found if body.is_template]
-    code += [body.code for body in found if body.name == _USER]
-    named = set(WORD.findall(_evaluated(" ".join(code)))).intersection(names)
-    return named - {body.name for body in found}
+def _left_to_link(names: Collection[str], lookup: Lookup) -> Iterator[tuple[str, str, str | None]]:
+    """Yields the entries of `ClientNeeds.named`."""
+    with_body = {(owner, name) for owner, name, _ in lookup.bodies}
+    for code in lookup.code:
+        if not ((code.is_template or code.name == _USER) and mentions(code.text, names)):
+            continue
+        # In a template, `x.f()` may mean any class's `f`.
+        text = _MEMBER_OF_ANOTHER.sub("", code.text) if code.is_template else code.text
+        for qualifier, name in _QUALIFIED.findall(_evaluated(text)):
+            if name in names:
+                owner = lookup.owner_of(name, [qualifier] if qualifier else code.scopes)
+                yield "::".join(code.scopes), name, None if (owner, name) in with_body else owner
 
 
 def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: Collection[str]) -> ClientNeeds:
@@ -106,7 +132,7 @@ def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: 
     def compute(unit_on: Ask) -> ClientNeeds:
         unit = unit_on(side, [])[0]
         if not (texts := _texts_with(names, unit, macros)):
-            return ClientNeeds(symbols=set(), names=set())  # as with code for another platform
+            return ClientNeeds()  # as with code for another platform
         symbols, uncompiled = _needs_of_functions(unit), []
         for macro in macros:
             if (needed := _needs_of_macro(unit, macro)) is None:
@@ -114,6 +140,13 @@ def client_needs(sides: BothSides, probe: Probe, side: str, header: str, names: 
             symbols |= needed or set()
         if uncompiled != macros:
             texts = _texts_with(names, unit, uncompiled)
-        return ClientNeeds(symbols=symbols, names=_left_to_link(names, texts))
+        lookup = Lookup(texts)
+        return ClientNeeds(
+            symbols=symbols,
+            named=set(_left_to_link(names, lookup)),
+            declared={each for each in lookup.callable if each[1] in names},
+            bodies=[each for each in lookup.bodies.elements() if each[1] in names],
+            macros=set(re.findall(rf"\b{_IS_MACRO}(\w+)", " ".join(texts))),
+        )
 
-    return sides.cached(["client", side, sorted(names), macros], probe, ClientNeeds, compute)
+    return sides.cached(["client needs", side, sorted(names), macros], probe, ClientNeeds, compute)

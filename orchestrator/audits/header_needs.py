@@ -16,8 +16,10 @@ from pydantic import Field
 from orchestrator.audits.client_probe import ClientNeeds, client_needs
 from orchestrator.audits.headers import Headers
 from orchestrator.audits.layout.audit import NDEBUG
+from orchestrator.audits.layout.declarations import statements
+from orchestrator.audits.layout.lookup import Function, is_for_inside
 from orchestrator.audits.layout.macro_dependents import mentions
-from orchestrator.audits.layout.outline import Body, bodies, entity, outline
+from orchestrator.audits.layout.outline import Body, arity, bodies, entity, outline
 from orchestrator.audits.layout.probe import BothSides, Probe
 from orchestrator.audits.view import CellView
 from orchestrator.digests import digest
@@ -29,6 +31,7 @@ from orchestrator.sources.files import COMPILED, read_text, suffix
 from orchestrator.sources.functions import find_functions
 from orchestrator.sources.lexing import line_at
 from orchestrator.text import some
+from orchestrator.toolchain.commands import defines_ndebug
 from orchestrator.toolchain.demangling import demangle, demangled
 from orchestrator.toolchain.unit import Unit
 
@@ -36,7 +39,8 @@ MOST_COMPILED = 24
 _MOST_INCLUDERS = 3
 _MOST_NAMED = 3
 _MAY_FOLLOW_NDEBUG = re.compile(r"debug|assert|check", re.IGNORECASE)
-_GLOBAL_VARIABLE = re.compile(r"^\w[^\n;=(]*?(\w+) *(?:\[[^\n;=]*)?[=;{]", re.MULTILINE)
+_VARIABLE = re.compile(r"[\w*&] ?(?:\w+::)*\b(\w+) ?(?:\[.*|@ ?)?$", re.MULTILINE)
+_OBJECTS_A_CALL = 200
 _NEEDS_NO_DEFINITION = re.compile(r"= ?(?:0|default|delete)$")
 
 
@@ -77,6 +81,15 @@ def _may_be_named(symbol: str, names: Collection[str]) -> bool:
     return symbol in names or any(symbol[at.end(1) : at.end(1) + int(at[1])] in names for at in lengths)
 
 
+def _is_one_of(symbol: str, functions: Collection[tuple[str, str] | Function]) -> bool:
+    """Tells whether a symbol has the owner and the name of one of them, and its number of parameters if given."""
+    if not symbol.startswith("_Z"):
+        return any(each[1] == symbol for each in functions)
+    key = demangled(symbol).owner, _name(symbol)
+    parameters = re.search(r"\((.*)\)", demangle(symbol))
+    return key in functions or bool(parameters and (*key, arity(parameters[1])) in functions)
+
+
 class _Interface(MutableRecord):
     """The functions and variables that some headers seem to declare without a body, and to use."""
 
@@ -84,16 +97,27 @@ class _Interface(MutableRecord):
     """By header."""
     with_body: set[str] = set()
     """Those of them whose name also has a body in a header."""
+    stubs: dict[str, set[str]] = {}
+    """By header, those of them that it may define itself on one side, so that a client calls them on both."""
 
 
-def _read_interface(texts: dict[str, str]) -> _Interface:
+def _may_be_stubs(file: SourceFile) -> set[str]:
+    """Returns the names to which a header may give a body or a macro on one side only."""
+    return {name for name, may_follow in _conditional_functions(file) if may_follow} | {m.name for m in file.macros}
+
+
+def _read_interface(texts: dict[str, str], offering: Collection[str]) -> _Interface:
+    """`offering` has the headers whose functions a client calls itself."""
+    stubs: dict[str, set[str]] = {}
     declared: set[str] = set()
     used: dict[str, set[str]] = {}
     functions: list[tuple[str, Body]] = []
     for header, text in texts.items():
         found = outline(text)
         bare = (each for each in found.entities if not each.statement.has_body)
-        declared |= {each.name for each in bare if not _NEEDS_NO_DEFINITION.search(each.statement.plain)}
+        names = {each.name for each in bare if not _NEEDS_NO_DEFINITION.search(each.statement.plain)}
+        declared |= names
+        stubs[header] = names & _may_be_stubs(SourceFile(text)) if header in offering else set()
         functions += [(header, body) for body in bodies(found.statements)]
         code = [macro.body for macro in SourceFile(text).macros]
         code += [each.text for each in found.statements if each.end == ";" and not entity(each)]
@@ -108,12 +132,13 @@ def _read_interface(texts: dict[str, str]) -> _Interface:
     for header, body in functions:
         if body.name in reached:
             used[header].update(WORD.findall(body.code))
-    used = {header: names & declared for header, names in used.items() if names & declared}
-    return _Interface(used=used, with_body=declared & calls.keys())
+    used = {header: names & declared | stubs[header] for header, names in used.items()}
+    return _Interface(used=used, with_body=declared & calls.keys(), stubs=stubs)
 
 
 def _defined_in(file: SourceFile) -> list[str]:
-    return [function.name.lstrip("~") for function in file.functions] + _GLOBAL_VARIABLE.findall(file.code)
+    heads = (each.plain.partition("=")[0] for each in statements(file.code_outside_directives))
+    return [function.name.lstrip("~") for function in file.functions] + _VARIABLE.findall("\n".join(heads))
 
 
 def _conditional_functions(file: SourceFile) -> Iterator[tuple[str, bool]]:
@@ -150,18 +175,27 @@ class _Search:
         self._sides = BothSides(self._headers, NDEBUG)
         self._own, self._other = own, "off" if own == "on" else "on"
         objects = view.tree.library_objects
-        self._units = [unit for unit in view.units if unit.output in objects]
+        units = [unit for unit in view.units if unit.output in objects]
+        on_own_side = {unit.file for unit in units if self._is_on_own_side(unit)}
+        # A second build of a file on the other side, as for the tests, is not what the cell gives to its clients.
+        self._copies = {unit for unit in units if unit.file in on_own_side and not self._is_on_own_side(unit)}
+        self._units = [unit for unit in units if unit not in self._copies]
         self.unchecked: list[NotCheckedError] = []
+
+    def _is_on_own_side(self, unit: Unit) -> bool:
+        return defines_ndebug(unit.flags) == (self._own == "off")
 
     @cached_property
     def _interface(self) -> _Interface:
         headers = self._headers
         paths = headers.with_includes(filter(headers.is_public, headers.project_headers))
+        public = map(headers.name, filter(headers.is_public, paths))
+        offering = sorted(name for name in public if not is_for_inside(name.split("/")[:-1]))
 
         def compute() -> _Interface:
-            return _read_interface({headers.name(path): read_text(path) for path in sorted(paths)})
+            return _read_interface({headers.name(path): read_text(path) for path in sorted(paths)}, offering)
 
-        return self._view.tools.about_files("interface", paths, _Interface, compute)
+        return self._view.tools.about_files(["interface", offering], paths, _Interface, compute)
 
     @cached_property
     def _used(self) -> set[str]:
@@ -173,7 +207,15 @@ class _Search:
         paths = (self._view.workspace.build / name for each in self._view.tree.libraries for name in each.artifacts[:1])
         listings = (self._units[0].symbols_in([path]).defined for path in paths if path.exists())
         near = {symbol for symbols in listings for symbol in symbols if _may_be_named(symbol, self._used)}
-        return {symbol for symbol in near if _name(symbol) in self._used}
+        found = {symbol for symbol in near if _name(symbol) in self._used}
+        if in_copies := found and found & self._in_objects(self._copies):
+            found -= in_copies - self._in_objects(self._units)
+        return found
+
+    def _in_objects(self, units: Iterable[Unit]) -> set[str]:
+        paths = [path for unit in units if (path := self._view.workspace.build / unit.output).exists()]
+        batches = (paths[start : start + _OBJECTS_A_CALL] for start in range(0, len(paths), _OBJECTS_A_CALL))
+        return {symbol for batch in batches for symbol in self._units[0].symbols_in(batch).defined}
 
     @cached_property
     def _lacking(self) -> set[str]:
@@ -237,7 +279,10 @@ class _Search:
         includers = sorted(filter(headers.is_public, headers.with_includers({header}) - {header}), key=len)
         for path in [*filter(headers.is_public, [header]), *includers[:_MOST_INCLUDERS]]:
             nearest = headers.unit_for(path)
-            readers = (unit for unit, read in headers.read_by.items() if path in read and unit not in self._units)
+            readers = [unit for unit, read in headers.read_by.items() if path in read]
+            if self._copies:  # they and their clients may have other switches too
+                readers = list(filter(self._is_on_own_side, readers))
+            readers.sort(key=lambda unit: (unit in self._units, unit in self._units and unit != nearest))
             yield Probe(next((unit for unit in readers if unit.language == nearest.language), nearest), path)
 
     def _client(self, header: str, names: Collection[str]) -> tuple[Probe, ClientNeeds]:
@@ -248,6 +293,14 @@ class _Search:
             except CompileError as error:
                 errors.append(error)
         raise errors[0] if errors else CompileError("no public header includes it", "")
+
+    def _has_no_overload(self, header: str, symbol: str) -> bool:
+        """Tells whether a template that has the symbol's name must mean the symbol. If not, that is a gap."""
+        if not any(_is_one_of(each, [(demangled(symbol).owner, _name(symbol))]) for each in self._defined):
+            return True
+        reason = f"{self._headers.name(header)} may need `{demangle(symbol)}`, or else one of its overloads"
+        self.unchecked.append(NotCheckedError(reason, "Define it in every build, or give it a name of its own."))
+        return False
 
     def _needs_of(self, header: str, names: set[str]) -> Iterator[tuple[str, bool]]:
         """Yields the missing symbols that a header needs, each with `follows_ndebug`."""
@@ -262,16 +315,23 @@ class _Search:
         missing = {
             each for each in client.symbols - self._defined if _may_be_named(each, names) and _name(each) in names
         }
-        named = client.names & self._lacking
-        if not (missing or named):
+        stubs = names & self._interface.stubs[self._headers.name(header)]
+        if not (missing or stubs or any(owner is not None for _, _, owner in client.named)):
             return
         try:
             matched = client_needs(self._sides, probe, self._own, header, names)
         except CompileError:
-            matched = ClientNeeds(symbols=set(), names=set())
-        named -= matched.names
-        flipped = self._only_on_other_side(named.union(map(_name, missing)))
-        yield from ((symbol, True) for symbol in flipped if symbol in missing or _name(symbol) in named)
+            matched = ClientNeeds()
+        on_both_sides = {(scope, name) for scope, name, _ in matched.named}
+        named = {
+            (by, name) for scope, name, by in client.named if by is not None and (scope, name) not in on_both_sides
+        }
+        offered = {each for each in client.stubbed_in(matched) if each[1] in stubs}
+        flipped = self._only_on_other_side({each[1] for each in named | offered}.union(map(_name, missing)))
+        for symbol in flipped:
+            is_called = symbol in missing or _is_one_of(symbol, offered)
+            if is_called or (_is_one_of(symbol, named) and self._has_no_overload(header, symbol)):
+                yield symbol, True
         # What a client on the library's own side needs as well is not decided by its NDEBUG.
         yield from ((symbol, False) for symbol in missing - flipped - matched.symbols)
 

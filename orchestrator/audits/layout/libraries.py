@@ -23,6 +23,7 @@ from orchestrator.toolchain.unit import Unit
 Side = Literal["on", "off"]
 
 _ASSERT_HANDLERS = ("__assert_fail", "__assert_func", "__assert2", "__assert")
+_MEMBER = re.compile(r"^.*:\n", re.MULTILINE)
 _LARGEST_WITH_DEBUG_INFO = 16 << 20
 """readelf prints about twenty times as much."""
 _ONLY: dict[Side, str] = {"on": "only with asserts", "off": "only with NDEBUG"}
@@ -38,6 +39,8 @@ class Library(Record):
     """The value of `asserts` with which it is shown to be built."""
     evidence: str = ""
     """What shows that. Without a side, what merely hints at one."""
+    is_certain: bool = True
+    """The evidence is about the type itself. A call of `assert` is not, as a file may set NDEBUG for itself."""
 
 
 def _has_signature(symbol: str, signatures: Collection[Signature]) -> bool:
@@ -116,8 +119,23 @@ class Libraries:
         found = [symbol for symbol in near if _has_signature(symbol, signatures)]
         return sorted(found, key=lambda symbol: demangled(symbol).scopes != scope)
 
-    def describe(self, library: Path, change: Change, one_sided: Mapping[str, Collection[Signature]]) -> Library:
-        """Finds out on which side a library has the type. `one_sided` has the functions of each side alone."""
+    def _needed_beside(self, library: Path, symbol: str) -> set[str]:
+        """Returns what the object that defines a symbol needs. A shared library does not keep its objects apart."""
+        if ".so" in library.suffixes:
+            return set()
+        with self._view.tools.listing(elf.symbols_command(self._unit.compiler.tool("nm"), [library])) as listing:
+            output = listing.read()
+        elf.read_symbols(output)  # it refuses a listing that was cut short
+        members = (elf.read_symbols(text * 2) for text in _MEMBER.split(output) if symbol in text)
+        return next((member.needed for member in members if symbol in member.defined), set())
+
+    def describe(
+        self, library: Path, needed: str, change: Change, one_sided: Mapping[str, Collection[Signature]]
+    ) -> Library:
+        """Finds out on which side a library has the type.
+
+        `needed` is one of its symbols for the type, and `one_sided` has the functions of each side alone.
+        """
         by_function: dict[Side, str] = {}
         hints = []
         for side, other in zip(_ONLY, reversed(_ONLY), strict=True):
@@ -128,14 +146,17 @@ class Libraries:
                     by_function[side] = text
                 else:
                     hints.append(text)
-        handlers = elf.spelled_in(library, _ASSERT_HANDLERS)
-        called = sorted(handlers & self._unit.symbols_in([library]).needed) if handlers else []
-        by_handler: dict[Side, str] = {"on": f"it calls `{called[0]}`"} if called else {}
         name, identity = library.name, f"{library.name} {size_of(library)}"
-        # The first two speak of this type. An assert may be in any code that the library has taken in.
-        for shown in (dict(self._by_debug_info(library, change)), by_function, by_handler):
+        for shown in (dict(self._by_debug_info(library, change)), by_function):
             if len(shown) == 1:
                 side, evidence = shown.popitem()
                 return Library(name=name, identity=identity, side=side, evidence=evidence)
-        hint = hints[0] if hints else "" if called else "it has no `assert`, as is usual with NDEBUG"
-        return Library(name=name, identity=identity, evidence=hint)
+        handlers = elf.spelled_in(library, _ASSERT_HANDLERS)
+        called = sorted(handlers & self._unit.symbols_in([library]).needed) if handlers else []
+        # An assert may be in any code that the library has taken in.
+        if called and called[0] in self._needed_beside(library, needed):
+            evidence = f"it calls `{called[0]}` in the object that defines `{demangle(needed)}`"
+            return Library(name=name, identity=identity, side="on", evidence=evidence, is_certain=False)
+        hints += [f"it calls `{each}`, though that may be in code that it has taken in" for each in called]
+        hints.append("it has no `assert`, as is usual with NDEBUG")
+        return Library(name=name, identity=identity, evidence=hints[0])

@@ -61,7 +61,6 @@ class Body(NamedTuple):
     """With its head, which has the initializers and the default arguments."""
     is_private: bool
     """Only code that names it can run it, and no client may."""
-    is_template: bool
 
 
 def bodies(found: Iterable[Statement]) -> Iterator[Body]:
@@ -76,12 +75,10 @@ def bodies(found: Iterable[Statement]) -> Iterator[Body]:
         elif statement.has_body:
             name = declared.name if (declared := entity(statement)) else ""
             runs_unnamed = not name or _RUNS_UNNAMED.search(statement.plain) or any(name == s.record for s, _ in scopes)
-            heads = [statement, *(head for head, _ in scopes)]
             yield Body(
                 name=name,
                 code=statement.text.replace(name, "", 1) + statement.end,
                 is_private=bool(scopes and scopes[-1][1] and not runs_unnamed),
-                is_template=any(re.search(r"\btemplate\b", head.plain) for head in heads),
             )
 
 
@@ -183,7 +180,7 @@ def arity(parameters: str) -> int:
     return 0 if parameters.strip() in ("", "void") else parameters.count(",") + 1
 
 
-def _signatures(code: str, names: Collection[str] | None = None) -> set[Signature]:
+def signatures_in(code: str, names: Collection[str] | None = None) -> set[Signature]:
     calls = (call for call in CALLED.finditer(code) if names is None or call[1] in names)
     return {(call[1], arity(code[call.end() : closing(code, call.end() - 1) - 1])) for call in calls}
 
@@ -191,8 +188,8 @@ def _signatures(code: str, names: Collection[str] | None = None) -> set[Signatur
 def only_in(header: str, others: Iterable[str]) -> set[Signature]:
     """Returns the functions that one preprocessed text declares, and that none of the others declares or calls."""
     declared = filter(None, map(entity, statements(without_comments(header, strings=False))))
-    found = {signature for each in declared for signature in _signatures(each.statement.text, [each.name])}
+    found = {signature for each in declared for signature in signatures_in(each.statement.text, [each.name])}
     for text in sorted(others, key=lambda text: abs(len(text) - len(header))):
         if found and mentions(text, names := {name for name, _ in found}):
-            found -= _signatures(without_comments(text, strings=False), names)
+            found -= signatures_in(without_comments(text, strings=False), names)
     return found

@@ -23,6 +23,7 @@ from orchestrator.audits.layout.libraries import Libraries, Library, Side
 from orchestrator.audits.layout.macro_dependents import mentions
 from orchestrator.audits.layout.outline import Relatives, outline, relatives
 from orchestrator.audits.layout.probe import BothSides, Probe
+from orchestrator.building.tree import Target
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.file import WORD, source_file
@@ -62,11 +63,12 @@ class PrebuiltType(Record):
 
     @property
     def is_matched(self) -> bool:
-        return bool(self.library and self.used_on == [self.library.side])
+        """Whether the library is ruled out as the cause of a failure."""
+        return bool(self.library and self.library.is_certain and self.used_on == [self.library.side])
 
     @property
     def is_mixed(self) -> bool:
-        return bool(self.library and self.library.side and self.used_on and not self.is_matched)
+        return bool(self.library and self.library.side and self.used_on not in ([], [self.library.side]))
 
 
 class _Use(NamedTuple):
@@ -85,6 +87,8 @@ class _Search:
         self._files = {self._headers.path(name) for each in differences for name in each.files}
         self._names = {name for each in differences for name in each.names}
         self._words_of, self._needed = cache(self._read_words), cache(self._read_needed)
+        self._defined_by = cache(self._read_defined)
+        self._is_prebuilt = cache(lambda symbol: bool(self._libraries.defining([symbol])))
         self._compiled = 0
         self.unmeasured: dict[str, str] = {}
         """For the names of types that may be used, why they were not measured."""
@@ -143,12 +147,35 @@ class _Search:
         except CompileError:
             return set()  # a build finding says so
 
-    @cached_property
-    def _defined_by_cell(self) -> set[str]:
-        """What the cell defines for these types. Code for a type must read its header."""
-        objects = list(filter(None, map(self._object, self._readers)))
+    def _read_defined(self, outputs: frozenset[str] | None) -> set[str]:
+        """Returns what these objects, or else all, define for the types. Code for a type must read its header."""
+        units = (unit for unit in self._readers if outputs is None or unit.output in outputs)
+        objects = list(filter(None, map(self._object, units)))
         batches = (objects[start : start + _OBJECTS_A_CALL] for start in range(0, len(objects), _OBJECTS_A_CALL))
         return {symbol for batch in batches for symbol in self._readers[0].symbols_in(batch).defined}
+
+    @cached_property
+    def _links(self) -> dict[Target, frozenset[str]]:
+        """The objects that go into each program and each shared library."""
+        tree = self._view.tree
+        linked = (target for target in tree.targets if target.is_linked)
+        return {target: frozenset(unit.output for unit in tree.units_for(target.artifacts[:1])) for target in linked}
+
+    def _taking_from_outside(self, unit: Unit, symbols: Collection[str]) -> list[Target]:
+        """Lists the links that have the unit, and no object that defines all of the symbols."""
+        having = ((target, outputs) for target, outputs in self._links.items() if unit.output in outputs)
+        return [target for target, outputs in having if not self._defined_by(outputs).issuperset(symbols)]
+
+    def _outside(self, unit: Unit, symbols: Sequence[str]) -> list[str]:
+        """Returns those of a unit's symbols that the cell's own code does not give it."""
+        if not symbols:
+            return []
+        own = self._defined_by(None)
+        if outside := [each for each in symbols if each not in own]:
+            return outside
+        # One program may link a fake of the library, and another the real one.
+        twice = filter(self._is_prebuilt, symbols[:_MOST_SYMBOLS])
+        return [each for each in twice if self._taking_from_outside(unit, [each])]
 
     def _uses(self, related: Relatives, types: Collection[str], beside: Collection[str]) -> Iterator[_Use]:
         """Yields the uses of `types`, as symbols spell them. `beside` has the functions of their own header."""
@@ -162,7 +189,7 @@ class _Search:
                 # The library may get at it through a pointer, even one to `void`.
                 about += sorted(related.indirect_takers.union(beside).intersection(symbols))
                 about += [each for each in symbols if related.pointing and demangled(each).owner in related.pointing]
-            if outside := [each for each in dict.fromkeys(about) if each not in self._defined_by_cell]:
+            if outside := self._outside(unit, list(dict.fromkeys(about))):
                 yield _Use(unit, words, outside)
 
     def _functions_in(self, paths: Collection[str]) -> set[str]:
@@ -219,12 +246,7 @@ class _Search:
         )
 
     def _other_tests(self, uses: Sequence[_Use]) -> list[str]:
-        tree, outputs = self._view.tree, {use.unit.output for use in uses}
-        holders = [
-            target
-            for target in tree.targets
-            if target.is_linked and any(unit.output in outputs for unit in tree.units_for(target.artifacts[:1]))
-        ]
+        holders = [target for use in uses for target in self._taking_from_outside(use.unit, use.symbols)]
         # Any program may load a library.
         if not holders or any(target.kind != "EXECUTABLE" for target in holders):
             return []
@@ -253,7 +275,7 @@ class _Search:
             return None
         library = None
         if found:
-            library = self._libraries.describe(found[0], change, self._sides.one_sided_functions(probe, change.on.file))
+            library = self._libraries.describe(*found, change, self._sides.one_sided_functions(probe, change.on.file))
         place = self._view.workspace.locator.place(*self._place_of(reading[0], related))
         defined_at = Location(file=self._as_included(header, reading[0].unit), line=change.on.line)
         on, off = (replace(layout, file=defined_at.file) for layout in (change.on, change.off))

@@ -38,9 +38,24 @@ C_FILES = {
         #endif
         #ifdef NDEBUG
         static inline int fourth(void) { return fast_path(); }
+        #define macro_stub() 1
+        #else
+        int macro_stub(void);
+        int one_side_only(void);
+        int renamed(int size);
+        #define RING_DUMP renamed
         #endif
     """,
-    "private.h": "#include <assert.h>\nint inside(void);\nstatic inline void fifth(void) { assert(inside()); }\n",
+    "private.h": """
+        #include <assert.h>
+        int inside(void);
+        static inline void fifth(void) { assert(inside()); }
+        #ifdef NDEBUG
+        static inline void private_stub(void) {}
+        #else
+        void private_stub(void);
+        #endif
+    """,
     "config.h.in": "#cmakedefine01 RING_CHECKS\n",
     "checks.c": "int in_own_file(void) { return 1; }\n",
     "ring.c": """
@@ -61,6 +76,10 @@ C_FILES = {
         int in_sizeof(int size) { return 1; }
         int never_used(void) { return 1; }
         int inside(void) { return 1; }
+        int macro_stub(void) { return 1; }
+        int one_side_only(void) { return 1; }
+        int renamed(int size) { return 1; }
+        void private_stub(void) {}
         #endif
     """,
 }
@@ -72,6 +91,9 @@ C_BUILD = """
     endif()
     configure_file(config.h.in config.h)
     target_include_directories(ring PUBLIC include ${CMAKE_BINARY_DIR})
+    add_library(ring_for_tests STATIC ring.c)
+    target_include_directories(ring_for_tests PUBLIC include ${CMAKE_BINARY_DIR})
+    target_compile_options(ring_for_tests PUBLIC -UNDEBUG)
 """
 CXX_FILES = {
     "include/pool.h": """
@@ -92,13 +114,35 @@ CXX_FILES = {
           void put(int size) { assert(fits(size) && fits(0.5)); stubbed(); }
           template <class T> void put_any(T) { assert(in_template()); }
           bool of_any_class() const;
+          template <class T> void put_some(T) { assert(overloaded(T())); }
+          bool overloaded(int) const;
+          bool overloaded(double) const;
+        #ifdef NDEBUG
+          void assert_held() const {}
          private:
+          void private_stub() {}
+        #else
+          void assert_held() const;
+          void assert_held(int times) const;
+         private:
+          void private_stub();
+        #endif
           void only_for_the_library() { assert(hidden()); }
           bool fits(int size) const;
           bool fits(double part) const;
           bool in_template() const;
           bool hidden() const;
         };
+        struct Base { bool inherited() const; };
+        struct Derived : Base { template <class T> void visit(T) { assert(inherited()); } };
+        struct Other {
+          template <class T> void visit(T) { assert(of_any_class()); }
+          bool in_template() const;
+          bool inherited() const { return true; }
+          bool of_any_class() const;
+        };
+        extern int live;
+        inline void count() { assert(live); }
         template <class T> void check(T other) { assert(other.of_any_class()); }
         }
     """,
@@ -106,8 +150,16 @@ CXX_FILES = {
         #include "pool.h"
         namespace lib {
         bool Pool::fits(double) const { return true; }
+        bool Pool::overloaded(double) const { return true; }
+        bool Other::in_template() const { return true; }
+        bool Other::of_any_class() const { return true; }
         #ifndef NDEBUG
-        void stubbed() {}
+        bool Pool::overloaded(int) const { return true; }
+        bool Base::inherited() const { return true; }
+        void Pool::assert_held() const {}
+        void Pool::assert_held(int) const {}
+        void Pool::private_stub() {}
+        void stubbed() {} int live;
         bool in_macro(const char *) { return true; }
         bool Pool::fits(int) const { return true; }
         bool Pool::in_template() const { return true; }
@@ -132,7 +184,16 @@ def by_symbol(run):
 def test_c_headers_need_what_only_one_side_defines(project, compiler):
     run = project.cmake(C_BUILD, matrix=MATRIX + PUBLIC).write(C_FILES)("run", env={"CC": compiler})
     found = by_symbol(run)
-    with_asserts = ["in_assert", "in_c99", "in_macro", "in_odd_macro", "in_own_file", "checks_run"]
+    with_asserts = [
+        "in_assert",
+        "in_c99",
+        "in_macro",
+        "in_odd_macro",
+        "in_own_file",
+        "checks_run",
+        "macro_stub",
+        "renamed",
+    ]
     expected = dict.fromkeys(with_asserts, (["Release"], ["RelWithAsserts"]))
     expected["fast_path"] = (["RelWithAsserts"], ["Release"])
     assert {name: (each["failing"], each["passing"]) for name, each in found.items()} == expected
@@ -151,7 +212,12 @@ def test_one_cell_shows_it_for_cxx_and_it_is_a_warning_without_public_headers(pr
         "lib::in_macro(char const*)",
         "lib::Pool::fits(int) const",
         "lib::Pool::in_template() const",
+        "lib::Pool::assert_held() const",
+        "lib::Base::inherited() const",
+        "lib::live",
     }
+    (gap,) = gaps(run)
+    assert "may need `lib::Pool::overloaded(int) const`" in gap["reason"]
     assert (run.code, {finding["severity"] for finding in found.values()}) == (0, {"warning"})
 
 

@@ -48,12 +48,14 @@ def test_only_the_types_shared_with_a_prebuilt_library_are_noted_and_pointed_to(
         "sdk.h": header,
         "ledger.cpp": '#include "sdk.h"\nLedger::Ledger() : value(42) {}\nUnused::Unused() {}\n',
         "timer.cpp": '#include "sdk.h"\nTimer::Timer(int) : value(7) {}\n',
+        "bundled.c": "#include <assert.h>\nvoid bundled(int size) { assert(size); }\n",
         "compiled.cpp": '#include "sdk.h"\nCompiled::Compiled() : value(1) {}\n',
     }
     prebuild(
         project,
         sdk,
-        "c++ -c timer.cpp; c++ -DNDEBUG -c ledger.cpp; ar rc libledger.a ledger.o; ar rc libtimer.a timer.o",
+        "c++ -c timer.cpp; c++ -DNDEBUG -c ledger.cpp; cc -c bundled.c; "
+        "ar rc libledger.a bundled.o ledger.o; ar rc libtimer.a timer.o",
     )
     build = """
         set(sdk ${CMAKE_SOURCE_DIR}/../sdk)
@@ -62,7 +64,7 @@ def test_only_the_types_shared_with_a_prebuilt_library_are_noted_and_pointed_to(
         add_executable(bank bank.cpp)
         target_link_directories(bank PRIVATE ${sdk})
         target_link_libraries(bank ledger compiled ${sdk}/libtimer.a)
-        add_executable(other other.cpp)
+        add_executable(other other.cpp fake.cpp)
         add_test(NAME bank COMMAND bank)
         add_test(NAME other COMMAND other)
     """
@@ -78,12 +80,13 @@ def test_only_the_types_shared_with_a_prebuilt_library_are_noted_and_pointed_to(
             #endif
             int main() { assert(bank.ledger.value == 42); }
         """,
-        "other.cpp": "#include <cassert>\n#include <sdk.h>\nint main() { assert(1 > 2); }\n",
+        "fake.cpp": "#include <sdk.h>\nLedger::Ledger() : value(0) {}\n",
+        "other.cpp": "#include <cassert>\n#include <sdk.h>\nstatic Bank bank;\nint main() { assert(1 > 2); }\n",
     }
     run = project.cmake(build, "CXX", MATRIX).write(files)("run")
     found, pointed = notes(run), pointers(run)
     assert set(found) == {"Ledger", "Timer"}
-    assert "It is not known how libledger.a was built" in found["Ledger"]
+    assert "It is not known how libledger.a was built, but it calls `__assert_fail`" in found["Ledger"]
     assert "libtimer.a was built with asserts: it defines `Timer::Timer(int)`" in found["Timer"]
     assert (len(pointed["bank"]), pointed["other"], run.report["gaps"]) == (1, [], [])
     assert "Ledger, at sdk.h:1," in pointed["bank"][0]
@@ -119,8 +122,10 @@ def test_debug_info_and_asserts_show_the_side_of_a_library(project):
     assert "libcleat.so was built with NDEBUG: its debug info" in found["cleat"]
     assert "mixed in RelWithAsserts." in found["cleat"]
     assert "libwinch.a was built with asserts: it calls `__assert_fail`" in found["winch"]
-    (pointer,) = pointers(run)["sloop"]
-    assert "cleat, at sdk.h:1," in pointer
+    assert "mixed in Release." in found["winch"]
+    cleat, winch = pointers(run)["sloop"]
+    assert "cleat, at sdk.h:1," in cleat
+    assert "libwinch.a was built with asserts" in winch
 
 
 @pytest.mark.slow
