@@ -72,7 +72,12 @@ def _mark(symbol: str) -> str:
 
 
 def _name(symbol: str) -> str:
-    return demangled(symbol).name.lstrip("~")
+    return demangled(symbol).name.rpartition("::")[2].lstrip("~")
+
+
+def _qualified(owner: str, name: str) -> str:
+    """Stands for the symbol of a function that nothing in the cell calls or defines."""
+    return f"{owner}::{name}" if owner else name
 
 
 def _may_be_named(symbol: str, names: Collection[str]) -> bool:
@@ -202,6 +207,10 @@ class _Search:
         return set().union(*self._interface.used.values())
 
     @cached_property
+    def _stubs(self) -> set[str]:
+        return set().union(*self._interface.stubs.values())
+
+    @cached_property
     def _defined(self) -> set[str]:
         """The libraries' symbols for the names that the headers use."""
         paths = (self._view.workspace.build / name for each in self._view.tree.libraries for name in each.artifacts[:1])
@@ -244,7 +253,8 @@ class _Search:
         conditional = self._view.tools.about_files("conditional functions", sources, set[tuple[str, bool]], compute)
         # A name that a symbol or a body has may still lack one of its overloads, or its body on the other side.
         doubtful = {name for name, may_follow in conditional if may_follow or name in self._lacking}
-        return self._in_any_source(self._lacking - self._interface.with_body) | (doubtful & self._used)
+        with_body = self._interface.with_body - self._stubs
+        return self._in_any_source(self._lacking - with_body) | (doubtful & self._used)
 
     def _few(self, paths: list[str]) -> list[str]:
         if beyond := [self._headers.name(path) for path in paths[MOST_COMPILED:]]:
@@ -332,6 +342,10 @@ class _Search:
             is_called = symbol in missing or _is_one_of(symbol, offered)
             if is_called or (_is_one_of(symbol, named) and self._has_no_overload(header, symbol)):
                 yield symbol, True
+        # The file that defines these may be compiled in other cells only.
+        known = {*flipped, *missing, *self._defined}
+        unknown = (each[:2] for each in offered if not any(_is_one_of(symbol, [each[:2]]) for symbol in known))
+        yield from ((_qualified(*each), False) for each in unknown)
         # What a client on the library's own side needs as well is not decided by its NDEBUG.
         yield from ((symbol, False) for symbol in missing - flipped - matched.symbols)
 
@@ -350,7 +364,10 @@ class _Search:
     def run(self) -> HeaderFacts | None:
         if not (self._units and self._used):
             return None
-        marks = sorted({_mark(demangle(symbol)) for symbol in self._defined})
+        stubbed = (
+            _qualified(demangled(each).owner, _name(each)) for each in self._defined if _name(each) in self._stubs
+        )
+        marks = sorted(map(_mark, {*map(demangle, self._defined), *stubbed}))
         return HeaderFacts(needs=list(self._needs(self._suspects())), defined=marks)
 
 

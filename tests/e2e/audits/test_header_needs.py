@@ -39,7 +39,9 @@ C_FILES = {
         #ifdef NDEBUG
         static inline int fourth(void) { return fast_path(); }
         #define macro_stub() 1
+        static inline void stub_in_own_file(void) {}
         #else
+        void stub_in_own_file(void);
         int macro_stub(void);
         int one_side_only(void);
         int renamed(int size);
@@ -57,7 +59,7 @@ C_FILES = {
         #endif
     """,
     "config.h.in": "#cmakedefine01 RING_CHECKS\n",
-    "checks.c": "int in_own_file(void) { return 1; }\n",
+    "checks.c": "int in_own_file(void) { return 1; }\nvoid stub_in_own_file(void) {}\n",
     "ring.c": """
         #include "ring.h"
         #include "private.h"
@@ -194,6 +196,7 @@ def test_c_headers_need_what_only_one_side_defines(project, compiler):
         "macro_stub",
         "renamed",
     ]
+    with_asserts.append("stub_in_own_file")
     expected = dict.fromkeys(with_asserts, (["Release"], ["RelWithAsserts"]))
     expected["fast_path"] = (["RelWithAsserts"], ["Release"])
     assert {name: (each["failing"], each["passing"]) for name, each in found.items()} == expected
