@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
@@ -126,6 +127,12 @@ def _of_ninja(tree: NinjaTree, index: _Index, output: str) -> str | None:
     return read_text(_text_file(tree.build, output, current)) or None if output in index.warned else ""
 
 
+def _runs_checkers(build: Path) -> bool:
+    """Tells whether CMake runs a tool such as clang-tidy in compile steps, and so mixes their output."""
+    manifests = ("build.ninja", "CMakeFiles/rules.ninja", "rules.ninja")
+    return any(" -E __run_co_compile " in read_text(build / name) for name in manifests)
+
+
 class Compilations:
     """What a build has left of its compilations. Each is named by its unit's `output`."""
 
@@ -136,6 +143,10 @@ class Compilations:
         wrapped = tree.compilations if isinstance(tree, RecordedTree) else []
         self._calls: Mapping[str, Call] = {each.unit.output: each.call for each in wrapped}
 
+    @cached_property
+    def _is_mixed(self) -> bool:
+        return _runs_checkers(self._tree.build)
+
     def succeeded(self, output: str) -> bool:
         """Tells whether the compiler accepted the sources as they are now."""
         if output in self._calls:
@@ -144,7 +155,7 @@ class Compilations:
         return not self._stopped and (self._tree.build / output).is_file()
 
     def printed(self, output: str) -> str | None:
-        """Returns a text with the warnings of a compilation that succeeded, or None if it was not seen."""
+        """Returns a text with the warnings of a compilation that succeeded, or None if they were not seen alone."""
         if output in self._calls:
             return self._calls[output].stderr
         tree = self._tree
@@ -153,4 +164,4 @@ class Compilations:
         edge = tree.graph.producer.get(output) if self._has_precompiled else None
         precompiled = [name for name in edge.inputs if name.endswith(_PRECOMPILED)] if edge else []
         texts = [_of_ninja(tree, self._index, name) for name in [*precompiled, output]]
-        return None if None in texts else "".join(map(str, texts))
+        return None if None in texts or (any(texts) and self._is_mixed) else "".join(map(str, texts))

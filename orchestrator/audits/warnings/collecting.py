@@ -10,20 +10,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.audits.view import CellView, Collected
+from orchestrator.audits.warnings.anchors import Anchors
 from orchestrator.audits.warnings.facts import KIND, Facts, Group, Identity, OwnWarning
-from orchestrator.audits.warnings.options import warning_options
+from orchestrator.audits.warnings.options import fewer_flags, warning_options
 from orchestrator.building.compiler_output import Compilations
 from orchestrator.diagnostics.build_warnings import read_warnings
 from orchestrator.diagnostics.locator import BUILD
 from orchestrator.results.model import Gap
+from orchestrator.sources.file import source_file
 from orchestrator.text import clipped
 from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
-from orchestrator.toolchain.commands import without_dots
+from orchestrator.toolchain.commands import without_dots, words
 from orchestrator.toolchain.unit import Unit
 
 MOST_DESCRIBED = 1000
 """So many of a cell's warnings keep their text, unless they count as errors."""
+MOST_SAMPLES = 20
+"""So many of a cell's units are compiled with fewer warning options."""
 _SOURCES_KEPT = 10
+_NAME_OR_NUMBER = re.compile(r"'.*'|\u2018.*\u2019|\d+")
 _SHOWN_CHARACTERS = 2000
 # A compiler cache does not see comments and spacing, so it repeats these after an edit that has mended them.
 _OF_COMMENTS_OR_SPACING = ("-Wimplicit-fallthrough", "-Wmisleading-indentation", "-Wdocumentation", "-Wempty-body")
@@ -35,6 +40,24 @@ class _Key(NamedTuple):
     family: str
     release: str
     options: tuple[str, ...]
+
+
+class _Sort(NamedTuple):
+    """What the warnings share that the same flags turn on. One option may stand for several checks."""
+
+    key: _Key
+    language: str | None
+    option: str
+    wording: str
+
+    @classmethod
+    def of(cls, key: _Key, unit: Unit, warning: OwnWarning) -> _Sort:
+        return cls(key, unit.language, warning.option, _NAME_OR_NUMBER.sub("", warning.message))
+
+
+def _is_doubtful(warning: OwnWarning) -> bool:
+    """One without an option may come from a checker that the compiler's launcher runs."""
+    return not warning.option or warning.option.startswith(_OF_COMMENTS_OR_SPACING)
 
 
 def _version(unit: Unit) -> str:
@@ -100,9 +123,42 @@ class _Reader:
         if (output := self._compilations.printed(unit.output)) is None:
             return self._compiled_again(unit)
         found = list(self._parsed(unit, output))
-        if doubtful := {each.identity for each in found if each.option.startswith(_OF_COMMENTS_OR_SPACING)}:
+        if doubtful := {each.identity for each in found if _is_doubtful(each)}:
             doubtful -= {each.identity for each in self._compiled_again(unit)}
         return [each for each in found if each.identity not in doubtful]
+
+    def needs(self, unit: Unit, samples: Mapping[_Sort, OwnWarning]) -> dict[_Sort, list[str]]:
+        """Compiles a unit with fewer warning options, and returns the first under which each sample still comes."""
+        others = words(option for option in unit.options if not warning_options([option]))
+
+        @cache
+        def given(*flags: str) -> set[Identity]:
+            return {each.identity for each in self._compiled_again(unit.variant([*others, *flags, "-Wno-error"]))}
+
+        found: dict[_Sort, list[str]] = {}
+        for sort, warning in samples.items():
+            for flags in fewer_flags(sort.option, sort.key.options):
+                if warning.identity in given(*flags):
+                    found[sort] = flags
+                    break
+        return found
+
+
+def _needs(
+    view: CellView, reader: _Reader, found: Mapping[Unit, tuple[_Key, list[OwnWarning]]]
+) -> dict[_Sort, list[str]]:
+    """Asks of one warning of each sort which options it needs. One without an answer is taken to need them all."""
+    samples: dict[Unit, dict[_Sort, OwnWarning]] = defaultdict(dict)
+    seen = set()
+    # A unit that reads few files is usually quick to compile.
+    for unit in sorted(found, key=lambda unit: len(unit.recorded)):
+        key, warnings = found[unit]
+        for warning in warnings if key.options and not unit.is_nvcc else ():
+            if (sort := _Sort.of(key, unit, warning)) not in seen:
+                seen.add(sort)
+                samples[unit][sort] = warning
+    answers = view.ask_each(list(samples)[:MOST_SAMPLES], lambda unit: reader.needs(unit, samples[unit]))
+    return {sort: flags for answer in answers.found.values() for sort, flags in answer.items()}
 
 
 class _Gathered:
@@ -131,6 +187,7 @@ def _described(view: CellView, gathered: Mapping[_Key, _Gathered]) -> set[Identi
 
 def _groups(view: CellView, reader: _Reader, gathered: Mapping[_Key, _Gathered], unsure: set[str]) -> Iterator[Group]:
     described, locator = _described(view, gathered), view.workspace.locator
+    anchors = cache(lambda name: Anchors(source_file(locator.root / name)))
     for key, group in sorted(gathered.items()):
         warnings = []
         for identity, warning in sorted(group.warnings.items()):
@@ -138,6 +195,7 @@ def _groups(view: CellView, reader: _Reader, gathered: Mapping[_Key, _Gathered],
             if identity in described:
                 warning = reader.portable(warning)
                 update["excerpt"] = locator.place(locator.root / warning.file, warning.line).excerpt
+                update["anchor"] = anchors(warning.file).of(warning.line)
             else:
                 update |= {"message": "", "output": ""}
             warnings.append(warning.model_copy(update=update))
@@ -153,7 +211,9 @@ def collect(view: CellView) -> Collected:
     units = sorted((unit for unit in view.units if compilations.succeeded(unit.output)), key=lambda unit: unit.output)
     answers = view.ask_each(units, lambda unit: (reader.key(unit), reader.warnings(unit)))
     gathered: dict[_Key, _Gathered] = defaultdict(_Gathered)
+    needs = _needs(view, reader, answers.found)
     for unit, (key, warnings) in answers.found.items():
+        warnings = [each.model_copy(update={"needs": needs.get(_Sort.of(key, unit, each))}) for each in warnings]
         gathered[key].add(locator.name(unit.file).name, warnings)
     # A file that is compiled twice is quiet only if both compilations are known.
     unsure = {locator.name(unit.file).name for unit in view.units if unit not in answers.found}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.audits.warnings.options import fault_of
 from orchestrator.results.model import Excerpt, Record
 
 KIND = "compiler-warning"
@@ -18,15 +19,24 @@ class OwnWarning(Record):
     """Only for an unused name, as one line often declares several."""
     sources: list[str] = []
     """Some of the files whose compilation gave it."""
+    needs: list[str] | None = None
+    """Fewer warning options than its group has, under which the compiler gives it too."""
+    anchor: str = ""
+    """Names the line by its function and its text."""
     message: str = ""
     output: str = ""
     excerpt: Excerpt | None = None
-    """These three are left out where a cell has too many warnings."""
+    """These four are left out where a cell has too many warnings."""
 
     @property
     def identity(self) -> Identity:
-        """What is equal for the same warning in two cells. Its words may change with the optimization level."""
+        """What is equal for the same warning in two compilations. Its words may change with the optimization level."""
         return self.file, self.line, self.option, self.column
+
+    @property
+    def fault(self) -> Identity:
+        """What is equal for all warnings of one fault, whose option may change with that level too."""
+        return self.file, self.line, fault_of(self.option), self.column
 
 
 class Group(Record):

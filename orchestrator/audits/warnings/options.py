@@ -1,12 +1,14 @@
 """Tells from two compilations' flags that a warning which is on in one is on in the other.
 
-No compiler says this reliably, and its groups such as -Wall change between releases. So the flags alone decide.
+No compiler says this reliably, and its groups such as -Wall change between releases. So the flags decide, after
+the compiler has shown which of them a warning can do without.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from orchestrator.toolchain.commands import Option
 
@@ -18,6 +20,28 @@ _TURNS_OFF = re.compile(
     r"-Wno-.*|-W.*=0|-w|--no-warnings|--disable-warnings|--?diag-suppress.*|-Xcudafe=.*diag_suppress.*"
     r"|--warning-suppression-mappings=.*|--system-header-prefix=.*|-fdiagnostics-format=(?!text|clang).*"
 )
+# The options under which compilers and optimization levels report one fault.
+_FAULTS = {
+    "unused name": r"-Wunused-(but-set-|const-)?(variable|parameter|function)|-Wunneeded-internal-declaration",
+    "uninitialized": r"-W(maybe-|sometimes-|conditional-)?uninitialized(-const-reference)?",
+    "out of bounds": r"-W(array-bounds|zero-length-bounds|stringop-over(flow|read)|format-overflow|fortify-source)",
+    "dangling": r"-W(return-local-addr|return-stack-address|dangling-pointer)",
+    "wrong release": r"-W(free-nonheap-object|mismatched-dealloc|mismatched-new-delete)",
+}
+# For the usual faults, a part of the name of each group that holds one of their options. No other `-Wno-` reaches them.
+_GROUPS = {
+    "-Wreturn-type": "return",
+    "-Wsign-compare": "sign",
+    "unused name": "unused|unneeded",
+    "uninitialized": "uninitialized",
+    "out of bounds": "bounds|stringop|format|fortify",
+}
+_WIDE_GROUPS = "^(all|most|extra|everything|pedantic|CL4|non-gcc|system-headers)$"
+
+
+@cache
+def fault_of(option: str) -> str:
+    return next((name for name, pattern in _FAULTS.items() if re.fullmatch(pattern, option)), option)
 
 
 def _plain_words(options: Sequence[Option]) -> Iterator[str]:
@@ -38,8 +62,21 @@ def warning_options(options: Sequence[Option]) -> list[str]:
 
 def _may_turn_off(flag: str, option: str) -> bool:
     """A flag with a value, such as -Wformat=1, may lower the level of the warnings that start with its name."""
+    if flag.startswith("-Wno-") and (groups := _GROUPS.get(fault_of(option))):
+        return bool(re.search(f"{groups}|{_WIDE_GROUPS}", flag.removeprefix("-Wno-")))
     name, equals, _ = flag.partition("=")
     return bool(_TURNS_OFF.fullmatch(flag) or (equals and option.startswith(name)))
+
+
+def fewer_flags(option: str, flags: Sequence[str]) -> list[list[str]]:
+    """Lists the parts of `flags` that usually suffice for `option`. Each keeps the flags that may limit it."""
+    namesakes = [flag for flag in flags if option.startswith(flag)]
+    parts: list[list[str]] = []
+    for wanted in ([], ["-Wall"], namesakes, ["-Wall", "-Wextra"]):
+        part = [flag for flag in flags if flag in wanted or _TURNS_OFF.fullmatch(flag) or _may_turn_off(flag, option)]
+        if len(part) < len(flags) and part not in parts:
+            parts.append(part)
+    return parts
 
 
 def is_also_on(option: str, warning: Sequence[str], quiet: Sequence[str]) -> bool:

@@ -78,7 +78,7 @@ def test_only_a_cell_that_would_have_warned_passes(project):
     body = """
         add_library(dial dial.c other.c copy.c strict.c $<$<CONFIG:Release>:alone.c>)
         target_include_directories(dial PRIVATE ../outside)
-        target_compile_options(dial PRIVATE -Wall -Wextra)
+        target_compile_options(dial PRIVATE -Wall -Wextra $<$<CONFIG:Release>:-Wformat-security>)
         set_property(SOURCE other.c PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Wshadow>)
         set_property(SOURCE strict.c PROPERTY COMPILE_OPTIONS $<$<CONFIG:Debug>:-Werror>)
     """
@@ -93,6 +93,21 @@ def test_only_a_cell_that_would_have_warned_passes(project):
     assert sites(run) == SITES | {"copy.c:4": ["Release"]}
     assert run.only("compile")["location"] == {"file": "strict.c", "line": 4}
     assert len(gaps(run)) == 1 and "1 line have other warning options" in gaps(run)[0]
+
+
+def test_a_checker_in_the_compile_step_is_not_the_compiler(project):
+    body = """
+        add_library(dial dial.c)
+        target_compile_options(dial PRIVATE -Wall)
+        if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
+          set_property(TARGET dial PROPERTY C_CPPLINT sh ${CMAKE_SOURCE_DIR}/check.sh)
+        endif()
+    """
+    # include-what-you-use passes on clang's warnings, in just this form.
+    script = 'for line in 3 7; do echo "$1:$line:1: warning: no return [-Wreturn-type]"; done\n'
+    run = project.cmake(body, matrix=TWO).write(FILES | {"check.sh": script})("run")
+    assert "dial.c:7:1: warning: no return" in (project.out / "cells/RelWithAsserts/logs/build.log").read_text()
+    assert (sites(run), gaps(run)) == ({"dial.c:7": ["Release"]}, [])
 
 
 def test_the_commands_builder_sees_what_the_tests_compile(project):

@@ -4,8 +4,9 @@ import pytest
 from sample_results import at, cell
 
 from orchestrator.audits.warnings import audit
+from orchestrator.audits.warnings.anchors import Anchors
 from orchestrator.audits.warnings.facts import KIND
-from orchestrator.audits.warnings.options import is_also_on, warning_options
+from orchestrator.audits.warnings.options import fewer_flags, is_also_on, warning_options
 from orchestrator.building.ninja import finished_steps
 from orchestrator.diagnostics.build_warnings import read_warnings
 from orchestrator.findings.compare import compare
@@ -14,6 +15,7 @@ from orchestrator.history import trend
 from orchestrator.matrix.config import Spec
 from orchestrator.results.model import Compiled
 from orchestrator.results.secrets import Secrets
+from orchestrator.sources.file import SourceFile
 
 GCC = """In file included from /usr/include/string.h:535,
                  from a.c:1:
@@ -62,6 +64,8 @@ def test_a_step_at_which_the_log_was_cut_is_not_finished():
         ("-Wall -Wextra", "-Wall", False),
         ("-Wall", "-Wall -Wno-unused", False),
         ("-Wall", "-Wall -w", False),
+        ("-Wall", "-Wall -Wno-most", False),
+        ("-Wall", "-Wall -Wno-psabi -Wno-maybe-uninitialized", True),
         ("-Wall", "-Wall -Wunused-const-variable=1", False),
         ("-Wall", "-Wall -fdiagnostics-format=json", False),
         ("-Wno-unused -Wall", "-Wall -Wno-unused", False),
@@ -74,19 +78,23 @@ def test_the_flags_tell_whether_a_warning_is_on_in_the_quiet_cell(warning, quiet
 
 
 def warning(line, option="-Wx", **more):
-    excerpt = {"first_line": line, "lines": ["x"], "anchor": f"line {line}"}
+    excerpt = {
+        "first_line": line,
+        "lines": ["x"],
+    }
     return {
         "file": "a.c",
         "line": line,
         "option": option,
         "sources": ["a.c"],
+        "anchor": f"line {line}",
         "message": "m",
         "excerpt": excerpt,
     } | more
 
 
-def built(name, *warnings, family="gcc", release="12", sources=("a.c",), read=("a.c", "a.h"), **more):
-    group = {"family": family, "release": release, "options": [], "sources": sources, "warnings": warnings}
+def built(name, *warnings, family="gcc", release="12", sources=("a.c",), read=("a.c", "a.h"), options=(), **more):
+    group = {"family": family, "release": release, "options": options, "sources": sources, "warnings": warnings}
     return cell(name, {"audits": {KIND: {"groups": [group], "read": read}}} | more)
 
 
@@ -101,9 +109,12 @@ def sides(found):
 
 
 def test_cells_are_compared_within_one_compiler():
-    gcc = [built("Release-compiler_gcc", warning(1), warning(2)), built("Debug-compiler_gcc", warning(2))]
+    gcc = [
+        built("Release-compiler_gcc", warning(1, "-Wmaybe-uninitialized"), warning(2)),
+        built("Debug-compiler_gcc", warning(2)),
+    ]
     clang = [
-        built("Release-compiler_clang", warning(1, "-Wy"), family="clang"),
+        built("Release-compiler_clang", warning(1, "-Wsometimes-uninitialized"), family="clang"),
         built("Debug-compiler_clang", family="clang"),
     ]
     both = report(*gcc, *clang)
@@ -128,6 +139,43 @@ def test_a_cell_that_could_not_have_warned_neither_passes_nor_shows_a_fix(quiet,
     assert (len(marked.fixed), len(marked.unverified)) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("release", "debug", "faults"),
+    [
+        (warning(1, "-Wunused-parameter"), warning(1, "-Wsign-compare"), 2),
+        (warning(1, "-Wunused-parameter", column=5), warning(1, "-Wunused-parameter", column=9), 2),
+        (warning(1, "-Wmaybe-uninitialized"), warning(1, "-Wuninitialized"), 0),
+        (warning(1, "-Warray-bounds"), warning(1, "-Wstringop-overflow"), 0),
+    ],
+)
+def test_only_warnings_of_one_fault_cancel_each_other(release, debug, faults):
+    found = report(built("Release", release), built("Debug", debug))
+    assert sorted(sides(found)) == [(["Debug"], ["Release"]), (["Release"], ["Debug"])][:faults]
+    assert not found.gaps
+
+
+@pytest.mark.parametrize(("needs", "found"), [(["-Wall"], 1), ([], 1), (["-Wall", "-Wextra"], 0), (None, 0)])
+def test_the_quiet_cell_needs_only_the_flags_that_the_warning_needs(needs, found):
+    release = built("Release", warning(1, needs=needs), options=["-Wall", "-Wextra", "-Winline"])
+    now = report(release, built("Debug", options=["-Wall"]))
+    assert (len(now.findings), len(now.gaps)) == (found, 1 - found)
+
+
+def test_fewer_flags_keep_those_that_limit_a_warning():
+    limits = ["-Warray-bounds=2", "-Wno-unused"]
+    assert fewer_flags("-Warray-bounds", ["-Wall", "-Winline", *limits]) == [limits, ["-Wall", *limits]]
+    assert fewer_flags("-Wshadow", ["-Wshadow", "-Winline"]) == [[], ["-Wshadow"]]
+
+
+def test_a_line_is_named_by_its_function():
+    def end(*functions):
+        text = "\n".join(f"int {name}(int x)\n{{\n{body}  assert(0);\n}}" for name, body in functions)
+        return Anchors(SourceFile(text)).of(text.count("\n") + 1)
+
+    assert end(("a", "")) == end(("b", ""), ("a", "")) == end(("a", "  if (x) {\n  }\n"))
+    assert len({end(("a", "")), end(("b", "")), end(("a", ""), ("a", ""))}) == 3
+
+
 def test_a_header_must_have_been_read():
     release = built("Release", warning(1, file="a.h"))
     assert sides(report(release, built("Debug"), built("None", read=["a.c"]))) == [(["Release"], ["Debug"])]
@@ -139,8 +187,9 @@ def test_a_line_that_is_an_error_somewhere_is_reported_once():
 
 
 def test_a_baseline_covers_only_the_options_that_it_holds():
-    before = report(built("Release", warning(1)), built("Debug"))
-    for warnings, known in (([warning(1)], True), ([warning(1), warning(1, "-Wy")], False)):
+    old, new = warning(1, "-Warray-bounds"), warning(1, "-Wstringop-overflow")
+    before = report(built("Release", old), built("Debug"))
+    for warnings, known in (([old], True), ([old, new], False)):
         assert report(built("Release", *warnings), built("Debug"), baseline=before).findings[0].known is known
 
 
