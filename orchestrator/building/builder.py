@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -128,7 +129,7 @@ class Builder(ABC):
     ) -> None:
         self.project, self.existing = project, existing
         self._build = existing.build if existing else folder / "build"
-        self.cell = cell.filled(project.source, self.work_folder(project, self._build))
+        self.cell = cell.filled(project.source, self.work_folder(project, self._build), os.environ)
         self._folder, self._pool, self._files = folder, pool, files
 
     @cached_property

@@ -54,6 +54,10 @@ def _with_base(preset: str, base: str) -> BuildType:
     return {"name": f"{name_for(preset)[:48]}-{base}", "preset": preset, "base": base}
 
 
+def _renamed(entry: BuildType, name: str, asserts: str) -> BuildType:
+    return {"name": name, **{key: value for key, value in entry.items() if key != "name"}, "asserts": asserts}
+
+
 def _by_turns(entries: Sequence[BuildType], presets: Presets) -> list[BuildType]:
     """Sorts entries so that the build types take turns, and a limit on their number leaves some of each."""
     seen: Counter[str] = Counter()
@@ -141,7 +145,8 @@ class _Choice:
             )
             return False
         if reason := self._why_not(trial):
-            self.left_out.append(Entry(entry, reason, verified=False))
+            if trial.error or not is_added:
+                self.left_out.append(Entry(entry, reason, verified=False))
             return False
         types[name], self.taken[name] = self._stated(entry, trial), trial
         self.trials.remember(name, trial)
@@ -202,7 +207,7 @@ class _Choice:
             return _name(added)
         # The project keeps NDEBUG out of its release.
         model = self._first(("on", "on"), ("on", "off")) or model
-        added = self.trials.build_types[model] | {"name": f"{model[:56]}-ndebug", "asserts": "off"}
+        added = _renamed(self.trials.build_types[model], f"{model[:56]}-ndebug", asserts="off")
         return _name(added) if self._add(added, remark) else release
 
     def complete(self) -> tuple[str, str]:
@@ -214,8 +219,7 @@ class _Choice:
         for other, trial in self.taken.items():
             if plain and _settings(trial)[0] == "on" and trial.code_but_for_ndebug == plain:
                 return release, other
-        like = {key: value for key, value in self.trials.build_types[release].items() if key != "name"}
-        self.trials.build_types[name] = {"name": name, **like, "asserts": "on"}
+        self.trials.build_types[name] = _renamed(self.trials.build_types[release], name, asserts="on")
         self.remarks[name] = f"{release} without NDEBUG. It tells what asserts change from what optimization does."
         return release, name
 

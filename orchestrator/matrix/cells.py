@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -84,10 +83,10 @@ class Cell:
         arguments = {"{configure_args}": self.configure_args, "{build_args}": self.build_args}
         return [each for word in words for each in arguments.get(word, [word])]
 
-    def filled(self, source: Path, build: Path) -> Cell:
-        """The cell as it is built in these folders."""
+    def filled(self, source: Path, build: Path, env: Mapping[str, str]) -> Cell:
+        """The cell as it is built in these folders, by a user with this environment."""
         cell = self._rewritten(lambda value: self.fill(value, source, build))
-        return cell._rewritten(lambda value: _FROM_ENVIRONMENT.sub(lambda match: os.environ.get(match[1], ""), value))
+        return cell._rewritten(lambda value: _FROM_ENVIRONMENT.sub(lambda match: env.get(match[1], ""), value))
 
     @property
     def variables_needed(self) -> list[str]:

@@ -7,18 +7,31 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from orchestrator.matrix.cells import DERIVED, Cell, FromPreset, cell_id, drivers, variable_name
 from orchestrator.matrix.config import BUILT_IN_TYPES, SANITIZERS, BuildType, Compiler, Overlay, Spec
 from orchestrator.matrix.fields import Selector
 from orchestrator.matrix.pairwise import pairwise
-from orchestrator.matrix.presets import Preset
 from orchestrator.matrix.selectors import KeyPath, MatrixError, check_selectors, fold, selects
 from orchestrator.results.model import Settings
 
 MAX_CELLS = 4096
 SWITCH = ["on", "off"]
 _RESERVED = ("build_type", "abi_checks", "abi", "compiler", "sanitizer", *DERIVED)
+
+
+class Preset(Protocol):
+    """What a configure preset says before anything is configured."""
+
+    @property
+    def build_type(self) -> str: ...
+
+    @property
+    def variables(self) -> dict[str, str]: ...
+
+    @property
+    def environment(self) -> dict[str, str]: ...
 
 
 def expand(spec: Spec, command_line: Overlay | None = None, presets: Mapping[str, Preset] | None = None) -> list[Cell]:

@@ -90,7 +90,7 @@ def preflight(project: Project, cells: Sequence[Cell], sources: Sequence[str], t
         return not was_checked
 
     for cell in cells:
-        env = environment(cell.filled(project.source, project.out.cell(cell.id) / "build"))
+        env = environment(cell.filled(project.source, project.out.cell(cell.id) / "build", os.environ))
         if unset := [name for name in cell.variables_needed if name not in os.environ]:
             raise UserError(f"{project.file.name} has `$env{{{unset[0]}}}`, and {unset[0]} is not set.")
         if is_new("tools", env.get("PATH"), cell.preset):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -128,7 +129,7 @@ class CMakeBuilder(Builder):
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
         build = project.out.cell(cell.id) / "build"
-        return cmake_arguments(project, cell.filled(project.source, build), build)
+        return cmake_arguments(project, cell.filled(project.source, build, os.environ), build)
 
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -81,7 +82,9 @@ class MesonBuilder(Builder):
     @classmethod
     def arguments(cls, project: Project, cell: Cell) -> list[str]:
         build = project.out.cell(cell.id) / "build"
-        return setup_arguments(project.source, build, cell_options(project.source, cell.filled(project.source, build)))
+        return setup_arguments(
+            project.source, build, cell_options(project.source, cell.filled(project.source, build, os.environ))
+        )
 
     @classmethod
     def main_arguments(cls, project: Project, cell: Cell) -> list[str]:
