@@ -1,3 +1,4 @@
+from orchestrator.audits.layout.lookup import Lookup
 from orchestrator.audits.layout.outline import bodies, only_in, outline, relatives
 
 HEADER = """
@@ -36,7 +37,7 @@ def test_which_bodies_are_private_or_in_templates():
     """
     found = list(bodies(outline(text).statements))
     assert [body.name for body in found if body.is_private] == ["a"]
-    assert [body.name for body in found if body.is_template] == ["d", "e"]
+    assert [body.name for body in Lookup([text]).code if body.is_template] == ["d", "e"]
 
 
 def test_a_function_is_one_sided_only_if_the_other_side_has_it_nowhere():
