@@ -109,7 +109,7 @@ def _inspect_cmake(project: Project, proposal: Proposal, folder: Path, announce:
     hints = Hints(project)
     turn_asserts_on(trials, proposal, hints)
     _find_suites_and_audits(trials, proposal, hints)
-    proposal.build_types += proposal.broken
+    team_presets.add_broken(proposal)
 
 
 def _try_wrapped(project: Project, proposal: Proposal, folder: Path, announce: Callable[[str], None]) -> None:

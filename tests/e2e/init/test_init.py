@@ -313,7 +313,7 @@ def test_later_trials_repeat_no_feature_check_and_a_large_project_is_tried_witho
     assert tried[1:3] == [f"Release BUILD_EXAMPLES=OFF TINY_ASSERTIONS={value}" for value in ("ON", "OFF")]
     assert (found.cmake, [override.verified for override in found.overrides]) == ({}, [True, True])
     logs = [log.read_text() for log in project.out.glob("cache/init/*/logs/configure.log")]
-    assert (len(logs), sum("Looking for stdio.h" in log for log in logs)) == (4, 1)
+    assert (len(logs), sum("Looking for stdio.h" in log for log in logs)) == (5, 1)
 
 
 def test_pytest_is_live_if_it_imports_a_built_module_and_nothing_missing(project):

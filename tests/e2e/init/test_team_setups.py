@@ -292,3 +292,17 @@ def test_firmware_gets_the_toolchain_file_without_which_it_does_not_build(projec
     files = {"cmake/arm.cmake": toolchain, "a.c": 'void sleep(void) { __asm__("mcr p15, 0, r0, c7, c0, 4"); }\n'}
     spec, _ = init(project, "add_library(a a.c)", languages="C", files=files)
     assert spec.cmake == {"CMAKE_TOOLCHAIN_FILE": "{source}/cmake/arm.cmake"}
+
+
+def test_a_lone_preset_that_the_project_has_broken_is_still_a_cell(project):
+    files = presets(preset("release", "Release", {"FILE": "renamed.in"}))
+    spec, _ = init(project, "if(FILE)\nconfigure_file(${FILE} made)\nendif()", files=files)
+    assert [entry.name for entry in spec.build_types] == ["RelWithDebInfo", "RelWithAsserts", "Debug", "release"]
+
+
+def test_an_added_cell_takes_no_name_of_the_teams(project):
+    spec, _ = init(project, "", files=presets(preset("ship", "Release"), preset("ship-asserts", "Debug")))
+    assert [(entry.name, entry.preset) for entry in spec.build_types][1:] == [
+        ("ship-asserts1", "ship"),
+        ("ship-asserts",) * 2,
+    ]

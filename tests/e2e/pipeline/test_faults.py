@@ -179,7 +179,7 @@ def test_a_folder_whose_name_is_not_utf8_is_refused(project, tmp_path):
 @pytest.mark.parametrize("module", ["click", "pydantic"])
 def test_an_interrupt_during_start_up_prints_no_traceback(project, module):
     project.cmake("").write({f"first/{module}.py": "import os, time\nos.kill(os.getpid(), 2)\ntime.sleep(60)"})
-    run = project.call("buildparity", "run", env={"PYTHONPATH": "first"})
+    run = project.call("buildparity", "run", env={"PYTHONPATH": "first", "PYTHONDONTWRITEBYTECODE": "1"})
     assert (run.code, "Traceback" in run.output) == (130, False)
 
 
