@@ -65,6 +65,7 @@ def check_as_labelled(project, run):
 
 
 @pytest.mark.needs("nvcc")
+@pytest.mark.slow
 def test_cuda_is_judged_on_the_host_and_for_each_architecture(project):
     shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
     project.cmake(LIBRARY, "CUDA", MATRIX)

@@ -102,6 +102,7 @@ def test_cmake_variables_reach_the_cmake_that_the_package_requires(project, tmp_
     assert (tmp_path / "mark").exists()
 
 
+@pytest.mark.slow
 def test_meson_python_builds_with_the_cells_asserts_and_its_errors_have_a_line(project):
     files = {"pyproject.toml": PYPROJECT.format("meson-python", "mesonpy"), "meson.build": MESON}
     stops_at_the_assert(halves(project, DEBUG, files)("run"))

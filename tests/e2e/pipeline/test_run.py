@@ -198,6 +198,7 @@ def test_a_project_that_changes_its_sources_while_configuring_keeps_its_results(
     assert (project("run").code, project("report").code) == (0, 0)
 
 
+@pytest.mark.slow
 def test_nox_reaches_the_same_findings(project):
     project.write(
         {"a.c": OVERDRAW, "noxfile.py": 'from orchestrator.sessions import register\n\nregister("matrix.yaml")\n'}
