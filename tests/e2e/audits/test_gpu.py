@@ -73,6 +73,7 @@ def test_cuda_is_judged_on_the_host_and_for_each_architecture(project):
 
 
 @pytest.mark.needs("clang++-16")
+@pytest.mark.slow
 def test_hip_is_judged_on_the_host_and_for_each_architecture(project):
     shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
     kernels = project.folder / "kernels.cu"

@@ -159,6 +159,7 @@ def test_gcc_has_the_built_in_functions():
     ("c", "cxx"),
     [("gcc", "g++"), pytest.param("clang-16", "clang++-16", marks=[pytest.mark.needs("clang-16"), pytest.mark.slow])],
 )
+@pytest.mark.slow
 def test_calls_of_the_libraries_are_judged_as_labelled(project, c, cxx):
     shutil.copytree(LABELLED, project.folder, dirs_exist_ok=True)
     run = project("check", env={"CC": c, "CXX": cxx})

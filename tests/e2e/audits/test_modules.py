@@ -29,6 +29,7 @@ def found(run):
         pytest.param("clang-19", marks=pytest.mark.needs("clang++-19", "clang-scan-deps-19")),
     ],
 )
+@pytest.mark.slow
 def test_modules_are_audited_and_checked_both_ways_without_a_write_to_the_tree(project, compiler):
     project.write(FILES | {"matrix.yaml": f"build_types: [Debug]\ncompilers: [{compiler}]\ntests: []\n"})
     both = [("compile", "user.cpp"), ("layout", "pool.h")]

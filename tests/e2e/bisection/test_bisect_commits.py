@@ -86,6 +86,7 @@ def test_a_flaky_commit_is_never_blamed(project):
     assert "the test is flaky" in found["undecided"]
 
 
+@pytest.mark.slow
 def test_a_commit_that_only_starts_to_use_a_helper_is_not_blamed(project):
     project.write({"helper.c": "int main(void) { return 0; }\n"})
     commits = history(project, "1", '!system("./helper")', cmake=f"{PROGRAM}add_executable(helper helper.c)\n")
@@ -129,6 +130,7 @@ def test_findings_that_come_from_no_test(project, kind, change):
     assert found["commit"] == culprit
 
 
+@pytest.mark.slow
 def test_a_submodule_needs_no_remote_and_new_sources_are_globbed(project, tmp_path):
     library = type(project)(tmp_path / "library")
     versions = [library.write(value(text)).commit() for text in ("1", "2")]

@@ -74,6 +74,7 @@ def test_the_assert_with_a_side_effect_is_found_in_a_header_behind_libraries(pro
     assert not list(project.out.glob("bisect/cells/*/build/**/unrelated.c.o"))
 
 
+@pytest.mark.slow
 def test_two_files_and_two_asserts_that_matter_only_together(project):
     wakes = (
         "#include <assert.h>\nextern int awake;\nvoid {}(int n) {{\n  assert(n);\n  assert(\n    ++awake\n  );\n}}\n"
@@ -95,6 +96,7 @@ def test_two_files_and_two_asserts_that_matter_only_together(project):
     assert [(line["file"], line["line"]) for line in found["lines"]] == [("alarm.c", 5), ("rooster.c", 5)]
 
 
+@pytest.mark.slow
 def test_a_macro_of_the_project_in_cpp_with_state_that_only_asserts_use(project):
     project.cmake(PROGRAM, "CXX", ASSERTS).write(
         {

@@ -69,6 +69,7 @@ def stops_at_the_assert(run, cell="Debug"):
     assert outcomes == {"test_even": "passed", "test_odd": "crashed", "test_zero": "passed"}
 
 
+@pytest.mark.slow
 def test_suites_import_the_cells_build_and_not_the_one_among_the_sources(project):
     # A build type with no base adds no flags, so Python's own -DNDEBUG would stand.
     halves(project, "build_types: [Release, {name: Checked, asserts: on, optimized: on}]\n").commit()
@@ -91,6 +92,7 @@ def wheel_with_cmake(folder):
         wheel.writestr("own_cmake-1.dist-info/RECORD", "")
 
 
+@pytest.mark.slow
 def test_cmake_variables_reach_the_cmake_that_the_package_requires(project, tmp_path):
     wheel_with_cmake(tmp_path)
     project.env["PIP_FIND_LINKS"] = str(tmp_path)
@@ -127,6 +129,7 @@ def test_a_dependency_that_is_not_there_is_never_the_projects_fault(project, pip
     assert not run.report or not run.findings()
 
 
+@pytest.mark.slow
 def test_an_extension_that_does_not_load_is_a_finding_although_its_package_falls_back(project):
     files = {
         "setup.py": SETUP.format(optional=False),
@@ -139,6 +142,7 @@ def test_an_extension_that_does_not_load_is_a_finding_although_its_package_falls
     assert finding["location"] == {"file": "halves/core.c", "line": 5}
 
 
+@pytest.mark.slow
 def test_an_extension_whose_start_fails_is_a_finding_too(project):
     refusal = 'PyErr_SetString(PyExc_ImportError, "no backend"); return NULL; return PyModule'
     files = {
@@ -160,6 +164,7 @@ def empty_wheel(folder, name):
     return path
 
 
+@pytest.mark.slow
 def test_a_suites_python_has_the_dependencies_with_and_without_hashes(project, tmp_path):
     locked = hashlib.sha256(empty_wheel(tmp_path, "locked").read_bytes()).hexdigest()
     empty_wheel(tmp_path, "loose")

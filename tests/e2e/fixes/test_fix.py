@@ -43,6 +43,7 @@ def apply_patch(project, *args, folder="."):
 @pytest.mark.parametrize(
     "compiler", ["gcc", pytest.param("clang-16", marks=[pytest.mark.slow, pytest.mark.needs("clang-16")])]
 )
+@pytest.mark.slow
 def test_mended_code_does_the_same_on_both_sides(project, compiler):
     shutil.copytree(DATA / "before", project.folder, dirs_exist_ok=True)
     project.env |= {"CC": compiler, "CXX": {"gcc": "g++", "clang-16": "clang++-16"}[compiler]}

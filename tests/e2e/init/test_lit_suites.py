@@ -20,6 +20,7 @@ def init(project, files, *args):
 
 
 @pytest.mark.needs(f"{LLVM}/build/utils/lit/lit.py")
+@pytest.mark.slow
 def test_an_out_of_tree_suite_gets_llvms_own_lit_and_the_tools_that_it_needs(project):
     lists = """
 find_package(LLVM 16 REQUIRED CONFIG)

@@ -29,6 +29,7 @@ def build(project, generator):
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.slow
 def test_a_change_is_followed_through_depfiles_and_copies_and_an_old_tree_is_a_gap(project, generator):
     edited = ["attrs.td", "api/ring.h", "api/template.h"]
     sources = {"ops.c": '#include "ops.inc"\n', "ring.c": "#include <ring.h>\n", "made.c": "#include <made.h>\n"}

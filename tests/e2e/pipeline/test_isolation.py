@@ -35,6 +35,7 @@ def has_copy(project, cell="Debug"):
     return (project.out / "cells" / cell / "source").exists()
 
 
+@pytest.mark.slow
 def test_programs_and_headers_in_the_source_tree(project):
     body = """
         if(NOT EXISTS ${CMAKE_SOURCE_DIR}/gen)

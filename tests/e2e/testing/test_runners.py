@@ -159,6 +159,7 @@ def test_pytest(unit):
     assert not list(project.folder.glob("**/__pycache__")) + list(project.folder.glob(".pytest_cache"))
 
 
+@pytest.mark.slow
 def test_pytest_with_the_projects_python_a_hang_and_an_early_exit(unit):
     project = unit(PYTEST[:-1] + f", program: '{sys.executable}'}}", "", "[Debug]", "timeouts: {test: 8}\nreruns: 0\n")
     body = "def test_hangs(): time.sleep(600)\ndef test_exits(): os._exit(0)\ndef test_fails():\n  assert 1 == 2\n"
