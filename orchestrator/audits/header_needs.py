@@ -40,7 +40,6 @@ _MOST_INCLUDERS = 3
 _MOST_NAMED = 3
 _MAY_FOLLOW_NDEBUG = re.compile(r"debug|assert|check", re.IGNORECASE)
 _VARIABLE = re.compile(r"[\w*&] ?(?:\w+::)*\b(\w+) ?(?:\[.*|@ ?)?$", re.MULTILINE)
-_OBJECTS_A_CALL = 200
 _NEEDS_NO_DEFINITION = re.compile(r"= ?(?:0|default|delete)$")
 
 
@@ -223,8 +222,7 @@ class _Search:
 
     def _in_objects(self, units: Iterable[Unit]) -> set[str]:
         paths = [path for unit in units if (path := self._view.workspace.build / unit.output).exists()]
-        batches = (paths[start : start + _OBJECTS_A_CALL] for start in range(0, len(paths), _OBJECTS_A_CALL))
-        return {symbol for batch in batches for symbol in self._units[0].symbols_in(batch).defined}
+        return self._units[0].defined_in(paths) if paths else set()
 
     @cached_property
     def _lacking(self) -> set[str]:

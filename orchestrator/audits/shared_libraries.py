@@ -30,7 +30,6 @@ _NEEDED = re.compile(r"\(NEEDED\).*\[(.*)\]")
 _RUN_PATH = re.compile(r"\((?:RUNPATH|RPATH)\).*?\[(.*)\]")
 # A sanitizer's runtime is in the program, and projects often declare its functions themselves.
 _OF_RUNTIME = re.compile(r"__|Annotate[A-Z]|RunningOnValgrind")
-_OBJECTS_A_CALL = 200
 _LOADABLE = ("SHARED_LIBRARY", "MODULE_LIBRARY")
 
 
@@ -114,8 +113,7 @@ def _dependencies(view: CellView, unit: Unit, library: Path) -> Iterator[Path]:
 def _defined(view: CellView) -> set[str]:
     """Returns what any object of the cell defines. A program or another library may offer that to the library."""
     objects = [path for unit in view.units if (path := view.workspace.build / unit.output).exists()]
-    batches = (objects[start : start + _OBJECTS_A_CALL] for start in range(0, len(objects), _OBJECTS_A_CALL))
-    return {symbol for batch in batches for symbol in view.units[0].symbols_in(batch).defined}
+    return view.units[0].defined_in(objects) if objects else set()
 
 
 def _own(view: CellView, target: Target, symbols: set[str], all_compiled: bool) -> Iterator[Unresolved]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping
 
 from orchestrator import process
@@ -36,9 +35,7 @@ def prepare(project: Project, workspace: CellWorkspace) -> Configured | None:
     """Runs the command, if there is one. Returns the outcome of configuring if that cannot go on."""
     if not (command := project.spec.prepare):
         return None
-    line = (
-        workspace.fill(command, shlex.quote) if isinstance(command, str) else shlex.join(map(workspace.fill, command))
-    )
+    line = workspace.shell_line(command)
     # With the access log, the tree is reused only for as long as all that the command read stays the same.
     env = dependencies.logged_environment(workspace, project.out, workspace.env)
     log, limit = workspace.logs / "prepare.log", workspace.timeouts.build

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,6 +69,12 @@ class CellWorkspace:
     def work(self) -> Path:
         """The folder that `{build}` stands for."""
         return self.source if self.originals else self.build
+
+    def shell_line(self, command: str | Sequence[str]) -> str:
+        """Returns a command of the matrix as the shell gets it, with its placeholders filled in and quoted."""
+        if isinstance(command, str):
+            return self.fill(command, shlex.quote)
+        return shlex.join(map(self.fill, command))
 
     def fill(self, text: str, quote: Callable[[str], str] = str) -> str:
         """Returns the text with its placeholders filled in."""

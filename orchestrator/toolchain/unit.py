@@ -18,7 +18,7 @@ from orchestrator import owned, process
 from orchestrator.digests import digest
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.sources.file import source_file
-from orchestrator.sources.files import read_text
+from orchestrator.sources.files import read_text, size_of
 from orchestrator.store.cache import Inputs
 from orchestrator.toolchain import commands, dwarf, elf, gpu_passes, nvcc_flags
 from orchestrator.toolchain.breakdowns import incomplete_output, tool_error
@@ -34,6 +34,7 @@ from orchestrator.toolchain.preprocessed import Preprocessed
 from orchestrator.toolchain.tools import Tools, has_error_in_code, read_output
 
 T = TypeVar("T")
+_OBJECTS_A_CALL = 200
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,10 @@ class Unit(CompileCommand):
         if self.original:
             return self.original.stable_includes
         return {path for path in self.includes if not ("/bits/" in path and path.startswith(self.system_folders))}
+
+    def cost(self) -> tuple[int, str]:
+        """Returns a sort key that guesses the cost of compiling it, in a way that all cells agree on."""
+        return size_of(self.file) + 2000 * len(self.stable_includes), self.output
 
     def cached(self, question: object, kind: type[T], compute: Callable[[Unit], T]) -> T:
         """Caches an answer about this unit, for all cells and runs that have the same flags and files.
@@ -369,3 +374,8 @@ class Unit(CompileCommand):
         """Returns the symbols of a library or of some objects, which were made for this unit's target."""
         with self.tools.listing(elf.symbols_command(self.compiler.tool("nm"), paths)) as listing:
             return elf.read_symbols(listing.read())
+
+    def defined_in(self, objects: Sequence[Path]) -> set[str]:
+        """Returns the symbols that any number of objects define, which were made for this unit's target."""
+        batches = (objects[start : start + _OBJECTS_A_CALL] for start in range(0, len(objects), _OBJECTS_A_CALL))
+        return {symbol for batch in batches for symbol in self.symbols_in(batch).defined}

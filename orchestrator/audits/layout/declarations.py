@@ -76,32 +76,44 @@ def _kept_of_function(head: str, body: str) -> str:
     return "" if _is_irrelevant(simplified) else head + ";"
 
 
-def _pieces(text: str) -> Iterator[_Piece]:
-    start = position = depth = 0
-    while found := _STRUCTURE.search(text, position):
+def _split(code: str) -> Iterator[tuple[str, str, str, bool]]:
+    """Yields each head, its simplified form, what ends it, and whether that is the whole body of a function."""
+    start = position = 0
+    while found := _STRUCTURE.search(code, position):
         mark, position = found[0], found.end()
         if mark == "(":
-            position = _after_group(text, found.start())
+            position = _after_group(code, found.start())
             continue
-        head = text[start : found.start()]
+        head = code[start : found.start()]
         simplified = _simplified(head)
-        if mark.lstrip().startswith("#"):
+        is_body = mark == "{" and bool(
+            _FUNCTION.search(simplified) or (not simplified and code[start - 1 : start] == "}")
+        )
+        if is_body:
+            position = _after_group(code, found.start())
+        yield head, simplified, code[found.start() : position], is_body
+        start = position
+
+
+def _pieces(text: str) -> Iterator[_Piece]:
+    consumed = depth = 0
+    for head, simplified, mark, is_body in _split(text):
+        consumed += len(head) + len(mark)
+        if is_body:
+            yield _Piece(_kept_of_function(head, mark), not depth)
+        elif mark.lstrip().startswith("#"):
             yield _Piece(head + (mark if "pack" in mark else ""), not (depth or simplified))
         elif mark == "}":
             yield _Piece(head + mark, False) if depth else _Piece(head, True, nesting=-1)
             depth = max(depth - 1, 0)
         elif mark != "{":
             yield _Piece("" if _is_irrelevant(simplified) else head + mark, not depth)
-        elif _FUNCTION.search(simplified) or (not simplified and text[start - 1 : start] == "}"):
-            position = _after_group(text, found.start())
-            yield _Piece(_kept_of_function(head, text[found.start() : position]), not depth)
         elif not depth and _NAMESPACE.match(simplified):
             yield _Piece(head, True, nesting=1)
         else:
             yield _Piece(head + mark, False)
             depth += 1
-        start = position
-    yield _Piece(text[start:], True)
+    yield _Piece(text[consumed:], True)
 
 
 class Statement(NamedTuple):
@@ -126,20 +138,9 @@ class Statement(NamedTuple):
 
 def statements(code: str) -> Iterator[Statement]:
     """Splits code that has no comments. It does not enter functions."""
-    start = position = 0
-    while found := _STRUCTURE.search(code, position):
-        end, position = found[0], found.end()
-        if end == "(":
-            position = _after_group(code, found.start())
-            continue
-        head = code[start : found.start()]
-        plain = _simplified(head)
-        if end == "{" and (_FUNCTION.search(plain) or (not plain and code[start - 1 : start] == "}")):
-            position = _after_group(code, found.start())
-            yield Statement(head, plain, code[found.start() : position])
-        elif "#" not in end:
+    for head, plain, end, is_body in _split(code):
+        if is_body or "#" not in end:
             yield Statement(head, plain, end)
-        start = position
 
 
 class Declaration(NamedTuple):

@@ -27,7 +27,7 @@ from orchestrator.building.tree import Target
 from orchestrator.errors import CompileError, NotCheckedError
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.file import WORD, source_file
-from orchestrator.sources.files import read_text, size_of
+from orchestrator.sources.files import read_text
 from orchestrator.sources.lexing import line_at
 from orchestrator.text import some
 from orchestrator.toolchain.commands import defines_ndebug, search_folders
@@ -38,7 +38,6 @@ from orchestrator.toolchain.unit import Unit
 MOST_COMPILED = 6
 _MOST_SYMBOLS = 8
 _MOST_NAMED = 3
-_OBJECTS_A_CALL = 200
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*include.*", re.MULTILINE)
 
 
@@ -97,7 +96,7 @@ class _Search:
     def _readers(self) -> list[Unit]:
         """The units that read a header which differs, the cheapest first."""
         units = (unit for unit, read in self._headers.read_by.items() if read & self._files)
-        return sorted(units, key=lambda unit: (size_of(unit.file) + 2000 * len(unit.stable_includes), unit.output))
+        return sorted(units, key=Unit.cost)
 
     @cached_property
     def _libraries(self) -> Libraries:
@@ -151,8 +150,7 @@ class _Search:
         """Returns what these objects, or else all, define for the types. Code for a type must read its header."""
         units = (unit for unit in self._readers if outputs is None or unit.output in outputs)
         objects = list(filter(None, map(self._object, units)))
-        batches = (objects[start : start + _OBJECTS_A_CALL] for start in range(0, len(objects), _OBJECTS_A_CALL))
-        return {symbol for batch in batches for symbol in self._readers[0].symbols_in(batch).defined}
+        return self._readers[0].defined_in(objects) if objects else set()
 
     @cached_property
     def _links(self) -> dict[Target, frozenset[str]]:

@@ -24,7 +24,7 @@ from orchestrator.audits.layout.templates import has_other_members, located
 from orchestrator.errors import CompileError
 from orchestrator.results.model import Excerpt, Gap, Location, Record
 from orchestrator.sources.file import source_file
-from orchestrator.sources.files import read_text, size_of
+from orchestrator.sources.files import read_text
 from orchestrator.text import some
 from orchestrator.toolchain.gpu_passes import may_have_passes
 from orchestrator.toolchain.modules import is_module_unit
@@ -175,17 +175,13 @@ class LayoutScan:
         overrides = "NDEBUG" in self.switch.macros and source.sets_macro(["NDEBUG"])
         return bool(flips and not overrides)
 
-    def _cost(self, unit: Unit) -> tuple[int, str]:
-        """Returns a sort key that guesses the cost of a unit, in a way that all cells agree on."""
-        return size_of(unit.file) + 2000 * len(unit.stable_includes), unit.output
-
     def _cover(self, wanted: Collection[str]) -> list[Probe]:
         """Chooses few and cheap units that, together, read the wanted headers.
 
         Public headers that none reads go alone. A header with a part for GPU compilers is also read by one of those.
         """
         read_by, left = self.headers.read_by, set(wanted)
-        units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=self._cost)
+        units = sorted((unit for unit in read_by if read_by[unit] & left and self._usable(unit)), key=Unit.cost)
         probes = self._fewest([unit for unit in units if not may_have_passes(unit)], left)
         if for_gpu := list(filter(may_have_passes, units)):
             rest = left - self._reads(probes) | set(filter(self.headers.mentions_gpu, left & self.headers.in_use))
@@ -294,7 +290,7 @@ class LayoutScan:
     def _measure_instances(self, readers: list[Probe], names: set[str]) -> None:
         """Measures the units that mention the names, and then others while a doubtful template has no instance."""
         rest = [probe for probe in readers if probe not in self._measured]
-        rest.sort(key=lambda probe: self._cost(probe.unit))
+        rest.sort(key=lambda probe: probe.unit.cost())
         naming = [probe for probe in rest if not source_file(probe.top).identifiers.isdisjoint(names)]
         self._measured |= self._each(naming[:MOST_FURTHER_UNITS], self.sides.measure)
         if self._without_instance(self._doubtful_templates):

@@ -47,10 +47,7 @@ def _of_cell(project: Project, cell: Cell, step: str) -> str | list[str]:
 
 def _shell_line(project: Project, workspace: CellWorkspace, step: str) -> str:
     """Returns the command of a step as the shell gets it, or an empty string if the matrix has none."""
-    command = _of_cell(project, workspace.cell, step)
-    if isinstance(command, str):
-        return workspace.fill(command, shlex.quote)
-    return shlex.join(map(workspace.fill, command))
+    return workspace.shell_line(_of_cell(project, workspace.cell, step))
 
 
 def _programs(project: Project) -> list[str]:
